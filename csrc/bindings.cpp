@@ -1,0 +1,208 @@
+// lenbeam._native. Its types are in lenbeam/_native.pyi.
+#include <pybind11/native_enum.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "cpu/given_logits.h"
+#include "engine/engine.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+using namespace lenbeam;
+
+namespace {
+
+using Array = py::array_t<float, py::array::c_style | py::array::forcecast>;
+using MaybeArray = std::optional<Array>;
+
+void require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+std::vector<float> to_vector(const Array& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+const float* data_of(const MaybeArray& array, py::ssize_t size) {
+  require(!array || array->size() == size, "a vector does not match its matrix");
+  return array ? array->data() : nullptr;
+}
+
+Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+            const MaybeArray& balance, Precision precision) {
+  require(weights.ndim() == 2 && weights.size() > 0, "weights must be a matrix");
+  return Matrix(weights.data(), weights.shape(0), weights.shape(1), data_of(bias, weights.shape(0)),
+                data_of(balance, weights.shape(1)), precision, kernels.layout(precision));
+}
+
+// One matrix kernel on its own, for tests and benchmarks.
+struct Linear {
+  const Kernels& kernels;
+  Matrix matrix;
+  RowBuffer in{matrix.inputs}, out{matrix.outputs};
+  int rows = 0;
+  Scratch scratch = {};
+
+  void load(const Array& inputs) {
+    require(inputs.ndim() == 2 && inputs.shape(1) == matrix.inputs,
+            "the inputs do not match the matrix");
+    rows = inputs.shape(0);
+    for (int row = 0; row < rows; ++row)
+      std::copy_n(inputs.data(row), matrix.inputs, in.rows(rows)[row]);
+  }
+
+  Array results() {
+    const Rows view = out.rows(rows);
+    return Array({rows, matrix.outputs}, {view.stride * sizeof(float), sizeof(float)}, view.data);
+  }
+};
+
+// Waits without the GIL, and looks for Ctrl-C meanwhile.
+const std::vector<Result>& wait(Job& job) {
+  for (bool over = job.over(); !over;) {
+    // Not gil_scoped_release: at exit Python ends a daemon thread as it takes the GIL back, and
+    // inside a destructor that aborts the process.
+    PyThreadState* state = PyEval_SaveThread();
+    over = job.wait(std::chrono::milliseconds(50));
+    PyEval_RestoreThread(state);
+    if (PyErr_CheckSignals()) throw py::error_already_set();
+  }
+  return job.results();
+}
+
+void bind_kernels(py::module_& module) {
+  py::native_enum<Precision>(module, "Precision", "enum.Enum")
+      .value("float32", Precision::kFloat32)
+      .value("int8", Precision::kInt8)
+      .finalize();
+  py::native_enum<Epilogue>(module, "Epilogue", "enum.Enum")
+      .value("store", Epilogue::kStore)
+      .value("add", Epilogue::kAdd)
+      .value("multiply", Epilogue::kMultiply)
+      .value("relu", Epilogue::kRelu)
+      .value("gelu", Epilogue::kGelu)
+      .value("gelu_tanh", Epilogue::kGeluTanh)
+      .value("swish", Epilogue::kSwish)
+      .finalize();
+  PYBIND11_NUMPY_DTYPE(Candidate, score, hypothesis, token);
+
+  module.attr("MAX_BEAM") = kMaxBeam;
+  module.attr("HEAD_MULTIPLE") = kMaxLanes;
+  module.def("instruction_sets", [] {
+    py::dict supported;
+    for (const InstructionSet& set : instruction_sets()) supported[set.name] = set.supported;
+    return supported;
+  });
+
+  py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Kernels")
+      .def_static("named", &kernels_for, py::return_value_policy::reference)
+      .def("run_peak", [](const Kernels& kernels, Precision precision,
+                          int repeats) { return kernels.run_peak(precision, repeats); })
+      .def(
+          "search_step",
+          [](const Kernels& kernels, const Array& logits, const Array& sums, const Array& eos_bonus,
+             int beam, int eos, const std::vector<int>& banned) {
+            require(logits.ndim() == 3, "logits must be [sentences, live, vocabulary]");
+            const int sentences = logits.shape(0), live = logits.shape(1),
+                      vocabulary = logits.shape(2);
+            require(sums.size() == sentences * live && eos_bonus.size() == sentences,
+                    "sums and eos_bonus must match the logits");
+            const GivenLogits given = {logits.data(), sums.data(), eos_bonus.data(),
+                                       sentences,     live,        vocabulary};
+            std::vector<Candidate> best;
+            {
+              py::gil_scoped_release released;
+              best = search_step(kernels, given, beam, eos, banned);
+            }
+            return py::array_t<Candidate>({sentences, 2 * beam}, best.data());
+          },
+          "logits"_a, "sums"_a, "eos_bonus"_a, "beam"_a, "eos"_a, "banned"_a);
+
+  py::class_<Linear>(module, "Linear")
+      .def(py::init([](const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+                       const MaybeArray& balance, Precision precision) {
+        return Linear{kernels, pack(kernels, weights, bias, balance, precision)};
+      }))
+      .def("load", &Linear::load)
+      .def("run",
+           [](Linear& self, Epilogue epilogue) {
+             self.kernels.linear(self.matrix, self.in.rows(self.rows), epilogue,
+                                 self.out.rows(self.rows), self.scratch);
+           })
+      .def("results", &Linear::results);
+}
+
+void bind_model(py::module_& module) {
+  py::class_<Spec>(module, "Spec")
+      .def(py::init([](int width, int heads, int head_width, int encoder_layers, int decoder_layers,
+                       int max_source, int max_target, bool centred_norm, bool pre_norm,
+                       float norm_epsilon, Epilogue activation, int start, int eos) {
+             return Spec{width,        {heads, head_width}, encoder_layers, decoder_layers,
+                         max_source,   max_target,          centred_norm,   pre_norm,
+                         norm_epsilon, activation,          start,          eos};
+           }),
+           py::kw_only(), "width"_a, "heads"_a, "head_width"_a, "encoder_layers"_a,
+           "decoder_layers"_a, "max_source"_a, "max_target"_a, "centred_norm"_a, "pre_norm"_a,
+           "norm_epsilon"_a, "activation"_a, "start"_a, "eos"_a);
+
+  py::class_<Weights>(module, "Weights")
+      .def(py::init())
+      .def("add_matrix",
+           [](Weights& self, const std::string& name, const Kernels& kernels, const Array& weights,
+              const MaybeArray& bias, const MaybeArray& balance, Precision precision) {
+             self.matrices.emplace(name, pack(kernels, weights, bias, balance, precision));
+           })
+      .def("add_table", [](Weights& self, const std::string& name, const Array& values) {
+        require(values.ndim() == 2, "a table must be a matrix");
+        self.tables.emplace(name, Table(values.data(), values.shape(0), values.shape(1)));
+      });
+}
+
+void bind_engine(py::module_& module) {
+  py::native_enum<Failure>(module, "Failure", "enum.Enum")
+      .value("none", Failure::kNone)
+      .value("not_a_number", Failure::kNotANumber)
+      .value("out_of_memory", Failure::kOutOfMemory)
+      .value("cancelled", Failure::kCancelled)
+      .finalize();
+
+  py::class_<Request>(module, "Request")
+      .def(py::init([](std::vector<int> source, int beam, int n_best, std::vector<int> banned,
+                       const Array& eos_bonus, const Array& scale, const Array& offset) {
+        return Request{std::move(source),
+                       beam,
+                       n_best,
+                       std::move(banned),
+                       to_vector(eos_bonus),
+                       to_vector(scale),
+                       to_vector(offset)};
+      }));
+  py::class_<Hypothesis>(module, "Hypothesis")
+      .def_readonly("tokens", &Hypothesis::tokens)
+      .def_readonly("score", &Hypothesis::score)
+      .def_readonly("capped", &Hypothesis::capped);
+  py::class_<Result>(module, "Result")
+      .def_readonly("hypotheses", &Result::hypotheses)
+      .def_readonly("failure", &Result::failure);
+  py::class_<Job, std::shared_ptr<Job>>(module, "Job")
+      .def("wait", &wait)
+      .def("cancel", &Job::cancel);
+
+  py::class_<Engine>(module, "Engine")
+      .def(py::init([](const Kernels& kernels, const Spec& spec, Precision precision,
+                       Weights& weights, int threads) {
+        return std::make_unique<Engine>(kernels, spec, precision, std::move(weights), threads);
+      }))
+      .def("submit", &Engine::submit);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  bind_kernels(module);
+  bind_model(module);
+  bind_engine(module);
+}

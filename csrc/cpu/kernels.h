@@ -1,0 +1,113 @@
+// The kernels of one instruction set, as a table that is chosen at run time.
+//
+// No kernel's result for a row depends on the other rows of its call. That is what makes a
+// translation independent of its batch.
+#pragma once
+
+// The kernel bodies use these. They must be parsed here, before a file in isa/ switches the target:
+// otherwise the linker may keep an AVX-512 copy of an inline function that all the files share.
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "cpu/buffer.h"
+#include "cpu/matrix.h"
+#include "cpu/row_summary.h"
+
+namespace lenbeam {
+
+// What a linear layer does with a result y and the value `out` that is already in its place.
+enum class Epilogue {
+  kStore,     // out = y
+  kAdd,       // out += y
+  kMultiply,  // out *= y
+  kRelu,      // out = relu(y), and so on
+  kGelu,
+  kGeluTanh,
+  kSwish,
+};
+
+struct Norm {
+  const float* gain;  // Both are padded with zeros like a row.
+  const float* bias;
+  int width;
+  float epsilon;
+  bool centred;  // LayerNorm if so, RMSNorm if not.
+};
+
+// Memory that kernels may use within a call. One for each thread.
+struct Scratch {
+  Buffer<uint8_t> quantized;
+  Buffer<float> floats;
+};
+
+struct Heads {
+  int count;
+  int width;  // A multiple of kMaxLanes.
+
+  int total() const { return count * width; }
+};
+
+// Added to attention scores: centre[head * stride + key position - query position].
+// It is read in whole vectors, so each head's values are followed by kMaxLanes of padding.
+struct PositionBias {
+  const float* centre = nullptr;  // Null if there is none.
+  size_t stride = 0;
+};
+
+// Attention over keys and values that are kept in one number format.
+struct AttentionKernels {
+  int value_bytes;
+
+  // A "memory" holds one sentence's keys and values for one layer, arranged for many queries.
+  size_t memory_bytes(Heads heads, int length) const {
+    return size_t(round_up(length, kMaxLanes) + length) * heads.total() * value_bytes;
+  }
+  void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
+  // With a bias, query i is at position i.
+  void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
+                        PositionBias bias, Rows out, Scratch& scratch);
+
+  // A "slot" holds one position's key and then its value, `offset` bytes in for a given layer.
+  size_t slot_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }
+  void (*write_slot)(const float* key_and_value, Heads heads, void* place);
+  // One query, at position length - 1, reads the slots of its ancestors and its own.
+  void (*attend_slots)(const float* query, uint8_t* const* slots, size_t offset, int length,
+                       Heads heads, PositionBias bias, float* out, Scratch& scratch);
+};
+
+struct Kernels {
+  Layout float32_layout, int8_layout;
+  Layout layout(Precision precision) const {
+    return precision == Precision::kInt8 ? int8_layout : float32_layout;
+  }
+
+  void (*linear)(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out, Scratch& scratch);
+  // The fused step: summarises each row's logits without storing them.
+  void (*project_and_summarize)(const Matrix& vocabulary, Rows in, RowSummary* summaries,
+                                Scratch& scratch);
+  // The same on one row of given logits, which needs no padding.
+  void (*summarize)(const float* logits, int vocabulary, RowSummary& summary);
+  // `out` may be `in`.
+  void (*normalize)(const Norm& norm, Rows in, Rows out);
+  AttentionKernels float32_attention, float16_attention;
+
+  // Runs a tile's arithmetic on registers alone, and returns how many multiply-adds that was.
+  double (*run_peak)(Precision precision, int repeats);
+};
+
+struct InstructionSet {
+  const char* name;
+  bool supported;  // By this CPU.
+  const Kernels& kernels;
+};
+
+// All that this build has, fastest first.
+const std::vector<InstructionSet>& instruction_sets();
+
+// Throws std::invalid_argument if this build or this CPU lacks the set.
+const Kernels& kernels_for(const std::string& name);
+
+}  // namespace lenbeam

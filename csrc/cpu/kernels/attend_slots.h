@@ -1,0 +1,76 @@
+// The decoder's self-attention for one row, read through its table of ancestors.
+//
+// A slot holds [key, value][head][width] for one position, and slots lie anywhere in memory. So
+// keys are read a whole slot at a time, and that pass prefetches the values for the second.
+
+template <class Value>
+void write_slot(const float* key_and_value, Heads heads, void* place) {
+  for (int i = 0; i < 2 * heads.total(); i += kLanes)
+    store(static_cast<Value*>(place) + i, load(key_and_value + i));
+}
+
+// kChunk vectors at a time, which must divide a head's width.
+template <class Value, int kChunk>
+void attend_slots_by(const float* query, uint8_t* const* slots, size_t offset, int length,
+                     Heads heads, PositionBias bias, float* out, Scratch& scratch) {
+  constexpr int kSquare = kLanes * kLanes, kLine = kCacheLine / sizeof(Value);
+  const int total = heads.total();
+  const size_t stride = round_up(length, kLanes);
+  float* scores = scratch.floats.reserve(heads.count * (stride + kSquare));  // [head][position]
+  float* products = scores + heads.count * stride;  // [head][position in a block][lane]
+
+  for (int first = 0; first < length; first += kLanes) {
+    const int count = std::min(kLanes, length - first);
+    for (int i = 0; i < count; ++i) {
+      const Value* key = reinterpret_cast<const Value*>(slots[first + i] + offset);
+      const Value* later =
+          reinterpret_cast<const Value*>(slots[std::min(first + i + 2, length - 1)] + offset);
+      for (int head = 0, column = 0; head < heads.count; ++head) {
+        Floats sum = {};
+        for (const int end = column + heads.width; column < end; column += kChunk * kLanes) {
+          LENBEAM_UNROLL
+          for (int at = 0; at < kChunk * kLanes; at += kLanes) {
+            sum = fma(load(query + column + at), load(key + column + at), sum);
+            if (at % kLine == 0) {
+              __builtin_prefetch(later + column + at);
+              __builtin_prefetch(key + total + column + at, 0, 2);
+            }
+          }
+        }
+        store(products + head * kSquare + i * kLanes, sum);
+      }
+    }
+    for (int head = 0; head < heads.count; ++head) {
+      float* square = products + head * kSquare;
+      for (int i = count; i < kLanes; ++i) store(square + i * kLanes, Floats{});
+      store(scores + head * stride + first, sum_each(square));
+    }
+  }
+
+  for (int head = 0; head < heads.count; ++head)
+    softmax(scores + head * stride,
+            bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr, length);
+
+  for (int column = 0; column < total; column += kChunk * kLanes) {
+    const float* weights = scores + column / heads.width * stride;
+    Floats sums[kChunk] = {};
+    for (int position = 0; position < length; ++position) {
+      const Value* value =
+          reinterpret_cast<const Value*>(slots[position] + offset) + total + column;
+      const Floats weight = splat(weights[position]);
+      LENBEAM_UNROLL
+      for (int v = 0; v < kChunk; ++v) sums[v] = fma(weight, load(value + v * kLanes), sums[v]);
+    }
+    LENBEAM_UNROLL
+    for (int v = 0; v < kChunk; ++v) store(out + column + v * kLanes, sums[v]);
+  }
+}
+
+template <class Value>
+void attend_slots(const float* query, uint8_t* const* slots, size_t offset, int length, Heads heads,
+                  PositionBias bias, float* out, Scratch& scratch) {
+  constexpr int kUsualWidth = 64;
+  const auto attend = heads.width % kUsualWidth == 0 ? attend_slots_by<Value, kUsualWidth / kLanes>
+                                                     : attend_slots_by<Value, kMaxLanes / kLanes>;
+  attend(query, slots, offset, length, heads, bias, out, scratch);
+}

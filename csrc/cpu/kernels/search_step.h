@@ -1,0 +1,64 @@
+// The fused search step: log-softmax and top-k in one pass over logits that are never stored.
+// Its reference is `best_candidates` in lenbeam/backends/reference.py.
+//
+// Each block of logits adds to its row's running sum of exponentials. Only a block that holds EOS,
+// or a logit good enough for the top list, takes the scalar path: a few dozen in a whole row. EOS
+// is kept whatever its rank, because the bonus that select_candidates adds can lift it from
+// anywhere.
+
+template <int kVectors>
+LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token, int vocabulary,
+                                    RowSummary& summary) {
+  constexpr int kSize = kVectors * kLanes;
+  if (first_token + kSize > vocabulary) {
+    LENBEAM_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      logits[v] = keep_first(logits[v], vocabulary - first_token - v * kLanes);
+  }
+  Floats top = logits[0];
+  LENBEAM_UNROLL
+  for (int v = 1; v < kVectors; ++v) top = max(top, logits[v]);
+  if (__builtin_expect(
+          any_greater(top, splat(summary.threshold)) || unsigned(summary.eos - first_token) < kSize,
+          false)) {
+    float block[kSize];
+    LENBEAM_UNROLL
+    for (int v = 0; v < kVectors; ++v) store(block + v * kLanes, logits[v]);
+    summary.inspect(block, first_token, kSize);
+  }
+  Floats sum = exp(logits[0] - summary.max);
+  LENBEAM_UNROLL
+  for (int v = 1; v < kVectors; ++v) sum += exp(logits[v] - summary.max);
+  store(summary.sums, load(summary.sums) + sum);
+}
+
+struct SummarizeResults {
+  RowSummary* summaries;
+  int vocabulary;
+
+  template <int kVectors>
+  LENBEAM_INLINE void operator()(int row, int column, Floats (&logits)[kVectors]) const {
+    summarize_block(logits, column, vocabulary, summaries[row]);
+  }
+};
+
+inline void project_and_summarize(const Matrix& vocabulary, Rows in, RowSummary* summaries,
+                                  Scratch& scratch) {
+  multiply(vocabulary, in, scratch, SummarizeResults{summaries, vocabulary.outputs});
+}
+
+inline void summarize(const float* logits, int vocabulary, RowSummary& summary) {
+  constexpr int kVectors = 4, kSize = kVectors * kLanes;
+  float tail[kSize] = {};
+  for (int first = 0; first < vocabulary; first += kSize) {
+    const float* from = logits + first;
+    if (first + kSize > vocabulary) {
+      std::copy(from, logits + vocabulary, tail);
+      from = tail;
+    }
+    Floats block[kVectors];
+    LENBEAM_UNROLL
+    for (int v = 0; v < kVectors; ++v) block[v] = load(from + v * kLanes);
+    summarize_block(block, first, vocabulary, summary);
+  }
+}

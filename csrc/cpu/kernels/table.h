@@ -1,0 +1,33 @@
+// Compiles every kernel for the SIMD layer in scope. Each file in isa/ includes it, once, inside
+// its own namespace; that is why the files of this folder have no include guards and no includes.
+
+// clang-format off
+#include "cpu/kernels/math.h"
+#include "cpu/kernels/normalize.h"
+#include "cpu/kernels/quantize.h"
+#include "cpu/kernels/tile.h"
+#include "cpu/kernels/multiply.h"
+#include "cpu/kernels/linear.h"
+#include "cpu/kernels/search_step.h"
+#include "cpu/kernels/attend_memory.h"
+#include "cpu/kernels/attend_slots.h"
+#include "cpu/kernels/peak.h"
+// clang-format on
+
+template <class Value>
+constexpr AttentionKernels kAttention = {
+    sizeof(Value),     write_memory<Value>, attend_memory<Value>,
+    write_slot<Value>, attend_slots<Value>,
+};
+
+extern const Kernels kKernels = {
+    {Float32Tile::kPanel, 0},
+    {Int8Tile::kPanel, kNarrowSums},
+    linear,
+    project_and_summarize,
+    summarize,
+    normalize,
+    kAttention<float>,
+    kAttention<Half>,
+    run_peak,
+};

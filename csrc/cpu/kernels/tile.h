@@ -1,0 +1,93 @@
+// The innermost loop of a matrix product: a few rows against one panel of weights.
+//
+// A word is four bytes: one float, or four int8 values. Each step broadcasts one word of each row,
+// and multiplies it with the same word of kVectors * kLanes outputs. The shape, set by each file in
+// isa/, is the largest whose sums stay in registers.
+
+struct Float32Tile {
+  using Word = float;
+  using Vector = Floats;
+  static constexpr int kRows = kFloat32Tile[0], kVectors = kFloat32Tile[1];
+  static constexpr int kPanel = kVectors * kLanes;
+  static constexpr int kNarrow = 0;
+};
+
+struct Int8Tile {
+  using Word = int32_t;
+  using Vector = Ints;
+  static constexpr int kRows = kInt8Tile[0], kVectors = kInt8Tile[1];
+  static constexpr int kPanel = kVectors * kLanes;
+  static constexpr int kNarrow = kNarrowSums;
+};
+
+LENBEAM_INLINE Floats dot(Floats sums, Floats activations, Floats weights) {
+  return fma(activations, weights, sums);
+}
+
+struct TileInput {
+  const uint8_t* rows;
+  size_t stride;  // In bytes.
+  const uint8_t* panel;
+  int words;
+  // Each word prefetches `ahead` and moves it on: together, a panel's tiles fetch the next panel.
+  uintptr_t ahead;
+  size_t ahead_step;
+};
+
+template <class Tile, int kRows, class Vector>
+LENBEAM_INLINE void add_word(const TileInput& in, size_t word,
+                             Vector (&sums)[kRows][Tile::kVectors]) {
+  Vector weights[Tile::kVectors];
+  LENBEAM_UNROLL
+  for (int v = 0; v < Tile::kVectors; ++v)
+    weights[v] = load_as<Vector>(in.panel + (word * Tile::kVectors + v) * sizeof(Vector));
+  LENBEAM_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const Vector x = load_as<typename Tile::Word>(in.rows + row * in.stride + word * 4) - Vector{};
+    LENBEAM_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) {
+      sums[row][v] = dot(sums[row][v], x, weights[v]);
+      if constexpr (Tile::kNarrow) pin(sums[row][v]);
+    }
+  }
+}
+
+// Never inlined: an epilogue's constants would push the sums out of their registers.
+template <class Tile, int kRows, class Vector = typename Tile::Vector>
+__attribute__((noinline)) void multiply_tile(const TileInput& input,
+                                             Vector (*out)[Tile::kVectors]) {
+  constexpr int kStep = Tile::kNarrow ? Tile::kNarrow : 1;
+  TileInput in = input;
+  Vector sums[kRows][Tile::kVectors] = {};
+  size_t word = 0;
+  do {
+    __builtin_prefetch(reinterpret_cast<const void*>(in.ahead), 0, 2);
+    in.ahead += in.ahead_step * kStep;
+    if constexpr (Tile::kNarrow) {
+      Vector narrow[kRows][Tile::kVectors] = {};
+      LENBEAM_UNROLL
+      for (int i = 0; i < kStep; ++i) add_word<Tile>(in, word + i, narrow);
+      LENBEAM_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        LENBEAM_UNROLL
+        for (int v = 0; v < Tile::kVectors; ++v) sums[row][v] += widen(narrow[row][v]);
+      }
+    } else {
+      add_word<Tile>(in, word, sums);
+    }
+  } while ((word += kStep) < size_t(in.words));
+  LENBEAM_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    LENBEAM_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v) out[row][v] = sums[row][v];
+  }
+}
+
+// The same for any number of rows up to the tile's.
+template <class Tile, int kRows = Tile::kRows>
+LENBEAM_INLINE void multiply_rows(int rows, const TileInput& in,
+                                  typename Tile::Vector (*out)[Tile::kVectors]) {
+  if constexpr (kRows > 1)
+    if (rows < kRows) return multiply_rows<Tile, kRows - 1>(rows, in, out);
+  multiply_tile<Tile, kRows>(in, out);
+}

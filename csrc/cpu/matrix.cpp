@@ -1,0 +1,115 @@
+#include "cpu/matrix.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+namespace lenbeam {
+namespace {
+
+constexpr int kLargestWeight = 127;
+// Activations reach 255, and 255 * 128 is the last such product that fits 16 bits.
+constexpr int kLargestNarrowSum = 128;
+
+// Calls `visit` with the first input of each group whose products share a 16-bit sum: the same
+// half of `words` consecutive words.
+template <class Visit>
+void for_each_narrow_group(size_t inputs, int words, Visit visit) {
+  for (size_t first = 0; words && first < inputs; first += 4 * words) {
+    visit(first);
+    visit(first + 2);
+  }
+}
+
+// Where member `i` of such a group lies, from the group's first input.
+int member(int i) { return i / 2 * 4 + i % 2; }
+
+// The larger of a group's positive total and its negative total, with its sign.
+template <class T>
+T signed_reach(const T* group, int words) {
+  T total = 0, magnitude = 0;
+  for (int i = 0; i < 2 * words; ++i) {
+    total += group[member(i)];
+    magnitude += std::abs(group[member(i)]);
+  }
+  return (total < 0 ? total - magnitude : total + magnitude) / 2;
+}
+
+// Rounds one output's weights and returns their scale, which is NaN if any is not finite.
+float quantize(const std::vector<float>& weights, int narrow_sums, std::vector<int>& levels) {
+  float largest = 0;
+  bool finite = true;
+  for (float weight : weights) {
+    largest = std::max(largest, std::abs(weight));
+    finite &= std::isfinite(weight);
+  }
+  float scale = largest / kLargestWeight;
+  for_each_narrow_group(weights.size(), narrow_sums, [&](size_t first) {
+    scale =
+        std::max(scale, std::abs(signed_reach(&weights[first], narrow_sums)) / kLargestNarrowSum);
+  });
+  if (!finite || !std::isnormal(scale)) {
+    std::fill(levels.begin(), levels.end(), 0);
+    return finite ? scale : NAN;
+  }
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const float level = weights[i] / scale;
+    levels[i] = static_cast<int>(level + std::copysign(0.5f, level));
+  }
+  // Rounding can lift a group a step or two past its bound: take those from its largest member.
+  for_each_narrow_group(weights.size(), narrow_sums, [&](size_t first) {
+    int* group = &levels[first];
+    for (int reach; std::abs(reach = signed_reach(group, narrow_sums)) > kLargestNarrowSum;) {
+      const int sign = reach < 0 ? -1 : 1;
+      int* top = group;
+      for (int i = 1; i < 2 * narrow_sums; ++i)
+        if (group[member(i)] * sign > *top * sign) top = &group[member(i)];
+      *top -= sign;
+    }
+  });
+  return scale;
+}
+
+}  // namespace
+
+Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_values,
+               const float* balance_values, Precision precision, Layout layout)
+    : outputs(outputs), inputs(inputs), precision(precision) {
+  const int depth = round_up(inputs, kRowPadding);
+  const size_t padded_outputs = round_up(outputs, layout.panel);
+  words = precision == Precision::kInt8 ? depth / 4 : inputs;
+  packed = Buffer<uint8_t>::zeros(padded_outputs * words * 4);
+  bias = Buffer<float>::zeros(padded_outputs);
+  if (bias_values) std::copy_n(bias_values, outputs, bias.data());
+
+  const auto place = [&](size_t output, const void* row) {
+    const size_t panel = layout.panel;
+    uint8_t* first = &packed[(output / panel * words * panel + output % panel) * 4];
+    for (int word = 0; word < words; ++word)
+      std::memcpy(first + word * panel * 4, static_cast<const uint8_t*>(row) + word * 4, 4);
+  };
+  if (precision == Precision::kFloat32) {
+    for (int output = 0; output < outputs; ++output)
+      place(output, weights + size_t(output) * inputs);
+    return;
+  }
+
+  scales = Buffer<float>::zeros(padded_outputs);
+  sums = Buffer<float>::zeros(padded_outputs);
+  balance = Buffer<float>::zeros(depth);
+  for (int i = 0; i < inputs; ++i) balance[i] = balance_values ? balance_values[i] : 1;
+  std::vector<float> balanced(depth);
+  std::vector<int> levels(depth);
+  std::vector<int8_t> bytes(depth);
+  for (int output = 0; output < outputs; ++output) {
+    const float* row = weights + size_t(output) * inputs;
+    for (int i = 0; i < inputs; ++i) balanced[i] = row[i] / balance[i];
+    scales[output] = quantize(balanced, layout.narrow_sums, levels);
+    sums[output] = std::accumulate(levels.begin(), levels.end(), 0);
+    std::copy(levels.begin(), levels.end(), bytes.begin());
+    place(output, bytes.data());
+  }
+}
+
+}  // namespace lenbeam

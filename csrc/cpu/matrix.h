@@ -1,0 +1,38 @@
+// A linear layer's weights, packed once for one instruction set's tile.
+#pragma once
+
+#include "cpu/buffer.h"
+
+namespace lenbeam {
+
+enum class Precision { kFloat32, kInt8 };
+
+// What a tile asks of the packing.
+struct Layout {
+  int panel;  // Outputs in one tile.
+  // How many vectors of int8 pair products the tile adds up in 16 bits before it widens them, or 0
+  // if it sums in 32 bits throughout. Packing bounds the weights so that those sums cannot
+  // overflow.
+  int narrow_sums;
+};
+
+// y = W x + bias. A "word" is four bytes of one output's weights: one float, or four int8 values.
+// Words are stored as [panel][word][output in the panel], so a tile reads them in order.
+struct Matrix {
+  // `weights` is [outputs][inputs]. `bias` and `balance` may be null. In int8, input i is
+  // multiplied by balance[i] and its weights are divided by it, before either is rounded.
+  Matrix(const float* weights, int outputs, int inputs, const float* bias, const float* balance,
+         Precision precision, Layout layout);
+
+  int outputs, inputs;
+  Precision precision;
+  int words;  // For each output, with padding.
+  Buffer<uint8_t> packed;
+  Buffer<float> bias;  // [output]
+  // Int8 only.
+  Buffer<float> scales;   // [output]: the value of one integer step.
+  Buffer<float> sums;     // [output]: of the integer weights, to take out an input's zero point.
+  Buffer<float> balance;  // [input]
+};
+
+}  // namespace lenbeam

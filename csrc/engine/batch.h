@@ -1,0 +1,58 @@
+// The sentences that one thread is decoding. They join and leave between any two steps.
+#pragma once
+
+#include <list>
+
+#include "engine/beam.h"
+#include "engine/job.h"
+#include "engine/transformer.h"
+
+namespace lenbeam {
+
+// How much work a batch holds.
+struct Load {
+  int sentences = 0, rows = 0, source_tokens = 0;
+
+  void add(const Request& request) {
+    ++sentences;
+    rows += request.beam;
+    source_tokens += request.source.size();
+  }
+};
+
+class Batch {
+ public:
+  explicit Batch(const Model& model);
+
+  // Encodes the tasks' sources and starts their searches.
+  void admit(const std::vector<Task>& tasks);
+  // One token for every live hypothesis. Sentences that end report to their jobs, and leave.
+  void step();
+  // Ends the job of every sentence. The batch is of no use afterwards.
+  void fail(Failure failure);
+
+  Load load() const;
+
+ private:
+  struct Sentence {
+    Task task;
+    Encoded source;
+    Beam beam;
+    std::vector<Link> links;   // [step][hypothesis]
+    std::vector<Slot*> slots;  // Of the rows of the last step.
+  };
+
+  void add_rows(Sentence& sentence);
+  void advance(Sentence& sentence, const RowSummary* summaries);
+  static std::vector<Hypothesis> best_hypotheses(Sentence& sentence);
+
+  const Model& model_;
+  Transformer transformer_;
+  Cache cache_;
+  std::list<Sentence> sentences_;
+  std::vector<DecoderRow> rows_;
+  std::vector<RowSummary> summaries_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace lenbeam

@@ -1,0 +1,74 @@
+// Beam bookkeeping for one sentence: which candidates finish, which live on, and when to stop.
+// Its reference is `beam_search` in lenbeam/backends/reference.py.
+//
+// It uses no library and owns no memory, so that device code can compile it too.
+#pragma once
+
+namespace lenbeam {
+
+constexpr int kMaxBeam = 64;
+
+// A live hypothesis and one more token.
+struct Candidate {
+  float score;
+  int hypothesis;
+  int token;
+};
+
+// Ties go to the lower hypothesis, then to the lower token.
+constexpr bool ranks_before(const Candidate& a, const Candidate& b) {
+  if (a.score != b.score) return a.score > b.score;
+  return a.hypothesis != b.hypothesis ? a.hypothesis < b.hypothesis : a.token < b.token;
+}
+
+// How a live hypothesis came from one of the step before.
+struct Link {
+  int parent;
+  int token;
+};
+
+// It consists of the `tokens` tokens of what was then live hypothesis `last`, and EOS unless
+// capped.
+struct Finished {
+  float score;
+  int tokens;
+  int last;
+  bool capped;
+};
+
+struct Beam {
+  int size;
+  int cap;
+  int length = 0;  // Steps taken, and so the tokens in each live hypothesis.
+  int live = 1;    // 0 once the search is over.
+  int finished_count = 0;
+  float sums[kMaxBeam] = {};  // Each live hypothesis's log-probability.
+  // Up to size - 1 from earlier steps, and the last step ends fewer than size + 1 more; or it ends
+  // too few to stop, and the cap adds the live ones.
+  Finished finished[2 * kMaxBeam] = {};
+
+  // Takes one step on `candidates`, best first, and writes a link for each hypothesis that lives
+  // on. `scale` and `offset` are the policy's for the new length.
+  constexpr void advance(const Candidate* candidates, int count, int eos, float scale, float offset,
+                         Link* links) {
+    live = 0;
+    for (int rank = 0; rank < count && live < size; ++rank) {
+      const Candidate& candidate = candidates[rank];
+      if (candidate.token != eos) {
+        sums[live] = candidate.score;
+        links[live++] = {candidate.hypothesis, candidate.token};
+      } else if (rank < size) {
+        finished[finished_count++] = {candidate.score * scale + offset, length,
+                                      candidate.hypothesis, false};
+      }
+    }
+    ++length;
+    if (finished_count >= size) live = 0;
+    if (length < cap) return;
+    for (int i = 0; i < live; ++i)
+      finished[finished_count++] = {sums[i] * scale + offset, length, i, true};
+    live = 0;
+  }
+};
+
+}  // namespace lenbeam

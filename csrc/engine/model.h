@@ -1,0 +1,94 @@
+// An encoder-decoder transformer's shape and packed weights. Immutable, and shared by all threads.
+// The names of its weights are those of lenbeam/nn/transformer.py.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cpu/kernels.h"
+
+namespace lenbeam {
+
+// What the engine needs of lenbeam.checkpoints.ModelSpec. Its scales are folded into the weights.
+struct Spec {
+  int width;
+  Heads heads;
+  int encoder_layers, decoder_layers;
+  int max_source, max_target;  // In tokens.
+  bool centred_norm;           // LayerNorm if so, RMSNorm if not.
+  bool pre_norm;
+  float norm_epsilon;
+  Epilogue activation;
+  int start, eos;
+};
+
+// Rows of floats that are used as they are: embeddings, a norm's gain, position biases.
+struct Table {
+  Table(const float* values, int count, int columns);
+
+  const float* operator[](int row) const { return &values[row * stride]; }
+
+  int count, columns;
+  size_t stride;  // With zeros for padding, like the rows of a RowBuffer and a vector more.
+  Buffer<float> values;
+};
+
+struct Weights {
+  std::map<std::string, Matrix> matrices;
+  std::map<std::string, Table> tables;
+};
+
+struct Attention {
+  Norm norm;
+  // Self-attention gives queries, keys and values at once. Cross-attention gives queries.
+  const Matrix* in;
+  const Matrix* source;  // Cross-attention's keys and values.
+  const Matrix* out;
+};
+
+struct FeedForward {
+  Norm norm;
+  const Matrix* in;
+  const Matrix* linear;  // Multiplies the activated `in`. Null unless gated.
+  const Matrix* out;
+};
+
+struct Layer {
+  Attention self_attention, cross_attention;
+  FeedForward feed_forward;
+};
+
+// The encoder or the decoder. A part that the model lacks is null, or a norm with a null gain.
+struct Stack {
+  const Table* embedding;
+  const Table* positions;
+  Norm embedding_norm;
+  PositionBias bias;
+  std::vector<Layer> layers;
+  Norm final_norm;
+};
+
+class Model {
+ public:
+  // Throws std::invalid_argument if a weight is missing or has the wrong shape.
+  Model(const Kernels& kernels, const Spec& spec, Precision precision, Weights weights);
+  Model(const Model&) = delete;
+
+  const Kernels& kernels;
+  const AttentionKernels& attention;  // An int8 model keeps its keys and values in float16.
+  const Spec spec;
+  int hidden_width = 0;  // Of the feed-forward blocks.
+  Stack encoder, decoder;
+  const Matrix* vocabulary;
+
+ private:
+  const Matrix* matrix(const std::string& name, int outputs, int inputs) const;
+  const Table* table(const std::string& name, int count, int columns) const;
+  Norm norm(const std::string& name) const;
+  Stack stack(const std::string& name, int layers, int max_length, bool attends_source);
+
+  Weights weights_;
+};
+
+}  // namespace lenbeam

@@ -1,0 +1,156 @@
+#include "engine/transformer.h"
+
+namespace lenbeam {
+
+Transformer::Transformer(const Model& model)
+    : model_(model),
+      heads_(model.spec.heads),
+      state_buffer_(model.spec.width),
+      normed_buffer_(model.spec.width),
+      projected_buffer_(3 * heads_.total()),
+      mixed_buffer_(heads_.total()),
+      hidden_buffer_(model.hidden_width) {}
+
+std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int>*>& sources,
+                                         const std::function<bool()>& abandoned) {
+  const Stack& encoder = model_.encoder;
+  const AttentionKernels& attention = model_.attention;
+  const int inner = heads_.total();
+  std::vector<int> starts = {0};
+  for (const auto* source : sources) starts.push_back(starts.back() + source->size());
+  const auto part = [&](Rows rows, size_t sentence) {
+    return rows.slice(starts[sentence], sources[sentence]->size());
+  };
+
+  resize(starts.back());
+  for (size_t i = 0; i < sources.size(); ++i)
+    for (size_t position = 0; position < sources[i]->size(); ++position)
+      embed(encoder, starts[i] + position, (*sources[i])[position], position);
+  normalize_state(encoder.embedding_norm);
+
+  for (const Layer& layer : encoder.layers) {
+    if (abandoned()) return {};
+    const Attention& block = layer.self_attention;
+    linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const Rows rows = part(projected_, i);
+      uint8_t* memory = encoder_memory_.reserve(attention.memory_bytes(heads_, rows.count));
+      attention.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_, memory);
+      attention.attend_memory(rows, memory, rows.count, heads_, encoder.bias, part(mixed_, i),
+                              scratch_);
+    }
+    end_block(block.norm, *block.out, mixed_);
+    feed_forward(layer.feed_forward);
+  }
+  normalize_state(encoder.final_norm);
+
+  const std::vector<Layer>& readers = model_.decoder.layers;
+  std::vector<Encoded> encoded(sources.size());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    encoded[i].length = sources[i]->size();
+    encoded[i].layer_bytes = attention.memory_bytes(heads_, encoded[i].length);
+    encoded[i].memories.reserve(readers.size() * encoded[i].layer_bytes);
+  }
+  for (size_t layer = 0; layer < readers.size(); ++layer) {
+    linear(*readers[layer].cross_attention.source, state_, Epilogue::kStore, projected_);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const Rows rows = part(projected_, i);
+      attention.write_memory(rows, rows.from_column(inner), heads_, encoded[i].memory(layer));
+    }
+  }
+  return encoded;
+}
+
+void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
+  const Stack& decoder = model_.decoder;
+  resize(rows.size());
+  for (size_t row = 0; row < rows.size(); ++row)
+    embed(decoder, row, rows[row].token, rows[row].position);
+  normalize_state(decoder.embedding_norm);
+  list_ancestors(rows);
+  for (size_t layer = 0; layer < decoder.layers.size(); ++layer) {
+    attend_ancestors(rows, layer);
+    attend_sources(rows, layer);
+    feed_forward(decoder.layers[layer].feed_forward);
+  }
+  normalize_state(decoder.final_norm);
+  model_.kernels.project_and_summarize(*model_.vocabulary, state_, summaries, scratch_);
+}
+
+void Transformer::resize(int count) {
+  state_ = state_buffer_.rows(count);
+  normed_ = normed_buffer_.rows(count);
+  projected_ = projected_buffer_.rows(count);
+  mixed_ = mixed_buffer_.rows(count);
+  hidden_ = hidden_buffer_.rows(count);
+}
+
+// Writes the padding too, which clears any NaN that a failed sentence left in the row.
+void Transformer::embed(const Stack& stack, int row, int token, int position) {
+  const int padded = round_up(model_.spec.width, kRowPadding);
+  float* to = state_[row];
+  std::copy_n((*stack.embedding)[token], padded, to);
+  if (stack.positions)
+    std::transform(to, to + padded, (*stack.positions)[position], to, std::plus<>());
+}
+
+void Transformer::normalize_state(const Norm& norm) {
+  if (norm.gain) model_.kernels.normalize(norm, state_, state_);
+}
+
+Rows Transformer::begin_block(const Norm& norm) {
+  if (!model_.spec.pre_norm) return state_;
+  model_.kernels.normalize(norm, state_, normed_);
+  return normed_;
+}
+
+void Transformer::end_block(const Norm& norm, const Matrix& out, Rows in) {
+  linear(out, in, Epilogue::kAdd, state_);
+  if (!model_.spec.pre_norm) normalize_state(norm);
+}
+
+void Transformer::feed_forward(const FeedForward& block) {
+  const Rows in = begin_block(block.norm);
+  linear(*block.in, in, model_.spec.activation, hidden_);
+  if (block.linear) linear(*block.linear, in, Epilogue::kMultiply, hidden_);
+  end_block(block.norm, *block.out, hidden_);
+}
+
+void Transformer::list_ancestors(const std::vector<DecoderRow>& rows) {
+  ancestors_.clear();
+  for (const DecoderRow& row : rows) {
+    for (const Slot* slot = row.slot; slot; slot = slot->parent) ancestors_.push_back(slot->data);
+    std::reverse(ancestors_.end() - (row.position + 1), ancestors_.end());
+  }
+}
+
+void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer) {
+  const Attention& block = model_.decoder.layers[layer].self_attention;
+  const AttentionKernels& attention = model_.attention;
+  const size_t offset = layer * attention.slot_bytes(heads_);
+  linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+  uint8_t* const* slots = ancestors_.data();
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const int length = rows[row].position + 1;
+    attention.write_slot(projected_[row] + heads_.total(), heads_, rows[row].slot->data + offset);
+    attention.attend_slots(projected_[row], slots, offset, length, heads_, model_.decoder.bias,
+                           mixed_[row], scratch_);
+    slots += length;
+  }
+  end_block(block.norm, *block.out, mixed_);
+}
+
+void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t layer) {
+  const Attention& block = model_.decoder.layers[layer].cross_attention;
+  linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+  for (size_t first = 0, count; first < rows.size(); first += count) {
+    const Encoded* source = rows[first].source;
+    for (count = 1; first + count < rows.size() && rows[first + count].source == source;) ++count;
+    model_.attention.attend_memory(projected_.slice(first, count), source->memory(layer),
+                                   source->length, heads_, {}, mixed_.slice(first, count),
+                                   scratch_);
+  }
+  end_block(block.norm, *block.out, mixed_);
+}
+
+}  // namespace lenbeam

@@ -1,0 +1,66 @@
+// The forward pass, on the rows of many sentences at once and with no padding between them.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/cache.h"
+#include "engine/model.h"
+
+namespace lenbeam {
+
+// What the decoder keeps of an encoded sentence: each layer's cross-attention memory.
+struct Encoded {
+  int length = 0;
+  size_t layer_bytes = 0;
+  Buffer<uint8_t> memories;
+
+  uint8_t* memory(size_t layer) const { return &memories[layer * layer_bytes]; }
+};
+
+// One live hypothesis in a step. The rows of a sentence are adjacent.
+struct DecoderRow {
+  int token;
+  int position;
+  Slot* slot;  // For this position. Its ancestors hold the earlier ones.
+  const Encoded* source;
+};
+
+// Holds one thread's activations.
+class Transformer {
+ public:
+  explicit Transformer(const Model& model);
+
+  // Returns nothing if `abandoned`, which is asked between layers, says so.
+  std::vector<Encoded> encode(const std::vector<const std::vector<int>*>& sources,
+                              const std::function<bool()>& abandoned);
+
+  // Fills each row's slot, and its summary with the logits of the next token.
+  void step(const std::vector<DecoderRow>& rows, RowSummary* summaries);
+
+ private:
+  void resize(int count);
+  void embed(const Stack& stack, int row, int token, int position);
+  void normalize_state(const Norm& norm);
+  Rows begin_block(const Norm& norm);
+  void end_block(const Norm& norm, const Matrix& out, Rows in);
+  void feed_forward(const FeedForward& block);
+  void list_ancestors(const std::vector<DecoderRow>& rows);
+  void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
+  void attend_sources(const std::vector<DecoderRow>& rows, size_t layer);
+  void linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {
+    model_.kernels.linear(matrix, in, epilogue, out, scratch_);
+  }
+
+  const Model& model_;
+  const Heads heads_;
+  RowBuffer state_buffer_, normed_buffer_, projected_buffer_, mixed_buffer_, hidden_buffer_;
+  // The residual stream; a block's input; queries, keys and values; attention's result; and the
+  // inside of a feed-forward block.
+  Rows state_, normed_, projected_, mixed_, hidden_;
+  Buffer<uint8_t> encoder_memory_;
+  std::vector<uint8_t*> ancestors_;  // Each row's slots from position 0, one row after another.
+  Scratch scratch_;
+};
+
+}  // namespace lenbeam

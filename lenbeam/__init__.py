@@ -1,0 +1,19 @@
+"""A fast beam-search decoder for translation models. docs/python.md lists the public names."""
+
+from lenbeam import length
+from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
+from lenbeam.results import Flag, Translation
+from lenbeam.translator import Translator
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Flag",
+    "LenbeamError",
+    "ModelError",
+    "OptionError",
+    "SentenceError",
+    "Translation",
+    "Translator",
+    "length",
+]

@@ -1,0 +1,3 @@
+from lenbeam.cli import main
+
+main()

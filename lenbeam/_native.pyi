@@ -1,0 +1,124 @@
+# The module that csrc/bindings.cpp makes.
+from collections.abc import Sequence
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array = NDArray[np.float32]
+
+MAX_BEAM: int
+HEAD_MULTIPLE: int
+
+def instruction_sets() -> dict[str, bool]: ...
+
+class Precision(Enum):
+    float32 = ...
+    int8 = ...
+
+class Epilogue(Enum):
+    store = ...
+    add = ...
+    multiply = ...
+    relu = ...
+    gelu = ...
+    gelu_tanh = ...
+    swish = ...
+
+class Failure(Enum):
+    none = ...
+    not_a_number = ...
+    out_of_memory = ...
+    cancelled = ...
+
+class Kernels:
+    @staticmethod
+    def named(name: str, /) -> Kernels: ...
+    def run_peak(self, precision: Precision, repeats: int, /) -> float: ...
+    def search_step(
+        self,
+        logits: _Array,
+        sums: _Array,
+        eos_bonus: _Array,
+        beam: int,
+        eos: int,
+        banned: Sequence[int],
+    ) -> NDArray[np.void]: ...
+
+class Linear:
+    def __init__(
+        self,
+        kernels: Kernels,
+        weights: _Array,
+        bias: _Array | None,
+        balance: _Array | None,
+        precision: Precision,
+        /,
+    ) -> None: ...
+    def load(self, inputs: _Array, /) -> None: ...
+    def run(self, epilogue: Epilogue, /) -> None: ...
+    def results(self) -> _Array: ...
+
+class Spec:
+    def __init__(
+        self,
+        *,
+        width: int,
+        heads: int,
+        head_width: int,
+        encoder_layers: int,
+        decoder_layers: int,
+        max_source: int,
+        max_target: int,
+        centred_norm: bool,
+        pre_norm: bool,
+        norm_epsilon: float,
+        activation: Epilogue,
+        start: int,
+        eos: int,
+    ) -> None: ...
+
+class Weights:
+    def add_matrix(
+        self,
+        name: str,
+        kernels: Kernels,
+        weights: _Array,
+        bias: _Array | None,
+        balance: _Array | None,
+        precision: Precision,
+        /,
+    ) -> None: ...
+    def add_table(self, name: str, values: _Array, /) -> None: ...
+
+class Request:
+    def __init__(
+        self,
+        source: Sequence[int],
+        beam: int,
+        n_best: int,
+        banned: Sequence[int],
+        eos_bonus: _Array,
+        scale: _Array,
+        offset: _Array,
+        /,
+    ) -> None: ...
+
+class Hypothesis:
+    tokens: list[int]
+    score: float
+    capped: bool
+
+class Result:
+    hypotheses: list[Hypothesis]
+    failure: Failure
+
+class Job:
+    def wait(self) -> list[Result]: ...
+    def cancel(self) -> None: ...
+
+class Engine:
+    def __init__(
+        self, kernels: Kernels, spec: Spec, precision: Precision, weights: Weights, threads: int, /
+    ) -> None: ...
+    def submit(self, requests: Sequence[Request], /) -> Job: ...

@@ -1,0 +1,94 @@
+"""Beam search in plain PyTorch, one sentence at a time. It defines what is right."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request
+from lenbeam.errors import SentenceError
+
+
+class Model(Protocol):
+    def encode(self, source: Tensor) -> Any:
+        """The state before the first step, from source tokens [1, length]."""
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        """The next logits [rows, vocabulary] and state, from each row's last token [rows]."""
+
+    def reorder(self, state: Any, parents: Tensor) -> Any:
+        """The state whose row i continues the row parents[i]."""
+
+
+def best_candidates(
+    logits: Tensor, sums: Tensor, eos_bonus: float, beam: int, eos: int, banned: Sequence[int]
+) -> list[tuple[float, int, int]]:
+    """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
+    log_probabilities = logits.log_softmax(dim=1)
+    if log_probabilities.isnan().any():
+        raise FloatingPointError(NOT_A_NUMBER)
+    log_probabilities[:, list(banned)] = -torch.inf
+    scores = sums[:, None] + log_probabilities
+    scores[:, eos] += eos_bonus
+    scores = scores.flatten()
+    # topk breaks ties as it likes. A stable sort gives them to the lower hypothesis and token.
+    cutoff = scores.topk(min(2 * beam, len(scores))).values[-1]
+    contenders = ((scores >= cutoff) & (scores > -torch.inf)).nonzero()[:, 0]
+    best = contenders[scores[contenders].argsort(descending=True, stable=True)[: 2 * beam]]
+    width = logits.shape[1]
+    return [(scores[index].item(), index // width, index % width) for index in best.tolist()]
+
+
+@torch.inference_mode()
+def beam_search(model: Model, request: Request, start: int, eos: int) -> list[Hypothesis]:
+    beam = request.beam
+    state = model.encode(torch.tensor([request.source]))
+    live: list[tuple[float, list[int]]] = [(0.0, [start])]
+    finished = []
+    for eos_bonus, scale, offset in zip(*(table.tolist() for table in request.tables), strict=True):
+        logits, state = model.step(state, torch.tensor([tokens[-1] for _, tokens in live]))
+        sums = torch.tensor([score for score, _ in live])
+        candidates = best_candidates(logits, sums, eos_bonus, beam, eos, request.banned)
+        for score, parent, token in candidates[:beam]:
+            if token == eos:
+                finished.append(Hypothesis(live[parent][1][1:], score * scale + offset, False))
+        survivors = [candidate for candidate in candidates if candidate[2] != eos][:beam]
+        if len(finished) >= beam or not survivors:
+            break
+        live = [(score, [*live[parent][1], token]) for score, parent, token in survivors]
+        state = model.reorder(state, torch.tensor([parent for _, parent, _ in survivors]))
+    else:
+        finished += [Hypothesis(tokens[1:], score * scale + offset, True) for score, tokens in live]
+    return sorted(finished, key=lambda hypothesis: -hypothesis.score)[: request.n_best]
+
+
+@dataclass(frozen=True)
+class ReferenceBackend:
+    model: Model
+    start: int
+    eos: int
+
+    def submit(self, requests: Sequence[Request]) -> "_Job":
+        return _Job(self, requests)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Does its work in the thread that waits for it."""
+
+    backend: ReferenceBackend
+    requests: Sequence[Request]
+
+    def wait(self) -> list[list[Hypothesis]]:
+        backend, results = self.backend, []
+        for index, request in enumerate(self.requests):
+            try:
+                results.append(beam_search(backend.model, request, backend.start, backend.eos))
+            except FloatingPointError as error:
+                raise SentenceError(index, str(error)) from None
+        return results
+
+    def cancel(self) -> None:
+        """Nothing runs outside `wait`, so there is nothing to stop."""

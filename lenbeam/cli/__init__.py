@@ -1,0 +1,44 @@
+"""The lenbeam command. Each subcommand has a file of its own."""
+
+import os
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from lenbeam import __version__
+from lenbeam.cli.info import info
+from lenbeam.cli.translate import translate
+from lenbeam.errors import LenbeamError
+
+BAD_INPUT = 2
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="lenbeam %(version)s")
+def lenbeam() -> None:
+    """Fast beam search for translation models."""
+
+
+lenbeam.add_command(translate)
+lenbeam.add_command(info)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Unwinds the stack, so that a half-written file is removed."""
+    sys.exit(128 + number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(number, _stop)
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        lenbeam(prog_name="lenbeam")
+    except (LenbeamError, MemoryError) as error:
+        message = str(error) if isinstance(error, LenbeamError) else "there is not enough memory"
+        click.echo(f"lenbeam: {message}", err=True)
+        sys.exit(BAD_INPUT)

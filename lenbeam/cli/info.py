@@ -1,0 +1,20 @@
+"""lenbeam info"""
+
+import click
+
+from lenbeam import __version__, _native, machine
+
+
+@click.command()
+def info() -> None:
+    """Show what lenbeam will run on here."""
+    sets = _native.instruction_sets()
+    facts = {
+        "version": __version__,
+        "instruction set": machine.instruction_set(),
+        "this CPU runs": ", ".join(name for name, supported in sets.items() if supported),
+        "threads": machine.usable_cores(),
+        "GPU kernels": "none",
+    }
+    for name, value in facts.items():
+        click.echo(f"{name}: {value}")

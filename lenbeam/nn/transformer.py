@@ -1,0 +1,194 @@
+"""The encoder-decoder transformer that a ModelSpec describes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lenbeam.checkpoints.spec import ModelSpec, WeightReader
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "gelu": functional.gelu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "swish": functional.silu,
+}
+
+KeysValues = Tensor  # [2, batch, heads, length, head width]
+
+
+@dataclass(frozen=True)
+class DecoderState:
+    """A batch of one source serves any number of rows."""
+
+    source: list[KeysValues]  # For each layer.
+    source_bias: Tensor | None  # [batch, 1, 1, source length]: minus infinity at padding.
+    past: list[KeysValues] | None = None
+
+
+def make_norm(spec: ModelSpec) -> nn.Module:
+    return (nn.RMSNorm if spec.norm == "rms" else nn.LayerNorm)(spec.width, eps=spec.norm_epsilon)
+
+
+class Block(nn.Module):
+    """A residual branch, with its norm before it or after the sum."""
+
+    def __init__(self, spec: ModelSpec, inner: int) -> None:
+        super().__init__()
+        self.spec = spec
+        self.norm = make_norm(spec)
+        self.out = nn.Linear(inner, spec.width, spec.biases)
+
+    def begin(self, x: Tensor) -> Tensor:
+        return self.norm(x) if self.spec.pre_norm else x
+
+    def end(self, x: Tensor, inner: Tensor) -> Tensor:
+        total: Tensor = x + self.out(inner)
+        return total if self.spec.pre_norm else self.norm(total)
+
+
+class Attention(Block):
+    def __init__(self, spec: ModelSpec) -> None:
+        inner = spec.heads * spec.head_width
+        super().__init__(spec, inner)
+        self.query = nn.Linear(spec.width, inner, spec.biases)
+        self.key = nn.Linear(spec.width, inner, spec.biases)
+        self.value = nn.Linear(spec.width, inner, spec.biases)
+
+    def split_heads(self, x: Tensor) -> Tensor:
+        return x.view(*x.shape[:2], self.spec.heads, -1).transpose(1, 2)
+
+    def keys_values(self, x: Tensor) -> KeysValues:
+        return torch.stack([self.split_heads(self.key(x)), self.split_heads(self.value(x))])
+
+    def attend(self, x: Tensor, memory: KeysValues, bias: Tensor | None) -> Tensor:
+        scores = self.split_heads(self.query(x)) @ memory[0].mT * self.spec.attention_scale
+        weights = (scores if bias is None else scores + bias).softmax(dim=-1)
+        return (weights @ memory[1]).transpose(1, 2).flatten(2)
+
+
+class SelfAttention(Attention):
+    def forward(
+        self, x: Tensor, bias: Tensor, past: KeysValues | None
+    ) -> tuple[Tensor, KeysValues]:
+        normed = self.begin(x)
+        memory = self.keys_values(normed)
+        if past is not None:
+            memory = torch.cat([past, memory], dim=3)
+        return self.end(x, self.attend(normed, memory, bias)), memory
+
+
+class CrossAttention(Attention):
+    def forward(self, x: Tensor, source: KeysValues, bias: Tensor | None) -> Tensor:
+        return self.end(x, self.attend(self.begin(x), source, bias))
+
+
+class FeedForward(Block):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec, spec.hidden_width)
+        self.hidden = nn.Linear(spec.width, spec.hidden_width, spec.biases)
+        self.linear = nn.Linear(spec.width, spec.hidden_width, spec.biases) if spec.gated else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        normed = self.begin(x)
+        hidden = ACTIVATIONS[self.spec.activation](self.hidden(normed))
+        return self.end(x, hidden if self.linear is None else hidden * self.linear(normed))
+
+
+class Layer(nn.Module):
+    def __init__(self, spec: ModelSpec, attends_source: bool) -> None:
+        super().__init__()
+        self.self_attention = SelfAttention(spec)
+        if attends_source:
+            self.cross_attention = CrossAttention(spec)
+        self.feed_forward = FeedForward(spec)
+
+
+class Stack(nn.Module):
+    """The parts of the encoder or of the decoder."""
+
+    def __init__(self, spec: ModelSpec, layers: int, max_length: int, is_decoder: bool) -> None:
+        super().__init__()
+        self.spec = spec
+        self.is_decoder = is_decoder
+        if spec.positions == "absolute":
+            self.positions = nn.Parameter(torch.zeros(max_length, spec.width))
+        else:
+            self.position_bias = nn.Parameter(torch.zeros(spec.heads, 2 * spec.max_distance + 1))
+        self.embedding_norm = make_norm(spec) if spec.embedding_norm else nn.Identity()
+        self.each_layer = [Layer(spec, is_decoder) for _ in range(layers)]  # With their type.
+        self.layers = nn.ModuleList(self.each_layer)
+        self.final_norm = make_norm(spec) if spec.final_norm else nn.Identity()
+
+    def begin(self, embedded: Tensor, first: int) -> tuple[Tensor, Tensor]:
+        """The first layer's input and the self-attention bias, for positions from `first` on."""
+        places = torch.arange(first + embedded.shape[1], device=embedded.device)
+        offsets = places - places[first:, None]  # [queries, keys]
+        x = embedded * self.spec.embedding_scale
+        if self.spec.positions == "absolute":
+            x, bias = x + self.positions[places[first:]], x.new_zeros(offsets.shape)
+        else:
+            reach = self.spec.max_distance
+            bias = self.position_bias[:, offsets.clamp(-reach, reach) + reach]
+        if self.is_decoder:
+            bias = bias.masked_fill(offsets > 0, -torch.inf)
+        return self.embedding_norm(x), bias
+
+
+class Transformer(nn.Module):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.embedding = nn.Embedding(spec.vocabulary, spec.width)
+        self.encoder = Stack(spec, spec.encoder_layers, spec.max_source, is_decoder=False)
+        self.decoder = Stack(spec, spec.decoder_layers, spec.max_target, is_decoder=True)
+        self.output_weight = (
+            None if spec.tied_output else nn.Parameter(torch.randn_like(self.embedding.weight))
+        )
+        self.output_bias = nn.Parameter(torch.zeros(spec.vocabulary)) if spec.output_bias else None
+
+    @classmethod
+    def load(cls, spec: ModelSpec, read: WeightReader) -> Self:
+        with torch.device("meta"):
+            model = cls(spec)
+        weights = {name: torch.from_numpy(read(name)) for name in spec.weight_shapes()}
+        model.load_state_dict(weights, assign=True)
+        return model.eval()
+
+    def encode(self, source: Tensor, padding: Tensor | None = None) -> DecoderState:
+        """`source` is [batch, length], and `padding` is true where it has no token."""
+        x, bias = self.encoder.begin(self.embedding(source), 0)
+        source_bias = None
+        if padding is not None:
+            source_bias = x.new_zeros(padding.shape).masked_fill(padding, -torch.inf)[:, None, None]
+            bias = bias + source_bias
+        for layer in self.encoder.each_layer:
+            x = layer.feed_forward(layer.self_attention(x, bias, None)[0])
+        x = self.encoder.final_norm(x)
+        memories = [layer.cross_attention.keys_values(x) for layer in self.decoder.each_layer]
+        return DecoderState(memories, source_bias)
+
+    def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
+        """The logits [rows, length, vocabulary] that follow each of `tokens` [rows, length]."""
+        x, bias = self.decoder.begin(
+            self.embedding(tokens), state.past[0].shape[3] if state.past else 0
+        )
+        past = []
+        for index, layer in enumerate(self.decoder.each_layer):
+            x, memory = layer.self_attention(x, bias, state.past[index] if state.past else None)
+            x = layer.feed_forward(layer.cross_attention(x, state.source[index], state.source_bias))
+            past.append(memory)
+        x = self.decoder.final_norm(x) * self.spec.output_scale
+        weight = self.embedding.weight if self.output_weight is None else self.output_weight
+        return functional.linear(x, weight, self.output_bias), replace(state, past=past)
+
+    def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
+        logits, state = self.decode(state, tokens[:, None])
+        return logits[:, 0], state
+
+    def reorder(self, state: DecoderState, parents: Tensor) -> DecoderState:
+        return replace(state, past=[memory[:, parents] for memory in state.past or []])

@@ -1,0 +1,137 @@
+"""Strings to requests, and hypotheses to translations: all between text and a back end."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lenbeam.backends import Backend, Hypothesis, Job, Request
+from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.options import SearchOptions
+from lenbeam.results import Flag, Translation
+from lenbeam.text.segments import Segmented, segment
+from lenbeam.text.tokenizer import Tokenizer
+
+# Longer text is far past any model's limit, and slow to tokenise only to find that out.
+MAX_SEGMENT_CHARACTERS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    """One string, ready for a back end."""
+
+    text: Segmented
+    # For each segment. None where the model would see nothing: such a segment passes through.
+    sources: list[list[int] | None]
+    flags: frozenset[Flag]
+    length: float | None  # What the translation of all of it is expected to have, in tokens.
+
+
+class Pipeline:
+    def __init__(
+        self, spec: ModelSpec, tokenizer: Tokenizer, prefix: str, backend: Backend
+    ) -> None:
+        self.spec = spec
+        self._tokenizer = tokenizer
+        self._prefix = prefix
+        self._backend = backend
+        try:
+            prefix.encode()
+        except (AttributeError, UnicodeEncodeError):
+            raise OptionError(f"prefix must be text, not {prefix!r}") from None
+        self._prefix_tokens = tokenizer.encode(prefix.rstrip())
+
+    def prepare(
+        self, index: int, text: str, options: SearchOptions, length: float | None = None
+    ) -> Prepared:
+        """Raises SentenceError with `index` if the model cannot take the text."""
+        if not isinstance(text, str):
+            raise SentenceError(index, f"is {type(text).__name__}, not a string")
+        segmented = segment(text, split=options.split)
+        sources = [self._tokenize(index, each) for each in segmented.segments]
+        unread = any(source and self.spec.unknown in source for source in sources)
+        return Prepared(
+            segmented, sources, frozenset([Flag.UNKNOWN_SOURCE] if unread else []), length
+        )
+
+    def submit(self, strings: Sequence[Prepared], options: SearchOptions) -> "Pending":
+        spec = self.spec
+        unwanted = [spec.pad] if options.allow_unknown else [spec.pad, spec.unknown]
+        banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
+        requests, owners = [], []
+        for index, string in enumerate(strings):
+            sources = [source for source in string.sources if source]
+            for source, length in zip(
+                sources, self._share_length(string.length, sources), strict=True
+            ):
+                cap = options.cap(len(source), spec.max_target)
+                tables = options.policy.tables(cap, min_length=options.min_length, predicted=length)
+                requests.append(Request(source, options.beam, options.n_best, banned, tables))
+                owners.append(index)
+        return Pending(self._backend.submit(requests), strings, owners, self._tokenizer)
+
+    def _tokenize(self, index: int, text: str) -> list[int] | None:
+        limit = f"the model takes at most {self.spec.max_source:,} tokens; split it into sentences"
+        if len(text) > MAX_SEGMENT_CHARACTERS:
+            raise SentenceError(index, f"has {len(text):,} characters, and {limit}")
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise SentenceError(index, "holds a lone surrogate, which is not text") from None
+        tokens = self._tokenizer.encode(self._prefix + text)
+        if len(tokens) >= self.spec.max_source:
+            raise SentenceError(index, f"has {len(tokens) + 1:,} tokens, and {limit}")
+        if max(tokens, default=0) >= self.spec.vocabulary:
+            raise SentenceError(
+                index, f"has the token {max(tokens)}, which the tokenizer knows and the model lacks"
+            )
+        return None if tokens == self._prefix_tokens else [*tokens, self.spec.eos]
+
+    def _share_length(self, length: float | None, sources: list[list[int]]) -> list[float | None]:
+        """Shares a string's expected length among its segments, by their own lengths."""
+        sizes = [max(len(source) - len(self._prefix_tokens), 1) for source in sources]
+        total = sum(sizes)
+        return [None if length is None else length * size / total for size in sizes]
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """Translations that a back end is working on."""
+
+    job: Job
+    strings: Sequence[Prepared]
+    owners: list[int]  # For each request, the index of its string.
+    tokenizer: Tokenizer
+
+    def wait(self) -> list[Translation]:
+        try:
+            found = self.job.wait()
+        except SentenceError as error:
+            raise SentenceError(self.owners[error.index], error.cause) from None
+        finally:
+            self.job.cancel()  # After Ctrl-C, this frees the cores.
+        for owner, hypotheses in zip(self.owners, found, strict=True):
+            if not hypotheses:
+                raise SentenceError(owner, "the options ban every token that the model could write")
+        remaining = iter(found)
+        translations = []
+        for string in self.strings:
+            lists = [next(remaining) for source in string.sources if source]
+            # The k-th best of a string joins the k-th best of each of its segments.
+            best, *rest = (
+                self._join(string, [each[min(rank, len(each) - 1)] for each in lists])
+                for rank in range(max(map(len, lists), default=1))
+            )
+            translations.append(replace(best, alternatives=tuple(rest)) if rest else best)
+        return translations
+
+    def _join(self, string: Prepared, hypotheses: list[Hypothesis]) -> Translation:
+        texts = (self.tokenizer.decode(hypothesis.tokens) for hypothesis in hypotheses)
+        pairs = zip(string.text.segments, string.sources, strict=True)
+        capped = any(hypothesis.capped for hypothesis in hypotheses)
+        return Translation(
+            text=string.text.join(next(texts) if source else kept for kept, source in pairs),
+            score=math.fsum(hypothesis.score for hypothesis in hypotheses),
+            predicted_length=None if string.length is None else max(round(string.length), 1),
+            flags=string.flags | {Flag.LENGTH_CAP} if capped else string.flags,
+        )

@@ -1,0 +1,1 @@
+"""Text in and text out. Nothing here knows a model."""
