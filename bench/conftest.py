@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+from bench import data
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="a folder with newstest2014.en and newstest2014.de")
+    parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
+    parser.addoption("--rounds", type=int, default=3, help="of the standard workload (default: 3)")
+
+
+@pytest.fixture(scope="session")
+def whole_test_set(request):
+    return data.news(request.config.getoption("--data"), 2014)
+
+
+@pytest.fixture(scope="session")
+def workload(request, whole_test_set):
+    return [lines[:: request.config.getoption("--every")] for lines in whole_test_set]
+
+
+@pytest.fixture
+def one_torch_thread():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

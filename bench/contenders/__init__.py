@@ -1,0 +1,58 @@
+"""One adapter for each decoder, and a process to keep each in.
+
+An adapter's `load(model, **settings)` gives a function from lines to their translations, with the
+standard workload's search: beam 4, length normalisation, no unknown token.
+"""
+
+import importlib
+import multiprocessing
+import resource
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+Translate = Callable[[list[str]], list[str]]
+
+MODEL = "google-t5/t5-small"
+PREFIX = "translate English to German: "
+BEAM = 4
+MAX_LENGTH = 512
+
+_translate: Translate
+
+
+class Contender:
+    """A decoder in a process of its own, with its model loaded and warm."""
+
+    def __init__(self, adapter: str, model: str, **settings: Any) -> None:
+        self.settings = settings
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._process.submit(_load, adapter, model, settings).result()
+        self.translate(["The first call starts the threads and touches the weights."] * 16)
+
+    def translate(self, lines: list[str]) -> list[str]:
+        return self._process.submit(_run, lines).result()
+
+    def peak_megabytes(self) -> float:
+        return self._process.submit(_peak_bytes).result() / 1e6
+
+    def close(self) -> None:
+        self._process.shutdown()
+
+
+def _load(adapter: str, model: str, settings: dict[str, Any]) -> None:
+    global _translate
+    _translate = importlib.import_module(f"bench.contenders.with_{adapter}").load(model, **settings)
+
+
+def _run(lines: list[str]) -> list[str]:
+    return _translate(lines)
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, ru_maxrss starts at the parent's peak.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024

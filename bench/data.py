@@ -1,0 +1,25 @@
+"""The WMT news test sets, from a folder or by sacrebleu's download."""
+
+from pathlib import Path
+
+from lenbeam.text.files import read_lines
+
+
+def read(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return list(read_lines(file, str(path)))
+
+
+def news(folder: Path | None, year: int, every: int = 1) -> tuple[list[str], list[str]]:
+    """English lines and their German references. A folder holds newstest2014.en and so on."""
+    if folder is None:
+        import sacrebleu
+
+        name = "wmt14/full" if year == 2014 else f"wmt{year % 100:02}"
+        paths = [
+            Path(sacrebleu.get_source_file(name, "en-de")),
+            Path(sacrebleu.get_reference_files(name, "en-de")[0]),
+        ]
+    else:
+        paths = [folder / f"newstest{year}.{language}" for language in ("en", "de")]
+    return read(paths[0])[::every], read(paths[1])[::every]
