@@ -3,7 +3,7 @@ BIN := .venv/bin
 CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: demo test lint format sanitize emulate bench build clean
+.PHONY: demo test lint format sanitize emulate bench accuracy build clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -29,8 +29,11 @@ emulate: .venv/dev
 	$(BIN)/pytest tests/test_native_builds.py -k emulated --no-skips
 
 bench: .venv/dev build
-	$(BIN)/pytest bench --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
 	$(BIN)/python -m bench.report build/bench.json build/speed.png
+
+accuracy: .venv/dev build
+	$(BIN)/pytest bench/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 build: .venv/plain
 	$(BIN)/python setup.py --quiet build_ext --inplace

@@ -20,7 +20,9 @@ NAMES = [
 
 def pytest_generate_tests(metafunc):
     """Every contender runs once before any runs again, so that a busy minute hits all alike."""
-    turns = [(name, turn) for turn in range(metafunc.config.getoption("--rounds")) for name in NAMES]
+    turns = [
+        (name, turn) for turn in range(metafunc.config.getoption("--rounds")) for name in NAMES
+    ]
     metafunc.parametrize(("name", "turn"), turns)
 
 

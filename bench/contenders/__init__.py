@@ -36,7 +36,7 @@ class Contender:
         return self._process.submit(_run, lines).result()
 
     def peak_megabytes(self) -> float:
-        return self._process.submit(_peak_bytes).result() / 1e6
+        return self._process.submit(peak_bytes).result() / 1e6
 
     def close(self) -> None:
         self._process.shutdown()
@@ -51,7 +51,7 @@ def _run(lines: list[str]) -> list[str]:
     return _translate(lines)
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # On Linux, ru_maxrss starts at the parent's peak.

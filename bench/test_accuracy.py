@@ -1,0 +1,66 @@
+"""What speed may not cost, checked on t5-small and real text. `make accuracy` runs it."""
+
+import subprocess
+import sys
+
+import pytest
+import sacrebleu
+
+from bench import data
+from bench.contenders import MODEL
+from lenbeam import Translator
+
+# Runs the command, and prints its peak memory from inside, where its parent's does not count.
+MEASURED_COMMAND = """
+import atexit, bench.contenders, lenbeam.cli
+atexit.register(lambda: print(bench.contenders.peak_bytes()))
+lenbeam.cli.main()
+"""
+NEAR_TIE = 1e-4
+
+
+def run_command(lines, folder, *options):
+    """The translations, and the peak memory in MB."""
+    source, output = folder / "in.en", folder / "out.de"
+    source.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    arguments = ["translate", "--model", MODEL, "--to", "de", "-i", source, "-o", output, *options]
+    command = [sys.executable, "-c", MEASURED_COMMAND, *arguments]
+    peak = subprocess.run(command, capture_output=True, check=True).stdout
+    return data.read(output), int(peak) / 1e6
+
+
+@pytest.fixture(scope="module")
+def whole_run(whole_test_set, tmp_path_factory):
+    return run_command(whole_test_set[0], tmp_path_factory.mktemp("int8"), "--length", "norm")
+
+
+def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
+    sources, references = whole_test_set
+    exact, _ = run_command(sources, tmp_path, "--length", "norm", "--precision", "float32")
+    int8, float32 = (sacrebleu.corpus_bleu(x, [references]).score for x in (whole_run[0], exact))
+    print(f"BLEU on {len(sources)} lines: int8 {int8:.2f}, float32 {float32:.2f}")
+    assert abs(int8 - float32) <= 0.3
+
+
+def test_a_tenth_of_the_file_takes_the_same_memory_and_gives_the_same_text(
+    whole_test_set, whole_run, tmp_path
+):
+    texts, peak = run_command(whole_test_set[0][::10], tmp_path, "--length", "norm")
+    print(f"Peak MB: {peak:.0f} for a tenth of the file, {whole_run[1]:.0f} for all of it")
+    assert texts == whole_run[0][::10]
+    assert whole_run[1] < min(500, 1.1 * peak)
+
+
+def test_native_float32_gives_the_text_of_the_reference(workload):
+    native, reference = (
+        Translator(MODEL, target="de", precision="float32", backend=backend).translate(
+            workload[0], length="norm", split=False
+        )
+        for backend in ("native", "reference")
+    )
+    pairs = list(zip(native, reference, strict=True))
+    same = sum(ours.text == right.text for ours, right in pairs)
+    gap = max(abs(ours.score - right.score) for ours, right in pairs)
+    print(f"The same text on {same} of {len(pairs)} lines; scores differ by at most {gap:.1e}")
+    assert same >= 0.99 * len(pairs)
+    assert gap < NEAR_TIE
