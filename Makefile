@@ -3,7 +3,7 @@ BIN := .venv/bin
 CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: demo test lint format sanitize emulate bench accuracy build clean
+.PHONY: demo test lint format sanitize emulate bench accuracy reproduce build clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -23,10 +23,10 @@ format: .venv/dev
 	@$(BIN)/clang-format -i $(CXX_FILES)
 
 sanitize: .venv/dev
-	$(BIN)/pytest tests/test_native_builds.py -k sanitizer --no-skips
+	$(BIN)/pytest tests/test_native_builds.py -k sanitizer --require-tools
 
 emulate: .venv/dev
-	$(BIN)/pytest tests/test_native_builds.py -k emulated --no-skips
+	$(BIN)/pytest tests/test_native_builds.py -k emulated --require-tools
 
 bench: .venv/dev build
 	$(BIN)/pytest bench --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
@@ -34,6 +34,9 @@ bench: .venv/dev build
 
 accuracy: .venv/dev build
 	$(BIN)/pytest bench/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+reproduce: .venv/dev build
+	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)
 
 build: .venv/plain
 	$(BIN)/python setup.py --quiet build_ext --inplace

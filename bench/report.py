@@ -73,6 +73,18 @@ def matrices(runs: list[Run]) -> None:
     table(["GMAC/s on one core", "Peak", *rates], rows)
 
 
+def head_cost(runs: list[Run]) -> None:
+    rows = [
+        [
+            run["head"],
+            f"{run['added_seconds'] / run['seconds']:.1%}",
+            f"{run['parameters']:,} ({run['parameters'] / run['model_parameters']:.1%})",
+        ]
+        for run in runs
+    ]
+    table(["Head", "Share of the decoding time", "Parameters"], rows)
+
+
 def main(results: Path, picture: Path) -> None:
     report = json.loads(results.read_bytes())
     cpu = report["machine_info"]["cpu"]
@@ -85,6 +97,8 @@ def main(results: Path, picture: Path) -> None:
             workload(members, f"{cpu['count']} cores of {cpu.get('brand_raw', 'a CPU')}", picture)
         elif group == "matrices":
             matrices(members)
+        elif group == "head cost":
+            head_cost(members)
         else:
             against_slowest(group, members)
 

@@ -60,6 +60,28 @@ struct Linear {
   }
 };
 
+// From [sentences, positions, width] to [sentences, windows, channels].
+Array conv_pool(const Kernels& kernels, const Array& inputs, const std::vector<int>& sizes,
+                const Array& filters, const Array& bias) {
+  const Matrix matrix = pack(kernels, filters, bias, {}, Precision::kFloat32);
+  require(inputs.ndim() == 3 && size_t(inputs.shape(0)) == sizes.size() &&
+              inputs.shape(2) * kConvTaps == matrix.inputs,
+          "the inputs do not match the sizes and the filters");
+  const size_t positions = inputs.shape(1), width = inputs.shape(2);
+  for (int size : sizes) require(size >= 0 && size_t(size) <= positions, "a size is out of range");
+  Array pooled({int(sizes.size()), kPoolWindows, matrix.outputs});
+  float* from = const_cast<float*>(inputs.data());
+  float* to = pooled.mutable_data();
+  RowBuffer buffer(matrix.outputs);
+  const Rows out = buffer.rows(kPoolWindows);
+  Scratch scratch;
+  for (size_t i = 0; i < sizes.size(); ++i, from += positions * width) {
+    kernels.conv_pool(matrix, {from, sizes[i], width}, kPoolWindow, out, scratch);
+    for (int row = 0; row < out.count; ++row) to = std::copy_n(out[row], matrix.outputs, to);
+  }
+  return pooled;
+}
+
 // Waits without the GIL, and looks for Ctrl-C meanwhile.
 const std::vector<Result>& wait(Job& job) {
   for (bool over = job.over(); !over;) {
@@ -99,6 +121,7 @@ void bind_kernels(py::module_& module) {
 
   py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Kernels")
       .def_static("named", &kernels_for, py::return_value_policy::reference)
+      .def("conv_pool", &conv_pool)
       .def("run_peak", [](const Kernels& kernels, Precision precision,
                           int repeats) { return kernels.run_peak(precision, repeats); })
       .def(
@@ -171,14 +194,17 @@ void bind_engine(py::module_& module) {
 
   py::class_<Request>(module, "Request")
       .def(py::init([](std::vector<int> source, int beam, int n_best, std::vector<int> banned,
-                       const Array& eos_bonus, const Array& scale, const Array& offset) {
+                       const Array& eos_bonus, const Array& scale, const Array& offset,
+                       float length_weight, float target_length) {
         return Request{std::move(source),
                        beam,
                        n_best,
                        std::move(banned),
                        to_vector(eos_bonus),
                        to_vector(scale),
-                       to_vector(offset)};
+                       to_vector(offset),
+                       length_weight,
+                       target_length};
       }));
   py::class_<Hypothesis>(module, "Hypothesis")
       .def_readonly("tokens", &Hypothesis::tokens)
@@ -186,6 +212,7 @@ void bind_engine(py::module_& module) {
       .def_readonly("capped", &Hypothesis::capped);
   py::class_<Result>(module, "Result")
       .def_readonly("hypotheses", &Result::hypotheses)
+      .def_readonly("predicted_length", &Result::predicted_length)
       .def_readonly("failure", &Result::failure);
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
       .def("wait", &wait)

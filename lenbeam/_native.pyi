@@ -34,6 +34,9 @@ class Failure(Enum):
 class Kernels:
     @staticmethod
     def named(name: str, /) -> Kernels: ...
+    def conv_pool(
+        self, inputs: _Array, sizes: Sequence[int], filters: _Array, bias: _Array, /
+    ) -> _Array: ...
     def run_peak(self, precision: Precision, repeats: int, /) -> float: ...
     def search_step(
         self,
@@ -101,6 +104,8 @@ class Request:
         eos_bonus: _Array,
         scale: _Array,
         offset: _Array,
+        length_weight: float,
+        target_length: float,
         /,
     ) -> None: ...
 
@@ -111,6 +116,7 @@ class Hypothesis:
 
 class Result:
     hypotheses: list[Hypothesis]
+    predicted_length: int
     failure: Failure
 
 class Job:

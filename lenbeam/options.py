@@ -8,6 +8,8 @@ from lenbeam._native import MAX_BEAM
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy
 
+MAX_THREADS = 1024
+
 
 def check_count(name: str, value: object, highest: int, limit: str = "") -> None:
     """Raises OptionError unless `value` is a whole number from 1 to `highest`."""
@@ -15,6 +17,11 @@ def check_count(name: str, value: object, highest: int, limit: str = "") -> None
         raise OptionError(
             f"{name} must be a whole number from 1 to {highest}{limit}, not {value!r}"
         )
+
+
+def check_threads(threads: int | None) -> None:
+    if threads is not None:
+        check_count("threads", threads, MAX_THREADS)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from lenbeam.backends import Backend, Hypothesis, Job, Request
+from lenbeam.backends import Backend, Hypothesis, Job, Request, Result
 from lenbeam.checkpoints.spec import ModelSpec
-from lenbeam.errors import OptionError, SentenceError
+from lenbeam.errors import ModelError, OptionError, SentenceError
+from lenbeam.length.policies import NO_PREDICTOR, NoPenalty
+from lenbeam.length.spec import HeadSpec
 from lenbeam.options import SearchOptions
 from lenbeam.results import Flag, Translation
 from lenbeam.text.segments import Segmented, segment
@@ -29,10 +31,19 @@ class Prepared:
 
 class Pipeline:
     def __init__(
-        self, spec: ModelSpec, tokenizer: Tokenizer, prefix: str, backend: Backend
+        self,
+        spec: ModelSpec,
+        tokenizer: Tokenizer,
+        prefix: str,
+        backend: Backend,
+        head: HeadSpec | None = None,
+        alpha: float | None = None,
     ) -> None:
+        """`head` is the one whose lengths the back end gives, and `alpha` was tuned with it."""
         self.spec = spec
-        self._tokenizer = tokenizer
+        self.head = head
+        self.alpha = alpha
+        self.tokenizer = tokenizer
         self._prefix = prefix
         self._backend = backend
         try:
@@ -40,6 +51,22 @@ class Pipeline:
         except (AttributeError, UnicodeEncodeError):
             raise OptionError(f"prefix must be text, not {prefix!r}") from None
         self._prefix_tokens = tokenizer.encode(prefix.rstrip())
+
+    def translate(
+        self, texts: Sequence[str], options: SearchOptions, lengths: Sequence[float] | None = None
+    ) -> list[Translation]:
+        strings = [
+            self.prepare(index, text, options, None if lengths is None else lengths[index])
+            for index, text in enumerate(texts)
+        ]
+        return self.submit(strings, options).wait()
+
+    def predict_length(self, texts: Sequence[str], *, split: bool = True) -> list[int]:
+        if self.head is None:
+            raise OptionError(NO_PREDICTOR)
+        options = SearchOptions(policy=NoPenalty(), beam=1, n_best=0, split=split)
+        strings = [self.prepare(index, text, options) for index, text in enumerate(texts)]
+        return [_total_length(results) or 0 for results in self.submit(strings, options).results()]
 
     def prepare(
         self, index: int, text: str, options: SearchOptions, length: float | None = None
@@ -56,6 +83,8 @@ class Pipeline:
 
     def submit(self, strings: Sequence[Prepared], options: SearchOptions) -> "Pending":
         spec = self.spec
+        if options.n_best and not spec.decoder_layers:
+            raise ModelError("this model was trained as length-only, so it cannot translate")
         unwanted = [spec.pad] if options.allow_unknown else [spec.pad, spec.unknown]
         banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
         requests, owners = [], []
@@ -65,10 +94,12 @@ class Pipeline:
                 sources, self._share_length(string.length, sources), strict=True
             ):
                 cap = options.cap(len(source), spec.max_target)
-                tables = options.policy.tables(cap, min_length=options.min_length, predicted=length)
-                requests.append(Request(source, options.beam, options.n_best, banned, tables))
+                tables = options.policy.tables(cap, min_length=options.min_length)
+                requests.append(
+                    Request(source, options.beam, options.n_best, banned, tables, length)
+                )
                 owners.append(index)
-        return Pending(self._backend.submit(requests), strings, owners, self._tokenizer)
+        return Pending(self._backend.submit(requests), strings, owners, self.tokenizer)
 
     def _tokenize(self, index: int, text: str) -> list[int] | None:
         limit = f"the model takes at most {self.spec.max_source:,} tokens; split it into sentences"
@@ -78,7 +109,7 @@ class Pipeline:
             text.encode()
         except UnicodeEncodeError:
             raise SentenceError(index, "holds a lone surrogate, which is not text") from None
-        tokens = self._tokenizer.encode(self._prefix + text)
+        tokens = self.tokenizer.encode(self._prefix + text)
         if len(tokens) >= self.spec.max_source:
             raise SentenceError(index, f"has {len(tokens) + 1:,} tokens, and {limit}")
         if max(tokens, default=0) >= self.spec.vocabulary:
@@ -91,7 +122,7 @@ class Pipeline:
         """Shares a string's expected length among its segments, by their own lengths."""
         sizes = [max(len(source) - len(self._prefix_tokens), 1) for source in sources]
         total = sum(sizes)
-        return [None if length is None else length * size / total for size in sizes]
+        return [None if length is None else max(length * size / total, 1) for size in sizes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,35 +134,47 @@ class Pending:
     owners: list[int]  # For each request, the index of its string.
     tokenizer: Tokenizer
 
-    def wait(self) -> list[Translation]:
+    def results(self) -> list[list[Result]]:
+        """For each string, those of its segments."""
         try:
             found = self.job.wait()
         except SentenceError as error:
             raise SentenceError(self.owners[error.index], error.cause) from None
         finally:
             self.job.cancel()  # After Ctrl-C, this frees the cores.
-        for owner, hypotheses in zip(self.owners, found, strict=True):
-            if not hypotheses:
-                raise SentenceError(owner, "the options ban every token that the model could write")
         remaining = iter(found)
+        return [[next(remaining) for source in each.sources if source] for each in self.strings]
+
+    def wait(self) -> list[Translation]:
         translations = []
-        for string in self.strings:
-            lists = [next(remaining) for source in string.sources if source]
+        for index, (string, results) in enumerate(zip(self.strings, self.results(), strict=True)):
+            lists = [result.hypotheses for result in results]
+            if not all(lists):
+                raise SentenceError(index, "the options ban every token that the model could write")
+            length = (
+                _total_length(results) if string.length is None else max(round(string.length), 1)
+            )
             # The k-th best of a string joins the k-th best of each of its segments.
             best, *rest = (
-                self._join(string, [each[min(rank, len(each) - 1)] for each in lists])
+                self._join(string, [each[min(rank, len(each) - 1)] for each in lists], length)
                 for rank in range(max(map(len, lists), default=1))
             )
             translations.append(replace(best, alternatives=tuple(rest)) if rest else best)
         return translations
 
-    def _join(self, string: Prepared, hypotheses: list[Hypothesis]) -> Translation:
+    def _join(
+        self, string: Prepared, hypotheses: list[Hypothesis], length: int | None
+    ) -> Translation:
         texts = (self.tokenizer.decode(hypothesis.tokens) for hypothesis in hypotheses)
         pairs = zip(string.text.segments, string.sources, strict=True)
         capped = any(hypothesis.capped for hypothesis in hypotheses)
         return Translation(
             text=string.text.join(next(texts) if source else kept for kept, source in pairs),
             score=math.fsum(hypothesis.score for hypothesis in hypotheses),
-            predicted_length=None if string.length is None else max(round(string.length), 1),
+            predicted_length=length,
             flags=string.flags | {Flag.LENGTH_CAP} if capped else string.flags,
         )
+
+
+def _total_length(results: list[Result]) -> int | None:
+    return sum(result.predicted_length or 0 for result in results) or None

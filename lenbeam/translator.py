@@ -1,25 +1,19 @@
 """The front door."""
 
-import math
 import os
 from collections.abc import Iterable
-from importlib.util import find_spec
 from numbers import Real
+from pathlib import Path
 
-from lenbeam import machine
-from lenbeam.backends import Backend
-from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.checkpoint import Checkpoint
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy, choose_policy
-from lenbeam.options import SearchOptions, check_choice, check_count
-from lenbeam.pipeline import Pipeline
+from lenbeam.length.predictor import load_predictor, shipped_predictor
+from lenbeam.opening import PRECISIONS, open_pipeline
+from lenbeam.options import SearchOptions, check_choice, check_threads
 from lenbeam.results import Translation
 
-# The precisions of each back end, its default first.
-PRECISIONS = {"native": ("int8", "float32"), "reference": ("float32",)}
-MAX_THREADS = 1024
+LONGEST_LENGTH = 1e6
 
 
 class Translator:
@@ -34,9 +28,11 @@ class Translator:
         precision: "int8", the native back end's default, or "float32".
         threads: By default, the cores that this process may use.
         backend: "native" (which "auto" picks), or "reference", which is slow and needs torch.
+        predictor: A file from `lenbeam fit-length`. By default the model's own length head, or the
+            predictor that lenbeam ships for this model and language pair, if there is one.
 
     Raises:
-        ModelError: The model is missing, damaged or unsupported.
+        ModelError: The model or the predictor is missing, damaged or unsupported.
         OptionError: An option is out of range, or the model lacks the language.
     """
 
@@ -51,18 +47,21 @@ class Translator:
         precision: str | None = None,
         threads: int | None = None,
         backend: str = "auto",
+        predictor: str | os.PathLike[str] | None = None,
     ) -> None:
         check_choice("device", device, ["cpu"])
         check_choice("backend", backend, ["auto", *PRECISIONS])
         backend = "native" if backend == "auto" else backend
         precision = PRECISIONS[backend][0] if precision is None else precision
         check_choice(f"precision on the {backend} back end", precision, PRECISIONS[backend])
-        if threads is not None:
-            check_count("threads", threads, MAX_THREADS)
+        check_threads(threads)
         checkpoint = load_checkpoint(model)
-        prefix = checkpoint.prefix_for(source, target) if prefix is None else prefix
-        engine = _open_backend(backend, checkpoint, precision, threads)
-        self._pipeline = Pipeline(checkpoint.spec, checkpoint.tokenizer, prefix, engine)
+        task = checkpoint.task_for(source, target, prefix)
+        if predictor is None:
+            fitted = shipped_predictor(checkpoint, task)
+        else:
+            fitted = load_predictor(Path(predictor).expanduser(), checkpoint, task)
+        self._pipeline = open_pipeline(checkpoint, task, fitted, backend, precision, threads)
 
     def translate(
         self,
@@ -83,8 +82,8 @@ class Translator:
             texts: Any number of strings. The engine makes its own batches.
             beam: From 1 to 64.
             length: A policy from `lenbeam.length`, or its name. "auto" is "predicted" when there
-                are `target_lengths`, and "norm" otherwise.
-            target_lengths: For "predicted", the length that each translation should have.
+                is a predictor or there are `target_lengths`, and "norm" otherwise.
+            target_lengths: For "predicted", your own lengths in place of the predictor's.
             n_best: How many translations to keep, up to `beam`.
             min_length: EOS is banned before this length.
             max_length: By default 3 J + 10, for a source of J tokens.
@@ -96,10 +95,9 @@ class Translator:
             OptionError: An option is out of range.
             SentenceError: A string is too long for the model, or its logits are NaN.
         """
-        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-            raise OptionError(f"texts must be a list of strings, not one {type(texts).__name__}")
+        pipeline, texts = self._pipeline, _checked_texts(texts)
         options = SearchOptions(
-            policy=choose_policy(length, lengths_given=target_lengths is not None),
+            policy=choose_policy(length, pipeline.alpha, lengths_given=target_lengths is not None),
             beam=beam,
             n_best=n_best,
             min_length=min_length,
@@ -107,17 +105,30 @@ class Translator:
             allow_unknown=allow_unknown,
             split=split,
         )
-        pipeline = self._pipeline
         options.check(pipeline.spec.max_target)
-        texts = list(texts)
-        lengths = _checked_lengths(target_lengths, len(texts))
-        strings = [pipeline.prepare(i, text, options, lengths[i]) for i, text in enumerate(texts)]
-        return pipeline.submit(strings, options).wait()
+        return pipeline.translate(texts, options, _checked_lengths(target_lengths, len(texts)))
+
+    def predict_length(self, texts: Iterable[str]) -> list[int]:
+        """The length of each string's translation in tokens, with EOS. It is 0 for a blank one.
+
+        This runs the encoder alone.
+
+        Raises:
+            OptionError: There is no predictor.
+            SentenceError: A string is too long for the model.
+        """
+        return self._pipeline.predict_length(_checked_texts(texts))
 
 
-def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float | None]:
+def _checked_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise OptionError(f"texts must be a list of strings, not one {type(texts).__name__}")
+    return list(texts)
+
+
+def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float] | None:
     if given is None:
-        return [None] * count
+        return None
     lengths = list(given) if isinstance(given, Iterable) else None
     if lengths is None or len(lengths) != count:
         found = repr(given) if lengths is None else len(lengths)
@@ -125,24 +136,6 @@ def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float | 
             f"target_lengths must have a length for each of {count} strings, not {found}"
         )
     for length in lengths:
-        if not isinstance(length, Real) or not 0 <= length < math.inf:
+        if not isinstance(length, Real) or not 0 <= length <= LONGEST_LENGTH:
             raise OptionError(f"target_lengths must hold numbers of tokens, not {length!r}")
     return [float(length) for length in lengths]
-
-
-def _open_backend(
-    name: str, checkpoint: Checkpoint, precision: str, threads: int | None
-) -> Backend:
-    spec = checkpoint.spec
-    if name == "native":
-        return NativeBackend(spec, checkpoint.read, precision, threads or machine.usable_cores())
-    if find_spec("torch") is None:
-        raise OptionError("the reference back end needs PyTorch: install lenbeam's [torch] extra")
-    import torch
-
-    from lenbeam.backends.reference import ReferenceBackend
-    from lenbeam.nn.transformer import Transformer
-
-    if threads is not None:
-        torch.set_num_threads(threads)
-    return ReferenceBackend(Transformer.load(spec, checkpoint.read), spec.start, spec.eos)

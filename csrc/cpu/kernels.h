@@ -78,6 +78,8 @@ struct AttentionKernels {
                        Heads heads, PositionBias bias, float* out, Scratch& scratch);
 };
 
+constexpr int kConvTaps = 3;
+
 struct Kernels {
   Layout float32_layout, int8_layout;
   Layout layout(Precision precision) const {
@@ -93,6 +95,9 @@ struct Kernels {
   // `out` may be `in`.
   void (*normalize)(const Norm& norm, Rows in, Rows out);
   AttentionKernels float32_attention, float16_attention;
+  // One sentence, clipped or zero-padded to `window` positions for each row of `out`. `filters` is
+  // float32, and [channel][tap][input].
+  void (*conv_pool)(const Matrix& filters, Rows in, int window, Rows out, Scratch& scratch);
 
   // Runs a tile's arithmetic on registers alone, and returns how many multiply-adds that was.
   double (*run_peak)(Precision precision, int repeats);

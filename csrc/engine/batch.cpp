@@ -24,12 +24,18 @@ void Batch::admit(const std::vector<Task>& tasks) {
       return std::all_of(first, end, [](const Task& task) { return task.job->over(); });
     };
     std::vector<Encoded> encoded = transformer_.encode(sources, abandoned);
-    for (size_t i = 0; i < encoded.size(); ++i) {
-      const Request& request = first[i].request();
-      const Beam beam = {request.beam, int(request.scale.size())};
-      sentences_.push_back({first[i], std::move(encoded[i]), beam, {}, {}});
-    }
+    for (size_t i = 0; i < encoded.size(); ++i) start(first[i], std::move(encoded[i]));
   }
+}
+
+void Batch::start(const Task& task, Encoded source) {
+  const Request& request = task.request();
+  if (std::isnan(source.predicted_length)) return task.finish({{}, Failure::kNotANumber});
+  if (request.n_best == 0) return task.finish({{}, Failure::kNone, int(source.predicted_length)});
+  const float length = request.target_length ? request.target_length : source.predicted_length;
+  const float length_term = request.length_weight * std::log(std::max(length, 1.0f));
+  const Beam beam = {request.beam, int(request.scale.size())};
+  sentences_.push_back({task, std::move(source), beam, length_term, {}, {}});
 }
 
 void Batch::step() {
@@ -85,13 +91,15 @@ void Batch::advance(Sentence& sentence, const RowSummary* summaries) {
   const Request& request = sentence.task.request();
   Beam& beam = sentence.beam;
   const int step = beam.length;
-  if (!select_candidates(summaries, beam.sums, beam.live, beam.size, request.eos_bonus[step],
-                         candidates_))
+  const float eos_bonus = request.eos_bonus[step] - sentence.length_term;
+  if (!select_candidates(summaries, beam.sums, beam.live, beam.size, eos_bonus, candidates_))
     return sentence.task.finish({{}, Failure::kNotANumber});
   sentence.links.resize((step + 1) * beam.size);
   beam.advance(candidates_.data(), candidates_.size(), model_.spec.eos, request.scale[step],
                request.offset[step], &sentence.links[step * beam.size]);
-  if (!beam.live) sentence.task.finish({best_hypotheses(sentence)});
+  if (beam.live) return;
+  sentence.task.finish(
+      {best_hypotheses(sentence), Failure::kNone, int(sentence.source.predicted_length)});
 }
 
 std::vector<Hypothesis> Batch::best_hypotheses(Sentence& sentence) {

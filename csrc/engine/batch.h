@@ -38,10 +38,12 @@ class Batch {
     Task task;
     Encoded source;
     Beam beam;
+    float length_term;         // Taken from every EOS bonus.
     std::vector<Link> links;   // [step][hypothesis]
     std::vector<Slot*> slots;  // Of the rows of the last step.
   };
 
+  void start(const Task& task, Encoded source);
   void add_rows(Sentence& sentence);
   void advance(Sentence& sentence, const RowSummary* summaries);
   static std::vector<Hypothesis> best_hypotheses(Sentence& sentence);

@@ -12,10 +12,13 @@ namespace lenbeam {
 
 struct Request {
   std::vector<int> source;
-  int beam, n_best;
+  int beam;
+  int n_best;  // 0 asks for the predicted length alone.
   std::vector<int> banned;
   // The length policy, for lengths from 1 to the cap. A bonus of minus infinity bans EOS.
   std::vector<float> eos_bonus, scale, offset;
+  // Each bonus is lowered by length_weight * ln(target_length). A length of 0 asks the head for it.
+  float length_weight = 0, target_length = 0;
 };
 
 struct Hypothesis {
@@ -29,6 +32,7 @@ enum class Failure { kNone, kNotANumber, kOutOfMemory, kCancelled };
 struct Result {
   std::vector<Hypothesis> hypotheses;  // Best first.
   Failure failure = Failure::kNone;
+  int predicted_length = 0;  // 0 if the model has no head.
 };
 
 // The sentences of one call. Its first failure ends it.

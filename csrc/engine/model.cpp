@@ -32,6 +32,8 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
       spec(spec),
       weights_(std::move(weights)) {
   if (spec.heads.width % kMaxLanes) throw std::invalid_argument("heads are not padded");
+  length_head = head("length_head");
+  predictor = head("predictor");
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
   decoder = stack("decoder", spec.decoder_layers, spec.max_target, true);
   vocabulary = matrix("output", decoder.embedding->count, spec.width);
@@ -97,9 +99,37 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
         block_norm("feed_forward"), hidden,
         weights_.matrices.count(linear) ? matrix(linear, hidden_width, width) : nullptr,
         matrix(prefix + "feed_forward.out", width, hidden_width)};
+    if (weights_.matrices.count(prefix + "connection.state")) {
+      require(length_head.has_value(), "length_head.join");
+      layer.connection = {matrix(prefix + "connection.state", width, width),
+                          matrix(prefix + "connection.scores", width, kLengthClasses)};
+    }
     stack.layers.push_back(layer);
   }
   return stack;
+}
+
+std::optional<HeadWeights> Model::head(const std::string& name) const {
+  if (!weights_.matrices.count(name + ".join")) return {};
+  const auto required = [&](const std::string& part, int count, int columns) {
+    const Table* found = table(name + part, count, columns);
+    require(found, name + part);
+    return found;
+  };
+  HeadWeights head = {};
+  head.join = matrix(name + ".join", kAnySize, 2 * spec.width);
+  head.ratio = *(*required(".ratio", 1, 1))[0];
+  if (weights_.matrices.count(name + ".conv")) {
+    head.conv = matrix(name + ".conv", kConvChannels, kConvTaps * head.join->outputs);
+    require(head.conv->precision == Precision::kFloat32, name + ".conv");
+    head.pooled = matrix(name + ".pooled", kLengthClasses, kPoolWindows * kConvChannels);
+    head.out = matrix(name + ".out", kLengthClasses, 2 * kLengthClasses);
+    head.by_source_length = required(".by_source_length", kLengthClasses, kLengthClasses);
+  } else {
+    head.amount = matrix(name + ".amount", 1, head.join->outputs);
+    head.log_spread = *(*required(".log_spread", 1, 1))[0];
+  }
+  return head;
 }
 
 }  // namespace lenbeam

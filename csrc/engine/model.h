@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,9 +55,32 @@ struct FeedForward {
   const Matrix* out;
 };
 
+// Cross-concat: a linear layer on a decoder layer's output and the length head's scores, in those
+// two parts. Both are null if the model has none.
+struct Connection {
+  const Matrix* state;
+  const Matrix* scores;
+};
+
 struct Layer {
   Attention self_attention, cross_attention;
   FeedForward feed_forward;
+  Connection connection;
+};
+
+// lenbeam/length/spec.py has the same numbers.
+constexpr int kHeadPositions = 200, kLengthClasses = kHeadPositions + 1;
+constexpr int kConvChannels = 64, kPoolWindow = 8, kPoolWindows = kHeadPositions / kPoolWindow;
+
+struct HeadWeights {
+  const Matrix* join;
+  float ratio;
+  // The additive head's.
+  const Matrix* amount;
+  float log_spread;
+  // The convolutional head's.
+  const Matrix *conv, *pooled, *out;
+  const Table* by_source_length;
 };
 
 // The encoder or the decoder. A part that the model lacks is null, or a norm with a null gain.
@@ -81,12 +105,15 @@ class Model {
   int hidden_width = 0;  // Of the feed-forward blocks.
   Stack encoder, decoder;
   const Matrix* vocabulary;
+  // The head that it was trained with, and one fitted later, whose lengths then count.
+  std::optional<HeadWeights> length_head, predictor;
 
  private:
   const Matrix* matrix(const std::string& name, int outputs, int inputs) const;
   const Table* table(const std::string& name, int count, int columns) const;
   Norm norm(const std::string& name) const;
   Stack stack(const std::string& name, int layers, int max_length, bool attends_source);
+  std::optional<HeadWeights> head(const std::string& name) const;
 
   Weights weights_;
 };

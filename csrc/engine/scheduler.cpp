@@ -25,6 +25,8 @@ void check(const Request& request, const Model& model) {
           "the policy's tables differ in length");
   require(!request.source.empty() && request.source.size() <= size_t(model.spec.max_source),
           "the source's length is out of range");
+  require(!request.length_weight || request.target_length || model.length_head || model.predictor,
+          "the policy needs a length, and the model has no head");
   for (int token : request.source)
     require(token >= 0 && token < model.encoder.embedding->count,
             "a source token lies outside the vocabulary");

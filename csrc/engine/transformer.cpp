@@ -9,7 +9,11 @@ Transformer::Transformer(const Model& model)
       normed_buffer_(model.spec.width),
       projected_buffer_(3 * heads_.total()),
       mixed_buffer_(heads_.total()),
-      hidden_buffer_(model.hidden_width) {}
+      hidden_buffer_(model.hidden_width),
+      features_buffer_(2 * model.spec.width) {
+  if (model.length_head) length_head_.emplace(model.kernels, *model.length_head);
+  if (model.predictor) predictor_.emplace(model.kernels, *model.predictor);
+}
 
 std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int>*>& sources,
                                          const std::function<bool()>& abandoned) {
@@ -58,7 +62,35 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
       attention.write_memory(rows, rows.from_column(inner), heads_, encoded[i].memory(layer));
     }
   }
+  if (length_head_ || predictor_) predict_lengths(sources, starts, encoded);
   return encoded;
+}
+
+void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& sources,
+                                  const std::vector<int>& starts, std::vector<Encoded>& encoded) {
+  const int width = model_.spec.width;
+  const Rows features = features_buffer_.rows(state_.count);
+  int row = 0;
+  for (const auto* source : sources) {
+    for (int token : *source) {
+      std::copy_n(state_[row], width, features[row]);
+      std::copy_n((*model_.encoder.embedding)[token], width, features[row++] + width);
+    }
+  }
+  for (std::optional<LengthHead>* head : {&length_head_, &predictor_}) {
+    if (!*head) continue;
+    (*head)->run(features, starts, scratch_);
+    for (size_t i = 0; i < encoded.size(); ++i) encoded[i].predicted_length = (*head)->lengths[i];
+  }
+  const Rows biases = normed_.slice(0, encoded.size());
+  for (const Layer& layer : model_.decoder.layers) {
+    if (!layer.connection.scores) return;
+    linear(*layer.connection.scores, length_head_->scores, Epilogue::kStore, biases);
+    for (size_t i = 0; i < encoded.size(); ++i) {
+      std::vector<float>& kept = encoded[i].connection_biases;
+      kept.insert(kept.end(), biases[i], biases[i] + width);
+    }
+  }
 }
 
 void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
@@ -72,6 +104,7 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
     attend_ancestors(rows, layer);
     attend_sources(rows, layer);
     feed_forward(decoder.layers[layer].feed_forward);
+    if (decoder.layers[layer].connection.state) connect(rows, layer);
   }
   normalize_state(decoder.final_norm);
   model_.kernels.project_and_summarize(*model_.vocabulary, state_, summaries, scratch_);
@@ -114,6 +147,17 @@ void Transformer::feed_forward(const FeedForward& block) {
   linear(*block.in, in, model_.spec.activation, hidden_);
   if (block.linear) linear(*block.linear, in, Epilogue::kMultiply, hidden_);
   end_block(block.norm, *block.out, hidden_);
+}
+
+void Transformer::connect(const std::vector<DecoderRow>& rows, size_t layer) {
+  const int width = model_.spec.width;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    float* state = state_[row];
+    std::copy_n(state, round_up(width, kRowPadding), normed_[row]);
+    const float* bias = &rows[row].source->connection_biases[layer * width];
+    std::transform(state, state + width, bias, state, std::plus<>());
+  }
+  linear(*model_.decoder.layers[layer].connection.state, normed_, Epilogue::kAdd, state_);
 }
 
 void Transformer::list_ancestors(const std::vector<DecoderRow>& rows) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/cache.h"
-#include "engine/model.h"
+#include "engine/length_head.h"
 
 namespace lenbeam {
 
@@ -14,6 +14,8 @@ struct Encoded {
   int length = 0;
   size_t layer_bytes = 0;
   Buffer<uint8_t> memories;
+  float predicted_length = 0;            // 0 if the model has no head.
+  std::vector<float> connection_biases;  // [layer][width]: the scores' share of cross-concat.
 
   uint8_t* memory(size_t layer) const { return &memories[layer * layer_bytes]; }
 };
@@ -45,6 +47,9 @@ class Transformer {
   Rows begin_block(const Norm& norm);
   void end_block(const Norm& norm, const Matrix& out, Rows in);
   void feed_forward(const FeedForward& block);
+  void predict_lengths(const std::vector<const std::vector<int>*>& sources,
+                       const std::vector<int>& starts, std::vector<Encoded>& encoded);
+  void connect(const std::vector<DecoderRow>& rows, size_t layer);
   void list_ancestors(const std::vector<DecoderRow>& rows);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_sources(const std::vector<DecoderRow>& rows, size_t layer);
@@ -58,6 +63,8 @@ class Transformer {
   // The residual stream; a block's input; queries, keys and values; attention's result; and the
   // inside of a feed-forward block.
   Rows state_, normed_, projected_, mixed_, hidden_;
+  RowBuffer features_buffer_;
+  std::optional<LengthHead> length_head_, predictor_;
   Buffer<uint8_t> encoder_memory_;
   std::vector<uint8_t*> ancestors_;  // Each row's slots from position 0, one row after another.
   Scratch scratch_;

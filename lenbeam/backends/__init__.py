@@ -15,9 +15,10 @@ class Request:
 
     source: list[int]
     beam: int
-    n_best: int
+    n_best: int  # 0 asks for the predicted length alone.
     banned: tuple[int, ...]
     tables: Tables
+    target_length: float | None = None  # From 1 up. It takes the place of the predicted one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +28,15 @@ class Hypothesis:
     capped: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Result:
+    hypotheses: list[Hypothesis]  # Best first.
+    predicted_length: int | None  # None if there is no length head.
+
+
 class Job(Protocol):
-    def wait(self) -> list[list[Hypothesis]]:
-        """Each request's n-best list. Raises SentenceError with the index of one that failed."""
+    def wait(self) -> list[Result]:
+        """One for each request. Raises SentenceError with the index of one that failed."""
 
     def cancel(self) -> None: ...
 

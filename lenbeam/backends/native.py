@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from lenbeam import _native, machine
-from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request
+from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
 from lenbeam.backends.packing import Packer
 from lenbeam.checkpoints.spec import ModelSpec, WeightReader
 from lenbeam.errors import SentenceError
+from lenbeam.length.predictor import Predictor
 
 _CAUSES = {
     _native.Failure.not_a_number: NOT_A_NUMBER,
@@ -16,16 +17,30 @@ _CAUSES = {
 
 
 class NativeBackend:
-    def __init__(self, spec: ModelSpec, read: WeightReader, precision: str, threads: int) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        read: WeightReader,
+        predictor: Predictor | None,
+        precision: str,
+        threads: int,
+    ) -> None:
         kernels = _native.Kernels.named(machine.instruction_set())
         packer = Packer(spec, read, kernels, _native.Precision[precision])
         self._engine = _native.Engine(
-            kernels, packer.engine_spec(), packer.precision, packer.pack(), threads
+            kernels, packer.engine_spec(), packer.precision, packer.pack(predictor), threads
         )
 
     def submit(self, requests: Sequence[Request]) -> "_Job":
         native = [
-            _native.Request(each.source, each.beam, each.n_best, each.banned, *each.tables)
+            _native.Request(
+                each.source,
+                each.beam,
+                each.n_best,
+                each.banned,
+                *each.tables,
+                each.target_length or 0,
+            )
             for each in requests
         ]
         return _Job(self._engine, self._engine.submit(native))
@@ -36,13 +51,19 @@ class _Job:
         self._engine = engine  # Its threads must outlive the job.
         self._job = job
 
-    def wait(self) -> list[list[Hypothesis]]:
+    def wait(self) -> list[Result]:
         results = self._job.wait()
         for index, result in enumerate(results):
             if result.failure in _CAUSES:
                 raise SentenceError(index, _CAUSES[result.failure])
         return [
-            [Hypothesis(found.tokens, found.score, found.capped) for found in result.hypotheses]
+            Result(
+                [
+                    Hypothesis(found.tokens, found.score, found.capped)
+                    for found in result.hypotheses
+                ],
+                result.predicted_length or None,
+            )
             for result in results
         ]
 

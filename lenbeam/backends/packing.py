@@ -7,7 +7,9 @@ are stacked, heads are padded to whole vectors, and position biases are written 
 import numpy as np
 
 from lenbeam import _native
-from lenbeam.checkpoints.spec import Array, ModelSpec, WeightReader
+from lenbeam.checkpoints.spec import CONNECTION_SCALE, Array, ModelSpec, WeightReader
+from lenbeam.length.predictor import Predictor
+from lenbeam.length.spec import HeadSpec
 
 
 class Packer:
@@ -46,7 +48,7 @@ class Packer:
 
     # Weights that are not finite are passed on, and the first step that meets one reports it.
     @np.errstate(all="ignore")
-    def pack(self) -> _native.Weights:
+    def pack(self, predictor: Predictor | None) -> _native.Weights:
         self._add_vocabulary()
         for stack, layers, max_length in self._spec.stacks():
             self._add_positions(stack, max_length)
@@ -58,6 +60,11 @@ class Packer:
                 if stack == "decoder":
                     self._add_attention(f"{prefix}.cross_attention", ["query", "key_value"])
                 self._add_feed_forward(f"{prefix}.feed_forward")
+                self._add_connection(f"{prefix}.connection")
+        if own := self._spec.length_head:
+            self._add_head("length_head", own, lambda name: self._read(f"length_head.{name}"))
+        if predictor:
+            self._add_head("predictor", predictor.facts.head, predictor.weights.__getitem__)
         return self._weights
 
     def _add_vocabulary(self) -> None:
@@ -112,8 +119,30 @@ class Packer:
             if (weights := self._optional(f"{name}.weight")) is not None:
                 self._add_matrix(name, weights, self._optional(f"{name}.bias"))
 
-    def _add_matrix(self, name: str, weights: Array, bias: Array | None) -> None:
-        exact = name.endswith(self._spec.keep_float32)
+    def _add_connection(self, name: str) -> None:
+        if (weights := self._optional(f"{name}.weight")) is not None:
+            state, scores = np.hsplit(weights, [self._spec.width])
+            self._add_matrix(f"{name}.state", state, None)
+            bias = self._read(f"{name}.bias")
+            self._add_matrix(f"{name}.scores", scores * CONNECTION_SCALE, bias, exact=True)
+
+    def _add_head(self, prefix: str, head: HeadSpec, read: WeightReader) -> None:
+        """In float32: it is small, and its inputs differ too much in size for int8."""
+        self._weights.add_table(f"{prefix}.ratio", np.full((1, 1), head.ratio, np.float32))
+        for name in head.weight_shapes(self._spec.width):
+            layer, _, kind = name.partition(".")
+            if kind == "weight":
+                # A convolution's [channel, input, tap] becomes [channel, tap and input].
+                weights = np.moveaxis(read(name), 1, -1)
+                matrix = weights.reshape(len(weights), -1)
+                self._add_matrix(f"{prefix}.{layer}", matrix, read(f"{layer}.bias"), exact=True)
+            elif not kind:
+                self._weights.add_table(f"{prefix}.{name}", np.atleast_2d(read(name)))
+
+    def _add_matrix(
+        self, name: str, weights: Array, bias: Array | None, *, exact: bool = False
+    ) -> None:
+        exact = exact or name.endswith(self._spec.keep_float32)
         precision = _native.Precision.float32 if exact else self.precision
         balance = _balance(weights) if precision is _native.Precision.int8 else None
         self._weights.add_matrix(name, self._kernels, weights, bias, balance, precision)

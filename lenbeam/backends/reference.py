@@ -1,5 +1,6 @@
 """Beam search in plain PyTorch, one sentence at a time. It defines what is right."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -7,13 +8,16 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request
+from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
 from lenbeam.errors import SentenceError
 
 
 class Model(Protocol):
     def encode(self, source: Tensor) -> Any:
         """The state before the first step, from source tokens [1, length]."""
+
+    def predict_length(self, state: Any) -> float | None:
+        """A whole number of tokens, from the state before the first step. None with no head."""
 
     def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
         """The next logits [rows, vocabulary] and state, from each row's last token [rows]."""
@@ -41,13 +45,16 @@ def best_candidates(
     return [(scores[index].item(), index // width, index % width) for index in best.tolist()]
 
 
-@torch.inference_mode()
-def beam_search(model: Model, request: Request, start: int, eos: int) -> list[Hypothesis]:
-    beam = request.beam
-    state = model.encode(torch.tensor([request.source]))
+def beam_search(
+    model: Model, state: Any, request: Request, length: float, start: int, eos: int
+) -> list[Hypothesis]:
+    beam, tables = request.beam, request.tables
+    bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
     live: list[tuple[float, list[int]]] = [(0.0, [start])]
     finished = []
-    for eos_bonus, scale, offset in zip(*(table.tolist() for table in request.tables), strict=True):
+    for eos_bonus, scale, offset in zip(
+        bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True
+    ):
         logits, state = model.step(state, torch.tensor([tokens[-1] for _, tokens in live]))
         sums = torch.tensor([score for score, _ in live])
         candidates = best_candidates(logits, sums, eos_bonus, beam, eos, request.banned)
@@ -73,6 +80,18 @@ class ReferenceBackend:
     def submit(self, requests: Sequence[Request]) -> "_Job":
         return _Job(self, requests)
 
+    @torch.inference_mode()
+    def search(self, request: Request) -> Result:
+        state = self.model.encode(torch.tensor([request.source]))
+        predicted = self.model.predict_length(state)
+        if predicted is not None and math.isnan(predicted):
+            raise FloatingPointError(NOT_A_NUMBER)
+        length = request.target_length or predicted or 1
+        found = []
+        if request.n_best:
+            found = beam_search(self.model, state, request, length, self.start, self.eos)
+        return Result(found, None if predicted is None else int(predicted))
+
 
 @dataclass(frozen=True)
 class _Job:
@@ -81,11 +100,11 @@ class _Job:
     backend: ReferenceBackend
     requests: Sequence[Request]
 
-    def wait(self) -> list[list[Hypothesis]]:
-        backend, results = self.backend, []
+    def wait(self) -> list[Result]:
+        results = []
         for index, request in enumerate(self.requests):
             try:
-                results.append(beam_search(backend.model, request, backend.start, backend.eos))
+                results.append(self.backend.search(request))
             except FloatingPointError as error:
                 raise SentenceError(index, str(error)) from None
         return results

@@ -2,12 +2,12 @@
 
 import os
 
-from lenbeam.checkpoints import t5
+from lenbeam.checkpoints import own, t5
 from lenbeam.checkpoints.checkpoint import Checkpoint
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.errors import ModelError
 
-IMPORTERS = {"t5": t5.load}
+IMPORTERS = {"t5": t5.load, own.MODEL_TYPE: own.load}
 
 
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:

@@ -1,11 +1,25 @@
 """What an importer makes of a model's files."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lenbeam.checkpoints.spec import ModelSpec, WeightReader
 from lenbeam.errors import OptionError
+from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Task:
+    """A language pair, and the text that asks a model for it."""
+
+    source: str | None
+    target: str | None
+    prefix: str
+
+    def __str__(self) -> str:
+        if self.target is None:
+            return f"the prefix {self.prefix!r}"
+        return f"{self.source} to {self.target}"
 
 
 @dataclass(frozen=True)
@@ -14,25 +28,28 @@ class Checkpoint:
     spec: ModelSpec
     read: WeightReader
     tokenizer: Tokenizer
-    prefixes: Mapping[tuple[str, str], str]  # For each (source, target) pair that it declares.
+    tasks: tuple[Task, ...]  # That it declares.
+    alpha: float = DEFAULT_ALPHA  # For its own length head, if it has one.
 
-    def prefix_for(self, source: str | None, target: str | None) -> str:
-        """The text that asks this model for a language pair."""
-        if not self.prefixes:
+    def task_for(self, source: str | None, target: str | None, prefix: str | None) -> Task:
+        if prefix is not None:
+            declared = (task for task in self.tasks if task.prefix == prefix)
+            return next(declared, Task(None, None, prefix))
+        if not self.tasks:
             if source is None and target is None:
-                return ""
+                return Task(None, None, "")
             raise OptionError(
                 f"{self.name} declares no languages: give its task prefix in their place, "
                 "such as 'translate English to German: '"
             )
         matches = [
-            prefix
-            for (known_source, known_target), prefix in self.prefixes.items()
-            if source in (None, known_source) and target in (None, known_target)
+            task
+            for task in self.tasks
+            if source in (None, task.source) and target in (None, task.target)
         ]
         if len(matches) == 1:
             return matches[0]
-        pairs = ", ".join(f"{first} to {second}" for first, second in self.prefixes)
+        pairs = ", ".join(map(str, self.tasks))
         if matches:
             missing = "target" if target is None else "source"
             raise OptionError(f"{self.name} needs a {missing} language: it translates {pairs}")

@@ -2,31 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
+
+from lenbeam.length.spec import CLASSES, HeadSpec
 
 Array = NDArray[np.float32]
 # Reads one weight, by its name in `ModelSpec.weight_shapes`, into an array that the caller owns.
 WeightReader = Callable[[str], Array]
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
+# Ranges are checked where a file is read.
+Size = Annotated[int, Meta(ge=1, le=1 << 20)]
+
+# Cross-concat reads the length head's scores times this. At their own size, they would make each
+# update of its weights far larger than those of any other layer.
+CONNECTION_SCALE = 1 / 64
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
     """An encoder-decoder transformer. lenbeam/nn/transformer.py defines what each field does."""
 
-    vocabulary: int
-    width: int
-    heads: int
-    head_width: int
-    hidden_width: int
-    encoder_layers: int
-    decoder_layers: int
+    vocabulary: Size
+    width: Size
+    heads: Size
+    head_width: Size
+    hidden_width: Size
+    encoder_layers: Annotated[int, Meta(ge=1, le=1024)]
+    decoder_layers: Annotated[int, Meta(ge=0, le=1024)]  # With none, it only predicts lengths.
     # In tokens, with EOS. With absolute positions, these are the sizes of the position tables.
-    max_source: int
-    max_target: int
+    max_source: Size
+    max_target: Size
 
     norm: Literal["rms", "layer"]
     norm_epsilon: float
@@ -37,7 +46,7 @@ class ModelSpec:
     # "absolute" adds a table's row to each embedding; an importer writes sinusoids out as a table.
     # "relative" biases self-attention by distance, which counts up to `max_distance` either way.
     positions: Literal["absolute", "relative"]
-    max_distance: int = 0
+    max_distance: Annotated[int, Meta(ge=0, le=1 << 20)] = 0
 
     activation: Activation
     gated: bool = False
@@ -56,6 +65,15 @@ class ModelSpec:
 
     # Endings of the names of matrices that int8 would ruin.
     keep_float32: tuple[str, ...] = ()
+
+    length_head: HeadSpec | None = None
+    cross_concat: bool = False  # Whether every decoder layer also reads the head's scores.
+
+    def __post_init__(self) -> None:
+        if not all(0 <= token < self.vocabulary for token in (self.start, self.eos, self.pad)):
+            raise ValueError("a special token lies outside the vocabulary")
+        if self.cross_concat and self.length_head is None:
+            raise ValueError("cross_concat needs a length_head")
 
     def stacks(self) -> list[tuple[str, int, int]]:
         """The name, the layer count and the longest sequence of the encoder and the decoder."""
@@ -97,7 +115,12 @@ class ModelSpec:
                     add(f"{prefix}.norm", (width,), self.norm == "layer")
                     for matrix, shape in matrices.items():
                         add(f"{prefix}.{matrix}", shape, self.biases)
+                if self.cross_concat and stack == "decoder":
+                    add(f"decoder.layers.{layer}.connection", (width, width + CLASSES), True)
 
+        if self.length_head:
+            head = self.length_head.weight_shapes(width)
+            shapes |= {f"length_head.{name}": shape for name, shape in head.items()}
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)
         if self.output_bias:

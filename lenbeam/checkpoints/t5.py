@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lenbeam.checkpoints.checkpoint import Checkpoint
+from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.checkpoints.files import ModelFiles, TensorFile
 from lenbeam.checkpoints.spec import Activation, Array, ModelSpec
 from lenbeam.errors import ModelError
@@ -65,7 +65,7 @@ def load(files: ModelFiles, stored_config: dict[str, Any]) -> Checkpoint:
         table = tensors.read(stored, (buckets, spec.heads))
         return table[distance_buckets(buckets, spec.max_distance, stack == "encoder")].T.copy()
 
-    return Checkpoint(files.name, spec, read, tokenizer, _prefixes(stored_config))
+    return Checkpoint(files.name, spec, read, tokenizer, _tasks(stored_config))
 
 
 def distance_buckets(buckets: int, max_distance: int, both_ways: bool) -> NDArray[np.int64]:
@@ -180,13 +180,13 @@ def _stored_name(name: str, spec: ModelSpec) -> str:
     return f"{prefix}.{BLOCKS[block]}.{parts[part]}.weight"
 
 
-def _prefixes(config: dict[str, Any]) -> dict[tuple[str, str], str]:
+def _tasks(config: dict[str, Any]) -> tuple[Task, ...]:
     tasks = config.get("task_specific_params")
-    prefixes = {}
+    found = []
     for task in tasks.items() if isinstance(tasks, dict) else ():
         match task:
             case name, {"prefix": str(prefix)} if pair := re.fullmatch(
                 r"translation_(.+)_to_(.+)", name
             ):
-                prefixes[pair[1], pair[2]] = prefix
-    return prefixes
+                found.append(Task(pair[1], pair[2], prefix))
+    return tuple(found)

@@ -8,7 +8,10 @@ from types import FrameType
 import click
 
 from lenbeam import __version__
+from lenbeam.cli.evaluate import evaluate
+from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
+from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError
 
@@ -21,8 +24,8 @@ def lenbeam() -> None:
     """Fast beam search for translation models."""
 
 
-lenbeam.add_command(translate)
-lenbeam.add_command(info)
+for command in (translate, fit_length, train, evaluate, info):
+    lenbeam.add_command(command)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

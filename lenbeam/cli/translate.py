@@ -12,23 +12,22 @@ import click
 from tqdm import tqdm
 
 from lenbeam import machine
-from lenbeam.errors import LenbeamError, OptionError, SentenceError
-from lenbeam.length.policies import POLICIES, Policy, Predicted, choose_policy
+from lenbeam.cli.shared import engine_options, search_options, task_options, with_alpha
+from lenbeam.errors import SentenceError
+from lenbeam.length.policies import POLICIES, choose_policy
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
+from lenbeam.progress import say
 from lenbeam.results import FLAG_MEANINGS
 from lenbeam.streaming import translate_stream
-from lenbeam.text.files import LineError, read_lines, replacing
+from lenbeam.text.files import LineError, open_input, read_lines, replacing, writing
 from lenbeam.translator import Translator
 
 STANDARD_STREAM = "-"
 
 
 @click.command()
-@click.option("--model", required=True, help="A name on the Hugging Face hub, or a folder.")
-@click.option("--from", "source", metavar="CODE", help="The source language.")
-@click.option("--to", "target", metavar="CODE", help="The target language, such as de.")
-@click.option("--prefix", help="A task prefix of your own, in place of --from and --to.")
+@task_options
 @click.option(
     "-i",
     "--input",
@@ -45,21 +44,15 @@ STANDARD_STREAM = "-"
     default=STANDARD_STREAM,
     help="[default: standard output]",
 )
-@click.option("--beam", default=4, show_default=True, help="From 1 to 64.")
+@search_options
 @click.option(
     "--length", metavar="POLICY", default="auto", help=f"auto (the default), {', '.join(POLICIES)}."
 )
-@click.option("--alpha", type=float, help="The weight of the predicted length.")
 @click.option("--min-length", default=1, help="In tokens, with EOS.")
 @click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @click.option("--no-split", is_flag=True, help="Give each line to the model as it is.")
-@click.option("--precision", metavar="NAME", help="int8 (the default) or float32.")
-@click.option("--device", metavar="NAME", default="cpu", show_default=True)
-@click.option("--threads", type=int, help="[default: the cores that this process may use]")
-@click.option(
-    "--backend", metavar="NAME", default="auto", help="auto (the default), native or reference."
-)
+@engine_options
 def translate(
     *,
     input_path: str,
@@ -74,17 +67,18 @@ def translate(
     **model_options: Any,
 ) -> None:
     """Translate UTF-8 text: one line out for each line in."""
+    name = "standard input" if input_path == STANDARD_STREAM else input_path
+    # Neither sys.stdin nor closed by us: at exit, both would wait for the thread that reads it.
+    file = open_input(0 if input_path == STANDARD_STREAM else input_path, name)
+    pipeline = Translator(**model_options)._pipeline
     options = SearchOptions(
-        policy=choose_policy(_with_alpha(length, alpha), lengths_given=False),
+        policy=choose_policy(with_alpha(length, alpha), pipeline.alpha),
         beam=beam,
         min_length=min_length,
         max_length=max_length,
         allow_unknown=allow_unknown,
         split=not no_split,
     )
-    name = "standard input" if input_path == STANDARD_STREAM else input_path
-    file = _open_input(input_path, name)
-    pipeline = Translator(**model_options)._pipeline
     options.check(pipeline.spec.max_target)
     threads = model_options["threads"] or machine.usable_cores()
     try:
@@ -99,42 +93,19 @@ def translate(
                 output.write(translation.text.encode() + b"\n")
                 output.flush()
                 for flag in sorted(translation.flags):
-                    tqdm.write(
-                        f"lenbeam: {name}, line {number}: {FLAG_MEANINGS[flag]} [{flag}]",
-                        sys.stderr,
-                    )
+                    say(f"lenbeam: {name}, line {number}: {FLAG_MEANINGS[flag]} [{flag}]")
     except SentenceError as error:
         raise LineError(name, error.index + 1, error.cause) from None
-
-
-def _with_alpha(length: str, alpha: float | None) -> str | Policy:
-    if alpha is None:
-        return length
-    if length not in ("auto", "predicted"):
-        raise OptionError(f"--alpha belongs to the length policy 'predicted', not to {length!r}")
-    return Predicted(alpha)
-
-
-def _open_input(path: str, name: str) -> BinaryIO:
-    # Neither sys.stdin nor closed by us: at exit, both would wait for the thread that reads it.
-    try:
-        return open(0 if path == STANDARD_STREAM else path, "rb")  # noqa: PTH123
-    except OSError as error:
-        raise LenbeamError(f"cannot read {name}: {error.strerror}") from None
 
 
 @contextmanager
 def _open_output(path: str) -> Iterator[BinaryIO]:
     standard = path == STANDARD_STREAM
-    try:
-        with open(1, "wb", closefd=False) if standard else replacing(Path(path)) as output:
-            yield output
-    except BrokenPipeError:
-        raise  # The reader has had enough, as in `| head`. click exits quietly.
-    except OSError as error:
-        raise LenbeamError(
-            f"cannot write {'standard output' if standard else path}: {error.strerror}"
-        ) from None
+    with (
+        writing("standard output" if standard else path),
+        open(1, "wb", closefd=False) if standard else replacing(Path(path)) as output,
+    ):
+        yield output
 
 
 def _check_ahead(

@@ -2,19 +2,25 @@
 
 L counts the generated tokens, EOS among them. `eos_bonus[L]` is added to the score of EOS before
 the top-k. A hypothesis that finishes with the score c is ranked by `c * scale[L] + offset[L]`.
+
+The predicted length is known only once a back end has run the encoder. So its term, the same at
+every L, is left to the back end: it lowers each bonus by `length_weight * ln(predicted length)`.
 """
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from lenbeam.errors import OptionError
 
 Lengths = NDArray[np.float64]
 DEFAULT_ALPHA = 10.0
+MAX_ALPHA = 1000
+Alpha = Annotated[float, Meta(ge=0, le=MAX_ALPHA)]
 
 
 class Tables(NamedTuple):
@@ -23,10 +29,14 @@ class Tables(NamedTuple):
     eos_bonus: NDArray[np.float32]
     scale: NDArray[np.float32]
     offset: NDArray[np.float32]
+    length_weight: float
 
 
 class Policy:
-    def eos_bonus(self, lengths: Lengths, predicted: float | None) -> Lengths | float:
+    def length_weight(self) -> float:
+        return 0.0
+
+    def eos_bonus(self, lengths: Lengths) -> Lengths | float:
         return 0.0
 
     def scale(self, lengths: Lengths) -> Lengths | float:
@@ -35,14 +45,14 @@ class Policy:
     def offset(self, lengths: Lengths) -> Lengths | float:
         return 0.0
 
-    def tables(self, cap: int, *, min_length: int = 1, predicted: float | None = None) -> Tables:
+    def tables(self, cap: int, *, min_length: int = 1) -> Tables:
         lengths = np.arange(1.0, cap + 1)
         rows = np.empty((3, cap), np.float32)
-        rows[0] = self.eos_bonus(lengths, predicted)
+        rows[0] = self.eos_bonus(lengths)
         rows[0, : min_length - 1] = -np.inf
         rows[1] = self.scale(lengths)
         rows[2] = self.offset(lengths)
-        return Tables(*rows)
+        return Tables(rows[0], rows[1], rows[2], self.length_weight())
 
 
 def _check(name: str, value: object, lowest: float, highest: float) -> None:
@@ -93,18 +103,22 @@ class Reward(Policy):
 
 @dataclass(frozen=True)
 class Predicted(Policy):
-    """Adds alpha * ln(L / predicted L) to EOS (Yang, Gao, Wang and Ney 2020)."""
+    """Adds alpha * ln(L / predicted L) to EOS (Yang, Gao, Wang and Ney 2020).
+
+    By default, alpha is 10 with the caller's own lengths, and else the predictor's tuned one.
+    """
 
     alpha: float | None = None
 
     def __post_init__(self) -> None:
         if self.alpha is not None:
-            _check("alpha", self.alpha, 0, 1000)
+            _check("alpha", self.alpha, 0, MAX_ALPHA)
 
-    def eos_bonus(self, lengths: Lengths, predicted: float | None) -> Lengths:
-        assert predicted is not None
-        alpha = DEFAULT_ALPHA if self.alpha is None else self.alpha
-        return alpha * np.log(lengths / max(predicted, 1))
+    def length_weight(self) -> float:
+        return DEFAULT_ALPHA if self.alpha is None else self.alpha
+
+    def eos_bonus(self, lengths: Lengths) -> Lengths:
+        return self.length_weight() * np.log(lengths)
 
 
 POLICIES: dict[str, type[Policy]] = {
@@ -116,17 +130,24 @@ POLICIES: dict[str, type[Policy]] = {
 }
 
 
-def choose_policy(length: str | Policy, *, lengths_given: bool) -> Policy:
-    """The policy that a caller's `length` stands for."""
+NO_PREDICTOR = "this model has no length predictor for this task: `lenbeam fit-length` makes one"
+
+
+def choose_policy(
+    length: str | Policy, tuned_alpha: float | None, *, lengths_given: bool = False
+) -> Policy:
+    """The policy that a caller's `length` stands for. With no predictor, there is no alpha."""
     if length == "auto":
-        length = "predicted" if lengths_given else "norm"
+        length = "predicted" if lengths_given or tuned_alpha is not None else "norm"
     if isinstance(length, str) and length in POLICIES:
         length = POLICIES[length]()
     if not isinstance(length, Policy):
         names = ", ".join(["auto", *POLICIES])
         raise OptionError(f"length must be a policy or one of {names}, not {length!r}")
     if isinstance(length, Predicted) and not lengths_given:
-        raise OptionError("the length policy 'predicted' needs target_lengths, one for each string")
+        if tuned_alpha is None:
+            raise OptionError(f"the length policy 'predicted' needs lengths, and {NO_PREDICTOR}")
+        return Predicted(tuned_alpha) if length.alpha is None else length
     if lengths_given and not isinstance(length, Predicted):
         raise OptionError("target_lengths is used only by the length policy 'predicted'")
     return length

@@ -9,7 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.checkpoints.spec import ModelSpec, WeightReader
+from lenbeam.checkpoints.spec import CONNECTION_SCALE, ModelSpec, WeightReader
+from lenbeam.length.heads import Head, Prediction, make_head
+from lenbeam.length.predictor import Predictor
+from lenbeam.length.spec import CLASSES
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -26,7 +29,9 @@ class DecoderState:
     """A batch of one source serves any number of rows."""
 
     source: list[KeysValues]  # For each layer.
-    source_bias: Tensor | None  # [batch, 1, 1, source length]: minus infinity at padding.
+    source_bias: Tensor  # [batch, 1, 1, source length]: minus infinity at padding.
+    own_prediction: Prediction | None  # Of the head that the model was trained with.
+    prediction: Prediction | None  # A predictor's if it has one, else the same.
     past: list[KeysValues] | None = None
 
 
@@ -42,12 +47,13 @@ class Block(nn.Module):
         self.spec = spec
         self.norm = make_norm(spec)
         self.out = nn.Linear(inner, spec.width, spec.biases)
+        self.dropout = nn.Dropout(0)
 
     def begin(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.spec.pre_norm else x
 
     def end(self, x: Tensor, inner: Tensor) -> Tensor:
-        total: Tensor = x + self.out(inner)
+        total: Tensor = x + self.dropout(self.out(inner))
         return total if self.spec.pre_norm else self.norm(total)
 
 
@@ -65,9 +71,9 @@ class Attention(Block):
     def keys_values(self, x: Tensor) -> KeysValues:
         return torch.stack([self.split_heads(self.key(x)), self.split_heads(self.value(x))])
 
-    def attend(self, x: Tensor, memory: KeysValues, bias: Tensor | None) -> Tensor:
+    def attend(self, x: Tensor, memory: KeysValues, bias: Tensor) -> Tensor:
         scores = self.split_heads(self.query(x)) @ memory[0].mT * self.spec.attention_scale
-        weights = (scores if bias is None else scores + bias).softmax(dim=-1)
+        weights = (scores + bias).softmax(dim=-1)
         return (weights @ memory[1]).transpose(1, 2).flatten(2)
 
 
@@ -83,7 +89,7 @@ class SelfAttention(Attention):
 
 
 class CrossAttention(Attention):
-    def forward(self, x: Tensor, source: KeysValues, bias: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, source: KeysValues, bias: Tensor) -> Tensor:
         return self.end(x, self.attend(self.begin(x), source, bias))
 
 
@@ -99,6 +105,18 @@ class FeedForward(Block):
         return self.end(x, hidden if self.linear is None else hidden * self.linear(normed))
 
 
+class Connection(nn.Linear):
+    """Cross-concat: a linear layer on a decoder layer's output joined with the head's scores.
+
+    Its weights hold its difference from the identity, which suits both weight decay and int8.
+    """
+
+    def connect(self, x: Tensor, scores: Tensor) -> Tensor:
+        scores = (scores.detach() * CONNECTION_SCALE)[:, None].expand(*x.shape[:2], -1)
+        total: Tensor = x + self(torch.cat([x, scores], dim=2))
+        return total
+
+
 class Layer(nn.Module):
     def __init__(self, spec: ModelSpec, attends_source: bool) -> None:
         super().__init__()
@@ -106,6 +124,8 @@ class Layer(nn.Module):
         if attends_source:
             self.cross_attention = CrossAttention(spec)
         self.feed_forward = FeedForward(spec)
+        if attends_source and spec.cross_concat:
+            self.connection = Connection(spec.width + CLASSES, spec.width)
 
 
 class Stack(nn.Module):
@@ -120,6 +140,7 @@ class Stack(nn.Module):
         else:
             self.position_bias = nn.Parameter(torch.zeros(spec.heads, 2 * spec.max_distance + 1))
         self.embedding_norm = make_norm(spec) if spec.embedding_norm else nn.Identity()
+        self.dropout = nn.Dropout(0)
         self.each_layer = [Layer(spec, is_decoder) for _ in range(layers)]  # With their type.
         self.layers = nn.ModuleList(self.each_layer)
         self.final_norm = make_norm(spec) if spec.final_norm else nn.Identity()
@@ -136,11 +157,11 @@ class Stack(nn.Module):
             bias = self.position_bias[:, offsets.clamp(-reach, reach) + reach]
         if self.is_decoder:
             bias = bias.masked_fill(offsets > 0, -torch.inf)
-        return self.embedding_norm(x), bias
+        return self.dropout(self.embedding_norm(x)), bias
 
 
 class Transformer(nn.Module):
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, dropout: float = 0.0) -> None:
         super().__init__()
         self.spec = spec
         self.embedding = nn.Embedding(spec.vocabulary, spec.width)
@@ -150,27 +171,49 @@ class Transformer(nn.Module):
             None if spec.tied_output else nn.Parameter(torch.randn_like(self.embedding.weight))
         )
         self.output_bias = nn.Parameter(torch.zeros(spec.vocabulary)) if spec.output_bias else None
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = dropout
+        self.length_head = make_head(spec.length_head, spec.width) if spec.length_head else None
+        self.predictor: Head | None = None
 
     @classmethod
-    def load(cls, spec: ModelSpec, read: WeightReader) -> Self:
+    def load(cls, spec: ModelSpec, read: WeightReader, predictor: Predictor | None = None) -> Self:
+        weights = {name: torch.from_numpy(read(name)) for name in spec.weight_shapes()}
         with torch.device("meta"):
             model = cls(spec)
-        weights = {name: torch.from_numpy(read(name)) for name in spec.weight_shapes()}
+            if predictor:
+                model.predictor = make_head(predictor.facts.head, spec.width)
+        for name, array in predictor.weights.items() if predictor else ():
+            weights[f"predictor.{name}"] = torch.tensor(array)
         model.load_state_dict(weights, assign=True)
         return model.eval()
 
-    def encode(self, source: Tensor, padding: Tensor | None = None) -> DecoderState:
-        """`source` is [batch, length], and `padding` is true where it has no token."""
+    def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+        """Its output for the first `sizes` of each row of tokens, and the bias against the rest."""
         x, bias = self.encoder.begin(self.embedding(source), 0)
-        source_bias = None
-        if padding is not None:
-            source_bias = x.new_zeros(padding.shape).masked_fill(padding, -torch.inf)[:, None, None]
-            bias = bias + source_bias
+        padding = torch.arange(source.shape[1], device=source.device) >= sizes[:, None]
+        source_bias = x.new_zeros(padding.shape).masked_fill(padding, -torch.inf)[:, None, None]
         for layer in self.encoder.each_layer:
-            x = layer.feed_forward(layer.self_attention(x, bias, None)[0])
-        x = self.encoder.final_norm(x)
+            x = layer.feed_forward(layer.self_attention(x, bias + source_bias, None)[0])
+        return self.encoder.final_norm(x), source_bias
+
+    def head_features(self, encoded: Tensor, source: Tensor) -> Tensor:
+        return torch.cat([encoded, self.embedding(source) * self.spec.embedding_scale], dim=-1)
+
+    def encode(self, source: Tensor, sizes: Tensor | None = None) -> DecoderState:
+        """`source` is [batch, length]. With no `sizes`, it has no padding."""
+        sizes = source.new_full(source.shape[:1], source.shape[1]) if sizes is None else sizes
+        x, source_bias = self.run_encoder(source, sizes)
         memories = [layer.cross_attention.keys_values(x) for layer in self.decoder.each_layer]
-        return DecoderState(memories, source_bias)
+        own, fitted = (
+            None if head is None else head(self.head_features(x, source), sizes)
+            for head in (self.length_head, self.predictor)
+        )
+        return DecoderState(memories, source_bias, own, fitted or own)
+
+    def predict_length(self, state: DecoderState) -> float | None:
+        return state.prediction.lengths().item() if state.prediction else None
 
     def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
         """The logits [rows, length, vocabulary] that follow each of `tokens` [rows, length]."""
@@ -181,6 +224,8 @@ class Transformer(nn.Module):
         for index, layer in enumerate(self.decoder.each_layer):
             x, memory = layer.self_attention(x, bias, state.past[index] if state.past else None)
             x = layer.feed_forward(layer.cross_attention(x, state.source[index], state.source_bias))
+            if self.spec.cross_concat and state.own_prediction:
+                x = layer.connection.connect(x, state.own_prediction.scores)
             past.append(memory)
         x = self.decoder.final_norm(x) * self.spec.output_scale
         weight = self.embedding.weight if self.output_weight is None else self.output_weight

@@ -39,6 +39,29 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
         yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
 
 
+def open_input(path: str | Path | int, name: str) -> BinaryIO:
+    try:
+        return open(path, "rb")  # noqa: PTH123 (it may be a descriptor)
+    except OSError as error:
+        raise LenbeamError(f"cannot read {name}: {error.strerror}") from None
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with writing(path), replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(name: str | Path) -> Iterator[None]:
+    """Turns a failure to write into an error that names the file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has had enough, as in `| head`. click exits quietly.
+    except OSError as error:
+        raise LenbeamError(f"cannot write {name}: {error.strerror}") from None
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well, and vanishes if not."""

@@ -11,6 +11,8 @@ UNKNOWN_TEXT = "<unk>"
 class Tokenizer(Protocol):
     unknown: int | None
 
+    def __len__(self) -> int: ...
+
     def encode(self, text: str) -> list[int]: ...
 
     def decode(self, tokens: list[int]) -> str: ...
@@ -28,6 +30,9 @@ class JsonTokenizer:
         self._tokenizer.no_padding()
         self.unknown: int | None = self._tokenizer.token_to_id(UNKNOWN_TEXT)
 
+    def __len__(self) -> int:
+        return int(self._tokenizer.get_vocab_size())
+
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
@@ -41,6 +46,9 @@ class SentencePieceTokenizer:
 
         self._pieces = sentencepiece.SentencePieceProcessor(model_file=str(path))
         self.unknown: int | None = self._pieces.unk_id()
+
+    def __len__(self) -> int:
+        return len(self._pieces)
 
     def encode(self, text: str) -> list[int]:
         return list(self._pieces.encode(text))

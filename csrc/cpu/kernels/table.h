@@ -11,6 +11,7 @@
 #include "cpu/kernels/search_step.h"
 #include "cpu/kernels/attend_memory.h"
 #include "cpu/kernels/attend_slots.h"
+#include "cpu/kernels/conv_pool.h"
 #include "cpu/kernels/peak.h"
 // clang-format on
 
@@ -29,5 +30,6 @@ extern const Kernels kKernels = {
     normalize,
     kAttention<float>,
     kAttention<Half>,
+    conv_pool,
     run_peak,
 };

@@ -1,0 +1,111 @@
+"""The tables of docs/reproduction.md. `make reproduce` runs it, and a stopped run resumes."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from bench import data
+from bench.contenders import MODEL
+from bench.report import table
+from lenbeam import Translator
+from lenbeam.evaluation.compare import System, measure_lengths, run_system, score_systems
+from lenbeam.length.policies import choose_policy
+from lenbeam.machine import usable_cores
+from lenbeam.options import SearchOptions
+from lenbeam.pipeline import Pipeline
+from lenbeam.text.parallel import ParallelText, read_parallel
+from lenbeam.training.config import Config, read_config
+from lenbeam.training.run import train
+
+VARIANTS = ["baseline", "cross-concat", "no-connection", "length-only"]
+BEAMS = [1, 2, 4, 16, 64]
+FOLDER = click.Path(path_type=Path, file_okay=False)
+
+
+def config_for(variant: str, multi30k: Path, output: Path) -> Config:
+    config = read_config(Path(__file__).parents[1] / "examples" / "multi30k.toml")
+    files = replace(
+        config.data,
+        train_source=(multi30k / "train.de",),
+        train_target=(multi30k / "train.en",),
+        validation_source=multi30k / "val.de",
+        validation_target=multi30k / "val.en",
+    )
+    # Runs side by side use the cores better than one run's threads do.
+    training = replace(config.training, threads=max(usable_cores() // len(VARIANTS), 1))
+    return replace(config, variant=variant, output=output / variant, data=files, training=training)
+
+
+def compare(
+    systems: dict[str, tuple[Pipeline, str]], text: ParallelText, beam: int
+) -> list[System]:
+    """Each system is a model and the name of a policy."""
+    outputs = {}
+    for name, (pipeline, policy) in systems.items():
+        options = SearchOptions(policy=choose_policy(policy, pipeline.alpha), beam=beam)
+        outputs[name] = run_system(pipeline, text.sources, options)
+    return score_systems(outputs, text.targets)[0]
+
+
+def bleu_cell(system: System) -> str:
+    p_value = system.bleu.p_value
+    return f"{system.bleu.score:.1f}" + ("" if p_value is None else f" (p {p_value:.3f})")
+
+
+def variant_tables(pipelines: dict[str, Pipeline], text: ParallelText) -> None:
+    systems = {
+        f"{variant}, `{policy}`": (pipeline, policy)
+        for variant, pipeline in pipelines.items()
+        for policy in ["norm", "predicted"][: 1 + bool(pipeline.head)]
+        if pipeline.spec.decoder_layers
+    }
+    rows = [
+        [
+            s.name,
+            bleu_cell(s),
+            f"{s.bleu.interval:.1f}",
+            f"{s.character:.1f}",
+            f"{s.length_ratio:.3f}",
+        ]
+        for s in compare(systems, text, beam=4)
+    ]
+    table(["", "BLEU", "95% interval, ±", "CharacTER", "Length ratio"], rows)
+    found = {name: measure_lengths(p, text).accuracies() for name, p in pipelines.items() if p.head}
+    rows = [[name, *(f"{share:.1f}%" for share in each.values())] for name, each in found.items()]
+    table(["", "Length accuracy", "Ratio baseline"], rows)
+
+
+def beam_table(title: str, pipeline: Pipeline, text: ParallelText) -> None:
+    systems = {policy: (pipeline, policy) for policy in ("norm", "none", "predicted")}
+    print(f"{title}, {len(text):,} lines, alpha {pipeline.alpha:g}: BLEU, and the length ratio\n")
+    rows = (
+        [beam, *(f"{bleu_cell(s)}, {s.length_ratio:.3f}" for s in compare(systems, text, beam))]
+        for beam in BEAMS
+    )
+    table(["Beam", *systems], rows)
+
+
+@click.command()
+@click.option("--multi30k", type=FOLDER, default="data/multi30k", help="With train.de and so on.")
+@click.option("--news", type=FOLDER, help="With newstest2014.en and .de.  [default: download]")
+@click.option("--output", type=FOLDER, default="runs/reproduction")
+@click.option("--only", type=click.Choice(["multi30k", "t5-small"]))
+def main(multi30k: Path, news: Path | None, output: Path, only: str | None) -> None:
+    if only != "t5-small":
+        text = read_parallel([multi30k / "test2016.de"], [multi30k / "test2016.en"])
+        workers = min(usable_cores(), len(VARIANTS))
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(train, [config_for(variant, multi30k, output) for variant in VARIANTS]))
+        pipelines = {variant: Translator(output / variant)._pipeline for variant in VARIANTS}
+        variant_tables(pipelines, text)
+        beam_table("Multi30k, cross-concat", pipelines["cross-concat"], text)
+    if only != "multi30k":
+        text = ParallelText("newstest2014", *data.news(news, 2014, every=10))
+        beam_table("t5-small", Translator(MODEL, target="de")._pipeline, text)
+
+
+if __name__ == "__main__":
+    main()

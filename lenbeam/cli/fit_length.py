@@ -1,0 +1,80 @@
+"""lenbeam fit-length"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from lenbeam import machine
+from lenbeam.checkpoints import load_checkpoint
+from lenbeam.cli.shared import FILE, CommandWithLists, task_options, threads_option
+from lenbeam.errors import OptionError
+from lenbeam.length.spec import HeadKind
+from lenbeam.opening import require_extra
+from lenbeam.options import check_threads
+from lenbeam.progress import say
+from lenbeam.text.parallel import read_parallel
+
+Files = tuple[Path, ...]
+
+
+def _files(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*names, type=FILE, metavar="FILE...", multiple=True, **settings)
+
+
+@click.command(cls=CommandWithLists)
+@task_options
+@_files("--source", "sources", required=True, help="Sentences, one a line.")
+@_files("--target", "targets", required=True, help="Their translations, in the same order.")
+@_files("--dev-source", help="For stopping and tuning.  [default: a part held out of --source]")
+@_files("--dev-target")
+@click.option(
+    "--head", type=click.Choice(get_args(HeadKind)), default="additive", show_default=True
+)
+@click.option(
+    "--max-pairs",
+    type=click.IntRange(min=500),
+    default=50_000,
+    show_default=True,
+    help="From more pairs, this many are taken at random.",
+)
+@threads_option
+@click.option("-o", "--output", type=FILE, metavar="FILE", required=True)
+def fit_length(
+    *,
+    model: str,
+    source: str | None,
+    target: str | None,
+    prefix: str | None,
+    sources: Files,
+    targets: Files,
+    dev_source: Files,
+    dev_target: Files,
+    head: HeadKind,
+    max_pairs: int,
+    threads: int | None,
+    output: Path,
+) -> None:
+    """Fit a length predictor to a model, from parallel text."""
+    require_extra("fit-length", "torch", "sacrebleu", "cer")
+    check_threads(threads)
+    if output.is_dir() or not os.access(output.parent, os.W_OK):
+        raise OptionError(
+            f"cannot write {output}: it must be a file in a folder that you may write"
+        )
+    text = read_parallel(sources, targets)
+    dev = read_parallel(dev_source, dev_target) if dev_source or dev_target else None
+    if output.exists() and any(map(output.samefile, sources + targets + dev_source + dev_target)):
+        raise OptionError(f"cannot write {output}: it is one of the text files")
+    checkpoint = load_checkpoint(model)
+    task = checkpoint.task_for(source, target, prefix)
+    from lenbeam.length.fitting import fit_predictor
+
+    threads = threads or machine.usable_cores()
+    predictor = fit_predictor(
+        checkpoint, task, text, dev, kind=head, max_pairs=max_pairs, threads=threads
+    )
+    predictor.write(output)
+    say(f"wrote {output}")

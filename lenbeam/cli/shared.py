@@ -1,0 +1,71 @@
+"""Options that several commands have."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from lenbeam.errors import OptionError
+from lenbeam.length.policies import Policy, Predicted
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(path_type=Path)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+task_options = _together(
+    click.option("--model", required=True, help="A name on the Hugging Face hub, or a folder."),
+    click.option("--from", "source", metavar="CODE", help="The source language."),
+    click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
+    click.option("--prefix", help="A task prefix of your own, in place of --from and --to."),
+)
+threads_option = click.option(
+    "--threads", type=int, help="[default: the cores that this process may use]"
+)
+# With task_options, these are the arguments of a Translator.
+engine_options = _together(
+    click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),
+    click.option("--precision", metavar="NAME", help="int8 (the default) or float32."),
+    click.option("--device", metavar="NAME", default="cpu", show_default=True),
+    threads_option,
+    click.option(
+        "--backend", metavar="NAME", default="auto", help="auto (the default), native or reference."
+    ),
+)
+search_options = _together(
+    click.option("--beam", default=4, show_default=True, help="From 1 to 64."),
+    click.option("--alpha", type=float, help="The predicted length's weight.  [default: as tuned]"),
+)
+
+
+def with_alpha(length: str, alpha: float | None) -> str | Policy:
+    if alpha is None:
+        return length
+    if length not in ("auto", "predicted"):
+        raise OptionError(f"--alpha belongs to the length policy 'predicted', not to {length!r}")
+    return Predicted(alpha)
+
+
+class CommandWithLists(click.Command):
+    """An option that may be repeated also takes several values at once, as a shell's * gives."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        lists = {name for option in self.params if option.multiple for name in option.opts}
+        spelt_out: list[str] = []
+        current = None
+        for word in args:
+            if word.startswith("-"):
+                current = word if word in lists else None
+            elif current and spelt_out[-1] != current:
+                spelt_out.append(current)
+            spelt_out.append(word)
+        return super().parse_args(ctx, spelt_out)

@@ -1,0 +1,20 @@
+"""lenbeam train"""
+
+from pathlib import Path
+
+import click
+
+from lenbeam.cli.shared import FILE
+from lenbeam.opening import require_extra
+from lenbeam.training.config import read_config
+
+
+@click.command()
+@click.argument("config", type=FILE, metavar="CONFIG.toml")
+def train(config: Path) -> None:
+    """Train a translation model, or go on with a run that was stopped."""
+    settings = read_config(config)
+    require_extra("train", "torch", "sacrebleu", "tensorboard")
+    from lenbeam.training import run
+
+    run.train(settings)

@@ -1,0 +1,108 @@
+"""Scores a model on a test set, under several length policies."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from cer import calculate_cer
+from sacrebleu import BLEU, CHRF
+from sacrebleu.significance import PairedTest, Result
+
+from lenbeam.errors import LenbeamError
+from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
+from lenbeam.options import SearchOptions
+from lenbeam.pipeline import Pipeline
+from lenbeam.text.parallel import ParallelText
+
+
+@dataclass(frozen=True)
+class Score:
+    score: float
+    interval: float  # Half the width of the 95% interval, by bootstrap.
+    p_value: float | None  # Against the first system, by paired bootstrap.
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    bleu: Score
+    chrf: Score
+    character: float
+    length_ratio: float  # Output words over reference words, as BLEU counts them.
+    tokens_per_second: float
+
+
+@dataclass(frozen=True)
+class Output:
+    texts: list[str]
+    tokens_per_second: float
+
+
+@dataclass(frozen=True)
+class LengthTest:
+    """Of the pairs that have text on both sides."""
+
+    true: Lengths
+    predicted: Lengths
+    baseline: Lengths
+
+    def accuracies(self) -> dict[str, float]:
+        return {
+            "head": accuracy(self.predicted, self.true),
+            "ratio_baseline": accuracy(self.baseline, self.true),
+        }
+
+
+def run_system(pipeline: Pipeline, sources: list[str], options: SearchOptions) -> Output:
+    start = time.perf_counter()
+    texts = [each.text for each in pipeline.translate(sources, options)]
+    seconds = time.perf_counter() - start
+    return Output(texts, sum(len(pipeline.tokenizer.encode(t)) + 1 for t in texts if t) / seconds)
+
+
+def score_systems(
+    outputs: Mapping[str, Output], references: list[str]
+) -> tuple[list[System], dict[str, str]]:
+    """Their scores, and sacrebleu's signature for each measure."""
+    bleu = BLEU(references=[references], force=True)
+    metrics = {"bleu": bleu, "chrf": CHRF(references=[references])}
+    named = [(name, output.texts) for name, output in outputs.items()]
+    signatures, table = PairedTest(list(named), metrics, None, test_type="bs")()
+    scores = [
+        [Score(r.score, float(r.ci or 0), r.p_value) for r in table[key] if isinstance(r, Result)]
+        for key in signatures
+    ]
+    systems = [
+        System(
+            name,
+            scores[0][index],
+            scores[1][index],
+            character_error_rate(output.texts, references),
+            bleu.corpus_score(output.texts, None).ratio,
+            output.tokens_per_second,
+        )
+        for index, (name, output) in enumerate(outputs.items())
+    ]
+    return systems, dict(zip(metrics, map(str, signatures.values()), strict=True))
+
+
+def character_error_rate(texts: list[str], references: list[str]) -> float:
+    """CharacTER (Wang, Peter, Rosendahl and Ney 2016), in per cent. Lower is better."""
+    pairs = ((text.split(), other.split()) for text, other in zip(texts, references, strict=True))
+    # The library divides by the length of each side.
+    rates = [calculate_cer(a, b) if a and b else 1.0 for a, b in pairs if a or b]
+    return 100 * float(np.mean(rates))
+
+
+def measure_lengths(pipeline: Pipeline, text: ParallelText) -> LengthTest:
+    assert pipeline.head is not None
+    predicted = np.array(pipeline.predict_length(text.sources))
+    sizes, true = (
+        np.array([len(pipeline.tokenizer.encode(line.strip())) + 1 for line in side])
+        for side in (text.sources, text.targets)
+    )
+    usable = (predicted > 0) & (true > 1)
+    if not usable.any():
+        raise LenbeamError(f"{text.name}: no pair has text on both sides")
+    return LengthTest(true[usable], predicted[usable], by_ratio(sizes[usable], pipeline.head.ratio))

@@ -1,0 +1,14 @@
+"""What a long job says on standard error."""
+
+import sys
+
+from tqdm import tqdm
+
+
+def say(message: str) -> None:
+    """Writes a line without breaking a progress bar."""
+    tqdm.write(message, sys.stderr)
+
+
+def say_nothing(message: str) -> None:
+    """In place of `say`, for all but one process of a job."""

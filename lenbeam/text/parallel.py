@@ -1,0 +1,49 @@
+"""Parallel text: files whose lines are translations of each other."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lenbeam.errors import LenbeamError
+from lenbeam.text.files import open_input, read_lines
+
+
+@dataclass(frozen=True)
+class ParallelText:
+    name: str  # For messages.
+    sources: list[str]
+    targets: list[str]
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def select(self, indices: Iterable[int]) -> "ParallelText":
+        chosen = list(indices)
+        sources, targets = ([side[i] for i in chosen] for side in (self.sources, self.targets))
+        return ParallelText(self.name, sources, targets)
+
+
+def read_parallel(source_files: Sequence[Path], target_files: Sequence[Path]) -> ParallelText:
+    if len(source_files) != len(target_files):
+        raise LenbeamError(
+            f"each source file needs its target file, but there are {len(source_files)} source "
+            f"files and {len(target_files)} target files"
+        )
+    text = ParallelText(", ".join(map(str, source_files)), [], [])
+    for source_file, target_file in zip(source_files, target_files, strict=True):
+        sources, targets = _lines(source_file), _lines(target_file)
+        shared = min(len(sources), len(targets))
+        # Blank lines at the end of one file shift nothing.
+        if any(line.strip() for line in sources[shared:] + targets[shared:]):
+            raise LenbeamError(
+                f"parallel files must have the same number of lines, but {source_file} has "
+                f"{len(sources):,} and {target_file} has {len(targets):,}"
+            )
+        text.sources.extend(sources[:shared])
+        text.targets.extend(targets[:shared])
+    return text
+
+
+def _lines(path: Path) -> list[str]:
+    with open_input(path, str(path)) as file:
+        return list(read_lines(file, str(path)))

@@ -1,0 +1,1 @@
+"""Training a translation model from scratch. It needs the [torch] extra."""

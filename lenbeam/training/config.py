@@ -1,0 +1,132 @@
+"""The TOML file that describes a training run. docs/training.md explains each key."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lenbeam.checkpoints.spec import Activation, Size
+from lenbeam.errors import OptionError
+from lenbeam.length.spec import HeadKind
+from lenbeam.text.files import open_input, read_lines
+
+Count = Annotated[int, Meta(ge=1, le=1 << 31)]
+CountOrZero = Annotated[int, Meta(ge=0, le=1 << 31)]
+Layers = Annotated[int, Meta(ge=1, le=1024)]
+Share = Annotated[float, Meta(ge=0, lt=1)]
+Weight = Annotated[float, Meta(ge=0, le=1e30)]
+Files = Annotated[tuple[Path, ...], Meta(min_length=1)]
+Variant = Literal["baseline", "length-only", "no-connection", "cross-concat"]
+
+
+class Data(Struct, frozen=True, kw_only=True):
+    source: str
+    target: str
+    train_source: Files
+    train_target: Files
+    validation_source: Path
+    validation_target: Path
+    vocabulary: Annotated[int, Meta(ge=16, le=1 << 20)] = 8000
+    max_length: Size = 250
+
+
+class Model(Struct, frozen=True, kw_only=True):
+    width: Size = 512
+    heads: Size = 8
+    hidden_width: Size = 2048
+    encoder_layers: Layers = 6
+    decoder_layers: Layers = 6
+    positions: Size = 1024
+    pre_norm: bool = True
+    activation: Activation = "relu"
+    head: HeadKind = "additive"
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+
+
+class Training(Struct, frozen=True, kw_only=True):
+    steps: Count = 100_000
+    batch_tokens: Count = 4096
+    accumulate: Count = 1
+    learning_rate: Weight = 7e-4
+    warmup: Count = 4000
+    schedule: Literal["inverse-sqrt", "linear"] = "inverse-sqrt"
+    dropout: Share = 0.1
+    label_smoothing: Share = 0.1
+    length_weight: Weight = 1.0
+    weight_decay: Weight = 0.0
+    clip_norm: Weight = 0.0
+    validate_every: Count = 1000
+    patience: CountOrZero = 10
+    checkpoint_every: Count = 1000
+    keep_checkpoints: Annotated[int, Meta(ge=2)] = 5
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    output: Path
+    variant: Variant = "no-connection"
+    seed: CountOrZero = 1
+    data: Data
+    model: Model = Model()
+    training: Training = Training()
+
+
+def read_config(path: Path) -> Config:
+    """Its paths count from the file's own folder."""
+    with open_input(path, str(path)) as file:
+        lines = list(read_lines(file, str(path)))
+
+    def refuse(key: str, cause: str) -> OptionError:
+        pattern = re.compile(rf"\s*\[?{re.escape(key.rpartition('.')[2])}\s*[=\]]")
+        places = (f", line {n}" for n, line in enumerate(lines, 1) if key and pattern.match(line))
+        return OptionError(f"{path}{next(places, '')}: {cause}")
+
+    def to_path(wanted: type, value: object) -> Path:
+        if not isinstance(value, str):
+            raise TypeError("Expected a path")
+        return path.parent / Path(value).expanduser()
+
+    try:
+        content = tomllib.loads("\n".join(lines))
+    except tomllib.TOMLDecodeError as error:
+        raise OptionError(f"{path} is not TOML: {error}") from None
+    known = list(_known_keys(Config))
+    for key in _given_keys(content):
+        if key not in known:
+            raise refuse(key, f"the key {key} is unknown; the nearest is {_nearest(key, known)}")
+    try:
+        return msgspec.convert(content, Config, dec_hook=to_path)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        key = place.rstrip("`").partition("[")[0]
+        raise refuse(key, f"{key}: {cause}" if key else cause) from None
+
+
+def _known_keys(section: type[Struct], prefix: str = "") -> Iterator[str]:
+    for field in msgspec.structs.fields(section):
+        yield prefix + field.name
+        if field.type in (Data, Model, Training):
+            yield from _known_keys(field.type, f"{field.name}.")
+
+
+def _given_keys(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in table.items():
+        yield prefix + name
+        if isinstance(value, dict):
+            yield from _given_keys(value, f"{prefix}{name}.")
+
+
+def _nearest(key: str, known: list[str]) -> str:
+    """By the last word alone, so that a key in the wrong section is found too."""
+    by_word = {each.rpartition(".")[2]: each for each in known}
+    return by_word[difflib.get_close_matches(key.rpartition(".")[2], by_word, 1, 0)[0]]

@@ -1,0 +1,209 @@
+"""A training run, from a config to a model folder."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import fields, replace
+
+import numpy as np
+import sacrebleu
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from lenbeam import progress
+from lenbeam.checkpoints import load_checkpoint, own
+from lenbeam.checkpoints.checkpoint import Checkpoint, Task
+from lenbeam.errors import LenbeamError, OptionError
+from lenbeam.evaluation.alpha import tune_alpha
+from lenbeam.evaluation.lengths import accuracy
+from lenbeam.length.policies import Norm
+from lenbeam.opening import open_pipeline
+from lenbeam.options import SearchOptions
+from lenbeam.pipeline import Pipeline
+from lenbeam.text.files import write_file, writing
+from lenbeam.text.parallel import ParallelText, read_parallel
+from lenbeam.text.tokenizer import load_tokenizer
+from lenbeam.training import vocabulary
+from lenbeam.training.checkpoints import Checkpoints, Progress
+from lenbeam.training.config import Config
+from lenbeam.training.data import MIN_PAIRS, Corpus, encode_corpus, endless_batches, require_pairs
+from lenbeam.training.model import model_spec, new_model
+from lenbeam.training.processes import Processes, join_processes
+from lenbeam.training.updates import Updater
+
+
+def train(config: Config) -> None:
+    """Goes on from the last checkpoint in the output folder, if there is one."""
+    with join_processes(config.training) as processes:
+        Run(config, processes).run()
+
+
+class Run:
+    def __init__(self, config: Config, processes: Processes) -> None:
+        self.config, self.processes = config, processes
+        self.say: Callable[[str], None] = progress.say_nothing if processes.rank else progress.say
+        self.checkpoints = Checkpoints(config.output)
+        data = config.data
+        text = read_parallel(data.train_source, data.train_target)
+        validation = read_parallel([data.validation_source], [data.validation_target])
+        require_pairs(text.name, len(text), MIN_PAIRS)
+        resuming = processes.on_first(lambda: self._prepare_folder(text))
+        self.tokenizer = load_tokenizer(config.output / own.VOCABULARY_FILE, str(config.output))
+        self.corpus = self._encode(text, MIN_PAIRS)
+        self.validation = self._encode(validation, 1)
+
+        spec = model_spec(config, len(self.tokenizer), self.corpus)
+        self.progress = Progress(spec, self.corpus.checksum())
+        self.model = new_model(spec, config, self.corpus)
+        self.updater = Updater(self.model, config, processes)
+        if resuming:
+            self._resume()
+        else:
+            processes.on_first(self._write_checkpoint)
+        count = sum(p.numel() for p in self.model.parameters() if p.requires_grad)
+        precision = str(processes.dtype).removeprefix("torch.")
+        self.say(
+            f"{config.variant}: {count:,} parameters, in {precision} on {processes.device.type}"
+        )
+
+    def run(self) -> None:
+        curves = None
+        if self.processes.rank == 0:
+            with writing(folder := self.config.output / "tensorboard"):
+                curves = SummaryWriter(folder, purge_step=self.progress.step + 1)
+        try:
+            self._take_steps(curves)
+        finally:
+            if curves:
+                curves.close()
+        self.processes.on_first(self._finish)
+
+    def _take_steps(self, curves: SummaryWriter | None) -> None:
+        settings, processes, state = self.config.training, self.processes, self.progress
+        batches = endless_batches(self.corpus, settings.batch_tokens, self.config.seed)
+        batches = itertools.islice(batches, state.batches, None)
+        per_step = -(-settings.accumulate // processes.count) * processes.count
+        quiet = True if processes.rank else None
+        with tqdm(initial=state.step, total=settings.steps, unit=" steps", disable=quiet) as bar:
+            while state.step < settings.steps and not self._out_of_patience():
+                chosen = list(itertools.islice(batches, per_step))
+                try:
+                    figures = self.updater.update(state.step + 1, self.corpus, chosen)._asdict()
+                except FloatingPointError:
+                    raise LenbeamError(
+                        f"the loss became NaN or infinite at step {state.step + 1:,}. The last "
+                        f"checkpoint, {self.checkpoints.paths()[-1]}, is kept: lower "
+                        "training.learning_rate or set training.clip_norm, and train again"
+                    ) from None
+                state.step += 1
+                state.batches += per_step
+                last = state.step == settings.steps
+                if last or state.step % settings.validate_every == 0:
+                    figures |= self._validate()
+                if last or self._out_of_patience() or state.step % settings.checkpoint_every == 0:
+                    processes.on_first(self._write_checkpoint)
+                for name, value in figures.items() if curves else ():
+                    curves.add_scalar(name, value, state.step)  # type: ignore[union-attr]
+                loss = figures["translation_loss"] or figures["length_loss"]
+                bar.set_postfix_str(f"loss {loss:.2f}", refresh=False)
+                bar.update()
+
+    def _prepare_folder(self, text: ParallelText) -> bool:
+        """Whether it holds a run to go on with."""
+        output, paths = self.config.output, self.checkpoints.paths()
+        if paths and paths != [self.checkpoints.path(0)]:
+            return True
+        if not paths and any(
+            (output / name).exists() for name in ("config.json", own.WEIGHTS_FILE)
+        ):
+            raise OptionError(f"{output} holds a model and no checkpoint: choose another output")
+        pieces = vocabulary.train_vocabulary(text, self.config.data.vocabulary)
+        with writing(output):
+            self.checkpoints.folder.mkdir(parents=True, exist_ok=True)
+        write_file(output / own.VOCABULARY_FILE, pieces)
+        return False
+
+    def _encode(self, text: ParallelText, least: int) -> Corpus:
+        longest = min(self.config.data.max_length, self.config.model.positions)
+        return encode_corpus(
+            text,
+            self.tokenizer,
+            prefix="",
+            eos=vocabulary.EOS,
+            max_length=longest,
+            least=least,
+            say=self.say,
+        )
+
+    def _resume(self) -> None:
+        stored, tensors = self.checkpoints.read_last()
+        spec = self.progress.spec
+        changed = [
+            f.name for f in fields(spec) if getattr(spec, f.name) != getattr(stored.spec, f.name)
+        ]
+        if stored.data_checksum != self.progress.data_checksum:
+            changed = ["training data"]
+        if changed:
+            raise OptionError(
+                f"{self.config.output} holds a run that differs in its {changed[0]}: "
+                "undo that change, or choose another output"
+            )
+        self.progress = stored
+        self.updater.restore(tensors)
+        self.say(f"resuming after step {stored.step:,}")
+
+    def _write_checkpoint(self) -> None:
+        keep = self.config.training.keep_checkpoints
+        self.checkpoints.write(self.progress, self.updater.state(), keep)
+
+    def _out_of_patience(self) -> bool:
+        return 0 < self.config.training.patience <= self.progress.validations_since_best
+
+    def _validate(self) -> dict[str, float]:
+        """Writes the model to the output folder if it is the best so far."""
+        state, data, weights = self.progress, self.config.data, self.model.state_dict()
+        snapshot = Checkpoint(
+            str(self.config.output),
+            state.spec,
+            lambda name: weights[name].cpu().numpy().copy(),
+            self.tokenizer,
+            (Task(data.source, data.target, ""),),
+        )
+        figures = self.processes.on_first(lambda: self._measure(self._open(snapshot)))
+        score = next(iter(figures.values()))
+        state.validations_since_best += 1
+        if state.best_score is None or score > state.best_score:
+            state.best_score, state.best_step, state.validations_since_best = score, state.step, 0
+            self.processes.on_first(lambda: own.write(self.config.output, snapshot))
+        shown = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
+        self.say(f"step {state.step:,}: {shown}")
+        return figures
+
+    def _open(self, checkpoint: Checkpoint) -> Pipeline:
+        threads = self.config.training.threads
+        return open_pipeline(checkpoint, checkpoint.tasks[0], precision="float32", threads=threads)
+
+    def _measure(self, pipeline: Pipeline) -> dict[str, float]:
+        """The figure that decides which model is best comes first."""
+        text, figures = self.validation.text, {}
+        if pipeline.spec.decoder_layers:
+            found = pipeline.translate(text.sources, SearchOptions(policy=Norm()))
+            bleu = sacrebleu.corpus_bleu([each.text for each in found], [text.targets], force=True)
+            figures["validation_bleu"] = bleu.score
+        if pipeline.head:
+            lengths = np.array(pipeline.predict_length(text.sources))
+            figures["validation_length_accuracy"] = accuracy(lengths, self.validation.target.sizes)
+        return figures
+
+    def _finish(self) -> None:
+        output, state = self.config.output, self.progress
+        if self._out_of_patience():
+            self.say(f"stopped early: {state.validations_since_best} validations brought no gain")
+        if state.best_score is None:
+            raise OptionError(
+                f"{output} is past training.steps with no model yet: raise that number"
+            )
+        if state.spec.length_head and state.spec.decoder_layers:
+            best = load_checkpoint(output)
+            alpha = tune_alpha(self._open(best), self.validation.text)
+            own.write(output, replace(best, alpha=alpha))
+        self.say(f"the model of step {state.best_step:,} is in {output}")

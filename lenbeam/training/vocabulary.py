@@ -1,0 +1,36 @@
+"""One SentencePiece vocabulary for both languages."""
+
+import io
+import itertools
+
+import sentencepiece
+
+from lenbeam.errors import OptionError
+from lenbeam.text.parallel import ParallelText
+
+PAD, EOS, UNKNOWN, START = range(4)
+MAX_SENTENCES = 2_000_000
+
+
+def train_vocabulary(text: ParallelText, size: int) -> bytes:
+    """A model file of at most `size` pieces, with every character of the text that it samples."""
+    every = -(-2 * len(text) // MAX_SENTENCES)
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=itertools.chain(text.sources[::every], text.targets[::every]),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            pad_id=PAD,
+            eos_id=EOS,
+            unk_id=UNKNOWN,
+            bos_id=START,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        reason = str(error).rpartition("] ")[2]
+        raise OptionError(f"no vocabulary of {size:,} pieces suits {text.name}: {reason}") from None
+    return model.getvalue()

@@ -1,0 +1,73 @@
+import functools
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import settings
+
+from lenbeam import _native, machine
+from tests import models, toy
+
+settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("quick")
+torch.set_num_threads(1)  # The models are tiny, and more threads only wait for each other.
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-tools",
+        action="store_true",
+        help="fail, and do not skip, where a compiler or an emulator is missing",
+    )
+
+
+@pytest.fixture(params=_native.instruction_sets())
+def isa(request, monkeypatch):
+    """Runs a test once for each instruction set."""
+    if not _native.instruction_sets()[request.param]:
+        pytest.skip(f"this CPU lacks {request.param}; test_native_builds.py emulates it")
+    monkeypatch.setenv(machine.INSTRUCTION_SET_VARIABLE, request.param)
+    return request.param
+
+
+@pytest.fixture
+def kernels(isa):
+    return _native.Kernels.named(isa)
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory):
+    """A folder that transformers saved, with random weights."""
+    return models.save_tiny_t5(tmp_path_factory.mktemp("tiny-t5"))
+
+
+@pytest.fixture(scope="session")
+def lenbeam():
+    """Runs the command as a user does."""
+
+    def run(*arguments, stdin=b"", **options):
+        command = [sys.executable, "-m", "lenbeam", *map(str, arguments)]
+        options = {"stdout": subprocess.PIPE} | options
+        done = subprocess.run(command, input=stdin, stderr=subprocess.PIPE, timeout=600, **options)
+        done.stderr = done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Gives the folder of a model that has learnt the toy language, for any variant."""
+    from lenbeam.training.config import read_config
+    from lenbeam.training.run import train
+
+    @functools.cache
+    def get(variant, head="additive"):
+        folder = tmp_path_factory.mktemp(variant)
+        settings = {"steps": 400, "validate_every": 200, "checkpoint_every": 200, "dropout": 0}
+        train(read_config(toy.write_config(folder, variant, {"head": head}, **settings)))
+        return folder / "run"
+
+    return get

@@ -1,0 +1,109 @@
+"""The native engine against the reference, on every kind of model that a ModelSpec describes."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lenbeam import SentenceError
+from lenbeam.length import GNMT, NoPenalty, Predicted
+from tests import models
+from tests.models import EOS, SPECS, open_backend, random_sources, random_weights, request
+
+
+def varied_requests(spec):
+    one, short, medium, long, longer = random_sources(spec, [1, 5, 17, 40, 70])
+    return [
+        request(one, beam=1, cap=1),
+        request(short, beam=4, n_best=4, cap=40, policy=Predicted(), length=20),
+        request(medium, beam=5, n_best=2, min_length=6, policy=GNMT()),
+        request(long, beam=12, n_best=3, policy=Predicted(5), length=4),
+        request(longer, beam=64, cap=4, policy=NoPenalty()),
+        request(short, cap=30, policy=Predicted(3) if spec.length_head else None),
+    ]
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_float32_equals_the_reference(isa, name):
+    spec = SPECS[name]
+    weights, requests = random_weights(spec.weight_shapes()), varied_requests(spec)
+    found, wanted = (
+        open_backend(backend, spec, weights).submit(requests).wait()
+        for backend in ("float32", "reference")
+    )
+    models.assert_same_results(found, wanted)
+    assert {each.capped for result in wanted for each in result.hypotheses} == {False, True}
+
+
+def assert_int8_scores_are_near(model, requests, results):
+    """Near ties may fall either way in int8, so the reference scores what int8 found."""
+    for asked, result in zip(requests, results, strict=True):
+        for found in result.hypotheses:
+            target = found.tokens if found.capped else [*found.tokens, EOS]
+            exact = models.log_probabilities(model, asked.source, target).sum().item()
+            # Some 20 products, each 1.5% off, leave logits with a spread of 1.6 about 0.1 off.
+            assert found.score == pytest.approx(exact, abs=0.1 * len(target))
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_int8_scores_are_near_those_of_the_reference(isa, name):
+    spec = SPECS[name]
+    weights = random_weights(spec.weight_shapes())
+    requests = [
+        request(each, n_best=4, policy=NoPenalty()) for each in random_sources(spec, [3, 40])
+    ]
+    results = open_backend("int8", spec, weights).submit(requests).wait()
+    assert_int8_scores_are_near(open_backend("reference", spec, weights).model, requests, results)
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+@pytest.mark.parametrize("name", ["t5", "additive", "conv"])
+def test_order_batch_and_threads_change_no_bit(isa, precision, name):
+    spec = SPECS[name]
+    weights, sources = random_weights(spec.weight_shapes()), random_sources(spec, range(1, 61))
+    requests = [
+        request(source, beam=1 + i % 7, cap=5 + i % 20, policy=Predicted(), length=1 + i % 15)
+        for i, source in enumerate(sources)
+    ]
+    single = open_backend(precision, spec, weights, threads=1)
+    alone = [single.submit([each]).wait()[0] for each in requests]
+    for threads in (1, 2, 5):
+        order = random.Random(threads).sample(range(len(requests)), len(requests))
+        job = open_backend(precision, spec, weights, threads=threads).submit(
+            [requests[i] for i in order]
+        )
+        assert job.wait() == [alone[i] for i in order]
+
+
+@pytest.mark.parametrize("backend", ["reference", "float32", "int8"])
+@pytest.mark.parametrize("name", ["t5", "conv"])
+def test_nan_fails_its_own_sentence_and_leaves_the_engine_whole(backend, name):
+    spec = replace(SPECS[name], tied_output=False)
+    weights = random_weights(spec.weight_shapes())
+    weights["embedding.weight"][100] = np.nan
+    engine = open_backend(backend, spec, weights)
+    good, bad = (replace(request([5, token, EOS]), banned=(100,)) for token in (6, 100))
+    before = engine.submit([good]).wait()
+    with pytest.raises(SentenceError, match="NaN") as caught:
+        engine.submit([good, bad, good]).wait()
+    assert caught.value.index == 1
+    assert engine.submit([good] * 3).wait() == before * 3
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        request([]),
+        request([203]),
+        request([-1]),
+        request([3] * 301),
+        request([3], beam=65),
+        request([3], cap=101),
+        request([3], policy=Predicted()),
+    ],
+)
+def test_the_engine_refuses_what_it_cannot_run(bad):
+    spec = models.T5_LIKE
+    with pytest.raises(ValueError, match=r"out of range|outside the vocabulary|no head"):
+        open_backend("int8", spec, random_weights(spec.weight_shapes())).submit([bad])

@@ -1,0 +1,70 @@
+"""`lenbeam evaluate` and its measures."""
+
+import json
+
+import numpy as np
+import pytest
+import sacrebleu
+from matplotlib.image import imread
+
+from lenbeam import Translator
+from lenbeam.evaluation.compare import character_error_rate
+from lenbeam.evaluation.lengths import accuracy
+from tests import toy
+
+
+@pytest.fixture
+def files(tmp_path):
+    """The references disagree with the model on one word, and one pair is blank."""
+    source, reference = toy.write_pairs(tmp_path, "test", 60, seed=3)
+    source.write_text("\n" + source.read_text())
+    reference.write_text("\n" + reference.read_text().replace("red", "sun"))
+    return ["--source", source, "--reference", reference]
+
+
+def test_the_figures_are_sacrebleus_and_the_pictures_are_drawn(lenbeam, trained, files, tmp_path):
+    model = trained("cross-concat")
+    done = lenbeam("evaluate", "--model", model, *files, "--json", "--report", tmp_path / "report")
+    figures = json.loads(done.stdout)
+    sources, references = (path.read_text().splitlines() for path in files[1::2])
+    norm, predicted = figures["policies"]
+    for policy in norm, predicted:
+        texts = [each.text for each in Translator(model).translate(sources, length=policy["name"])]
+        bleu = sacrebleu.corpus_bleu(texts, [references])
+        assert 50 < policy["bleu"]["score"] == bleu.score < 99
+        assert policy["chrf"]["score"] == sacrebleu.corpus_chrf(texts, [references]).score
+        assert policy["length_ratio"] == bleu.ratio
+        assert 0 < policy["character"] < 30
+    assert norm["bleu"]["p_value"] is None
+    assert predicted["bleu"]["p_value"] > 0.05
+    assert figures["length_accuracy"]["head"] > 90 > figures["length_accuracy"]["ratio_baseline"]
+    assert "tok:13a" in figures["signatures"]["bleu"]
+    for name in ("accuracy", "error-by-length"):
+        assert imread(tmp_path / "report" / f"{name}.png").std() > 0.05
+
+
+def test_the_table(lenbeam, trained, files):
+    done = lenbeam("evaluate", "--model", trained("baseline"), *files, "--length", "none", "gnmt")
+    starts = [line.split()[0] for line in done.stdout.decode().splitlines()]
+    assert starts == ["policy", "none", "gnmt", "bleu:", "chrf:"]
+
+
+def test_a_length_only_model_gets_its_accuracy_alone(lenbeam, trained, files):
+    done = lenbeam("evaluate", "--model", trained("length-only"), *files)
+    assert done.stdout.startswith(b"length accuracy at 20%: ")
+
+
+def test_an_overlong_line_is_refused_by_its_number(lenbeam, trained, files):
+    files[1].write_text("ka " * 50 + files[1].read_text())
+    done = lenbeam("evaluate", "--model", trained("baseline"), *files)
+    assert done.returncode == 2
+    assert f"{files[1]}, line 1: has 51 tokens" in done.stderr
+
+
+def test_accuracy_includes_its_bound():
+    assert accuracy(np.array([8, 12, 13, 7, 18]), np.array([10, 10, 10, 10, 15])) == 60
+
+
+def test_character_counts_edits_over_the_length_of_the_output():
+    assert character_error_rate(["abcd efgh", ""], ["abcd efgx", ""]) == pytest.approx(100 / 9)
+    assert character_error_rate([""], ["word"]) == 100

@@ -1,0 +1,47 @@
+"""Files of every format version stay usable. Never rewrite those in tests/formats: add a folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lenbeam import ModelError, Translator
+from lenbeam.training.checkpoints import Checkpoints
+from lenbeam.training.config import read_config
+from lenbeam.training.run import train
+from tests import models, toy
+
+VERSIONS = sorted(Path(__file__).with_name("formats").iterdir())
+each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+
+
+@each_version
+@pytest.mark.parametrize("predictor", [None, "predictor.safetensors"])
+def test_a_model_and_a_predictor_give_what_they_gave(folder, predictor):
+    wanted = json.loads((folder / "results.json").read_text())[predictor or "own head"]
+    path = predictor and folder / predictor
+    found = Translator(folder / "run", precision="float32", predictor=path).translate(wanted)
+    assert [[t.text, t.predicted_length, pytest.approx(t.score, abs=1e-4)] for t in found] == list(
+        wanted.values()
+    )
+
+
+@each_version
+def test_a_checkpoint_resumes(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    toy.write_pairs(tmp_path, "train", 600)
+    toy.write_pairs(tmp_path, "valid", 40, seed=1)
+    checkpoints = Checkpoints(tmp_path / "run")
+    before, old = checkpoints.read_last()
+    train(read_config(tmp_path / "config.toml"))
+    after, new = checkpoints.read_last()
+    assert after.step == before.step + 1 == new["step.embedding.weight"].item()
+    assert 0 < abs(new["model.embedding.weight"] - old["model.embedding.weight"]).max() < 0.05
+
+
+def test_a_model_of_a_later_version_is_refused(tmp_path):
+    shutil.copytree(VERSIONS[-1] / "run", tmp_path, dirs_exist_ok=True)
+    models.edit_config(tmp_path, format_version=99)
+    with pytest.raises(ModelError, match="format version 99"):
+        Translator(tmp_path)

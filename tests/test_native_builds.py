@@ -1,0 +1,128 @@
+"""The engine under sanitizers, and the instruction sets that this CPU lacks under emulation.
+
+Each build of tests/native/driver.cpp is held against the PyTorch reference.
+"""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import ninja
+import pytest
+
+from lenbeam.length import NoPenalty
+from tests import models
+from tests.native import cases
+from tests.test_engine import assert_int8_scores_are_near, varied_requests
+
+ROOT = Path(__file__).parents[1]
+FLAGS = "-std=c++17 -ffp-contract=off -pthread -Icsrc -Itests/native"
+ARM_COMPILER = "aarch64-linux-gnu-g++"
+only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
+
+
+@pytest.fixture
+def need(request):
+    def check(tool):
+        if not (shutil.which(tool) or Path(tool).exists()):
+            stop = pytest.fail if request.config.getoption("--require-tools") else pytest.skip
+            stop(f"{tool} is not installed; .ci/run names its package")
+
+    return check
+
+
+@pytest.fixture(scope="module")
+def problems():
+    """The driver's input, and a check for each line of its output."""
+    encoded, checks = [], []
+    for spec in models.SPECS.values():
+        weights = models.random_weights(spec.weight_shapes())
+        reference = models.open_backend("reference", spec, weights)
+        exact = varied_requests(spec)
+        if spec.length_head:
+            sources = models.random_sources(spec, [1, 199, 200, 230])
+            exact += [models.request(source, n_best=0) for source in sources]
+        wanted = reference.submit(exact).wait()
+        encoded.append(cases.encode_case(spec, weights, "float32", exact))
+        checks.append(lambda found, wanted=wanted: models.assert_same_results(found, wanted))
+
+        rough = [models.request(exact[3].source, n_best=4, policy=NoPenalty())]
+        encoded.append(cases.encode_case(spec, weights, "int8", rough))
+        checks.append(
+            lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
+        )
+    return cases.ints(len(encoded)) + b"".join(encoded), checks
+
+
+def build(name, compiler, flags):
+    folder = Path("build", name)
+    (ROOT / folder).mkdir(parents=True, exist_ok=True)
+    sources = [path.relative_to(ROOT) for path in sorted(ROOT.glob("csrc/*/**/*.cpp"))]
+    sources.append(Path("tests/native/driver.cpp"))
+    with (ROOT / folder / "build.ninja").open("w") as file:
+        writer, command = ninja.Writer(file), f"{compiler} {FLAGS} {flags}"
+        writer.variable("builddir", str(folder))
+        writer.rule(
+            "compile", f"{command} -MMD -MF $out.d -c $in -o $out", depfile="$out.d", deps="gcc"
+        )
+        writer.rule("link", f"{command} $in -o $out")
+        objects = [writer.build(f"{folder}/{each}.o", "compile", str(each))[0] for each in sources]
+        writer.build(f"{folder}/driver", "link", objects)
+    program = shutil.which("ninja", path=ninja.BIN_DIR)
+    subprocess.run([program, "--quiet", "-f", folder / "build.ninja"], cwd=ROOT, check=True)
+    return ROOT / folder / "driver"
+
+
+def instruction_sets(command):
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
+
+
+def verify(command, names, problems):
+    given, checks = problems
+    assert names
+    for name in names:
+        done = subprocess.run([*command, name], input=given, stdout=subprocess.PIPE, check=True)
+        for line, check in zip(done.stdout.splitlines(), checks, strict=True):
+            check(cases.decode_results(line))
+
+
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+def test_under_a_sanitizer(problems, sanitizers):
+    flags = f"-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
+    command = [build(sanitizers.replace(",", "-"), os.environ.get("CXX", "c++"), flags)]
+    names = instruction_sets(command)
+    # Threads meet in the scheduler, which is the same for every instruction set.
+    verify(command, names[:1] if sanitizers == "thread" else names, problems)
+
+
+@only_x86
+def test_emulated_avx512(need, problems):
+    need("/usr/include/simde/x86/avx512.h")
+    driver = build("emulated-avx512", "g++", "-O1 -DLENBEAM_EMULATE_AVX512 -Wno-psabi")
+    verify([driver], ["avx512-vnni"], problems)
+
+
+@only_x86
+@pytest.mark.parametrize(
+    ("cpu", "names"), [("Haswell", ["avx2", "portable"]), ("qemu64", ["portable"])]
+)
+def test_emulated_older_x86(need, problems, cpu, names):
+    """An instruction that leaks out of its own set's file would stop these."""
+    need("qemu-x86_64")
+    command = ["qemu-x86_64", "-cpu", cpu, build("x86-64", "g++", "-O3")]
+    assert instruction_sets(command) == names
+    verify(command, names[:1], problems)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "names"),
+    [("neoverse-n1", ["neon-dot", "neon", "portable"]), ("cortex-a53", ["neon", "portable"])],
+)
+def test_emulated_arm(need, problems, cpu, names):
+    need("qemu-aarch64")
+    need(ARM_COMPILER)
+    command = ["qemu-aarch64", "-cpu", cpu, build("arm", ARM_COMPILER, "-O2 -static")]
+    assert instruction_sets(command) == names
+    verify(command, names[:1], problems)
