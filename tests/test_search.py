@@ -12,18 +12,19 @@ from lenbeam.nn.transformer import Transformer
 from tests import models
 from tests.models import EOS, PAD, UNKNOWN, open_backend, request
 
-START, A, B, C = PAD, 3, 4, 5
+START, A, B, C, SINK = PAD, 3, 4, 5, 6
 
 pytestmark = pytest.mark.parametrize("backend", ["reference", "float32"])
 
 
 def search(backend, chain, **options):
     """Searches a Markov chain, {token: {next token: probability}}, dressed as a transformer."""
-    spec = replace(models.T5_LIKE, vocabulary=6, width=6, final_norm=False, tied_output=False)
+    spec = replace(models.T5_LIKE, vocabulary=7, width=7, final_norm=False, tied_output=False)
     weights = {name: np.zeros(shape, np.float32) for name, shape in spec.weight_shapes().items()}
-    weights["embedding.weight"] = np.eye(6, dtype=np.float32) / spec.output_scale
+    weights["embedding.weight"] = np.eye(7, dtype=np.float32) / spec.output_scale
     weights["output_weight"][:] = -40
-    weights["output_weight"][EOS] = -100  # Or impossible endings would fill the beam.
+    # A beam's spare places go to a token that never ends, so that they cannot stop the search.
+    weights["output_weight"][SINK] = -20
     for token, followers in chain.items():
         for follower, probability in followers.items():
             weights["output_weight"][follower, token] = math.log(probability)
@@ -44,7 +45,7 @@ def test_greedy_takes_the_garden_path_and_a_beam_does_not(backend):
 
 
 def test_an_n_best_list_is_in_order(backend):
-    found = search(backend, GARDEN_PATH, beam=4, n_best=3)
+    found = search(backend, GARDEN_PATH, beam=3, n_best=3)
     assert [each.tokens for each in found] == [[B], [A], [A, C]]
 
 

@@ -28,6 +28,7 @@ from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus, mak
 MAX_LENGTH = 512  # Of a pair's sides, in tokens. Anything longer is no sentence.
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 1000
 ENCODER_BATCH_TOKENS, BATCH_TOKENS = 2048, 1024
+FEWEST_BATCHES = 50  # In an epoch, so that little text still makes enough updates.
 LEARNING_RATE, WEIGHT_DECAY = 1e-3, 0.1
 MAX_EPOCHS, PATIENCE = 30, 2
 SEED = 1
@@ -106,13 +107,13 @@ def fit_head(spec: HeadSpec, model: Transformer, train: Encoded, dev: Encoded) -
     others = [p for name, p in head.named_parameters() if not name.endswith(".weight")]
     groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
     optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-    # The average reaches back about one epoch.
-    decay = 1 - 1 / len(make_batches(sizes, BATCH_TOKENS))
+    batch_tokens = min(BATCH_TOKENS, int(sizes.sum()) // FEWEST_BATCHES)
+    decay = 1 - 1 / len(make_batches(sizes, batch_tokens))  # It reaches back about one epoch.
     blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
     average = AveragedModel(head, multi_avg_fn=blend).eval()
     best, best_loss, best_epoch = None, torch.inf, 0
     for epoch in range(1, MAX_EPOCHS + 1):
-        batches = make_batches(sizes, BATCH_TOKENS, random)
+        batches = make_batches(sizes, batch_tokens, random)
         for indices in tqdm(batches, f"epoch {epoch}", leave=False, disable=None):
             optimizer.zero_grad()
             losses = head.loss(head(*features.of(train, indices)), lengths[indices])
