@@ -76,7 +76,9 @@ class Pipeline:
             raise SentenceError(index, f"is {type(text).__name__}, not a string")
         segmented = segment(text, split=options.split)
         sources = [self._tokenize(index, each) for each in segmented.segments]
-        unread = any(source and self.spec.unknown in source for source in sources)
+        # Text such as "</s>" is read as the special token, and so is lost too.
+        special = {self.spec.unknown, self.spec.pad, self.spec.eos}
+        unread = any(source and not special.isdisjoint(source[:-1]) for source in sources)
         return Prepared(
             segmented, sources, frozenset([Flag.UNKNOWN_SOURCE] if unread else []), length
         )

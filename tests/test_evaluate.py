@@ -8,7 +8,7 @@ import sacrebleu
 from matplotlib.image import imread
 
 from lenbeam import Translator
-from lenbeam.evaluation.compare import character_error_rate
+from lenbeam.evaluation.compare import Output, character_error_rate, score_systems
 from lenbeam.evaluation.lengths import accuracy
 from tests import toy
 
@@ -41,6 +41,12 @@ def test_the_figures_are_sacrebleus_and_the_pictures_are_drawn(lenbeam, trained,
     assert "tok:13a" in figures["signatures"]["bleu"]
     for name in ("accuracy", "error-by-length"):
         assert imread(tmp_path / "report" / f"{name}.png").std() > 0.05
+
+
+def test_the_same_output_twice_is_no_significant_difference():
+    output = Output(["one two red sun", "big old cat"], 1, 0)
+    systems, _ = score_systems({"a": output, "b": output}, ["one two red sun", "far"])
+    assert (systems[1].bleu.p_value, systems[1].chrf.p_value) == (1, 1)
 
 
 def test_the_table(lenbeam, trained, files):

@@ -87,7 +87,7 @@ def test_bad_text_is_refused(lenbeam, trained, tmp_path):
         ([few_targets], "there are 499 usable pairs, and it takes 500"),
         ([more], f"{few} has 499 and {more} has 501"),
         ([few_targets, more], "1 source files and 2 target files"),
-        ([few_targets, "-o", few], "it is one of the text files"),
+        ([few_targets, "-o", few], "exists and is no predictor"),
     ]:
         command = ["fit-length", "--model", trained("baseline"), "-o", tmp_path / "out"]
         done = lenbeam(*command, "--source", few, "--target", *arguments)

@@ -150,12 +150,30 @@ def test_a_damaged_checkpoint_is_named_with_the_one_before(tmp_path):
 
 def test_another_run_or_model_is_never_overwritten(tmp_path):
     run(tmp_path, steps=1)
-    with pytest.raises(OptionError, match="differs in its width"):
+    with pytest.raises(OptionError, match=r"differs in its model\.width"):
         run(tmp_path, model={"width": 16})
+    Checkpoints(tmp_path / "run").path(1).unlink()  # As if killed after writing its first model.
+    for name, what in ("valid", "validation data"), ("train", "training data"):
+        config = toy.write_config(tmp_path)
+        toy.write_pairs(tmp_path, name, 600, seed=9)
+        with pytest.raises(OptionError, match=f"differs in its {what}"):
+            train(read_config(config))
+    (other_run := Checkpoints(tmp_path / "run")).lock()
+    with pytest.raises(OptionError, match="another run is training"):
+        run(tmp_path)
+    other_run.unlock()
     for path in Checkpoints(tmp_path / "run").paths():
         path.unlink()
     with pytest.raises(OptionError, match="holds a model and no checkpoint"):
         run(tmp_path)
+
+
+def test_a_model_newer_than_the_last_checkpoint_is_not_replaced_by_a_worse_one(tmp_path):
+    run(tmp_path, steps=60, validate_every=60, checkpoint_every=60)
+    best = (tmp_path / "run" / "model.safetensors").read_bytes()
+    Checkpoints(tmp_path / "run").path(60).unlink()
+    assert run(tmp_path, steps=2)[0].step == 2
+    assert (tmp_path / "run" / "model.safetensors").read_bytes() == best
 
 
 def test_empty_and_overlong_pairs_are_counted(tmp_path, capsys):
@@ -175,7 +193,7 @@ def test_empty_and_overlong_pairs_are_counted(tmp_path, capsys):
         ("[model]", "[modle]", r"line 11: the key modle is unknown; the nearest is model$"),
         ("heads = 2", "heads = 0", r"line 13: model.heads: Expected `int` >= 1"),
         ("heads = 2", "heads = 5", r"width \(32\) must be a multiple of heads \(5\)"),
-        ("cross-concat", "concat", "line 2: variant: Invalid"),
+        ("cross-concat", "concat", "line 2: variant: .* one of baseline, length-only"),
         ('output = "run"', "", "missing required field `output`"),
         ("heads = 2", "heads 2", "is not TOML.*line 13"),
         ("vocabulary = 100", "vocabulary = 16", "no vocabulary of 16 pieces"),

@@ -86,6 +86,7 @@ def test_a_bad_line_is_named_and_the_old_output_kept(lenbeam, arguments, tmp_pat
         (["--model", "./absent"], "there is no model folder"),
         (["-i", "absent.txt"], "cannot read absent.txt: No such file"),
         (["-o", "absent/out.txt"], "cannot write absent/out.txt: No such file"),
+        (["-o", "absent/"], "it names a folder"),
         (["--length", "predicted"], "fit-length"),
         (["--length", "norm", "--alpha", "3"], "--alpha belongs"),
     ],
@@ -113,9 +114,10 @@ def test_a_full_disk_keeps_the_old_output(lenbeam, arguments, tmp_path):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_standard_output_is_an_error(lenbeam, arguments):
     with Path("/dev/full").open("wb") as full:
-        done = lenbeam(*arguments, stdin=CLEAN, stdout=full)
-    assert done.returncode == 2
-    assert "No space left on device" in done.stderr
+        for command in arguments, ["info"]:
+            done = lenbeam(*command, stdin=CLEAN, stdout=full)
+            assert done.returncode == 2
+            assert done.stderr.endswith("No space left on device\n")
 
 
 def test_the_cap_is_reported_by_line(lenbeam, arguments):

@@ -71,6 +71,7 @@ def test_flags(translator):
     capped, unread = translator.translate(["The house.", "\N{SNOWMAN}"], min_length=3, max_length=3)
     assert capped.flags == {Flag.LENGTH_CAP}
     assert Flag.UNKNOWN_SOURCE in unread.flags
+    assert Flag.UNKNOWN_SOURCE in translator.translate(["The </s> house."], **SHORT)[0].flags
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,7 @@ def test_bad_search_options(translator, options, message):
     [
         ({"target": "ja"}, "does not translate to 'ja': it translates en to de, en to fr"),
         ({"target": None}, "needs a target language"),
+        ({"prefix": "translate English to French: "}, "give either a prefix or languages"),
         ({"threads": 0}, "threads must be"),
         ({"precision": "int4"}, "must be one of int8, float32"),
         ({"backend": "reference", "precision": "int8"}, "must be one of float32"),

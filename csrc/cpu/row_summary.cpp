@@ -11,7 +11,7 @@ namespace lenbeam {
 constexpr float kNoLogit = -FLT_MAX;
 
 void RowSummary::reset(int keep, int eos_token, const std::vector<int>& banned) {
-  std::fill_n(sums, kMaxLanes, 0.0f);
+  std::fill_n(sums, 2 * kMaxLanes, 0.0f);
   max = threshold = kNoLogit;
   eos = eos_token;
   eos_logit_ = -INFINITY;
@@ -42,7 +42,7 @@ void RowSummary::inspect(const float* logits, int first_token, int count) {
 }
 
 float RowSummary::log_sum() const {
-  return max == kNoLogit ? NAN : std::log(std::accumulate(sums, sums + kMaxLanes, 0.0f));
+  return max == kNoLogit ? NAN : std::log(std::accumulate(sums, sums + 2 * kMaxLanes, 0.0f));
 }
 
 void RowSummary::append_candidates(int hypothesis, float sum, float eos_bonus,

@@ -25,7 +25,9 @@ class RowSummary {
   void append_candidates(int hypothesis, float sum, float eos_bonus,
                          std::vector<Candidate>& candidates) const;
 
-  alignas(kCacheLine) float sums[kMaxLanes];  // Of exp(logit - max), a lane each.
+  // Of exp(logit - max), a lane each. Inspected blocks have the second half to themselves: added to
+  // their large terms, thousands of tiny ones would round to nothing.
+  alignas(kCacheLine) float sums[2 * kMaxLanes];
   float max;
   float threshold;  // What a logit must pass to be kept. Never above `max`.
   int eos;

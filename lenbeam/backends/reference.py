@@ -30,7 +30,8 @@ def best_candidates(
     logits: Tensor, sums: Tensor, eos_bonus: float, beam: int, eos: int, banned: Sequence[int]
 ) -> list[tuple[float, int, int]]:
     """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
-    log_probabilities = logits.log_softmax(dim=1)
+    # A float32 sum over the vocabulary would drop its thousands of tiny terms.
+    log_probabilities = logits.log_softmax(dim=1, dtype=torch.float64).float()
     if log_probabilities.isnan().any():
         raise FloatingPointError(NOT_A_NUMBER)
     log_probabilities[:, list(banned)] = -torch.inf

@@ -34,7 +34,13 @@ class Checkpoint:
     def task_for(self, source: str | None, target: str | None, prefix: str | None) -> Task:
         if prefix is not None:
             declared = (task for task in self.tasks if task.prefix == prefix)
-            return next(declared, Task(None, None, prefix))
+            task = next(declared, Task(None, None, prefix))
+            if source not in (None, task.source) or target not in (None, task.target):
+                raise OptionError(
+                    f"the prefix {prefix!r} is not the one that {self.name} has for those "
+                    "languages: give either a prefix or languages"
+                )
+            return task
         if not self.tasks:
             if source is None and target is None:
                 return Task(None, None, "")

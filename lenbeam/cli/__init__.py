@@ -1,6 +1,7 @@
 """The lenbeam command. Each subcommand has a file of its own."""
 
 import os
+import re
 import signal
 import sys
 from types import FrameType
@@ -41,7 +42,19 @@ def main() -> None:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         lenbeam(prog_name="lenbeam")
-    except (LenbeamError, MemoryError) as error:
-        message = str(error) if isinstance(error, LenbeamError) else "there is not enough memory"
-        click.echo(f"lenbeam: {message}", err=True)
-        sys.exit(BAD_INPUT)
+    except (LenbeamError, OSError) as error:
+        _refuse(str(error))
+    except (MemoryError, RuntimeError) as error:
+        # PyTorch has no class of its own for a CPU that is out of memory.
+        if isinstance(error, RuntimeError) and not re.search(
+            "(allocate|out of) memory", str(error)
+        ):
+            raise
+        _refuse("there is not enough memory")
+
+
+def _refuse(message: str) -> None:
+    click.echo(f"lenbeam: {message}", err=True)
+    # Or Python would try again at exit to write what a full disk refused.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(BAD_INPUT)

@@ -112,10 +112,22 @@ def _print_table(
         p_value = "" if found.p_value is None else f" (p {found.p_value:.3f})"
         return f"{found.score:.2f} ± {found.interval:.2f}{p_value}"
 
-    rows = [["policy", "BLEU", "chrF", "CharacTER", "length ratio", "tokens/s"]] if systems else []
+    rows = (
+        [["policy", "BLEU", "chrF", "CharacTER", "length ratio", "tokens/s", "capped"]]
+        if systems
+        else []
+    )
     for each in systems:
         figures = f"{each.character:.2f} {each.length_ratio:.3f} {each.tokens_per_second:,.0f}"
-        rows.append([each.name, shown(each.bleu), shown(each.chrf), *figures.split()])
+        rows.append(
+            [
+                each.name,
+                shown(each.bleu),
+                shown(each.chrf),
+                *figures.split(),
+                str(each.capped_lines),
+            ]
+        )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -10,7 +10,8 @@ import click
 from lenbeam import machine
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.cli.shared import FILE, CommandWithLists, task_options, threads_option
-from lenbeam.errors import OptionError
+from lenbeam.errors import ModelError, OptionError
+from lenbeam.length.predictor import Predictor
 from lenbeam.length.spec import HeadKind
 from lenbeam.opening import require_extra
 from lenbeam.options import check_threads
@@ -35,7 +36,7 @@ def _files(*names: str, **settings: Any) -> Callable[[Any], Any]:
 )
 @click.option(
     "--max-pairs",
-    type=click.IntRange(min=500),
+    type=click.IntRange(min=1000),
     default=50_000,
     show_default=True,
     help="From more pairs, this many are taken at random.",
@@ -64,10 +65,17 @@ def fit_length(
         raise OptionError(
             f"cannot write {output}: it must be a file in a folder that you may write"
         )
+    if output.is_file() and output.stat().st_size:
+        try:
+            Predictor.read(output)
+        except ModelError:
+            raise OptionError(
+                f"{output} exists and is no predictor, so it is not replaced"
+            ) from None
+    if bool(dev_source) != bool(dev_target):
+        raise OptionError("--dev-source and --dev-target go together")
     text = read_parallel(sources, targets)
-    dev = read_parallel(dev_source, dev_target) if dev_source or dev_target else None
-    if output.exists() and any(map(output.samefile, sources + targets + dev_source + dev_target)):
-        raise OptionError(f"cannot write {output}: it is one of the text files")
+    dev = read_parallel(dev_source, dev_target) if dev_source else None
     checkpoint = load_checkpoint(model)
     task = checkpoint.task_for(source, target, prefix)
     from lenbeam.length.fitting import fit_predictor

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from lenbeam import machine
 from lenbeam.cli.shared import engine_options, search_options, task_options, with_alpha
-from lenbeam.errors import SentenceError
+from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import POLICIES, choose_policy
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
@@ -101,6 +101,8 @@ def translate(
 @contextmanager
 def _open_output(path: str) -> Iterator[BinaryIO]:
     standard = path == STANDARD_STREAM
+    if path.endswith("/"):
+        raise OptionError(f"cannot write {path}: it names a folder")
     with (
         writing("standard output" if standard else path),
         open(1, "wb", closefd=False) if standard else replacing(Path(path)) as output,

@@ -13,6 +13,7 @@ from lenbeam.errors import LenbeamError
 from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
+from lenbeam.results import Flag
 from lenbeam.text.parallel import ParallelText
 
 
@@ -31,12 +32,14 @@ class System:
     character: float
     length_ratio: float  # Output words over reference words, as BLEU counts them.
     tokens_per_second: float
+    capped_lines: int
 
 
 @dataclass(frozen=True)
 class Output:
     texts: list[str]
     tokens_per_second: float
+    capped_lines: int
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,11 @@ class LengthTest:
 
 def run_system(pipeline: Pipeline, sources: list[str], options: SearchOptions) -> Output:
     start = time.perf_counter()
-    texts = [each.text for each in pipeline.translate(sources, options)]
+    found = pipeline.translate(sources, options)
     seconds = time.perf_counter() - start
-    return Output(texts, sum(len(pipeline.tokenizer.encode(t)) + 1 for t in texts if t) / seconds)
+    texts = [each.text for each in found]
+    tokens = sum(len(pipeline.tokenizer.encode(text)) + 1 for text in texts if text)
+    return Output(texts, tokens / seconds, sum(Flag.LENGTH_CAP in each.flags for each in found))
 
 
 def score_systems(
@@ -69,10 +74,7 @@ def score_systems(
     metrics = {"bleu": bleu, "chrf": CHRF(references=[references])}
     named = [(name, output.texts) for name, output in outputs.items()]
     signatures, table = PairedTest(list(named), metrics, None, test_type="bs")()
-    scores = [
-        [Score(r.score, float(r.ci or 0), r.p_value) for r in table[key] if isinstance(r, Result)]
-        for key in signatures
-    ]
+    scores = [_scores([r for r in table[key] if isinstance(r, Result)]) for key in signatures]
     systems = [
         System(
             name,
@@ -81,10 +83,24 @@ def score_systems(
             character_error_rate(output.texts, references),
             bleu.corpus_score(output.texts, None).ratio,
             output.tokens_per_second,
+            output.capped_lines,
         )
         for index, (name, output) in enumerate(outputs.items())
     ]
     return systems, dict(zip(metrics, map(str, signatures.values()), strict=True))
+
+
+def _scores(results: list[Result]) -> list[Score]:
+    # sacrebleu counts the samples that differ by more than the systems do, so two systems that do
+    # not differ at all get its lowest p.
+    return [
+        Score(
+            r.score,
+            float(r.ci or 0),
+            r.p_value and (1 if r.score == results[0].score else r.p_value),
+        )
+        for r in results
+    ]
 
 
 def character_error_rate(texts: list[str], references: list[str]) -> float:

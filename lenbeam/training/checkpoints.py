@@ -1,12 +1,16 @@
 """Training checkpoints: all that a run needs to go on, in OUTPUT/checkpoints."""
 
+import fcntl
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lenbeam.checkpoints.spec import Array, ModelSpec
 from lenbeam.checkpoints.stored import read_stored, write_stored
-from lenbeam.errors import ModelError
+from lenbeam.errors import ModelError, OptionError
+from lenbeam.text.files import writing
 
 KIND = "training checkpoint"
 FORMAT_VERSION = 1
@@ -16,6 +20,7 @@ FORMAT_VERSION = 1
 class Progress:
     spec: ModelSpec
     data_checksum: int
+    settings: dict[str, Any] = field(default_factory=dict)  # That must not change, by their keys.
     step: int = 0
     batches: int = 0  # Used so far.
     best_score: float | None = None  # On the validation set.
@@ -26,6 +31,22 @@ class Progress:
 class Checkpoints:
     def __init__(self, output: Path) -> None:
         self.folder = output / "checkpoints"
+        self._lock: int | None = None
+
+    def lock(self) -> None:
+        """Makes the folder, and keeps other runs out of it until `unlock` or the process's end."""
+        with writing(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.folder / ".lock", os.O_CREAT | os.O_RDWR, 0o666)
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise OptionError(f"another run is training into {self.folder.parent}") from None
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
 
     def paths(self) -> list[Path]:
         """Oldest first."""

@@ -3,9 +3,9 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -81,6 +81,16 @@ class Config(Struct, frozen=True, kw_only=True):
     training: Training = Training()
 
 
+def fixed_settings(config: Config) -> dict[str, Any]:
+    """Those that a run must keep when it resumes, by their keys."""
+    data = ["source", "target", "vocabulary", "max_length"]
+    return (
+        {"variant": config.variant, "seed": config.seed}
+        | {f"data.{key}": getattr(config.data, key) for key in data}
+        | {f"model.{key}": value for key, value in msgspec.structs.asdict(config.model).items()}
+    )
+
+
 def read_config(path: Path) -> Config:
     """Its paths count from the file's own folder."""
     with open_input(path, str(path)) as file:
@@ -100,7 +110,7 @@ def read_config(path: Path) -> Config:
         content = tomllib.loads("\n".join(lines))
     except tomllib.TOMLDecodeError as error:
         raise OptionError(f"{path} is not TOML: {error}") from None
-    known = list(_known_keys(Config))
+    known = dict(_known_keys(Config))
     for key in _given_keys(content):
         if key not in known:
             raise refuse(key, f"the key {key} is unknown; the nearest is {_nearest(key, known)}")
@@ -109,12 +119,14 @@ def read_config(path: Path) -> Config:
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
         key = place.rstrip("`").partition("[")[0]
+        if get_origin(known.get(key)) is Literal:
+            cause += f"; it must be one of {', '.join(get_args(known[key]))}"
         raise refuse(key, f"{key}: {cause}" if key else cause) from None
 
 
-def _known_keys(section: type[Struct], prefix: str = "") -> Iterator[str]:
+def _known_keys(section: type[Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for field in msgspec.structs.fields(section):
-        yield prefix + field.name
+        yield prefix + field.name, field.type
         if field.type in (Data, Model, Training):
             yield from _known_keys(field.type, f"{field.name}.")
 
@@ -126,7 +138,8 @@ def _given_keys(table: dict[str, Any], prefix: str = "") -> Iterator[str]:
             yield from _given_keys(value, f"{prefix}{name}.")
 
 
-def _nearest(key: str, known: list[str]) -> str:
+def _nearest(key: str, known: Iterable[str]) -> str:
     """By the last word alone, so that a key in the wrong section is found too."""
     by_word = {each.rpartition(".")[2]: each for each in known}
+    by_word["lr"] = by_word["learning_rate"]
     return by_word[difflib.get_close_matches(key.rpartition(".")[2], by_word, 1, 0)[0]]

@@ -1,8 +1,9 @@
 """A training run, from a config to a model folder."""
 
 import itertools
+import math
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import sacrebleu
@@ -24,7 +25,7 @@ from lenbeam.text.parallel import ParallelText, read_parallel
 from lenbeam.text.tokenizer import load_tokenizer
 from lenbeam.training import vocabulary
 from lenbeam.training.checkpoints import Checkpoints, Progress
-from lenbeam.training.config import Config
+from lenbeam.training.config import Config, fixed_settings
 from lenbeam.training.data import MIN_PAIRS, Corpus, encode_corpus, endless_batches, require_pairs
 from lenbeam.training.model import model_spec, new_model
 from lenbeam.training.processes import Processes, join_processes
@@ -33,15 +34,19 @@ from lenbeam.training.updates import Updater
 
 def train(config: Config) -> None:
     """Goes on from the last checkpoint in the output folder, if there is one."""
+    checkpoints = Checkpoints(config.output)
     with join_processes(config.training) as processes:
-        Run(config, processes).run()
+        try:
+            Run(config, processes, checkpoints).run()
+        finally:
+            checkpoints.unlock()
 
 
 class Run:
-    def __init__(self, config: Config, processes: Processes) -> None:
+    def __init__(self, config: Config, processes: Processes, checkpoints: Checkpoints) -> None:
         self.config, self.processes = config, processes
         self.say: Callable[[str], None] = progress.say_nothing if processes.rank else progress.say
-        self.checkpoints = Checkpoints(config.output)
+        self.checkpoints = checkpoints
         data = config.data
         text = read_parallel(data.train_source, data.train_target)
         validation = read_parallel([data.validation_source], [data.validation_target])
@@ -52,7 +57,9 @@ class Run:
         self.validation = self._encode(validation, 1)
 
         spec = model_spec(config, len(self.tokenizer), self.corpus)
-        self.progress = Progress(spec, self.corpus.checksum())
+        settings = fixed_settings(config) | {"validation data": self.validation.checksum()}
+        self.progress = Progress(spec, self.corpus.checksum(), settings)
+        self.score_in_folder = -math.inf
         self.model = new_model(spec, config, self.corpus)
         self.updater = Updater(self.model, config, processes)
         if resuming:
@@ -99,6 +106,12 @@ class Run:
                 last = state.step == settings.steps
                 if last or state.step % settings.validate_every == 0:
                     figures |= self._validate()
+                    shown = (
+                        f"{name} {value:.4g}"
+                        for name, value in figures.items()
+                        if value or "bleu" in name
+                    )
+                    self.say(f"step {state.step:,}: {', '.join(shown)}")
                 if last or self._out_of_patience() or state.step % settings.checkpoint_every == 0:
                     processes.on_first(self._write_checkpoint)
                 for name, value in figures.items() if curves else ():
@@ -109,16 +122,14 @@ class Run:
 
     def _prepare_folder(self, text: ParallelText) -> bool:
         """Whether it holds a run to go on with."""
+        self.checkpoints.lock()
         output, paths = self.config.output, self.checkpoints.paths()
-        if paths and paths != [self.checkpoints.path(0)]:
-            return True
-        if not paths and any(
-            (output / name).exists() for name in ("config.json", own.WEIGHTS_FILE)
-        ):
+        has_model = any((output / name).exists() for name in ("config.json", own.WEIGHTS_FILE))
+        if has_model and not paths:
             raise OptionError(f"{output} holds a model and no checkpoint: choose another output")
+        if has_model or paths not in ([], [self.checkpoints.path(0)]):
+            return True
         pieces = vocabulary.train_vocabulary(text, self.config.data.vocabulary)
-        with writing(output):
-            self.checkpoints.folder.mkdir(parents=True, exist_ok=True)
         write_file(output / own.VOCABULARY_FILE, pieces)
         return False
 
@@ -136,12 +147,10 @@ class Run:
 
     def _resume(self) -> None:
         stored, tensors = self.checkpoints.read_last()
-        spec = self.progress.spec
-        changed = [
-            f.name for f in fields(spec) if getattr(spec, f.name) != getattr(stored.spec, f.name)
-        ]
+        settings = self.progress.settings
+        changed = [key for key, value in stored.settings.items() if settings.get(key) != value]
         if stored.data_checksum != self.progress.data_checksum:
-            changed = ["training data"]
+            changed.append("training data")
         if changed:
             raise OptionError(
                 f"{self.config.output} holds a run that differs in its {changed[0]}: "
@@ -150,6 +159,10 @@ class Run:
         self.progress = stored
         self.updater.restore(tensors)
         self.say(f"resuming after step {stored.step:,}")
+        # It may be newer than the checkpoint, and better than any that the checkpoint knows of.
+        if (self.config.output / "config.json").exists():
+            figures = self._measure_on_first(load_checkpoint(self.config.output))
+            self.score_in_folder = next(iter(figures.values()))
 
     def _write_checkpoint(self) -> None:
         keep = self.config.training.keep_checkpoints
@@ -168,19 +181,22 @@ class Run:
             self.tokenizer,
             (Task(data.source, data.target, ""),),
         )
-        figures = self.processes.on_first(lambda: self._measure(self._open(snapshot)))
+        figures = self._measure_on_first(snapshot)
         score = next(iter(figures.values()))
         state.validations_since_best += 1
         if state.best_score is None or score > state.best_score:
             state.best_score, state.best_step, state.validations_since_best = score, state.step, 0
+        if score > self.score_in_folder:
+            self.score_in_folder = score
             self.processes.on_first(lambda: own.write(self.config.output, snapshot))
-        shown = ", ".join(f"{name} {value:.2f}" for name, value in figures.items())
-        self.say(f"step {state.step:,}: {shown}")
         return figures
 
     def _open(self, checkpoint: Checkpoint) -> Pipeline:
         threads = self.config.training.threads
         return open_pipeline(checkpoint, checkpoint.tasks[0], precision="float32", threads=threads)
+
+    def _measure_on_first(self, checkpoint: Checkpoint) -> dict[str, float]:
+        return self.processes.on_first(lambda: self._measure(self._open(checkpoint)))
 
     def _measure(self, pipeline: Pipeline) -> dict[str, float]:
         """The figure that decides which model is best comes first."""
@@ -198,7 +214,7 @@ class Run:
         output, state = self.config.output, self.progress
         if self._out_of_patience():
             self.say(f"stopped early: {state.validations_since_best} validations brought no gain")
-        if state.best_score is None:
+        if self.score_in_folder == -math.inf:
             raise OptionError(
                 f"{output} is past training.steps with no model yet: raise that number"
             )
@@ -206,4 +222,6 @@ class Run:
             best = load_checkpoint(output)
             alpha = tune_alpha(self._open(best), self.validation.text)
             own.write(output, replace(best, alpha=alpha))
-        self.say(f"the model of step {state.best_step:,} is in {output}")
+        self.say(
+            f"the best model is in {output}, with a validation score of {self.score_in_folder:.2f}"
+        )

@@ -31,6 +31,6 @@ def train_vocabulary(text: ParallelText, size: int) -> bytes:
             minloglevel=2,
         )
     except RuntimeError as error:
-        reason = str(error).rpartition("] ")[2]
+        reason = str(error).rpartition("] ")[2].partition(" Increase")[0]  # Less its own options.
         raise OptionError(f"no vocabulary of {size:,} pieces suits {text.name}: {reason}") from None
     return model.getvalue()

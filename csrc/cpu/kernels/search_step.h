@@ -18,6 +18,7 @@ LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token,
   Floats top = logits[0];
   LENBEAM_UNROLL
   for (int v = 1; v < kVectors; ++v) top = max(top, logits[v]);
+  float* sums = summary.sums;
   if (__builtin_expect(
           any_greater(top, splat(summary.threshold)) || unsigned(summary.eos - first_token) < kSize,
           false)) {
@@ -25,11 +26,12 @@ LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token,
     LENBEAM_UNROLL
     for (int v = 0; v < kVectors; ++v) store(block + v * kLanes, logits[v]);
     summary.inspect(block, first_token, kSize);
+    sums += kMaxLanes;
   }
   Floats sum = exp(logits[0] - summary.max);
   LENBEAM_UNROLL
   for (int v = 1; v < kVectors; ++v) sum += exp(logits[v] - summary.max);
-  store(summary.sums, load(summary.sums) + sum);
+  store(sums, load(sums) + sum);
 }
 
 struct SummarizeResults {
