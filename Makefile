@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: demo test lint format sanitize emulate bench accuracy reproduce build clean
+.PHONY: demo test lint format sanitize emulate bench accuracy reproduce
+.PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench
+.PHONY: build clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -29,7 +31,7 @@ emulate: .venv/dev
 	$(BIN)/pytest tests/test_native_builds.py -k emulated --require-tools
 
 bench: .venv/dev build
-	$(BIN)/pytest bench --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench --ignore=bench/gpu --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
 	$(BIN)/python -m bench.report build/bench.json build/speed.png
 
 accuracy: .venv/dev build
@@ -37,6 +39,28 @@ accuracy: .venv/dev build
 
 reproduce: .venv/dev build
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)
+
+gpu-check: .venv/dev build
+	$(BIN)/pytest tests/gpu --require-tools $(ARGS)
+
+# A GPU machine may have no network, so these use the packages that its own Python has. Run
+# gpu-packages beforehand, anywhere, for the two small ones that it is likely to lack.
+GPU_PYTHON_VERSION ?= 3.12
+GPU_RUN := PYTHONPATH=build/gpu-packages $(PYTHON)
+
+gpu-packages: .venv/plain
+	$(BIN)/pip install --quiet --upgrade --target build/gpu-packages --no-deps --only-binary :all: \
+		--python-version $(GPU_PYTHON_VERSION) msgspec 'safetensors>=0.8'
+
+gpu-build:
+	$(GPU_RUN) setup.py --quiet build_ext --inplace
+
+gpu-test: gpu-build
+	$(GPU_RUN) -m pytest tests/gpu --gpu $(ARGS)
+
+gpu-bench: gpu-build
+	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS)
+	$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png
 
 build: .venv/plain
 	$(BIN)/python setup.py --quiet build_ext --inplace

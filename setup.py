@@ -1,4 +1,7 @@
-"""Builds lenbeam._native with ninja, which compiles in parallel and only what has changed."""
+"""Builds lenbeam._native, and lenbeam._cuda where there is an nvcc.
+
+It uses ninja, which compiles in parallel and only what has changed.
+"""
 
 import os
 import shlex
@@ -12,6 +15,7 @@ import ninja
 import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
 
 # No -march: each file in csrc/cpu/isa sets its own target, so one build runs on every CPU.
 # No contraction: the compiler must not fuse a multiply-add in one tile shape and not in another.
@@ -19,6 +23,13 @@ COMPILE_FLAGS = ["-std=c++17", "-O3", "-ffp-contract=off", "-fPIC", "-fvisibilit
 LINK_FLAGS = (
     ["-bundle", "-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-shared"]
 )
+# Ampere and Hopper, and PTX that the driver compiles for later GPUs. With relaxed constexpr, device
+# code may call the engine's own bookkeeping.
+CUDA_FLAGS = [
+    *("-std=c++17", "-O3", "--expt-relaxed-constexpr", "-Xcompiler=-fPIC,-fvisibility=hidden"),
+    *("-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]"),
+]
+NVCC = shutil.which(os.environ.get("NVCC", "nvcc"))
 
 
 class NinjaBuild(build_ext):
@@ -28,30 +39,38 @@ class NinjaBuild(build_ext):
         for folder in (pybind11.get_include(), sysconfig.get_path("include")):
             includes += ["-isystem", folder]
         # Not self.build_temp, which pip makes anew for each install.
-        folder = Path("build", f"objects.{sysconfig.get_config_var('SOABI')}")
+        folder = Path("build", f"{ext.name}.{sysconfig.get_config_var('SOABI')}")
         folder.mkdir(parents=True, exist_ok=True)
-        objects = [str(folder / f"{source}.o") for source in ext.sources]
+        own_flags = os.environ.get("CXXFLAGS", "")
+        compile_commands = {
+            "cpp": f"{compiler} {shlex.join(COMPILE_FLAGS + includes)} {own_flags}",
+            "cu": shlex.join([NVCC or "nvcc", *CUDA_FLAGS, "-Icsrc"]),
+        }
+        link = f"{compiler} {shlex.join(LINK_FLAGS)} -pthread {os.environ.get('LDFLAGS', '')}"
+        if ext.name == "lenbeam._cuda":
+            link = shlex.join([NVCC, "-shared"])  # It adds the CUDA runtime, statically.
 
         with (folder / "build.ninja").open("w", encoding="utf-8") as file:
             writer = ninja.Writer(file)
             writer.variable("builddir", ninja.escape(str(folder)))
-            flags = f"{shlex.join(COMPILE_FLAGS + includes)} {os.environ.get('CXXFLAGS', '')}"
-            writer.rule(
-                "compile",
-                f"{compiler} {ninja.escape(flags)} -MMD -MF $out.d -c $in -o $out",
-                depfile="$out.d",
-                deps="gcc",
-            )
-            flags = f"{shlex.join(LINK_FLAGS)} -pthread {os.environ.get('LDFLAGS', '')}"
-            writer.rule("link", f"{compiler} $in {ninja.escape(flags)} -o $out")
+            for kind, command in compile_commands.items():
+                command = f"{ninja.escape(command)} -MMD -MF $out.d -c $in -o $out"
+                writer.rule(kind, command, depfile="$out.d", deps="gcc")
+            writer.rule("link", f"{ninja.escape(link)} $in -o $out")
+            objects = [str(folder / f"{source}.o") for source in ext.sources]
             for source, target in zip(ext.sources, objects, strict=True):
-                writer.build(target, "compile", str(source))
+                writer.build(target, source.rpartition(".")[2], source)
             writer.build(self.get_ext_fullpath(ext.name), "link", objects)
         program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
-        subprocess.run([program, "--quiet", "-f", folder / "build.ninja"], check=True)
+        if subprocess.run([program, "--quiet", "-f", folder / "build.ninja"]).returncode:
+            raise CompileError(f"{ext.name} did not compile")
 
 
-setup(
-    ext_modules=[Extension("lenbeam._native", sorted(map(str, Path("csrc").rglob("*.cpp"))))],
-    cmdclass={"build_ext": NinjaBuild},
-)
+sources = sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".cpp", ".cu"))
+for_cuda = [source for source in sources if source.startswith("csrc/cuda/")]
+extensions = [Extension("lenbeam._native", [each for each in sources if each not in for_cuda])]
+if NVCC:
+    # Optional, so that an nvcc that does not suit the compiler costs a warning. Triton then serves.
+    extensions.append(Extension("lenbeam._cuda", for_cuda, optional=True))
+
+setup(ext_modules=extensions, cmdclass={"build_ext": NinjaBuild})

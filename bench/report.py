@@ -57,10 +57,23 @@ def workload(runs: list[Run], cpu: str, picture: Path) -> None:
 def against_slowest(title: str, runs: list[Run]) -> None:
     slowest = max(run["seconds"] for run in runs)
     rows = [
-        [run["contender"], f"{run['seconds'] * 1e3:.2f}", f"{slowest / run['seconds']:.2f}"]
+        [run["contender"], f"{run['seconds'] * 1e3:.4g}", f"{slowest / run['seconds']:.2f}"]
+        + ([f"{run['bytes'] / run['seconds'] / 1e9:,.0f}"] if "bytes" in run else [])
         for run in runs
     ]
-    table([title.capitalize(), "ms", "Speed"], rows)
+    table([title, "ms", "Speed", "GB/s"][: len(rows[0])], rows)
+
+
+def at_best_batch(title: str, runs: list[Run]) -> None:
+    best = {
+        name: max((run["tokens"] / run["seconds"], run["batch"]) for run in each)
+        for name, each in grouped(runs, "contender").items()
+    }
+    rows = [
+        [name, f"{speed:,.0f}", batch, f"{best['lenbeam'][0] / speed:.1f}"]
+        for name, (speed, batch) in best.items()
+    ]
+    table([title, "Target tokens/s", "Sentences a call", "lenbeam is faster by"], rows)
 
 
 def matrices(runs: list[Run]) -> None:
@@ -89,7 +102,7 @@ def main(results: Path, picture: Path) -> None:
     report = json.loads(results.read_bytes())
     cpu = report["machine_info"]["cpu"]
     runs = [
-        each["extra_info"] | {"group": each["group"], "seconds": each["stats"]["median"]}
+        {"group": each["group"], "seconds": each["stats"]["median"]} | each["extra_info"]
         for each in report["benchmarks"]
     ]
     for group, members in grouped(runs, "group").items():
@@ -97,6 +110,8 @@ def main(results: Path, picture: Path) -> None:
             workload(members, f"{cpu['count']} cores of {cpu.get('brand_raw', 'a CPU')}", picture)
         elif group == "matrices":
             matrices(members)
+        elif "batch" in members[0]:
+            at_best_batch(group, members)
         elif group == "head cost":
             head_cost(members)
         else:

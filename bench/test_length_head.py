@@ -13,7 +13,7 @@ from lenbeam.length import Norm, operator
 from lenbeam.length.heads import make_head, without_padding
 from lenbeam.length.predictor import Facts, Predictor
 from lenbeam.length.spec import CHANNELS, POSITIONS, TAPS, WINDOW, HeadSpec
-from lenbeam.opening import open_pipeline
+from lenbeam.opening import Placement, open_pipeline
 from lenbeam.options import SearchOptions
 
 BATCH = 32
@@ -60,7 +60,9 @@ def test_cost(benchmark, checkpoint, workload, kind):
     task, spec = checkpoint.task_for("en", "de", None), HeadSpec(kind, 1)
     weights = {k: v.numpy() for k, v in make_head(spec, checkpoint.spec.width).state_dict().items()}
     predictor = Predictor(Facts(spec, 1, MODEL, "", task), weights)
-    bare, with_head = (open_pipeline(checkpoint, task, each) for each in (None, predictor))
+    bare, with_head = (
+        open_pipeline(checkpoint, task, each, Placement()) for each in (None, predictor)
+    )
     encoder_alone = SearchOptions(policy=Norm(), n_best=0)
     strings = [bare.prepare(0, line, encoder_alone) for line in workload[0]]
 

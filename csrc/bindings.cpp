@@ -8,6 +8,7 @@
 
 #include "cpu/given_logits.h"
 #include "engine/engine.h"
+#include "slot_arguments.h"
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -16,6 +17,7 @@ using namespace lenbeam;
 namespace {
 
 using Array = py::array_t<float, py::array::c_style | py::array::forcecast>;
+using Words = py::array_t<int32_t, py::array::c_style>;
 using MaybeArray = std::optional<Array>;
 
 void require(bool holds, const char* message) {
@@ -122,6 +124,10 @@ void bind_kernels(py::module_& module) {
   py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Kernels")
       .def_static("named", &kernels_for, py::return_value_policy::reference)
       .def("conv_pool", &conv_pool)
+      .def("advance_slots",
+           [](const Kernels& kernels, const py::dict& step) {
+             advance_slots(kernels, to_slot_step(step));
+           })
       .def("run_peak", [](const Kernels& kernels, Precision precision,
                           int repeats) { return kernels.run_peak(precision, repeats); })
       .def(
@@ -210,6 +216,16 @@ void bind_engine(py::module_& module) {
       .def_readonly("tokens", &Hypothesis::tokens)
       .def_readonly("score", &Hypothesis::score)
       .def_readonly("capped", &Hypothesis::capped);
+  PYBIND11_NUMPY_DTYPE(Finished, score, tokens, last, capped);
+  PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, failed, sums, finished);
+  module.def("beam_type", &py::dtype::of<Beam>);
+  module.def("best_hypotheses", [](const Words& words, const Words& links, int n_best) {
+    require(words.nbytes() == sizeof(Beam), "the words are not those of a beam");
+    Beam beam;
+    std::memcpy(static_cast<void*>(&beam), words.data(), sizeof beam);
+    require(size_t(links.nbytes()) >= beam.length * beam.size * sizeof(Link), "links are missing");
+    return best_hypotheses(beam, reinterpret_cast<const Link*>(links.data()), n_best);
+  });
   py::class_<Result>(module, "Result")
       .def_readonly("hypotheses", &Result::hypotheses)
       .def_readonly("predicted_length", &Result::predicted_length)

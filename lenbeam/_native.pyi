@@ -37,6 +37,7 @@ class Kernels:
     def conv_pool(
         self, inputs: _Array, sizes: Sequence[int], filters: _Array, bias: _Array, /
     ) -> _Array: ...
+    def advance_slots(self, step: dict[str, int], /) -> None: ...
     def run_peak(self, precision: Precision, repeats: int, /) -> float: ...
     def search_step(
         self,
@@ -113,6 +114,11 @@ class Hypothesis:
     tokens: list[int]
     score: float
     capped: bool
+
+def beam_type() -> np.dtype[np.void]: ...
+def best_hypotheses(
+    beam: NDArray[np.int32], links: NDArray[np.int32], n_best: int, /
+) -> list[Hypothesis]: ...
 
 class Result:
     hypotheses: list[Hypothesis]

@@ -1,5 +1,7 @@
 """Puts a checkpoint on a back end."""
 
+import re
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 from lenbeam import machine
@@ -8,50 +10,79 @@ from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.errors import OptionError
 from lenbeam.length.predictor import Predictor
+from lenbeam.options import check_choice, check_threads
 from lenbeam.pipeline import Pipeline
 
-# The precisions of each back end, its default first.
-PRECISIONS = {"native": ("int8", "float32"), "reference": ("float32",)}
+PRECISIONS = {
+    "native": ("int8", "float32"),
+    "torch": ("float32", "bfloat16", "float16"),
+    "reference": ("float32",),
+}
 
 
-def require_extra(purpose: str, *modules: str) -> None:
+def require_extra(purpose: str, *modules: str, extra: str = "torch") -> None:
     for module in modules:
         if find_spec(module) is None:
-            raise OptionError(f"{purpose} needs {module}: install lenbeam with its [torch] extra")
+            raise OptionError(f"{purpose} needs {module}: install lenbeam with its [{extra}] extra")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Where and how a model runs. None leaves the choice to the back end."""
+
+    device: str = "cpu"
+    backend: str = "auto"
+    precision: str | None = None
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.device, str) or not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+            raise OptionError(f"device must be cpu, cuda or cuda:N, not {self.device!r}")
+        check_choice("backend", self.backend, ["auto", *PRECISIONS])
+        check_threads(self.threads)
+        name = self.backend_name()
+        if self.precision is not None:
+            check_choice(f"precision on the {name} back end", self.precision, PRECISIONS[name])
+        if self.device != "cpu":
+            check_choice("the back end on a GPU", name, ["torch"])
+            require_extra("a GPU", "torch", "triton", extra="gpu")
+        elif name != "native":
+            require_extra(f"the {name} back end", "torch")
+
+    def backend_name(self) -> str:
+        if self.backend != "auto":
+            return self.backend
+        return "native" if self.device == "cpu" else "torch"
 
 
 def open_pipeline(
-    checkpoint: Checkpoint,
-    task: Task,
-    predictor: Predictor | None = None,
-    backend: str = "native",
-    precision: str = "int8",
-    threads: int | None = None,
+    checkpoint: Checkpoint, task: Task, predictor: Predictor | None, placement: Placement
 ) -> Pipeline:
     spec = checkpoint.spec
-    engine: Backend
-    if backend == "native":
-        threads = threads or machine.usable_cores()
-        engine = NativeBackend(spec, checkpoint.read, predictor, precision, threads)
-    else:
-        engine = _open_reference(checkpoint, predictor, threads)
+    backend = _open_backend(checkpoint, predictor, placement)
     head, alpha = spec.length_head, checkpoint.alpha
     if predictor:
         head, alpha = predictor.facts.head, predictor.facts.alpha
-    return Pipeline(spec, checkpoint.tokenizer, task.prefix, engine, head, alpha if head else None)
+    return Pipeline(spec, checkpoint.tokenizer, task.prefix, backend, head, alpha if head else None)
 
 
-def _open_reference(
-    checkpoint: Checkpoint, predictor: Predictor | None, threads: int | None
+def _open_backend(
+    checkpoint: Checkpoint, predictor: Predictor | None, placement: Placement
 ) -> Backend:
-    require_extra("the reference back end", "torch")
+    spec, precision = checkpoint.spec, placement.precision
+    if placement.backend_name() == "native":
+        threads = placement.threads or machine.usable_cores()
+        return NativeBackend(spec, checkpoint.read, predictor, precision or "int8", threads)
     import torch
 
     from lenbeam.backends.reference import ReferenceBackend
+    from lenbeam.backends.torch.devices import find_device, open_torch
     from lenbeam.nn.transformer import Transformer
 
-    if threads is not None:
-        torch.set_num_threads(threads)
-    spec = checkpoint.spec
+    device = find_device(placement.device)
+    if placement.threads is not None:
+        torch.set_num_threads(placement.threads)
     model = Transformer.load(spec, checkpoint.read, predictor)
-    return ReferenceBackend(model, spec.start, spec.eos)
+    if placement.backend == "reference":
+        return ReferenceBackend(model, spec.start, spec.eos)
+    return open_torch(model, device, precision)

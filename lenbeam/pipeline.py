@@ -46,6 +46,7 @@ class Pipeline:
         self.tokenizer = tokenizer
         self._prefix = prefix
         self._backend = backend
+        self.lookahead = backend.lookahead
         try:
             prefix.encode()
         except (AttributeError, UnicodeEncodeError):

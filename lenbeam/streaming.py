@@ -9,19 +9,16 @@ from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pending, Pipeline
 from lenbeam.results import Translation
 
-# Enough that a thread's batch stays full while the oldest line is a very long one.
-LINES_AHEAD_PER_THREAD = 256
-
 
 def translate_stream(
-    pipeline: Pipeline, lines: Iterable[str], options: SearchOptions, threads: int
+    pipeline: Pipeline, lines: Iterable[str], options: SearchOptions
 ) -> Iterator[Translation]:
     """Yields each translation as soon as it and those before it are ready.
 
     A second thread reads and submits, so that an answer never waits for more input. Its errors are
     raised here, after the lines before them.
     """
-    ahead: Queue[Pending | BaseException | None] = Queue(LINES_AHEAD_PER_THREAD * threads)
+    ahead: Queue[Pending | BaseException | None] = Queue(pipeline.lookahead)
     stopped = threading.Event()
 
     def feed() -> None:

@@ -9,8 +9,8 @@ from lenbeam.checkpoints import load_checkpoint
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy, choose_policy
 from lenbeam.length.predictor import load_predictor, shipped_predictor
-from lenbeam.opening import PRECISIONS, open_pipeline
-from lenbeam.options import SearchOptions, check_choice, check_threads
+from lenbeam.opening import Placement, open_pipeline
+from lenbeam.options import SearchOptions
 from lenbeam.results import Translation
 
 LONGEST_LENGTH = 1e6
@@ -24,10 +24,11 @@ class Translator:
         source: The source language's code. Needed only if `target` leaves a choice.
         target: The target language's code, such as "de".
         prefix: A task prefix of your own, in place of the one for `source` and `target`.
-        device: "cpu".
-        precision: "int8", the native back end's default, or "float32".
+        device: "cpu", "cuda" or "cuda:N".
+        precision: On a CPU, "int8" (the default) or "float32". On a GPU, "bfloat16" (the default),
+            "float16" or "float32".
         threads: By default, the cores that this process may use.
-        backend: "native" (which "auto" picks), or "reference", which is slow and needs torch.
+        backend: "auto" picks "native" on a CPU and "torch" on a GPU. "reference" is slow.
         predictor: A file from `lenbeam fit-length`. By default the model's own length head, or the
             predictor that lenbeam ships for this model and language pair, if there is one.
 
@@ -49,19 +50,14 @@ class Translator:
         backend: str = "auto",
         predictor: str | os.PathLike[str] | None = None,
     ) -> None:
-        check_choice("device", device, ["cpu"])
-        check_choice("backend", backend, ["auto", *PRECISIONS])
-        backend = "native" if backend == "auto" else backend
-        precision = PRECISIONS[backend][0] if precision is None else precision
-        check_choice(f"precision on the {backend} back end", precision, PRECISIONS[backend])
-        check_threads(threads)
+        placement = Placement(device=device, backend=backend, precision=precision, threads=threads)
         checkpoint = load_checkpoint(model)
         task = checkpoint.task_for(source, target, prefix)
         if predictor is None:
             fitted = shipped_predictor(checkpoint, task)
         else:
             fitted = load_predictor(Path(predictor).expanduser(), checkpoint, task)
-        self._pipeline = open_pipeline(checkpoint, task, fitted, backend, precision, threads)
+        self._pipeline = open_pipeline(checkpoint, task, fitted, placement)
 
     def translate(
         self,

@@ -1,6 +1,9 @@
 import functools
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,11 +18,29 @@ torch.set_num_threads(1)  # The models are tiny, and more threads only wait for 
 
 
 def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run tests/gpu on a real GPU")
     parser.addoption(
         "--require-tools",
         action="store_true",
         help="fail, and do not skip, where a compiler or an emulator is missing",
     )
+
+
+def pytest_configure(config):
+    # Triton reads this when it is imported.
+    os.environ["TRITON_INTERPRET"] = "0" if config.getoption("--gpu") else "1"
+    if config.getoption("--gpu") and not torch.cuda.is_available():
+        raise pytest.UsageError("--gpu needs a GPU, and PyTorch finds none")
+
+
+@pytest.fixture
+def need(request):
+    def check(tool):
+        if not (shutil.which(tool) or Path(tool).exists()):
+            stop = pytest.fail if request.config.getoption("--require-tools") else pytest.skip
+            stop(f"{tool} is not installed; .ci/run names its package")
+
+    return check
 
 
 @pytest.fixture(params=_native.instruction_sets())

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -11,6 +12,7 @@ ROOT = Path(__file__).parents[1]
 def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("CXXFLAGS", "-O1")  # Quicker to compile.
+    monkeypatch.setenv("NVCC", "none")  # As on most machines.
     subprocess.run([sys.executable, "-m", "build", "-n", "-o", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "env", symlinks=True)
@@ -23,10 +25,12 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
         return subprocess.run(arguments, input=text, text=True, capture_output=True, cwd=tmp_path)
 
     assert "No module named 'torch'" in run(python, "-c", "import torch").stderr
+    assert "lenbeam/kernels/search_step.py" in zipfile.ZipFile(wheel).namelist()
     # This policy needs the shipped predictor.
     task = ["--model", "google-t5/t5-small", "--to", "de"]
     assert (
         run(command, "translate", *task, "--length", "predicted").stdout == "Das Haus ist klein.\n"
     )
+    assert "CUDA kernels were not built" in run(command, "info").stdout
     refused = run(command, "fit-length", *task, "--source", "a", "--target", "b", "-o", "c")
     assert "install lenbeam with its [torch] extra" in refused.stderr

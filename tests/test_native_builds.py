@@ -5,32 +5,18 @@ Each build of tests/native/driver.cpp is held against the PyTorch reference.
 
 import os
 import platform
-import shutil
 import subprocess
-from pathlib import Path
 
-import ninja
 import pytest
 
 from lenbeam.length import NoPenalty
 from tests import models
-from tests.native import cases
+from tests.native import building, cases
+from tests.native.building import ROOT
 from tests.test_engine import assert_int8_scores_are_near, varied_requests
 
-ROOT = Path(__file__).parents[1]
-FLAGS = "-std=c++17 -ffp-contract=off -pthread -Icsrc -Itests/native"
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
-
-
-@pytest.fixture
-def need(request):
-    def check(tool):
-        if not (shutil.which(tool) or Path(tool).exists()):
-            stop = pytest.fail if request.config.getoption("--require-tools") else pytest.skip
-            stop(f"{tool} is not installed; .ci/run names its package")
-
-    return check
 
 
 @pytest.fixture(scope="module")
@@ -57,22 +43,9 @@ def problems():
 
 
 def build(name, compiler, flags):
-    folder = Path("build", name)
-    (ROOT / folder).mkdir(parents=True, exist_ok=True)
-    sources = [path.relative_to(ROOT) for path in sorted(ROOT.glob("csrc/*/**/*.cpp"))]
-    sources.append(Path("tests/native/driver.cpp"))
-    with (ROOT / folder / "build.ninja").open("w") as file:
-        writer, command = ninja.Writer(file), f"{compiler} {FLAGS} {flags}"
-        writer.variable("builddir", str(folder))
-        writer.rule(
-            "compile", f"{command} -MMD -MF $out.d -c $in -o $out", depfile="$out.d", deps="gcc"
-        )
-        writer.rule("link", f"{command} $in -o $out")
-        objects = [writer.build(f"{folder}/{each}.o", "compile", str(each))[0] for each in sources]
-        writer.build(f"{folder}/driver", "link", objects)
-    program = shutil.which("ninja", path=ninja.BIN_DIR)
-    subprocess.run([program, "--quiet", "-f", folder / "build.ninja"], cwd=ROOT, check=True)
-    return ROOT / folder / "driver"
+    sources = [path for part in ("cpu", "engine") for path in ROOT.glob(f"csrc/{part}/**/*.cpp")]
+    sources.append(ROOT / "tests/native/driver.cpp")
+    return building.build(f"{name}/driver", compiler, flags, sources)
 
 
 def instruction_sets(command):

@@ -15,7 +15,7 @@ import pytest
 from lenbeam import Translator, machine
 from lenbeam.length import Norm
 from lenbeam.options import SearchOptions
-from lenbeam.streaming import LINES_AHEAD_PER_THREAD, translate_stream
+from lenbeam.streaming import translate_stream
 from tests.models import SENTENCES
 
 LINES = [SENTENCES[0], "", SENTENCES[1]]
@@ -159,14 +159,12 @@ def test_a_terminal_gets_a_progress_bar(arguments, tmp_path):
 
 
 def test_a_stream_reads_only_so_far_ahead(tiny_t5):
-    pipeline, read = Translator(tiny_t5, target="de")._pipeline, []
+    pipeline, read = Translator(tiny_t5, target="de", threads=1)._pipeline, []
     lines = (read.append(index) or "house" for index in range(3000))
     options = SearchOptions(policy=Norm(), beam=1, max_length=30)
-    lead = [
-        len(read) - done for done, _ in enumerate(translate_stream(pipeline, lines, options, 1))
-    ]
+    lead = [len(read) - done for done, _ in enumerate(translate_stream(pipeline, lines, options))]
     assert len(lead) == 3000
-    assert max(lead) <= LINES_AHEAD_PER_THREAD + 2
+    assert max(lead) <= pipeline.lookahead + 2 < 300
 
 
 def test_info_names_the_instruction_set(lenbeam, isa):

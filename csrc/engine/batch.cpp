@@ -98,26 +98,8 @@ void Batch::advance(Sentence& sentence, const RowSummary* summaries) {
   beam.advance(candidates_.data(), candidates_.size(), model_.spec.eos, request.scale[step],
                request.offset[step], &sentence.links[step * beam.size]);
   if (beam.live) return;
-  sentence.task.finish(
-      {best_hypotheses(sentence), Failure::kNone, int(sentence.source.predicted_length)});
-}
-
-std::vector<Hypothesis> Batch::best_hypotheses(Sentence& sentence) {
-  Beam& beam = sentence.beam;
-  std::stable_sort(beam.finished, beam.finished + beam.finished_count,
-                   [](const Finished& a, const Finished& b) { return a.score > b.score; });
-  std::vector<Hypothesis> hypotheses;
-  for (int i = 0; i < std::min(beam.finished_count, sentence.task.request().n_best); ++i) {
-    const Finished& finished = beam.finished[i];
-    std::vector<int> tokens(finished.tokens);
-    for (int step = finished.tokens - 1, hypothesis = finished.last; step >= 0; --step) {
-      const Link link = sentence.links[step * beam.size + hypothesis];
-      tokens[step] = link.token;
-      hypothesis = link.parent;
-    }
-    hypotheses.push_back({std::move(tokens), finished.score, finished.capped});
-  }
-  return hypotheses;
+  sentence.task.finish({best_hypotheses(beam, sentence.links.data(), request.n_best),
+                        Failure::kNone, int(sentence.source.predicted_length)});
 }
 
 }  // namespace lenbeam

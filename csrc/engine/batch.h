@@ -46,7 +46,6 @@ class Batch {
   void start(const Task& task, Encoded source);
   void add_rows(Sentence& sentence);
   void advance(Sentence& sentence, const RowSummary* summaries);
-  static std::vector<Hypothesis> best_hypotheses(Sentence& sentence);
 
   const Model& model_;
   Transformer transformer_;

@@ -33,7 +33,7 @@ struct Finished {
   float score;
   int tokens;
   int last;
-  bool capped;
+  int capped;  // Not bool, so that Python and Triton can read every field as a 32-bit word.
 };
 
 struct Beam {
@@ -42,6 +42,7 @@ struct Beam {
   int length = 0;  // Steps taken, and so the tokens in each live hypothesis.
   int live = 1;    // 0 once the search is over.
   int finished_count = 0;
+  int failed = false;         // Whether some logits gave no distribution.
   float sums[kMaxBeam] = {};  // Each live hypothesis's log-probability.
   // Up to size - 1 from earlier steps, and the last step ends fewer than size + 1 more; or it ends
   // too few to stop, and the cap adds the live ones.

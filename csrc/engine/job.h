@@ -8,6 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#include "engine/hypotheses.h"
+
 namespace lenbeam {
 
 struct Request {
@@ -19,12 +21,6 @@ struct Request {
   std::vector<float> eos_bonus, scale, offset;
   // Each bonus is lowered by length_weight * ln(target_length). A length of 0 asks the head for it.
   float length_weight = 0, target_length = 0;
-};
-
-struct Hypothesis {
-  std::vector<int> tokens;  // Without EOS.
-  float score;
-  bool capped;
 };
 
 enum class Failure { kNone, kNotANumber, kOutOfMemory, kCancelled };

@@ -42,5 +42,9 @@ class Job(Protocol):
 
 
 class Backend(Protocol):
+    @property
+    def lookahead(self) -> int:
+        """How many sentences keep its batches full while the oldest is a very long one."""
+
     def submit(self, requests: Sequence[Request]) -> Job:
         """Returns at once. Any thread may call it."""

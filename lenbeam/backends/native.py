@@ -25,6 +25,7 @@ class NativeBackend:
         precision: str,
         threads: int,
     ) -> None:
+        self.lookahead = 256 * threads
         kernels = _native.Kernels.named(machine.instruction_set())
         packer = Packer(spec, read, kernels, _native.Precision[precision])
         self._engine = _native.Engine(

@@ -77,6 +77,7 @@ class ReferenceBackend:
     model: Model
     start: int
     eos: int
+    lookahead = 1
 
     def submit(self, requests: Sequence[Request]) -> "_Job":
         return _Job(self, requests)

@@ -34,11 +34,20 @@ threads_option = click.option(
 # With task_options, these are the arguments of a Translator.
 engine_options = _together(
     click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),
-    click.option("--precision", metavar="NAME", help="int8 (the default) or float32."),
-    click.option("--device", metavar="NAME", default="cpu", show_default=True),
+    click.option(
+        "--precision",
+        metavar="NAME",
+        help="int8 (the default) or float32. On a GPU, bfloat16 (the default), float16 or float32.",
+    ),
+    click.option(
+        "--device", metavar="NAME", default="cpu", help="cpu (the default), cuda or cuda:N."
+    ),
     threads_option,
     click.option(
-        "--backend", metavar="NAME", default="auto", help="auto (the default), native or reference."
+        "--backend",
+        metavar="NAME",
+        default="auto",
+        help="auto (the default), native, torch or reference.",
     ),
 )
 search_options = _together(

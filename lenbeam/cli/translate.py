@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 import click
 from tqdm import tqdm
 
-from lenbeam import machine
 from lenbeam.cli.shared import engine_options, search_options, task_options, with_alpha
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import POLICIES, choose_policy
@@ -80,13 +79,12 @@ def translate(
         split=not no_split,
     )
     options.check(pipeline.spec.max_target)
-    threads = model_options["threads"] or machine.usable_cores()
     try:
         total = _check_ahead(file, name, pipeline, options)
         with _open_output(output_path) as output:
             # A bar would get in the way of someone who types, or who watches the lines arrive.
             quiet = file.isatty() or output.isatty() or not sys.stderr.isatty()
-            translations = translate_stream(pipeline, read_lines(file, name), options, threads)
+            translations = translate_stream(pipeline, read_lines(file, name), options)
             for number, translation in enumerate(
                 tqdm(translations, total=total, unit=" lines", disable=quiet), 1
             ):

@@ -20,7 +20,7 @@ from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.predictor import Facts, Predictor, fingerprint
 from lenbeam.length.spec import HeadKind, HeadSpec
 from lenbeam.nn.transformer import Transformer
-from lenbeam.opening import open_pipeline
+from lenbeam.opening import Placement, open_pipeline
 from lenbeam.progress import say, say_nothing
 from lenbeam.text.parallel import ParallelText
 from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus, make_batches
@@ -86,7 +86,9 @@ def fit_predictor(
 
     weights = {name: value.numpy() for name, value in head.state_dict().items()}
     facts = Facts(spec, DEFAULT_ALPHA, checkpoint.name, fingerprint(checkpoint), task)
-    pipeline = open_pipeline(checkpoint, task, Predictor(facts, weights), threads=threads)
+    pipeline = open_pipeline(
+        checkpoint, task, Predictor(facts, weights), Placement(threads=threads)
+    )
     if checkpoint.spec.decoder_layers:
         facts = replace(facts, alpha=tune_alpha(pipeline, dev.text))
     found = measure_lengths(pipeline, dev.text).accuracies()

@@ -5,6 +5,7 @@ with its token's embedding. `sizes` [batch] says how many positions of each sent
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -17,6 +18,8 @@ DROPOUT = 0.2
 SIGMA = 2.0  # Of the convolutional head's target distribution.
 LOWEST_SCORE = -20.0
 LONGEST_LENGTH = 1e6
+
+ConvPool = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 
 class Prediction(NamedTuple):
@@ -107,6 +110,7 @@ class ConvHead(Head):
         self.pooled = nn.Linear(POSITIONS // WINDOW * CHANNELS, CLASSES)
         self.by_source_length = nn.Parameter(torch.zeros(CLASSES, CLASSES))
         self.out = nn.Linear(2 * CLASSES, CLASSES)
+        self.conv_pool: ConvPool = conv_pool  # A fused kernel may take its place.
 
     @torch.no_grad()
     def start_from(self, sizes: Tensor, lengths: Tensor) -> None:
@@ -125,7 +129,7 @@ class ConvHead(Head):
 
     def forward(self, features: Tensor, sizes: Tensor) -> Prediction:
         assert self.conv.bias is not None
-        pooled = conv_pool(self.hidden(features), sizes, self.conv.weight, self.conv.bias)
+        pooled = self.conv_pool(self.hidden(features), sizes, self.conv.weight, self.conv.bias)
         summary = self.pooled(self.dropout(pooled.flatten(1)))
         by_length = functional.embedding(sizes.clamp(max=POSITIONS), self.by_source_length)
         scores = self.out(torch.cat([summary, by_length], dim=1)).float()

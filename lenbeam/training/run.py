@@ -17,7 +17,7 @@ from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.lengths import accuracy
 from lenbeam.length.policies import Norm
-from lenbeam.opening import open_pipeline
+from lenbeam.opening import Placement, open_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
 from lenbeam.text.files import write_file, writing
@@ -192,8 +192,8 @@ class Run:
         return figures
 
     def _open(self, checkpoint: Checkpoint) -> Pipeline:
-        threads = self.config.training.threads
-        return open_pipeline(checkpoint, checkpoint.tasks[0], precision="float32", threads=threads)
+        placement = Placement(precision="float32", threads=self.config.training.threads)
+        return open_pipeline(checkpoint, checkpoint.tasks[0], None, placement)
 
     def _measure_on_first(self, checkpoint: Checkpoint) -> dict[str, float]:
         return self.processes.on_first(lambda: self._measure(self._open(checkpoint)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from lenbeam.backends.torch.kernels import triton_kernels
 from lenbeam.checkpoints.spec import Array
+from lenbeam.length.heads import ConvHead
 from lenbeam.nn.transformer import Transformer
 from lenbeam.training.config import Config, Training
 from lenbeam.training.data import Corpus, Indices
@@ -38,6 +41,12 @@ def learning_rate(settings: Training, step: int) -> float:
 class Updater:
     def __init__(self, model: Transformer, config: Config, processes: Processes) -> None:
         self._model = model.to(processes.device)
+        if (
+            processes.device.type == "cuda"
+            and isinstance(model.length_head, ConvHead)
+            and find_spec("triton")
+        ):
+            model.length_head.conv_pool = triton_kernels().conv_pool
         self._config, self._processes = config, processes
         self._losses: torch.nn.Module = Losses(model, config.training.label_smoothing)
         if processes.count > 1:

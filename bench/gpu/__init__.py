@@ -1,0 +1,1 @@
+"""Benchmarks for a GPU, run by `make gpu-bench`. They need no network."""

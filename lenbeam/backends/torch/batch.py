@@ -1,0 +1,111 @@
+"""The sentences that a device is decoding. They join and leave between rounds of steps."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lenbeam.backends import Request, Result
+from lenbeam.backends.torch.graphs import StepGraphs
+from lenbeam.backends.torch.kernels import SearchStep
+from lenbeam.backends.torch.state import Rows, SearchState, Shape
+
+ENCODER_TOKENS = 16_384  # At once, with padding.
+
+
+class Model(Protocol):
+    """`step` is captured in a CUDA graph: it must never wait for the device, and must keep what it
+    remembers in the cache's own tensors."""
+
+    device: torch.device
+    dtype: torch.dtype
+    vocabulary: int
+    start: int
+    eos: int
+    max_source: int
+    max_target: int
+
+    def slot_bytes(self, shape: Shape) -> int:
+        """About how much of the device's memory one sentence takes."""
+
+    def allocate(self, shape: Shape) -> Any:
+        """A cache."""
+
+    def encode(self, cache: Any, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
+        """Fills those slots from padded tokens. Gives their predicted lengths, if it has a head."""
+
+    def step(self, cache: Any, rows: Rows) -> Tensor:
+        """The next logits, [sentences * beam, vocabulary]."""
+
+
+class Batch:
+    def __init__(self, model: Model, search_step: SearchStep, shape: Shape) -> None:
+        self.shape = shape
+        self.requests: dict[int, Request] = {}  # By slot.
+        self._model, self._search_step = model, search_step
+        self._state = SearchState(shape, model.vocabulary, model.start, model.eos, model.device)
+        self._cache = model.allocate(shape)
+        self._predicted = torch.zeros(shape.slots, device=model.device)
+        # The slots in use, and then the free ones. A step takes as many as fill its bucket.
+        self._order = torch.arange(shape.slots, device=model.device)
+        self._graphs = StepGraphs() if model.device.type == "cuda" else None
+
+    def admit(self, requests: Sequence[Request]) -> list[int]:
+        """Encodes their sources, starts their searches, and gives their slots."""
+        slots = self._free_slots()[: len(requests)]
+        self.requests.update(zip(slots, requests, strict=True))
+        waiting = sorted(slots, key=lambda slot: -len(self.requests[slot].source))
+        while waiting:
+            count = max(ENCODER_TOKENS // len(self.requests[waiting[0]].source), 1)
+            self._start(waiting[:count])
+            del waiting[:count]
+        return slots
+
+    def run(self, steps: int) -> None:
+        if not any(request.n_best for request in self.requests.values()):
+            return
+        self._order.copy_(torch.tensor([*self.requests, *self._free_slots()]))
+        bucket = min(1 << (len(self.requests) - 1).bit_length(), self.shape.slots)
+        for _ in range(steps):
+            if self._graphs:
+                self._graphs.run(self._step, bucket)
+            else:
+                self._step(bucket)
+
+    def collect(self) -> dict[int, Result | None]:
+        """Frees the slots whose searches have ended. None is for one that met NaN or infinity."""
+        slots = self._state.ended(list(self.requests))
+        if not slots:
+            return {}
+        lists = self._state.hypotheses(slots, [self.requests.pop(slot).n_best for slot in slots])
+        lengths = self._predicted[slots].tolist()
+        return {
+            slot: None
+            if found is None or math.isnan(length)
+            else Result(found, int(length) or None)
+            for slot, found, length in zip(slots, lists, lengths, strict=True)
+        }
+
+    def _free_slots(self) -> list[int]:
+        return [slot for slot in range(self.shape.slots) if slot not in self.requests]
+
+    def _start(self, chosen: list[int]) -> None:
+        requests = [self.requests[slot] for slot in chosen]
+        sizes = [len(request.source) for request in requests]
+        tokens = np.zeros((len(sizes), max(sizes)), np.int64)
+        for row, request in zip(tokens, requests, strict=True):
+            row[: len(request.source)] = request.source
+        slots, *source = (
+            torch.tensor(x, device=self._model.device) for x in (chosen, tokens, sizes)
+        )
+        predicted = self._model.encode(self._cache, slots, *source)
+        if predicted is not None:
+            self._predicted[slots] = predicted
+        self._state.start(slots, requests, predicted)
+
+    def _step(self, sentences: int) -> None:
+        rows = self._state.next_rows(self._order[:sentences])
+        self._search_step(self._model.step(self._cache, rows), rows.slots, self._state)

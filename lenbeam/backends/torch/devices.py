@@ -1,0 +1,44 @@
+"""Puts a transformer on the device that the caller named."""
+
+import torch
+
+from lenbeam.backends.torch.kernels import kernels_for
+from lenbeam.backends.torch.scheduler import TorchBackend
+from lenbeam.errors import OptionError
+from lenbeam.nn.static import StaticTransformer
+from lenbeam.nn.transformer import Transformer
+
+
+def find_device(name: str) -> torch.device:
+    """`name` is "cpu", "cuda" or "cuda:N"."""
+    if name == "cpu":
+        return torch.device(name)
+    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
+        raise OptionError(
+            f"the device {name} needs a PyTorch with CUDA, and {torch.__version__} has none: "
+            "install a CUDA build of PyTorch"
+        )
+    if not torch.cuda.is_available():
+        raise OptionError(
+            f"the device {name} needs an NVIDIA GPU, and PyTorch finds none: "
+            "check that its driver is installed, and CUDA_VISIBLE_DEVICES"
+        )
+    index = int(name.partition(":")[2] or torch.cuda.current_device())
+    if index >= (count := torch.cuda.device_count()):
+        raise OptionError(f"there is no device {name}: PyTorch finds cuda:0 to cuda:{count - 1}")
+    return torch.device("cuda", index)
+
+
+def safe_precision(device: torch.device) -> str:
+    """bfloat16 has the range of float32, so it suits any model. T5 can overflow float16."""
+    has_bfloat16 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return "bfloat16" if has_bfloat16 else "float32"
+
+
+def open_torch(model: Transformer, device: torch.device, precision: str | None) -> TorchBackend:
+    kernels, dtype = kernels_for(device), getattr(torch, precision or safe_precision(device))
+    try:
+        static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
+    except torch.OutOfMemoryError:
+        raise OptionError(f"the model does not fit the free memory of {device}") from None
+    return TorchBackend(static, kernels.search_step)

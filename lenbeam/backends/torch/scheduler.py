@@ -1,0 +1,186 @@
+"""One queue of sentences, and one batch that is kept full from it.
+
+There is no thread of its own: whichever caller waits does a round of work for all. So Ctrl-C and
+the end of the process need no care beyond that of any other PyTorch call.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import torch
+
+from lenbeam.backends import NOT_A_NUMBER, Request, Result
+from lenbeam.backends.torch.batch import Batch, Model
+from lenbeam.backends.torch.kernels import SearchStep
+from lenbeam.backends.torch.state import Shape
+from lenbeam.errors import SentenceError
+
+SHORTEST_ROOM = 128  # Source tokens in a slot. Nearly every sentence then fits the first batch.
+OVERFLOW = "the model's numbers overflowed float16: use the precision bfloat16, or float32"
+NO_MEMORY = "the device has not enough free memory for even this sentence; try a smaller beam"
+
+
+class Limits(NamedTuple):
+    rows: int
+    memory: int  # For the batch, in bytes.
+    steps: int  # In a round. Each round waits once for the device, to see which searches ended.
+
+    @classmethod
+    def of(cls, device: torch.device) -> "Limits":
+        if device.type == "cpu":
+            return cls(rows=64, memory=1 << 30, steps=1)
+        return cls(rows=2048, memory=torch.cuda.mem_get_info(device)[0] // 3, steps=4)
+
+
+@dataclass
+class _Job:
+    backend: "TorchBackend"
+    count: int
+    results: dict[int, Result] = field(default_factory=dict)
+    error: SentenceError | None = None
+
+    def over(self) -> bool:
+        return self.error is not None or len(self.results) == self.count
+
+    def fail(self, index: int, cause: str) -> None:
+        if not self.over():
+            self.error = SentenceError(index, cause)
+
+    def wait(self) -> list[Result]:
+        while not self.over():
+            self.backend.work()
+        if self.error:
+            raise self.error
+        return [self.results[index] for index in range(self.count)]
+
+    def cancel(self) -> None:
+        self.fail(0, "the translation was cancelled")
+
+
+class _Task(NamedTuple):
+    job: _Job
+    place: int
+    request: Request
+
+
+class TorchBackend:
+    def __init__(self, model: Model, search_step: SearchStep, limits: Limits | None = None) -> None:
+        self._model, self._search_step = model, search_step
+        self._limits = limits or Limits.of(model.device)
+        self.lookahead = 2 * self._limits.rows
+        self._queue: deque[_Task] = deque()
+        self._working = threading.Lock()  # For all below.
+        self._batch: Batch | None = None
+        self._taken: list[_Task] = []  # From the queue, and not yet in a slot.
+        self._running: dict[int, _Task] = {}
+
+    def submit(self, requests: Sequence[Request]) -> _Job:
+        job = _Job(self, len(requests))
+        tasks = [_Task(job, place, request) for place, request in enumerate(requests)]
+        # Longest first: the short ones then fill the batch while the long ones end.
+        self._queue.extend(sorted(tasks, key=lambda task: -len(task.request.source)))
+        return job
+
+    def work(self) -> None:
+        """Does one round, or waits a moment while another thread does."""
+        if not self._working.acquire(timeout=0.002):
+            return
+        device = self._model.device
+        try:
+            # Not inference_mode: a graph captured in it leaves the random generator with tensors
+            # that break any later capture outside it.
+            with (
+                torch.no_grad(),
+                torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+            ):
+                self._round()
+        except torch.OutOfMemoryError:
+            self._shrink()
+        except BaseException:
+            self._start_again()  # A step may be half done, and other callers' sentences are in it.
+            raise
+        finally:
+            self._working.release()
+
+    def _round(self) -> None:
+        self._refill()
+        if not (batch := self._batch):
+            return
+        batch.run(self._limits.steps)
+        broken = OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
+        for slot, result in batch.collect().items():
+            job, place, _ = self._running[slot]
+            if result is None:
+                job.fail(place, broken)
+            else:
+                job.results[place] = result
+            del self._running[slot]
+        for slot in [slot for slot, task in self._running.items() if task.job.over()]:
+            del self._running[slot], batch.requests[slot]
+
+    def _refill(self) -> None:
+        # The encoder costs as many launches for one sentence as for many, so they wait for room.
+        if self._batch and 8 * len(self._running) > 7 * self._batch.shape.slots:
+            return
+        while self._queue:
+            task = self._queue[0]
+            if task.job.over():
+                self._queue.popleft()
+                continue
+            wanted, held = self._shape_for(task.request), len(self._running) + len(self._taken)
+            if not (self._batch and _serves(self._batch.shape, wanted)):
+                if held:
+                    break  # It gets a batch of its own shape once this one is empty.
+                self._batch = None  # Its memory goes first.
+                self._batch = Batch(self._model, self._search_step, wanted)
+            if held == self._batch.shape.slots:
+                break
+            self._taken.append(task)
+            self._queue.popleft()
+        if self._batch and self._taken:
+            slots = self._batch.admit([task.request for task in self._taken])
+            self._running.update(zip(slots, self._taken, strict=True))
+            self._taken = []
+
+    def _shape_for(self, request: Request) -> Shape:
+        model, cap = self._model, len(request.tables.scale)
+        source = max(SHORTEST_ROOM, 1 << (len(request.source) - 1).bit_length())
+        target = 3 * source + 10  # The default cap.
+        target = min(target if cap <= target else 1 << (cap - 1).bit_length(), model.max_target)
+        shape = Shape(1, request.beam, min(source, model.max_source), target, request.banned)
+        slots = min(self._limits.rows // shape.beam, self._limits.memory // model.slot_bytes(shape))
+        return replace(shape, slots=max(slots, 1))
+
+    def _start_again(self) -> None:
+        self._queue.extendleft(reversed([*self._running.values(), *self._taken]))
+        self._batch, self._running, self._taken = None, {}, []
+
+    def _shrink(self) -> None:
+        """After running out of memory: half the batch, or an error if it had one sentence."""
+        shape = self._batch.shape if self._batch else None
+        self._start_again()
+        if not self._queue:
+            return
+        job, place, request = self._queue[0]
+        shape = shape or self._shape_for(request)
+        if shape.slots == 1:
+            job.fail(place, NO_MEMORY)
+            # The cause may be this sentence, or may pass. Later calls try a whole batch again.
+            self._limits = self._limits._replace(memory=Limits.of(self._model.device).memory)
+        else:
+            memory = shape.slots // 2 * self._model.slot_bytes(shape)
+            self._limits = self._limits._replace(memory=memory)
+
+
+def _serves(shape: Shape, wanted: Shape) -> bool:
+    """A batch made for one huge sentence has too few slots to serve the usual ones."""
+    return (
+        (shape.beam, shape.banned) == (wanted.beam, wanted.banned)
+        and shape.source >= wanted.source
+        and shape.target >= wanted.target
+        and 4 * shape.slots > wanted.slots
+    )

@@ -1,0 +1,166 @@
+"""The transformer for the torch back end: a step with fixed shapes, over caches that never move.
+
+Matrix products are in the chosen precision. The residual stream and the norms stay in float32,
+which is what T5's large activations need.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lenbeam.backends.torch.state import Rows, Shape
+from lenbeam.checkpoints.spec import CONNECTION_SCALE
+from lenbeam.length.heads import ConvHead, ConvPool
+from lenbeam.nn.transformer import Layer, SelfAttention, Transformer
+
+Attend = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor | None, Tensor | None, float], Tensor]
+VOCABULARY_MULTIPLE = 64  # Tensor cores are slow on other sizes.
+
+
+@torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
+def attend(
+    queries: Tensor,  # [sentences, beam, heads, head width], at the last of the positions
+    cache: Tensor,  # [slots, beam or 1, positions, key and value, heads, head width]
+    slots: Tensor,  # [sentences]
+    lengths: Tensor,  # [sentences]
+    ancestors: Tensor | None,  # [sentences, beam, positions]. None where the beam shares one row.
+    bias: Tensor | None,  # [heads, 2 * reach + 1], by distance
+    scale: float,
+) -> Tensor:
+    """In plain PyTorch, for a CPU. It defines what kernels/attention.py computes."""
+    positions = torch.arange(int(lengths.max()), device=slots.device)
+    owners = slots.new_zeros(1, 1, 1) if ancestors is None else ancestors[:, :, positions].long()
+    keys, values = cache[slots[:, None, None], owners, positions].float().unbind(dim=3)
+    distances = positions + 1 - lengths[:, None]  # [sentences, positions]
+    scores = torch.einsum("sbhw,sbphw->sbph", queries.float(), keys) * scale
+    if bias is not None:
+        reach = bias.shape[1] // 2
+        scores += bias.T[distances.clamp(-reach, 0) + reach][:, None]
+    unwritten = (distances > 0)[:, None, :, None]
+    weights = scores.masked_fill(unwritten, -torch.inf).softmax(dim=2)
+    mixed = torch.einsum("sbph,sbphw->sbhw", weights, values.masked_fill(unwritten[..., None], 0))
+    return mixed.to(queries.dtype)
+
+
+class Cache(NamedTuple):
+    past: Tensor  # [layers, slots, beam, target, key and value, heads, head width]
+    source: Tensor  # [layers, slots, 1, source, key and value, heads, head width]
+    sizes: Tensor  # [slots]
+    connections: Tensor  # [layers, slots, width]: the head's share of cross-concat.
+
+
+class StaticTransformer:
+    """It takes `model` for its own, and changes it."""
+
+    @torch.no_grad()
+    def __init__(
+        self,
+        model: Transformer,
+        device: torch.device,
+        dtype: torch.dtype,
+        attend: Attend,
+        conv_pool: ConvPool,
+    ) -> None:
+        spec = model.spec
+        self.device, self.dtype = device, dtype
+        self.vocabulary, self.start, self.eos = spec.vocabulary, spec.start, spec.eos
+        self.max_source, self.max_target = spec.max_source, spec.max_target
+        self._spec, self._attend = spec, attend
+
+        output = model.embedding.weight if model.output_weight is None else model.output_weight
+        # What all tokens share shifts every logit alike, and would use up half precision's digits.
+        output = (output - output.mean(dim=0)) * spec.output_scale
+        padding = -spec.vocabulary % VOCABULARY_MULTIPLE
+        self._output = functional.pad(output, (0, 0, 0, padding)).to(device, dtype)
+        self._output_bias = None
+        if model.output_bias is not None:
+            self._output_bias = functional.pad(model.output_bias, (0, padding)).to(device, dtype)
+        model.output_weight = None
+        for module in [*model.encoder.modules(), *model.decoder.modules()]:
+            if isinstance(module, nn.Linear):
+                module.to(dtype)
+        for head in (model.length_head, model.predictor):
+            if isinstance(head, ConvHead):
+                head.conv_pool = conv_pool
+        self._model = model.requires_grad_(False).to(device)
+        self._stacked = [_stack(layer.self_attention) for layer in model.decoder.each_layer]
+
+    def slot_bytes(self, shape: Shape) -> int:
+        spec = self._spec
+        position = spec.decoder_layers * 2 * spec.heads * spec.head_width * self.dtype.itemsize
+        row = shape.target * (position + 12) + 8 * spec.vocabulary  # With the search's own.
+        return shape.beam * row + shape.source * position
+
+    def allocate(self, shape: Shape) -> Cache:
+        spec = self._spec
+        first, last = (spec.decoder_layers, shape.slots), (2, spec.heads, spec.head_width)
+        with self.device:
+            return Cache(
+                torch.empty(*first, shape.beam, shape.target, *last, dtype=self.dtype),
+                torch.empty(*first, 1, shape.source, *last, dtype=self.dtype),
+                torch.ones(shape.slots, dtype=torch.long),
+                torch.zeros(*first, spec.width),
+            )
+
+    def encode(self, cache: Cache, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
+        with self._precision():
+            state = self._model.encode(source, sizes)
+            cache.sizes[slots] = sizes
+            for index, layer in enumerate(self._model.decoder.each_layer):
+                memory = state.source[index].permute(1, 3, 0, 2, 4)
+                cache.source[index, :, 0, : source.shape[1]][slots] = memory
+                if self._spec.cross_concat and state.own_prediction:
+                    scores = state.own_prediction.scores * CONNECTION_SCALE
+                    weight = layer.connection.weight[:, self._spec.width :]
+                    share = functional.linear(scores, weight, layer.connection.bias)
+                    cache.connections[index][slots] = share.float()
+        return state.prediction.lengths() if state.prediction else None
+
+    def step(self, cache: Cache, rows: Rows) -> Tensor:
+        spec, decoder = self._spec, self._model.decoder
+        x = self._model.embedding(rows.tokens) * spec.embedding_scale
+        if spec.positions == "absolute":
+            x = x + decoder.positions[rows.positions][:, None]
+        bias = decoder.position_bias if spec.positions == "relative" else None
+        lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
+        heads, scale = (spec.heads, spec.head_width), spec.attention_scale
+
+        with self._precision():
+            x = decoder.embedding_norm(x)
+            for index, layer in enumerate(decoder.each_layer):
+                own, cross = layer.self_attention, layer.cross_attention
+                stacked = functional.linear(own.begin(x), *self._stacked[index])
+                stacked = stacked.view(*x.shape[:2], 3, *heads)
+                queries, past = stacked[:, :, 0], cache.past[index]
+                past.transpose(1, 2)[rows.slots, rows.positions] = stacked[:, :, 1:]
+                mixed = self._attend(
+                    queries, past, rows.slots, lengths, rows.ancestors, bias, scale
+                )
+                x = own.end(x, mixed.flatten(2))
+                queries = cross.query(cross.begin(x)).unflatten(2, heads)
+                mixed = self._attend(
+                    queries, cache.source[index], rows.slots, sizes, None, None, scale
+                )
+                x = layer.feed_forward(cross.end(x, mixed.flatten(2)))
+                if spec.cross_concat:
+                    x = _connect(layer, x, cache.connections[index][rows.slots])
+            x = decoder.final_norm(x).flatten(0, 1)
+            return functional.linear(x, self._output, self._output_bias)[:, : spec.vocabulary]
+
+    def _precision(self) -> torch.autocast:
+        half = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if half else None, half, False)
+
+
+def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:
+    """The queries, keys and values as one product."""
+    parts = block.query, block.key, block.value
+    bias = torch.cat([part.bias for part in parts]) if block.spec.biases else None
+    return torch.cat([part.weight for part in parts]), bias
+
+
+def _connect(layer: Layer, x: Tensor, share: Tensor) -> Tensor:
+    return x + share[:, None] + functional.linear(x, layer.connection.weight[:, : x.shape[2]])

@@ -1,0 +1,61 @@
+"""Compiles every Triton kernel for a GPU that need not be there: compile_triton.py 80 90
+
+It makes the calls that lenbeam makes, so Triton specialises each kernel as it would on the device.
+"""
+
+import sys
+from types import SimpleNamespace
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+
+from lenbeam.backends.torch.kernels import triton_kernels
+from lenbeam.backends.torch.state import SearchState, Shape
+
+# Real sizes, and the smallest: Triton turns an argument of 1 into a constant.
+CASES = [
+    (torch.bfloat16, 4, 32128, 64, 30),
+    (torch.float32, 1, 5, 1, 1),
+    (torch.float16, 12, 203, 12, 9),
+]
+
+
+def call_each_kernel(dtype, beam, vocabulary, width, length):
+    kernels, slots = triton_kernels(), torch.arange(min(length, 2))
+    state = SearchState(Shape(2, beam, length, length, ()), vocabulary, 0, 1, torch.device("cpu"))
+    kernels.search_step(torch.zeros(len(slots) * beam, vocabulary, dtype=dtype), slots, state)
+
+    queries = torch.zeros(len(slots), beam, 8, width, dtype=dtype)
+    cache = torch.zeros(2, beam, length, 2, 8, width, dtype=dtype)
+    ancestors = state.next_rows(slots).ancestors
+    for table, bias in (ancestors, torch.zeros(8, 257)), (None, None):
+        kernels.attend(queries, cache, slots, slots, table, bias, 1.0)
+
+    x = torch.zeros(len(slots), length, 8 * width, dtype=dtype, requires_grad=True)
+    kernels.conv_pool(x, slots, torch.zeros(64, 8 * width, 3), torch.zeros(64)).sum().backward()
+
+
+def main(architectures):
+    run = triton.JITFunction.run
+
+    def compile_only(self, *arguments, grid, warmup, **options):
+        kernel = run(self, *arguments, grid=grid, warmup=True, **options)
+        assert kernel.asm["cubin"]
+        assert kernel.metadata.shared <= 99 << 10, "more shared memory than an Ampere card has"
+        print(triton.__version__, kernel.metadata.target.arch, kernel.name)
+
+    triton.JITFunction.run = compile_only
+    for number in architectures:
+        driver = SimpleNamespace(
+            get_current_device=lambda number=number: number,
+            get_current_stream=lambda device: 0,
+            get_current_target=lambda number=number: GPUTarget("cuda", number, 32),
+        )
+        triton.runtime.driver.set_active(driver)
+        for case in CASES:
+            call_each_kernel(*case)
+
+
+if __name__ == "__main__":
+    main([int(word) for word in sys.argv[1:]])

@@ -1,0 +1,73 @@
+"""The torch back end and its kernels.
+
+With --gpu they run on the GPU. Without, they run on the CPU: the C++ kernels as they are, Triton's
+in its interpreter, and the CUDA sources through tests/native/emulated_cuda.h.
+"""
+
+import importlib
+import importlib.util
+import sysconfig
+
+import pybind11
+import pytest
+import torch
+
+from lenbeam.backends.torch import kernels as choices
+from lenbeam.backends.torch.cuda_kernels import CudaKernels
+from tests.native.building import ROOT, build
+
+
+def pytest_ignore_collect(collection_path, config):
+    other = "test_without_a_device.py" if config.getoption("--gpu") else "test_on_a_device.py"
+    return collection_path.name == other or None
+
+
+def pytest_generate_tests(metafunc):
+    """Triton's interpreter has no bfloat16."""
+    if "fused" not in metafunc.fixturenames:
+        return None
+    on_gpu = metafunc.config.getoption("--gpu")
+    names = ["triton", "cuda"] if on_gpu else ["cpu", "triton", "cuda"]
+    if only := metafunc.definition.get_closest_marker("kernels"):
+        names = [name for name in names if name in only.args]
+    if "dtype" not in metafunc.fixturenames:
+        return metafunc.parametrize("fused", names, indirect=True)
+    types = ["float32", "float16", "bfloat16"]
+    pairs = [(n, t) for n in names for t in types if on_gpu or (n, t) != ("triton", "bfloat16")]
+    return metafunc.parametrize(("fused", "dtype"), pairs, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def device(request):
+    return torch.device("cuda", 0) if request.config.getoption("--gpu") else torch.device("cpu")
+
+
+@pytest.fixture
+def dtype(request):
+    return getattr(torch, request.param)
+
+
+@pytest.fixture(scope="session")
+def emulated_cuda():
+    includes = f"-I{pybind11.get_include()} -I{sysconfig.get_path('include')}"
+    sources = [*ROOT.glob("csrc/cuda/*.cu"), ROOT / "csrc/cuda/bindings.cpp"]
+    flags = f"-O1 -fPIC -shared -fno-strict-aliasing -DLENBEAM_EMULATE_CUDA {includes}"
+    path = build("emulated-cuda/_cuda.so", "g++", flags, sources)
+    spec = importlib.util.spec_from_file_location("_cuda", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture
+def fused(request, device, need):
+    if request.param == "cpu":
+        return choices.cpu_kernels()
+    if request.param == "triton":
+        return choices.triton_kernels()
+    if device.type == "cuda":
+        need("nvcc")
+        module = importlib.import_module("lenbeam._cuda")
+        return choices.with_cuda(choices.triton_kernels(), CudaKernels(module))
+    module = request.getfixturevalue("emulated_cuda")
+    return choices.with_cuda(choices.cpu_kernels(), CudaKernels(module))
