@@ -4,8 +4,7 @@ CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu'
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 
 .PHONY: demo test lint format sanitize emulate bench accuracy reproduce
-.PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench
-.PHONY: build clean
+.PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -46,7 +45,7 @@ gpu-check: .venv/dev build
 # A GPU machine may have no network, so these use the packages that its own Python has. Run
 # gpu-packages beforehand, anywhere, for the two small ones that it is likely to lack.
 GPU_PYTHON_VERSION ?= 3.12
-GPU_RUN := PYTHONPATH=build/gpu-packages $(PYTHON)
+GPU_RUN := PYTHONPATH=build/gpu-packages$(if $(PYTHONPATH),:$(PYTHONPATH)) $(PYTHON)
 
 gpu-packages: .venv/plain
 	$(BIN)/pip install --quiet --upgrade --target build/gpu-packages --no-deps --only-binary :all: \
@@ -59,8 +58,8 @@ gpu-test: gpu-build
 	$(GPU_RUN) -m pytest tests/gpu --gpu $(ARGS)
 
 gpu-bench: gpu-build
-	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS)
-	$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png
+	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS); status=$$?; \
+		$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png; exit $$status
 
 build: .venv/plain
 	$(BIN)/python setup.py --quiet build_ext --inplace

@@ -23,3 +23,11 @@ class SentenceError(LenbeamError):
 
     def __str__(self) -> str:
         return f"line {self.index + 1} (index {self.index}): {self.cause}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch has a class for this only on a GPU, and cuBLAS and Triton have none."""
+    signs = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
+    if isinstance(error, RuntimeError):
+        return any(sign in str(error) for sign in signs)
+    return isinstance(error, MemoryError)

@@ -44,7 +44,8 @@ class Placement:
         if self.precision is not None:
             check_choice(f"precision on the {name} back end", self.precision, PRECISIONS[name])
         if self.device != "cpu":
-            check_choice("the back end on a GPU", name, ["torch"])
+            if name != "torch":
+                raise OptionError(f"the {name} back end runs only on a CPU")
             require_extra("a GPU", "torch", "triton", extra="gpu")
         elif name != "native":
             require_extra(f"the {name} back end", "torch")

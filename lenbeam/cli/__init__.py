@@ -1,7 +1,6 @@
 """The lenbeam command. Each subcommand has a file of its own."""
 
 import os
-import re
 import signal
 import sys
 from types import FrameType
@@ -14,7 +13,7 @@ from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
-from lenbeam.errors import LenbeamError
+from lenbeam.errors import LenbeamError, is_out_of_memory
 
 BAD_INPUT = 2
 
@@ -45,10 +44,7 @@ def main() -> None:
     except (LenbeamError, OSError) as error:
         _refuse(str(error))
     except (MemoryError, RuntimeError) as error:
-        # PyTorch has no class of its own for a CPU that is out of memory.
-        if isinstance(error, RuntimeError) and not re.search(
-            "(allocate|out of) memory", str(error)
-        ):
+        if not is_out_of_memory(error):
             raise
         _refuse("there is not enough memory")
 

@@ -18,8 +18,17 @@ from tests.native.building import ROOT, build
 
 
 def pytest_ignore_collect(collection_path, config):
-    other = "test_without_a_device.py" if config.getoption("--gpu") else "test_on_a_device.py"
-    return collection_path.name == other or None
+    if config.getoption("--gpu"):
+        return collection_path.stem == "test_without_a_device" or None
+    return collection_path.stem in ("test_on_a_device", "test_under_compute_sanitizer") or None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--require-tools"):
+        report.outcome = "failed"
+    return report
 
 
 def pytest_generate_tests(metafunc):

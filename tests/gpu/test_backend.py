@@ -133,13 +133,29 @@ def test_too_little_memory_gives_smaller_batches_and_then_an_error(
     def too_many(model, first, *rest):
         return (len(rest[0]) if rest else first.slots) > room
 
-    break_when(monkeypatch, StaticTransformer, method, torch.OutOfMemoryError, too_many)
+    break_when(
+        monkeypatch,
+        StaticTransformer,
+        method,
+        torch.OutOfMemoryError("CUDA out of memory"),
+        too_many,
+    )
     assert_same(backends, requests := many_requests(SPECS["t5"]))
     room = 0
     with pytest.raises(SentenceError, match="not enough free memory"):
         backends[0].submit([request([5], beam=2)]).wait()
-    room = 3
+    room = 100
     assert_same(backends, requests)
+    assert backends[0]._batch.shape.slots == 16
+
+
+def test_lengths_alone_keep_the_batch_in_any_autograd_mode(default, device):
+    backends = open_both(default, device, SPECS["additive"])
+    with torch.inference_mode():
+        assert_same(backends, [request([5, 6])])
+    batch = backends[0]._batch
+    assert_same(backends, [request([7, 8], beam=1, n_best=0), request([5, 6])])
+    assert backends[0]._batch is batch
 
 
 def test_ctrl_c_in_one_call_loses_nothing_of_another(default, device, monkeypatch):

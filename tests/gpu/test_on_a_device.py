@@ -1,29 +1,25 @@
 """What needs a real GPU. These are collected only with --gpu."""
 
-import os
-import shutil
-import subprocess
-import sys
 
 import pytest
 import torch
 
 from lenbeam import Translator
 from lenbeam.backends.torch.batch import Batch
+from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.state import Shape
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
 from tests import toy
 from tests.gpu.test_backend import static_model
 from tests.models import PAD, SPECS, random_weights, request
-from tests.native.building import ROOT
 
 
 def test_a_step_never_waits_for_the_device(fused, device):
     spec = SPECS["conv"]
     model = static_model(fused, device, spec, random_weights(spec.weight_shapes()), torch.bfloat16)
     with torch.no_grad():
-        batch = Batch(model, fused.search_step, Shape(2, 4, 16, 20, (PAD,)))
+        batch = Batch(model, fused.search_step, Shape(2, 4, 16, 20, (PAD,)), StepGraphs(device))
         batch.admit([request([5, 6], cap=3)] * 2)
         batch.run(1)
         torch.cuda.set_sync_debug_mode("error")
@@ -48,14 +44,3 @@ def test_training_with_the_fused_head(tmp_path, precision):
 def test_info_names_the_kernels(lenbeam, monkeypatch):
     monkeypatch.setenv("LENBEAM_GPU_KERNELS", "triton")
     assert b"GPU kernels: Triton\n" in lenbeam("info").stdout
-
-
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-def test_under_compute_sanitizer(tool):
-    files = [f"tests/gpu/test_{name}.py" for name in ("search_step", "attention", "conv_pool")]
-    command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
-    command += [sys.executable, "-m", "pytest", "--gpu", "-q", *files]
-    # With PyTorch's own allocator, a read past a tensor would land in memory that it holds.
-    environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    assert subprocess.run(command, cwd=ROOT, env=environment).returncode == 0

@@ -65,12 +65,9 @@ def test_the_gpu_benchmarks_run_in_miniature(tmp_path):
     names = {
         each["extra_info"]["contender"] for each in json.loads(results.read_bytes())["benchmarks"]
     }
-    assert {name.split()[0] for name in names} == {
-        "lenbeam",
-        "transformers",
-        "ctranslate2",
-        "PyTorch",
-    }
+    ours = {"lenbeam", "lenbeam cuda", "lenbeam triton"}
+    assert names - ours == {"transformers eager", "transformers compiled", "ctranslate2", "PyTorch"}
+    assert names > ours
     report = [sys.executable, "-m", "bench.report", results, tmp_path / "unused.png"]
     assert (
         b"Target tokens/s"

@@ -42,7 +42,9 @@ class Model(Protocol):
 
 
 class Batch:
-    def __init__(self, model: Model, search_step: SearchStep, shape: Shape) -> None:
+    def __init__(
+        self, model: Model, search_step: SearchStep, shape: Shape, graphs: StepGraphs | None = None
+    ) -> None:
         self.shape = shape
         self.requests: dict[int, Request] = {}  # By slot.
         self._model, self._search_step = model, search_step
@@ -51,7 +53,7 @@ class Batch:
         self._predicted = torch.zeros(shape.slots, device=model.device)
         # The slots in use, and then the free ones. A step takes as many as fill its bucket.
         self._order = torch.arange(shape.slots, device=model.device)
-        self._graphs = StepGraphs() if model.device.type == "cuda" else None
+        self._graphs = graphs
 
     def admit(self, requests: Sequence[Request]) -> list[int]:
         """Encodes their sources, starts their searches, and gives their slots."""

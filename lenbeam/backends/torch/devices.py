@@ -3,8 +3,8 @@
 import torch
 
 from lenbeam.backends.torch.kernels import kernels_for
-from lenbeam.backends.torch.scheduler import TorchBackend
-from lenbeam.errors import OptionError
+from lenbeam.backends.torch.scheduler import TorchBackend, device_lock
+from lenbeam.errors import OptionError, is_out_of_memory
 from lenbeam.nn.static import StaticTransformer
 from lenbeam.nn.transformer import Transformer
 
@@ -36,9 +36,13 @@ def safe_precision(device: torch.device) -> str:
 
 
 def open_torch(model: Transformer, device: torch.device, precision: str | None) -> TorchBackend:
-    kernels, dtype = kernels_for(device), getattr(torch, precision or safe_precision(device))
     try:
-        static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
-    except torch.OutOfMemoryError:
+        with device_lock(device), torch.inference_mode(False):
+            kernels = kernels_for(device)
+            dtype = getattr(torch, precision or safe_precision(device))
+            static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
+            return TorchBackend(static, kernels.search_step)
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise OptionError(f"the model does not fit the free memory of {device}") from None
-    return TorchBackend(static, kernels.search_step)

@@ -4,7 +4,9 @@ There is no thread of its own: whichever caller waits does a round of work for a
 the end of the process need no care beyond that of any other PyTorch call.
 """
 
+import functools
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -15,13 +17,21 @@ import torch
 
 from lenbeam.backends import NOT_A_NUMBER, Request, Result
 from lenbeam.backends.torch.batch import Batch, Model
+from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
 from lenbeam.backends.torch.state import Shape
-from lenbeam.errors import SentenceError
+from lenbeam.errors import SentenceError, is_out_of_memory
 
 SHORTEST_ROOM = 128  # Source tokens in a slot. Nearly every sentence then fits the first batch.
+SHORTAGE_SECONDS = 60  # For so long after running out of memory, batches are made smaller.
 OVERFLOW = "the model's numbers overflowed float16: use the precision bfloat16, or float32"
 NO_MEMORY = "the device has not enough free memory for even this sentence; try a smaller beam"
+
+
+@functools.cache
+def device_lock(device: torch.device) -> threading.Lock:
+    """Models on one GPU take turns, since one that waits for it would spoil another's capture."""
+    return threading.Lock()
 
 
 class Limits(NamedTuple):
@@ -41,20 +51,21 @@ class _Job:
     backend: "TorchBackend"
     count: int
     results: dict[int, Result] = field(default_factory=dict)
-    error: SentenceError | None = None
+    # Not the exception, whose traceback would keep this job and its back end alive.
+    error: tuple[int, str] | None = None
 
     def over(self) -> bool:
         return self.error is not None or len(self.results) == self.count
 
     def fail(self, index: int, cause: str) -> None:
         if not self.over():
-            self.error = SentenceError(index, cause)
+            self.error = index, cause
 
     def wait(self) -> list[Result]:
         while not self.over():
             self.backend.work()
         if self.error:
-            raise self.error
+            raise SentenceError(*self.error)
         return [self.results[index] for index in range(self.count)]
 
     def cancel(self) -> None:
@@ -73,7 +84,10 @@ class TorchBackend:
         self._limits = limits or Limits.of(model.device)
         self.lookahead = 2 * self._limits.rows
         self._queue: deque[_Task] = deque()
-        self._working = threading.Lock()  # For all below.
+        on_gpu = model.device.type == "cuda"
+        self._working = device_lock(model.device) if on_gpu else threading.Lock()  # For all below.
+        self._graphs = StepGraphs(model.device) if on_gpu else None
+        self._short_memory, self._short_until = 0, 0.0
         self._batch: Batch | None = None
         self._taken: list[_Task] = []  # From the queue, and not yet in a slot.
         self._running: dict[int, _Task] = {}
@@ -90,19 +104,17 @@ class TorchBackend:
         if not self._working.acquire(timeout=0.002):
             return
         device = self._model.device
+        on_device = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
         try:
-            # Not inference_mode: a graph captured in it leaves the random generator with tensors
-            # that break any later capture outside it.
-            with (
-                torch.no_grad(),
-                torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
-            ):
+            # Whatever the caller's mode: tensors and graphs made in inference mode would break
+            # later calls outside it.
+            with torch.inference_mode(False), torch.no_grad(), on_device:
                 self._round()
-        except torch.OutOfMemoryError:
+        except BaseException as error:
+            if not is_out_of_memory(error):
+                self._start_again()  # A step may be half done, with other callers' sentences in it.
+                raise
             self._shrink()
-        except BaseException:
-            self._start_again()  # A step may be half done, and other callers' sentences are in it.
-            raise
         finally:
             self._working.release()
 
@@ -132,11 +144,11 @@ class TorchBackend:
                 self._queue.popleft()
                 continue
             wanted, held = self._shape_for(task.request), len(self._running) + len(self._taken)
-            if not (self._batch and _serves(self._batch.shape, wanted)):
+            if not (self._batch and _serves(self._batch.shape, wanted, task.request.n_best > 0)):
                 if held:
                     break  # It gets a batch of its own shape once this one is empty.
-                self._batch = None  # Its memory goes first.
-                self._batch = Batch(self._model, self._search_step, wanted)
+                self._start_again()  # The old batch's memory goes first.
+                self._batch = Batch(self._model, self._search_step, wanted, self._graphs)
             if held == self._batch.shape.slots:
                 break
             self._taken.append(task)
@@ -151,13 +163,18 @@ class TorchBackend:
         source = max(SHORTEST_ROOM, 1 << (len(request.source) - 1).bit_length())
         target = 3 * source + 10  # The default cap.
         target = min(target if cap <= target else 1 << (cap - 1).bit_length(), model.max_target)
+        target = target if request.n_best else 1
         shape = Shape(1, request.beam, min(source, model.max_source), target, request.banned)
-        slots = min(self._limits.rows // shape.beam, self._limits.memory // model.slot_bytes(shape))
+        short = time.monotonic() < self._short_until
+        memory = self._short_memory if short else self._limits.memory
+        slots = min(self._limits.rows // shape.beam, memory // model.slot_bytes(shape))
         return replace(shape, slots=max(slots, 1))
 
     def _start_again(self) -> None:
         self._queue.extendleft(reversed([*self._running.values(), *self._taken]))
         self._batch, self._running, self._taken = None, {}, []
+        if self._graphs:
+            self._graphs.clear()
 
     def _shrink(self) -> None:
         """After running out of memory: half the batch, or an error if it had one sentence."""
@@ -169,18 +186,18 @@ class TorchBackend:
         shape = shape or self._shape_for(request)
         if shape.slots == 1:
             job.fail(place, NO_MEMORY)
-            # The cause may be this sentence, or may pass. Later calls try a whole batch again.
-            self._limits = self._limits._replace(memory=Limits.of(self._model.device).memory)
+            self._short_until = 0
         else:
-            memory = shape.slots // 2 * self._model.slot_bytes(shape)
-            self._limits = self._limits._replace(memory=memory)
+            self._short_memory = shape.slots // 2 * self._model.slot_bytes(shape)
+            self._short_until = time.monotonic() + SHORTAGE_SECONDS
 
 
-def _serves(shape: Shape, wanted: Shape) -> bool:
-    """A batch made for one huge sentence has too few slots to serve the usual ones."""
+def _serves(shape: Shape, wanted: Shape, searches: bool) -> bool:
+    if not searches:  # A length alone needs only the encoder.
+        return shape.source >= wanted.source
     return (
         (shape.beam, shape.banned) == (wanted.beam, wanted.banned)
         and shape.source >= wanted.source
         and shape.target >= wanted.target
-        and 4 * shape.slots > wanted.slots
+        and 4 * shape.slots > wanted.slots  # One made for a huge sentence has too few.
     )

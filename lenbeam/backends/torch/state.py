@@ -68,7 +68,8 @@ class SearchState:
 
         tables = np.zeros((len(requests), 3, self.shape.target), np.float32)
         for table, each in zip(tables, requests, strict=True):
-            table[:, : len(each.tables.scale)] = each.tables[:3]
+            if each.n_best:
+                table[:, : len(each.tables.scale)] = each.tables[:3]
         terms = [(each.tables.length_weight, each.target_length or 0) for each in requests]
         weights, lengths = torch.tensor(terms, dtype=torch.float32, device=self.device).T
         if predicted is not None:
