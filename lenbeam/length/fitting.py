@@ -15,9 +15,10 @@ from lenbeam.errors import LenbeamError, ModelError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.compare import measure_lengths
 from lenbeam.evaluation.lengths import TOLERANCE, accuracy, average_ratio
-from lenbeam.length.heads import Head, make_head
+from lenbeam.length.heads import ConvHead, Head, make_head
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.predictor import Facts, Predictor, fingerprint
+from lenbeam.length.smoothing import fix_smooth_output
 from lenbeam.length.spec import HeadKind, HeadSpec
 from lenbeam.nn.transformer import Transformer
 from lenbeam.opening import Placement, open_pipeline
@@ -105,10 +106,14 @@ def fit_head(spec: HeadSpec, model: Transformer, train: Encoded, dev: Encoded) -
     sizes, lengths = train.corpus.source.sizes, torch.from_numpy(train.corpus.target.sizes)
     head = make_head(spec, model.spec.width)
     head.start_from(torch.from_numpy(sizes), lengths)
-    matrices = [p for name, p in head.named_parameters() if name.endswith(".weight")]
-    others = [p for name, p in head.named_parameters() if not name.endswith(".weight")]
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
-    optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    if isinstance(head, ConvHead):
+        fix_smooth_output(head, torch.from_numpy(sizes), lengths)
+    groups: list[dict[str, Any]] = [
+        {"params": [parameter], "weight_decay": WEIGHT_DECAY if name.endswith(".weight") else 0}
+        for name, parameter in head.named_parameters()
+        if parameter.requires_grad
+    ]
+    optimizer = torch.optim.AdamW(groups, LEARNING_RATE, fused=True)
     batch_tokens = min(BATCH_TOKENS, int(sizes.sum()) // FEWEST_BATCHES)
     decay = 1 - 1 / len(make_batches(sizes, batch_tokens))  # It reaches back about one epoch.
     blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]

@@ -1,6 +1,5 @@
 """What needs a real GPU. These are collected only with --gpu."""
 
-
 import pytest
 import torch
 
