@@ -103,7 +103,7 @@ def main(multi30k: Path, news: Path | None, output: Path, only: str | None) -> N
         variant_tables(pipelines, text)
         beam_table("Multi30k, cross-concat", pipelines["cross-concat"], text)
     if only != "multi30k":
-        text = ParallelText("newstest2014", *data.news(news, 2014, every=10))
+        text = ParallelText("newstest2014", *data.news(news, 2014, every=20))
         beam_table("t5-small", Translator(MODEL, target="de")._pipeline, text)
 
 
