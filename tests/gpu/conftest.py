@@ -6,6 +6,7 @@ in its interpreter, and the CUDA sources through tests/native/emulated_cuda.h.
 
 import importlib
 import importlib.util
+import os
 import sysconfig
 
 import pybind11
@@ -61,7 +62,8 @@ def emulated_cuda():
     includes = f"-I{pybind11.get_include()} -I{sysconfig.get_path('include')}"
     sources = [*ROOT.glob("csrc/cuda/*.cu"), ROOT / "csrc/cuda/bindings.cpp"]
     flags = f"-O1 -fPIC -shared -fno-strict-aliasing -DLENBEAM_EMULATE_CUDA {includes}"
-    path = build("emulated-cuda/_cuda.so", "g++", flags, sources)
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "")  # Two must not build in one folder.
+    path = build(f"emulated-cuda{worker}/_cuda.so", "g++", flags, sources)
     spec = importlib.util.spec_from_file_location("_cuda", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -57,7 +57,8 @@ def test_nvcc_built_the_cuda_kernels_for_sm_80_and_sm_90(need):
         assert target in module.read_bytes()
 
 
-def test_the_gpu_benchmarks_run_in_miniature(tmp_path):
+def test_the_gpu_benchmarks_run_in_miniature(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would switch the timing off.
     options = ["--miniature", "--benchmark-max-time=0", "--benchmark-min-rounds=1"]
     results = tmp_path / "results.json"
     command = [sys.executable, "-m", "pytest", "bench/gpu", f"--benchmark-json={results}", *options]
