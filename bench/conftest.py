@@ -10,7 +10,7 @@ def pytest_addoption(parser):
     parser.addoption("--miniature", action="store_true", help="try bench/gpu on the CPU, tiny")
     parser.addoption("--data", type=Path, help="a folder with newstest2014.en and newstest2014.de")
     parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
-    parser.addoption("--rounds", type=int, default=3, help="of the standard workload (default: 3)")
+    parser.addoption("--rounds", type=int, default=3, help="of each timing (default: 3)")
 
 
 @pytest.fixture(scope="session")

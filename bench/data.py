@@ -2,12 +2,7 @@
 
 from pathlib import Path
 
-from lenbeam.text.files import read_lines
-
-
-def read(path: Path) -> list[str]:
-    with path.open("rb") as file:
-        return list(read_lines(file, str(path)))
+from lenbeam.text.files import read_file
 
 
 def news(folder: Path | None, year: int, every: int = 1) -> tuple[list[str], list[str]]:
@@ -22,4 +17,4 @@ def news(folder: Path | None, year: int, every: int = 1) -> tuple[list[str], lis
         ]
     else:
         paths = [folder / f"newstest{year}.{language}" for language in ("en", "de")]
-    return read(paths[0])[::every], read(paths[1])[::every]
+    return read_file(paths[0])[::every], read_file(paths[1])[::every]

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from bench import data
 from bench.contenders import MODEL
 from bench.report import table
-from lenbeam import Translator
 from lenbeam.evaluation.compare import System, measure_lengths, run_system, score_systems
 from lenbeam.length.policies import choose_policy
 from lenbeam.machine import usable_cores
+from lenbeam.opening import load_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
 from lenbeam.text.parallel import ParallelText, read_parallel
@@ -99,12 +99,12 @@ def main(multi30k: Path, news: Path | None, output: Path, only: str | None) -> N
         workers = min(usable_cores(), len(VARIANTS))
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             list(pool.map(train, [config_for(variant, multi30k, output) for variant in VARIANTS]))
-        pipelines = {variant: Translator(output / variant)._pipeline for variant in VARIANTS}
+        pipelines = {variant: load_pipeline(output / variant) for variant in VARIANTS}
         variant_tables(pipelines, text)
         beam_table("Multi30k, cross-concat", pipelines["cross-concat"], text)
     if only != "multi30k":
         text = ParallelText("newstest2014", *data.news(news, 2014, every=20))
-        beam_table("t5-small", Translator(MODEL, target="de")._pipeline, text)
+        beam_table("t5-small", load_pipeline(MODEL, target="de"), text)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ import sys
 import pytest
 import sacrebleu
 
-from bench import data
 from bench.contenders import MODEL
 from lenbeam import Translator
+from lenbeam.text.files import read_file
 
 # Runs the command, and prints its peak memory from inside, where its parent's does not count.
 MEASURED_COMMAND = """
@@ -26,7 +26,7 @@ def run_command(lines, folder, *options):
     arguments = ["translate", "--model", MODEL, "--to", "de", "-i", source, "-o", output, *options]
     command = [sys.executable, "-c", MEASURED_COMMAND, *arguments]
     peak = subprocess.run(command, capture_output=True, check=True).stdout
-    return data.read(output), int(peak) / 1e6
+    return read_file(output), int(peak) / 1e6
 
 
 @pytest.fixture(scope="module")

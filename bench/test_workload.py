@@ -1,11 +1,9 @@
 """The standard workload: t5-small, English to German, newstest2014, text in to text out."""
 
-import time
-
 import pytest
 import sacrebleu
 
-from bench.contenders import MODEL, Contender, with_ctranslate2
+from bench.contenders import MODEL, Contender, fastest, with_ctranslate2
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.machine import usable_cores
 
@@ -24,27 +22,6 @@ def pytest_generate_tests(metafunc):
         (name, turn) for turn in range(metafunc.config.getoption("--rounds")) for name in NAMES
     ]
     metafunc.parametrize(("name", "turn"), turns)
-
-
-def fastest(adapter, model, lines, fixed, choices):
-    """Varies one group of settings at a time, and keeps what is fastest on the workload itself."""
-
-    def seconds(settings):
-        contender = Contender(adapter, model, **settings)
-        start = time.perf_counter()
-        contender.translate(lines)
-        taken = time.perf_counter() - start
-        contender.close()
-        print(f"{adapter} {settings}: {taken:.2f} s")
-        return taken
-
-    best = fixed | {key: value for group in choices for key, value in group[0].items()}
-    least = seconds(best)
-    for group in choices:
-        for choice in group[1:]:
-            if (taken := seconds(best | choice)) < least:
-                best, least = best | choice, taken
-    return Contender(adapter, model, **best)
 
 
 @pytest.fixture(scope="module")

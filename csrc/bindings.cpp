@@ -18,6 +18,7 @@ namespace {
 
 using Array = py::array_t<float, py::array::c_style | py::array::forcecast>;
 using Words = py::array_t<int32_t, py::array::c_style>;
+using Bytes = py::array_t<uint8_t, py::array::c_style>;
 using MaybeArray = std::optional<Array>;
 
 void require(bool holds, const char* message) {
@@ -84,17 +85,52 @@ Array conv_pool(const Kernels& kernels, const Array& inputs, const std::vector<i
   return pooled;
 }
 
-// Waits without the GIL, and looks for Ctrl-C meanwhile.
-const std::vector<Result>& wait(Job& job) {
-  for (bool over = job.over(); !over;) {
+// Calls `attempt` with a timeout and without the GIL until it succeeds, and looks for Ctrl-C
+// between.
+template <class Attempt>
+void wait_until(Attempt attempt) {
+  for (bool done = attempt(std::chrono::milliseconds(0)); !done;) {
     // Not gil_scoped_release: at exit Python ends a daemon thread as it takes the GIL back, and
     // inside a destructor that aborts the process.
     PyThreadState* state = PyEval_SaveThread();
-    over = job.wait(std::chrono::milliseconds(50));
+    done = attempt(std::chrono::milliseconds(50));
     PyEval_RestoreThread(state);
     if (PyErr_CheckSignals()) throw py::error_already_set();
   }
+}
+
+const std::vector<Result>& wait(Job& job) {
+  wait_until([&](auto timeout) { return job.wait(timeout); });
   return job.results();
+}
+
+// Empty once the job is over and there are no more.
+std::vector<Step> wait_for_steps(Job& job, size_t sentence, size_t first) {
+  require(sentence < job.requests.size(), "the job has no such sentence");
+  std::vector<Step> steps;
+  wait_until([&](auto timeout) {
+    const bool over = job.over();
+    steps = job.steps(sentence, first, timeout);
+    return over || !steps.empty();
+  });
+  return steps;
+}
+
+// The memory of a matrix or a table, which then lives as long as the array.
+template <class Packed>
+Bytes to_bytes(Packed packed, const void* data) {
+  const size_t size = packed.bytes;
+  const py::capsule owner(new Packed(std::move(packed)),
+                          [](void* held) { delete static_cast<Packed*>(held); });
+  return Bytes(size, static_cast<const uint8_t*>(data), owner);
+}
+
+template <class Packed>
+void add_view(std::map<std::string, Packed>& all, const std::string& name, Packed view,
+              const Bytes& data) {
+  require(size_t(data.size()) == view.bytes && uintptr_t(data.data()) % kCacheLine == 0,
+          "packed weights have the wrong size or alignment");
+  all.emplace(name, std::move(view));
 }
 
 void bind_kernels(py::module_& module) {
@@ -168,26 +204,95 @@ void bind_model(py::module_& module) {
   py::class_<Spec>(module, "Spec")
       .def(py::init([](int width, int heads, int head_width, int encoder_layers, int decoder_layers,
                        int max_source, int max_target, bool centred_norm, bool pre_norm,
-                       float norm_epsilon, Epilogue activation, int start, int eos) {
-             return Spec{width,        {heads, head_width}, encoder_layers, decoder_layers,
-                         max_source,   max_target,          centred_norm,   pre_norm,
-                         norm_epsilon, activation,          start,          eos};
+                       float norm_epsilon, Epilogue activation, int eos, int unplaced) {
+             return Spec{width,
+                         {heads, head_width},
+                         encoder_layers,
+                         decoder_layers,
+                         max_source,
+                         max_target,
+                         centred_norm,
+                         pre_norm,
+                         norm_epsilon,
+                         activation,
+                         eos,
+                         unplaced};
            }),
            py::kw_only(), "width"_a, "heads"_a, "head_width"_a, "encoder_layers"_a,
            "decoder_layers"_a, "max_source"_a, "max_target"_a, "centred_norm"_a, "pre_norm"_a,
-           "norm_epsilon"_a, "activation"_a, "start"_a, "eos"_a);
+           "norm_epsilon"_a, "activation"_a, "eos"_a, "unplaced"_a);
 
+  module.def("pack_matrix", [](const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+                               const MaybeArray& balance, Precision precision) {
+    Matrix matrix = pack(kernels, weights, bias, balance, precision);
+    const void* data = matrix.packed;
+    return to_bytes(std::move(matrix), data);
+  });
+  module.def("pack_table", [](const Array& values) {
+    require(values.ndim() == 2, "a table must be a matrix");
+    Table table(values.data(), values.shape(0), values.shape(1));
+    const void* data = table.values;
+    return to_bytes(std::move(table), data);
+  });
   py::class_<Weights>(module, "Weights")
       .def(py::init())
-      .def("add_matrix",
-           [](Weights& self, const std::string& name, const Kernels& kernels, const Array& weights,
-              const MaybeArray& bias, const MaybeArray& balance, Precision precision) {
-             self.matrices.emplace(name, pack(kernels, weights, bias, balance, precision));
-           })
-      .def("add_table", [](Weights& self, const std::string& name, const Array& values) {
-        require(values.ndim() == 2, "a table must be a matrix");
-        self.tables.emplace(name, Table(values.data(), values.shape(0), values.shape(1)));
-      });
+      .def(
+          "add_matrix",
+          [](Weights& self, const Bytes& data, const std::string& name, int outputs, int inputs,
+             const Kernels& kernels, Precision precision) {
+            const Layout layout = kernels.layout(precision);
+            add_view(self.matrices, name, Matrix(outputs, inputs, precision, layout, data.data()),
+                     data);
+          },
+          py::keep_alive<1, 2>())
+      .def(
+          "add_table",
+          [](Weights& self, const Bytes& data, const std::string& name, int count, int columns) {
+            add_view(self.tables, name, Table(count, columns, data.data()), data);
+          },
+          py::keep_alive<1, 2>());
+}
+
+void bind_requests(py::module_& module) {
+  py::native_enum<Stop>(module, "Stop", "enum.Enum")
+      .value("own", Stop::kOwn)
+      .value("count", Stop::kCount)
+      .value("bound", Stop::kBound)
+      .value("best", Stop::kBest)
+      .finalize();
+  py::class_<Rules>(module, "Rules").def(py::init([](const py::object& rules) {
+    const auto flag = [&](const char* name) { return rules.attr(name).cast<bool>(); };
+    return Rules{
+        rules.attr("no_repeat_ngram").cast<int>(),
+        rules.attr("banned_sequences").cast<std::vector<std::vector<int>>>(),
+        flag("sees_start"),
+        {rules.attr("repetition_penalty").cast<float>(), flag("on_logits"), flag("renormalize")},
+        rules.attr("stop").cast<Stop>(),
+        rules.attr("finishers").cast<int>(),
+        rules.attr("bound_scale").cast<float>(),
+        flag("forced_eos"),
+        flag("wary_after_forced"),
+        flag("scores_forced"),
+        flag("traced")};
+  }));
+  py::class_<Request>(module, "Request")
+      .def(py::init([](std::vector<int> source, int beam, int n_best, std::vector<int> banned,
+                       const Array& eos_bonus, const Array& scale, const Array& offset,
+                       float length_weight, float target_length, int start, std::vector<int> forced,
+                       const Rules& rules) {
+        return Request{std::move(source),
+                       beam,
+                       n_best,
+                       std::move(banned),
+                       to_vector(eos_bonus),
+                       to_vector(scale),
+                       to_vector(offset),
+                       length_weight,
+                       target_length,
+                       start,
+                       std::move(forced),
+                       rules};
+      }));
 }
 
 void bind_engine(py::module_& module) {
@@ -198,20 +303,9 @@ void bind_engine(py::module_& module) {
       .value("cancelled", Failure::kCancelled)
       .finalize();
 
-  py::class_<Request>(module, "Request")
-      .def(py::init([](std::vector<int> source, int beam, int n_best, std::vector<int> banned,
-                       const Array& eos_bonus, const Array& scale, const Array& offset,
-                       float length_weight, float target_length) {
-        return Request{std::move(source),
-                       beam,
-                       n_best,
-                       std::move(banned),
-                       to_vector(eos_bonus),
-                       to_vector(scale),
-                       to_vector(offset),
-                       length_weight,
-                       target_length};
-      }));
+  py::class_<Step>(module, "Step")
+      .def_readonly("token", &Step::token)
+      .def_readonly("log_probability", &Step::log_probability);
   py::class_<Hypothesis>(module, "Hypothesis")
       .def_readonly("tokens", &Hypothesis::tokens)
       .def_readonly("score", &Hypothesis::score)
@@ -232,13 +326,16 @@ void bind_engine(py::module_& module) {
       .def_readonly("failure", &Result::failure);
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
       .def("wait", &wait)
+      .def("steps", &wait_for_steps)
+      .def("over", &Job::over)
       .def("cancel", &Job::cancel);
 
   py::class_<Engine>(module, "Engine")
       .def(py::init([](const Kernels& kernels, const Spec& spec, Precision precision,
                        Weights& weights, int threads) {
-        return std::make_unique<Engine>(kernels, spec, precision, std::move(weights), threads);
-      }))
+             return std::make_unique<Engine>(kernels, spec, precision, std::move(weights), threads);
+           }),
+           py::keep_alive<1, 5>())
       .def("submit", &Engine::submit);
 }
 
@@ -247,5 +344,6 @@ void bind_engine(py::module_& module) {
 PYBIND11_MODULE(_native, module) {
   bind_kernels(module);
   bind_model(module);
+  bind_requests(module);
   bind_engine(module);
 }

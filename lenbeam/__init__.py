@@ -1,6 +1,7 @@
 """A fast beam-search decoder for translation models. docs/python.md lists the public names."""
 
 from lenbeam import length
+from lenbeam.compat.transformers import accelerate
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.results import Flag, Translation
 from lenbeam.translator import Translator
@@ -15,5 +16,6 @@ __all__ = [
     "SentenceError",
     "Translation",
     "Translator",
+    "accelerate",
     "length",
 ]

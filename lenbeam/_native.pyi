@@ -5,7 +5,10 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam.backends import rules
+
 _Array = NDArray[np.float32]
+_Bytes = NDArray[np.uint8]
 
 MAX_BEAM: int
 HEAD_MULTIPLE: int
@@ -78,22 +81,41 @@ class Spec:
         pre_norm: bool,
         norm_epsilon: float,
         activation: Epilogue,
-        start: int,
         eos: int,
+        unplaced: int,
     ) -> None: ...
+
+def pack_matrix(
+    kernels: Kernels,
+    weights: _Array,
+    bias: _Array | None,
+    balance: _Array | None,
+    precision: Precision,
+    /,
+) -> _Bytes: ...
+def pack_table(values: _Array, /) -> _Bytes: ...
 
 class Weights:
     def add_matrix(
         self,
+        data: _Bytes,
         name: str,
+        outputs: int,
+        inputs: int,
         kernels: Kernels,
-        weights: _Array,
-        bias: _Array | None,
-        balance: _Array | None,
         precision: Precision,
         /,
     ) -> None: ...
-    def add_table(self, name: str, values: _Array, /) -> None: ...
+    def add_table(self, data: _Bytes, name: str, count: int, columns: int, /) -> None: ...
+
+class Stop(Enum):
+    own = ...
+    count = ...
+    bound = ...
+    best = ...
+
+class Rules:
+    def __init__(self, rules: rules.Rules, /) -> None: ...
 
 class Request:
     def __init__(
@@ -107,6 +129,9 @@ class Request:
         offset: _Array,
         length_weight: float,
         target_length: float,
+        start: int,
+        forced: Sequence[int],
+        rules: Rules,
         /,
     ) -> None: ...
 
@@ -125,7 +150,13 @@ class Result:
     predicted_length: int
     failure: Failure
 
+class Step:
+    token: int
+    log_probability: float
+
 class Job:
+    def steps(self, sentence: int, first: int, /) -> list[Step]: ...
+    def over(self) -> bool: ...
     def wait(self) -> list[Result]: ...
     def cancel(self) -> None: ...
 

@@ -1,17 +1,21 @@
 """Puts a checkpoint on a back end."""
 
+import os
 import re
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 from lenbeam import machine
 from lenbeam.backends import Backend
 from lenbeam.backends.native import NativeBackend
-from lenbeam.checkpoints.checkpoint import Checkpoint, Task
+from lenbeam.checkpoints import load_checkpoint
+from lenbeam.checkpoints.checkpoint import Checkpoint, Habits, Task
 from lenbeam.errors import OptionError
-from lenbeam.length.predictor import Predictor
+from lenbeam.length.predictor import Predictor, load_predictor, shipped_predictor
 from lenbeam.options import check_choice, check_threads
-from lenbeam.pipeline import Pipeline
+from lenbeam.pipeline import Pipeline, is_text
 
 PRECISIONS = {
     "native": ("int8", "float32"),
@@ -56,6 +60,28 @@ class Placement:
         return "native" if self.device == "cpu" else "torch"
 
 
+def load_pipeline(
+    model: str | os.PathLike[str],
+    *,
+    source: str | None = None,
+    target: str | None = None,
+    prefix: str | None = None,
+    predictor: str | os.PathLike[str] | None = None,
+    **where: Any,
+) -> Pipeline:
+    """From the arguments of a Translator."""
+    placement = Placement(**where)
+    if prefix is not None and not (isinstance(prefix, str) and is_text(prefix)):
+        raise OptionError(f"prefix must be text, not {prefix!r}")
+    checkpoint = load_checkpoint(model)
+    task = checkpoint.task_for(source, target, prefix)
+    if predictor is None:
+        fitted = shipped_predictor(checkpoint, task)
+    else:
+        fitted = load_predictor(Path(predictor).expanduser(), checkpoint, task)
+    return open_pipeline(checkpoint, task, fitted, placement)
+
+
 def open_pipeline(
     checkpoint: Checkpoint, task: Task, predictor: Predictor | None, placement: Placement
 ) -> Pipeline:
@@ -64,7 +90,8 @@ def open_pipeline(
     head, alpha = spec.length_head, checkpoint.alpha
     if predictor:
         head, alpha = predictor.facts.head, predictor.facts.alpha
-    return Pipeline(spec, checkpoint.tokenizer, task.prefix, backend, head, alpha if head else None)
+    habits = checkpoint.habits.get(task.prefix, Habits())
+    return Pipeline(spec, checkpoint.codec(task), habits, backend, head, alpha if head else None)
 
 
 def _open_backend(
@@ -73,7 +100,7 @@ def _open_backend(
     spec, precision = checkpoint.spec, placement.precision
     if placement.backend_name() == "native":
         threads = placement.threads or machine.usable_cores()
-        return NativeBackend(spec, checkpoint.read, predictor, precision or "int8", threads)
+        return NativeBackend(checkpoint, predictor, precision or "int8", threads)
     import torch
 
     from lenbeam.backends.reference import ReferenceBackend

@@ -11,11 +11,17 @@ from lenbeam.length.policies import Policy
 MAX_THREADS = 1024
 
 
-def check_count(name: str, value: object, highest: int, limit: str = "") -> None:
-    """Raises OptionError unless `value` is a whole number from 1 to `highest`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= highest:
+def check_count(
+    name: str, value: object, highest: int, limit: str = "", *, lowest: int = 1
+) -> None:
+    """Raises OptionError unless `value` is a whole number from `lowest` to `highest`."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not lowest <= int(value) <= highest
+    ):
         raise OptionError(
-            f"{name} must be a whole number from 1 to {highest}{limit}, not {value!r}"
+            f"{name} must be a whole number from {lowest} to {highest}{limit}, not {value!r}"
         )
 
 
@@ -29,6 +35,10 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
+def default_cap(source_length: int) -> int:
+    return 3 * source_length + 10
+
+
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     policy: Policy
@@ -38,6 +48,7 @@ class SearchOptions:
     max_length: int | None = None
     allow_unknown: bool = False
     split: bool = True
+    no_repeat_ngram: int = 0
 
     def check(self, max_target: int) -> None:
         """Raises OptionError unless they suit a model that writes up to `max_target` tokens."""
@@ -51,4 +62,4 @@ class SearchOptions:
 
     def cap(self, source_length: int, max_target: int) -> int:
         """The most tokens that a hypothesis may have."""
-        return self.max_length or min(max(3 * source_length + 10, self.min_length), max_target)
+        return self.max_length or min(max(default_cap(source_length), self.min_length), max_target)

@@ -3,17 +3,12 @@
 import os
 from collections.abc import Iterable
 from numbers import Real
-from pathlib import Path
 
-from lenbeam.checkpoints import load_checkpoint
 from lenbeam.errors import OptionError
-from lenbeam.length.policies import Policy, choose_policy
-from lenbeam.length.predictor import load_predictor, shipped_predictor
-from lenbeam.opening import Placement, open_pipeline
-from lenbeam.options import SearchOptions
+from lenbeam.length.policies import Policy
+from lenbeam.length.spec import LONGEST_LENGTH
+from lenbeam.opening import load_pipeline
 from lenbeam.results import Translation
-
-LONGEST_LENGTH = 1e6
 
 
 class Translator:
@@ -50,14 +45,17 @@ class Translator:
         backend: str = "auto",
         predictor: str | os.PathLike[str] | None = None,
     ) -> None:
-        placement = Placement(device=device, backend=backend, precision=precision, threads=threads)
-        checkpoint = load_checkpoint(model)
-        task = checkpoint.task_for(source, target, prefix)
-        if predictor is None:
-            fitted = shipped_predictor(checkpoint, task)
-        else:
-            fitted = load_predictor(Path(predictor).expanduser(), checkpoint, task)
-        self._pipeline = open_pipeline(checkpoint, task, fitted, placement)
+        self._pipeline = load_pipeline(
+            model,
+            source=source,
+            target=target,
+            prefix=prefix,
+            predictor=predictor,
+            device=device,
+            backend=backend,
+            precision=precision,
+            threads=threads,
+        )
 
     def translate(
         self,
@@ -67,7 +65,7 @@ class Translator:
         length: str | Policy = "auto",
         target_lengths: Iterable[float] | None = None,
         n_best: int = 1,
-        min_length: int = 1,
+        min_length: int | None = None,
         max_length: int | None = None,
         allow_unknown: bool = False,
         split: bool = True,
@@ -82,7 +80,8 @@ class Translator:
             target_lengths: For "predicted", your own lengths in place of the predictor's.
             n_best: How many translations to keep, up to `beam`.
             min_length: EOS is banned before this length.
-            max_length: By default 3 J + 10, for a source of J tokens.
+            max_length: By default 3 J + 10, for a source of J tokens. A summariser brings its
+                own defaults for this and for `min_length`.
             allow_unknown: Whether the model may write its unknown token.
             split: Whether to translate a string line by line, and keep the white space around each
                 line. If not, it goes to the model as it is.
@@ -92,8 +91,9 @@ class Translator:
             SentenceError: A string is too long for the model, or its logits are NaN.
         """
         pipeline, texts = self._pipeline, _checked_texts(texts)
-        options = SearchOptions(
-            policy=choose_policy(length, pipeline.alpha, lengths_given=target_lengths is not None),
+        options = pipeline.options(
+            length,
+            lengths_given=target_lengths is not None,
             beam=beam,
             n_best=n_best,
             min_length=min_length,
@@ -101,7 +101,6 @@ class Translator:
             allow_unknown=allow_unknown,
             split=split,
         )
-        options.check(pipeline.spec.max_target)
         return pipeline.translate(texts, options, _checked_lengths(target_lengths, len(texts)))
 
     def predict_length(self, texts: Iterable[str]) -> list[int]:

@@ -9,7 +9,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from lenbeam import _native, machine
+from lenbeam import _native, cache, machine
 from tests import models, toy
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
@@ -31,6 +31,11 @@ def pytest_configure(config):
     os.environ["TRITON_INTERPRET"] = "0" if config.getoption("--gpu") else "1"
     if config.getoption("--gpu") and not torch.cuda.is_available():
         raise pytest.UsageError("--gpu needs a GPU, and PyTorch finds none")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ[cache.FOLDER_VARIABLE] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture
@@ -61,6 +66,14 @@ def kernels(isa):
 def tiny_t5(tmp_path_factory):
     """A folder that transformers saved, with random weights."""
     return models.save_tiny_t5(tmp_path_factory.mktemp("tiny-t5"))
+
+
+@pytest.fixture(scope="session")
+def family(tmp_path_factory):
+    """Gives the folder of a small model, for any of `families.NAMES`."""
+    from tests import families
+
+    return functools.cache(lambda name: families.save(tmp_path_factory.mktemp(name), name))
 
 
 @pytest.fixture(scope="session")

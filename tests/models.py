@@ -11,6 +11,7 @@ import torch
 from lenbeam.backends import Request
 from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.reference import ReferenceBackend
+from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length import Norm
 from lenbeam.length.spec import HeadSpec
@@ -69,7 +70,7 @@ SPECS = {
         tied_output=False,
         keep_float32=("feed_forward.out",),
     ),
-    "post-norm": POST_NORM,
+    "post-norm": replace(POST_NORM, source_vocabulary=211, unplaced_pad=True),
     "embedding-norm": replace(POST_NORM, width=64, activation="gelu", embedding_norm=True),
     "additive": replace(T5_LIKE, length_head=HeadSpec("additive", 1.1), cross_concat=True),
     "conv": replace(POST_NORM, length_head=HeadSpec("conv", 1.1), cross_concat=True),
@@ -84,7 +85,7 @@ def random_weights(shapes, seed=0):
             values = 1 + 0.1 * values
         elif len(shape) == 1:
             values *= 0.1
-        elif name.endswith(".weight") and name != "embedding.weight":
+        elif name.endswith(".weight") and not name.endswith("embedding.weight"):
             values /= np.prod(shape[1:]) ** 0.5
         else:
             values *= 0.5
@@ -100,7 +101,7 @@ def open_backend(name, spec, weights, predictor=None, threads=2):
 
     if name == "reference":
         return ReferenceBackend(Transformer.load(spec, read, predictor), spec.start, spec.eos)
-    return NativeBackend(spec, read, predictor, name, threads)
+    return NativeBackend(Network("", spec, read), predictor, name, threads)
 
 
 def request(source, *, beam=4, n_best=1, cap=12, policy=None, min_length=1, length=None):

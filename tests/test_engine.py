@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lenbeam import SentenceError
+from lenbeam.backends.rules import Rules
 from lenbeam.length import GNMT, NoPenalty, Predicted
 from tests import models
 from tests.models import EOS, SPECS, open_backend, random_sources, random_weights, request
@@ -21,6 +22,12 @@ def varied_requests(spec):
         request(long, beam=12, n_best=3, policy=Predicted(5), length=4),
         request(longer, beam=64, cap=4, policy=NoPenalty()),
         request(short, cap=30, policy=Predicted(3) if spec.length_head else None),
+        replace(
+            request(short, n_best=4, cap=20),
+            start=7,
+            forced=(9, 11),
+            rules=Rules(no_repeat_ngram=2),
+        ),
     ]
 
 

@@ -8,6 +8,7 @@ import importlib
 import multiprocessing
 import resource
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -26,11 +27,11 @@ _translate: Translate
 class Contender:
     """A decoder in a process of its own, with its model loaded and warm."""
 
-    def __init__(self, adapter: str, model: str, **settings: Any) -> None:
+    def __init__(self, adapter: str, model: str, *, warm_up: int = 16, **settings: Any) -> None:
         self.settings = settings
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         self._process.submit(_load, adapter, model, settings).result()
-        self.translate(["The first call starts the threads and touches the weights."] * 16)
+        self.translate(["The first call starts the threads and touches the weights."] * warm_up)
 
     def translate(self, lines: list[str]) -> list[str]:
         return self._process.submit(_run, lines).result()
@@ -40,6 +41,27 @@ class Contender:
 
     def close(self) -> None:
         self._process.shutdown()
+
+
+def fastest(adapter, model, lines, fixed, choices):
+    """Varies one group of settings at a time, and keeps what is fastest on the workload itself."""
+
+    def seconds(settings):
+        contender = Contender(adapter, model, **settings)
+        start = time.perf_counter()
+        contender.translate(lines)
+        taken = time.perf_counter() - start
+        contender.close()
+        print(f"{adapter} {settings}: {taken:.2f} s", flush=True)
+        return taken
+
+    best = fixed | {key: value for group in choices for key, value in group[0].items()}
+    least = seconds(best)
+    for group in choices:
+        for choice in group[1:]:
+            if (taken := seconds(best | choice)) < least:
+                best, least = best | choice, taken
+    return Contender(adapter, model, **best)
 
 
 def _load(adapter: str, model: str, settings: dict[str, Any]) -> None:

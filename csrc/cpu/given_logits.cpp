@@ -7,8 +7,9 @@ namespace lenbeam {
 std::vector<Candidate> search_step(const Kernels& kernels, const GivenLogits& given, int beam,
                                    int eos, const std::vector<int>& banned) {
   if (beam < 1 || beam > kMaxBeam) throw std::invalid_argument("the beam is out of range");
-  if (eos < 0 || eos >= given.vocabulary)
-    throw std::invalid_argument("EOS lies outside the vocabulary");
+  const auto outside = [&](int token) { return token < 0 || token >= given.vocabulary; };
+  if (outside(eos) || std::any_of(banned.begin(), banned.end(), outside))
+    throw std::invalid_argument("EOS or a banned token lies outside the vocabulary");
   std::vector<RowSummary> rows(given.live);
   std::vector<Candidate> all, candidates;
   for (size_t sentence = 0; sentence < size_t(given.sentences); ++sentence) {
@@ -30,7 +31,7 @@ std::vector<Candidate> search_step(const Kernels& kernels, const GivenLogits& gi
 void advance_slots(const Kernels& kernels, const SlotStep& step) {
   std::vector<int> banned;
   for (int token = 0; token < step.vocabulary; ++token)
-    if (step.banned[token]) banned.push_back(token);
+    if (step.banned[token] && token != step.eos) banned.push_back(token);
   std::vector<RowSummary> rows(step.beam);
   std::vector<Candidate> candidates;
   const float* logits = static_cast<const float*>(step.logits);

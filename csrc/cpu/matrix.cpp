@@ -73,19 +73,35 @@ float quantize(const std::vector<float>& weights, int narrow_sums, std::vector<i
 
 }  // namespace
 
+Matrix::Matrix(int outputs, int inputs, Precision precision, Layout layout, const void* data)
+    : outputs(outputs),
+      inputs(inputs),
+      precision(precision),
+      words(precision == Precision::kInt8 ? round_up(inputs, kRowPadding) / 4 : inputs),
+      padded_outputs_(round_up(outputs, layout.panel)) {
+  bytes = (padded_outputs_ * (words + 3) + round_up(inputs, kRowPadding)) * sizeof(float);
+  if (data) point_at(data);
+}
+
+void Matrix::point_at(const void* data) {
+  packed = static_cast<const uint8_t*>(data);
+  bias = static_cast<const float*>(data) + padded_outputs_ * words;
+  scales = bias + padded_outputs_;
+  sums = scales + padded_outputs_;
+  balance = sums + padded_outputs_;
+}
+
 Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_values,
                const float* balance_values, Precision precision, Layout layout)
-    : outputs(outputs), inputs(inputs), precision(precision) {
-  const int depth = round_up(inputs, kRowPadding);
-  const size_t padded_outputs = round_up(outputs, layout.panel);
-  words = precision == Precision::kInt8 ? depth / 4 : inputs;
-  packed = Buffer<uint8_t>::zeros(padded_outputs * words * 4);
-  bias = Buffer<float>::zeros(padded_outputs);
-  if (bias_values) std::copy_n(bias_values, outputs, bias.data());
+    : Matrix(outputs, inputs, precision, layout, nullptr) {
+  owned_ = Buffer<uint8_t>::zeros(bytes);
+  point_at(owned_.data());
+  const auto own = [](const float* array) { return const_cast<float*>(array); };
+  if (bias_values) std::copy_n(bias_values, outputs, own(bias));
 
   const auto place = [&](size_t output, const void* row) {
     const size_t panel = layout.panel;
-    uint8_t* first = &packed[(output / panel * words * panel + output % panel) * 4];
+    uint8_t* first = &owned_[(output / panel * words * panel + output % panel) * 4];
     for (int word = 0; word < words; ++word)
       std::memcpy(first + word * panel * 4, static_cast<const uint8_t*>(row) + word * 4, 4);
   };
@@ -95,20 +111,18 @@ Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_
     return;
   }
 
-  scales = Buffer<float>::zeros(padded_outputs);
-  sums = Buffer<float>::zeros(padded_outputs);
-  balance = Buffer<float>::zeros(depth);
-  for (int i = 0; i < inputs; ++i) balance[i] = balance_values ? balance_values[i] : 1;
+  const int depth = 4 * words;
+  for (int i = 0; i < inputs; ++i) own(balance)[i] = balance_values ? balance_values[i] : 1;
   std::vector<float> balanced(depth);
   std::vector<int> levels(depth);
-  std::vector<int8_t> bytes(depth);
+  std::vector<int8_t> narrowed(depth);
   for (int output = 0; output < outputs; ++output) {
     const float* row = weights + size_t(output) * inputs;
     for (int i = 0; i < inputs; ++i) balanced[i] = row[i] / balance[i];
-    scales[output] = quantize(balanced, layout.narrow_sums, levels);
-    sums[output] = std::accumulate(levels.begin(), levels.end(), 0);
-    std::copy(levels.begin(), levels.end(), bytes.begin());
-    place(output, bytes.data());
+    own(scales)[output] = quantize(balanced, layout.narrow_sums, levels);
+    own(sums)[output] = std::accumulate(levels.begin(), levels.end(), 0);
+    std::copy(levels.begin(), levels.end(), narrowed.begin());
+    place(output, narrowed.data());
   }
 }
 

@@ -23,16 +23,25 @@ struct Matrix {
   // multiplied by balance[i] and its weights are divided by it, before either is rounded.
   Matrix(const float* weights, int outputs, int inputs, const float* bias, const float* balance,
          Precision precision, Layout layout);
+  // A view of the `bytes` from `packed` of another such matrix.
+  Matrix(int outputs, int inputs, Precision precision, Layout layout, const void* packed);
 
   int outputs, inputs;
   Precision precision;
-  int words;  // For each output, with padding.
-  Buffer<uint8_t> packed;
-  Buffer<float> bias;  // [output]
+  int words;     // For each output, with padding.
+  size_t bytes;  // Of all the arrays below, which follow each other.
+  const uint8_t* packed;
+  const float* bias;  // [output]
   // Int8 only.
-  Buffer<float> scales;   // [output]: the value of one integer step.
-  Buffer<float> sums;     // [output]: of the integer weights, to take out an input's zero point.
-  Buffer<float> balance;  // [input]
+  const float* scales;   // [output]: the value of one integer step.
+  const float* sums;     // [output]: of the integer weights, to take out an input's zero point.
+  const float* balance;  // [input]
+
+ private:
+  void point_at(const void* data);
+
+  size_t padded_outputs_;
+  Buffer<uint8_t> owned_;
 };
 
 }  // namespace lenbeam

@@ -10,29 +10,44 @@ namespace lenbeam {
 // The running maximum starts finite, so that a logit of minus infinity never gives inf - inf.
 constexpr float kNoLogit = -FLT_MAX;
 
-void RowSummary::reset(int keep, int eos_token, const std::vector<int>& banned) {
+constexpr auto kBeforeToken = [](const auto& entry, int token) { return entry.token < token; };
+
+void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits edits) {
   std::fill_n(sums, 2 * kMaxLanes, 0.0f);
   max = threshold = kNoLogit;
-  eos = eos_token;
-  eos_logit_ = -INFINITY;
+  shift = 0;
+  edits_ = edits;
+  eos_ = eos;
   keep_ = keep;
-  size_ = 0;
-  banned_ = &banned;
+  size_ = seen_ = 0;
+  marked_.clear();
+  for (int token : banned) mark(token, Mark::kBanned);
+  mark(eos, Mark::kWatched);
 }
 
-void RowSummary::inspect(const float* logits, int first_token, int count) {
+void RowSummary::mark(int token, Mark mark) {
+  const auto place = std::lower_bound(marked_.begin(), marked_.end(), token, kBeforeToken);
+  if (place != marked_.end() && place->token == token)
+    place->mark = std::min(place->mark, mark);
+  else
+    marked_.insert(place, {{-INFINITY, token}, mark});
+  next_marked = marked_.front().token;
+}
+
+void RowSummary::inspect(float* logits, int first_token, int count) {
+  for (; seen_ < marked_.size() && marked_[seen_].token < first_token + count; ++seen_)
+    std::swap(marked_[seen_].logit, logits[marked_[seen_].token - first_token]);
+  next_marked = seen_ < marked_.size() ? marked_[seen_].token : -1;
+
   const float old_max = max;
   for (int i = 0; i < count; ++i) {
     const float logit = logits[i];
-    const int token = first_token + i;
-    if (token == eos) eos_logit_ = logit;
     if (!(logit > threshold)) continue;
     max = std::max(max, logit);
-    if (token == eos || std::count(banned_->begin(), banned_->end(), token)) continue;
     // Tokens arrive in rising order, so an equal logit goes behind the lower token.
     int place = size_ < keep_ ? size_++ : keep_ - 1;
     for (; place > 0 && best_[place - 1].logit < logit; --place) best_[place] = best_[place - 1];
-    best_[place] = {logit, token};
+    best_[place] = {logit, first_token + i};
     if (size_ == keep_) threshold = best_[keep_ - 1].logit;
   }
   if (max > old_max) {
@@ -41,26 +56,58 @@ void RowSummary::inspect(const float* logits, int first_token, int count) {
   }
 }
 
-float RowSummary::log_sum() const {
-  return max == kNoLogit ? NAN : std::log(std::accumulate(sums, sums + 2 * kMaxLanes, 0.0f));
+bool RowSummary::finish() {
+  if (edits_.on_logits) {
+    edit(shift);
+    return normalize();
+  }
+  if (!normalize()) return false;
+  edit(0);
+  return !edits_.renormalize || normalize();
+}
+
+void RowSummary::edit(float dropped) {
+  const float penalty = edits_.repetition_penalty;
+  for (Marked& entry : marked_) {
+    const float whole = entry.logit + dropped;
+    if (entry.mark == Mark::kBanned) entry.logit = -INFINITY;
+    if (entry.mark == Mark::kPenalized)
+      entry.logit = (whole < 0 ? whole * penalty : whole / penalty) - dropped;
+  }
+}
+
+bool RowSummary::normalize() {
+  float top = max;
+  for (const Marked& entry : marked_) top = std::max(top, entry.logit);
+  float total = std::accumulate(sums, sums + 2 * kMaxLanes, 0.0f) * std::exp(max - top);
+  for (const Marked& entry : marked_) total += std::exp(entry.logit - top);
+  const float log_total = std::log(total);
+  const auto lower = [&](float& logit) { logit = logit - top - log_total; };
+  lower(max);
+  for (int i = 0; i < size_; ++i) lower(best_[i].logit);
+  for (Marked& entry : marked_) lower(entry.logit);
+  return top > kNoLogit && std::isfinite(log_total);
+}
+
+float RowSummary::log_probability(int token) const {
+  return std::lower_bound(marked_.begin(), marked_.end(), token, kBeforeToken)->logit;
 }
 
 void RowSummary::append_candidates(int hypothesis, float sum, float eos_bonus,
                                    std::vector<Candidate>& candidates) const {
-  const float normaliser = log_sum();
-  const auto score = [&](float logit) { return sum + (logit - max - normaliser); };
-  const auto append = [&](float total, int token) {
-    if (total > -INFINITY) candidates.push_back({total, hypothesis, token});
+  const auto append = [&](const Entry& entry) {
+    const float total = sum + entry.logit + (entry.token == eos_ ? eos_bonus : 0);
+    if (total > -INFINITY) candidates.push_back({total, hypothesis, entry.token});
   };
-  for (int i = 0; i < size_; ++i) append(score(best_[i].logit), best_[i].token);
-  append(score(eos_logit_) + eos_bonus, eos);
+  std::for_each(best_, best_ + size_, append);
+  std::for_each(marked_.begin(), marked_.end(), append);
 }
 
-bool select_candidates(const RowSummary* rows, const float* sums, int count, int beam,
-                       float eos_bonus, std::vector<Candidate>& candidates) {
+bool select_candidates(RowSummary* rows, const float* sums, int count, int beam, float eos_bonus,
+                       std::vector<Candidate>& candidates) {
   candidates.clear();
   for (int row = 0; row < count; ++row) {
-    if (!std::isfinite(rows[row].log_sum())) return false;
+    if (!rows[row].finish()) return false;
     rows[row].append_candidates(row, sums[row], eos_bonus, candidates);
   }
   const size_t keep = std::min<size_t>(2 * beam, candidates.size());

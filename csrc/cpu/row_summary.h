@@ -8,45 +8,70 @@
 
 namespace lenbeam {
 
+// Why a token's logit is set aside, whatever its rank. Of two marks on one token, the first holds.
+enum class Mark { kBanned, kPenalized, kWatched };
+
+// What the marks do. lenbeam/backends/rules.py defines these.
+struct Edits {
+  float repetition_penalty = 1;
+  bool on_logits = false;
+  bool renormalize = false;
+};
+
 // The scalar half of the fused step; kernels/search_step.h is the vector half.
 class RowSummary {
  public:
-  // Starts a row that keeps its `keep` best tokens, apart from EOS and those in `banned`.
-  void reset(int keep, int eos, const std::vector<int>& banned);
+  // Starts a row that keeps its `keep` best tokens, apart from the marked ones.
+  void reset(int keep, int eos, const std::vector<int>& banned, Edits edits = {});
+  // Between `reset` and the first logits.
+  void mark(int token, Mark mark);
 
-  // Looks at `count` logits one by one, and may raise `max` and `threshold`. The kernel calls it
-  // for the few blocks that hold EOS or a logit above `threshold`.
-  void inspect(const float* logits, int first_token, int count);
+  // Looks at `count` logits one by one, takes the marked ones out, and may raise `max` and
+  // `threshold`. The kernel calls it for the few blocks with a mark or a logit above `threshold`.
+  void inspect(float* logits, int first_token, int count);
 
-  // NaN or infinite if the logits give no distribution.
-  float log_sum() const;
+  // Turns what was kept into log-probabilities. False if the logits give no distribution.
+  bool finish();
 
-  // Appends the kept tokens and EOS, for a hypothesis whose log-probability so far is `sum`.
+  // After `finish`, for a marked token.
+  float log_probability(int token) const;
+  // After `finish`, for a hypothesis whose log-probability so far is `sum`.
   void append_candidates(int hypothesis, float sum, float eos_bonus,
                          std::vector<Candidate>& candidates) const;
+
+  // A penalty on a logit depends on its sign, and so on what packing took from all the logits.
+  bool needs_shift() const { return edits_.on_logits && edits_.repetition_penalty != 1; }
+  float shift;
 
   // Of exp(logit - max), a lane each. Inspected blocks have the second half to themselves: added to
   // their large terms, thousands of tiny ones would round to nothing.
   alignas(kCacheLine) float sums[2 * kMaxLanes];
   float max;
   float threshold;  // What a logit must pass to be kept. Never above `max`.
-  int eos;
+  int next_marked;  // The lowest marked token that has not yet come, or -1.
 
  private:
   struct Entry {
     float logit;
     int token;
   };
+  struct Marked : Entry {
+    Mark mark;
+  };
 
-  float eos_logit_;
-  int keep_, size_;
-  const std::vector<int>* banned_;
+  void edit(float dropped);
+  bool normalize();
+
+  Edits edits_;
+  int eos_, keep_, size_;
+  size_t seen_;
+  std::vector<Marked> marked_;  // By rising token.
   Entry best_[2 * kMaxBeam];
 };
 
 // Replaces `candidates` with the best 2 * beam of one sentence's rows, best first. An `eos_bonus`
 // of minus infinity bans EOS. Returns false if some row's logits give no distribution.
-bool select_candidates(const RowSummary* rows, const float* sums, int count, int beam,
-                       float eos_bonus, std::vector<Candidate>& candidates);
+bool select_candidates(RowSummary* rows, const float* sums, int count, int beam, float eos_bonus,
+                       std::vector<Candidate>& candidates);
 
 }  // namespace lenbeam

@@ -32,24 +32,22 @@ void Batch::start(const Task& task, Encoded source) {
   const Request& request = task.request();
   if (std::isnan(source.predicted_length)) return task.finish({{}, Failure::kNotANumber});
   if (request.n_best == 0) return task.finish({{}, Failure::kNone, int(source.predicted_length)});
-  const float length = request.target_length ? request.target_length : source.predicted_length;
-  const float length_term = request.length_weight * std::log(std::max(length, 1.0f));
-  const Beam beam = {request.beam, int(request.scale.size())};
-  sentences_.push_back({task, std::move(source), beam, length_term, {}, {}});
+  sentences_.push_back(
+      {Search(task, model_.spec.eos, source.predicted_length), std::move(source), {}});
 }
 
 void Batch::step() {
   if (sentences_.empty()) return;
   rows_.clear();
-  summaries_.resize(load().rows);
+  summaries_.resize(std::max<size_t>(summaries_.size(), load().rows));
   for (Sentence& sentence : sentences_) add_rows(sentence);
   transformer_.step(rows_, summaries_.data());
 
-  const RowSummary* summaries = summaries_.data();
+  RowSummary* summaries = summaries_.data();
   for (auto sentence = sentences_.begin(); sentence != sentences_.end();) {
-    advance(*sentence, summaries);
+    sentence->search.advance(summaries);
     summaries += sentence->slots.size();
-    if (sentence->beam.live && !sentence->task.job->over()) {
+    if (sentence->search.beam.live && !sentence->search.task.job->over()) {
       ++sentence;
     } else {
       for (Slot* slot : sentence->slots) cache_.release(slot);
@@ -59,47 +57,27 @@ void Batch::step() {
 }
 
 void Batch::fail(Failure failure) {
-  for (const Sentence& sentence : sentences_) sentence.task.finish({{}, failure});
+  for (const Sentence& sentence : sentences_) sentence.search.task.finish({{}, failure});
 }
 
 Load Batch::load() const {
   Load load;
-  for (const Sentence& sentence : sentences_) load.add(sentence.task.request());
+  for (const Sentence& sentence : sentences_) load.add(sentence.search.task.request());
   return load;
 }
 
 void Batch::add_rows(Sentence& sentence) {
-  const Beam& beam = sentence.beam;
+  Search& search = sentence.search;
   const size_t first = rows_.size();
-  for (int i = 0; i < beam.live; ++i) {
-    // The best B that are not EOS, and EOS, are all that a row can add to the beam.
-    summaries_[rows_.size()].reset(beam.size, model_.spec.eos, sentence.task.request().banned);
-    if (beam.length == 0) {
-      rows_.push_back({model_.spec.start, 0, cache_.extend(nullptr), &sentence.source});
-    } else {
-      const Link link = sentence.links[(beam.length - 1) * beam.size + i];
-      rows_.push_back(
-          {link.token, beam.length, cache_.extend(sentence.slots[link.parent]), &sentence.source});
-    }
+  for (int i = 0; i < search.beam.live; ++i) {
+    search.prepare(i, summaries_[rows_.size()]);
+    const Link link = search.last_link(i);
+    Slot* slot = cache_.extend(link.parent < 0 ? nullptr : sentence.slots[link.parent]);
+    rows_.push_back({link.token, search.beam.length, slot, &sentence.source});
   }
   for (Slot* slot : sentence.slots) cache_.release(slot);
   sentence.slots.clear();
   for (size_t row = first; row < rows_.size(); ++row) sentence.slots.push_back(rows_[row].slot);
-}
-
-void Batch::advance(Sentence& sentence, const RowSummary* summaries) {
-  const Request& request = sentence.task.request();
-  Beam& beam = sentence.beam;
-  const int step = beam.length;
-  const float eos_bonus = request.eos_bonus[step] - sentence.length_term;
-  if (!select_candidates(summaries, beam.sums, beam.live, beam.size, eos_bonus, candidates_))
-    return sentence.task.finish({{}, Failure::kNotANumber});
-  sentence.links.resize((step + 1) * beam.size);
-  beam.advance(candidates_.data(), candidates_.size(), model_.spec.eos, request.scale[step],
-               request.offset[step], &sentence.links[step * beam.size]);
-  if (beam.live) return;
-  sentence.task.finish({best_hypotheses(beam, sentence.links.data(), request.n_best),
-                        Failure::kNone, int(sentence.source.predicted_length)});
 }
 
 }  // namespace lenbeam

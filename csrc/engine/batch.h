@@ -3,8 +3,7 @@
 
 #include <list>
 
-#include "engine/beam.h"
-#include "engine/job.h"
+#include "engine/search.h"
 #include "engine/transformer.h"
 
 namespace lenbeam {
@@ -35,17 +34,13 @@ class Batch {
 
  private:
   struct Sentence {
-    Task task;
+    Search search;
     Encoded source;
-    Beam beam;
-    float length_term;         // Taken from every EOS bonus.
-    std::vector<Link> links;   // [step][hypothesis]
     std::vector<Slot*> slots;  // Of the rows of the last step.
   };
 
   void start(const Task& task, Encoded source);
   void add_rows(Sentence& sentence);
-  void advance(Sentence& sentence, const RowSummary* summaries);
 
   const Model& model_;
   Transformer transformer_;
@@ -53,7 +48,6 @@ class Batch {
   std::list<Sentence> sentences_;
   std::vector<DecoderRow> rows_;
   std::vector<RowSummary> summaries_;
-  std::vector<Candidate> candidates_;
 };
 
 }  // namespace lenbeam

@@ -52,6 +52,14 @@ struct Beam {
   // on. `scale` and `offset` are the policy's for the new length.
   constexpr void advance(const Candidate* candidates, int count, int eos, float scale, float offset,
                          Link* links) {
+    extend(candidates, count, eos, scale, offset, links);
+    if (finished_count >= size) live = 0;
+    if (length >= cap) finish_live(scale, offset);
+  }
+
+  // The same, with no rule for when to stop.
+  constexpr void extend(const Candidate* candidates, int count, int eos, float scale, float offset,
+                        Link* links) {
     live = 0;
     for (int rank = 0; rank < count && live < size; ++rank) {
       const Candidate& candidate = candidates[rank];
@@ -64,8 +72,9 @@ struct Beam {
       }
     }
     ++length;
-    if (finished_count >= size) live = 0;
-    if (length < cap) return;
+  }
+
+  constexpr void finish_live(float scale, float offset) {
     for (int i = 0; i < live; ++i)
       finished[finished_count++] = {sums[i] * scale + offset, length, i, true};
     live = 0;

@@ -14,10 +14,14 @@ struct Hypothesis {
   bool capped;
 };
 
-// `links` is [step][hypothesis].
-inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int n_best) {
+inline void sort_finished(Beam& beam) {
   std::stable_sort(beam.finished, beam.finished + beam.finished_count,
                    [](const Finished& a, const Finished& b) { return a.score > b.score; });
+}
+
+// `links` is [step][hypothesis].
+inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int n_best) {
+  sort_finished(beam);
   std::vector<Hypothesis> hypotheses;
   for (int i = 0; i < std::min(beam.finished_count, n_best); ++i) {
     const Finished& finished = beam.finished[i];

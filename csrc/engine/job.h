@@ -1,4 +1,4 @@
-// What callers hand to the engine, and how they get the results.
+// How callers get the results of their requests.
 #pragma once
 
 #include <atomic>
@@ -9,19 +9,9 @@
 #include <vector>
 
 #include "engine/hypotheses.h"
+#include "engine/request.h"
 
 namespace lenbeam {
-
-struct Request {
-  std::vector<int> source;
-  int beam;
-  int n_best;  // 0 asks for the predicted length alone.
-  std::vector<int> banned;
-  // The length policy, for lengths from 1 to the cap. A bonus of minus infinity bans EOS.
-  std::vector<float> eos_bonus, scale, offset;
-  // Each bonus is lowered by length_weight * ln(target_length). A length of 0 asks the head for it.
-  float length_weight = 0, target_length = 0;
-};
 
 enum class Failure { kNone, kNotANumber, kOutOfMemory, kCancelled };
 
@@ -31,12 +21,19 @@ struct Result {
   int predicted_length = 0;  // 0 if the model has no head.
 };
 
+// One token of a traced search.
+struct Step {
+  int token;
+  float log_probability;
+};
+
 // The sentences of one call. Its first failure ends it.
 class Job {
  public:
   explicit Job(std::vector<Request> requests)
       : requests(std::move(requests)),
         results_(this->requests.size()),
+        traces_(results_.size()),
         unfinished_(results_.size()),
         over_(results_.empty()) {}
 
@@ -54,21 +51,36 @@ class Job {
     results_[sentence] = std::move(result);
     if (--unfinished_ == 0 || results_[sentence].failure != Failure::kNone) {
       over_ = true;
-      ended_.notify_all();
+      changed_.notify_all();
     }
   }
 
   // Whether it is over. From then on `results` does not change.
   bool wait(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    return ended_.wait_for(lock, timeout, [&] { return over(); });
+    return changed_.wait_for(lock, timeout, [&] { return over(); });
   }
   const std::vector<Result>& results() const { return results_; }
 
+  void trace(size_t sentence, Step step) {
+    std::lock_guard lock(mutex_);
+    traces_[sentence].push_back(step);
+    changed_.notify_all();
+  }
+
+  // A sentence's steps from `first` on. It waits for some, unless the job is over.
+  std::vector<Step> steps(size_t sentence, size_t first, std::chrono::milliseconds timeout) {
+    std::unique_lock lock(mutex_);
+    const std::vector<Step>& trace = traces_[sentence];
+    changed_.wait_for(lock, timeout, [&] { return over() || trace.size() > first; });
+    return {trace.begin() + std::min(first, trace.size()), trace.end()};
+  }
+
  private:
   std::mutex mutex_;
-  std::condition_variable ended_;
+  std::condition_variable changed_;
   std::vector<Result> results_;
+  std::vector<std::vector<Step>> traces_;
   size_t unfinished_;
   std::atomic<bool> over_;
 };

@@ -16,13 +16,18 @@ bool fits(int size, int wanted) { return wanted == kAnySize || size == wanted; }
 
 }  // namespace
 
-Table::Table(const float* from, int count, int columns)
+Table::Table(int count, int columns, const void* packed)
     : count(count),
       columns(columns),
       stride(round_up(columns, kRowPadding) + kMaxLanes),
-      values(Buffer<float>::zeros(count * stride)) {
+      bytes(count * stride * sizeof(float)),
+      values(static_cast<const float*>(packed)) {}
+
+Table::Table(const float* from, int count, int columns) : Table(count, columns, nullptr) {
+  owned_ = Buffer<float>::zeros(count * stride);
+  values = owned_.data();
   for (size_t row = 0; row < size_t(count); ++row)
-    std::copy_n(from + row * columns, columns, &values[row * stride]);
+    std::copy_n(from + row * columns, columns, &owned_[row * stride]);
 }
 
 Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weights weights)
@@ -37,9 +42,10 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
   decoder = stack("decoder", spec.decoder_layers, spec.max_target, true);
   vocabulary = matrix("output", decoder.embedding->count, spec.width);
-  for (int token : {spec.start, spec.eos})
-    if (token < 0 || token >= vocabulary->outputs)
-      throw std::invalid_argument("a special token lies outside the vocabulary");
+  vocabulary_mean = table("output_mean", 1, spec.width);
+  require(vocabulary_mean, "output_mean");
+  if (spec.eos < 0 || spec.eos >= vocabulary->outputs)
+    throw std::invalid_argument("EOS lies outside the vocabulary");
 }
 
 const Matrix* Model::matrix(const std::string& name, int outputs, int inputs) const {

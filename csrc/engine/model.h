@@ -21,18 +21,25 @@ struct Spec {
   bool pre_norm;
   float norm_epsilon;
   Epilogue activation;
-  int start, eos;
+  int eos;
+  int unplaced;  // The token that gets no position, or -1.
 };
 
 // Rows of floats that are used as they are: embeddings, a norm's gain, position biases.
 struct Table {
   Table(const float* values, int count, int columns);
+  // A view of the `bytes` of another such table.
+  Table(int count, int columns, const void* packed);
 
   const float* operator[](int row) const { return &values[row * stride]; }
 
   int count, columns;
   size_t stride;  // With zeros for padding, like the rows of a RowBuffer and a vector more.
-  Buffer<float> values;
+  size_t bytes;
+  const float* values;
+
+ private:
+  Buffer<float> owned_;
 };
 
 struct Weights {
@@ -105,6 +112,7 @@ class Model {
   int hidden_width = 0;  // Of the feed-forward blocks.
   Stack encoder, decoder;
   const Matrix* vocabulary;
+  const Table* vocabulary_mean;  // Which packing took from each token's weights.
   // The head that it was trained with, and one fitted later, whose lengths then count.
   std::optional<HeadWeights> length_head, predictor;
 

@@ -27,9 +27,20 @@ void check(const Request& request, const Model& model) {
           "the source's length is out of range");
   require(!request.length_weight || request.target_length || model.length_head || model.predictor,
           "the policy needs a length, and the model has no head");
-  for (int token : request.source)
-    require(token >= 0 && token < model.encoder.embedding->count,
-            "a source token lies outside the vocabulary");
+  const auto require_known = [&](const std::vector<int>& tokens, const Stack& stack) {
+    for (int token : tokens)
+      require(token >= 0 && token < stack.embedding->count, "a token lies outside the vocabulary");
+  };
+  require_known(request.source, model.encoder);
+  for (const auto& tokens : {request.banned, request.forced, {request.start}})
+    require_known(tokens, model.decoder);
+  const Rules& rules = request.rules;
+  for (const std::vector<int>& tokens : rules.banned_sequences) {
+    require(!tokens.empty(), "a banned sequence's length is out of range");
+    require_known(tokens, model.decoder);
+  }
+  require(rules.no_repeat_ngram >= 0 && rules.finishers >= 0 && rules.finishers <= kMaxBeam,
+          "a rule is out of range");
 }
 
 }  // namespace

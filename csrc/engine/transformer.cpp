@@ -1,5 +1,7 @@
 #include "engine/transformer.h"
 
+#include <numeric>
+
 namespace lenbeam {
 
 Transformer::Transformer(const Model& model)
@@ -107,6 +109,10 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
     if (decoder.layers[layer].connection.state) connect(rows, layer);
   }
   normalize_state(decoder.final_norm);
+  const float* mean = (*model_.vocabulary_mean)[0];
+  for (size_t row = 0; row < rows.size(); ++row)
+    if (summaries[row].needs_shift())
+      summaries[row].shift = std::inner_product(mean, mean + model_.spec.width, state_[row], 0.0);
   model_.kernels.project_and_summarize(*model_.vocabulary, state_, summaries, scratch_);
 }
 
@@ -123,7 +129,7 @@ void Transformer::embed(const Stack& stack, int row, int token, int position) {
   const int padded = round_up(model_.spec.width, kRowPadding);
   float* to = state_[row];
   std::copy_n((*stack.embedding)[token], padded, to);
-  if (stack.positions)
+  if (stack.positions && token != model_.spec.unplaced)
     std::transform(to, to + padded, (*stack.positions)[position], to, std::plus<>());
 }
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from lenbeam.backends.rules import Rules
 from lenbeam.length.policies import Tables
 
 NOT_A_NUMBER = "the model's logits are NaN or infinite, so its weights are probably damaged"
+_NO_RULES = Rules()
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,9 @@ class Request:
     banned: tuple[int, ...]
     tables: Tables
     target_length: float | None = None  # From 1 up. It takes the place of the predicted one.
+    start: int | None = None  # In place of the model's own start token.
+    forced: tuple[int, ...] = ()  # The first tokens of every hypothesis. They count in its length.
+    rules: Rules = _NO_RULES
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,15 @@
 """The C++ engine as a back end. It never imports torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from lenbeam import _native, machine
 from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
-from lenbeam.backends.packing import Packer
-from lenbeam.checkpoints.spec import ModelSpec, WeightReader
+from lenbeam.backends.packed_cache import cached
+from lenbeam.backends.packing import Packed, Rewriter, engine_spec, head_weights
+from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.errors import SentenceError
 from lenbeam.length.predictor import Predictor
 
@@ -18,21 +22,22 @@ _CAUSES = {
 
 class NativeBackend:
     def __init__(
-        self,
-        spec: ModelSpec,
-        read: WeightReader,
-        predictor: Predictor | None,
-        precision: str,
-        threads: int,
+        self, network: Network, predictor: Predictor | None, precision: str, threads: int
     ) -> None:
         self.lookahead = 256 * threads
+        self._start = network.spec.start
         kernels = _native.Kernels.named(machine.instruction_set())
-        packer = Packer(spec, read, kernels, _native.Precision[precision])
+        weights = _native.Weights()
+        for name, rows, columns, kind, data in _pack(network, predictor, precision, kernels):
+            if kind is None:
+                weights.add_table(data, name, rows, columns)
+            else:
+                weights.add_matrix(data, name, rows, columns, kernels, _native.Precision[kind])
         self._engine = _native.Engine(
-            kernels, packer.engine_spec(), packer.precision, packer.pack(predictor), threads
+            kernels, engine_spec(network.spec), _native.Precision[precision], weights, threads
         )
 
-    def submit(self, requests: Sequence[Request]) -> "_Job":
+    def submit(self, requests: Sequence[Request]) -> "NativeJob":
         native = [
             _native.Request(
                 each.source,
@@ -41,16 +46,47 @@ class NativeBackend:
                 each.banned,
                 *each.tables,
                 each.target_length or 0,
+                self._start if each.start is None else each.start,
+                each.forced,
+                _native.Rules(each.rules),
             )
             for each in requests
         ]
-        return _Job(self._engine, self._engine.submit(native))
+        return NativeJob(self._engine, self._engine.submit(native))
 
 
-class _Job:
+# Weights that are not finite are passed on, and the first step that meets one reports it.
+@np.errstate(all="ignore")
+def _pack(
+    network: Network, predictor: Predictor | None, precision: str, kernels: _native.Kernels
+) -> list[Packed]:
+    def pack() -> Iterator[Packed]:
+        return (weight.pack(kernels) for weight in Rewriter(network.spec, network.read, precision))
+
+    name = f"{machine.instruction_set()}-{precision}"
+    facts = replace(network.spec, unplaced_pad=False)  # Which changes no weight.
+    packed = cached(network.paths, name, facts, pack) if network.paths else list(pack())
+    if predictor:
+        read = predictor.weights.__getitem__
+        head = head_weights("predictor", predictor.facts.head, network.spec.width, read)
+        packed += (weight.pack(kernels) for weight in head)
+    return packed
+
+
+class NativeJob:
     def __init__(self, engine: _native.Engine, job: _native.Job) -> None:
         self._engine = engine  # Its threads must outlive the job.
         self._job = job
+
+    def over(self) -> bool:
+        return self._job.over()
+
+    def steps(self, sentence: int) -> Iterator[_native.Step]:
+        """The tokens of a traced request as they come. It ends with the job."""
+        count = 0
+        while steps := self._job.steps(sentence, count):
+            yield from steps
+            count += len(steps)
 
     def wait(self) -> list[Result]:
         results = self._job.wait()

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
+from lenbeam.backends.reference_rules import admitted, edit, forced_token, stops
+from lenbeam.backends.rules import Rules
 from lenbeam.errors import SentenceError
 
 
@@ -26,15 +28,31 @@ class Model(Protocol):
         """The state whose row i continues the row parents[i]."""
 
 
-def best_candidates(
-    logits: Tensor, sums: Tensor, eos_bonus: float, beam: int, eos: int, banned: Sequence[int]
-) -> list[tuple[float, int, int]]:
-    """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
+def log_softmax(logits: Tensor) -> Tensor:
     # A float32 sum over the vocabulary would drop its thousands of tiny terms.
     log_probabilities = logits.log_softmax(dim=1, dtype=torch.float64).float()
     if log_probabilities.isnan().any():
         raise FloatingPointError(NOT_A_NUMBER)
-    log_probabilities[:, list(banned)] = -torch.inf
+    return log_probabilities
+
+
+def best_candidates(
+    logits: Tensor,
+    sums: Tensor,
+    eos_bonus: float,
+    beam: int,
+    eos: int,
+    banned: Sequence[int],
+    rules: Rules | None = None,
+    histories: Sequence[list[int]] = (),
+) -> list[tuple[float, int, int]]:
+    """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
+    log_probabilities = logits.clone() if rules and rules.on_logits else log_softmax(logits)
+    log_probabilities[:, [*banned, eos] if eos_bonus == -math.inf else list(banned)] = -torch.inf
+    if rules:
+        edit(log_probabilities, rules, histories)
+        if rules.on_logits or rules.renormalize:
+            log_probabilities = log_softmax(log_probabilities)
     scores = sums[:, None] + log_probabilities
     scores[:, eos] += eos_bonus
     scores = scores.flatten()
@@ -49,23 +67,34 @@ def best_candidates(
 def beam_search(
     model: Model, state: Any, request: Request, length: float, start: int, eos: int
 ) -> list[Hypothesis]:
-    beam, tables = request.beam, request.tables
+    beam, tables, rules = request.beam, request.tables, request.rules
     bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
-    live: list[tuple[float, list[int]]] = [(0.0, [start])]
-    finished = []
-    for eos_bonus, scale, offset in zip(
-        bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True
+    live = [(0.0, [start if request.start is None else request.start])]
+    finished, best_ended = [], False
+    for step, (eos_bonus, scale, offset) in enumerate(
+        zip(bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True)
     ):
-        logits, state = model.step(state, torch.tensor([tokens[-1] for _, tokens in live]))
-        sums = torch.tensor([score for score, _ in live])
-        candidates = best_candidates(logits, sums, eos_bonus, beam, eos, request.banned)
-        for score, parent, token in candidates[:beam]:
-            if token == eos:
-                finished.append(Hypothesis(live[parent][1][1:], score * scale + offset, False))
-        survivors = [candidate for candidate in candidates if candidate[2] != eos][:beam]
-        if len(finished) >= beam or not survivors:
+        sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
+        logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
+        if (forced := forced_token(request, step, eos)) is None:
+            candidates = best_candidates(
+                logits, sums, eos_bonus, beam, eos, request.banned, rules, histories
+            )
+        else:
+            logits = logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf)
+            costs = log_softmax(logits)[:, forced]
+            sums = sums + costs if rules.scores_forced else sums
+            candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
+        ending = eos if step >= len(request.forced) else None
+        candidates = admitted(candidates, request, step, eos)
+        for rank, (score, parent, token) in enumerate(candidates[:beam]):
+            if token == ending:
+                finished.append(Hypothesis(histories[parent][1:], score * scale + offset, False))
+                best_ended |= rank == 0
+        survivors = [candidate for candidate in candidates if candidate[2] != ending][:beam]
+        if not survivors or stops(request, step, finished, survivors[0][0], best_ended):
             break
-        live = [(score, [*live[parent][1], token]) for score, parent, token in survivors]
+        live = [(score, [*histories[parent], token]) for score, parent, token in survivors]
         state = model.reorder(state, torch.tensor([parent for _, parent, _ in survivors]))
     else:
         finished += [Hypothesis(tokens[1:], score * scale + offset, True) for score, tokens in live]

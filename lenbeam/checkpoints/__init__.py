@@ -1,22 +1,43 @@
 """One importer for each model family. All give a ModelSpec and weights under the same names."""
 
 import os
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from lenbeam.checkpoints import own, t5
-from lenbeam.checkpoints.checkpoint import Checkpoint
+from lenbeam.checkpoints import bart, own, t5
+from lenbeam.checkpoints.checkpoint import Checkpoint, Network
 from lenbeam.checkpoints.files import ModelFiles
+from lenbeam.checkpoints.tensors import Tensors
 from lenbeam.errors import ModelError
 
-IMPORTERS = {"t5": t5.load, own.MODEL_TYPE: own.load}
+Importer = TypeVar("Importer")
+NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
+CHECKPOINTS = dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
+CHECKPOINTS[own.MODEL_TYPE] = own.load
 
 
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     files = ModelFiles(model)
     config = files.read_json("config.json")
-    family = str(config.get("model_type"))
-    if family not in IMPORTERS:
+    if "model_type" not in config and files.find("model.bin"):
         raise ModelError(
-            f"{files.name} has the unsupported model type {family!r}; "
-            f"lenbeam runs {', '.join(IMPORTERS)}"
+            f"{files.name} is a CTranslate2 folder, which holds no tokenizer: "
+            "open it with lenbeam.compat.ctranslate2.Translator"
         )
-    return IMPORTERS[family](files, config)
+    return _importer(files.name, config, CHECKPOINTS)(files, config)
+
+
+def load_network(name: str, config: dict[str, Any], tensors: Tensors) -> Network:
+    return _importer(name, config, NETWORKS)(name, config, tensors)
+
+
+def _importer(name: str, config: dict[str, Any], importers: Mapping[str, Importer]) -> Importer:
+    family = str(config.get("model_type"))
+    if family not in importers:
+        raise ModelError(
+            f"{name} has the unsupported model type {family!r}; "
+            f"lenbeam runs the encoder-decoder types {', '.join(importers)}"
+        )
+    if config.get("is_encoder_decoder") is False:
+        raise ModelError(f"{name} is only half of a {family} model; lenbeam runs encoder-decoders")
+    return importers[family]

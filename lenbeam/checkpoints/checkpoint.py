@@ -1,11 +1,27 @@
 """What an importer makes of a model's files."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
+from lenbeam.checkpoints.languages import listing, matching
 from lenbeam.checkpoints.spec import ModelSpec, WeightReader
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import DEFAULT_ALPHA
+from lenbeam.text.codec import Codec, Frame
 from lenbeam.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Network:
+    """A model without its text."""
+
+    name: str
+    spec: ModelSpec
+    read: WeightReader
+    paths: tuple[Path, ...] = field(default=(), kw_only=True)  # That the weights come from, if any.
 
 
 @dataclass(frozen=True)
@@ -19,19 +35,52 @@ class Task:
     def __str__(self) -> str:
         if self.target is None:
             return f"the prefix {self.prefix!r}"
-        return f"{self.source} to {self.target}"
+        return f"{self.source} to {self.target}" if self.source else f"to {self.target}"
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    name: str
-    spec: ModelSpec
-    read: WeightReader
+class Habits:
+    """The search that a checkpoint asks for, where the caller is silent. Summaries need theirs."""
+
+    min_length: int = 1
+    max_length: int | None = None
+    no_repeat_ngram: int = 0
+    power: float = 1.0
+
+
+@dataclass(frozen=True)
+class Tags:
+    """The tokens by which a multilingual model is told both languages."""
+
+    tokens: Mapping[str, int]  # By the model's own codes.
+    place: Literal["first", "last"]  # In the source. With "last", the target's is the start token.
+    source: str  # What its tokenizer assumes.
+    target: str | None  # That it was tuned for, if only one.
+
+    def frame(self, source: str, target: str, plain: Frame) -> Frame:
+        if self.place == "last":
+            return replace(plain, after=(self.tokens[source],), start=self.tokens[target])
+        return replace(plain, before=(self.tokens[source],), forced=(self.tokens[target],))
+
+
+@dataclass(frozen=True)
+class Checkpoint(Network):
     tokenizer: Tokenizer
-    tasks: tuple[Task, ...]  # That it declares.
+    tasks: tuple[Task, ...] = ()  # That it declares.
     alpha: float = DEFAULT_ALPHA  # For its own length head, if it has one.
+    frame: Frame = field(default_factory=Frame)
+    tags: Tags | None = None
+    habits: Mapping[str, Habits] = field(default_factory=dict)  # By a task's prefix.
+
+    def codec(self, task: Task) -> Codec:
+        frame = self.frame
+        if self.tags and task.source and task.target:
+            frame = self.tags.frame(task.source, task.target, frame)
+        return Codec(self.tokenizer, self.spec.eos, task.prefix, frame)
 
     def task_for(self, source: str | None, target: str | None, prefix: str | None) -> Task:
+        if self.tags:
+            return self._tagged(self.tags, source, target, prefix or "")
         if prefix is not None:
             declared = (task for task in self.tasks if task.prefix == prefix)
             task = next(declared, Task(None, None, prefix))
@@ -48,20 +97,46 @@ class Checkpoint:
                 f"{self.name} declares no languages: give its task prefix in their place, "
                 "such as 'translate English to German: '"
             )
-        matches = [
-            task
-            for task in self.tasks
-            if source in (None, task.source) and target in (None, task.target)
-        ]
+        matches = _narrow(_narrow(list(self.tasks), "source", source), "target", target)
         if len(matches) == 1:
             return matches[0]
-        pairs = ", ".join(map(str, self.tasks))
         if matches:
-            missing = "target" if target is None else "source"
-            raise OptionError(f"{self.name} needs a {missing} language: it translates {pairs}")
+            missing = "source" if len({task.target for task in matches}) == 1 else "target"
+            raise OptionError(
+                f"{self.name} needs a {missing} language: it translates {listing(matches)}"
+            )
         asked = " ".join(
             f"{word} {code!r}"
             for word, code in (("from", source), ("to", target))
             if code is not None
         )
-        raise OptionError(f"{self.name} does not translate {asked}: it translates {pairs}")
+        raise OptionError(
+            f"{self.name} does not translate {asked}: it translates {listing(self.tasks)}"
+        )
+
+    def _tagged(self, tags: Tags, source: str | None, target: str | None, prefix: str) -> Task:
+        def own_code(code: str) -> str:
+            match matching(code, tags.tokens):
+                case [found]:
+                    return found
+                case []:
+                    cause = f"lacks the language {code!r}: it has {listing(tags.tokens)}"
+                case several:
+                    cause = f"has {listing(several)} for {code!r}: choose one"
+            raise OptionError(f"{self.name} {cause}")
+
+        if (target := target or tags.target) is None:
+            raise OptionError(f"{self.name} needs a target language: it has {listing(tags.tokens)}")
+        task = Task(own_code(source or tags.source), own_code(target), prefix)
+        if source is None:
+            message = f"{self.name} was given no source language, so it reads {task.source}"
+            warnings.warn(message, stacklevel=5)
+        return task
+
+
+def _narrow(tasks: list[Task], side: str, code: str | None) -> list[Task]:
+    """A task that does not name its language on that side takes any."""
+    if code is None:
+        return tasks
+    codes = matching(code, {getattr(task, side) for task in tasks} - {None})
+    return [task for task in tasks if getattr(task, side) in (None, *codes)]

@@ -4,14 +4,13 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import ml_dtypes  # noqa: F401 (teaches numpy the bfloat16 that many checkpoints use)
-import numpy as np
-from safetensors import SafetensorError, safe_open
+import msgspec
 
-from lenbeam.checkpoints.spec import Array
 from lenbeam.errors import ModelError
+
+Content = TypeVar("Content")
 
 
 class ModelFiles:
@@ -38,15 +37,18 @@ class ModelFiles:
             raise ModelError(f"the model {self.name} has no {filename}")
         return path
 
+    def require_tokenizer(self, *choices: str) -> Path:
+        """The first of these files that is there."""
+        for filename in choices:
+            if path := self.find(filename):
+                return path
+        raise ModelError(f"the model {self.name} has no tokenizer: no {' or '.join(choices)}")
+
     def read_json(self, filename: str) -> dict[str, Any]:
-        path = self.require(filename)
-        try:
-            content = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise ModelError(f"{path} cannot be read: {error}") from None
-        if not isinstance(content, dict):
-            raise ModelError(f"{path} does not hold a JSON object")
-        return content
+        return read_json(self.require(filename), dict[str, Any])
+
+    def optional_json(self, filename: str) -> dict[str, Any]:
+        return self.read_json(filename) if self.find(filename) else {}
 
     def _fetch(self, filename: str) -> Path | None:
         # Imported late, because it is slow to import and a folder does not need it.
@@ -68,29 +70,8 @@ class ModelFiles:
             ) from None
 
 
-class TensorFile:
-    """A safetensors file, read a tensor at a time so that loading takes little memory."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            self._file = safe_open(path, "numpy", backend="pread")
-        except (SafetensorError, OSError) as error:
-            raise ModelError(f"{path} is truncated or damaged: {error}") from None
-        self.names = frozenset(self._file.keys())
-
-    def read(self, name: str, shape: tuple[int, ...]) -> Array:
-        if name not in self.names:
-            raise ModelError(f"{self.path} lacks the weight {name}")
-        stored = self._file.get_slice(name)
-        if tuple(stored.get_shape()) != shape:
-            raise ModelError(
-                f"{self.path}: {name} has the shape {tuple(stored.get_shape())}, "
-                f"where the model's config gives {shape}"
-            )
-        if stored.get_dtype() not in ("F64", "F32", "F16", "BF16"):
-            raise ModelError(f"{self.path}: {name} has the unsupported type {stored.get_dtype()}")
-        try:
-            return np.require(self._file.get_tensor(name), np.float32, ["C", "W"])
-        except (SafetensorError, OSError) as error:
-            raise ModelError(f"{self.path} is truncated or damaged: {error}") from None
+def read_json(path: Path, kind: type[Content]) -> Content:
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise ModelError(f"{path} cannot be read: {error}") from None

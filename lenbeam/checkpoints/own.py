@@ -8,13 +8,14 @@ import msgspec
 from safetensors.numpy import save
 
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
-from lenbeam.checkpoints.files import ModelFiles, TensorFile
+from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checkpoints.stored import check_version
+from lenbeam.checkpoints.tensors import SafeTensors
 from lenbeam.errors import ModelError
 from lenbeam.length.policies import Alpha
 from lenbeam.text.files import write_file
-from lenbeam.text.tokenizer import load_tokenizer
+from lenbeam.text.tokenizer import SentencePieceTokenizer
 
 MODEL_TYPE = "lenbeam"
 FORMAT_VERSION = 1
@@ -32,21 +33,22 @@ class _Config:
     spec: ModelSpec
 
 
-def load(files: ModelFiles, stored_config: dict[str, Any]) -> Checkpoint:
+def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
     path = files.require("config.json")
-    check_version(path, stored_config.get("format_version"), FORMAT_VERSION)
+    check_version(path, stored.get("format_version"), FORMAT_VERSION)
     try:
-        config = msgspec.convert(stored_config, _Config)
+        config = msgspec.convert(stored, _Config)
     except msgspec.ValidationError as error:
         raise ModelError(f"{path} is damaged: {error}") from None
-    tensors, shapes = TensorFile(files.require(WEIGHTS_FILE)), config.spec.weight_shapes()
+    tensors, shapes = SafeTensors([files.require(WEIGHTS_FILE)]), config.spec.weight_shapes()
     return Checkpoint(
         files.name,
         config.spec,
         lambda name: tensors.read(name, shapes[name]),
-        load_tokenizer(files.require(VOCABULARY_FILE), files.name),
+        SentencePieceTokenizer(files.require(VOCABULARY_FILE)),
         (Task(config.source, config.target, ""),),
         config.alpha,
+        paths=tensors.paths,
     )
 
 

@@ -27,6 +27,7 @@ class ModelSpec:
     """An encoder-decoder transformer. lenbeam/nn/transformer.py defines what each field does."""
 
     vocabulary: Size
+    source_vocabulary: Size | None = None  # Only if the encoder has embeddings of its own.
     width: Size
     heads: Size
     head_width: Size
@@ -47,6 +48,7 @@ class ModelSpec:
     # "relative" biases self-attention by distance, which counts up to `max_distance` either way.
     positions: Literal["absolute", "relative"]
     max_distance: Annotated[int, Meta(ge=0, le=1 << 20)] = 0
+    unplaced_pad: bool = False  # Whether the pad token gets no row of the position table.
 
     activation: Activation
     gated: bool = False
@@ -74,6 +76,9 @@ class ModelSpec:
             raise ValueError("a special token lies outside the vocabulary")
         if self.cross_concat and self.length_head is None:
             raise ValueError("cross_concat needs a length_head")
+
+    def source_tokens(self) -> int:
+        return self.source_vocabulary or self.vocabulary
 
     def stacks(self) -> list[tuple[str, int, int]]:
         """The name, the layer count and the longest sequence of the encoder and the decoder."""
@@ -121,6 +126,8 @@ class ModelSpec:
         if self.length_head:
             head = self.length_head.weight_shapes(width)
             shapes |= {f"length_head.{name}": shape for name, shape in head.items()}
+        if self.source_vocabulary:
+            shapes["source_embedding.weight"] = (self.source_vocabulary, width)
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)
         if self.output_bias:

@@ -1,23 +1,25 @@
-"""T5, in its original form and that of version 1.1, as transformers saves it."""
+"""T5, Flan-T5 and mT5, as transformers saves them."""
 
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lenbeam.checkpoints.checkpoint import Checkpoint, Task
-from lenbeam.checkpoints.files import ModelFiles, TensorFile
+from lenbeam.checkpoints.checkpoint import Checkpoint, Network, Task
+from lenbeam.checkpoints.config import ACTIVATIONS, Config, read_habits
+from lenbeam.checkpoints.embeddings import Embeddings
+from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import Activation, Array, ModelSpec
-from lenbeam.errors import ModelError
-from lenbeam.text.tokenizer import Tokenizer, load_tokenizer
+from lenbeam.checkpoints.tensors import Tensors, open_tensors
+from lenbeam.text.tokenizer import JsonTokenizer, SentencePieceTokenizer
 
 # T5 has no position table to set a limit.
 MAX_SOURCE = 4096
 MAX_TARGET = 3 * MAX_SOURCE + 10
 
-# What transformers assumes where a config is silent.
 DEFAULTS: dict[str, Any] = {
     "vocab_size": 32128,
     "d_model": 512,
@@ -32,13 +34,12 @@ DEFAULTS: dict[str, Any] = {
     "pad_token_id": 0,
     "eos_token_id": 1,
 }
-ACTIVATIONS: dict[str, Activation] = {
-    "relu": "relu",
-    "gelu": "gelu",
-    "gelu_new": "gelu_tanh",
-    "gelu_pytorch_tanh": "gelu_tanh",
-    "silu": "swish",
-    "swish": "swish",
+MT5_DEFAULTS = DEFAULTS | {
+    "vocab_size": 250112,
+    "d_ff": 1024,
+    "num_layers": 8,
+    "num_heads": 6,
+    "feed_forward_proj": "gated-gelu",
 }
 BLOCKS = {
     "self_attention": "SelfAttention",
@@ -47,25 +48,54 @@ BLOCKS = {
 }
 
 
-def load(files: ModelFiles, stored_config: dict[str, Any]) -> Checkpoint:
-    config = _Config(files.name, stored_config)
-    tokenizer = load_tokenizer(
-        files.find("tokenizer.json") or files.find("spiece.model"), files.name
+def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
+    path = files.require_tokenizer("tokenizer.json", "spiece.model")
+    tokenizer = JsonTokenizer(path) if path.suffix == ".json" else SentencePieceTokenizer(path)
+    found = network(files.name, stored, open_tensors(files))
+    tasks, habits = [], {}
+    declared = stored.get("task_specific_params")
+    for task in declared.items() if isinstance(declared, dict) else ():
+        match task:
+            case "summarization", {"prefix": str(prefix)}:
+                habits[prefix] = read_habits(files.name, task[1], MAX_TARGET)
+            case name, {"prefix": str(prefix)} if pair := re.fullmatch(
+                r"translation_(.+)_to_(.+)", name
+            ):
+                tasks.append(Task(pair[1], pair[2], prefix))
+    spec = replace(found.spec, unknown=tokenizer.unknown)
+    return Checkpoint(
+        files.name, spec, found.read, tokenizer, tuple(tasks), habits=habits, paths=found.paths
     )
-    tensors = TensorFile(files.require("model.safetensors"))
-    spec = _spec(config, tensors, tokenizer)
+
+
+def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
+    is_mt5 = stored["model_type"] == "mt5"
+    config = Config(model, stored, MT5_DEFAULTS if is_mt5 else DEFAULTS)
+    config.values.setdefault("num_decoder_layers", config.values["num_layers"])
+    config.values.setdefault("decoder_start_token_id", config.values["pad_token_id"])
+    # Older configs say "unscaled" by saying "untied". Newer ones say "tied" whatever they store.
+    tied = config.values.get("tie_word_embeddings", True)
+    embeddings = Embeddings.find(tensors, "", tied)
+    spec = _spec(
+        config, embeddings, not is_mt5 and config.values.get("scale_decoder_outputs", tied)
+    )
     buckets = config.integer("relative_attention_num_buckets", 4, 2 * spec.max_distance - 1)
     shapes = spec.weight_shapes()
 
     def read(name: str) -> Array:
         stack, _, rest = name.partition(".")
         if rest != "position_bias":
-            return tensors.read(_stored_name(name, spec), shapes[name])
-        stored = f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
-        table = tensors.read(stored, (buckets, spec.heads))
-        return table[distance_buckets(buckets, spec.max_distance, stack == "encoder")].T.copy()
+            stored_name = embeddings.stored_names().get(name) or _stored_name(name, spec)
+            return tensors.read(stored_name, shapes[name])
+        stored_name = f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
+        return bias_by_distance(tensors.read(stored_name, (buckets, spec.heads)), spec, stack)
 
-    return Checkpoint(files.name, spec, read, tokenizer, _tasks(stored_config))
+    return Network(model, spec, read, paths=tensors.paths)
+
+
+def bias_by_distance(by_bucket: Array, spec: ModelSpec, stack: str) -> Array:
+    buckets = distance_buckets(len(by_bucket), spec.max_distance, stack == "encoder")
+    return by_bucket[buckets].T.copy()
 
 
 def distance_buckets(buckets: int, max_distance: int, both_ways: bool) -> NDArray[np.int64]:
@@ -87,52 +117,23 @@ def distance_buckets(buckets: int, max_distance: int, both_ways: bool) -> NDArra
     return np.where(both_ways & (offsets > 0), found + per_side, found)
 
 
-class _Config:
-    def __init__(self, model: str, stored: dict[str, Any]) -> None:
-        self.model = model
-        self.values = DEFAULTS | {key: value for key, value in stored.items() if value is not None}
-        self.values.setdefault("num_decoder_layers", self.values["num_layers"])
-        self.values.setdefault("decoder_start_token_id", self.values["pad_token_id"])
-
-    def refuse(self, key: str) -> ModelError:
-        return ModelError(
-            f"{self.model}: config.json has the unsupported {key} {self.values[key]!r}"
-        )
-
-    def integer(self, key: str, lowest: int = 1, highest: int = 1 << 20) -> int:
-        match self.values[key]:
-            case int(value) | [int(value)] if lowest <= value <= highest:
-                return value
-        raise self.refuse(key)
-
-    def epsilon(self) -> float:
-        value = self.values["layer_norm_epsilon"]
-        if not isinstance(value, int | float) or not 0 <= value <= 1:
-            raise self.refuse("layer_norm_epsilon")
-        return value
-
-    def feed_forward(self) -> tuple[Activation, bool]:
-        """The activation, and whether it gates. Configs that name them outright are believed."""
-        kind = str(self.values["feed_forward_proj"])
-        implied = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
-        if implied not in ACTIVATIONS:
-            raise self.refuse("feed_forward_proj")
-        name = str(self.values.get("dense_act_fn", implied))
-        if name not in ACTIVATIONS:
-            raise self.refuse("dense_act_fn")
-        return ACTIVATIONS[name], bool(self.values.get("is_gated_act", kind.startswith("gated-")))
+def _feed_forward(config: Config) -> tuple[Activation, bool]:
+    """The activation, and whether it gates. Configs that name them outright are believed."""
+    kind = str(config.values["feed_forward_proj"])
+    implied = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
+    if implied not in ACTIVATIONS:
+        raise config.refuse("feed_forward_proj")
+    config.values.setdefault("dense_act_fn", implied)
+    gated = config.values.get("is_gated_act", kind.startswith("gated-"))
+    return config.activation("dense_act_fn"), bool(gated)
 
 
-def _spec(config: _Config, tensors: TensorFile, tokenizer: Tokenizer) -> ModelSpec:
-    if "quantization_config" in config.values:
-        raise config.refuse("quantization_config")
+def _spec(config: Config, embeddings: Embeddings, scaled: bool) -> ModelSpec:
     vocabulary, width = config.integer("vocab_size"), config.integer("d_model")
-    activation, gated = config.feed_forward()
-    # Older configs say "unscaled" by saying "untied". Newer ones say "tied" whatever they store.
-    tied = config.values.get("tie_word_embeddings", True)
-    scaled = config.values.get("scale_decoder_outputs", tied)
+    activation, gated = _feed_forward(config)
     return ModelSpec(
         vocabulary=vocabulary,
+        source_vocabulary=None if embeddings.source == embeddings.target else vocabulary,
         width=width,
         heads=config.integer("num_heads"),
         head_width=config.integer("d_kv"),
@@ -142,7 +143,7 @@ def _spec(config: _Config, tensors: TensorFile, tokenizer: Tokenizer) -> ModelSp
         max_source=MAX_SOURCE,
         max_target=MAX_TARGET,
         norm="rms",
-        norm_epsilon=config.epsilon(),
+        norm_epsilon=config.number("layer_norm_epsilon", 0, 1),
         pre_norm=True,
         final_norm=True,
         positions="relative",
@@ -150,24 +151,19 @@ def _spec(config: _Config, tensors: TensorFile, tokenizer: Tokenizer) -> ModelSp
         activation=activation,
         gated=gated,
         biases=False,
-        tied_output=tied and "lm_head.weight" not in tensors.names,
+        tied_output=embeddings.output == embeddings.target,
         output_scale=width**-0.5 if scaled else 1.0,
         start=config.integer("decoder_start_token_id", 0, vocabulary - 1),
         eos=config.integer("eos_token_id", 0, vocabulary - 1),
         pad=config.integer("pad_token_id", 0, vocabulary - 1),
-        unknown=tokenizer.unknown,
+        unknown=None,
         keep_float32=("feed_forward.out",) if gated else (),
     )
 
 
 def _stored_name(name: str, spec: ModelSpec) -> str:
-    match name.split("."):
-        case ["embedding", _]:
-            return "shared.weight"
-        case ["output_weight"]:
-            return "lm_head.weight"
-        case [stack, "final_norm", _]:
-            return f"{stack}.final_layer_norm.weight"
+    if name.endswith(".final_norm.weight"):
+        return name.replace("final_norm", "final_layer_norm")
     stack, _, layer, block, part, _ = name.split(".")
     place = min(list(BLOCKS).index(block), 1 if stack == "encoder" else 2)
     prefix = f"{stack}.block.{layer}.layer.{place}"
@@ -178,15 +174,3 @@ def _stored_name(name: str, spec: ModelSpec) -> str:
     else:
         parts = {"query": "q", "key": "k", "value": "v", "out": "o"}
     return f"{prefix}.{BLOCKS[block]}.{parts[part]}.weight"
-
-
-def _tasks(config: dict[str, Any]) -> tuple[Task, ...]:
-    tasks = config.get("task_specific_params")
-    found = []
-    for task in tasks.items() if isinstance(tasks, dict) else ():
-        match task:
-            case name, {"prefix": str(prefix)} if pair := re.fullmatch(
-                r"translation_(.+)_to_(.+)", name
-            ):
-                found.append(Task(pair[1], pair[2], prefix))
-    return tuple(found)

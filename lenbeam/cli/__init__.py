@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from types import FrameType
 
 import click
@@ -14,6 +15,7 @@ from lenbeam.cli.info import info
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
+from lenbeam.progress import say
 
 BAD_INPUT = 2
 
@@ -39,6 +41,7 @@ def main() -> None:
             signal.signal(number, _stop)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.showwarning = lambda message, *_, **__: say(f"lenbeam: {message}")
     try:
         lenbeam(prog_name="lenbeam")
     except (LenbeamError, OSError) as error:

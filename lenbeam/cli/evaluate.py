@@ -16,12 +16,11 @@ from lenbeam.cli.shared import (
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
 from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted, choose_policy
-from lenbeam.opening import require_extra
+from lenbeam.opening import load_pipeline, require_extra
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
 from lenbeam.text.files import LineError, writing
 from lenbeam.text.parallel import read_parallel
-from lenbeam.translator import Translator
 
 if TYPE_CHECKING:
     from lenbeam.evaluation.compare import Score, System
@@ -60,7 +59,7 @@ def evaluate(
     text = read_parallel([source_file], [reference])
     if not any(line.strip() for line in text.targets):
         raise LenbeamError(f"{reference} has no text")
-    pipeline = Translator(**model_options)._pipeline
+    pipeline = load_pipeline(**model_options)
     searches = _searches(pipeline, length, beam, alpha)
     if report:
         if pipeline.head is None:

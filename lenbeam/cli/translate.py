@@ -13,14 +13,14 @@ from tqdm import tqdm
 
 from lenbeam.cli.shared import engine_options, search_options, task_options, with_alpha
 from lenbeam.errors import OptionError, SentenceError
-from lenbeam.length.policies import POLICIES, choose_policy
+from lenbeam.length.policies import POLICIES
+from lenbeam.opening import load_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
 from lenbeam.progress import say
 from lenbeam.results import FLAG_MEANINGS
 from lenbeam.streaming import translate_stream
 from lenbeam.text.files import LineError, open_input, read_lines, replacing, writing
-from lenbeam.translator import Translator
 
 STANDARD_STREAM = "-"
 
@@ -47,7 +47,7 @@ STANDARD_STREAM = "-"
 @click.option(
     "--length", metavar="POLICY", default="auto", help=f"auto (the default), {', '.join(POLICIES)}."
 )
-@click.option("--min-length", default=1, help="In tokens, with EOS.")
+@click.option("--min-length", type=int, help="In tokens, with EOS.")
 @click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @click.option("--no-split", is_flag=True, help="Give each line to the model as it is.")
@@ -59,7 +59,7 @@ def translate(
     beam: int,
     length: str,
     alpha: float | None,
-    min_length: int,
+    min_length: int | None,
     max_length: int | None,
     allow_unknown: bool,
     no_split: bool,
@@ -69,16 +69,15 @@ def translate(
     name = "standard input" if input_path == STANDARD_STREAM else input_path
     # Neither sys.stdin nor closed by us: at exit, both would wait for the thread that reads it.
     file = open_input(0 if input_path == STANDARD_STREAM else input_path, name)
-    pipeline = Translator(**model_options)._pipeline
-    options = SearchOptions(
-        policy=choose_policy(with_alpha(length, alpha), pipeline.alpha),
+    pipeline = load_pipeline(**model_options)
+    options = pipeline.options(
+        with_alpha(length, alpha),
         beam=beam,
         min_length=min_length,
         max_length=max_length,
         allow_unknown=allow_unknown,
         split=not no_split,
     )
-    options.check(pipeline.spec.max_target)
     try:
         total = _check_ahead(file, name, pipeline, options)
         with _open_output(output_path) as output:

@@ -1,7 +1,7 @@
 """Scores a model on a test set, under several length policies."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,7 +62,7 @@ def run_system(pipeline: Pipeline, sources: list[str], options: SearchOptions) -
     found = pipeline.translate(sources, options)
     seconds = time.perf_counter() - start
     texts = [each.text for each in found]
-    tokens = sum(len(pipeline.tokenizer.encode(text)) + 1 for text in texts if text)
+    tokens = sum(len(pipeline.codec.target(text) or ()) for text in texts)
     return Output(texts, tokens / seconds, sum(Flag.LENGTH_CAP in each.flags for each in found))
 
 
@@ -72,8 +72,10 @@ def score_systems(
     """Their scores, and sacrebleu's signature for each measure."""
     bleu = BLEU(references=[references], force=True)
     metrics = {"bleu": bleu, "chrf": CHRF(references=[references])}
-    named = [(name, output.texts) for name, output in outputs.items()]
-    signatures, table = PairedTest(list(named), metrics, None, test_type="bs")()
+    named: list[tuple[str, Sequence[str]]] = [
+        (name, output.texts) for name, output in outputs.items()
+    ]
+    signatures, table = PairedTest(named, metrics, None, test_type="bs")()
     scores = [_scores([r for r in table[key] if isinstance(r, Result)]) for key in signatures]
     systems = [
         System(
@@ -114,11 +116,10 @@ def character_error_rate(texts: list[str], references: list[str]) -> float:
 def measure_lengths(pipeline: Pipeline, text: ParallelText) -> LengthTest:
     assert pipeline.head is not None
     predicted = np.array(pipeline.predict_length(text.sources))
-    sizes, true = (
-        np.array([len(pipeline.tokenizer.encode(line.strip())) + 1 for line in side])
-        for side in (text.sources, text.targets)
-    )
-    usable = (predicted > 0) & (true > 1)
+    codec = pipeline.codec
+    sizes = np.array([len(codec.tokenizer.encode(line.strip())) + 1 for line in text.sources])
+    true = np.array([len(codec.target(line.strip()) or ()) for line in text.targets])
+    usable = (predicted > 0) & (true > 0)
     if not usable.any():
         raise LenbeamError(f"{text.name}: no pair has text on both sides")
     return LengthTest(true[usable], predicted[usable], by_ratio(sizes[usable], pipeline.head.ratio))

@@ -79,8 +79,7 @@ def fit_predictor(
     torch.set_num_threads(threads)
     torch.manual_seed(SEED)
     train, dev = _corpora(checkpoint, task, text, dev_text, max_pairs)
-    prefix = len(checkpoint.tokenizer.encode(task.prefix.rstrip()))
-    sizes = np.maximum(train.source.sizes - prefix, 1)
+    sizes = np.maximum(train.source.sizes - checkpoint.codec(task).overhead(), 1)
     spec = HeadSpec(kind, average_ratio(sizes, train.target.sizes))
     model = Transformer.load(checkpoint.spec, checkpoint.read).requires_grad_(False)
     head = fit_head(spec, model, _encode(model, train), _encode(model, dev))
@@ -153,9 +152,7 @@ def _corpora(
     def encode(part: ParallelText, least: int, aloud: bool = True) -> Corpus:
         return encode_corpus(
             part,
-            checkpoint.tokenizer,
-            prefix=task.prefix,
-            eos=spec.eos,
+            checkpoint.codec(task),
             max_length=min(MAX_LENGTH, spec.max_source),
             least=least,
             say=say if aloud else say_nothing,

@@ -12,12 +12,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.length.spec import ADDITIVE_WIDTH, CHANNELS, CLASSES, POSITIONS, TAPS, WINDOW, HeadSpec
+from lenbeam.length.spec import (
+    ADDITIVE_WIDTH,
+    CHANNELS,
+    CLASSES,
+    LONGEST_LENGTH,
+    POSITIONS,
+    TAPS,
+    WINDOW,
+    HeadSpec,
+)
 
 DROPOUT = 0.2
 SIGMA = 2.0  # Of the convolutional head's target distribution.
 LOWEST_SCORE = -20.0
-LONGEST_LENGTH = 1e6
 
 ConvPool = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 

@@ -11,6 +11,7 @@ CLASSES = POSITIONS + 1  # Target lengths from 0.
 TAPS, CHANNELS, WINDOW = 3, 64, 8
 
 ADDITIVE_WIDTH = 128
+LONGEST_LENGTH = 1e6
 
 HeadKind = Literal["additive", "conv"]
 

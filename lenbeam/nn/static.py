@@ -123,7 +123,7 @@ class StaticTransformer:
         spec, decoder = self._spec, self._model.decoder
         x = self._model.embedding(rows.tokens) * spec.embedding_scale
         if spec.positions == "absolute":
-            x = x + decoder.positions[rows.positions][:, None]
+            x = x + decoder.position_rows(rows.tokens, rows.positions[:, None])
         bias = decoder.position_bias if spec.positions == "relative" else None
         lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
         heads, scale = (spec.heads, spec.head_width), spec.attention_scale

@@ -145,13 +145,13 @@ class Stack(nn.Module):
         self.layers = nn.ModuleList(self.each_layer)
         self.final_norm = make_norm(spec) if spec.final_norm else nn.Identity()
 
-    def begin(self, embedded: Tensor, first: int) -> tuple[Tensor, Tensor]:
+    def begin(self, tokens: Tensor, embedded: Tensor, first: int) -> tuple[Tensor, Tensor]:
         """The first layer's input and the self-attention bias, for positions from `first` on."""
         places = torch.arange(first + embedded.shape[1], device=embedded.device)
         offsets = places - places[first:, None]  # [queries, keys]
         x = embedded * self.spec.embedding_scale
         if self.spec.positions == "absolute":
-            x, bias = x + self.positions[places[first:]], x.new_zeros(offsets.shape)
+            x, bias = x + self.position_rows(tokens, places[first:]), x.new_zeros(offsets.shape)
         else:
             reach = self.spec.max_distance
             bias = self.position_bias[:, offsets.clamp(-reach, reach) + reach]
@@ -159,12 +159,19 @@ class Stack(nn.Module):
             bias = bias.masked_fill(offsets > 0, -torch.inf)
         return self.dropout(self.embedding_norm(x)), bias
 
+    def position_rows(self, tokens: Tensor, places: Tensor) -> Tensor:
+        rows = self.positions[places]
+        return rows * (tokens != self.spec.pad)[..., None] if self.spec.unplaced_pad else rows
+
 
 class Transformer(nn.Module):
     def __init__(self, spec: ModelSpec, dropout: float = 0.0) -> None:
         super().__init__()
         self.spec = spec
         self.embedding = nn.Embedding(spec.vocabulary, spec.width)
+        self.source_embedding = (
+            nn.Embedding(spec.source_vocabulary, spec.width) if spec.source_vocabulary else None
+        )
         self.encoder = Stack(spec, spec.encoder_layers, spec.max_source, is_decoder=False)
         self.decoder = Stack(spec, spec.decoder_layers, spec.max_target, is_decoder=True)
         self.output_weight = (
@@ -189,17 +196,22 @@ class Transformer(nn.Module):
         model.load_state_dict(weights, assign=True)
         return model.eval()
 
+    def embed_source(self, source: Tensor) -> Tensor:
+        embedded: Tensor = (self.source_embedding or self.embedding)(source)
+        return embedded
+
     def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         """Its output for the first `sizes` of each row of tokens, and the bias against the rest."""
-        x, bias = self.encoder.begin(self.embedding(source), 0)
+        x, bias = self.encoder.begin(source, self.embed_source(source), 0)
         padding = torch.arange(source.shape[1], device=source.device) >= sizes[:, None]
         source_bias = x.new_zeros(padding.shape).masked_fill(padding, -torch.inf)[:, None, None]
+        bias = bias + source_bias
         for layer in self.encoder.each_layer:
-            x = layer.feed_forward(layer.self_attention(x, bias + source_bias, None)[0])
+            x = layer.feed_forward(layer.self_attention(x, bias, None)[0])
         return self.encoder.final_norm(x), source_bias
 
     def head_features(self, encoded: Tensor, source: Tensor) -> Tensor:
-        return torch.cat([encoded, self.embedding(source) * self.spec.embedding_scale], dim=-1)
+        return torch.cat([encoded, self.embed_source(source) * self.spec.embedding_scale], dim=-1)
 
     def encode(self, source: Tensor, sizes: Tensor | None = None) -> DecoderState:
         """`source` is [batch, length]. With no `sizes`, it has no padding."""
@@ -218,7 +230,7 @@ class Transformer(nn.Module):
     def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
         """The logits [rows, length, vocabulary] that follow each of `tokens` [rows, length]."""
         x, bias = self.decoder.begin(
-            self.embedding(tokens), state.past[0].shape[3] if state.past else 0
+            tokens, self.embedding(tokens), state.past[0].shape[3] if state.past else 0
         )
         past = []
         for index, layer in enumerate(self.decoder.each_layer):

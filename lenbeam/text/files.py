@@ -39,6 +39,15 @@ def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
         yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
 
 
+def stream_file(path: Path) -> Iterator[str]:
+    with open_input(path, str(path)) as file:
+        yield from read_lines(file, str(path))
+
+
+def read_file(path: Path) -> list[str]:
+    return list(stream_file(path))
+
+
 def open_input(path: str | Path | int, name: str) -> BinaryIO:
     try:
         return open(path, "rb")  # noqa: PTH123 (it may be a descriptor)

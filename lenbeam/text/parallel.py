@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lenbeam.errors import LenbeamError
-from lenbeam.text.files import open_input, read_lines
+from lenbeam.text.files import read_file
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def read_parallel(source_files: Sequence[Path], target_files: Sequence[Path]) ->
         )
     text = ParallelText(", ".join(map(str, source_files)), [], [])
     for source_file, target_file in zip(source_files, target_files, strict=True):
-        sources, targets = _lines(source_file), _lines(target_file)
+        sources, targets = read_file(source_file), read_file(target_file)
         shared = min(len(sources), len(targets))
         # Blank lines at the end of one file shift nothing.
         if any(line.strip() for line in sources[shared:] + targets[shared:]):
@@ -42,8 +42,3 @@ def read_parallel(source_files: Sequence[Path], target_files: Sequence[Path]) ->
         text.sources.extend(sources[:shared])
         text.targets.extend(targets[:shared])
     return text
-
-
-def _lines(path: Path) -> list[str]:
-    with open_input(path, str(path)) as file:
-        return list(read_lines(file, str(path)))

@@ -1,51 +1,86 @@
 """Text to token ids and back. Special tokens around a sentence are the caller's business."""
 
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from lenbeam.errors import ModelError
 
 UNKNOWN_TEXT = "<unk>"
+Vocabulary = Mapping[str, int]
 
 
 class Tokenizer(Protocol):
-    unknown: int | None
-
-    def __len__(self) -> int: ...
+    unknown: int | None  # In the target's vocabulary.
+    source_unknown: int | None
 
     def encode(self, text: str) -> list[int]: ...
 
-    def decode(self, tokens: list[int]) -> str: ...
+    def encode_target(self, text: str) -> list[int]: ...
+
+    def decode(self, tokens: list[int]) -> str:
+        """A model may have more ids than its tokenizer. Those have no text."""
+
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        """The source's and the target's."""
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # tokenizers raises nothing more specific.
+        raise ModelError(f"{path} is not a usable tokenizer: {error}") from None
 
 
 class JsonTokenizer:
-    """The tokenizer.json of transformers."""
+    """The tokenizer.json of transformers, or with `merges`, a byte-level BPE's vocab.json."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, merges: Path | None = None) -> None:
         import tokenizers
 
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        with _opening(path):
+            if merges:
+                self._tokenizer = tokenizers.ByteLevelBPETokenizer(str(path), str(merges))
+            else:
+                self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
         # A file saved after training often has these switched on, and truncation would lose text.
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self.unknown: int | None = self._tokenizer.token_to_id(UNKNOWN_TEXT)
-
-    def __len__(self) -> int:
-        return int(self._tokenizer.get_vocab_size())
+        self.source_unknown = self.unknown
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
+    encode_target = encode
+
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=False))
+
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        vocabulary = self._tokenizer.get_vocab()
+        return vocabulary, vocabulary
+
+
+def open_pieces(path: Path) -> Any:
+    import sentencepiece
+
+    with _opening(path):
+        return sentencepiece.SentencePieceProcessor(model_file=str(path))
+
+
+def piece_list(pieces: Any) -> list[str]:
+    return list(pieces.id_to_piece(list(range(len(pieces)))))
 
 
 class SentencePieceTokenizer:
     def __init__(self, path: Path) -> None:
-        import sentencepiece
-
-        self._pieces = sentencepiece.SentencePieceProcessor(model_file=str(path))
+        self._pieces = open_pieces(path)
         self.unknown: int | None = self._pieces.unk_id()
+        self.source_unknown = self.unknown
 
     def __len__(self) -> int:
         return len(self._pieces)
@@ -53,16 +88,44 @@ class SentencePieceTokenizer:
     def encode(self, text: str) -> list[int]:
         return list(self._pieces.encode(text))
 
+    encode_target = encode
+
     def decode(self, tokens: list[int]) -> str:
-        # A model may have more ids than there are pieces. Those have no text.
         known = [token for token in tokens if token < len(self._pieces)]
         return str(self._pieces.decode(known)).replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
 
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        vocabulary = {piece: index for index, piece in enumerate(piece_list(self._pieces))}
+        return vocabulary, vocabulary
 
-def load_tokenizer(path: Path | None, model: str) -> Tokenizer:
-    if path is None:
-        raise ModelError(f"the model {model} has no tokenizer: no tokenizer.json or spiece.model")
-    try:
-        return JsonTokenizer(path) if path.suffix == ".json" else SentencePieceTokenizer(path)
-    except Exception as error:  # tokenizers raises nothing more specific.
-        raise ModelError(f"{path} is not a usable tokenizer: {error}") from None
+
+class RenumberedTokenizer:
+    """SentencePiece cuts the text, and a vocabulary of the model's own numbers the pieces."""
+
+    def __init__(self, source: tuple[Any, Vocabulary], target: tuple[Any, Vocabulary]) -> None:
+        self._source, self._target = source, target
+        self._texts = {token: piece for piece, token in target[1].items()}
+        self.unknown: int | None = target[1][UNKNOWN_TEXT]
+        self.source_unknown: int | None = source[1][UNKNOWN_TEXT]
+
+    def encode(self, text: str) -> list[int]:
+        tag = re.match(r">>\w+<<", text)  # Marian's, for the target language.
+        if tag and tag[0] in self._source[1]:
+            return [self._source[1][tag[0]], *_number(text[tag.end() :], *self._source)]
+        return _number(text, *self._source)
+
+    def encode_target(self, text: str) -> list[int]:
+        return _number(text, *self._target)
+
+    def decode(self, tokens: list[int]) -> str:
+        # Not by the SentencePiece model, which may lack pieces that a shared vocabulary has.
+        text = "".join(self._texts.get(token, "") for token in tokens)
+        return text.replace("\N{LOWER ONE EIGHTH BLOCK}", " ").strip()
+
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        return self._source[1], self._target[1]
+
+
+def _number(text: str, pieces: Any, vocabulary: Vocabulary) -> list[int]:
+    unknown = vocabulary[UNKNOWN_TEXT]
+    return [vocabulary.get(piece, unknown) for piece in pieces.encode(text, out_type=str)]

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from lenbeam.checkpoints.spec import Activation, Size
 from lenbeam.errors import OptionError
 from lenbeam.length.spec import HeadKind
-from lenbeam.text.files import open_input, read_lines
+from lenbeam.text.files import read_file
 
 Count = Annotated[int, Meta(ge=1, le=1 << 31)]
 CountOrZero = Annotated[int, Meta(ge=0, le=1 << 31)]
@@ -93,8 +93,7 @@ def fixed_settings(config: Config) -> dict[str, Any]:
 
 def read_config(path: Path) -> Config:
     """Its paths count from the file's own folder."""
-    with open_input(path, str(path)) as file:
-        lines = list(read_lines(file, str(path)))
+    lines = read_file(path)
 
     def refuse(key: str, cause: str) -> OptionError:
         pattern = re.compile(rf"\s*\[?{re.escape(key.rpartition('.')[2])}\s*[=\]]")

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lenbeam.errors import LenbeamError
+from lenbeam.text.codec import Codec
 from lenbeam.text.parallel import ParallelText
-from lenbeam.text.tokenizer import Tokenizer
 
 MIN_PAIRS = 500
 
@@ -67,10 +67,8 @@ class Corpus:
 
 def encode_corpus(
     text: ParallelText,
-    tokenizer: Tokenizer,
+    codec: Codec,
     *,
-    prefix: str,
-    eos: int,
     max_length: int,
     least: int,
     say: Callable[[str], None],
@@ -78,16 +76,16 @@ def encode_corpus(
     """Skips empty and overlong pairs, and says how many. At least `least` must remain."""
     tokens = array("i"), array("i")
     sizes: tuple[list[int], list[int]] = [], []
-    kept, empty, nothing = [], 0, tokenizer.encode(prefix.rstrip())
+    kept, empty = [], 0
     for index, (source, target) in enumerate(zip(text.sources, text.targets, strict=True)):
-        pair = tokenizer.encode(prefix + source.strip()), tokenizer.encode(target.strip())
-        if not source.strip() or pair[0] == nothing or not pair[1]:
+        pair = codec.source(source.strip()) or [], codec.target(target.strip()) or []
+        if not source.strip() or not all(pair):
             empty += 1
-        elif max(map(len, pair)) < max_length:
+        elif max(map(len, pair)) <= max_length:
             kept.append(index)
             for side, ids in enumerate(pair):
-                tokens[side].extend([*ids, eos])
-                sizes[side].append(len(ids) + 1)
+                tokens[side].extend(ids)
+                sizes[side].append(len(ids))
     say(
         f"{text.name}: {len(kept):,} pairs; skipped {empty:,} empty and "
         f"{len(text) - len(kept) - empty:,} of over {max_length:,} tokens"

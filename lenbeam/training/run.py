@@ -20,9 +20,10 @@ from lenbeam.length.policies import Norm
 from lenbeam.opening import Placement, open_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
+from lenbeam.text.codec import Codec
 from lenbeam.text.files import write_file, writing
 from lenbeam.text.parallel import ParallelText, read_parallel
-from lenbeam.text.tokenizer import load_tokenizer
+from lenbeam.text.tokenizer import SentencePieceTokenizer
 from lenbeam.training import vocabulary
 from lenbeam.training.checkpoints import Checkpoints, Progress
 from lenbeam.training.config import Config, fixed_settings
@@ -52,7 +53,7 @@ class Run:
         validation = read_parallel([data.validation_source], [data.validation_target])
         require_pairs(text.name, len(text), MIN_PAIRS)
         resuming = processes.on_first(lambda: self._prepare_folder(text))
-        self.tokenizer = load_tokenizer(config.output / own.VOCABULARY_FILE, str(config.output))
+        self.tokenizer = SentencePieceTokenizer(config.output / own.VOCABULARY_FILE)
         self.corpus = self._encode(text, MIN_PAIRS)
         self.validation = self._encode(validation, 1)
 
@@ -137,9 +138,7 @@ class Run:
         longest = min(self.config.data.max_length, self.config.model.positions)
         return encode_corpus(
             text,
-            self.tokenizer,
-            prefix="",
-            eos=vocabulary.EOS,
+            Codec(self.tokenizer, vocabulary.EOS),
             max_length=longest,
             least=least,
             say=self.say,

@@ -7,7 +7,7 @@ import numpy as np
 
 from lenbeam import _native
 from lenbeam.backends import Hypothesis, Result
-from lenbeam.backends.packing import Packer
+from lenbeam.backends.packing import Rewriter, engine_spec
 
 
 def ints(*values):
@@ -23,31 +23,33 @@ def listed(values, dtype=np.float32):
     return ints(array.size) + array.tobytes()
 
 
-class Recorder(list):
-    """In place of `_native.Weights`."""
+def encode_weight(weight):
+    kind = -1 if weight.precision is None else _native.Precision[weight.precision].value
+    head = listed(list(weight.name.encode()), np.uint8) + ints(*weight.values.shape, kind)
+    return head + listed(weight.values) + listed(weight.bias) + listed(weight.balance())
 
-    def add_matrix(self, name, kernels, weights, bias, balance, precision):
-        kind = -1 if precision is None else precision.value
-        head = listed(list(name.encode()), np.uint8) + ints(*weights.shape, kind)
-        self.append(head + listed(weights) + listed(bias) + listed(balance))
 
-    def add_table(self, name, values):
-        self.add_matrix(name, None, values, None, None, None)
+def encode_request(each, start):
+    rules = each.rules
+    parts = [listed(each.source, np.int32), ints(each.beam, each.n_best)]
+    parts += [listed(each.banned, np.int32), *map(listed, each.tables[:3])]
+    parts.append(floats(each.tables.length_weight, each.target_length or 0))
+    parts += [ints(start if each.start is None else each.start), listed(each.forced, np.int32)]
+    parts.append(ints(rules.no_repeat_ngram, len(rules.banned_sequences)))
+    parts += [listed(sequence, np.int32) for sequence in rules.banned_sequences]
+    parts += [floats(rules.repetition_penalty), ints(rules.on_logits, rules.stop.value)]
+    return b"".join(parts)
 
 
 def encode_case(spec, weights, precision, requests):
-    with mock.patch.multiple(_native, Weights=Recorder, Spec=dict):
-        packer = Packer(spec, lambda name: weights[name].copy(), None, _native.Precision[precision])
-        fields, packed = packer.engine_spec(), packer.pack(None)
+    with mock.patch.object(_native, "Spec", dict):
+        fields = engine_spec(spec)
+    packed = list(map(encode_weight, Rewriter(spec, lambda name: weights[name].copy(), precision)))
     epsilon = fields.pop("norm_epsilon")
     fields["activation"] = fields["activation"].value
     parts = [listed(list(fields.values()), np.int32), floats(epsilon)]
-    parts += [ints(packer.precision.value, len(packed)), *packed, ints(len(requests))]
-    for each in requests:
-        parts += [listed(each.source, np.int32), ints(each.beam, each.n_best)]
-        parts += [listed(each.banned, np.int32), *map(listed, each.tables[:3])]
-        parts.append(floats(each.tables.length_weight, each.target_length or 0))
-    return b"".join(parts)
+    parts += [ints(_native.Precision[precision].value, len(packed)), *packed, ints(len(requests))]
+    return b"".join(parts + [encode_request(each, spec.start) for each in requests])
 
 
 def decode_results(line):

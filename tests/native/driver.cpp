@@ -58,12 +58,22 @@ Weights read_weights(const Kernels& kernels) {
   return weights;
 }
 
+Rules read_rules() {
+  Rules rules;
+  rules.no_repeat_ngram = read<int>();
+  rules.banned_sequences.resize(read<int>());
+  for (std::vector<int>& tokens : rules.banned_sequences) tokens = read_list<int>();
+  rules.edits = {read<float>(), bool(read<int>())};
+  rules.stop = Stop(read<int>());
+  return rules;
+}
+
 std::vector<Request> read_requests() {
   std::vector<Request> requests(read<int>());
   for (Request& request : requests)
-    request = {read_list<int>(),   read<int>(),        read<int>(),
-               read_list<int>(),   read_list<float>(), read_list<float>(),
-               read_list<float>(), read<float>(),      read<float>()};
+    request = {read_list<int>(),   read<int>(),        read<int>(),        read_list<int>(),
+               read_list<float>(), read_list<float>(), read_list<float>(), read<float>(),
+               read<float>(),      read<int>(),        read_list<int>(),   read_rules()};
   return requests;
 }
 

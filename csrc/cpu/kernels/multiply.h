@@ -14,7 +14,7 @@ void multiply_tiles(const Matrix& matrix, const uint8_t* rows, size_t stride, in
   for (int first = 0; first < count; first += block) {
     const int end = std::min(first + block, count);
     const size_t ahead_step = ceil_div(Tile::kPanel * 4, ceil_div(end - first, Tile::kRows));
-    TileInput in = {nullptr, stride, matrix.packed.data(), matrix.words, 0, ahead_step};
+    TileInput in = {nullptr, stride, matrix.packed, matrix.words, 0, ahead_step};
     for (int column = 0; column < matrix.outputs; column += Tile::kPanel, in.panel += panel_bytes) {
       in.ahead = reinterpret_cast<uintptr_t>(in.panel) + panel_bytes;
       for (int top = first; top < end; top += Tile::kRows, in.ahead += ahead_step * in.words) {
@@ -54,6 +54,6 @@ void multiply(const Matrix& matrix, Rows in, Scratch& scratch, const Finish& fin
   uint8_t* levels = scratch.quantized.reserve(in.count * (stride + sizeof(RowScale)));
   RowScale* scales = reinterpret_cast<RowScale*>(levels + in.count * stride);
   for (int row = 0; row < in.count; ++row)
-    scales[row] = quantize(in[row], matrix.balance.data(), depth, levels + row * stride);
+    scales[row] = quantize(in[row], matrix.balance, depth, levels + row * stride);
   multiply_tiles<Int8Tile>(matrix, levels, stride, in.count, scales, finish);
 }

@@ -1,10 +1,10 @@
 // The fused search step: log-softmax and top-k in one pass over logits that are never stored.
 // Its reference is `best_candidates` in lenbeam/backends/reference.py.
 //
-// Each block of logits adds to its row's running sum of exponentials. Only a block that holds EOS,
-// or a logit good enough for the top list, takes the scalar path: a few dozen in a whole row. EOS
-// is kept whatever its rank, because the bonus that select_candidates adds can lift it from
-// anywhere.
+// Each block of logits adds to its row's running sum of exponentials. Only a block that holds a
+// marked token, or a logit good enough for the top list, takes the scalar path: a few dozen in a
+// whole row. EOS is always marked, because the bonus that select_candidates adds can lift it from
+// any rank. So are the tokens that are banned or penalised.
 
 template <int kVectors>
 LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token, int vocabulary,
@@ -19,13 +19,15 @@ LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token,
   LENBEAM_UNROLL
   for (int v = 1; v < kVectors; ++v) top = max(top, logits[v]);
   float* sums = summary.sums;
-  if (__builtin_expect(
-          any_greater(top, splat(summary.threshold)) || unsigned(summary.eos - first_token) < kSize,
-          false)) {
+  if (__builtin_expect(any_greater(top, splat(summary.threshold)) ||
+                           unsigned(summary.next_marked - first_token) < kSize,
+                       false)) {
     float block[kSize];
     LENBEAM_UNROLL
     for (int v = 0; v < kVectors; ++v) store(block + v * kLanes, logits[v]);
     summary.inspect(block, first_token, kSize);
+    LENBEAM_UNROLL
+    for (int v = 0; v < kVectors; ++v) logits[v] = load(block + v * kLanes);
     sums += kMaxLanes;
   }
   Floats sum = exp(logits[0] - summary.max);

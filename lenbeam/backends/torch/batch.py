@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lenbeam.backends import Request, Result
+from lenbeam.backends.torch.edits import edit_logits
 from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
 from lenbeam.backends.torch.state import Rows, SearchState, Shape
@@ -110,4 +111,6 @@ class Batch:
 
     def _step(self, sentences: int) -> None:
         rows = self._state.next_rows(self._order[:sentences])
-        self._search_step(self._model.step(self._cache, rows), rows.slots, self._state)
+        logits = self._model.step(self._cache, rows)
+        edit_logits(logits, rows, self._state)
+        self._search_step(logits, rows.slots, self._state)

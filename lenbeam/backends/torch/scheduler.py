@@ -16,11 +16,13 @@ from typing import NamedTuple
 import torch
 
 from lenbeam.backends import NOT_A_NUMBER, Request, Result
+from lenbeam.backends.rules import Rules
 from lenbeam.backends.torch.batch import Batch, Model
 from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
 from lenbeam.backends.torch.state import Shape
 from lenbeam.errors import SentenceError, is_out_of_memory
+from lenbeam.options import default_cap
 
 SHORTEST_ROOM = 128  # Source tokens in a slot. Nearly every sentence then fits the first batch.
 SHORTAGE_SECONDS = 60  # For so long after running out of memory, batches are made smaller.
@@ -93,6 +95,8 @@ class TorchBackend:
         self._running: dict[int, _Task] = {}
 
     def submit(self, requests: Sequence[Request]) -> _Job:
+        if any(replace(each.rules, no_repeat_ngram=0) != Rules() for each in requests):
+            raise ValueError("of the rules, the torch back end has only no_repeat_ngram")
         job = _Job(self, len(requests))
         tasks = [_Task(job, place, request) for place, request in enumerate(requests)]
         # Longest first: the short ones then fill the batch while the long ones end.
@@ -161,10 +165,11 @@ class TorchBackend:
     def _shape_for(self, request: Request) -> Shape:
         model, cap = self._model, len(request.tables.scale)
         source = max(SHORTEST_ROOM, 1 << (len(request.source) - 1).bit_length())
-        target = 3 * source + 10  # The default cap.
+        target = default_cap(source)
         target = min(target if cap <= target else 1 << (cap - 1).bit_length(), model.max_target)
         target = target if request.n_best else 1
-        shape = Shape(1, request.beam, min(source, model.max_source), target, request.banned)
+        edits = request.banned, bool(request.forced), request.rules.no_repeat_ngram
+        shape = Shape(1, request.beam, min(source, model.max_source), target, *edits)
         short = time.monotonic() < self._short_until
         memory = self._short_memory if short else self._limits.memory
         slots = min(self._limits.rows // shape.beam, memory // model.slot_bytes(shape))
@@ -196,7 +201,7 @@ def _serves(shape: Shape, wanted: Shape, searches: bool) -> bool:
     if not searches:  # A length alone needs only the encoder.
         return shape.source >= wanted.source
     return (
-        (shape.beam, shape.banned) == (wanted.beam, wanted.banned)
+        replace(shape, slots=wanted.slots, source=wanted.source, target=wanted.target) == wanted
         and shape.source >= wanted.source
         and shape.target >= wanted.target
         and 4 * shape.slots > wanted.slots  # One made for a huge sentence has too few.

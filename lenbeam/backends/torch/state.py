@@ -29,6 +29,8 @@ class Shape:
     source: int  # The most tokens that a slot has room for.
     target: int
     banned: tuple[int, ...]
+    forces: bool = False  # Whether a sentence may have forced tokens.
+    no_repeat_ngram: int = 0
 
 
 class Rows(NamedTuple):
@@ -37,7 +39,6 @@ class Rows(NamedTuple):
     slots: Tensor  # [sentences]
     positions: Tensor  # [sentences]
     tokens: Tensor  # [sentences, beam]
-    parents: Tensor  # [sentences, beam]: the row of the step before that each continues.
     ancestors: Tensor  # [sentences, beam, target]: the row in which each position was computed.
 
 
@@ -46,11 +47,13 @@ class SearchState:
         self, shape: Shape, vocabulary: int, start: int, eos: int, device: torch.device
     ) -> None:
         self.shape, self.vocabulary, self.eos, self.device = shape, vocabulary, eos, device
+        self._start = start
         slots, beam, target = shape.slots, shape.beam, shape.target
         with device:
             self.beams = torch.zeros(slots, BEAM_WORDS, dtype=torch.int32)
             self.links = torch.zeros(slots, target + 1, beam, 2, dtype=torch.int32)
             self.tables = torch.zeros(slots, 3, target)
+            self.forced = torch.full((slots, target), -1)
             self.banned = torch.zeros(vocabulary + -vocabulary % ALIGNMENT, dtype=torch.uint8)
             self._ancestors = torch.zeros(slots, beam, target, dtype=torch.uint8)
             self._own_rows = torch.arange(beam, dtype=torch.uint8)[:, None]
@@ -67,9 +70,15 @@ class SearchState:
         )
 
         tables = np.zeros((len(requests), 3, self.shape.target), np.float32)
-        for table, each in zip(tables, requests, strict=True):
+        forced = np.full((len(requests), self.shape.target), -1)
+        for table, tokens, each in zip(tables, forced, requests, strict=True):
             if each.n_best:
                 table[:, : len(each.tables.scale)] = each.tables[:3]
+                table[0, : len(each.forced)] = -np.inf
+                tokens[: len(each.forced)] = each.forced
+        self.forced[slots] = torch.from_numpy(forced).to(self.device)
+        starts = [[self._start if each.start is None else each.start] for each in requests]
+        self.links[slots, 0, :, 1] = torch.tensor(starts, dtype=torch.int32, device=self.device)
         terms = [(each.tables.length_weight, each.target_length or 0) for each in requests]
         weights, lengths = torch.tensor(terms, dtype=torch.float32, device=self.device).T
         if predicted is not None:
@@ -86,7 +95,12 @@ class SearchState:
         column = positions[:, None, None].expand(*parents.shape, 1)
         ancestors.scatter_(2, column, self._own_rows.expand_as(column))
         self._ancestors[slots] = ancestors
-        return Rows(slots, positions, tokens, parents, ancestors)
+        return Rows(slots, positions, tokens, ancestors)
+
+    def history(self, rows: Rows) -> Tensor:
+        """[sentences, beam, target]: each row's tokens from the start token, then stale ones."""
+        tokens = self.links[rows.slots, :-1, :, 1].mT
+        return tokens.gather(1, rows.ancestors.long()).long()
 
     def ended(self, slots: Sequence[int]) -> list[int]:
         """This waits for the device."""

@@ -1,0 +1,40 @@
+// One sentence's search: what its rows may write, and what becomes of their candidates.
+// Its reference is `beam_search` in lenbeam/backends/reference.py.
+#pragma once
+
+#include "engine/job.h"
+
+namespace lenbeam {
+
+class Search {
+ public:
+  Search(Task task, int eos, float predicted_length);
+
+  // How a live hypothesis came about. The first has the parent -1.
+  Link last_link(int hypothesis) const;
+  // Readies the summary for a live hypothesis's logits.
+  void prepare(int hypothesis, RowSummary& summary);
+  // Takes one step. A search that ends reports to its job.
+  void advance(RowSummary* summaries);
+
+  const Task task;
+  Beam beam;
+
+ private:
+  int forced_token() const;
+  void mark_repeats(int hypothesis, RowSummary& summary);
+  bool find_candidates(RowSummary* summaries);
+  void extend_by_rules(int eos, Link* links);
+
+  const Request& request_;
+  const Rules& rules_;
+  const int eos_;
+  const float predicted_length_;
+  float length_term_;        // Taken from every EOS bonus.
+  bool best_ended_ = false;  // Whether EOS has ever been the best candidate.
+  std::vector<Link> links_;  // [step][hypothesis]
+  std::vector<Candidate> candidates_;
+  std::vector<int> history_;
+};
+
+}  // namespace lenbeam

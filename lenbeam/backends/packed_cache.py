@@ -1,0 +1,80 @@
+"""Keeps packed weights in a file that later runs map into memory, and share with each other.
+
+The file holds each weight on a cache line, an index in JSON, the index's place, and a checksum of
+all that and of the stamp of what it was made from. So one check finds both damage and staleness.
+"""
+
+import mmap
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import xxhash
+
+from lenbeam import _native, cache
+from lenbeam.backends.packing import Packed
+from lenbeam.text.files import replacing
+
+ALIGNMENT = 64
+CHUNK = 1 << 20
+NUMBER = 8  # The bytes of each of the two numbers at the end.
+_Index = list[tuple[str, int, int, str | None, int, int]]  # Packed, with its data's range.
+
+
+def cached(
+    paths: Sequence[Path], name: str, facts: object, pack: Callable[[], Iterable[Packed]]
+) -> list[Packed]:
+    """What `pack` makes of the files in `paths`, which depends only on them and on `facts`."""
+    here = Path(__file__).parent
+    code = [Path(_native.__file__), here / "packing.py", *here.parent.glob("checkpoints/*.py")]
+    path, stamp = cache.entry(paths, f"{name}.packed"), cache.stamp([*paths, *sorted(code)], facts)
+    if found := _map(path, stamp):
+        return found
+    try:
+        cache.make_room(paths)
+        _write(path, stamp, pack())
+    except OSError as error:
+        warnings.warn(
+            f"cannot write {path} ({error.strerror}), so each start packs the model again; "
+            f"{cache.FOLDER_VARIABLE} names another folder",
+            stacklevel=2,
+        )
+    return _map(path, stamp) or list(pack())
+
+
+def _write(path: Path, stamp: str, weights: Iterable[Packed]) -> None:
+    digest, index = xxhash.xxh3_64(stamp.encode()), []
+    with replacing(path) as file:
+
+        def add(content: bytes | memoryview) -> None:
+            file.write(content)
+            digest.update(content)
+
+        for *facts, data in weights:
+            add(bytes(-file.tell() % ALIGNMENT))
+            index.append([*facts, file.tell(), file.tell() + len(data)])
+            add(data.data)
+        add(msgspec.json.encode(index) + file.tell().to_bytes(NUMBER))
+        file.write(digest.digest())
+
+
+def _map(path: Path, stamp: str) -> list[Packed] | None:
+    digest = xxhash.xxh3_64(stamp.encode())
+    try:
+        with path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            # Read, and not through the map, so that unused embeddings never count as memory.
+            for left in range(len(mapped) - NUMBER, 0, -CHUNK):
+                digest.update(file.read(min(left, CHUNK)))
+            if file.read() != digest.digest():
+                return None
+    except (OSError, ValueError):  # An empty file cannot be mapped.
+        return None
+    text = mapped[int.from_bytes(mapped[-2 * NUMBER : -NUMBER]) : -2 * NUMBER]
+    data = np.frombuffer(mapped, np.uint8)
+    return [
+        Packed(name, rows, columns, precision, data[first:end])
+        for name, rows, columns, precision, first, end in msgspec.json.decode(text, type=_Index)
+    ]

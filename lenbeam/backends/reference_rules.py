@@ -1,0 +1,54 @@
+"""What each of the Rules means, in plain PyTorch."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from lenbeam._native import Stop
+from lenbeam.backends import Hypothesis, Request
+from lenbeam.backends.rules import Rules
+
+SPOILT_SCORE = -1e10
+
+
+def edit(values: Tensor, rules: Rules, histories: Sequence[list[int]]) -> None:
+    """Changes a row of `values` for each history, which begins with the start token."""
+    size, penalty = rules.no_repeat_ngram, rules.repetition_penalty
+    for row, history in zip(values, histories, strict=True):
+        seen = history if rules.sees_start else history[1:]
+        row[seen] = torch.where(row[seen] < 0, row[seen] * penalty, row[seen] / penalty)
+        ngrams = [seen[first : first + size] for first in range(len(seen) - size + 1) if size]
+        for *beginning, last in [*ngrams, *rules.banned_sequences]:
+            if not beginning or seen[-len(beginning) :] == beginning:
+                row[last] = -torch.inf
+
+
+def forced_token(request: Request, step: int, eos: int) -> int | None:
+    if request.rules.forced_eos and step + 1 == len(request.tables.scale):
+        return eos
+    return request.forced[step] if step < len(request.forced) else None
+
+
+def admitted(
+    candidates: list[tuple[float, int, int]], request: Request, step: int, eos: int
+) -> list[tuple[float, int, int]]:
+    if request.rules.wary_after_forced and step == len(request.forced):
+        others = [(SPOILT_SCORE, c[1], 0) if c[2] == eos else c for c in candidates[1:]]
+        candidates = candidates[:1] + others
+    if request.rules.stop is not Stop.own and step + 1 == len(request.tables.scale):
+        return candidates[: request.beam]
+    return candidates
+
+
+def stops(
+    request: Request, step: int, finished: list[Hypothesis], best_sum: float, best_ended: bool
+) -> bool:
+    rules, scales = request.rules, request.tables.scale
+    count = rules.finishers or request.beam
+    if len(finished) < count or (rules.stop is not Stop.own and step + 1 == len(scales)):
+        return False
+    if rules.stop is Stop.bound:
+        worst = sorted(hypothesis.score for hypothesis in finished)[-count]
+        return best_sum * (rules.bound_scale or float(scales[step])) <= worst
+    return best_ended or rules.stop is not Stop.best

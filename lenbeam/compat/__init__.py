@@ -1,0 +1,1 @@
+"""Look-alikes of other decoders, which give their answers from the native engine."""

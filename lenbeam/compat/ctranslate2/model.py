@@ -1,0 +1,132 @@
+"""A model as CTranslate2 sees it: a network, and token strings for its ids."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
+
+from lenbeam.checkpoints import load_checkpoint
+from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.converted import Converted
+from lenbeam.checkpoints.files import ModelFiles, read_json
+from lenbeam.errors import ModelError, OptionError
+from lenbeam.text.files import read_file
+from lenbeam.text.tokenizer import UNKNOWN_TEXT
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[str]
+    unknown: str = UNKNOWN_TEXT
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Of two equal tokens, the first."""
+        return {token: index for index, token in reversed(list(enumerate(self.tokens)))}
+
+    def number(self, tokens: Sequence[str]) -> list[int]:
+        if isinstance(tokens, str) or not isinstance(tokens, Sequence):
+            raise OptionError(f"a sentence must be a list of tokens, not {tokens!r:.60}")
+        for token in tokens:
+            if not isinstance(token, str):
+                raise OptionError(f"a token must be a string, not {token!r:.60}")
+            if token not in self.ids and self.unknown not in self.ids:
+                raise OptionError(f"the vocabulary has neither {token!r} nor {self.unknown}")
+        return [self.ids[token if token in self.ids else self.unknown] for token in tokens]
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    source: Vocabulary
+    target: Vocabulary
+    start: int | None  # None if the target prefix brings it.
+    absent: tuple[int, ...]  # The start token, where CTranslate2 takes it out of the vocabulary.
+    source_eos: str
+    before: tuple[str, ...] = ()  # Each source.
+    after: tuple[str, ...] = ()
+    is_int8: bool = False
+
+
+class _Config(msgspec.Struct):
+    bos_token: str = "<s>"
+    eos_token: str = "</s>"
+    unk_token: str = UNKNOWN_TEXT
+    decoder_start_token: str | None = "<s>"
+    add_source_bos: bool = False
+    add_source_eos: bool = False
+    layer_norm_epsilon: float | None = None
+
+
+def load_model(name: str) -> Model:
+    files = ModelFiles(name)
+    return _converted(files) if files.find("model.bin") else _unconverted(files)
+
+
+def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]:
+    """To `limit`, unless that is 0. EOS, and a language tag after it, stay at the end."""
+    if not 0 < limit < len(ids):
+        return ids
+    warnings.warn(
+        f"a {what} of {len(ids):,} tokens was cut to {limit:,}; max_input_length=0 cuts none",
+        stacklevel=2,
+    )
+    kept = 1 if ids[-1] == eos else 2 if ids[-2] == eos and limit > 1 else 0
+    return ids[: limit - kept] + ids[len(ids) - kept :]
+
+
+def _converted(files: ModelFiles) -> Model:
+    converted = Converted(files.require("model.bin"))
+    config = read_json(files.require("config.json"), _Config)
+    source, target = (
+        Vocabulary(_read_tokens(files, side, size), config.unk_token)
+        for side, size in zip(("source", "target"), converted.sizes, strict=True)
+    )
+
+    def special(token: str) -> int:
+        if token not in target.ids:
+            raise ModelError(f"{files.name}: its vocabulary lacks the special token {token!r}")
+        return target.ids[token]
+
+    network = converted.network(files.name, special(config.eos_token), config.layer_norm_epsilon)
+    absent = (network.spec.start,) if converted.adds_start else ()
+    named = config.decoder_start_token
+    return Model(
+        network,
+        source,
+        target,
+        absent[0] if absent else None if named is None else special(named),
+        absent,
+        config.eos_token,
+        (config.bos_token,) * config.add_source_bos,
+        (config.eos_token,) * config.add_source_eos,
+        converted.is_int8,
+    )
+
+
+def _read_tokens(files: ModelFiles, side: str, size: int) -> list[str]:
+    names = [f"{whose}_vocabulary.{kind}" for whose in ("shared", side) for kind in ("json", "txt")]
+    path = files.require_tokenizer(*names)
+    tokens = read_json(path, list[str]) if path.suffix == ".json" else read_file(path)
+    if len(tokens) < size:
+        raise ModelError(f"{path} has {len(tokens):,} tokens, and the model has {size:,}")
+    return tokens[:size]
+
+
+def _unconverted(files: ModelFiles) -> Model:
+    checkpoint = load_checkpoint(files.name)
+    spec = replace(checkpoint.spec, unplaced_pad=False)
+    source, target = map(
+        _vocabulary, checkpoint.tokenizer.vocabularies(), (spec.source_tokens(), spec.vocabulary)
+    )
+    network = Network(checkpoint.name, spec, checkpoint.read, paths=checkpoint.paths)
+    start = None if checkpoint.tags and checkpoint.tags.place == "last" else spec.start
+    is_marian = files.read_json("config.json")["model_type"] == "marian"
+    return Model(network, source, target, start, (spec.pad,) * is_marian, target.tokens[spec.eos])
+
+
+def _vocabulary(ids: Mapping[str, int], size: int) -> Vocabulary:
+    texts = {index: token for token, index in ids.items()}
+    return Vocabulary([texts.get(i, f"madeupword{i - len(texts)}") for i in range(size)])

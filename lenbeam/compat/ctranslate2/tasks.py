@@ -1,0 +1,209 @@
+"""Translating and scoring by CTranslate2's rules: from tokens to a request, and back."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+from lenbeam._native import MAX_BEAM, Stop
+from lenbeam.backends import Request, Result
+from lenbeam.backends.native import NativeJob
+from lenbeam.backends.rules import Rules
+from lenbeam.compat.ctranslate2.model import Model, shorten
+from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.length.policies import NoPenalty, Norm, Tables
+from lenbeam.options import check_choice, check_count
+
+Tokens = Sequence[str]
+UNLIMITED = 1 << 30
+# They are accepted only at these values, their defaults.
+LACKING = {
+    **dict.fromkeys(["coverage_penalty", "prefix_bias_beta", "min_alternative_expansion_prob"], 0),
+    **dict.fromkeys(["sampling_topk", "sampling_topp", "sampling_temperature"], 1),
+    **dict.fromkeys(["return_attention", "return_alternatives", "return_logits_vocab"], False),
+    **dict.fromkeys(["use_vmap", "replace_unknowns", "flash_attention", "tensor_parallel"], False),
+    **dict.fromkeys(["callback", "files"], None),
+}
+
+
+def refuse_lacking(options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        if name not in LACKING:
+            raise TypeError(f"there is no option {name}")
+        if value != LACKING[name]:
+            raise OptionError(f"lenbeam does not support {name}={value!r:.60}")
+
+
+@dataclass(kw_only=True)
+class Task:
+    model: Model
+    max_input_length: int = 1024
+    # The engine makes its own batches, and no result depends on them.
+    max_batch_size: int = 0
+    batch_type: str = "examples"
+
+    def __post_init__(self) -> None:
+        check_count("max_input_length", self.max_input_length, UNLIMITED, lowest=0)
+        check_count("max_batch_size", self.max_batch_size, UNLIMITED, lowest=0)
+        check_choice("batch_type", self.batch_type, ["examples", "tokens"])
+
+    @classmethod
+    def split_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+        own = {field.name for field in fields(cls)} - {"model"}
+        refuse_lacking({name: options[name] for name in options.keys() - own})
+        return {name: options[name] for name in options.keys() & own}
+
+    def source_ids(self, index: int, tokens: Tokens) -> list[int]:
+        model, limit = self.model, self.model.network.spec.max_source
+        ids = [
+            *model.source.number(model.before),
+            *model.source.number(tokens),
+            *model.source.number(model.after),
+        ]
+        ids = shorten(ids, self.max_input_length, model.source.ids.get(model.source_eos), "source")
+        if len(ids) > limit:
+            raise SentenceError(
+                index, f"has {len(ids):,} tokens, and the model has {limit:,} positions"
+            )
+        return ids
+
+    def target_ids(self, index: int, tokens: Tokens | None) -> list[int]:
+        """From the start token on."""
+        ids = self.model.target.number(tokens or [])
+        if self.model.start is not None:
+            return [self.model.start, *ids]
+        if not ids:
+            raise SentenceError(index, "needs a target prefix that names the target language")
+        return ids
+
+
+@dataclass(kw_only=True)
+class Translating(Task):
+    beam_size: int = 2
+    patience: float = 1
+    num_hypotheses: int = 1
+    length_penalty: float = 1
+    repetition_penalty: float = 1
+    no_repeat_ngram_size: int = 0
+    disable_unk: bool = False
+    suppress_sequences: Sequence[Tokens] | None = None
+    end_token: str | Sequence[str | int] | None = None
+    return_end_token: bool = False
+    max_decoding_length: int = 256
+    min_decoding_length: int = 1
+    return_scores: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        spec, target = self.model.network.spec, self.model.target
+        check_count("beam_size", self.beam_size, MAX_BEAM)
+        for name in ("patience", "repetition_penalty"):
+            if (
+                not isinstance(value := getattr(self, name), Real)
+                or not 0 < float(value) < math.inf
+            ):
+                raise OptionError(f"{name} must be a number above 0, not {value!r}")
+        finishers = int(self.beam_size * self.patience + 0.5) if self.beam_size > 1 else 1
+        check_count("beam_size times patience", finishers, MAX_BEAM)
+        check_count("num_hypotheses", self.num_hypotheses, finishers, " (beam_size times patience)")
+        check_count("no_repeat_ngram_size", self.no_repeat_ngram_size, UNLIMITED, lowest=0)
+        check_count("max_decoding_length", self.max_decoding_length, UNLIMITED)
+        check_count(
+            "min_decoding_length", self.min_decoding_length, self.max_decoding_length, lowest=0
+        )
+        eos = target.tokens[spec.eos]
+        if self.end_token not in (None, eos, [eos], [spec.eos], []):
+            raise OptionError(f"lenbeam does not support end_token={self.end_token!r}, only {eos}")
+        if not isinstance(self.length_penalty, int | float) or not -8 <= self.length_penalty <= 8:
+            raise OptionError(
+                f"length_penalty must be a number from -8 to 8, not {self.length_penalty!r}"
+            )
+
+        words = [*(self.suppress_sequences or []), *[[target.unknown]] * self.disable_unk]
+        sequences = [tuple(target.number(word)) for word in words if word]
+        for token in (token for word in words for token in word if token not in target.ids):
+            raise OptionError(f"suppress_sequences has {token!r}, which the vocabulary lacks")
+        self._banned: tuple[int, ...] = (
+            *self.model.absent,
+            *(each[0] for each in sequences if len(each) == 1),
+        )
+        cap = min(self.max_decoding_length, spec.max_target)
+        self._tables: Tables = Norm(self.length_penalty).tables(
+            cap, min_length=self.min_decoding_length + 1
+        )
+        self._rules: Rules = Rules(
+            no_repeat_ngram=self.no_repeat_ngram_size,
+            banned_sequences=tuple(each for each in sequences if len(each) > 1),
+            repetition_penalty=self.repetition_penalty,
+            sees_start=False,
+            on_logits=True,
+            stop=Stop.count if self.length_penalty else Stop.best,
+            finishers=finishers if self.length_penalty else self.num_hypotheses,
+            wary_after_forced=True,
+        )
+
+    def request(self, index: int, source: Tokens, prefix: Tokens | None) -> Request | None:
+        """None for an empty source, which the model never sees."""
+        ids = self.source_ids(index, source)
+        if not source:
+            return None
+        start, *forced = self.target_ids(index, prefix)
+        rules = self._rules if forced else replace(self._rules, wary_after_forced=False)
+        search = self.beam_size, self.num_hypotheses, self._banned, self._tables
+        return Request(ids, *search, None, start, tuple(forced), rules)
+
+    def skipped(self, prefix: Tokens | None) -> TranslationResult:
+        count = self.num_hypotheses
+        return TranslationResult(
+            [list(prefix or []) for _ in range(count)], [0.0] * count * self.return_scores
+        )
+
+    def result(self, result: Result, job: NativeJob, place: int) -> TranslationResult:
+        tokens, cap = self.model.target.tokens, len(self._tables.scale)
+        ending = [self.model.network.spec.eos] * self.return_end_token
+        found = result.hypotheses
+        unasked = cap == Translating.max_decoding_length or cap < self.max_decoding_length
+        if unasked and found and found[0].capped:
+            message = (
+                f"a translation was cut at {cap:,} tokens, by max_decoding_length or the model"
+            )
+            warnings.warn(message, stacklevel=2)
+        return TranslationResult(
+            [[tokens[i] for i in each.tokens + ending * (not each.capped)] for each in found],
+            [each.score for each in found if self.return_scores],
+        )
+
+
+@dataclass(kw_only=True)
+class Scoring(Task):
+    offset: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("offset", self.offset, UNLIMITED, lowest=0)
+
+    def request(self, index: int, source: Tokens, target: Tokens | None) -> Request | None:
+        spec, ids = self.model.network.spec, self.source_ids(index, source)
+        if not source:
+            return None
+        limit = self.max_input_length and self.max_input_length + 1
+        start, *forced = shorten(
+            [*self.target_ids(index, target), spec.eos], limit, spec.eos, "target"
+        )
+        if len(forced) > spec.max_target:
+            raise SentenceError(
+                index, f"has a target past the model's {spec.max_target:,} positions"
+            )
+        tables, rules = NoPenalty().tables(len(forced)), Rules(scores_forced=True, traced=True)
+        return Request(ids, 1, 1, self.model.absent, tables, None, start, tuple(forced), rules)
+
+    def skipped(self, target: Tokens | None) -> ScoringResult:
+        tokens = [*(target or []), self.model.target.tokens[self.model.network.spec.eos]]
+        return ScoringResult(tokens, [0.0] * len(tokens))
+
+    def result(self, result: Result, job: NativeJob, place: int) -> ScoringResult:
+        steps, tokens = list(job.steps(place))[self.offset :], self.model.target.tokens
+        return ScoringResult([tokens[s.token] for s in steps], [s.log_probability for s in steps])

@@ -1,0 +1,71 @@
+"""An engine that follows a live model's weights."""
+
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from lenbeam.backends.native import NativeBackend
+from lenbeam.checkpoints import load_network
+from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.checkpoints.tensors import TorchTensors
+from lenbeam.length.predictor import load_predictor
+
+
+class Engine(NamedTuple):
+    spec: ModelSpec
+    backend: NativeBackend
+    alpha: float | None  # The predictor's, if there is one.
+
+
+class Follower:
+    def __init__(self, precision: str, predictor: Path | None, threads: int | None) -> None:
+        self._settings = precision, predictor, threads
+        self._lock = threading.Lock()
+        self._engine: Engine | None = None
+        self._marks: list[object] = []
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy of the model packs its own weights."""
+        return Follower, self._settings
+
+    def engine(self, model: Any) -> Engine:
+        precision, path, threads = self._settings
+        with self._lock:
+            marks = [_mark(tensor) for tensor in (*model.parameters(), *model.buffers())]
+            if self._engine is None or marks != self._marks:
+                self._engine = None  # Its memory goes first.
+                network = network_of(model)
+                predictor = load_predictor(path, network, None) if path else None
+                backend = NativeBackend(
+                    network, predictor, precision, threads or torch.get_num_threads()
+                )
+                alpha = predictor.facts.alpha if predictor else None
+                self._engine, self._marks = Engine(network.spec, backend, alpha), marks
+            return self._engine
+
+
+def network_of(model: Any) -> Network:
+    name = model.name_or_path or type(model).__name__
+    return load_network(name, model.config.to_dict(), TorchTensors(name, (), model.state_dict))
+
+
+def obstacle(model: Any) -> str | None:
+    """What makes the model compute anything but what its weights say, on a CPU."""
+    if model.device.type != "cpu":
+        return f"a model on the device {model.device}"
+    for name, module in model.named_modules():
+        if module.training:
+            return "a model in training mode (call model.eval())"
+        hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
+        for code in (module.forward, *hooks):
+            if not str(getattr(code, "__module__", "")).startswith(("torch.nn.", "transformers.")):
+                return f"the hook or the added code in {name or 'the model'}"
+    return None
+
+
+def _mark(tensor: torch.Tensor) -> object:
+    version = None if tensor.is_inference() else tensor._version
+    return id(tensor), tensor.data_ptr(), version, tensor.dtype, tensor.shape

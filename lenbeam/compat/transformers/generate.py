@@ -1,0 +1,60 @@
+"""What takes the place of a model's `generate`."""
+
+import inspect
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lenbeam.compat.transformers.arguments import Unsupported, read_call
+from lenbeam.compat.transformers.engine import Follower, network_of, obstacle
+from lenbeam.compat.transformers.outputs import make_output
+from lenbeam.compat.transformers.requests import make_requests
+from lenbeam.errors import ModelError
+
+
+class Generate:
+    def __init__(
+        self, model: Any, precision: str, predictor: Path | None, threads: int | None
+    ) -> None:
+        if not isinstance(vars(model).get("generate", self), Generate):
+            raise ModelError("this model's generate has already been replaced by other code")
+        self._model, self._follower = model, Follower(precision, predictor, threads)
+        self._warned: set[str] = set()
+        self.__name__, self.__doc__ = "generate", self._original.__doc__
+        if model.device.type == "cpu":
+            self._follower.engine(model)
+        else:
+            network_of(model)  # It refuses an unknown family.
+
+    @property
+    def _original(self) -> Any:
+        return type(self._model).generate.__get__(self._model)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self._original)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        original = partial(self._fall_back, args, kwargs)
+        try:
+            if cause := obstacle(self._model):
+                raise Unsupported(cause)
+            call = read_call(self._model, self.__signature__.bind(*args, **kwargs).arguments)
+            engine = self._follower.engine(self._model)
+            job = engine.backend.submit(make_requests(call, engine))
+            try:
+                results = job.wait()
+            finally:
+                job.cancel()  # After Ctrl-C, this frees the cores.
+            return make_output(call, results, engine.spec, original)
+        except Unsupported as error:
+            cause = str(error)
+        return original(cause)
+
+    def _fall_back(self, args: tuple[Any, ...], kwargs: dict[str, Any], cause: str) -> Any:
+        if cause not in self._warned:
+            self._warned.add(cause)
+            message = f"lenbeam does not support {cause}, so the original generate runs instead"
+            warnings.warn(message, stacklevel=3)
+        return self._original(*args, **kwargs)

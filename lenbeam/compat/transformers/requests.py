@@ -1,0 +1,137 @@
+"""A call of `generate` as requests to the engine."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from lenbeam._native import MAX_BEAM, Stop
+from lenbeam.backends import Request
+from lenbeam.backends.rules import Rules
+from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
+from lenbeam.compat.transformers.engine import Engine
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.length.policies import NoPenalty, Predicted, Tables
+
+
+def make_requests(call: Call, engine: Engine) -> list[Request]:
+    config, spec = call.config, engine.spec
+    beam = whole_number(config, "num_beams", 1, MAX_BEAM)
+    n_best = whole_number(config, "num_return_sequences", 1, beam)
+    whole_number(config, "eos_token_id", spec.eos, spec.eos)
+    if beam == 1 and config.return_dict_in_generate and config.output_scores:
+        raise Unsupported("output_scores with one beam")
+
+    suppressed = {
+        int(token) for token in _listed(config.suppress_tokens) if 0 <= token < spec.vocabulary
+    }
+    words = _bad_words(config, spec)
+    first = _forced(config, "forced_bos_token_id", suppressed | {spec.eos}, spec)
+    if _forced(config, "forced_eos_token_id", suppressed, spec) not in ((), (spec.eos,)):
+        raise Unsupported("a forced_eos_token_id that is not the model's EOS")
+    banned = tuple(sorted(suppressed | {word[0] for word in words if len(word) == 1}))
+    tables, rules = _search(call, engine, beam, tuple(word for word in words if len(word) > 1))
+    requests = []
+    for source, (start, *prompt) in zip(_sources(call, spec), call.prompts, strict=True):
+        _check_known("the decoder's first tokens", [start, *prompt], spec)
+        if spec.unplaced_pad and spec.pad in (start, *prompt):
+            raise Unsupported("padding in decoder_input_ids")
+        forced = tuple(prompt) or first
+        requests.append(Request(source, beam, n_best, banned, tables, None, start, forced, rules))
+    return requests
+
+
+def _search(
+    call: Call, engine: Engine, beam: int, sequences: tuple[tuple[int, ...], ...]
+) -> tuple[Tables, Rules]:
+    config, prompt = call.config, len(call.prompts[0])
+    power, stopping, penalty = (
+        config.length_penalty,
+        config.early_stopping,
+        config.repetition_penalty,
+    )
+    if not isinstance(power, Real) or not -8 <= float(power) <= 8:
+        raise Unsupported(f"length_penalty={power!r}")
+    if not isinstance(penalty, Real) or penalty <= 0:
+        raise Unsupported(f"repetition_penalty={penalty!r}")
+    if engine.alpha is not None:
+        # The predicted length replaces the checkpoint's handling of length, but not the caller's.
+        power = power if "length_penalty" in call.chosen else 0
+        stopping = stopping if "early_stopping" in call.chosen else True
+
+    cap = min(call.max_length - 1, engine.spec.max_target)
+    policy = NoPenalty() if engine.alpha is None else Predicted(engine.alpha)
+    tables = policy.tables(cap, min_length=max(call.min_length, 1))
+    tables.scale[:] = np.maximum(np.arange(1.0, cap + 1) - (prompt - 1), 1) ** -float(power)
+    hopeful = stopping == "never" and float(power) > 0
+    return tables, Rules(
+        no_repeat_ngram=whole_number(config, "no_repeat_ngram_size", 0)
+        if config.no_repeat_ngram_size
+        else 0,
+        banned_sequences=sequences,
+        repetition_penalty=float(penalty),
+        on_logits=beam == 1,
+        renormalize=config.renormalize_logits is True,
+        stop=Stop.count if stopping is True or beam == 1 else Stop.bound,
+        bound_scale=float(call.max_length - prompt) ** -float(power) if hopeful else 0,
+        forced_eos=config.forced_eos_token_id is not None and cap == call.max_length - 1,
+    )
+
+
+def _sources(call: Call, spec: ModelSpec) -> list[list[int]]:
+    sources = call.inputs.tolist()
+    for index, row in enumerate(sources):
+        kept = range(len(row)) if call.mask is None else call.mask[index].nonzero()[:, 0].tolist()
+        if not kept or kept[-1] - kept[0] >= len(kept):
+            raise Unsupported("an attention_mask with gaps or empty rows")
+        skipped = spec.unplaced_pad and set(row[: kept[0]]) == {spec.pad}
+        if kept[0] and spec.positions == "absolute" and not skipped:
+            raise Unsupported("an attention_mask that pads on the left")
+        source = sources[index] = row[kept[0] : kept[-1] + 1]
+        if spec.unplaced_pad and spec.pad in source:
+            raise Unsupported("padding that no attention_mask hides")
+        if not 0 <= min(source) <= max(source) < spec.source_tokens():
+            token = min(source) if min(source) < 0 else max(source)
+            raise SentenceError(
+                index, f"has the id {token}, outside the vocabulary of {spec.source_tokens():,}"
+            )
+        if len(source) > spec.max_source:
+            if spec.positions == "relative" or spec.unplaced_pad:  # The original has no limit.
+                raise Unsupported(f"input_ids of over {spec.max_source:,} tokens")
+            raise SentenceError(
+                index,
+                f"has {len(source):,} tokens, and the model has {spec.max_source:,} positions",
+            )
+    return sources
+
+
+def _listed(values: Any) -> list[Any]:
+    return [] if values is None else list(values)
+
+
+def _bad_words(config: Any, spec: ModelSpec) -> list[tuple[int, ...]]:
+    words = _listed(config.bad_words_ids)
+    for word in words:
+        if not (isinstance(word, list) and word and all(isinstance(x, Integral) for x in word)):
+            raise OptionError(f"bad_words_ids must hold lists of token ids, not {word!r}")
+        _check_known("bad_words_ids", word, spec)
+    return [tuple(map(int, word)) for word in words if word != [spec.eos]]
+
+
+def _forced(config: Any, name: str, impossible: set[int], spec: ModelSpec) -> tuple[int, ...]:
+    if getattr(config, name) is None:
+        return ()
+    token = whole_number(config, name, 0)
+    _check_known(name, [token], spec)
+    if token in impossible:
+        raise Unsupported(f"a {name} that is suppressed or ends the sentence")
+    return (token,)
+
+
+def _check_known(name: str, tokens: list[int], spec: ModelSpec) -> None:
+    for token in tokens:
+        if not 0 <= token < spec.vocabulary:
+            raise OptionError(
+                f"the id {token} in {name} lies outside the vocabulary of {spec.vocabulary:,}"
+            )

@@ -1,0 +1,225 @@
+"""Each family's importer, tokenizer and language tags against transformers."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from transformers import AutoModelForSeq2SeqLM
+
+from lenbeam import ModelError, OptionError, SentenceError, Translator
+from lenbeam.checkpoints import load_checkpoint
+from lenbeam.checkpoints.bart_text import M2M_100_CODES, MBART_50_CODES
+from lenbeam.checkpoints.languages import matching
+from lenbeam.nn.transformer import Transformer
+from tests import families, models
+from tests.families import LANGUAGES, NAMES, NLLB_CODES
+
+SOURCES = families.sentences(6)
+SHORT = {"max_length": 60, "split": False}
+
+
+def task(name):
+    return {"source": "en", "target": "de"} if name in LANGUAGES or "marian" in name else {}
+
+
+def for_transformers(name, texts):
+    return [f">>deu<< {text}" if name == "marian" else text for text in texts]
+
+
+def translate(folder, name, **options):
+    return Translator(folder, precision="float32", **task(name) | options).translate(
+        SOURCES, **SHORT
+    )
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_ids_equal_those_of_transformers(family, name):
+    checkpoint, theirs = load_checkpoint(family(name)), families.open_tokenizer(family(name), name)
+    codec = checkpoint.codec(checkpoint.task_for(*task(name).values() or (None, None), None))
+    for text in [*filter(None, map(str.strip, families.TEXT)), *families.GERMAN, "5 € für 東京"]:
+        assert codec.source(text) == theirs(for_transformers(name, [text])).input_ids[0]
+        labels = theirs(text_target=text).input_ids
+        assert codec.target(text) == (labels[:-1] if name == "mbart" else labels)
+    assert codec.decode(codec.target(models.SENTENCES[0])[:-1]) == models.SENTENCES[0]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@torch.inference_mode()
+def test_logits_equal_those_of_transformers(family, name):
+    checkpoint = load_checkpoint(family(name))
+    ours = Transformer.load(checkpoint.spec, checkpoint.read)
+    generator = torch.Generator().manual_seed(0)
+    source, target = torch.randint(3, 90, (2, 1, families.POSITIONS), generator=generator)
+    wanted = AutoModelForSeq2SeqLM.from_pretrained(family(name))(source, decoder_input_ids=target)
+    found = ours.decode(ours.encode(source), target)[0]
+    torch.testing.assert_close(found, wanted.logits, atol=2e-5 * found.abs().max().item(), rtol=0)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_back_end_gives_the_text_of_transformers(family, name):
+    tokenizer = families.open_tokenizer(family(name), name)
+    outputs = AutoModelForSeq2SeqLM.from_pretrained(family(name)).generate(
+        **tokenizer(for_transformers(name, SOURCES), padding=True, return_tensors="pt"),
+        **families.target_options(tokenizer, name),
+        num_beams=4,
+        early_stopping=True,
+        max_new_tokens=60,
+        forced_eos_token_id=None,
+        suppress_tokens=[tokenizer.pad_token_id, tokenizer.unk_token_id],
+        return_dict_in_generate=True,
+        output_scores=True,
+    )
+    wanted = tokenizer.batch_decode(outputs.sequences, skip_special_tokens=True)
+    assert len(set(map(len, wanted))) > 1
+    for backend in ("native", "torch", "reference"):
+        found = translate(family(name), name, backend=backend)
+        assert [each.text for each in found] == [text.strip() for text in wanted]
+        assert [each.score for each in found] == pytest.approx(outputs.sequences_scores, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["sharded", "bin", "old bin", "sharded bin", "no prefix"])
+def test_each_way_to_store_weights(family, tmp_path, kind):
+    folder = shutil.copytree(family("marian"), tmp_path / "model")
+    model = AutoModelForSeq2SeqLM.from_pretrained(family("marian"))
+    (folder / "model.safetensors").unlink()
+    weights = model.state_dict()
+    if kind == "sharded":
+        model.save_pretrained(folder, max_shard_size="40KB")
+        assert len(list(folder.glob("*.safetensors"))) > 2
+    elif kind == "sharded bin":
+        places = {name: f"part-{index % 2}.bin" for index, name in enumerate(weights)}
+        families.write_json(folder / "pytorch_model.bin.index.json", {"weight_map": places})
+        for part in set(places.values()):
+            torch.save({k: v for k, v in weights.items() if places[k] == part}, folder / part)
+    else:
+        if kind == "no prefix":
+            weights = {name.removeprefix("model."): value for name, value in weights.items()}
+        path = folder / "pytorch_model.bin"
+        torch.save(weights, path, _use_new_zipfile_serialization=kind != "old bin")
+    assert translate(folder, "marian") == translate(family("marian"), "marian")
+
+
+@pytest.fixture
+def pickled(family, tmp_path):
+    folder = shutil.copytree(family("marian"), tmp_path / "model")
+    weights = AutoModelForSeq2SeqLM.from_pretrained(family("marian")).state_dict()
+    torch.save(weights, folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    return folder
+
+
+def test_a_bin_file_needs_torch_only_the_first_time(pickled):
+    code = "import sys; sys.modules['torch'] = None; import lenbeam.cli; lenbeam.cli.main()"
+    command = [sys.executable, "-c", code, "translate", "--model", pickled, "--to", "de"]
+
+    def run():
+        return subprocess.run(command, input="The house.", text=True, capture_output=True)
+
+    assert "needs PyTorch the first time" in run().stderr
+    (wanted,) = Translator(pickled, target="de").translate(["The house."])
+    assert run().stdout == f"{wanted.text}\n"
+
+
+def test_a_bin_file_is_never_run(pickled):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(pickled / "ran"), "w")
+
+    torch.save({"model.shared.weight": Trap()}, pickled / "pytorch_model.bin")
+    with pytest.raises(ModelError, match="holds something besides weights"):
+        Translator(pickled, target="de")
+    assert not (pickled / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "known", "wanted"),
+    [
+        ("de", NLLB_CODES, "deu_Latn"),
+        ("DE-ch", NLLB_CODES, "deu_Latn"),
+        ("zh", NLLB_CODES, "zho_Hans"),
+        ("zh-TW", NLLB_CODES, "zho_Hant"),
+        ("ar", NLLB_CODES, "arb_Arab"),
+        ("fa", NLLB_CODES, "pes_Arab"),
+        ("no", NLLB_CODES, "nob_Latn"),
+        ("az", NLLB_CODES, "azj_Latn"),
+        ("sr-Latn", NLLB_CODES, None),
+        ("pt-BR", MBART_50_CODES.split(), "pt_XX"),
+        ("nb", M2M_100_CODES["m2m100"].split(), "no"),
+        ("zh", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn"),
+        ("German", NLLB_CODES, None),
+        ("", NLLB_CODES, None),
+    ],
+)
+def test_ordinary_language_codes(code, known, wanted):
+    assert matching(code, known) == ([wanted] if wanted else [])
+
+
+def test_each_language_of_m2m_100_finds_its_own_in_nllb():
+    codes = M2M_100_CODES["m2m100"].split()
+    # NLLB lacks Breton and Frisian.
+    assert [code for code in codes if len(matching(code, NLLB_CODES)) != 1] == ["br", "fy"]
+
+
+@pytest.mark.parametrize(
+    ("name", "languages", "message"),
+    [
+        ("nllb", {"source": "en"}, "needs a target language: it has ace_Arab, .* more"),
+        ("mbart50", {"source": "en", "target": "tlh"}, "lacks the language 'tlh'"),
+        ("marian", {}, "needs a target language: it translates en to deu, en to nld"),
+        ("marian-separate", {"target": "fr"}, "does not translate to 'fr'"),
+        ("marian", {"source": "fr", "target": "de"}, "does not translate from 'fr'"),
+    ],
+)
+def test_languages_that_do_not_suit(family, name, languages, message):
+    with pytest.raises(OptionError, match=message):
+        Translator(family(name), **languages)
+
+
+def test_a_missing_source_language_is_said_aloud(family):
+    with pytest.warns(UserWarning, match="no source language, so it reads eng_Latn"):
+        found = translate(family("nllb"), "nllb", source=None)
+    assert (
+        found == translate(family("nllb"), "nllb") != translate(family("nllb"), "nllb", source="fr")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("marian", lambda f: (f / "source.spm").unlink(), "has no tokenizer: no source.spm"),
+        ("marian", lambda f: (f / "vocab.json").write_text("[]"), "vocab.json cannot be read"),
+        ("bart", lambda f: (f / "merges.txt").unlink(), "has no tokenizer: no merges.txt"),
+        ("bart", lambda f: models.edit_config(f, is_encoder_decoder=False), "only half"),
+        ("bart", lambda f: models.edit_config(f, decoder_ffn_dim=8), "unsupported decoder_ffn_dim"),
+        ("nllb", lambda f: models.edit_config(f, activation_function="mish"), "'mish'"),
+    ],
+)
+def test_a_bad_model_is_refused_with_its_cause(family, tmp_path, name, damage, message):
+    damage(folder := shutil.copytree(family(name), tmp_path / "model"))
+    with pytest.raises(ModelError, match=message):
+        Translator(folder, **task(name))
+
+
+def test_a_source_past_the_position_table_is_refused(family):
+    with pytest.raises(SentenceError, match="at most 64 tokens"):
+        Translator(family("bart")).translate(["house " * 70], split=False)
+
+
+@pytest.mark.parametrize("backend", ["native", "torch"])
+def test_a_summariser_has_its_own_generation_config(family, tmp_path, backend):
+    folder = shutil.copytree(family("bart"), tmp_path / "model")
+    model, tokenizer = (
+        AutoModelForSeq2SeqLM.from_pretrained(folder),
+        families.open_tokenizer(folder, "bart"),
+    )
+    habits = {"min_length": 20, "max_length": 50, "no_repeat_ngram_size": 2, "length_penalty": 2.0}
+    model.generation_config.update(
+        num_beams=4, early_stopping=True, forced_eos_token_id=None, **habits
+    )
+    model.generation_config.save_pretrained(folder)
+    outputs = model.generate(**tokenizer(SOURCES, padding=True, return_tensors="pt"))
+    found = Translator(folder, precision="float32", backend=backend).translate(SOURCES)
+    wanted = tokenizer.batch_decode(outputs, skip_special_tokens=True)
+    assert [each.text for each in found] == [text.strip() for text in wanted]
