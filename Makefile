@@ -3,7 +3,7 @@ BIN := .venv/bin
 CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: demo test lint format sanitize emulate bench accuracy look-alikes reproduce
+.PHONY: demo test lint format sanitize emulate bench accuracy look-alikes text reproduce
 .PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build clean
 
 demo: build
@@ -30,7 +30,7 @@ emulate: .venv/dev
 	$(BIN)/pytest tests/test_native_builds.py -k emulated --require-tools
 
 bench: .venv/dev build
-	$(BIN)/pytest bench --ignore=bench/gpu --ignore=bench/test_look_alikes.py --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench --ignore=bench/gpu --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
 	$(BIN)/python -m bench.report build/bench.json build/speed.png
 
 accuracy: .venv/dev build
@@ -38,6 +38,9 @@ accuracy: .venv/dev build
 
 look-alikes: .venv/dev build
 	$(BIN)/pytest bench/test_look_alikes.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+text: .venv/dev build
+	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 reproduce: .venv/dev build
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)

@@ -17,6 +17,7 @@ atexit.register(lambda: print(bench.contenders.peak_bytes()))
 lenbeam.cli.main()
 """
 NEAR_TIE = 1e-4
+PLAIN = ["--length", "norm", "--no-split"]
 
 
 def run_command(lines, folder, *options):
@@ -31,12 +32,12 @@ def run_command(lines, folder, *options):
 
 @pytest.fixture(scope="module")
 def whole_run(whole_test_set, tmp_path_factory):
-    return run_command(whole_test_set[0], tmp_path_factory.mktemp("int8"), "--length", "norm")
+    return run_command(whole_test_set[0], tmp_path_factory.mktemp("int8"), *PLAIN)
 
 
 def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
     sources, references = whole_test_set
-    exact, _ = run_command(sources, tmp_path, "--length", "norm", "--precision", "float32")
+    exact, _ = run_command(sources, tmp_path, *PLAIN, "--precision", "float32")
     int8, float32 = (sacrebleu.corpus_bleu(x, [references]).score for x in (whole_run[0], exact))
     print(f"BLEU on {len(sources)} lines: int8 {int8:.2f}, float32 {float32:.2f}")
     assert abs(int8 - float32) <= 0.3
@@ -45,7 +46,7 @@ def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
 def test_a_tenth_of_the_file_takes_the_same_memory_and_gives_the_same_text(
     whole_test_set, whole_run, tmp_path
 ):
-    texts, peak = run_command(whole_test_set[0][::10], tmp_path, "--length", "norm")
+    texts, peak = run_command(whole_test_set[0][::10], tmp_path, *PLAIN)
     print(f"Peak MB: {peak:.0f} for a tenth of the file, {whole_run[1]:.0f} for all of it")
     assert texts == whole_run[0][::10]
     assert whole_run[1] < min(500, 1.1 * peak)

@@ -53,10 +53,17 @@ def race_generate(race, model, lines, **settings):
         },
         lines,
     )
-    pairs = list(zip(outputs["accelerate"], outputs["generate"], strict=True))
-    same, gap = sum(a[1] == b[1] for a, b in pairs), max(abs(a[2] - b[2]) for a, b in pairs)
-    print(f"The same ids on {same} of {len(pairs)}; scores differ by at most {gap:.1e}")
-    assert gap < NEAR_TIE
+    pairs = zip(lines, outputs["accelerate"], outputs["generate"], strict=True)
+    others = [line for line, ours, theirs in pairs if ours[1] != theirs[1]]
+    same = len(lines) - len(others)
+    print(f"The same ids on {same} of {len(lines)}")
+    if others:  # Scores are asked for only now, because keeping them slows the original.
+        settings["options"] |= {"return_dict_in_generate": True, "output_scores": True}
+        scored = (
+            Contender("generate", model, accelerated=each, warm_up=1, **settings).translate(others)
+            for each in (None, "float32")
+        )
+        assert max(abs(a[2] - b[2]) for a, b in zip(*scored, strict=True)) < NEAR_TIE
     return {name: [each[0] for each in found] for name, found in outputs.items()}, same
 
 

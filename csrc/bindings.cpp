@@ -253,6 +253,15 @@ void bind_model(py::module_& module) {
           py::keep_alive<1, 2>());
 }
 
+Budget to_budget(const py::object& budget) {
+  if (budget.is_none()) return {};
+  const auto widths = budget.attr("widths").cast<Bytes>();
+  return {{widths.data(), widths.data() + widths.size()},
+          budget.attr("least").cast<int>(),
+          budget.attr("most").cast<int>(),
+          budget.attr("cost").cast<float>()};
+}
+
 void bind_requests(py::module_& module) {
   py::native_enum<Stop>(module, "Stop", "enum.Enum")
       .value("own", Stop::kOwn)
@@ -279,7 +288,7 @@ void bind_requests(py::module_& module) {
       .def(py::init([](std::vector<int> source, int beam, int n_best, std::vector<int> banned,
                        const Array& eos_bonus, const Array& scale, const Array& offset,
                        float length_weight, float target_length, int start, std::vector<int> forced,
-                       const Rules& rules) {
+                       const Rules& rules, const py::object& budget) {
         return Request{std::move(source),
                        beam,
                        n_best,
@@ -291,7 +300,8 @@ void bind_requests(py::module_& module) {
                        target_length,
                        start,
                        std::move(forced),
-                       rules};
+                       rules,
+                       to_budget(budget)};
       }));
 }
 

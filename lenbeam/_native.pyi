@@ -132,6 +132,7 @@ class Request:
         start: int,
         forced: Sequence[int],
         rules: Rules,
+        budget: rules.Budget | None,
         /,
     ) -> None: ...
 

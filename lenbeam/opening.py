@@ -2,16 +2,17 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from lenbeam import machine
+from lenbeam import cache, machine
 from lenbeam.backends import Backend
 from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.checkpoint import Checkpoint, Habits, Task
+from lenbeam.checkpoints.languages import short_code
 from lenbeam.errors import OptionError
 from lenbeam.length.predictor import Predictor, load_predictor, shipped_predictor
 from lenbeam.options import check_choice, check_threads
@@ -90,8 +91,20 @@ def open_pipeline(
     head, alpha = spec.length_head, checkpoint.alpha
     if predictor:
         head, alpha = predictor.facts.head, predictor.facts.alpha
-    habits = checkpoint.habits.get(task.prefix, Habits())
-    return Pipeline(spec, checkpoint.codec(task), habits, backend, head, alpha if head else None)
+    habits = checkpoint.habits.get(task.prefix)
+    if habits is None and task.prefix.lower().startswith("summar"):
+        habits = Habits()
+    facts = spec, task, predictor and predictor.facts, replace(placement, threads=None)
+    return Pipeline(
+        spec,
+        checkpoint.codec(task),
+        backend,
+        short_code(task.source or "en"),
+        habits,
+        head,
+        alpha if head else None,
+        cache.stamp(checkpoint.paths, *facts, machine.instruction_set()),
+    )
 
 
 def _open_backend(

@@ -9,6 +9,7 @@ from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy
 
 MAX_THREADS = 1024
+MAX_CHARS = 1_000_000_000
 
 
 def check_count(
@@ -47,7 +48,8 @@ class SearchOptions:
     min_length: int = 1
     max_length: int | None = None
     allow_unknown: bool = False
-    split: bool = True
+    split: bool = False
+    isometric: bool = False
     no_repeat_ngram: int = 0
 
     def check(self, max_target: int) -> None:

@@ -1,56 +1,50 @@
-"""Strings to requests, and hypotheses to translations: all between text and a back end."""
+"""Strings to segments, and their drafts to translations: all between text and a back end."""
 
+import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from lenbeam.backends import Backend, Hypothesis, Job, Request, Result
-from lenbeam.backends.rules import Rules
+from lenbeam.backends import Backend
 from lenbeam.checkpoints.checkpoint import Habits
 from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.decoding import budget
+from lenbeam.decoding.rounds import Decoding, Run, together
+from lenbeam.decoding.sentence import Draft, Sentence
 from lenbeam.errors import ModelError, OptionError, SentenceError
 from lenbeam.length.policies import NO_PREDICTOR, NoPenalty, Norm, Policy, choose_policy
 from lenbeam.length.spec import HeadSpec
 from lenbeam.options import SearchOptions
 from lenbeam.results import Flag, Translation
+from lenbeam.text import segments
 from lenbeam.text.codec import Codec
-from lenbeam.text.segments import Segmented, segment
+from lenbeam.text.files import MAX_LINE_CHARACTERS
+from lenbeam.text.readable import Reader
 
-# Longer text is far past any model's limit, and slow to tokenise only to find that out.
-MAX_SEGMENT_CHARACTERS = 1_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class Prepared:
-    """One string, ready for a back end."""
-
-    text: Segmented
-    # For each segment. None where the model would see nothing: such a segment passes through.
-    sources: list[list[int] | None]
-    flags: frozenset[Flag]
-    length: float | None  # What the translation of all of it is expected to have, in tokens.
+# In tokens. Models learn from single sentences, and leave out parts of anything far longer.
+LONGEST_SENTENCE = 128
 
 
+class Order(NamedTuple):
+    """A string to translate."""
+
+    text: str
+    length: float | None = None  # In tokens, in place of the predicted one.
+    max_chars: int | None = None
+
+
+@dataclass(frozen=True)
 class Pipeline:
-    def __init__(
-        self,
-        spec: ModelSpec,
-        codec: Codec,
-        habits: Habits,
-        backend: Backend,
-        head: HeadSpec | None = None,
-        alpha: float | None = None,
-    ) -> None:
-        """`head` is the one whose lengths the back end gives, and `alpha` was tuned with it."""
-        self.spec = spec
-        self.head = head
-        self.alpha = alpha
-        self.codec = codec
-        self._habits = habits
-        self._backend = backend
-        self.lookahead = backend.lookahead
+    spec: ModelSpec
+    codec: Codec
+    backend: Backend
+    language: str  # The source's, for splitting sentences.
+    habits: Habits | None = None  # Only a summariser has them.
+    head: HeadSpec | None = None  # The one whose lengths the back end gives.
+    alpha: float | None = None  # Tuned with it.
+    identity: str = ""  # Another pipeline with the same one gives the same translations.
 
     def options(
         self,
@@ -62,7 +56,7 @@ class Pipeline:
         **others: Any,
     ) -> SearchOptions:
         """A caller's options, checked, with the checkpoint's own where the caller is silent."""
-        habits, limit = self._habits, self.spec.max_target
+        habits, limit = self.habits or Habits(), self.spec.max_target
         policy = choose_policy(length, self.alpha, lengths_given=lengths_given)
         if length == "auto" and isinstance(policy, Norm):
             policy = Norm(habits.power)
@@ -84,31 +78,132 @@ class Pipeline:
             no_repeat_ngram=habits.no_repeat_ngram,
         )
 
-    def translate(
-        self, texts: Sequence[str], options: SearchOptions, lengths: Sequence[float] | None = None
-    ) -> list[Translation]:
-        strings = [
-            self.prepare(index, text, options, None if lengths is None else lengths[index])
-            for index, text in enumerate(texts)
-        ]
-        return self.submit(strings, options).wait()
+    def translate(self, orders: Iterable[str | Order], options: SearchOptions) -> list[Translation]:
+        return self.start(orders, options).finish()
 
-    def predict_length(self, texts: Sequence[str]) -> list[int]:
+    def start(self, orders: Iterable[str | Order], options: SearchOptions) -> Run[Translation]:
+        if not self.spec.decoder_layers:
+            raise ModelError("this model was trained as length-only, so it cannot translate")
+        given = (order if isinstance(order, Order) else Order(order) for order in orders)
+        return Run(self.backend, (self._decode(i, order, options) for i, order in enumerate(given)))
+
+    def predict_length(self, texts: Sequence[str], *, split: bool = False) -> list[int]:
         if self.head is None:
             raise OptionError(NO_PREDICTOR)
-        options = SearchOptions(policy=NoPenalty(), beam=1, n_best=0)
-        strings = [self.prepare(index, text, options) for index, text in enumerate(texts)]
-        return [_total_length(results) or 0 for results in self.submit(strings, options).results()]
+        options = SearchOptions(policy=NoPenalty(), beam=1, n_best=0, split=split)
+
+        def predict(index: int, text: str) -> Decoding[int]:
+            sentences = self.prepare(index, text, options)[1]
+            results = yield [each.request(options) for each in sentences if each.source]
+            return sum(result.predicted_length or 0 for result in results)
+
+        return Run(self.backend, (predict(*each) for each in enumerate(texts))).finish()
 
     def prepare(
-        self, index: int, text: str, options: SearchOptions, length: float | None = None
-    ) -> Prepared:
+        self, index: int, text: str, options: SearchOptions
+    ) -> tuple[segments.Segmented, list[Sentence]]:
         """Raises SentenceError with `index` if the model cannot take the text."""
         if not isinstance(text, str):
             raise SentenceError(index, f"is {type(text).__name__}, not a string")
-        segmented = segment(text, split=options.split)
-        sources = [self._tokenize(index, each) for each in segmented.segments]
-        codec = self.codec
+        if not is_text(text):
+            raise SentenceError(index, "holds a lone surrogate, which is not text")
+        longest = max(map(len, text.split("\n"))) if options.split else len(text)
+        if longest > MAX_LINE_CHARACTERS:
+            raise SentenceError(
+                index,
+                f"has {longest:,} characters in a line, and the limit is {MAX_LINE_CHARACTERS:,}",
+            )
+        reader = self._reader if options.split and not self.habits else None
+
+        @functools.cache
+        def sentence(segment: segments.Segment) -> Sentence:
+            return Sentence(segment, self.spec, self.codec, options, reader)
+
+        def size(segment: segments.Segment) -> float:
+            room = max(min(LONGEST_SENTENCE, self.spec.max_source - self.codec.overhead()), 1)
+            # No token has so many characters, and a huge segment is slow to tokenise.
+            return (
+                math.inf
+                if len(segment.text) > 50 * LONGEST_SENTENCE
+                else sentence(segment).size() / room
+            )
+
+        if reader:
+            segmented = segments.by_sentence(text, self.language, reader, size)
+        else:
+            segmented = segments.by_line(text) if options.split else segments.whole(text)
+        sentences = list(map(sentence, segmented.segments))
+        for each in sentences:
+            self._check(index, each.source)
+        return segmented, sentences
+
+    @functools.cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.codec.knows)
+
+    @functools.cached_property
+    def _widths(self) -> Any:
+        return functools.cache(functools.partial(self.codec.widths, self.spec.vocabulary))
+
+    def _check(self, index: int, source: list[int]) -> None:
+        if len(source) > self.spec.max_source:
+            raise SentenceError(
+                index,
+                f"has {len(source):,} tokens, and the model takes at most "
+                f"{self.spec.max_source:,} tokens",
+            )
+        if max(source, default=0) >= self.spec.source_tokens():
+            raise SentenceError(
+                index, f"has the token {max(source)}, which the tokenizer knows and the model lacks"
+            )
+
+    def _decode(self, index: int, order: Order, options: SearchOptions) -> Decoding[Translation]:
+        segmented, sentences = self.prepare(index, order.text, options)
+        windows = budget.windows(order.text, order.max_chars, options.isometric)
+        if (options.isometric or windows) and not self.backend.has_budgets:
+            raise OptionError("a character budget needs the native or the reference back end")
+        total = sum(each.size() for each in sentences)
+        decoded = yield from together(
+            each.decode(
+                None if order.length is None else max(order.length * each.size() / total, 1),
+                options.beam if windows else options.n_best,
+            )
+            for each in sentences
+        )
+        lists = [each.drafts[: options.n_best] for each in decoded]
+        if not all(lists):
+            raise SentenceError(index, "the options ban every token that the model could write")
+        flags = self._source_flags(order.text, sentences, options)
+        predicted = sum(each.predicted_length or 0 for each in decoded) or None
+        predicted = predicted if order.length is None else max(round(order.length), 1)
+
+        def join(drafts: Sequence[Draft]) -> Translation:
+            text = segmented.join(draft.text for draft in drafts)
+            missed = [] if all(window.holds(text) for window in windows) else [Flag.BUDGET_MISSED]
+            return Translation(
+                text,
+                math.fsum(draft.score for draft in drafts),
+                predicted,
+                flags.union(missed, *(draft.flags for draft in drafts)),
+                length=sum(draft.length for draft in drafts),
+            )
+
+        # The k-th best of a string joins the k-th best of each of its segments.
+        found = [
+            join([each[min(rank, len(each) - 1)] for each in lists])
+            for rank in range(max(map(len, lists), default=1))
+        ]
+        if Flag.BUDGET_MISSED in found[0].flags:
+            fitting = budget.Fitting(decoded, "".join(segmented.gaps), windows, self._widths)
+            if chosen := (yield from fitting.fit()):
+                best = join(chosen)
+                found = [best, *(each for each in found if each.text != best.text)]
+        return replace(found[0], alternatives=tuple(found[1 : options.n_best]))
+
+    def _source_flags(
+        self, text: str, sentences: list[Sentence], options: SearchOptions
+    ) -> frozenset[Flag]:
+        codec, flags = self.codec, set()
         # Text such as "</s>" is read as the special token, and so is lost too.
         special = {
             codec.tokenizer.source_unknown,
@@ -116,119 +211,17 @@ class Pipeline:
             self.spec.eos,
             *codec.frame.hidden,
         }
-        unread = any(each and not special.isdisjoint(codec.text_tokens(each)) for each in sources)
-        return Prepared(
-            segmented, sources, frozenset([Flag.UNKNOWN_SOURCE] if unread else []), length
-        )
-
-    def submit(self, strings: Sequence[Prepared], options: SearchOptions) -> "Pending":
-        spec = self.spec
-        if options.n_best and not spec.decoder_layers:
-            raise ModelError("this model was trained as length-only, so it cannot translate")
-        unwanted = [spec.pad] if options.allow_unknown else [spec.pad, spec.unknown]
-        banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
-        frame, rules = self.codec.frame, Rules(no_repeat_ngram=options.no_repeat_ngram)
-        requests, owners = [], []
-        for index, string in enumerate(strings):
-            sources = [source for source in string.sources if source]
-            for source, length in zip(
-                sources, self._share_length(string.length, sources), strict=True
-            ):
-                cap = options.cap(len(source), spec.max_target)
-                tables = options.policy.tables(cap, min_length=options.min_length)
-                requests.append(
-                    Request(
-                        source,
-                        options.beam,
-                        options.n_best,
-                        banned,
-                        tables,
-                        length,
-                        frame.start,
-                        frame.forced,
-                        rules,
-                    )
-                )
-                owners.append(index)
-        return Pending(self._backend.submit(requests), strings, owners, self.codec)
-
-    def _tokenize(self, index: int, text: str) -> list[int] | None:
-        limit = f"the model takes at most {self.spec.max_source:,} tokens; split it into sentences"
-        if len(text) > MAX_SEGMENT_CHARACTERS:
-            raise SentenceError(index, f"has {len(text):,} characters, and {limit}")
-        if not is_text(text):
-            raise SentenceError(index, "holds a lone surrogate, which is not text")
-        if (tokens := self.codec.source(text)) is None:
-            return None
-        if len(tokens) > self.spec.max_source:
-            raise SentenceError(index, f"has {len(tokens):,} tokens, and {limit}")
-        if max(tokens) >= self.spec.source_tokens():
-            raise SentenceError(
-                index, f"has the token {max(tokens)}, which the tokenizer knows and the model lacks"
-            )
-        return tokens
-
-    def _share_length(self, length: float | None, sources: list[list[int]]) -> list[float | None]:
-        """Shares a string's expected length among its segments, by their own lengths."""
-        sizes = [max(len(source) - self.codec.overhead(), 1) for source in sources]
-        total = sum(sizes)
-        return [None if length is None else max(length * size / total, 1) for size in sizes]
-
-
-@dataclass(frozen=True, slots=True)
-class Pending:
-    """Translations that a back end is working on."""
-
-    job: Job
-    strings: Sequence[Prepared]
-    owners: list[int]  # For each request, the index of its string.
-    codec: Codec
-
-    def results(self) -> list[list[Result]]:
-        """For each string, those of its segments."""
-        try:
-            found = self.job.wait()
-        except SentenceError as error:
-            raise SentenceError(self.owners[error.index], error.cause) from None
-        finally:
-            self.job.cancel()  # After Ctrl-C, this frees the cores.
-        remaining = iter(found)
-        return [[next(remaining) for source in each.sources if source] for each in self.strings]
-
-    def wait(self) -> list[Translation]:
-        translations = []
-        for index, (string, results) in enumerate(zip(self.strings, self.results(), strict=True)):
-            lists = [result.hypotheses for result in results]
-            if not all(lists):
-                raise SentenceError(index, "the options ban every token that the model could write")
-            length = (
-                _total_length(results) if string.length is None else max(round(string.length), 1)
-            )
-            # The k-th best of a string joins the k-th best of each of its segments.
-            best, *rest = (
-                self._join(string, [each[min(rank, len(each) - 1)] for each in lists], length)
-                for rank in range(max(map(len, lists), default=1))
-            )
-            translations.append(replace(best, alternatives=tuple(rest)) if rest else best)
-        return translations
-
-    def _join(
-        self, string: Prepared, hypotheses: list[Hypothesis], length: int | None
-    ) -> Translation:
-        texts = (self.codec.decode(hypothesis.tokens) for hypothesis in hypotheses)
-        pairs = zip(string.text.segments, string.sources, strict=True)
-        capped = any(hypothesis.capped for hypothesis in hypotheses)
-        return Translation(
-            text=string.text.join(next(texts) if source else kept for kept, source in pairs),
-            score=math.fsum(hypothesis.score for hypothesis in hypotheses),
-            predicted_length=length,
-            flags=string.flags | {Flag.LENGTH_CAP} if capped else string.flags,
-        )
+        lost = any(not special.isdisjoint(codec.text_tokens(each.source)) for each in sentences)
+        if options.split and not text.isascii() and not self.habits:
+            # A name is no cause for doubt, but a text in a script that the model lacks is.
+            known = [self._reader.plain(letter) is not None for letter in text if letter.isalpha()]
+            lost |= 2 * sum(known) < len(known)
+        if lost:
+            flags.add(Flag.UNKNOWN_SOURCE)
+        if any(each.segment.cut for each in sentences):
+            flags.add(Flag.LONG_SENTENCE)
+        return frozenset(flags)
 
 
 def is_text(string: str) -> bool:
     return not re.search(r"[\ud800-\udfff]", string)
-
-
-def _total_length(results: list[Result]) -> int | None:
-    return sum(result.predicted_length or 0 for result in results) or None

@@ -9,11 +9,21 @@ class Flag(StrEnum):
 
     LENGTH_CAP = "length_cap"
     UNKNOWN_SOURCE = "unknown_source"
+    LONG_SENTENCE = "long_sentence"
+    TOO_SHORT = "too_short"
+    LOOP = "loop"
+    SPAN_GUESSED = "span_guessed"
+    BUDGET_MISSED = "budget_missed"
 
 
 FLAG_MEANINGS = {
     Flag.LENGTH_CAP: "the translation reached the length cap and may be unfinished",
-    Flag.UNKNOWN_SOURCE: "the model cannot read some of the characters, so they may be missing",
+    Flag.UNKNOWN_SOURCE: "the model cannot read some of the characters, so they are not translated",
+    Flag.LONG_SENTENCE: "a sentence was too long, and was translated in parts",
+    Flag.TOO_SHORT: "the translation is far shorter than expected, and may leave something out",
+    Flag.LOOP: "the translation repeats itself, or is far longer than expected",
+    Flag.SPAN_GUESSED: "the model lost a placeholder or a name, so its place is a guess",
+    Flag.BUDGET_MISSED: "no whole translation was found within the character budget",
 }
 
 
@@ -26,6 +36,7 @@ class Translation:
         predicted_length: The length in tokens, with EOS, that was expected of it, if any.
         flags: Empty when all is well.
         alternatives: The rest of the n-best list, best first.
+        length: Its own length in tokens, with an EOS for each sentence.
     """
 
     text: str
@@ -33,3 +44,4 @@ class Translation:
     predicted_length: int | None = None
     flags: frozenset[Flag] = frozenset()
     alternatives: tuple["Translation", ...] = ()
+    length: int = 0

@@ -8,6 +8,8 @@ from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy
 from lenbeam.length.spec import LONGEST_LENGTH
 from lenbeam.opening import load_pipeline
+from lenbeam.options import MAX_CHARS, check_count
+from lenbeam.pipeline import Order
 from lenbeam.results import Translation
 
 
@@ -69,6 +71,8 @@ class Translator:
         max_length: int | None = None,
         allow_unknown: bool = False,
         split: bool = True,
+        max_chars: int | Iterable[int | None] | None = None,
+        isometric: bool = False,
     ) -> list[Translation]:
         """Translates each string. All lengths are in tokens, with EOS.
 
@@ -83,8 +87,10 @@ class Translator:
             max_length: By default 3 J + 10, for a source of J tokens. A summariser brings its
                 own defaults for this and for `min_length`.
             allow_unknown: Whether the model may write its unknown token.
-            split: Whether to translate a string line by line, and keep the white space around each
-                line. If not, it goes to the model as it is.
+            split: Whether to translate sentence by sentence, protect markup and placeholders, and
+                search again for a suspect result. If not, a string goes to the model as it is.
+            max_chars: The most characters, with spaces, for every translation or for each.
+            isometric: Whether each must be within 10% of its source's characters, without spaces.
 
         Raises:
             OptionError: An option is out of range.
@@ -100,8 +106,12 @@ class Translator:
             max_length=max_length,
             allow_unknown=allow_unknown,
             split=split,
+            isometric=isometric,
         )
-        return pipeline.translate(texts, options, _checked_lengths(target_lengths, len(texts)))
+        lengths = _checked_lengths(target_lengths, len(texts))
+        return pipeline.translate(
+            map(Order, texts, lengths, _checked_limits(max_chars, len(texts))), options
+        )
 
     def predict_length(self, texts: Iterable[str]) -> list[int]:
         """The length of each string's translation in tokens, with EOS. It is 0 for a blank one.
@@ -112,7 +122,7 @@ class Translator:
             OptionError: There is no predictor.
             SentenceError: A string is too long for the model.
         """
-        return self._pipeline.predict_length(_checked_texts(texts))
+        return self._pipeline.predict_length(_checked_texts(texts), split=True)
 
 
 def _checked_texts(texts: Iterable[str]) -> list[str]:
@@ -121,9 +131,9 @@ def _checked_texts(texts: Iterable[str]) -> list[str]:
     return list(texts)
 
 
-def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float] | None:
+def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float | None]:
     if given is None:
-        return None
+        return [None] * count
     lengths = list(given) if isinstance(given, Iterable) else None
     if lengths is None or len(lengths) != count:
         found = repr(given) if lengths is None else len(lengths)
@@ -134,3 +144,15 @@ def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float] |
         if not isinstance(length, Real) or not 0 <= length <= LONGEST_LENGTH:
             raise OptionError(f"target_lengths must hold numbers of tokens, not {length!r}")
     return [float(length) for length in lengths]
+
+
+def _checked_limits(given: int | Iterable[int | None] | None, count: int) -> list[int | None]:
+    limits = list(given) if isinstance(given, Iterable) else [given] * count
+    if len(limits) != count:
+        raise OptionError(
+            f"max_chars must be one number or one for each of {count} strings, not {given!r:.60}"
+        )
+    for limit in limits:
+        if limit is not None:
+            check_count("max_chars", limit, MAX_CHARS, lowest=0)
+    return limits

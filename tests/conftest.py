@@ -38,7 +38,7 @@ def own_cache(tmp_path_factory):
     os.environ[cache.FOLDER_VARIABLE] = str(tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def need(request):
     def check(tool):
         if not (shutil.which(tool) or Path(tool).exists()):

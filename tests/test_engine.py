@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lenbeam import SentenceError
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.rules import Budget, Rules
 from lenbeam.length import GNMT, NoPenalty, Predicted
 from tests import models
 from tests.models import EOS, SPECS, open_backend, random_sources, random_weights, request
@@ -29,6 +29,29 @@ def varied_requests(spec):
             rules=Rules(no_repeat_ngram=2),
         ),
     ]
+
+
+def budget_requests(spec):
+    widths = np.random.default_rng(0).integers(1, 6, spec.vocabulary, np.uint8)
+    widths[EOS] = 0
+    plain = request(random_sources(spec, [9])[0], n_best=4, cap=20, policy=Predicted(), length=5)
+    return [
+        replace(plain, budget=Budget(widths, *each))
+        for each in [(0, 12, 0), (20, 25, 0.3), (9, 60, -0.2)]
+    ]
+
+
+@pytest.mark.parametrize("name", ["t5", "post-norm"])
+def test_budgets_equal_the_reference_and_hold(name):
+    spec = SPECS[name]
+    weights, requests = random_weights(spec.weight_shapes()), budget_requests(spec)
+    found, wanted = (
+        open_backend(b, spec, weights).submit(requests).wait() for b in ("float32", "reference")
+    )
+    models.assert_same_results(found, wanted)
+    assert sum(len(result.hypotheses) for result in found) > 3
+    for (widths, least, most, _), result in zip((r.budget for r in requests), found, strict=True):
+        assert all(least <= widths[each.tokens].sum() <= most for each in result.hypotheses)
 
 
 @pytest.mark.parametrize("name", SPECS)

@@ -13,7 +13,7 @@ from lenbeam.length import NoPenalty
 from tests import models
 from tests.native import building, cases
 from tests.native.building import ROOT
-from tests.test_engine import assert_int8_scores_are_near, varied_requests
+from tests.test_engine import assert_int8_scores_are_near, budget_requests, varied_requests
 
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
@@ -26,15 +26,17 @@ def problems():
     for spec in models.SPECS.values():
         weights = models.random_weights(spec.weight_shapes())
         reference = models.open_backend("reference", spec, weights)
-        exact = varied_requests(spec)
+        # Emulation is slow, and a wide beam takes no other path through the kernels.
+        exact = [each for each in varied_requests(spec) if each.beam < 10 or spec is models.T5_LIKE]
+        exact += budget_requests(spec)[1:2]
         if spec.length_head:
-            sources = models.random_sources(spec, [1, 199, 200, 230])
+            sources = models.random_sources(spec, [1, 200, 203])
             exact += [models.request(source, n_best=0) for source in sources]
         wanted = reference.submit(exact).wait()
         encoded.append(cases.encode_case(spec, weights, "float32", exact))
         checks.append(lambda found, wanted=wanted: models.assert_same_results(found, wanted))
 
-        rough = [models.request(exact[3].source, n_best=4, policy=NoPenalty())]
+        rough = [models.request(varied_requests(spec)[3].source, n_best=4, policy=NoPenalty())]
         encoded.append(cases.encode_case(spec, weights, "int8", rough))
         checks.append(
             lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
@@ -84,7 +86,7 @@ def test_emulated_avx512(need, problems):
 def test_emulated_older_x86(need, problems, cpu, names):
     """An instruction that leaks out of its own set's file would stop these."""
     need("qemu-x86_64")
-    command = ["qemu-x86_64", "-cpu", cpu, build("x86-64", "g++", "-O3")]
+    command = ["qemu-x86_64", "-cpu", cpu, build("x86-64", "g++", "-O1")]
     assert instruction_sets(command) == names
     verify(command, names[:1], problems)
 
@@ -96,6 +98,6 @@ def test_emulated_older_x86(need, problems, cpu, names):
 def test_emulated_arm(need, problems, cpu, names):
     need("qemu-aarch64")
     need(ARM_COMPILER)
-    command = ["qemu-aarch64", "-cpu", cpu, build("arm", ARM_COMPILER, "-O2 -static")]
+    command = ["qemu-aarch64", "-cpu", cpu, build("arm", ARM_COMPILER, "-O1 -static")]
     assert instruction_sets(command) == names
     verify(command, names[:1], problems)

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from lenbeam import Translator, machine
+from lenbeam.jobs.streaming import translate_stream
 from lenbeam.length import Norm
 from lenbeam.options import SearchOptions
-from lenbeam.streaming import translate_stream
 from tests.models import SENTENCES
 
 LINES = [SENTENCES[0], "", SENTENCES[1]]
@@ -71,7 +71,7 @@ def test_a_bad_line_is_named_and_the_old_output_kept(lenbeam, arguments, tmp_pat
     (source := tmp_path / "in").write_bytes(CLEAN + line)
     (output := tmp_path / "out").write_text("old")
     for name, options in ((source, ["-i", source]), ("standard input", [])):
-        done = lenbeam(*arguments, *options, "-o", output, stdin=source.read_bytes())
+        done = lenbeam(*arguments, *options, "--no-split", "-o", output, stdin=source.read_bytes())
         assert done.returncode == 2
         assert f"{name}, line 4: " in done.stderr
         assert cause in done.stderr
@@ -164,7 +164,7 @@ def test_a_stream_reads_only_so_far_ahead(tiny_t5):
     options = SearchOptions(policy=Norm(), beam=1, max_length=30)
     lead = [len(read) - done for done, _ in enumerate(translate_stream(pipeline, lines, options))]
     assert len(lead) == 3000
-    assert max(lead) <= pipeline.lookahead + 2 < 300
+    assert max(lead) <= pipeline.backend.lookahead + 2 < 300
 
 
 def test_info_names_the_instruction_set(lenbeam, isa):

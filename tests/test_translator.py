@@ -68,10 +68,15 @@ def test_target_lengths_steer_the_search(translator):
 
 
 def test_flags(translator):
-    capped, unread = translator.translate(["The house.", "\N{SNOWMAN}"], min_length=3, max_length=3)
+    capped, unread = translator.translate(
+        ["The house.", "\N{SNOWMAN}"], min_length=3, max_length=3, split=False
+    )
     assert capped.flags == {Flag.LENGTH_CAP}
     assert Flag.UNKNOWN_SOURCE in unread.flags
-    assert Flag.UNKNOWN_SOURCE in translator.translate(["The </s> house."], **SHORT)[0].flags
+    assert (
+        Flag.UNKNOWN_SOURCE
+        in translator.translate(["The </s> house."], split=False, **SHORT)[0].flags
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ from lenbeam.machine import usable_cores
 
 
 def load(model: str, *, accelerated: str | None, prefix: str, batch: int, options: dict) -> Any:
-    """Its function gives the text, the ids and the score for each line."""
+    """Its function gives the text, the ids and any score for each line."""
     torch.set_num_threads(usable_cores())
     tokenizer = AutoTokenizer.from_pretrained(model)
     network = AutoModelForSeq2SeqLM.from_pretrained(model)
     if accelerated:
         network = lenbeam.accelerate(network, precision=accelerated)
 
-    def generate(lines: list[str]) -> list[tuple[str, list[int], float]]:
+    def generate(lines: list[str]) -> list[tuple[str, list[int], float | None]]:
         # Sorted, which spares the original most of its padding.
         order = sorted(range(len(lines)), key=lambda index: len(tokenizer.encode(lines[index])))
         found = {}
@@ -25,16 +25,14 @@ def load(model: str, *, accelerated: str | None, prefix: str, batch: int, option
             indices = order[first : first + batch]
             texts = [prefix + lines[index] for index in indices]
             output = network.generate(
-                **tokenizer(texts, padding=True, return_tensors="pt"),
-                **options,
-                return_dict_in_generate=True,
-                output_scores=True,
+                **tokenizer(texts, padding=True, return_tensors="pt"), **options
             )
-            texts = tokenizer.batch_decode(output.sequences, skip_special_tokens=True)
-            rows = [row[1:] for row in output.sequences.tolist()]
+            sequences = getattr(output, "sequences", output)
+            texts = tokenizer.batch_decode(sequences, skip_special_tokens=True)
+            rows = [row[1:] for row in sequences.tolist()]
             ends = [[*row, tokenizer.eos_token_id].index(tokenizer.eos_token_id) for row in rows]
             ids = [row[:end] for row, end in zip(rows, ends, strict=True)]
-            scores = output.sequences_scores.tolist()
+            scores = [None] * len(ids) if output is sequences else output.sequences_scores.tolist()
             found.update(zip(indices, zip(texts, ids, scores, strict=True), strict=True))
         return [found[index] for index in range(len(lines))]
 

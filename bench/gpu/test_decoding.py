@@ -45,7 +45,7 @@ def with_lenbeam(folder, device, half):
     precision = str(half).removeprefix("torch.")
     backend = Translator(
         folder, device=str(device), backend="torch", precision=precision
-    )._pipeline._backend
+    )._pipeline.backend
 
     def search(sources):
         tables = (Norm().tables(LENGTH, min_length=LENGTH + 1) for _ in sources)

@@ -20,6 +20,12 @@ struct Rules {
   bool forced_eos = false, wary_after_forced = false, scores_forced = false, traced = false;
 };
 
+struct Budget {
+  std::vector<uint8_t> widths;  // [token]. Empty if there is no budget.
+  int least = 0, most = 0;
+  float cost = 0;
+};
+
 struct Request {
   std::vector<int> source;
   int beam;
@@ -32,6 +38,7 @@ struct Request {
   int start = 0;
   std::vector<int> forced;
   Rules rules;
+  Budget budget;
 };
 
 }  // namespace lenbeam

@@ -34,6 +34,8 @@ void check(const Request& request, const Model& model) {
   require_known(request.source, model.encoder);
   for (const auto& tokens : {request.banned, request.forced, {request.start}})
     require_known(tokens, model.decoder);
+  const size_t widths = request.budget.widths.size();
+  require(!widths || widths == size_t(model.vocabulary->outputs), "the widths are out of range");
   const Rules& rules = request.rules;
   for (const std::vector<int>& tokens : rules.banned_sequences) {
     require(!tokens.empty(), "a banned sequence's length is out of range");

@@ -6,6 +6,7 @@ namespace lenbeam {
 
 constexpr int kNoToken = -1;
 constexpr float kSpoiltScore = -1e10f;
+constexpr int kBudgetChoices = 16;
 
 Search::Search(Task given, int eos, float predicted_length)
     : task(std::move(given)),
@@ -32,7 +33,8 @@ void Search::prepare(int hypothesis, RowSummary& summary) {
   if (const int forced = forced_token(); forced != kNoToken)
     return summary.reset(1, forced, request_.banned, {1, /*on_logits=*/true});
   // The best B that are not marked, and the marked ones, are all that a row can add to the beam.
-  summary.reset(beam.size, eos_, request_.banned, rules_.edits);
+  summary.reset(request_.budget.widths.empty() ? beam.size : std::max(beam.size, kBudgetChoices),
+                eos_, request_.banned, rules_.edits);
   if (request_.eos_bonus[beam.length] == -INFINITY) summary.mark(eos_, Mark::kBanned);
   if (rules_.no_repeat_ngram || rules_.edits.repetition_penalty != 1 ||
       !rules_.banned_sequences.empty())
@@ -62,9 +64,11 @@ void Search::mark_repeats(int hypothesis, RowSummary& summary) {
 
 bool Search::find_candidates(RowSummary* summaries) {
   const int forced = forced_token();
-  if (forced == kNoToken)
-    return select_candidates(summaries, beam.sums, beam.live, beam.size,
-                             request_.eos_bonus[beam.length] - length_term_, candidates_);
+  if (forced == kNoToken) {
+    const float eos_bonus = request_.eos_bonus[beam.length] - length_term_;
+    if (!request_.budget.widths.empty()) return find_within_budget(summaries, eos_bonus);
+    return select_candidates(summaries, beam.sums, beam.live, beam.size, eos_bonus, candidates_);
+  }
   candidates_.clear();
   for (int i = 0; i < beam.live; ++i) {
     if (!summaries[i].finish()) return false;
@@ -72,6 +76,31 @@ bool Search::find_candidates(RowSummary* summaries) {
     candidates_.push_back({beam.sums[i] + cost, i, forced});
   }
   return true;
+}
+
+bool Search::find_within_budget(RowSummary* summaries, float eos_bonus) {
+  const Budget& budget = request_.budget;
+  candidates_.clear();
+  for (int i = 0; i < beam.live; ++i) {
+    if (!summaries[i].finish()) return false;
+    summaries[i].append_candidates(i, beam.sums[i], eos_bonus, candidates_);
+  }
+  const auto breaks_budget = [&](const Candidate& each) {
+    const int total = characters_[each.hypothesis] + budget.widths[each.token];
+    return total > budget.most || (each.token == eos_ && total < budget.least);
+  };
+  candidates_.erase(std::remove_if(candidates_.begin(), candidates_.end(), breaks_budget),
+                    candidates_.end());
+  for (Candidate& each : candidates_) each.score -= budget.cost * budget.widths[each.token];
+  keep_best(candidates_, 2 * beam.size);
+  return true;
+}
+
+void Search::count_characters(const Link* links) {
+  std::vector<int> counts(beam.live);
+  for (int i = 0; i < beam.live; ++i)
+    counts[i] = characters_[links[i].parent] + request_.budget.widths[links[i].token];
+  characters_ = std::move(counts);
 }
 
 void Search::advance(RowSummary* summaries) {
@@ -88,6 +117,7 @@ void Search::advance(RowSummary* summaries) {
                  request_.offset[step], links);
   else
     extend_by_rules(eos, links);
+  if (!request_.budget.widths.empty()) count_characters(links);
   if (beam.live) return;
   task.finish({best_hypotheses(beam, links_.data(), request_.n_best), Failure::kNone,
                int(predicted_length_)});

@@ -24,6 +24,8 @@ class Search {
   int forced_token() const;
   void mark_repeats(int hypothesis, RowSummary& summary);
   bool find_candidates(RowSummary* summaries);
+  bool find_within_budget(RowSummary* summaries, float eos_bonus);
+  void count_characters(const Link* links);
   void extend_by_rules(int eos, Link* links);
 
   const Request& request_;
@@ -35,6 +37,7 @@ class Search {
   std::vector<Link> links_;  // [step][hypothesis]
   std::vector<Candidate> candidates_;
   std::vector<int> history_;
+  std::vector<int> characters_ = {0};  // Of each live hypothesis, under a budget.
 };
 
 }  // namespace lenbeam

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.rules import Budget, Rules
 from lenbeam.length.policies import Tables
 
 NOT_A_NUMBER = "the model's logits are NaN or infinite, so its weights are probably damaged"
@@ -24,6 +24,7 @@ class Request:
     start: int | None = None  # In place of the model's own start token.
     forced: tuple[int, ...] = ()  # The first tokens of every hypothesis. They count in its length.
     rules: Rules = _NO_RULES
+    budget: Budget | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,9 @@ class Job(Protocol):
 
 
 class Backend(Protocol):
+    @property
+    def has_budgets(self) -> bool: ...
+
     @property
     def lookahead(self) -> int:
         """How many sentences keep its batches full while the oldest is a very long one."""

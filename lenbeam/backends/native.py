@@ -21,6 +21,8 @@ _CAUSES = {
 
 
 class NativeBackend:
+    has_budgets = True
+
     def __init__(
         self, network: Network, predictor: Predictor | None, precision: str, threads: int
     ) -> None:
@@ -49,6 +51,7 @@ class NativeBackend:
                 self._start if each.start is None else each.start,
                 each.forced,
                 _native.Rules(each.rules),
+                each.budget,
             )
             for each in requests
         ]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
-from lenbeam.backends.reference_rules import admitted, edit, forced_token, stops
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.reference_rules import admitted, charge, edit, forced_token, stops
+from lenbeam.backends.rules import Budget, Rules
 from lenbeam.errors import SentenceError
 
 
@@ -45,6 +45,7 @@ def best_candidates(
     banned: Sequence[int],
     rules: Rules | None = None,
     histories: Sequence[list[int]] = (),
+    budget: Budget | None = None,
 ) -> list[tuple[float, int, int]]:
     """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
     log_probabilities = logits.clone() if rules and rules.on_logits else log_softmax(logits)
@@ -55,6 +56,8 @@ def best_candidates(
             log_probabilities = log_softmax(log_probabilities)
     scores = sums[:, None] + log_probabilities
     scores[:, eos] += eos_bonus
+    if budget:
+        charge(scores, budget, histories, beam, eos)
     scores = scores.flatten()
     # topk breaks ties as it likes. A stable sort gives them to the lower hypothesis and token.
     cutoff = scores.topk(min(2 * beam, len(scores))).values[-1]
@@ -78,7 +81,7 @@ def beam_search(
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
         if (forced := forced_token(request, step, eos)) is None:
             candidates = best_candidates(
-                logits, sums, eos_bonus, beam, eos, request.banned, rules, histories
+                logits, sums, eos_bonus, beam, eos, request.banned, rules, histories, request.budget
             )
         else:
             logits = logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf)
@@ -107,6 +110,7 @@ class ReferenceBackend:
     start: int
     eos: int
     lookahead = 1
+    has_budgets = True
 
     def submit(self, requests: Sequence[Request]) -> "_Job":
         return _Job(self, requests)

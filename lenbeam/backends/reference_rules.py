@@ -1,4 +1,4 @@
-"""What each of the Rules means, in plain PyTorch."""
+"""What a Budget and each of the Rules mean, in plain PyTorch."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from torch import Tensor
 
 from lenbeam._native import Stop
 from lenbeam.backends import Hypothesis, Request
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.rules import BUDGET_CHOICES, Budget, Rules
 
 SPOILT_SCORE = -1e10
 
@@ -22,6 +22,20 @@ def edit(values: Tensor, rules: Rules, histories: Sequence[list[int]]) -> None:
         for *beginning, last in [*ngrams, *rules.banned_sequences]:
             if not beginning or seen[-len(beginning) :] == beginning:
                 row[last] = -torch.inf
+
+
+def charge(
+    scores: Tensor, budget: Budget, histories: Sequence[list[int]], beam: int, eos: int
+) -> None:
+    widths = torch.from_numpy(budget.widths).long()
+    for row, history in zip(scores, histories, strict=True):
+        ranked = row.argsort(descending=True, stable=True)
+        row[ranked[ranked != eos][max(beam, BUDGET_CHOICES) :]] = -torch.inf
+        totals = widths[history[1:]].sum() + widths
+        row[totals > budget.most] = -torch.inf
+        if totals[eos] < budget.least:
+            row[eos] = -torch.inf
+        row -= budget.cost * widths
 
 
 def forced_token(request: Request, step: int, eos: int) -> int | None:

@@ -1,8 +1,26 @@
-"""Departures from lenbeam's own search, with which the look-alikes match their originals."""
+"""What a request may add to the plain search: a budget, and the rules of the look-alikes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lenbeam._native import Stop
+
+BUDGET_CHOICES = 16  # csrc/engine/search.cpp has the same number.
+
+
+class Budget(NamedTuple):
+    """Each hypothesis counts its characters. The torch back end has no budgets.
+
+    A row offers EOS and its likeliest tokens: BUDGET_CHOICES, or the beam's size if that is more.
+    """
+
+    widths: NDArray[np.uint8]  # Of each token.
+    least: int  # EOS is banned below this.
+    most: int  # So is a token that would pass this.
+    cost: float  # Taken from the score for each character, so that a wording is shortened in time.
 
 
 @dataclass(frozen=True, kw_only=True)

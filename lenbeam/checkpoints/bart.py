@@ -88,8 +88,10 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
         if tensors.find(name):
             return tensors.read(name, (length, spec.width))
         angles = np.arange(length)[:, None] / 10_000 ** (np.arange(0, spec.width, 2) / spec.width)
-        table: Array = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)
-        return table[:, : spec.width]
+        table: Array = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)[
+            :, : spec.width
+        ]
+        return table
 
     def read(name: str) -> Array:
         if name.endswith(".positions"):

@@ -28,6 +28,11 @@ def is_one_language(code: object) -> bool:
     return isinstance(code, str) and (parts := _parts(code)) is not None and len(parts[0]) == 2
 
 
+def short_code(code: str) -> str:
+    """The language alone, such as de for deu_Latn."""
+    return code if len(code) == 2 or (parts := _parts(code)) is None else parts[0]
+
+
 def listing(names: Iterable[object]) -> str:
     texts = list(map(str, names))
     more = f" and {len(texts) - MOST_LISTED} more" if len(texts) > MOST_LISTED else ""

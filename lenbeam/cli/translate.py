@@ -1,28 +1,25 @@
 """lenbeam translate"""
 
-import os
-import stat
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+import functools
+import io
+import math
+from typing import Any
 
 import click
-from tqdm import tqdm
 
 from lenbeam.cli.shared import engine_options, search_options, task_options, with_alpha
-from lenbeam.errors import OptionError, SentenceError
+from lenbeam.errors import OptionError
+from lenbeam.jobs.files import Engine, FileJob
+from lenbeam.jobs.places import STANDARD_STREAM, find_places
+from lenbeam.jobs.streaming import translate_stream
 from lenbeam.length.policies import POLICIES
-from lenbeam.opening import load_pipeline
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Pipeline
-from lenbeam.progress import say
-from lenbeam.results import FLAG_MEANINGS
-from lenbeam.streaming import translate_stream
-from lenbeam.text.files import LineError, open_input, read_lines, replacing, writing
+from lenbeam.opening import load_pipeline, require_extra
+from lenbeam.options import MAX_CHARS, check_count
+from lenbeam.text.formats import FORMATS, format_of
+from lenbeam.text.formats.document import Settings
 
-STANDARD_STREAM = "-"
+# The formats to which an option belongs.
+BELONGS = {"--field": {"jsonl"}, "--output-field": {"jsonl"}, "--max-cps": {"srt", "vtt"}}
 
 
 @click.command()
@@ -33,7 +30,7 @@ STANDARD_STREAM = "-"
     "input_path",
     metavar="FILE",
     default=STANDARD_STREAM,
-    help="[default: standard input]",
+    help="Or a folder.  [default: standard input]",
 )
 @click.option(
     "-o",
@@ -43,33 +40,72 @@ STANDARD_STREAM = "-"
     default=STANDARD_STREAM,
     help="[default: standard output]",
 )
+@click.option(
+    "--format", "kind", type=click.Choice(list(FORMATS)), help="[default: by the extension]"
+)
+@click.option(
+    "--encoding", default="UTF-8", show_default=True, help="The input's. Output is UTF-8."
+)
+@click.option("--field", help="In JSON Lines, the one to translate.  [default: text]")
+@click.option("--output-field", help="Where its translation goes.  [default: in its place]")
+@click.option(
+    "--output-format",
+    type=click.Choice(["same", "jsonl"]),
+    default="same",
+    help="jsonl gives scores, lengths and flags.",
+)
 @search_options
 @click.option(
     "--length", metavar="POLICY", default="auto", help=f"auto (the default), {', '.join(POLICIES)}."
 )
 @click.option("--min-length", type=int, help="In tokens, with EOS.")
 @click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
+@click.option("--max-chars", type=int, help="For each line, entry or cue, with spaces.")
+@click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
+@click.option("--isometric", is_flag=True, help="Stay within 10% of the source's characters.")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @click.option("--no-split", is_flag=True, help="Give each line to the model as it is.")
+@click.option("--resume", is_flag=True, help="Carry on from where a stopped run got to.")
+@click.option(
+    "--ray", metavar="ADDRESS", help="Translate on a Ray cluster: HOST:PORT, auto or local."
+)
 @engine_options
 def translate(
     *,
     input_path: str,
     output_path: str,
+    kind: str | None,
+    encoding: str,
+    field: str | None,
+    output_field: str | None,
+    output_format: str,
     beam: int,
     length: str,
     alpha: float | None,
     min_length: int | None,
     max_length: int | None,
+    max_chars: int | None,
+    max_cps: float | None,
+    isometric: bool,
     allow_unknown: bool,
     no_split: bool,
-    **model_options: Any,
+    resume: bool,
+    ray: str | None,
+    **model: Any,
 ) -> None:
-    """Translate UTF-8 text: one line out for each line in."""
-    name = "standard input" if input_path == STANDARD_STREAM else input_path
-    # Neither sys.stdin nor closed by us: at exit, both would wait for the thread that reads it.
-    file = open_input(0 if input_path == STANDARD_STREAM else input_path, name)
-    pipeline = load_pipeline(**model_options)
+    """Translate text, JSON Lines, subtitles or gettext catalogues."""
+    places = find_places(input_path, output_path)
+    kinds = {kind or format_of(place.source) for place in places}
+    for name, value in zip(BELONGS, (field, output_field, max_cps), strict=True):
+        if value is not None and not kinds & BELONGS[name]:
+            raise OptionError(f"{name} is for --format {' or '.join(sorted(BELONGS[name]))}")
+    _check_values(encoding, max_chars, max_cps)
+    if ray is not None:
+        require_extra("--ray", "ray", extra="ray")
+        if model["device"] != "cpu":
+            raise OptionError("--ray translates on CPUs only")
+
+    pipeline = load_pipeline(**model)
     options = pipeline.options(
         with_alpha(length, alpha),
         beam=beam,
@@ -77,49 +113,38 @@ def translate(
         max_length=max_length,
         allow_unknown=allow_unknown,
         split=not no_split,
+        isometric=isometric,
     )
+    engine: Engine = functools.partial(translate_stream, pipeline, options=options)
+    if ray is not None:
+        from lenbeam.jobs.cluster import translate_on_ray
+
+        engine = functools.partial(translate_on_ray, ray, model, options)
+    settings = Settings(
+        language=pipeline.language,
+        field="text" if field is None else field,
+        output_field=output_field,
+        max_chars=max_chars,
+        max_cps=max_cps,
+    )
+    FileJob(
+        places=places,
+        output=output_path,
+        pipeline=pipeline,
+        options=options,
+        settings=settings,
+        format=kind,
+        encoding=encoding,
+        describes=output_format == "jsonl",
+    ).run(engine, resume=resume)
+
+
+def _check_values(encoding: str, max_chars: int | None, max_cps: float | None) -> None:
     try:
-        total = _check_ahead(file, name, pipeline, options)
-        with _open_output(output_path) as output:
-            # A bar would get in the way of someone who types, or who watches the lines arrive.
-            quiet = file.isatty() or output.isatty() or not sys.stderr.isatty()
-            translations = translate_stream(pipeline, read_lines(file, name), options)
-            for number, translation in enumerate(
-                tqdm(translations, total=total, unit=" lines", disable=quiet), 1
-            ):
-                output.write(translation.text.encode() + b"\n")
-                output.flush()
-                for flag in sorted(translation.flags):
-                    say(f"lenbeam: {name}, line {number}: {FLAG_MEANINGS[flag]} [{flag}]")
-    except SentenceError as error:
-        raise LineError(name, error.index + 1, error.cause) from None
-
-
-@contextmanager
-def _open_output(path: str) -> Iterator[BinaryIO]:
-    standard = path == STANDARD_STREAM
-    if path.endswith("/"):
-        raise OptionError(f"cannot write {path}: it names a folder")
-    with (
-        writing("standard output" if standard else path),
-        open(1, "wb", closefd=False) if standard else replacing(Path(path)) as output,
-    ):
-        yield output
-
-
-def _check_ahead(
-    file: BinaryIO, name: str, pipeline: Pipeline, options: SearchOptions
-) -> int | None:
-    """Finds a file's bad lines before hours are spent on its good ones, and counts them all.
-
-    A pipe can be read only once, so it gives None.
-    """
-    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-        return None
-    start, count = file.tell(), 0
-    for count, line in enumerate(read_lines(file, name), 1):
-        # Only a long line is worth tokenising twice. The rest are checked in their turn.
-        if len(line) > pipeline.spec.max_source // 4:
-            pipeline.prepare(count - 1, line, options)
-    file.seek(start)
-    return count
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError:
+        raise OptionError(f"there is no text encoding {encoding!r}") from None
+    if max_chars is not None:
+        check_count("--max-chars", max_chars, MAX_CHARS)
+    if max_cps is not None and not 0 < max_cps < math.inf:
+        raise OptionError(f"--max-cps must be a number above 0, not {max_cps}")

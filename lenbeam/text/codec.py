@@ -1,7 +1,11 @@
 """A sentence as one model takes and gives it for one task: with its prefix and special tokens."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lenbeam.text.tokenizer import Tokenizer
 
@@ -46,6 +50,21 @@ class Codec:
     def target(self, text: str) -> list[int] | None:
         tokens = self.tokenizer.encode_target(text)
         return [*self.frame.forced, *tokens, self.eos] if tokens else None
+
+    def knows(self, character: str) -> bool:
+        """Whether a source keeps it, and neither drops it nor reads it as the unknown token."""
+        tokens = self.tokenizer.encode(character)
+        dropped = tokens in ([], self.tokenizer.encode(" "))
+        return not dropped and self.tokenizer.source_unknown not in tokens
+
+    def widths(self, vocabulary: int, count: Callable[[str], int]) -> NDArray[np.uint8]:
+        """The characters that each token adds to a text, as `count` counts them."""
+        before = self.tokenizer.encode_target("1")
+        base = count(self.tokenizer.decode(before * 2))
+        texts = (self.tokenizer.decode([*before, token, *before]) for token in range(vocabulary))
+        widths = np.array([count(text) - base for text in texts]).clip(0, 255).astype(np.uint8)
+        widths[[self.eos, *self.frame.forced, *self.frame.hidden]] = 0
+        return widths
 
     def decode(self, tokens: list[int]) -> str:
         """As one line."""

@@ -1,7 +1,9 @@
 """Reads lines as they arrive, and writes a file so that it appears whole or not at all."""
 
+import io
 import itertools
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -11,7 +13,7 @@ from typing import BinaryIO
 
 from lenbeam.errors import LenbeamError
 
-MAX_LINE_BYTES = 1_000_000
+MAX_LINE_CHARACTERS = 1_000_000
 
 
 class LineError(LenbeamError):
@@ -19,24 +21,38 @@ class LineError(LenbeamError):
         super().__init__(f"{file}, line {number}: {cause}")
 
 
-def read_lines(file: BinaryIO, name: str) -> Iterator[str]:
-    """The lines of a UTF-8 file, without their ends. Only LF and CRLF end a line."""
-    for number in itertools.count(1):
-        try:
-            raw = file.readline(MAX_LINE_BYTES + 1)
-        except OSError as error:
-            raise LineError(name, number, f"cannot be read: {error.strerror}") from None
-        if len(raw) > MAX_LINE_BYTES:
-            raise LineError(name, number, f"is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-        try:
-            line = raw.decode("utf-8-sig" if number == 1 else "utf-8")
-        except UnicodeDecodeError as error:
-            byte = error.object[error.start]
-            cause = f"is not UTF-8 (the byte 0x{byte:02x} at position {error.start + 1})"
-            raise LineError(name, number, cause) from None
-        if not line:
-            return
-        yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+def read_lines(file: BinaryIO, name: str, encoding: str = "UTF-8") -> Iterator[str]:
+    """The lines of a text file, without their ends. Only LF and CRLF end a line."""
+    # With these escapes, a bad byte is met in its own line, and not when its block is read.
+    text = io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="\n")
+    try:
+        for number in itertools.count(1):
+            try:
+                line = text.readline(MAX_LINE_CHARACTERS + 1)
+            except OSError as error:
+                raise LineError(name, number, f"cannot be read: {error.strerror}") from None
+            except UnicodeError as error:
+                raise LineError(name, number, f"is not {encoding} ({error})") from None
+            if cause := _fault(line, encoding):
+                raise LineError(name, number, cause)
+            if not (line := line.removeprefix("\ufeff") if number == 1 else line):
+                return
+            yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+    finally:
+        if not file.closed:
+            text.detach()  # Or it would close the file.
+
+
+def _fault(line: str, encoding: str) -> str | None:
+    if bad := re.search(r"[\ud800-\udfff]", line):
+        return (
+            f"is not {encoding} (the byte 0x{ord(bad[0]) & 0xFF:02x} at position {bad.start() + 1})"
+        )
+    if "\0" in line:
+        return f"has a NUL character, so the file is binary, or is not {encoding}"
+    if len(line) > MAX_LINE_CHARACTERS:
+        return f"is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+    return None
 
 
 def stream_file(path: Path) -> Iterator[str]:
@@ -71,11 +87,16 @@ def writing(name: str | Path) -> Iterator[None]:
         raise LenbeamError(f"cannot write {name}: {error.strerror}") from None
 
 
+def is_stream(path: Path) -> bool:
+    """Whether it is a device or a pipe, which cannot be replaced."""
+    return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well, and vanishes if not."""
-    if path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))):
-        with path.open("ab") as stream:  # A device or a pipe, which cannot be replaced.
+    if is_stream(path):
+        with path.open("ab") as stream:
             yield stream
         return
     target = Path(os.path.realpath(path))  # A link keeps pointing at the new file.

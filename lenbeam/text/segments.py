@@ -1,16 +1,44 @@
 """Cuts a string into the segments that go to the model, and puts their translations back."""
 
-import re
-from collections.abc import Iterable
+import bisect
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-# A line without the white space around it. `.` stops at LF alone.
-_LINE = re.compile(r"(\S(?:.*\S)?)")
+import regex
+import sentencex
+
+from lenbeam.text.readable import Reader
+from lenbeam.text.spans import Kind, Span, find_spans
+
+_LINE = regex.compile(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
+# No sentence runs across these.
+_BREAK = regex.compile(
+    r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]"
+    r"|</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])(?:\s[^<>\n]{0,999}+|/)?>",
+    regex.IGNORECASE,
+)
+_BULLET = regex.compile(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
+_QUOTE_OR_BRACKET = regex.compile(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
+_CLOSING = regex.compile(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
+_NEXT_LETTER = regex.compile(r"\s*+(.?)")
+# Where to cut an overlong sentence, best first.
+_JOINTS = [
+    regex.compile(each)
+    for each in (r"[;:\u2013\u2014]\s|[\uff1b\uff1a]", r",\s|[\uff0c\u3001]", r"\s", r"\X")
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    text: str
+    spans: tuple[Span, ...] = ()
+    cut: bool = False  # Whether it is a part of a sentence that was too long.
 
 
 @dataclass(frozen=True, slots=True)
 class Segmented:
-    segments: list[str]
+    segments: list[Segment]
     gaps: list[str]  # What is kept as it is: before, between and after the segments.
 
     def join(self, translations: Iterable[str]) -> str:
@@ -18,9 +46,95 @@ class Segmented:
         return self.gaps[0] + "".join(translation + gap for translation, gap in pairs)
 
 
-def segment(text: str, *, split: bool) -> Segmented:
-    """With `split`, a segment for each line. Without, one for all. White space alone has none."""
-    if not split and text.strip():
-        return Segmented([text], ["", ""])
+def whole(text: str) -> Segmented:
+    return Segmented([Segment(text)], ["", ""]) if text.strip() else Segmented([], [text])
+
+
+def by_line(text: str) -> Segmented:
     parts = _LINE.split(text)
-    return Segmented(parts[1::2], parts[::2])
+    return Segmented(list(map(Segment, parts[1::2])), parts[::2])
+
+
+def by_sentence(
+    text: str, language: str, reader: Reader, size: Callable[[Segment], float]
+) -> Segmented:
+    """A segment whose `size` passes 1 is cut into parts of at most half that, where it can be."""
+    segments, gaps, done = [], [], 0
+    edges = [0, *(edge for match in _BREAK.finditer(text) for edge in match.span()), len(text)]
+    for offset, stop in zip(edges[::2], edges[1::2], strict=True):
+        if text[offset:stop].strip():
+            for start, segment in _Line(text[offset:stop], reader, size).segments(language):
+                gaps.append(text[done : offset + start])
+                segments.append(segment)
+                done = offset + start + len(segment.text)
+    return Segmented(segments, [*gaps, text[done:]])
+
+
+def sentence_ends(line: str, language: str) -> list[int]:
+    """The place just after each sentence, in a line whose spans are masked."""
+    # The library keeps a quotation whole, and a model drops sentences from a long one.
+    bare = _QUOTE_OR_BRACKET.sub(" ", line)
+    ends, done = [], 0
+    for sentence in sentencex.segment(language, bare):
+        if (found := bare.find(sentence.strip(), done)) < 0 or not sentence.strip():
+            continue
+        done = found + len(sentence.strip())
+        closing, following = _CLOSING.match(line, done), _NEXT_LETTER.match(bare, done)
+        assert closing and following  # They match nothing, at the least.
+        if following[1] and not (closing[0] and following[1].islower()):
+            ends.append(closing.end())
+    return [*ends, len(line)]
+
+
+def mask(line: str, spans: Sequence[Span]) -> str:
+    """As long as the line: a word for each span that is one, and spaces for the others."""
+    parts, done = [], 0
+    for start, end, kind in spans:
+        parts += [line[done:start], ("0" if kind is Kind.WORD else " ") * (end - start)]
+        done = end
+    return "".join([*parts, line[done:]])
+
+
+class _Line:
+    def __init__(self, text: str, reader: Reader, size: Callable[[Segment], float]) -> None:
+        self._text, self._size = text, size
+        self._spans = find_spans(text, reader)
+        self._masked = mask(text, self._spans)
+
+    def segments(self, language: str) -> Iterator[tuple[int, Segment]]:
+        for start, end in itertools.pairwise([0, *sentence_ends(self._masked, language)]):
+            bullet = _BULLET.match(self._masked, start, end)
+            yield from self._parts(bullet.end() if bullet else start, end, cut=False)
+
+    def _parts(self, start: int, end: int, *, cut: bool) -> Iterator[tuple[int, Segment]]:
+        """Tags and symbols at its edges are left out, and text with no letters."""
+        masked = self._masked[start:end]
+        if not any(map(str.isalpha, masked)):
+            return
+        start, end = end - len(masked.lstrip()), start + len(masked.rstrip())
+        first, last = (bisect.bisect_left(self._spans, (edge,)) for edge in (start, end))
+        spans = (Span(a - start, b - start, kind) for a, b, kind in self._spans[first:last])
+        segment = Segment(self._text[start:end], tuple(spans), cut)
+        if self._size(segment) > (0.5 if cut else 1) and (joint := self._joint(start, end)):
+            yield from self._parts(start, joint, cut=True)
+            yield from self._parts(joint, end, cut=True)
+        else:
+            yield start, segment
+
+    def _joint(self, start: int, end: int) -> int | None:
+        """The best kind of place in the middle half, and of those the nearest to the middle."""
+        margin = (end - start) // 4
+        for pattern in _JOINTS:
+            places = [
+                place
+                for match in pattern.finditer(self._masked, start + margin, end - margin)
+                if (place := match.end()) < end and not self._within_span(place)
+            ]
+            if places:
+                return min(places, key=lambda place: abs(2 * place - start - end))
+        edges = (edge for span in self._spans for edge in span[:2] if start < edge < end)
+        return min(edges, key=lambda place: abs(2 * place - start - end), default=None)
+
+    def _within_span(self, place: int) -> bool:
+        index = bisect.bisect_left(self._spans, (place,))
+        return index > 0 and self._spans[index - 1].end > place

@@ -71,9 +71,19 @@ Rules read_rules() {
 std::vector<Request> read_requests() {
   std::vector<Request> requests(read<int>());
   for (Request& request : requests)
-    request = {read_list<int>(),   read<int>(),        read<int>(),        read_list<int>(),
-               read_list<float>(), read_list<float>(), read_list<float>(), read<float>(),
-               read<float>(),      read<int>(),        read_list<int>(),   read_rules()};
+    request = {read_list<int>(),
+               read<int>(),
+               read<int>(),
+               read_list<int>(),
+               read_list<float>(),
+               read_list<float>(),
+               read_list<float>(),
+               read<float>(),
+               read<float>(),
+               read<int>(),
+               read_list<int>(),
+               read_rules(),
+               {read_list<uint8_t>(), read<int>(), read<int>(), read<float>()}};
   return requests;
 }
 

@@ -81,6 +81,8 @@ class _Task(NamedTuple):
 
 
 class TorchBackend:
+    has_budgets = False
+
     def __init__(self, model: Model, search_step: SearchStep, limits: Limits | None = None) -> None:
         self._model, self._search_step = model, search_step
         self._limits = limits or Limits.of(model.device)
@@ -95,7 +97,9 @@ class TorchBackend:
         self._running: dict[int, _Task] = {}
 
     def submit(self, requests: Sequence[Request]) -> _Job:
-        if any(replace(each.rules, no_repeat_ngram=0) != Rules() for each in requests):
+        if any(
+            each.budget or replace(each.rules, no_repeat_ngram=0) != Rules() for each in requests
+        ):
             raise ValueError("of the rules, the torch back end has only no_repeat_ngram")
         job = _Job(self, len(requests))
         tasks = [_Task(job, place, request) for place, request in enumerate(requests)]

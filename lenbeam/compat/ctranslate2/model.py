@@ -62,7 +62,9 @@ class _Config(msgspec.Struct):
 
 def load_model(name: str) -> Model:
     files = ModelFiles(name)
-    return _converted(files) if files.find("model.bin") else _unconverted(files)
+    return (
+        _unconverted(files) if "model_type" in files.read_json("config.json") else _converted(files)
+    )
 
 
 def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]:

@@ -1,0 +1,79 @@
+"""Notices a translation that is far too short or loops, and says how to search again."""
+
+import itertools
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import regex
+
+from lenbeam.length.policies import Predicted
+from lenbeam.options import SearchOptions
+from lenbeam.results import Flag
+
+LONGEST_LOOP = 8  # In words.
+SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
+NGRAM = 4
+FIRM_ALPHA = 30
+
+
+class Expectation(NamedTuple):
+    length: float
+    # The shares of it between which a length is no cause for doubt.
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, predicted: int | None, source_tokens: int) -> "Expectation":
+        """With no predictor, all that is known is that tokenizers cut languages roughly alike."""
+        return cls(predicted, 0.7, 1.7) if predicted else cls(source_tokens, 0.4, 2.5)
+
+
+def words(text: str) -> list[str]:
+    return regex.findall(r"\w+", text.casefold())
+
+
+def repeats(text: str) -> int:
+    """The most times that some words come in a row."""
+    found = words(text)
+    runs = (
+        1 + len(list(run)) // size
+        for size in range(1, LONGEST_LOOP + 1)
+        for same, run in itertools.groupby(map(str.__eq__, found, found[size:]))
+        if same
+    )
+    return max(runs, default=1)
+
+
+def faults(source: str, text: str, length: int, expected: Expectation) -> set[Flag]:
+    if length < min(expected.least * expected.length, expected.length - SLACK) or not words(text):
+        return {Flag.TOO_SHORT}
+    if length > expected.most * expected.length + SLACK or loops(source, text):
+        return {Flag.LOOP}
+    return set()
+
+
+def loops(source: str, text: str) -> bool:
+    return (count := repeats(text)) > 2 and count > 1.5 * repeats(source)
+
+
+def constrained(
+    options: SearchOptions,
+    source: list[int],
+    found: frozenset[Flag],
+    expected: Expectation,
+    limit: int,
+) -> SearchOptions:
+    """The options for a second search, whose target length is the expected one."""
+    longest = min(math.ceil(expected.most * expected.length) + SLACK, options.max_length or limit)
+    ngrams = [tuple(source[i : i + NGRAM - 1]) for i in range(len(source) - NGRAM + 2)]
+    return replace(
+        options,
+        policy=Predicted(FIRM_ALPHA),
+        min_length=min(math.ceil(expected.least * expected.length) + 1, longest)
+        if Flag.TOO_SHORT in found
+        else 1,
+        max_length=longest,
+        # What the source repeats, its translation must.
+        no_repeat_ngram=NGRAM if len(set(ngrams)) == len(ngrams) else 0,
+    )

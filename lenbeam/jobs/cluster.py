@@ -1,0 +1,107 @@
+"""Shares translations out among the workers of a Ray cluster, through Ray Data.
+
+Only this process reads and writes the files, so workers need the model and no shared disk.
+"""
+
+import itertools
+import logging
+import os
+import pickle
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lenbeam.errors import LenbeamError, OptionError
+from lenbeam.jobs.streaming import translate_stream
+from lenbeam.opening import load_pipeline
+from lenbeam.options import SearchOptions
+from lenbeam.pipeline import Order, Pipeline
+from lenbeam.results import Translation
+
+SHARE = 256  # The texts that a worker gets at a time, and that are redone if it is lost.
+SHARES_AT_ONCE = 1024  # It bounds the memory that the cluster holds.
+
+
+class Worker:
+    def __init__(self, model: dict[str, Any], options: SearchOptions) -> None:
+        self._model, self._options = model, options
+        self._pipeline: Pipeline | None = None
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        return {"found": [self._translate(share) for share in batch["orders"]]}
+
+    def _translate(self, share: bytes) -> bytes:
+        """An error of the user's is an answer too. Ray would retry it, and bury its message."""
+        found: list[Translation | LenbeamError] = []
+        try:
+            self._pipeline = self._pipeline or load_pipeline(**self._model)
+            for each in translate_stream(self._pipeline, pickle.loads(share), self._options):
+                found.append(each)
+        except LenbeamError as error:
+            found.append(error)
+        return pickle.dumps(found)
+
+
+def translate_on_ray(
+    address: str, model: dict[str, Any], options: SearchOptions, orders: Iterator[Order]
+) -> Iterator[Translation]:
+    """`model` has the arguments of a Translator."""
+    ray = _connect(address)
+    try:
+        cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+        threads = model["threads"] or min(filter(None, cores), default=1)
+        if not (workers := sum(count // threads for count in cores)):
+            raise OptionError(f"no machine of the cluster at {address} has {threads} cores")
+        paths = {
+            k: Path(model[k]).resolve()
+            for k in ("model", "predictor")
+            if model[k] and Path(model[k]).exists()
+        }
+        arguments = model | paths | {"threads": threads}, options
+        shares = iter(lambda: list(itertools.islice(orders, SHARE)), [])
+        while rows := [
+            {"orders": pickle.dumps(s)} for s in itertools.islice(shares, SHARES_AT_ONCE)
+        ]:
+            results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
+                Worker,
+                fn_constructor_args=arguments,
+                batch_size=None,
+                compute=ray.data.ActorPoolStrategy(size=min(workers, len(rows))),
+                num_cpus=threads,
+                max_restarts=-1,
+                max_task_retries=-1,
+            )
+            for row in results.iter_rows():
+                for found in pickle.loads(row["found"]):
+                    if isinstance(found, LenbeamError):
+                        raise found
+                    yield found
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise LenbeamError(f"the cluster at {address} failed: {cause}") from None
+    finally:
+        ray.shutdown()
+
+
+def _connect(address: str) -> Any:
+    # Ray reports its use to its makers unless it is told not to.
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+    import ray.data
+
+    try:
+        if address not in ("auto", "local"):  # Ray itself would try for minutes.
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        own = {"include_dashboard": False} if address == "local" else {}
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+    except (OSError, ValueError, OverflowError) as error:
+        raise OptionError(
+            f"no Ray cluster answers at {address}, which must be HOST:PORT, auto or local: {error}"
+        ) from None
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    context = ray.data.DataContext.get_current()
+    context.execution_options.preserve_order = True
+    context.enable_progress_bars = context.print_on_execution_start = False
+    return ray

@@ -1,0 +1,136 @@
+"""Hides a sentence's spans from the model, and puts them back into its translation."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import regex
+
+from lenbeam.text.readable import Reader
+from lenbeam.text.spans import Kind, Span, takes_its_turn
+
+# A stand-in is one of these and a number, which models of any language copy. The second is for
+# another try.
+STYLES = ("X", "")
+_QUOTES = r"[\"\u201c\u201d\u201e\u00ab\u00bb]"
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+(?:[-'\u2019.,]\w+)*")
+
+
+class _Piece(NamedTuple):
+    text: str
+    place: int  # In what the model sees.
+    stand_in: str
+    spaced: tuple[bool, bool]  # Before it and after it.
+    leads: bool  # Whether it belongs to the word after it, and not to the one before.
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Protected:
+    """`text` is for the model. Tags around words become quotation marks, which it keeps there."""
+
+    def __init__(self, sentence: str, spans: Sequence[Span], reader: Reader, style: str) -> None:
+        self._pieces: list[_Piece] = []
+        stand_ins, quoted = _stand_ins(sentence, style), _quoted(sentence, spans)
+        text, done = "", 0
+        for span in spans:
+            between = reader.plain(sentence[done : span.start]) or ""
+            text += between.lstrip() if text.endswith(" ") else between
+            stand_in = next(stand_ins) if span.kind is Kind.WORD else '"' * (span in quoted)
+            before, after = sentence[span.start - 1 : span.start], sentence[span.end : span.end + 1]
+            spaced, closes = (before.isspace(), after.isspace()), after in tuple(",.;:!?)")
+            text = text.rstrip() if closes and not stand_in else text
+            own = sentence[span.start : span.end]
+            self._pieces.append(_Piece(own, len(text), stand_in, spaced, spaced[0] and not closes))
+            parts = span.kind is Kind.SYMBOL and before.isalnum() and after.isalnum()
+            text, done = text + (" " if parts else stand_in), span.end
+        rest = reader.plain(sentence[done:]) or ""
+        self.text = text + (rest.lstrip() if text.endswith(" ") else rest)
+
+    def restore(self, translation: str) -> tuple[str, bool]:
+        """With every span once, and whether no stand-in was lost, repeated or out of turn."""
+        words = [piece for piece in self._pieces if piece.stand_in not in ("", '"')]
+        found = [
+            [m.span() for m in regex.finditer(rf"(?<![\d]){piece.stand_in}(?!\d)", translation)]
+            for piece in words
+        ]
+        sure = all(len(places) == 1 for places in found)
+        placed = {piece: places[0] for piece, places in zip(words, found, strict=True) if places}
+        edits = [_Edit(len(translation[:a].rstrip()), b, "") for each in found for a, b in each[1:]]
+
+        if quoted := [piece for piece in self._pieces if piece.stand_in == '"']:
+            quotes = [match.span() for match in regex.finditer(_QUOTES, translation)]
+            if len(quotes) == len(quoted):
+                placed |= zip(quoted, quotes, strict=True)
+            else:
+                edits += [_Edit(*place, "") for place in quotes]
+        guessed = [piece for piece in self._pieces if piece not in placed]
+        placed |= {piece: (self._guess(piece, translation),) * 2 for piece in guessed}
+
+        # Tags must still nest, and each %s must still get its own value.
+        for group in (
+            [piece for piece in words if takes_its_turn(piece.text)],
+            [piece for piece in self._pieces if piece not in words],
+        ):
+            places = [placed[piece] for piece in group]
+            sure &= places == sorted(places) or group[0] not in words
+            placed |= zip(group, sorted(places), strict=True)
+        for piece in self._pieces:
+            start, end = placed[piece]
+            text = _spaced(piece, translation, start) if start == end else piece.text
+            edits.append(_Edit(start, end, text))
+        return _apply(translation, edits), sure
+
+    def _guess(self, piece: _Piece, translation: str) -> int:
+        """Beside its neighbour if the translation kept that, and else as far into the sentence."""
+        words = list(_WORD.finditer(translation))
+        following = _WORD.search(self.text, piece.place + len(piece.stand_in))
+        preceding = list(_WORD.finditer(self.text, 0, piece.place))[-1:]
+        neighbour = following if piece.leads else next(iter(preceding), None)
+        kept = [word for word in words if neighbour and word[0] == neighbour[0]]
+        places = [word.start() if piece.leads else word.end() for word in kept or words]
+        wanted = piece.place / max(len(self.text), 1) * len(translation)
+        if not following and words:
+            return words[-1].end()
+        return min(places, key=lambda place: abs(place - wanted), default=len(translation))
+
+
+def _stand_ins(sentence: str, style: str) -> Iterator[str]:
+    numbers = map(str, itertools.count(1 if style else 41))
+    return (style + number for number in numbers if style + number not in sentence)
+
+
+def _quoted(sentence: str, spans: Sequence[Span]) -> set[Span]:
+    """The pairs of tags with no other tag between them."""
+    tags = [span for span in spans if span.kind is Kind.TAG]
+    outside = itertools.pairwise([0, *(edge for span in spans for edge in span[:2]), len(sentence)])
+    if any(regex.search(_QUOTES, sentence[a:b]) for a, b in itertools.islice(outside, 0, None, 2)):
+        return set()
+    return {
+        tag
+        for pair in itertools.pairwise(tags)
+        if [sentence.startswith("</", tag.start) for tag in pair] == [False, True]
+        and sentence[pair[0].start - 1].isspace()
+        for tag in pair
+    }
+
+
+def _spaced(piece: _Piece, translation: str, place: int) -> str:
+    """With spaces where it had them, or as a word needs them, unless the translation has one."""
+    is_word = piece.stand_in not in ("", '"')
+    before, after = translation[place - 1 : place], translation[place : place + 1]
+    lead = (piece.spaced[0] or is_word) and before.strip()
+    trail = (piece.spaced[1] or is_word) and after.isalnum()
+    return " " * bool(lead) + piece.text + " " * bool(trail)
+
+
+def _apply(text: str, edits: list[_Edit]) -> str:
+    parts, done = [], 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [text[done:start], new]
+        done = max(done, end)
+    return "".join([*parts, text[done:]])

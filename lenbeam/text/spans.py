@@ -1,0 +1,136 @@
+"""Finds the parts of a line that must come out of a translation unchanged."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+import regex
+
+from lenbeam.text.readable import Reader
+
+# Every repeat is bounded or possessive, so that no line takes quadratic time.
+PRINTF = (
+    r"%(?:\d+\$|\([\w.-]{1,99}\))?"  # Which value.
+    r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh|ll|[hlLqjzt])?[a-zA-Z@]"
+)
+TAG = (
+    r"""</?[\p{L}_][\w:.-]{0,99}+(?:\s(?:"[^"<]{0,999}+"|[^<>]){0,999}+|/)?>"""
+    r"|<!--.{0,999}?-->|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}"  # The last two are of subtitles.
+)
+_BRACES = (
+    r"[$%#]\{[^{}]{0,200}+\}|\{\{\{?[^{}]{0,200}+\}\}\}?|\{%[^{}]{0,200}+\}"
+    r"|\{(?![^{}]{0,200}\p{L} \p{L})(?:[^{}]|\{\w{0,99}\}){0,200}+\}"  # Unless it holds a phrase.
+)
+_URL = (
+    r"\b(?:[a-z]{2,9}://|www\.|mailto:)"
+    r"""(?:[^\s<>"()\u201c\u201d]|\([^\s()]{0,200}+\))+(?<![.,;:!?'\]\u2019])"""
+)
+_EMOJI = r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\uFE0F?\u20E3)\X)++"
+_FOUND = regex.compile(
+    rf"""(?P<tag>(?-x:{TAG}))
+    | (?P<word>
+        {_URL}
+        | (?<![\w.+-]) [\w.+-]{{1,64}}+ @ [\w-]++ (?:\.[\w-]++)++
+        | \d*+%% | (?<!\d)(?:(?-x:{PRINTF}) | %\d\b) | (?-x:{_BRACES}) | \$[A-Za-z_]\w*+
+        | ``?[^`]{{1,200}}+``? | >>\w{{1,99}}<< | \[(?:CLS|SEP|PAD|UNK|MASK)\] | <\|\w{{1,99}}\|>
+        | \b[^\W_]*+_\w++
+    )
+    | (?P<symbol>(?-x:{_EMOJI}) | &\#?\w{{2,8}}; | \\[nrt])""",
+    regex.VERBOSE,
+)
+# In scripts with no spaces each character is a word, or one rare one would take a whole clause.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{_UNSPACED}]]"
+_ATOM = regex.compile(rf"{_LETTER}++|\X", regex.V1)
+_LETTERS_BEFORE, _LETTERS_AFTER = (
+    regex.compile(f"{_LETTER}*+", regex.V1 | way) for way in (regex.REVERSE, 0)
+)
+_JOINER = regex.compile(r"\s*+|[^\s\w]{1,3}")
+_TAG_NAME = regex.compile(r"<(/?)([\w:-]*)")
+_IN_ORDER = regex.compile(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
+
+
+class Kind(Enum):
+    WORD = auto()  # It has a part in the sentence, so the model sees a stand-in.
+    SYMBOL = auto()  # The model sees nothing of this or of the rest.
+    TAG = auto()
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: Kind
+
+
+def find_spans(line: str, reader: Reader) -> list[Span]:
+    """In order, and with no overlap."""
+    spans: list[Span] = []
+    for span in _with_neighbours(line, list(_each_span(line, reader))):
+        last = spans[-1] if spans else None
+        between = line[last.end : span.start] if last else ""
+        joins = _JOINER.fullmatch(between) if span.kind is Kind.WORD else not between
+        if (
+            last
+            and last.kind is span.kind
+            and joins
+            and not (span.kind is Kind.TAG and line[last.start + 1] == "/")
+        ):
+            spans[-1] = last._replace(end=span.end)
+        else:
+            spans.append(span)
+    return spans
+
+
+def takes_its_turn(text: str) -> bool:
+    """Whether it has a placeholder such as %s, which gets its value by its place among others."""
+    return "://" not in text and bool(_IN_ORDER.search(text))
+
+
+def _each_span(line: str, reader: Reader) -> Iterator[Span]:
+    matches, done = list(_FOUND.finditer(line)), 0
+    paired = _paired([match for match in matches if match.lastgroup == "tag"])
+    for match in matches:
+        yield from _unreadable(line, done, match.start(), reader)
+        start, done = match.span()
+        kind = Kind[str(match.lastgroup).upper()]
+        # A lone tag between words is spoken of, as in "the tag <pad> fills a row".
+        alone = line[start - 1 : start].isspace() and not line[done : done + 1].isalnum()
+        spoken_of = kind is Kind.TAG and start not in paired and alone and done < len(line)
+        yield Span(start, done, Kind.WORD if spoken_of else kind)
+    yield from _unreadable(line, done, len(line), reader)
+
+
+def _paired(tags: list[regex.Match[str]]) -> set[int]:
+    opened: dict[str, list[int]] = {}
+    paired = set()
+    for tag in tags:
+        closes, name = name_match.groups() if (name_match := _TAG_NAME.match(tag[0])) else ("", "")
+        if not closes:
+            opened.setdefault(name, []).append(tag.start())
+        elif opened.get(name):
+            paired |= {opened[name].pop(), tag.start()}
+    return paired
+
+
+def _unreadable(line: str, start: int, end: int, reader: Reader) -> Iterator[Span]:
+    if reader.plain(line[start:end]) is None:
+        for atom in _ATOM.finditer(line, start, end):
+            if reader.plain(atom[0]) is None:
+                yield Span(
+                    *atom.span(), Kind.WORD if any(map(str.isalnum, atom[0])) else Kind.SYMBOL
+                )
+
+
+def _with_neighbours(line: str, spans: list[Span]) -> Iterator[Span]:
+    """A stand-in must be a word of its own, so each takes the letters that touch it."""
+    done = 0
+    for index, (start, end, kind) in enumerate(spans):
+        if kind is Kind.WORD:
+            limit = spans[index + 1].start if index + 1 < len(spans) else len(line)
+            before, after = (
+                _LETTERS_BEFORE.match(line, done, start),
+                _LETTERS_AFTER.match(line, end, limit),
+            )
+            assert before and after  # They match nothing, at the least.
+            start, end = before.start(), after.end()
+        yield Span(start, done := end, kind)

@@ -1,0 +1,55 @@
+"""The second search for a suspect translation, on a back end whose answers are known."""
+
+from dataclasses import replace
+
+import pytest
+
+from lenbeam import Flag
+from lenbeam.backends import Hypothesis, Result
+from lenbeam.opening import load_pipeline
+
+SOURCE = "The house is small and the train leaves at half past seven."
+GOOD, SHORT, LOOP = "a train to the small house is at the station", "a train", "the house " * 5
+
+
+class Scripted:
+    def __init__(self, codec, texts):
+        self.codec, self.texts, self.requests = codec, list(texts), []
+
+    def submit(self, requests):
+        self.requests += requests
+        tokens = [self.codec.tokenizer.encode(self.texts.pop(0)) for _ in requests]
+        expected = len(self.codec.target(GOOD))
+        self.results = [Result([Hypothesis(each, -1, False)], expected) for each in tokens]
+        return self
+
+    def wait(self):
+        return self.results
+
+    def cancel(self):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("texts", "wanted", "flags"),
+    [
+        ([GOOD], GOOD, set()),
+        ([SHORT, GOOD], GOOD, set()),
+        ([LOOP, GOOD], GOOD, set()),
+        ([SHORT, "a"], SHORT, {Flag.TOO_SHORT}),
+        ([LOOP * 3, LOOP], LOOP.strip(), {Flag.LOOP}),
+    ],
+)
+def test_a_suspect_translation_is_tried_again_and_flagged_if_it_stays_so(
+    tiny_t5, texts, wanted, flags
+):
+    pipeline = load_pipeline(tiny_t5, target="de")
+    backend = Scripted(pipeline.codec, texts)
+    (found,) = replace(pipeline, backend=backend).translate(
+        [SOURCE], pipeline.options("norm", split=True)
+    )
+    assert (found.text, found.flags, backend.texts) == (wanted, flags, [])
+    for request in backend.requests[1:]:
+        assert request.target_length == found.predicted_length
+        assert request.rules.no_repeat_ngram
+        assert (request.tables.eos_bonus[5] == -float("inf")) == (texts[0] == SHORT)

@@ -1,0 +1,95 @@
+"""t5-small on the kinds of line that other decoders get wrong, and under budgets.
+
+The lines and their checks are model-written. `same`: the output is the input. `keep`: strings that
+stay as they are. `words`: patterns that show a part was translated. `max_ratio`: of the lengths.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from lenbeam import Flag, OptionError, Translator
+from lenbeam.decoding.budget import is_honest, without_spaces
+from tests.models import SENTENCES
+
+CASES = list(
+    map(json.loads, Path(__file__).with_name("hard_lines.jsonl").read_bytes().splitlines())
+)
+
+
+@pytest.fixture(scope="module")
+def translator():
+    return Translator("google-t5/t5-small", target="de")
+
+
+@pytest.fixture(scope="module")
+def found(translator):
+    return translator.translate([case["text"] for case in CASES])
+
+
+@pytest.mark.parametrize("index", range(len(CASES)), ids=[case["kind"] for case in CASES])
+def test_a_hard_line(found, index):
+    case, text = CASES[index], found[index].text
+    assert not case.get("same") or text == case["text"]
+    for kept in case.get("keep", ()):
+        assert kept in text
+    for pattern in case.get("words", ()):
+        assert re.search(pattern, text, re.IGNORECASE)
+    assert len(text) <= case.get("max_ratio", 2) * len(case["text"])
+    assert "<unk>" not in text
+    assert (Flag.LONG_SENTENCE in found[index].flags) == (case["kind"] == "long sentence")
+
+
+def test_text_in_a_script_that_the_model_lacks_is_kept_and_flagged(translator):
+    (found,) = translator.translate(["東京は大きい。"])
+    assert (found.text, found.flags) == ("東京は大きい。", {Flag.UNKNOWN_SOURCE})
+
+
+def test_every_output_is_within_its_budget_or_is_the_free_one_and_flagged(translator):
+    texts = [*SENTENCES, " ".join(SENTENCES[1:3]), "You have {count} new messages in your mailbox."]
+    free = translator.translate(texts)
+    for share, some_met in [(1, True), (0.9, True), (0.3, False)]:
+        limits = [int(share * len(each.text)) for each in free]
+        found = translator.translate(texts, max_chars=limits)
+        for one, other, limit in zip(found, free, limits, strict=True):
+            missed = Flag.BUDGET_MISSED in one.flags
+            assert missed == (len(one.text) > limit)
+            assert (one.text == other.text) == (missed or share == 1)
+        assert some_met == any(not each.flags for each in found)
+        assert found[-1].text.count("{count}") == 1
+
+
+def test_isometric(translator):
+    def complying(**options):
+        pairs = zip(translator.translate(SENTENCES, **options), SENTENCES, strict=True)
+        return [
+            abs(without_spaces(t.text) / without_spaces(source) - 1) <= 0.1 for t, source in pairs
+        ]
+
+    assert sum(complying(isometric=True)) > sum(complying())
+
+
+@pytest.mark.parametrize(
+    ("text", "honest"),
+    [
+        ("Wir haben 12 Äpfel gekauft. Sie waren gut.", True),
+        ("Wir haben heute Äpfel gekauft. Sie waren sehr gut.", False),
+        ("Wir haben heute 12 Äpfel gekauft.", False),
+        ("Wir haben heute 12 Äpfel gekauft. Sie waren.", False),
+        ("Wir haben heute 12 apples bought. They were gut.", False),
+    ],
+)
+def test_what_counts_as_cheating(text, honest):
+    free, source = (
+        "Wir haben heute 12 Äpfel gekauft. Sie waren sehr gut.",
+        "We bought 12 apples today. They were very good.",
+    )
+    assert is_honest(text, free, source) == honest
+
+
+@pytest.mark.parametrize("limit", [-1, 2.5, "9", [5, 6]])
+def test_a_bad_budget(translator, limit):
+    with pytest.raises(OptionError, match="max_chars"):
+        translator.translate(["The house."], max_chars=limit)

@@ -1,0 +1,192 @@
+"""Formats through the command, folders, --resume and --ray."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from lenbeam import LenbeamError
+from lenbeam.cli import lenbeam as command
+from lenbeam.jobs.journal import Journal, open_journal
+from tests.models import SENTENCES
+from tests.test_file_formats import PO, SRT, VTT
+
+CONTENTS = {
+    "a.srt": SRT,
+    "b.vtt": VTT,
+    "deep/c.po": PO,
+    "d.jsonl": '{"text": "The house."}\n',
+    "empty.srt": "",
+    "f.txt": "The house.\n\nThe café.\n",
+    "no cues.vtt": "WEBVTT\n",
+}
+
+
+@pytest.fixture(scope="module")
+def arguments(tiny_t5):
+    return ["translate", "--model", str(tiny_t5), "--to", "de", "--max-length", "12"]
+
+
+@pytest.fixture
+def run(arguments):
+    """In this process, which is quicker. It raises the command's errors."""
+
+    def invoke(*more):
+        result = CliRunner().invoke(command, [*arguments, *map(str, more)], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stderr
+
+    return invoke
+
+
+def write_folder(folder, encoding="utf-8", newline="\n"):
+    for name, content in CONTENTS.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content, encoding, newline=newline)
+    return folder
+
+
+def read_folder(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_folder_gives_what_each_file_does_however_it_was_saved(run, tmp_path):
+    clean, wanted = write_folder(tmp_path / "clean"), {}
+    for name in CONTENTS:
+        run("-i", clean / name, "-o", tmp_path / "one")
+        wanted[name] = (tmp_path / "one").read_bytes()
+    assert b"#, fuzzy" in wanted["deep/c.po"]
+    for encoding, named in [("utf-8-sig", "utf-8"), ("utf-16", "utf-16"), ("cp1252", "cp1252")]:
+        saved = write_folder(tmp_path / encoding, encoding, "\r\n")
+        run("-i", saved, "-o", tmp_path / f"{encoding}.out", "--encoding", named)
+        assert read_folder(tmp_path / f"{encoding}.out") == wanted
+
+
+def test_flags_are_described_and_counted(run, tmp_path):
+    (source := tmp_path / "in").write_text("\nThe house.\n\nThe train.\n")
+    said = run("-i", source, "-o", tmp_path / "out", "--min-length", 12, "--output-format", "jsonl")
+    assert said.endswith("lenbeam: 2 flagged lines\n  length_cap: line 2, 4\n")
+    records = list(map(json.loads, (tmp_path / "out").read_text().splitlines()))
+    assert [(r["line"], r["length"], r["flags"]) for r in records[:2]] == [
+        (1, 0, []),
+        (2, 12, ["length_cap"]),
+    ]
+    assert records[1]["score"] < 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--max-cps", "15"], "--max-cps is for --format srt or vtt"),
+        (["--format", "srt", "--max-cps", "nan"], "above 0"),
+        (["--field", "en"], "--field is for --format jsonl"),
+        (["--encoding", "rot13"], "no text encoding"),
+        (["--resume", "-o", "/dev/null"], "--resume needs a file"),
+        (["--isometric", "--backend", "torch"], "needs the native or the reference back end"),
+        (["-i", sys.executable], "line 1: (is not UTF-8|has a NUL)"),
+    ],
+)
+def test_bad_options_and_files(run, tmp_path, options, message):
+    (source := tmp_path / "in").write_text("The house is small.\n")
+    with pytest.raises(LenbeamError, match=message):
+        run("-i", source, "-o", tmp_path / "out", *options)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.fixture
+def long_file(tmp_path):
+    (source := tmp_path / "in").write_text("".join(f"{SENTENCES[i % 5]} {i}\n" for i in range(600)))
+    return source
+
+
+def test_a_run_that_is_killed_again_and_again_gives_the_same_bytes(arguments, run, long_file):
+    unbroken, output, journal = (long_file.with_name(n) for n in ("whole", "out", ".out.resume"))
+    said, chance, sizes = run("-i", long_file, "-o", unbroken), random.Random(0), [0]
+    full = [
+        sys.executable,
+        "-m",
+        "lenbeam",
+        *arguments,
+        "-i",
+        long_file,
+        "-o",
+        output,
+        "--threads=1",
+    ]
+    for turn in range(3):
+        with subprocess.Popen([*full, *["--resume"][:turn]], stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and (
+                not journal.exists() or journal.stat().st_size < sizes[-1] + 3000
+            ):
+                time.sleep(0.002)
+            process.kill()
+        # As if it had been killed in the middle of a line.
+        journal.write_bytes(journal.read_bytes()[: -chance.randint(1, 60)])
+        sizes.append(journal.stat().st_size)
+    assert sizes == sorted(set(sizes))
+    assert run("-i", long_file, "-o", output, "--resume") == said
+    assert output.read_bytes() == unbroken.read_bytes()
+    assert sorted(path.name for path in long_file.parent.iterdir()) == ["in", "out", "whole"]
+
+
+def test_resuming_redoes_nothing_and_refuses_a_change(run, long_file, monkeypatch):
+    options, added, add = (
+        ["-i", long_file, "-o", long_file.with_name("out"), "--resume"],
+        [],
+        Journal.add,
+    )
+
+    def counted(self, translation):
+        added.append(translation)
+        if len(added) == 400:
+            raise LenbeamError("stopped")
+        add(self, translation)
+
+    monkeypatch.setattr(Journal, "add", counted)
+    with pytest.raises(LenbeamError, match="stopped"):
+        run(*options)
+    for change, named in [(["--beam", 2], "option beam"), (["--to", "fr"], "model, task")]:
+        with pytest.raises(LenbeamError, match=f"cannot resume .*: its {named}"):
+            run(*options, *change)
+    content = long_file.read_text()
+    long_file.write_text(content.replace("599", "598"))
+    with pytest.raises(LenbeamError, match="its input has changed"):
+        run(*options)
+    long_file.write_text(content)
+    run(*options, "--threads", 1)
+    assert len(added) == 601
+
+
+def test_two_runs_cannot_write_one_file(run, long_file):
+    output = long_file.with_name("out")
+    with open_journal(output, {}, resume=False), pytest.raises(LenbeamError, match="another run"):
+        run("-i", long_file, "-o", output)
+
+
+def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
+    arguments, run, long_file, tmp_path, need
+):
+    need("unshare")
+    need("ip")
+    if subprocess.run(["unshare", "-rn", "true"]).returncode:
+        pytest.skip("this system allows no network namespace, and Ray must not run outside one")
+    folder = write_folder(tmp_path / "files")
+    for copy in range(3):
+        (folder / f"long{copy}.txt").write_text(long_file.read_text()[copy * 99 :])
+    run("-i", folder, "-o", tmp_path / "wanted")
+    script = Path(__file__).with_name("on_ray.py")
+    inside = ["unshare", "-rnpf", "--mount-proc", "--kill-child", sys.executable, script]
+    done = subprocess.run(
+        [*inside, *arguments, "-i", folder, "-o", tmp_path / "found"],
+        timeout=300,
+        text=True,
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert "killed a worker" in done.stdout
+    assert read_folder(tmp_path / "found") == read_folder(tmp_path / "wanted")

@@ -1,0 +1,123 @@
+"""Splitting and joining, protecting and restoring: with no model."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lenbeam.text.protection import STYLES, Protected
+from lenbeam.text.readable import Reader
+from lenbeam.text.segments import by_sentence
+from lenbeam.text.spans import find_spans
+
+READER = Reader(lambda c: c in "äöüé" or (c.isascii() and c.isprintable() and c not in "<{}\\^`~"))
+SPANS = [
+    *("%s", "%1$d", "%(path)s", "%-5.2f", "100%%", "%1", "{name}", "{0:>{width}}", "{{ user }}"),
+    *("${HOME}", "$PATH", "%{count}", "`ls -l`", "snake_case", "__de__", ">>de<<", "[CLS]"),
+    *("https://example.org/a_(b)?x=1&y=2", "www.example.org", "first.last+x@example.co.uk"),
+    *("10²", "½", "H₂O", "Łódź", "東京", "Анна Каренина", "₹"),
+    *("👩‍👩‍👧", "👍🏽", "🇩🇪", "1️⃣", "❤️", "→", "&nbsp;"),
+    *("<b>", "</b>", '<a href="x>y">', "</s>", "<extra_id_0>", "{\\an8}"),
+]
+WORDS = ["the", "House", "Dr.", "small.", "why?", '"so"', "(it)", "41", "X1", "-", "naïve", "“a”"]
+SEPARATORS = [" ", " ", " ", "", "  ", "\t", "\n", "\r\n", "\x85", "\u2028", "\xa0"]
+mixed = st.lists(st.tuples(st.sampled_from(SPANS + 3 * WORDS), st.sampled_from(SEPARATORS))).map(
+    lambda pairs: "".join(map("".join, pairs))
+)
+
+
+def split(text, longest=200):
+    return by_sentence(text, "en", READER, lambda segment: len(segment.text) / longest)
+
+
+def protect(text, style="X"):
+    return Protected(text, find_spans(text, READER), READER, style)
+
+
+@settings(max_examples=300)
+@given(mixed | st.text(), st.integers(5, 200))
+def test_joining_undoes_splitting_and_no_word_is_left_out(text, longest):
+    found = split(text, longest)
+    assert found.join(segment.text for segment in found.segments) == text
+    for segment in found.segments:
+        assert segment.text == segment.text.strip() == segment.text.splitlines()[0]
+        assert READER.plain(Protected(segment.text, segment.spans, READER, "X").text) is not None
+    if "small" in text.split():
+        assert any("small" in segment.text for segment in found.segments)
+
+
+@settings(max_examples=300)
+@given(mixed, st.sampled_from(STYLES), st.randoms())
+def test_each_span_comes_out_once_whatever_the_model_does(text, style, chance):
+    for segment in split(text).segments:
+        protected = Protected(segment.text, segment.spans, READER, style)
+        words = protected.text.split()
+        mangled = " ".join(chance.choices(words, k=chance.randint(0, 2 * len(words))))
+        spans = [segment.text[start:end] for start, end, _ in segment.spans]
+        for written in (protected.text, mangled):
+            restored = protected.restore(written)[0]
+            for span in spans:
+                assert restored.count(span) == sum(other.count(span) for other in spans)
+        assert protected.restore(protected.text)[1]
+
+
+@pytest.mark.parametrize("span", SPANS)
+def test_each_kind_of_span_is_found_whole(span):
+    line = f"We saw {span}, and left."
+    assert [line[start:end] for start, end, _ in find_spans(line, READER)] == [span]
+    protected = protect(line)
+    assert protected.restore(protected.text) == (line, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("A “naïve” plan — it\u2019s ﬁne…", 'A "naive" plan - it\'s fine...'),
+        ("It rose 5% on 20%of days, for $5.", "It rose 5% on 20%of days, for $5."),
+        ("cafe\u0301 soft\xadly", "café softly"),
+        ("Click <b>here</b> for X1 or %s.%s", 'Click "here" for X1 or X2'),
+        ("A {few small words} here", "A few small words here"),
+    ],
+)
+def test_what_the_model_sees(text, shown):
+    assert protect(text).text == shown
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "wanted", "sure"),
+    [
+        ("Open <b>it</b> now.", "Jetzt „es“ auf.", "Jetzt <b>es</b> auf.", True),
+        ("Open <b>it</b> now.", "Mach es jetzt.", "Mach <b>es</b> jetzt.", True),
+        ("It is < 5 today.", "Heute ist es 5.", "Heute ist es < 5.", True),
+        ("Give {a} to {b}.", "Gib X2 X1.", "Gib {b} {a}.", True),
+        ("Give %s to %d.", "Gib X2 X1.", "Gib %s %d.", False),
+        ("Give {a} away.", "Gib X1 weg X1.", "Gib {a} weg.", False),
+        ("Give {a} away.", "Gib weg.", "Gib {a} weg.", False),
+    ],
+)
+def test_restoring(text, written, wanted, sure):
+    assert protect(text).restore(written) == (wanted, sure)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Dr. Weber paid 3.50. Why? Ask him!", ["Dr. Weber paid 3.50.", "Why?", "Ask him!"]),
+        ('"Go. Now!" he said. "No."', ['"Go.', 'Now!" he said.', '"No."']),
+        ("- <i>One.</i> Two 🎉<br>Three\tFour", ["One.", "Two", "Three", "Four"]),
+        ("See http://a.org/B.C?D. Then {x}.", ["See http://a.org/B.C?D.", "Then {x}."]),
+        ("* * * 12:30 {name} 🎉", []),
+    ],
+)
+def test_sentences(text, wanted):
+    assert [segment.text for segment in split(text).segments] == wanted
+
+
+def test_an_overlong_sentence_is_cut_at_its_clauses():
+    found = split("one two three, four five; six seven, eight nine ten", longest=30).segments
+    assert [s.text for s in found] == [
+        "one two three,",
+        "four five;",
+        "six seven,",
+        "eight nine ten",
+    ]
+    assert all(segment.cut for segment in found)
