@@ -194,7 +194,7 @@ class Pipeline:
             for rank in range(max(map(len, lists), default=1))
         ]
         if Flag.BUDGET_MISSED in found[0].flags:
-            fitting = budget.Fitting(decoded, "".join(segmented.gaps), windows, self._widths)
+            fitting = budget.Fitting(decoded, segmented, windows, self._widths)
             if chosen := (yield from fitting.fit()):
                 best = join(chosen)
                 found = [best, *(each for each in found if each.text != best.text)]

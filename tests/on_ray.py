@@ -1,9 +1,10 @@
 """Starts a cluster on loopback, runs the command on it, and kills a worker in the middle.
 
-test_jobs.py runs this in a network namespace of its own, since Ray listens with no password.
+test_jobs.py runs this in a network namespace of its own, where Ray can reach nothing else.
 """
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 assert [name for _, name in socket.if_nameindex()] == ["lo"]
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 start = ["start", "--head", "--node-ip-address=127.0.0.1", "--port=6379", "--num-cpus=2"]
 quiet = ["--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=100000000"]
 subprocess.run([Path(sys.executable).with_name("ray"), *start, *quiet], check=True)

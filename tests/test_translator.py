@@ -124,7 +124,11 @@ def test_one_string_is_not_taken_for_a_list(translator):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("house " * 5000, "at most 4,096 tokens"), (None, "not a string"), ("\ud800", "surrogate")],
+    [
+        ("house " * 200_000, "the limit is 1,000,000"),
+        (None, "not a string"),
+        ("\ud800", "surrogate"),
+    ],
     ids=["long", "none", "surrogate"],
 )
 def test_a_bad_string_is_refused_by_its_index(translator, text, cause):

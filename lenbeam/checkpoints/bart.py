@@ -88,16 +88,14 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
         if tensors.find(name):
             return tensors.read(name, (length, spec.width))
         angles = np.arange(length)[:, None] / 10_000 ** (np.arange(0, spec.width, 2) / spec.width)
-        table: Array = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)[
-            :, : spec.width
-        ]
-        return table
+        table: Array = np.hstack([np.sin(angles), np.cos(angles)], dtype=np.float32)
+        return table[:, : spec.width]
 
     def read(name: str) -> Array:
         if name.endswith(".positions"):
             return positions(name.partition(".")[0])
         if name == "output_bias":
-            return tensors.read("final_logits_bias", (1, spec.vocabulary))[0]
+            return tensors.read("final_logits_bias", (1, spec.vocabulary)).ravel()
         stored_name = embeddings.stored_names().get(name) or prefix + _stored_name(name)
         return tensors.read(stored_name, shapes[name])
 

@@ -14,20 +14,25 @@ from numpy.typing import NDArray
 from lenbeam._native import MAX_BEAM
 from lenbeam.backends import Request
 from lenbeam.backends.rules import Budget
-from lenbeam.decoding.guard import repeats, words
+from lenbeam.decoding.guard import numbers, repeats, words
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.sentence import Decoded, Draft
 from lenbeam.length.policies import NoPenalty
+from lenbeam.text.segments import Segmented
 
 ISOMETRIC_TOLERANCE = 0.1
 ISOMETRIC_EXEMPT = 10  # A source of up to so many characters may have any translation.
 # Each further search: the cost of a character, and the beam as a multiple of the caller's.
-SEARCHES = ((0.15, 2), (0.4, 2), (0.8, 3))
+SEARCHES = ((0.08, 4), (0.3, 4))
 LEAST_SHARE = 0.55  # Of the free translation's characters. Less cannot say the same.
 LEAST_LIKENESS = 0.3
+# How far a draft's log-probability may fall below the free one's. Past this, it is mostly nonsense.
+MOST_DOUBT = 10
+DOUBT_WEIGHT = 0.04  # Against its likeness, in choosing among those that fit.
 MOST_TOTALS = 256
 
 Count = Callable[[str], int]
+Totals = dict[tuple[int, ...], tuple[float, list[Draft]]]  # The best merit for each count.
 
 
 def without_spaces(text: str) -> int:
@@ -56,7 +61,7 @@ class Fitting:
     """One string's segments, which share its windows with the text that is kept between them."""
 
     decoded: Sequence[Decoded]
-    kept: str
+    segmented: Segmented
     windows: Sequence[Window]
     widths: Callable[[Count], NDArray[np.uint8]]
 
@@ -64,7 +69,7 @@ class Fitting:
         free = [each.drafts[0] for each in self.decoded]
         if self._holds(free):
             return free
-        # For each segment: its honest drafts, and how like the free one each is.
+        # For each segment: its honest drafts, and the merit of each.
         pools = [{draft: 1.0} for draft in free]
         for index, each in enumerate(self.decoded):
             self._add(pools, index, each.drafts[1:])
@@ -75,33 +80,35 @@ class Fitting:
                 return chosen
             results = yield list(requests.values())
             for (index, request), result in zip(requests.items(), results, strict=True):
-                assert request.budget is not None
-                charged = request.budget.widths * request.budget.cost
-                found = (
-                    replace(h, score=h.score + charged[h.tokens].sum()) for h in result.hypotheses
-                )
-                self._add(pools, index, list(map(self.decoded[index].sentence.draft, found)))
+                self._add(pools, index, list(self.decoded[index].sentence.drafts(request, result)))
         return self._choose(pools)
 
     def _holds(self, drafts: Sequence[Draft]) -> bool:
-        text = self.kept + "".join(draft.text for draft in drafts)
+        text = self.segmented.join(draft.text for draft in drafts)
         return all(window.holds(text) for window in self.windows)
 
     def _add(self, pools: list[dict[Draft, float]], index: int, drafts: Sequence[Draft]) -> None:
         source, free = self.decoded[index].sentence.shown, self.decoded[index].drafts[0]
         for draft in drafts:
-            if not draft.flags and is_honest(draft.written, free.written, source):
-                pools[index][draft] = likeness(draft.written, free.written)
+            doubt = free.log_probability - draft.log_probability
+            if (
+                doubt <= MOST_DOUBT
+                and not draft.flags
+                and is_honest(draft.written, free.written, source)
+            ):
+                pools[index][draft] = likeness(draft.written, free.written) - DOUBT_WEIGHT * max(
+                    doubt, 0
+                )
 
     def _requests(self, free: list[Draft], cost: float, factor: int) -> dict[int, Request]:
         """Each segment must change by the same share, for the window that the free text misses."""
-        text = "".join(draft.text for draft in free)
-        count, least, most = next(w for w in self.windows if not w.holds(self.kept + text))
+        text = self.segmented.join(draft.text for draft in free)
+        count, least, most = next(w for w in self.windows if not w.holds(text))
         written = sum(count(draft.written) for draft in free)
-        fixed = count(self.kept + text) - written
+        fixed = count(text) - written
         if most - fixed < LEAST_SHARE * written or not written:
             return {}
-        cost = cost if count(self.kept + text) > most else -cost
+        cost = cost if count(text) > most else -cost
         requests = {}
         for index, (each, draft) in enumerate(zip(self.decoded, free, strict=True)):
             if not each.sentence.source:
@@ -117,11 +124,12 @@ class Fitting:
         return requests
 
     def _choose(self, pools: list[dict[Draft, float]]) -> list[Draft] | None:
-        """The drafts, one from each pool, that fit and are most like the free ones."""
+        """The drafts, one from each pool, that fit and have the most merit."""
         counts = [window.count for window in self.windows]
-        totals: dict[tuple[int, ...], tuple[float, list[Draft]]] = {(0,) * len(counts): (0, [])}
+        totals: Totals = {(0,) * len(counts): (0, [])}
         for pool in pools:
-            weight, longer = len(next(iter(pool)).text), {}
+            weight = len(next(iter(pool)).text)
+            longer: Totals = {}
             for total, (merit, chosen) in totals.items():
                 for draft, like in pool.items():
                     key = tuple(
@@ -168,8 +176,11 @@ def is_honest(text: str, free: str, source: str) -> bool:
 
 def _facts(text: str) -> Counter[str]:
     """Its numbers, the ends of its sentences, and whether it has one last."""
-    numbers = [regex.sub(r"\D", "", each) for each in regex.findall(r"\d+(?:[.,]\d+)*", text)]
     ends = ["end" for _ in regex.finditer(r"\p{Sentence_Terminal}+\W*(?:\s|$)", text)]
     return Counter(
-        [*numbers, *ends, *(["last"] if regex.search(r"\p{Sentence_Terminal}\W*$", text) else [])]
+        [
+            *numbers(text),
+            *ends,
+            *(["last"] if regex.search(r"\p{Sentence_Terminal}\W*$", text) else []),
+        ]
     )

@@ -46,11 +46,27 @@ def repeats(text: str) -> int:
 
 
 def faults(source: str, text: str, length: int, expected: Expectation) -> set[Flag]:
-    if length < min(expected.least * expected.length, expected.length - SLACK) or not words(text):
+    shortest = min(expected.least * expected.length, expected.length - SLACK)
+    if length < shortest or not words(text) or _lacks_a_number(source, text):
         return {Flag.TOO_SHORT}
     if length > expected.most * expected.length + SLACK or loops(source, text):
         return {Flag.LOOP}
     return set()
+
+
+def numbers(text: str) -> list[str]:
+    """Their digits alone, since languages group them differently."""
+    found = regex.findall(r"\d+(?:[.,]\d+|\s\d{3}\b)*", text)
+    return ["".join(str(int(digit)) for digit in each if digit.isdecimal()) for each in found]
+
+
+def _lacks_a_number(source: str, text: str) -> bool:
+    """A small one may be spelt out, and one that was rewritten, like 1990s as 90er, is not lost."""
+    given, written = numbers(source), numbers(text)
+    digits = "".join(written)
+    return len(written) < len(given) and any(
+        len(n.strip("0")) > 2 and n not in digits for n in given
+    )
 
 
 def loops(source: str, text: str) -> bool:

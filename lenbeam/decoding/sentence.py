@@ -23,6 +23,7 @@ class Draft:
     text: str
     written: str = ""  # By the model, with stand-ins for the spans.
     score: float = 0.0
+    log_probability: float = 0.0
     length: int = 0
     flags: frozenset[Flag] = frozenset()
 
@@ -40,9 +41,9 @@ class Sentence:
 
     @cached_property
     def _protected(self) -> Protected | None:
-        return self.reader and Protected(
-            self.segment.text, self.segment.spans, self.reader, self.style
-        )
+        if self.reader is None:
+            return None
+        return Protected(self.segment.text, self.segment.spans, self.reader, self.style)
 
     @cached_property
     def shown(self) -> str:
@@ -75,63 +76,58 @@ class Sentence:
             budget,
         )
 
-    def draft(self, hypothesis: Hypothesis, expected: guard.Expectation | None = None) -> Draft:
-        written, length = (
-            self.codec.decode(hypothesis.tokens),
-            len(hypothesis.tokens) + (not hypothesis.capped),
-        )
-        text, sure = (
-            self._protected.restore(written)
-            if self._protected and self.segment.spans
-            else (written, True)
-        )
-        flags = guard.faults(self.shown, written, length, expected) if expected else set()
-        flags |= {
-            flag
-            for flag, holds in [(Flag.LENGTH_CAP, hypothesis.capped), (Flag.SPAN_GUESSED, not sure)]
-            if holds
-        }
-        return Draft(text, written, hypothesis.score, length, frozenset(flags))
+    def drafts(
+        self, request: Request, result: Result, expected: guard.Expectation | None = None
+    ) -> Iterator[Draft]:
+        for found in result.hypotheses:
+            text = written = self.codec.decode(found.tokens)
+            length = len(found.tokens) + (not found.capped)
+            flags = guard.faults(self.shown, written, length, expected) if expected else set()
+            if found.capped:
+                flags.add(Flag.LENGTH_CAP)
+            if self._protected and self.segment.spans:
+                text, sure = self._protected.restore(written)
+                if not sure:
+                    flags.add(Flag.SPAN_GUESSED)
+            plain = _log_probability(found, request, result)
+            score = plain if request.budget else found.score
+            yield Draft(text, written, score, plain, length, frozenset(flags))
 
     def decode(self, length: float | None, wanted: int) -> Decoding["Decoded"]:
         """Gives up to `wanted` drafts. `length` takes the place of the predicted one."""
         options = self.options
         if not self.source:
             return Decoded(self, [Draft(self.segment.text)], None)
-        (result,) = yield [self.request(options, length)]
+        (result,) = yield [request := self.request(options, length)]
         # The caller's own lengths overrule the guard's.
         guarded = self.reader and length is None and options.min_length == 1
         expected = guard.Expectation.of(result.predicted_length, self.size()) if guarded else None
         if expected and options.max_length:
             expected = expected._replace(length=min(expected.length, options.max_length))
-        best = Decoded(self, self._drafts(result, expected, wanted), result.predicted_length)
+        drafts = self._sound_first(self.drafts(request, result, expected), wanted)
+        best = Decoded(self, drafts, result.predicted_length)
 
-        if best.drafts and Flag.SPAN_GUESSED in best.drafts[0].flags:
+        def again(sentence: Sentence, request: Request) -> Decoding[list[Draft]]:
+            (result,) = yield [request]
+            return self._sound_first(sentence.drafts(request, result, expected), wanted)
+
+        if drafts and Flag.SPAN_GUESSED in drafts[0].flags:
             other = replace(self, style=STYLES[1])
             if len(other.source) <= self.spec.max_source:
-                (result,) = yield [other.request(options, length)]
-                best = best.better(other, other._drafts(result, expected, wanted))
-        if (
-            expected
-            and best.drafts
-            and (found := best.drafts[0].flags & {Flag.TOO_SHORT, Flag.LOOP})
-        ):
+                best = best.better(other, (yield from again(other, other.request(options, length))))
+        if expected and drafts and (faults := best.drafts[0].flags & {Flag.TOO_SHORT, Flag.LOOP}):
             sentence = best.sentence
             firm = guard.constrained(
-                options, sentence.source, found, expected, self.spec.max_target
+                options, sentence.source, faults, expected, self.spec.max_target
             )
-            (result,) = yield [sentence.request(firm, max(expected.length, 1))]
-            best = best.better(
-                sentence, sentence._drafts(result, expected, wanted), expected.length
-            )
+            drafts = yield from again(sentence, sentence.request(firm, max(expected.length, 1)))
+            best = best.better(sentence, drafts, expected.length)
         return best
 
-    def _drafts(
-        self, result: Result, expected: guard.Expectation | None, wanted: int
-    ) -> list[Draft]:
+    def _sound_first(self, drafts: Iterator[Draft], wanted: int) -> list[Draft]:
         """Where text is handled, those with no flag come first."""
-        drafts: Iterator[Draft] = (self.draft(each, expected) for each in result.hypotheses)
-        sound, flagged = [], []
+        sound: list[Draft] = []
+        flagged: list[Draft] = []
         for draft in drafts:
             (flagged if self.reader and draft.flags - self._asked_for() else sound).append(draft)
             if len(sound) == wanted:
@@ -159,3 +155,15 @@ class Decoded:
         if drafts and badness(drafts[0]) < badness(self.drafts[0]):
             return replace(self, sentence=sentence, drafts=drafts)
         return self
+
+
+def _log_probability(found: Hypothesis, request: Request, result: Result) -> float:
+    """Its score, without what the length policy and a budget did to it."""
+    tables, last = request.tables, len(found.tokens) - found.capped
+    total = (found.score - tables.offset[last]) / tables.scale[last]
+    if not found.capped:
+        length = request.target_length or result.predicted_length or 1
+        total -= tables.eos_bonus[last] - tables.length_weight * math.log(length)
+    if request.budget:
+        total += request.budget.cost * request.budget.widths[found.tokens].sum(dtype=int)
+    return float(total)

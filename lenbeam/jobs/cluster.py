@@ -96,6 +96,8 @@ def _connect(address: str) -> Any:
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         own = {"include_dashboard": False} if address == "local" else {}
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+    except ray.exceptions.AuthenticationError as error:
+        raise OptionError(f"the Ray cluster at {address} did not let us in: {error}") from None
     except (OSError, ValueError, OverflowError) as error:
         raise OptionError(
             f"no Ray cluster answers at {address}, which must be HOST:PORT, auto or local: {error}"

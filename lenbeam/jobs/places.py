@@ -6,8 +6,9 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 from lenbeam.errors import OptionError
 from lenbeam.text.files import is_stream, open_input, read_lines, replacing, writing
@@ -36,7 +37,7 @@ class Place(NamedTuple):
 
     def digest(self) -> str:
         with self._reading() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest()
 
     def remove_partial_files(self) -> None:
         """Those of a run that was killed."""

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ _BREAK = regex.compile(
 _BULLET = regex.compile(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
 _QUOTE_OR_BRACKET = regex.compile(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
 _CLOSING = regex.compile(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
-_NEXT_LETTER = regex.compile(r"\s*+(.?)")
+_NEXT_LETTER = regex.compile(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [
     regex.compile(each)
@@ -42,8 +43,16 @@ class Segmented:
     gaps: list[str]  # What is kept as it is: before, between and after the segments.
 
     def join(self, translations: Iterable[str]) -> str:
-        pairs = zip(translations, self.gaps[1:], strict=True)
-        return self.gaps[0] + "".join(translation + gap for translation, gap in pairs)
+        parts = [self.gaps[0]]
+        for segment, text, gap in zip(self.segments, translations, self.gaps[1:], strict=True):
+            # Chinese has no space after a sentence, and its English needs one.
+            lacks_space = not gap and _is_wide(segment.text[-1:]) and not _is_wide(text[-1:])
+            parts += [text, " " if lacks_space and segment is not self.segments[-1] else gap]
+        return "".join(parts)
+
+
+def _is_wide(character: str) -> bool:
+    return bool(character) and unicodedata.east_asian_width(character) in "WF"
 
 
 def whole(text: str) -> Segmented:
@@ -81,7 +90,8 @@ def sentence_ends(line: str, language: str) -> list[int]:
         done = found + len(sentence.strip())
         closing, following = _CLOSING.match(line, done), _NEXT_LETTER.match(bare, done)
         assert closing and following  # They match nothing, at the least.
-        if following[1] and not (closing[0] and following[1].islower()):
+        inserted = (closing[0] or following[1]) and following[2].islower()  # "Why?" he asked.
+        if following[2] and not inserted:
             ends.append(closing.end())
     return [*ends, len(line)]
 

@@ -165,7 +165,10 @@ def _cut(text: str, shares: Sequence[float], comma_bonus: int) -> list[str]:
         costs = {
             index + 1: abs(ends[index] - wanted)
             + comma_bonus
-            * (100 * (depths[index] > 0) - bool(regex.search(r"(?<!&\w+)\p{Term}\s*$", words[index])))
+            * (
+                100 * (depths[index] > 0)
+                - bool(regex.search(r"(?<!&\w+)\p{Term}\s*$", words[index]))
+            )
             for index in range(cuts[-1], len(words) - left)
         }
         cuts.append(min(costs, key=costs.__getitem__))
