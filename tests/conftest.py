@@ -14,7 +14,9 @@ from tests import models, toy
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("quick")
-torch.set_num_threads(1)  # The models are tiny, and more threads only wait for each other.
+# The models are tiny, and more threads only wait for each other, here and in child processes.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def pytest_addoption(parser):

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 
 def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    monkeypatch.setenv("CXXFLAGS", "-O1")  # Quicker to compile.
+    monkeypatch.setenv("CXXFLAGS", "-O1 -DLENBEAM_UNROLL=")  # Quicker to compile.
     monkeypatch.setenv("NVCC", "none")  # As on most machines.
     subprocess.run([sys.executable, "-m", "build", "-n", "-o", tmp_path, ROOT], check=True)
     (wheel,) = tmp_path.glob("*.whl")

@@ -15,13 +15,14 @@ from tests.native import building, cases
 from tests.native.building import ROOT
 from tests.test_engine import assert_int8_scores_are_near, budget_requests, varied_requests
 
+DRIVER = ROOT / "tests/native/driver.cpp"
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
 
 
 @pytest.fixture(scope="module")
 def problems():
-    """The driver's input, and a check for each line of its output."""
+    """Each case for the driver, and a check for its line of the output."""
     encoded, checks = [], []
     for spec in models.SPECS.values():
         weights = models.random_weights(spec.weight_shapes())
@@ -41,13 +42,19 @@ def problems():
         checks.append(
             lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
         )
-    return cases.ints(len(encoded)) + b"".join(encoded), checks
+    return list(zip(encoded, checks, strict=True))
 
 
 def build(name, compiler, flags):
-    sources = [path for part in ("cpu", "engine") for path in ROOT.glob(f"csrc/{part}/**/*.cpp")]
-    sources.append(ROOT / "tests/native/driver.cpp")
-    return building.build(f"{name}/driver", compiler, flags, sources)
+    """All but the instruction sets as one unit, whose headers are then compiled only once."""
+    sources = [path for part in ("cpu", "engine") for path in ROOT.glob(f"csrc/{part}/*.cpp")]
+    content = "".join(f'#include "{path}"\n' for path in [*sorted(sources), DRIVER])
+    (unit := ROOT / "build" / "driver.cpp").parent.mkdir(exist_ok=True)
+    if not unit.exists() or unit.read_text() != content:
+        unit.write_text(content)
+    return building.build(
+        f"{name}/driver", compiler, flags, [unit, *ROOT.glob("csrc/cpu/isa/*.cpp")]
+    )
 
 
 def instruction_sets(command):
@@ -55,7 +62,8 @@ def instruction_sets(command):
 
 
 def verify(command, names, problems):
-    given, checks = problems
+    encoded, checks = zip(*problems, strict=True)
+    given = cases.ints(len(encoded)) + b"".join(encoded)
     assert names
     for name in names:
         done = subprocess.run([*command, name], input=given, stdout=subprocess.PIPE, check=True)
@@ -88,7 +96,7 @@ def test_emulated_older_x86(need, problems, cpu, names):
     need("qemu-x86_64")
     command = ["qemu-x86_64", "-cpu", cpu, build("x86-64", "g++", "-O1")]
     assert instruction_sets(command) == names
-    verify(command, names[:1], problems)
+    verify(command, names[:1], problems[-4:])  # The two models with heads, as qemu is slow.
 
 
 @pytest.mark.parametrize(

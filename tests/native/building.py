@@ -7,7 +7,7 @@ from pathlib import Path
 import ninja
 
 ROOT = Path(__file__).parents[2]
-FLAGS = "-std=c++17 -ffp-contract=off -pthread -Icsrc -Itests/native"
+FLAGS = "-std=c++17 -ffp-contract=off -pthread -DLENBEAM_UNROLL= -Icsrc -Itests/native"
 
 
 def build(name, compiler, flags, sources):

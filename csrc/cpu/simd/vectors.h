@@ -14,7 +14,9 @@ enum class Half : uint16_t {};
 
 // Small functions whose arguments must stay in registers.
 #define LENBEAM_INLINE __attribute__((always_inline)) inline
+#ifndef LENBEAM_UNROLL  // Test builds leave it out, and compile several times as fast.
 #define LENBEAM_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 template <class Vector>
 LENBEAM_INLINE Vector load_as(const void* from) {
