@@ -7,6 +7,7 @@ import random
 
 import pytest
 import torch
+from torch.nn.utils import prune
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, GenerationConfig, GPT2Config
 
 import lenbeam
@@ -228,3 +229,20 @@ def test_bad_input(trio):
         lenbeam.accelerate("google-t5/t5-small")
     with pytest.raises(ModelError, match=r"'gpt2'.*encoder-decoder"):
         lenbeam.accelerate(AutoModelForCausalLM.from_config(GPT2Config(n_layer=1, n_embd=12)))
+
+
+def test_a_subclass_or_a_changed_layer_goes_to_the_original(trio, family):
+    original, fast, inputs = trio
+
+    class Brief(type(original)):
+        def generate(self, **options):
+            return super().generate(**options | {"max_new_tokens": 2})
+
+    with pytest.warns(UserWarning, match="added code in the model"):
+        assert (
+            lenbeam.accelerate(Brief.from_pretrained(family("marian"))).generate(**inputs).shape[1]
+            == 3
+        )
+    prune.l1_unstructured(fast.model.encoder.layers[0].fc1, "weight", 0.5)
+    with pytest.warns(UserWarning, match="layers.0.fc1"):
+        lenbeam.accelerate(fast).generate(**inputs, **BEAM)

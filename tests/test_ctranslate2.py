@@ -164,6 +164,8 @@ def test_empty_and_unknown_and_overlong_input(trio):
     assert_same_scores(*(each.score_batch(given, sources[:4]) for each in (fast, original)))
     assert_same_scores(*(each.score_batch(sources, sources, offset=2) for each in (fast, original)))
     assert fast.translate_batch([]) == []
+    blank = [["</s>"], ["<s>"], ["<s>", "</s>"], ["</s>", "</s>"]]
+    assert_same(*(each.translate_batch(blank, **options) for each in (fast, original)))
     with pytest.warns(UserWarning, match="was cut to"):
         assert_same(
             *(t.translate_batch(sources, max_input_length=3, **options) for t in (fast, original))
@@ -252,6 +254,8 @@ def test_other_bad_calls(trio, family, converted):
         trio[1].translate_batch(trio[2], [["a"]])
     with pytest.raises(SentenceError, match="target language"):
         ours.Translator(family("mbart")).translate_batch([["a"]])
+    with pytest.warns(UserWarning, match="no target language"):
+        ours.Translator(family("nllb")).translate_batch([["a"]], **SHORT)
     with pytest.raises(OptionError, match="compute_type"):
         ours.Translator(family("mbart"), compute_type="float16")
     with pytest.raises(ModelError, match="is a CTranslate2 folder"):

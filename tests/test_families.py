@@ -223,3 +223,29 @@ def test_a_summariser_has_its_own_generation_config(family, tmp_path, backend):
     found = Translator(folder, precision="float32", backend=backend).translate(SOURCES)
     wanted = tokenizer.batch_decode(outputs, skip_special_tokens=True)
     assert [each.text for each in found] == [text.strip() for text in wanted]
+
+
+@pytest.mark.parametrize(("name", "tag"), [("marian", ">>fry<<"), ("m2m100", "__eo__")])
+def test_tokens_that_fine_tuning_added(family, tmp_path, name, tag):
+    folder = shutil.copytree(family(name), tmp_path / "model")
+    theirs = families.open_tokenizer(folder, name)
+    theirs.add_tokens(["Kubernetes", tag])
+    theirs.save_pretrained(folder)
+    tokenizer, text = load_checkpoint(folder).tokenizer, "the Kubernetes house"
+    assert tokenizer.encode(f"{tag} {text}") == theirs.encode(
+        f"{tag} {text}", add_special_tokens=False
+    )
+    if name == "marian":
+        assert tokenizer.decode(tokenizer.encode(text)) == text
+        assert load_checkpoint(folder).task_for(None, "fy", None).prefix == f"{tag} "
+
+
+def test_a_model_in_the_hubs_cache_opens_with_no_network(family, tmp_path, lenbeam, monkeypatch):
+    repository = tmp_path / "models--an--nllb"
+    shutil.copytree(family("nllb"), repository / "snapshots" / ("0" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("0" * 40)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = lenbeam("translate", "--model", "an/nllb", "--from", "en", "--to", "de", stdin=b"house")
+    assert done.returncode == 0, done.stderr

@@ -31,6 +31,10 @@ def load_network(name: str, config: dict[str, Any], tensors: Tensors) -> Network
     return _importer(name, config, NETWORKS)(name, config, tensors)
 
 
+def check_family(name: str, config: dict[str, Any]) -> None:
+    _importer(name, config, NETWORKS)
+
+
 def _importer(name: str, config: dict[str, Any], importers: Mapping[str, Importer]) -> Importer:
     family = str(config.get("model_type"))
     if family not in importers:

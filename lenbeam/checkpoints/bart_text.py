@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from lenbeam.checkpoints.checkpoint import Checkpoint, Network, Tags, Task
+import msgspec
+
+from lenbeam.checkpoints.checkpoint import Checkpoint, Network, Place, Tags, Task
 from lenbeam.checkpoints.config import Config, read_habits
 from lenbeam.checkpoints.files import ModelFiles, read_json
 from lenbeam.checkpoints.languages import is_one_language
@@ -40,6 +42,14 @@ MBART_50_CODES = f"""{MBART_CODES} af_ZA az_AZ bn_IN fa_IR he_IL hr_HR id_ID ka_
     sl_SI"""
 
 
+class _AddedToken(msgspec.Struct):
+    content: str
+
+
+class _TokenizerConfig(msgspec.Struct):
+    added_tokens_decoder: dict[str, _AddedToken] = {}
+
+
 def bart(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkpoint:
     path = files.require_tokenizer("tokenizer.json", "vocab.json")
     merges = files.require_tokenizer("merges.txt") if path.name == "vocab.json" else None
@@ -63,13 +73,16 @@ def marian(files: ModelFiles, stored: dict[str, Any], network: Network) -> Check
     cut_source, cut_target = (
         open_pieces(files.require_tokenizer(f"{side}.spm")) for side in ("source", "target")
     )
-    tokenizer = RenumberedTokenizer((cut_source, source), (cut_target, target))
-    codes = settings.get("source_lang"), settings.get("target_lang")
-    source_code, target_code = (code if is_one_language(code) else None for code in codes)
-    tasks = [Task(source_code, tag[2:-2], f"{tag} ") for tag in _like(r">>\w+<<", source)]
-    return replace(
-        _with(network, tokenizer), tasks=tuple(tasks or [Task(source_code, target_code, "")])
-    )
+    added = _added_tokens(files)
+    tags = _like(r">>\w+<<", source | added)
+    added |= {tag: source[tag] for tag in tags if tag in source}
+    tokenizer = RenumberedTokenizer((cut_source, source), (cut_target, target), added)
+    # It may name a family of languages, or several. With no tags, it has only one target.
+    reads, writes = settings.get("source_lang"), settings.get("target_lang")
+    reads = reads if is_one_language(reads) else None
+    writes = writes if re.fullmatch(r"[a-z]{2,3}", str(writes)) else None
+    tasks = [Task(reads, tag[2:-2], f"{tag} ") for tag in tags] or [Task(reads, writes, "")]
+    return replace(_with(network, tokenizer), tasks=tuple(tasks))
 
 
 def m2m_100(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkpoint:
@@ -78,12 +91,12 @@ def m2m_100(files: ModelFiles, stored: dict[str, Any], network: Network) -> Chec
     if path := files.find("vocab.json"):
         numbers = _numbers(path)
         codes = M2M_100_CODES["wmt21" if settings.get("language_codes") == "wmt21" else "m2m100"]
-        tags = {code: token for token, code in enumerate(codes.split(), len(numbers))}
-        numbers |= {f"__{code}__": token for code, token in tags.items()}
+        added = _added_tokens(files)
+        added |= {f"__{code}__": token for token, code in enumerate(codes.split(), len(numbers))}
+        tags = {tag[2:-2]: added[tag] for tag in _like(r"__\w+__", added)}
         side = open_pieces(files.require_tokenizer(FAIRSEQ_PIECES)), numbers
-        return _tagged(
-            files, stored, _with(network, RenumberedTokenizer(side, side)), tags, "first"
-        )
+        checkpoint = _with(network, RenumberedTokenizer(side, side, added))
+        return _tagged(files, stored, checkpoint, tags, "first")
 
     pattern = r"[a-z]{3}_[A-Z][a-z]{3}"
     lists = files.optional_json("special_tokens_map.json") | settings
@@ -91,14 +104,14 @@ def m2m_100(files: ModelFiles, stored: dict[str, Any], network: Network) -> Chec
     tokenizer = _fairseq_tokenizer(files, _like(pattern, map(str, listed)))
     known = tokenizer.vocabularies()[0]
     tags = {code: known[code] for code in _like(pattern, known)}
-    checkpoint = _tagged(files, stored, _with(network, tokenizer), tags, "first")
-    if settings.get("legacy_behaviour"):
-        raise ModelError(f"{files.name}: its tokenizer has the unsupported legacy_behaviour")
-    return checkpoint
+    place: Place = "after" if settings.get("legacy_behaviour") else "first"
+    return _tagged(files, stored, _with(network, tokenizer), tags, place)
 
 
 def mbart(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkpoint:
-    named = (stored | files.optional_json("tokenizer_config.json")).get("tokenizer_class")
+    named = files.optional_json("tokenizer_config.json").get("tokenizer_class") or stored.get(
+        "tokenizer_class"
+    )
     is_50 = "50" in str(named)
     codes = (MBART_50_CODES if is_50 else MBART_CODES).split()
     tokenizer = _fairseq_tokenizer(files, codes)
@@ -124,6 +137,18 @@ def _numbers(path: Path) -> dict[str, int]:
     return numbers
 
 
+def _added_tokens(files: ModelFiles) -> dict[str, int]:
+    """The special ones, and any that came with fine-tuning."""
+    older = files.find("added_tokens.json")
+    added = read_json(older, dict[str, int]) if older else {}
+    if newer := files.find("tokenizer_config.json"):
+        listed = read_json(newer, _TokenizerConfig).added_tokens_decoder
+        added |= {
+            token.content: int(number) for number, token in listed.items() if number.isdecimal()
+        }
+    return {text: token for text, token in added.items() if text and token >= 0}
+
+
 def _generation(files: ModelFiles, stored: dict[str, Any]) -> dict[str, Any]:
     return files.optional_json("generation_config.json") or stored
 
@@ -136,7 +161,7 @@ def _fairseq_tokenizer(files: ModelFiles, tags: list[str]) -> Tokenizer:
     # fairseq has four special tokens in place of SentencePiece's three.
     tokens = [*FAIRSEQ_FIRST, *piece_list(pieces)[3:], *tags, "<mask>"]
     side = pieces, {text: token for token, text in enumerate(tokens)}
-    return RenumberedTokenizer(side, side)
+    return RenumberedTokenizer(side, side, _added_tokens(files))
 
 
 def _tagged(
@@ -144,12 +169,12 @@ def _tagged(
     stored: dict[str, Any],
     checkpoint: Checkpoint,
     tags: Mapping[str, int],
-    place: Literal["first", "last"],
+    place: Place,
 ) -> Checkpoint:
     tags = {code: tags[code] for code in sorted(tags) if tags[code] < checkpoint.spec.vocabulary}
     if not tags:
         raise ModelError(f"the tokenizer of {files.name} has no language tokens that its model has")
-    key = "forced_bos_token_id" if place == "first" else "decoder_start_token_id"
+    key = "decoder_start_token_id" if place == "last" else "forced_bos_token_id"
     tuned = _generation(files, stored).get(key)
     source = str(files.optional_json("tokenizer_config.json").get("src_lang") or "en")
     target = next((code for code, token in tags.items() if token == tuned), None)

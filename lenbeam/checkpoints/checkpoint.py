@@ -13,6 +13,9 @@ from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.text.codec import Codec, Frame
 from lenbeam.text.tokenizer import Tokenizer
 
+# Of the source's tag: "first", or else at the end. With "last", the target's is the start token.
+Place = Literal["first", "after", "last"]
+
 
 @dataclass(frozen=True)
 class Network:
@@ -53,13 +56,15 @@ class Tags:
     """The tokens by which a multilingual model is told both languages."""
 
     tokens: Mapping[str, int]  # By the model's own codes.
-    place: Literal["first", "last"]  # In the source. With "last", the target's is the start token.
+    place: Place
     source: str  # What its tokenizer assumes.
     target: str | None  # That it was tuned for, if only one.
 
     def frame(self, source: str, target: str, plain: Frame) -> Frame:
         if self.place == "last":
             return replace(plain, after=(self.tokens[source],), start=self.tokens[target])
+        if self.place == "after":
+            return replace(plain, after=(self.tokens[source],), forced=(self.tokens[target],))
         return replace(plain, before=(self.tokens[source],), forced=(self.tokens[target],))
 
 

@@ -18,6 +18,8 @@ class ModelFiles:
         self.name = os.fspath(model)
         folder = Path(self.name).expanduser()
         self._folder = folder if self.name and folder.is_dir() else None
+        self._unreachable: str | None = None
+        self._known = False  # Whether the hub's cache had this model before.
         if self._folder:
             return
         if folder.is_file():
@@ -34,7 +36,7 @@ class ModelFiles:
     def require(self, filename: str) -> Path:
         path = self.find(filename)
         if path is None:
-            raise ModelError(f"the model {self.name} has no {filename}")
+            raise self.lacks(filename)
         return path
 
     def require_tokenizer(self, *choices: str) -> Path:
@@ -42,7 +44,14 @@ class ModelFiles:
         for filename in choices:
             if path := self.find(filename):
                 return path
-        raise ModelError(f"the model {self.name} has no tokenizer: no {' or '.join(choices)}")
+        raise self.lacks(f"tokenizer: no {' or '.join(choices)}")
+
+    def lacks(self, what: str) -> ModelError:
+        why = f" here, and the hub gave none: {self._unreachable}" if self._unreachable else ""
+        return ModelError(f"the model {self.name} has no {what}{why}")
+
+    def has_local(self, filename: str) -> bool:
+        return self._folder is not None and self.find(filename) is not None
 
     def read_json(self, filename: str) -> dict[str, Any]:
         return read_json(self.require(filename), dict[str, Any])
@@ -58,12 +67,17 @@ class ModelFiles:
             # The cache comes first, so that a model once downloaded starts with no network.
             cached = hub.try_to_load_from_cache(self.name, filename)
             if cached is not None:
+                self._known |= filename == "config.json"
                 return Path(cached) if isinstance(cached, str) else None
             return Path(hub.hf_hub_download(self.name, filename))
         except hub.errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # The hub passes on whatever its HTTP library raises.
             reason = next((line for line in str(error).splitlines() if line), type(error).__name__)
+            # As in transformers, a model that was downloaded before has the files that it has.
+            if self._known and isinstance(error, hub.errors.LocalEntryNotFoundError):
+                self._unreachable = reason
+                return None
             raise ModelError(
                 f"the model {self.name} is no folder here, and its {filename} could not be "
                 f"downloaded from the hub: {reason}"

@@ -25,7 +25,7 @@ def matching(code: str, known: Collection[str]) -> list[str]:
 
 def is_one_language(code: object) -> bool:
     """Whether it is a language with a two-letter code, and so not a family such as "roa"."""
-    return isinstance(code, str) and (parts := _parts(code)) is not None and len(parts[0]) == 2
+    return isinstance(code, str) and len(short_code(code)) == 2
 
 
 def short_code(code: str) -> str:

@@ -98,7 +98,7 @@ def open_tensors(files: ModelFiles) -> Tensors:
         return SafeTensors(paths)
     if paths := _shards(files, "pytorch_model.bin"):
         return TorchTensors(_name_of(paths), paths, lambda: _unpickle(paths))
-    raise ModelError(f"the model {files.name} has no model.safetensors or pytorch_model.bin")
+    raise files.lacks("model.safetensors or pytorch_model.bin")
 
 
 def _shards(files: ModelFiles, filename: str) -> list[Path]:

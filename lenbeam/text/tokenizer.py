@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from lenbeam.errors import ModelError
 
 UNKNOWN_TEXT = "<unk>"
+WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"
 Vocabulary = Mapping[str, int]
 
 
@@ -102,30 +103,38 @@ class SentencePieceTokenizer:
 class RenumberedTokenizer:
     """SentencePiece cuts the text, and a vocabulary of the model's own numbers the pieces."""
 
-    def __init__(self, source: tuple[Any, Vocabulary], target: tuple[Any, Vocabulary]) -> None:
-        self._source, self._target = source, target
-        self._texts = {token: piece for piece, token in target[1].items()}
+    def __init__(
+        self, source: tuple[Any, Vocabulary], target: tuple[Any, Vocabulary], added: Vocabulary
+    ) -> None:
+        """The `added` tokens are found in the text before it is cut."""
+        self._source, self._target = ((cut, {**added, **known}) for cut, known in (source, target))
+        self._texts = {
+            token: f"{WORD_START}{text}" for text, token in added.items() if text not in target[1]
+        }
+        self._texts |= {token: piece for piece, token in target[1].items()}
+        wholes = sorted([*added, UNKNOWN_TEXT], key=len, reverse=True)
+        self._added = re.compile(f"({'|'.join(map(re.escape, wholes))})")
         self.unknown: int | None = target[1][UNKNOWN_TEXT]
         self.source_unknown: int | None = source[1][UNKNOWN_TEXT]
 
     def encode(self, text: str) -> list[int]:
-        tag = re.match(r">>\w+<<", text)  # Marian's, for the target language.
-        if tag and tag[0] in self._source[1]:
-            return [self._source[1][tag[0]], *_number(text[tag.end() :], *self._source)]
-        return _number(text, *self._source)
+        return self._number(text, *self._source)
 
     def encode_target(self, text: str) -> list[int]:
-        return _number(text, *self._target)
+        return self._number(text, *self._target)
 
     def decode(self, tokens: list[int]) -> str:
         # Not by the SentencePiece model, which may lack pieces that a shared vocabulary has.
         text = "".join(self._texts.get(token, "") for token in tokens)
-        return text.replace("\N{LOWER ONE EIGHTH BLOCK}", " ").strip()
+        return text.replace(WORD_START, " ").strip()
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
         return self._source[1], self._target[1]
 
-
-def _number(text: str, pieces: Any, vocabulary: Vocabulary) -> list[int]:
-    unknown = vocabulary[UNKNOWN_TEXT]
-    return [vocabulary.get(piece, unknown) for piece in pieces.encode(text, out_type=str)]
+    def _number(self, text: str, cut: Any, vocabulary: Vocabulary) -> list[int]:
+        unknown = vocabulary[UNKNOWN_TEXT]
+        return [
+            vocabulary.get(piece, unknown)
+            for index, part in enumerate(self._added.split(text))
+            for piece in ([part] if index % 2 else cut.encode(part, out_type=str))
+        ]

@@ -8,8 +8,20 @@ from lenbeam.compat.ctranslate2.results import (
     TranslationResult,
 )
 from lenbeam.compat.ctranslate2.translator import Translator
+from lenbeam.options import check_choice
 
 AsyncTranslationResult = AsyncScoringResult = AsyncResult
+
+
+def get_cuda_device_count() -> int:
+    """Of those that this Translator can use, so that a program which asks first picks the CPU."""
+    return 0
+
+
+def get_supported_compute_types(device: str, device_index: int = 0) -> set[str]:
+    check_choice("device", device, ["cpu"])
+    return {"float32", "int8", "int8_float32"}
+
 
 __all__ = [
     "AsyncScoringResult",
@@ -19,4 +31,6 @@ __all__ = [
     "ScoringResult",
     "TranslationResult",
     "Translator",
+    "get_cuda_device_count",
+    "get_supported_compute_types",
 ]

@@ -15,6 +15,12 @@ from lenbeam.errors import ModelError, OptionError
 from lenbeam.text.files import read_file
 from lenbeam.text.tokenizer import UNKNOWN_TEXT
 
+UNCONVERTED_WEIGHTS = [
+    f"{name}{end}"
+    for name in ("model.safetensors", "pytorch_model.bin")
+    for end in ("", ".index.json")
+]
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -44,10 +50,20 @@ class Model:
     target: Vocabulary
     start: int | None  # None if the target prefix brings it.
     absent: tuple[int, ...]  # The start token, where CTranslate2 takes it out of the vocabulary.
+    source_bos: str
     source_eos: str
     before: tuple[str, ...] = ()  # Each source.
     after: tuple[str, ...] = ()
     is_int8: bool = False
+
+    @cached_property
+    def needs_language(self) -> bool:
+        """Whether it has the tags of M2M-100, NLLB or mBART."""
+        return not {"__en__", "eng_Latn", "en_XX"}.isdisjoint(self.target.ids)
+
+    def is_blank(self, source: Sequence[str]) -> bool:
+        bos, eos = self.source_bos, self.source_eos
+        return list(source) in ([], [bos], [eos], [bos, eos])
 
 
 class _Config(msgspec.Struct):
@@ -62,9 +78,14 @@ class _Config(msgspec.Struct):
 
 def load_model(name: str) -> Model:
     files = ModelFiles(name)
-    return (
-        _unconverted(files) if "model_type" in files.read_json("config.json") else _converted(files)
-    )
+    if "model_type" not in files.read_json("config.json"):
+        return _converted(files)
+    if files.has_local("model.bin") and not any(map(files.has_local, UNCONVERTED_WEIGHTS)):
+        raise ModelError(
+            f"{name} has a model.bin, but its config.json is that of transformers, which has "
+            "overwritten the one that CTranslate2 wrote"
+        )
+    return _unconverted(files)
 
 
 def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]:
@@ -101,6 +122,7 @@ def _converted(files: ModelFiles) -> Model:
         target,
         absent[0] if absent else None if named is None else special(named),
         absent,
+        config.bos_token,
         config.eos_token,
         (config.bos_token,) * config.add_source_bos,
         (config.eos_token,) * config.add_source_eos,
@@ -125,8 +147,13 @@ def _unconverted(files: ModelFiles) -> Model:
     )
     network = Network(checkpoint.name, spec, checkpoint.read, paths=checkpoint.paths)
     start = None if checkpoint.tags and checkpoint.tags.place == "last" else spec.start
-    is_marian = files.read_json("config.json")["model_type"] == "marian"
-    return Model(network, source, target, start, (spec.pad,) * is_marian, target.tokens[spec.eos])
+    absent = (spec.pad,) if files.read_json("config.json")["model_type"] == "marian" else ()
+    for token in absent:
+        target.tokens[token] = target.unknown
+        if spec.source_vocabulary is None:
+            source.tokens[token] = source.unknown
+    bos = "<s>" if "<s>" in source.ids or absent else target.tokens[spec.pad]
+    return Model(network, source, target, start, absent, bos, target.tokens[spec.eos])
 
 
 def _vocabulary(ids: Mapping[str, int], size: int) -> Vocabulary:

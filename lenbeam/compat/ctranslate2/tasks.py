@@ -22,7 +22,7 @@ UNLIMITED = 1 << 30
 # They are accepted only at these values, their defaults.
 LACKING = {
     **dict.fromkeys(["coverage_penalty", "prefix_bias_beta", "min_alternative_expansion_prob"], 0),
-    **dict.fromkeys(["sampling_topk", "sampling_topp", "sampling_temperature"], 1),
+    **dict.fromkeys(["sampling_topk"], 1),
     **dict.fromkeys(["return_attention", "return_alternatives", "return_logits_vocab"], False),
     **dict.fromkeys(["use_vmap", "replace_unknowns", "flash_attention", "tensor_parallel"], False),
     **dict.fromkeys(["callback", "files"], None),
@@ -95,6 +95,9 @@ class Translating(Task):
     max_decoding_length: int = 256
     min_decoding_length: int = 1
     return_scores: bool = False
+    # CTranslate2 too does nothing with these while sampling_topk is 1.
+    sampling_topp: float = 1
+    sampling_temperature: float = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -117,7 +120,7 @@ class Translating(Task):
         eos = target.tokens[spec.eos]
         if self.end_token not in (None, eos, [eos], [spec.eos], []):
             raise OptionError(f"lenbeam does not support end_token={self.end_token!r}, only {eos}")
-        if not isinstance(self.length_penalty, int | float) or not -8 <= self.length_penalty <= 8:
+        if not isinstance(power := self.length_penalty, Real) or not -8 <= float(power) <= 8:
             raise OptionError(
                 f"length_penalty must be a number from -8 to 8, not {self.length_penalty!r}"
             )
@@ -148,9 +151,11 @@ class Translating(Task):
     def request(self, index: int, source: Tokens, prefix: Tokens | None) -> Request | None:
         """None for an empty source, which the model never sees."""
         ids = self.source_ids(index, source)
-        if not source:
+        if self.model.is_blank(source):
             return None
         start, *forced = self.target_ids(index, prefix)
+        if not prefix and self.model.needs_language:
+            warnings.warn("this model was given no target language by target_prefix", stacklevel=2)
         rules = self._rules if forced else replace(self._rules, wary_after_forced=False)
         search = self.beam_size, self.num_hypotheses, self._banned, self._tables
         return Request(ids, *search, None, start, tuple(forced), rules)
@@ -163,7 +168,6 @@ class Translating(Task):
 
     def result(self, result: Result, job: NativeJob, place: int) -> TranslationResult:
         tokens, cap = self.model.target.tokens, len(self._tables.scale)
-        ending = [self.model.network.spec.eos] * self.return_end_token
         found = result.hypotheses
         unasked = cap == Translating.max_decoding_length or cap < self.max_decoding_length
         if unasked and found and found[0].capped:
@@ -171,10 +175,13 @@ class Translating(Task):
                 f"a translation was cut at {cap:,} tokens, by max_decoding_length or the model"
             )
             warnings.warn(message, stacklevel=2)
-        return TranslationResult(
-            [[tokens[i] for i in each.tokens + ending * (not each.capped)] for each in found],
-            [each.score for each in found if self.return_scores],
-        )
+        eos, hypotheses = self.model.network.spec.eos, []
+        for each in found:
+            ids = each.tokens + [eos] * (not each.capped)
+            while ids[-1:] == [eos] and not self.return_end_token:
+                ids.pop()
+            hypotheses.append([tokens[i] for i in ids])
+        return TranslationResult(hypotheses, [each.score for each in found if self.return_scores])
 
 
 @dataclass(kw_only=True)

@@ -24,7 +24,13 @@ from lenbeam.errors import OptionError, SentenceError
 from lenbeam.options import MAX_THREADS, check_choice, check_count
 from lenbeam.text.files import LineError, replacing, stream_file, writing
 
-PRECISIONS = {"auto": "int8", "int8": "int8", "int8_float32": "int8", "float32": "float32"}
+PRECISIONS = {
+    "auto": "int8",
+    "int8": "int8",
+    "int8_float32": "int8",
+    "float32": "float32",
+    "float": "float32",
+}
 Pair = tuple[Tokens, Tokens | None]
 FilePath = str | os.PathLike[str]
 
@@ -33,6 +39,7 @@ class Translator:
     """It takes CTranslate2's arguments, and also opens a Hugging Face folder or hub name."""
 
     device = "cpu"
+    model_is_loaded = True
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -64,6 +65,11 @@ def read_call(model: Any, arguments: dict[str, Any]) -> Call:
         if value is not None
     }
     prompts = _prompts(config, tensors)
+    untold = len(prompts[0]) == 1 and config.forced_bos_token_id is None
+    if untold and model.config.model_type == "m2m_100":
+        warnings.warn(
+            "this model was given no target language by forced_bos_token_id", stacklevel=3
+        )
     lengths = _lengths(model, config, chosen, len(prompts[0]))
     return Call(
         config,
@@ -78,8 +84,8 @@ def read_call(model: Any, arguments: dict[str, Any]) -> Call:
 def whole_number(config: Any, name: str, lowest: int, highest: int = 1 << 30) -> int:
     """Any other value goes to the original, which knows whether it is an error."""
     match getattr(config, name):
-        case int(value) | [int(value)] if lowest <= value <= highest:
-            return value
+        case (Integral() as value) | [Integral() as value] if lowest <= int(value) <= highest:
+            return int(value)
     raise Unsupported(f"{name}={getattr(config, name)!r}")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from torch import nn
 
 from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints import load_network
@@ -12,6 +13,8 @@ from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checkpoints.tensors import TorchTensors
 from lenbeam.length.predictor import load_predictor
+
+PLAIN_MODULES = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList, nn.ReLU, nn.SiLU)
 
 
 class Engine(NamedTuple):
@@ -48,21 +51,30 @@ class Follower:
 
 
 def network_of(model: Any) -> Network:
-    name = model.name_or_path or type(model).__name__
+    name = f"this {type(model).__name__}"
     return load_network(name, model.config.to_dict(), TorchTensors(name, (), model.state_dict))
 
 
 def obstacle(model: Any) -> str | None:
-    """What makes the model compute anything but what its weights say, on a CPU."""
+    """What makes the model compute anything but what its config and weights say, on a CPU."""
     if model.device.type != "cpu":
         return f"a model on the device {model.device}"
     for name, module in model.named_modules():
-        if module.training:
-            return "a model in training mode (call model.eval())"
+        kinds = type(module).__mro__
+        known = next(k for k in kinds if k.__module__.startswith(("torch.", "transformers.")))
+        overrides = (
+            callable(getattr(known, attribute, None)) and not attribute.startswith("__")
+            for kind in kinds[: kinds.index(known)]
+            for attribute in vars(kind)
+        )
         hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
-        for code in (module.forward, *hooks):
-            if not str(getattr(code, "__module__", "")).startswith(("torch.nn.", "transformers.")):
-                return f"the hook or the added code in {name or 'the model'}"
+        if (
+            not (known in PLAIN_MODULES or known.__module__.startswith("transformers."))
+            or any(overrides)
+            or "forward" in vars(module)
+            or not all(str(getattr(h, "__module__", "")).startswith("transformers.") for h in hooks)
+        ):
+            return f"the hook or the added code in {name or 'the model'}"
     return None
 
 

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lenbeam.checkpoints import check_family
 from lenbeam.compat.transformers.arguments import Unsupported, read_call
-from lenbeam.compat.transformers.engine import Follower, network_of, obstacle
+from lenbeam.compat.transformers.engine import Follower, obstacle
 from lenbeam.compat.transformers.outputs import make_output
 from lenbeam.compat.transformers.requests import make_requests
 from lenbeam.errors import ModelError
@@ -22,10 +23,9 @@ class Generate:
         self._model, self._follower = model, Follower(precision, predictor, threads)
         self._warned: set[str] = set()
         self.__name__, self.__doc__ = "generate", self._original.__doc__
-        if model.device.type == "cpu":
+        check_family(f"this {type(model).__name__}", model.config.to_dict())
+        if not obstacle(model):
             self._follower.engine(model)
-        else:
-            network_of(model)  # It refuses an unknown family.
 
     @property
     def _original(self) -> Any:
@@ -40,6 +40,8 @@ class Generate:
         try:
             if cause := obstacle(self._model):
                 raise Unsupported(cause)
+            if any(module.training for module in self._model.modules()):
+                raise Unsupported("a model in training mode (call model.eval())")
             call = read_call(self._model, self.__signature__.bind(*args, **kwargs).arguments)
             engine = self._follower.engine(self._model)
             job = engine.backend.submit(make_requests(call, engine))

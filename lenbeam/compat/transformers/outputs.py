@@ -73,6 +73,10 @@ class _Deferring:
             getattr(self, key, None)
         return super().__getitem__(key)  # type: ignore[misc]
 
+    def get(self, key: str, default: Any = None) -> Any:
+        getattr(self, key, None)
+        return super().get(key, default)  # type: ignore[misc]
+
     def _plain(self) -> Any:
         return type(self).__bases__[1](**dict(self.items()))
 
