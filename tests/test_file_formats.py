@@ -121,6 +121,21 @@ def test_subrip_with_a_blank_line_missing_or_inside_a_cue():
     assert run("srt", untidy)[0] == run("srt", SRT)[0]
 
 
+@pytest.mark.parametrize("gap", [" \n", "\n"])
+def test_webvtt_with_a_blank_line_before_a_cues_text(gap):
+    assert run("vtt", VTT.replace("05.000\n", f"05.000\n{gap}"), str)[0] == VTT
+
+
+def test_a_sentence_does_not_run_on_to_another_voice():
+    units = run("vtt", VTT.replace("...are", "<v Ann>...are"))[1]
+    assert [unit.text for unit in units] == ["Salt & pepper...", "are &lt;b&gt;."]
+
+
+def test_control_characters_in_a_catalogue_keep_their_meaning():
+    written = run("po", 'msgid "\\033[1ma\\a \\\\033"\nmsgstr ""\n', str)[0]
+    assert written.endswith('msgstr "\\033[1ma\\007 \\\\033"\n')
+
+
 def test_a_reading_speed_gives_each_sentence_its_cues_room():
     _, units, flags = run("srt", SRT, max_cps=15)
     assert units[0].max_chars + 1 + units[1].max_chars in range(59, 62)
@@ -206,6 +221,11 @@ def test_json_lines_keep_their_other_fields(text, others):
         ("srt", SRT.replace("00:00:09,000", "00:xx:09"), "line 11: should be a timing"),
         ("srt", SRT.replace("00:00:09,000 -->", "00:00:09,000"), "line 11: should be a timing"),
         ("srt", SRT.replace("00:00:09,000 --> 00:00:10,000\n", ""), "line 11: should be a timing"),
+        (
+            "srt",
+            SRT.replace("7\n00:00:09,000 -->", "00:00:09,000 ->"),
+            "line 10: should be a timing",
+        ),
         ("srt", "Plain text.\n", "line 1: should be a timing"),
         ("vtt", SRT, "line 1: should begin with WEBVTT"),
         ("vtt", VTT.replace("00:05.000", "soon"), "line 14: should be a timing"),

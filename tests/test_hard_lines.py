@@ -78,6 +78,7 @@ def test_isometric(translator):
         ("Wir haben heute Äpfel gekauft. Sie waren sehr gut.", False),
         ("Wir haben heute 12 Äpfel gekauft.", False),
         ("Wir haben heute 12 Äpfel gekauft. Sie waren.", False),
+        ("Heute 12 Äpfel gekauft. Sie waren sehr gut.", False),
         ("Wir haben heute 12 apples bought. They were gut.", False),
     ],
 )

@@ -14,6 +14,8 @@ SPANS = [
     *("%s", "%1$d", "%(path)s", "%-5.2f", "100%%", "%1", "{name}", "{0:>{width}}", "{{ user }}"),
     *("${HOME}", "$PATH", "%{count}", "`ls -l`", "snake_case", "__de__", ">>de<<", "[CLS]"),
     *("https://example.org/a_(b)?x=1&y=2", "www.example.org", "first.last+x@example.co.uk"),
+    *("%<PRIu64>", "%(user name)s", "{first name}", "{n, plural, one {# file} other {# files}}"),
+    *("C:\\temp\\new.txt", "src\\main", "/usr/bin/env", "--all", "AT&amp;T", "<kbd>Ctrl</kbd>"),
     *("10²", "½", "H₂O", "Łódź", "東京", "Анна Каренина", "₹"),
     *("👩‍👩‍👧", "👍🏽", "🇩🇪", "1️⃣", "❤️", "→", "&nbsp;"),
     *("<b>", "</b>", '<a href="x>y">', "</s>", "<extra_id_0>", "{\\an8}"),
@@ -75,7 +77,8 @@ def test_each_kind_of_span_is_found_whole(span):
         ("It rose 5% on 20%of days, for $5.", "It rose 5% on 20%of days, for $5."),
         ("cafe\u0301 soft\xadly", "café softly"),
         ("Click <b>here</b> for X1 or %s.%s", 'Click "here" for X1 or X2'),
-        ("A {few small words} here", "A few small words here"),
+        ("A {few very small words} here", "A few very small words here"),
+        ("It&#39;s a caf&eacute; and/or bar", "It's a café and/or bar"),
     ],
 )
 def test_what_the_model_sees(text, shown):
@@ -87,6 +90,7 @@ def test_what_the_model_sees(text, shown):
     [
         ("Open <b>it</b> now.", "Jetzt „es“ auf.", "Jetzt <b>es</b> auf.", True),
         ("Open <b>it</b> now.", "Mach es jetzt.", "Mach <b>es</b> jetzt.", True),
+        ('Hit <b>Go</b> or "No".', "„Los“ oder „Nein“.", "<b>Los</b> oder „Nein“.", True),
         ("It is < 5 today.", "Heute ist es 5.", "Heute ist es < 5.", True),
         ("Give {a} to {b}.", "Gib X2 X1.", "Gib {b} {a}.", True),
         ("Give %s to %d.", "Gib X2 X1.", "Gib %s %d.", False),
@@ -105,6 +109,7 @@ def test_restoring(text, written, wanted, sure):
         ('"Go. Now!" he said. "No."', ['"Go.', 'Now!" he said.', '"No."']),
         ("- <i>One.</i> Two 🎉<br>Three\tFour", ["One.", "Two", "Three", "Four"]),
         ("See http://a.org/B.C?D. Then {x}.", ["See http://a.org/B.C?D.", "Then {x}."]),
+        ("<b>Mind:</b> it is    <i>hot</i>", ["<b>Mind:</b> it is", "hot"]),
         ("* * * 12:30 {name} 🎉", []),
     ],
 )

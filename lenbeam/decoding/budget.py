@@ -1,5 +1,6 @@
 """Finds a whole translation that fits a number of characters, and never one that only seems to."""
 
+import difflib
 import itertools
 import math
 from collections import Counter
@@ -164,14 +165,27 @@ def is_honest(text: str, free: str, source: str) -> bool:
     ours, theirs, given = words(text), words(free), set(words(source))
     copied, copied_anyway = (sum(word in given for word in each) for each in (ours, theirs))
     mostly_copied = 2 * copied > len(ours) and not 2 * copied_anyway > len(theirs)
-    cut = len(ours) < len(theirs) and ours == theirs[: len(ours)]
     return (
-        not (mostly_copied or cut or copied > copied_anyway + 1)
+        not (mostly_copied or _is_cut(ours, theirs) or copied > copied_anyway + 1)
         and _facts(free) <= _facts(text)
         and len(text) >= LEAST_SHARE * len(free)
         and likeness(text, free) >= LEAST_LIKENESS
         and repeats(text) <= repeats(free)
     )
+
+
+def _is_cut(ours: list[str], free: list[str]) -> bool:
+    """Whether a phrase is gone with nothing in its place: three words, or two at either end."""
+    if len(ours) < len(free) and ours == free[: len(ours)]:
+        return True
+    changes = difflib.SequenceMatcher(None, free, ours, autojunk=False).get_opcodes()
+    for _, start, end, new_start, new_end in changes:
+        gone = [word for word in free[start:end] if word not in ours]  # And has not moved.
+        new = [word for word in ours[new_start:new_end] if word not in free]
+        fewer = len(gone) - len(new) >= (2 if start == 0 or end == len(free) else 3)
+        if fewer and 2 * len("".join(new)) < len("".join(gone)):  # A compound may do for several.
+            return True
+    return False
 
 
 def _facts(text: str) -> Counter[str]:

@@ -20,6 +20,7 @@ from lenbeam.pipeline import Order, Pipeline
 from lenbeam.results import Translation
 
 SHARE = 256  # The texts that a worker gets at a time, and that are redone if it is lost.
+RETRIES = 10  # A share that kills every worker must end in an error.
 SHARES_AT_ONCE = 1024  # It bounds the memory that the cluster holds.
 
 
@@ -70,7 +71,7 @@ def translate_on_ray(
                 compute=ray.data.ActorPoolStrategy(size=min(workers, len(rows))),
                 num_cpus=threads,
                 max_restarts=-1,
-                max_task_retries=-1,
+                max_task_retries=RETRIES,
             )
             for row in results.iter_rows():
                 for found in pickle.loads(row["found"]):

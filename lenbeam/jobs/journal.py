@@ -15,6 +15,7 @@ from typing import BinaryIO
 import msgspec
 
 from lenbeam.errors import LenbeamError, OptionError
+from lenbeam.progress import say
 from lenbeam.results import Translation
 
 FORMAT_VERSION = 1
@@ -51,7 +52,10 @@ def open_journal(output: Path, facts: Mapping[str, object], *, resume: bool) -> 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise LenbeamError(f"another run is writing {output}") from None
-        found = file.readline() if resume else b""
+        found = file.readline()
+        if found and not resume:
+            say(f"lenbeam: starting {output} again; --resume would have carried on a stopped run")
+            found = b""
         whole = found == _sealed(found[9:-1])
         if whole and found != _sealed(header):
             old, new = (msgspec.json.decode(each) for each in (found[9:], header))

@@ -1,5 +1,6 @@
 """Hides a sentence's spans from the model, and puts them back into its translation."""
 
+import html
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from lenbeam.text.readable import Reader
-from lenbeam.text.spans import Kind, Span, takes_its_turn
+from lenbeam.text.spans import ENTITY, Kind, Span, takes_its_turn
 
 # A stand-in is one of these and a number, which models of any language copy. The second is for
 # another try.
@@ -38,7 +39,7 @@ class Protected:
         stand_ins, quoted = _stand_ins(sentence, style), _quoted(sentence, spans)
         text, done = "", 0
         for span in spans:
-            between = reader.plain(sentence[done : span.start]) or ""
+            between = _plain(sentence[done : span.start], reader)
             text += between.lstrip() if text.endswith(" ") else between
             stand_in = next(stand_ins) if span.kind is Kind.WORD else '"' * (span in quoted)
             before, after = sentence[span.start - 1 : span.start], sentence[span.end : span.end + 1]
@@ -48,14 +49,14 @@ class Protected:
             self._pieces.append(_Piece(own, len(text), stand_in, spaced, spaced[0] and not closes))
             parts = span.kind is Kind.SYMBOL and before.isalnum() and after.isalnum()
             text, done = text + (" " if parts else stand_in), span.end
-        rest = reader.plain(sentence[done:]) or ""
+        rest = _plain(sentence[done:], reader)
         self.text = text + (rest.lstrip() if text.endswith(" ") else rest)
 
     def restore(self, translation: str) -> tuple[str, bool]:
         """With every span once, and whether no stand-in was lost, repeated or out of turn."""
         words = [piece for piece in self._pieces if piece.stand_in not in ("", '"')]
         found = [
-            [m.span() for m in regex.finditer(rf"(?<![\d]){piece.stand_in}(?!\d)", translation)]
+            [m.span() for m in regex.finditer(rf"(?<!\d(?=\d)){piece.stand_in}(?!\d)", translation)]
             for piece in words
         ]
         sure = all(len(places) == 1 for places in found)
@@ -63,11 +64,16 @@ class Protected:
         edits = [_Edit(len(translation[:a].rstrip()), b, "") for each in found for a, b in each[1:]]
 
         if quoted := [piece for piece in self._pieces if piece.stand_in == '"']:
-            quotes = [match.span() for match in regex.finditer(_QUOTES, translation)]
-            if len(quotes) == len(quoted):
-                placed |= zip(quoted, quotes, strict=True)
-            else:
+            shown, quotes = (
+                [m.span() for m in regex.finditer(_QUOTES, t)] for t in (self.text, translation)
+            )
+            if len(quotes) == len(shown):
+                matched = {start: place for (start, _), place in zip(shown, quotes, strict=True)}
+                placed |= {piece: matched[piece.place] for piece in quoted}
+            elif len(shown) == len(quoted):
                 edits += [_Edit(*place, "") for place in quotes]
+            else:
+                sure = False  # Nothing tells the sentence's own marks from ours.
         guessed = [piece for piece in self._pieces if piece not in placed]
         placed |= {piece: (self._guess(piece, translation),) * 2 for piece in guessed}
 
@@ -99,6 +105,11 @@ class Protected:
         return min(places, key=lambda place: abs(place - wanted), default=len(translation))
 
 
+def _plain(text: str, reader: Reader) -> str:
+    text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return text if (plain := reader.plain(text)) is None else plain
+
+
 def _stand_ins(sentence: str, style: str) -> Iterator[str]:
     numbers = map(str, itertools.count(1 if style else 41))
     return (style + number for number in numbers if style + number not in sentence)
@@ -107,14 +118,11 @@ def _stand_ins(sentence: str, style: str) -> Iterator[str]:
 def _quoted(sentence: str, spans: Sequence[Span]) -> set[Span]:
     """The pairs of tags with no other tag between them."""
     tags = [span for span in spans if span.kind is Kind.TAG]
-    outside = itertools.pairwise([0, *(edge for span in spans for edge in span[:2]), len(sentence)])
-    if any(regex.search(_QUOTES, sentence[a:b]) for a, b in itertools.islice(outside, 0, None, 2)):
-        return set()
     return {
         tag
         for pair in itertools.pairwise(tags)
         if [sentence.startswith("</", tag.start) for tag in pair] == [False, True]
-        and sentence[pair[0].start - 1].isspace()
+        and not sentence[: pair[0].start][-1:].isalnum()
         for tag in pair
     }
 

@@ -15,7 +15,7 @@ from lenbeam.text.spans import Kind, Span, find_spans
 _LINE = regex.compile(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
 # No sentence runs across these.
 _BREAK = regex.compile(
-    r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]"
+    r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]| {3,}+"
     r"|</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])(?:\s[^<>\n]{0,999}+|/)?>",
     regex.IGNORECASE,
 )
@@ -114,15 +114,26 @@ class _Line:
     def segments(self, language: str) -> Iterator[tuple[int, Segment]]:
         for start, end in itertools.pairwise([0, *sentence_ends(self._masked, language)]):
             bullet = _BULLET.match(self._masked, start, end)
-            yield from self._parts(bullet.end() if bullet else start, end, cut=False)
+            has_bullet = bullet and bullet[0].strip()
+            yield from self._parts(bullet.end() if bullet and has_bullet else start, end, cut=False)
 
     def _parts(self, start: int, end: int, *, cut: bool) -> Iterator[tuple[int, Segment]]:
         """Tags and symbols at its edges are left out, and text with no letters."""
         masked = self._masked[start:end]
         if not any(map(str.isalpha, masked)):
             return
+        bounds = range(start, end + 1)
         start, end = end - len(masked.lstrip()), start + len(masked.rstrip())
         first, last = (bisect.bisect_left(self._spans, (edge,)) for edge in (start, end))
+        tags = [self._text[a:b] for a, b, kind in self._spans[first:last] if kind is Kind.TAG]
+        # A tag at the edge stays if its partner is inside.
+        if tags and not cut:
+            for a, b, kind in self._spans[max(first - 1, 0) : first]:
+                if kind is Kind.TAG and b == start and a in bounds and tags[0].startswith("</"):
+                    first, start = first - 1, a
+            for a, b, kind in self._spans[last : last + 1]:
+                if kind is Kind.TAG and a == end and b in bounds and not tags[-1].startswith("</"):
+                    last, end = last + 1, b
         spans = (Span(a - start, b - start, kind) for a, b, kind in self._spans[first:last])
         segment = Segment(self._text[start:end], tuple(spans), cut)
         if self._size(segment) > (0.5 if cut else 1) and (joint := self._joint(start, end)):

@@ -1,5 +1,6 @@
 """Finds the parts of a line that must come out of a translation unchanged."""
 
+import html
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -10,33 +11,42 @@ from lenbeam.text.readable import Reader
 
 # Every repeat is bounded or possessive, so that no line takes quadratic time.
 PRINTF = (
-    r"%(?:\d+\$|\([\w.-]{1,99}\))?"  # Which value.
-    r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:hh|ll|[hlLqjzt])?[a-zA-Z@]"
+    r"%(?:\d+\$|\([\w. -]{1,99}\))?"  # Which value.
+    r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:<PRI\w{1,9}>|(?:hh|ll|[hlLqjzt])?[a-zA-Z@])"
 )
 TAG = (
-    r"""</?[\p{L}_][\w:.-]{0,99}+(?:\s(?:"[^"<]{0,999}+"|[^<>]){0,999}+|/)?>"""
-    r"|<!--.{0,999}?-->|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}"  # The last two are of subtitles.
+    r"""</?[\p{L}_][\w:.-]{0,99}+(?:\s(?:"[^"<]{0,999}+"|[^<>]){0,999}+|/)?>|<!--.{0,999}?-->"""
+    r"|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}|\x1b\[[\d;]{0,20}m"  # Of subtitles, and of terminals.
 )
-_BRACES = (
-    r"[$%#]\{[^{}]{0,200}+\}|\{\{\{?[^{}]{0,200}+\}\}\}?|\{%[^{}]{0,200}+\}"
-    r"|\{(?![^{}]{0,200}\p{L} \p{L})(?:[^{}]|\{\w{0,99}\}){0,200}+\}"  # Unless it holds a phrase.
+ENTITY = regex.compile(r"&#?\w{2,8};")
+_PLACEHOLDER = (
+    rf"(?<!\d)(?:\d*+%%|{PRINTF}|%\d\b)|\$[A-Za-z_]\w*+"
+    r"|[$%#]?\{(?!(?:\p{L}++ ){3})"  # Braces, nested too, unless they hold a phrase.
+    r"(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,200}+\}"
 )
-_URL = (
+_ADDRESS = (
     r"\b(?:[a-z]{2,9}://|www\.|mailto:)"
     r"""(?:[^\s<>"()\u201c\u201d]|\([^\s()]{0,200}+\))+(?<![.,;:!?'\]\u2019])"""
+    r"|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++"
 )
-_EMOJI = r"(?:(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[\d#*]\uFE0F?\u20E3)\X)++"
+_PATH = (
+    # A backslash means a path, unless each one could be an escape such as \n.
+    r"""(?<![^\s("'])(?=[A-Za-z]:\\|(?:[^\s\\]|\\[nrt]){0,200}+\\\S)[^\s"]+(?<![.,;:!?)'])"""
+    r"|(?<![\w/<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}+/?"
+)
+_CODE = (
+    r"``?[^`]{1,200}+``?|<(?P<element>code|kbd|samp|tt)>[^<]{0,200}+</(?P=element)>"
+    r"|\b[^\W_]*+_\w++|(?<![\w-])--[a-z][\w-]*+"
+)
+_SPECIAL_TOKEN = r">>\w{1,99}<<|\[(?:CLS|SEP|PAD|UNK|MASK)\]|<\|\w{1,99}\|>"
+_PICTURE = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
+_EMOJI = (
+    r"[\d#*]\uFE0F?\u20E3"
+    rf"|[{_PICTURE}][{_PICTURE}\p{{Emoji_Modifier}}\uFE0E\uFE0F\u200D\U000E0020-\U000E007F]*+"
+)
 _FOUND = regex.compile(
-    rf"""(?P<tag>(?-x:{TAG}))
-    | (?P<word>
-        {_URL}
-        | (?<![\w.+-]) [\w.+-]{{1,64}}+ @ [\w-]++ (?:\.[\w-]++)++
-        | \d*+%% | (?<!\d)(?:(?-x:{PRINTF}) | %\d\b) | (?-x:{_BRACES}) | \$[A-Za-z_]\w*+
-        | ``?[^`]{{1,200}}+``? | >>\w{{1,99}}<< | \[(?:CLS|SEP|PAD|UNK|MASK)\] | <\|\w{{1,99}}\|>
-        | \b[^\W_]*+_\w++
-    )
-    | (?P<symbol>(?-x:{_EMOJI}) | &\#?\w{{2,8}}; | \\[nrt])""",
-    regex.VERBOSE,
+    rf"(?P<word>(?!\{{\\)(?:{_ADDRESS}|{_PATH}|{_PLACEHOLDER}|{_CODE}|{_SPECIAL_TOKEN}))"
+    rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|\\[nrt])"
 )
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -88,16 +98,26 @@ def takes_its_turn(text: str) -> bool:
 
 def _each_span(line: str, reader: Reader) -> Iterator[Span]:
     matches, done = list(_FOUND.finditer(line)), 0
-    paired = _paired([match for match in matches if match.lastgroup == "tag"])
+    paired = _paired([match for match in matches if match["tag"]])
     for match in matches:
+        is_entity = match[0].startswith("&")
+        if is_entity and _is_spelling(html.unescape(match[0]), reader):
+            continue
         yield from _unreadable(line, done, match.start(), reader)
         start, done = match.span()
-        kind = Kind[str(match.lastgroup).upper()]
+        kind = next(kind for kind in Kind if match[kind.name.lower()])
+        if is_entity and line[start - 1 : start].isalnum() and match[0] != "&nbsp;":
+            kind = Kind.WORD if line[done : done + 1].isalnum() else kind  # As in AT&amp;T.
         # A lone tag between words is spoken of, as in "the tag <pad> fills a row".
         alone = line[start - 1 : start].isspace() and not line[done : done + 1].isalnum()
         spoken_of = kind is Kind.TAG and start not in paired and alone and done < len(line)
         yield Span(start, done, Kind.WORD if spoken_of else kind)
     yield from _unreadable(line, done, len(line), reader)
+
+
+def _is_spelling(character: str, reader: Reader) -> bool:
+    """Whether an entity only spells a word, which the model should then read."""
+    return (character.isalpha() or character in "'\u2019") and reader.plain(character) is not None
 
 
 def _paired(tags: list[regex.Match[str]]) -> set[int]:

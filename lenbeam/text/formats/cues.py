@@ -22,8 +22,9 @@ _NEW_SPEAKER = regex.compile(
 _LEAD = regex.compile(
     rf"(?:{TAG}|[-\u2013\u2014](?!\d)|>>|&gt;&gt;|[\s\u266a\u266b\u2026]|\.\.\.)*+"
 )
+_APART = regex.compile(r"[\]\u266a]\s*\n|\n\s*[\[\u266a]")  # The lines of a sound, or of a song.
 _ELLIPSIS = regex.compile(r"(?:\.\.\.|\u2026)$")
-_ENDED = regex.compile(r"(?:\p{Sentence_Terminal}[\"'\u2019\u201d]*|[)\]\u2026-])$")
+_ENDED = regex.compile(r"(?:\p{Sentence_Terminal}[\"'\u2019\u201d]*|[)\]\u2026-])(?:&lrm;|&rlm;)*$")
 _WORD = regex.compile(rf"(?:{TAG}|[^\s\p{{Han}}\p{{Hiragana}}\p{{Katakana}}])+\s*|\S\p{{P}}*\s*")
 
 
@@ -86,7 +87,12 @@ def share_out(translation: str, pieces: Sequence[Piece]) -> None:
 def _pieces(lines: list[str], language: str) -> Iterator[Piece]:
     turns: list[str] = []
     for line in map(str.strip, lines):
-        turns.append(line if not turns or _NEW_SPEAKER.match(line) else f"{turns.pop()} {line}")
+        apart = (
+            not turns
+            or _NEW_SPEAKER.match(line)
+            or _APART.search(_TAG.sub("", f"{turns[-1]}\n{line}"))
+        )
+        turns.append(line if apart else f"{turns.pop()} {line}")
     for turn in turns:
         turn = regex.sub(r"</([ibu])> <\1>", " ", turn)  # One that was styled line by line.
         # A closing tag stays with its sentence, and there is no end without a space.
@@ -118,7 +124,9 @@ def _share_room(cue: Cue) -> None:
 
 
 def _runs_on(last_cue: Cue, last: Piece, cue: Cue, piece: Piece) -> bool:
-    before, after = (_TAG.sub("", each.text).strip() for each in (last, piece))
+    before, after = (
+        _TAG.sub("", each.text).strip().strip("\u200e\u200f") for each in (last, piece)
+    )
     if (
         cue is last_cue
         or not 0 <= cue.start - last_cue.start <= last_cue.end - last_cue.start + LONGEST_PAUSE
@@ -126,7 +134,12 @@ def _runs_on(last_cue: Cue, last: Piece, cue: Cue, piece: Piece) -> bool:
         return False
     if not (before and after) or after[0] in "([" or "\u266a" in last.trail + piece.lead:
         return False
-    if _NEW_SPEAKER.match(piece.lead + piece.text) and not after[0].islower():
+    voices = [regex.findall(r"<v[ .][^>]*>", each.lead + each.text) for each in (last, piece)]
+    if (voices[1] and voices[0] != voices[1]) or (
+        before.isupper() and len(before) > 4 and not after.isupper()
+    ):
+        return False
+    if not voices[1] and _NEW_SPEAKER.match(piece.lead + piece.text) and not after[0].islower():
         return False
     if _ELLIPSIS.search(before):
         return after[0].islower() or bool(_ELLIPSIS.search(piece.lead.strip()))

@@ -14,6 +14,7 @@ from lenbeam.text.formats.document import Document, Note, Translated, Unit
 from lenbeam.text.spans import PRINTF
 
 _STRING = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d\])?\s*"(?:[^"\\]|\\.)*+"')
+_ESCAPE = re.compile(r"\\([0-7]{1,3}|x[\da-fA-F]{1,2}|[^x])")
 _DIRECTIVE = re.compile(f"%%|{PRINTF}|%")
 
 
@@ -67,7 +68,9 @@ class Catalogue(Document):
                 for line in self._text
             )
             path.write_text(
-                "\n".join(lines).replace("\r", "") + '\nmsgid "end"\nmsgstr ""\n', "utf-8"
+                _ESCAPE.sub(_for_polib, "\n".join(lines).replace("\r", ""))
+                + '\nmsgid "end"\nmsgstr ""\n',
+                "utf-8",
             )
             try:
                 catalogue = polib.pofile(str(path), encoding="utf-8")
@@ -114,7 +117,7 @@ class Catalogue(Document):
                 old.append(index)
             elif old and line:
                 break
-        new = [f'{keyword} "{polib.escape(text)}"' for keyword, text in forms.items()]
+        new = [f'{keyword} "{_quoted(text)}"' for keyword, text in forms.items()]
         return {index: [] for index in old} | {old[0]: new}
 
     def _fuzzy(self, start: int) -> dict[int, list[str]]:
@@ -128,6 +131,25 @@ class Catalogue(Document):
             if line.startswith(("msgctxt", "#|")):
                 first = index
         return {first: ["#, fuzzy", self._text[first]]}
+
+
+def _for_polib(escape: re.Match[str]) -> str:
+    """It does not know the octal and hexadecimal escapes, or that of the bell."""
+    code = escape[1]
+    number = (
+        7
+        if code == "a"
+        else int(code[1:], 16)
+        if code[0] == "x"
+        else int(code, 8)
+        if code[0] in "01234567"
+        else 0
+    )
+    return polib.escape(chr(number)) if 0 < number < 128 else escape[0]
+
+
+def _quoted(text: str) -> str:
+    return re.sub(r"[\0-\x1f]", lambda control: f"\\{ord(control[0]):03o}", polib.escape(text))
 
 
 def _escaped(text: str, source: str, entry: polib.POEntry) -> str:

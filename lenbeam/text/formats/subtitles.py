@@ -1,6 +1,7 @@
 """SubRip and WebVTT. Only the cues' text changes: every other line is written as it was read."""
 
 import html
+import itertools
 import math
 from abc import abstractmethod
 from collections import defaultdict
@@ -15,6 +16,7 @@ from lenbeam.text.formats.document import Document, Note, Translated, Unit
 from lenbeam.text.spans import TAG
 
 ARROW = "-->"
+_KEPT_BLOCK = regex.compile(r"(NOTE|STYLE|REGION)($|\s)")
 LONGEST_CUE = 2000  # In characters. No screen holds more, and wrapping it would be slow.
 Block = tuple[list[str], Cue | None]  # The lines that are kept, and then any cue's text.
 
@@ -88,12 +90,15 @@ class SubRip(Subtitles):
         index: list[str] = []
         for number, following in zip(filled, [*filled[1:], 0], strict=False):
             line, opens = lines[number], not lines[number - 1]
-            if index or (ARROW in line and line[0].isdigit()) or (not block and not line.isdigit()):
+            is_timing = regex.match(r"\d+:\d+:\d+[,.]\d" if opens else r"\d+:.*-->", line)
+            if index or is_timing or (not block and not line.isdigit()):
                 if block:
                     yield block
                 block, index = ([*index, line], self._cue(number, line)), []
             elif line.isdigit() and (
-                ARROW in lines[following] or (opens and lines[number + 1]) or not block
+                ARROW in lines[following]
+                or (opens and (lines[number + 1] or not following))
+                or not block
             ):
                 index = [line]
             elif block and block[1]:
@@ -113,26 +118,13 @@ class SubRip(Subtitles):
 
 class WebVtt(Subtitles):
     def _read(self) -> Iterator[Block]:
-        blocks: list[tuple[int, list[str]]] = []
-        block: list[str] = []
-        for number, line in enumerate(self._lines, 1):
-            # As in a browser, a timing after a block's second line begins a new block.
-            if not line.strip() or (
-                ARROW in line
-                and block
-                and (len(block) > 1 or ARROW in block[0] or len(blocks) == 1)
-            ):
-                block = []
-            if line.strip():
-                if not block:
-                    blocks.append((number, block))
-                block.append(line)
+        blocks = self._blocks_of_lines()
         if not blocks or not regex.match(r"WEBVTT($|\s)", blocks[0][1][0]):
             raise self._error(blocks[0][0] if blocks else 1, "should begin with WEBVTT")
         yield blocks[0][1], None
         for number, block in blocks[1:]:
             timing = next((index for index, line in enumerate(block) if ARROW in line), None)
-            if regex.match(r"(NOTE|STYLE|REGION)($|\s)", block[0]) and not timing:
+            if _KEPT_BLOCK.match(block[0]) and not timing:
                 yield block, None
                 continue
             if timing is None:
@@ -141,6 +133,30 @@ class WebVtt(Subtitles):
                 block[: timing + 1],
                 self._cue(number + timing, block[timing], block[timing + 1 :]),
             )
+
+    def _blocks_of_lines(self) -> list[tuple[int, list[str]]]:
+        """Each with the number of its first line."""
+        blocks: list[tuple[int, list[str]]] = []
+        gap: list[str] = []
+        for number, (line, following) in enumerate(itertools.pairwise([*self._lines, ""]), 1):
+            if not line.strip():
+                gap.append(line)
+                continue
+            last = blocks[-1][1] if blocks else []
+            if ARROW in line:  # As in a browser, only a cue's identifier may come before it.
+                joins = not gap and len(last) == 1 and ARROW not in last[0] and len(blocks) > 1
+            else:
+                # A line of spaces ends no cue, nor does an empty one before its text.
+                stray = last and ("" not in gap or ARROW in last[-1]) and ARROW not in following
+                joins = bool(last and not gap) or bool(
+                    stray and not _KEPT_BLOCK.match(line) and not regex.match(r"\d+:\d\d[:.]", line)
+                )
+            if joins:
+                last.append(line)
+            else:
+                blocks.append((number, [line]))
+            gap = []
+        return blocks
 
     def _cue(self, number: int, line: str, lines: list[str]) -> Cue:
         import webvtt
