@@ -259,7 +259,8 @@ Budget to_budget(const py::object& budget) {
   return {{widths.data(), widths.data() + widths.size()},
           budget.attr("least").cast<int>(),
           budget.attr("most").cast<int>(),
-          budget.attr("cost").cast<float>()};
+          budget.attr("cost").cast<float>(),
+          budget.attr("margin").cast<float>()};
 }
 
 void bind_requests(py::module_& module) {

@@ -37,7 +37,7 @@ def budget_requests(spec):
     plain = request(random_sources(spec, [9])[0], n_best=4, cap=20, policy=Predicted(), length=5)
     return [
         replace(plain, budget=Budget(widths, *each))
-        for each in [(0, 12, 0), (20, 25, 0.3), (9, 60, -0.2)]
+        for each in [(0, 12, 0, 99), (20, 25, 0.3, 3), (9, 60, -0.2, 1)]
     ]
 
 
@@ -50,7 +50,7 @@ def test_budgets_equal_the_reference_and_hold(name):
     )
     models.assert_same_results(found, wanted)
     assert sum(len(result.hypotheses) for result in found) > 3
-    for (widths, least, most, _), result in zip((r.budget for r in requests), found, strict=True):
+    for (widths, least, most, *_), result in zip((r.budget for r in requests), found, strict=True):
         assert all(least <= widths[each.tokens].sum() <= most for each in result.hypotheses)
 
 

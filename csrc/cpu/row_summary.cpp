@@ -103,12 +103,6 @@ void RowSummary::append_candidates(int hypothesis, float sum, float eos_bonus,
   std::for_each(marked_.begin(), marked_.end(), append);
 }
 
-void keep_best(std::vector<Candidate>& candidates, size_t count) {
-  count = std::min(count, candidates.size());
-  std::partial_sort(candidates.begin(), candidates.begin() + count, candidates.end(), ranks_before);
-  candidates.resize(count);
-}
-
 bool select_candidates(RowSummary* rows, const float* sums, int count, int beam, float eos_bonus,
                        std::vector<Candidate>& candidates) {
   candidates.clear();
@@ -116,7 +110,9 @@ bool select_candidates(RowSummary* rows, const float* sums, int count, int beam,
     if (!rows[row].finish()) return false;
     rows[row].append_candidates(row, sums[row], eos_bonus, candidates);
   }
-  keep_best(candidates, 2 * beam);
+  const size_t keep = std::min<size_t>(2 * beam, candidates.size());
+  std::partial_sort(candidates.begin(), candidates.begin() + keep, candidates.end(), ranks_before);
+  candidates.resize(keep);
   return true;
 }
 

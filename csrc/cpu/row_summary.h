@@ -69,9 +69,6 @@ class RowSummary {
   Entry best_[2 * kMaxBeam];
 };
 
-// Leaves the best `count`, best first.
-void keep_best(std::vector<Candidate>& candidates, size_t count);
-
 // Replaces `candidates` with the best 2 * beam of one sentence's rows, best first. An `eos_bonus`
 // of minus infinity bans EOS. Returns false if some row's logits give no distribution.
 bool select_candidates(RowSummary* rows, const float* sums, int count, int beam, float eos_bonus,

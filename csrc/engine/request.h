@@ -23,7 +23,7 @@ struct Rules {
 struct Budget {
   std::vector<uint8_t> widths;  // [token]. Empty if there is no budget.
   int least = 0, most = 0;
-  float cost = 0;
+  float cost = 0, margin = 0;
 };
 
 struct Request {

@@ -92,7 +92,17 @@ bool Search::find_within_budget(RowSummary* summaries, float eos_bonus) {
   candidates_.erase(std::remove_if(candidates_.begin(), candidates_.end(), breaks_budget),
                     candidates_.end());
   for (Candidate& each : candidates_) each.score -= budget.cost * budget.widths[each.token];
-  keep_best(candidates_, 2 * beam.size);
+  std::sort(candidates_.begin(), candidates_.end(), ranks_before);
+  size_t kept = 0;
+  for (const Candidate each : candidates_) {
+    if (kept == size_t(2 * beam.size) || each.score < candidates_[0].score - budget.margin) break;
+    const auto is_twin = [&](const Candidate& better) {
+      return better.token == each.token &&
+             characters_[better.hypothesis] == characters_[each.hypothesis];
+    };
+    if (std::none_of(&candidates_[0], &candidates_[0] + kept, is_twin)) candidates_[kept++] = each;
+  }
+  candidates_.resize(kept);
   return true;
 }
 

@@ -28,14 +28,20 @@ def charge(
     scores: Tensor, budget: Budget, histories: Sequence[list[int]], beam: int, eos: int
 ) -> None:
     widths = torch.from_numpy(budget.widths).long()
-    for row, history in zip(scores, histories, strict=True):
+    counts = torch.stack([widths[history[1:]].sum() for history in histories])
+    for row, count in zip(scores, counts, strict=True):
         ranked = row.argsort(descending=True, stable=True)
         row[ranked[ranked != eos][max(beam, BUDGET_CHOICES) :]] = -torch.inf
-        totals = widths[history[1:]].sum() + widths
+        totals = count + widths
         row[totals > budget.most] = -torch.inf
         if totals[eos] < budget.least:
             row[eos] = -torch.inf
         row -= budget.cost * widths
+    for count in counts.unique():
+        twins = scores[counts == count]
+        beaten = torch.arange(len(twins))[:, None] != twins.argmax(dim=0)
+        scores[counts == count] = twins.masked_fill(beaten, -torch.inf)
+    scores[scores < scores.max() - budget.margin] = -torch.inf
 
 
 def forced_token(request: Request, step: int, eos: int) -> int | None:

@@ -15,12 +15,14 @@ class Budget(NamedTuple):
     """Each hypothesis counts its characters. The torch back end has no budgets.
 
     A row offers EOS and its likeliest tokens: BUDGET_CHOICES, or the beam's size if that is more.
+    Of candidates with the same token and count, only the best stays, which varies the lengths.
     """
 
     widths: NDArray[np.uint8]  # Of each token.
     least: int  # EOS is banned below this.
     most: int  # So is a token that would pass this.
     cost: float  # Taken from the score for each character, so that a wording is shortened in time.
+    margin: float  # A candidate that is further below the best is dropped.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from lenbeam._native import MAX_BEAM
+from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends import Request
 from lenbeam.backends.rules import Budget
 from lenbeam.decoding.guard import numbers, repeats, words
@@ -23,13 +23,12 @@ from lenbeam.text.segments import Segmented
 
 ISOMETRIC_TOLERANCE = 0.1
 ISOMETRIC_EXEMPT = 10  # A source of up to so many characters may have any translation.
-# Each further search: the cost of a character, and the beam as a multiple of the caller's.
-SEARCHES = ((0.08, 4), (0.3, 4))
-LEAST_SHARE = 0.55  # Of the free translation's characters. Less cannot say the same.
-LEAST_LIKENESS = 0.3
+LEAST_SHARE = 0.6  # Of the free translation's characters. Less cannot say the same.
+LEAST_LIKENESS, SMALL_DOUBT = 0.3, 4  # A draft less like the free one must be nearly as likely.
 # How far a draft's log-probability may fall below the free one's. Past this, it is mostly nonsense.
-MOST_DOUBT = 10
+MOST_DOUBT = 12
 DOUBT_WEIGHT = 0.04  # Against its likeness, in choosing among those that fit.
+_END = r"\p{Sentence_Terminal}"
 MOST_TOTALS = 256
 
 Count = Callable[[str], int]
@@ -38,6 +37,16 @@ Totals = dict[tuple[int, ...], tuple[float, list[Draft]]]  # The best merit for 
 
 def without_spaces(text: str) -> int:
     return len("".join(text.split()))
+
+
+class Search(NamedTuple):
+    cost: float  # Of a character.
+    widening: int  # Of the caller's beam.
+    reach: float  # The share by which a segment is asked to change, before the next one is too.
+
+
+SEARCHES = (Search(0.1, 2, 0.3), Search(0.2, 4, 0.15))
+MARGIN, FINISHERS = 6, 6  # See Budget and Rules.
 
 
 class Window(NamedTuple):
@@ -74,11 +83,10 @@ class Fitting:
         pools = [{draft: 1.0} for draft in free]
         for index, each in enumerate(self.decoded):
             self._add(pools, index, each.drafts[1:])
-        for cost, factor in SEARCHES:
-            if (chosen := self._choose(pools)) or not (
-                requests := self._requests(free, cost, factor)
-            ):
+        for search in SEARCHES:
+            if chosen := self._choose(pools):
                 return chosen
+            requests = self._requests(free, search)
             results = yield list(requests.values())
             for (index, request), result in zip(requests.items(), results, strict=True):
                 self._add(pools, index, list(self.decoded[index].sentence.drafts(request, result)))
@@ -91,37 +99,42 @@ class Fitting:
     def _add(self, pools: list[dict[Draft, float]], index: int, drafts: Sequence[Draft]) -> None:
         source, free = self.decoded[index].sentence.shown, self.decoded[index].drafts[0]
         for draft in drafts:
-            doubt = free.log_probability - draft.log_probability
-            if (
-                doubt <= MOST_DOUBT
-                and not draft.flags
-                and is_honest(draft.written, free.written, source)
-            ):
-                pools[index][draft] = likeness(draft.written, free.written) - DOUBT_WEIGHT * max(
-                    doubt, 0
-                )
+            doubt = max(free.log_probability - draft.log_probability, 0)
+            if doubt > MOST_DOUBT or draft.flags:
+                continue
+            like = likeness(draft.written, free.written)
+            plausible = like >= LEAST_LIKENESS or doubt <= SMALL_DOUBT
+            if plausible and is_honest(draft.written, free.written, source):
+                pools[index][draft] = like - DOUBT_WEIGHT * doubt
 
-    def _requests(self, free: list[Draft], cost: float, factor: int) -> dict[int, Request]:
-        """Each segment must change by the same share, for the window that the free text misses."""
+    def _requests(self, free: list[Draft], search: Search) -> dict[int, Request]:
+        """For the window that the free text misses. The longest segments share the change."""
         text = self.segmented.join(draft.text for draft in free)
         count, least, most = next(w for w in self.windows if not w.holds(text))
-        written = sum(count(draft.written) for draft in free)
-        fixed = count(text) - written
-        if most - fixed < LEAST_SHARE * written or not written:
+        size, sizes = count(text), [count(draft.written) for draft in free]
+        change, changing, total = max(size - most, least - size), [], 0
+        for index in sorted(range(len(free)), key=lambda index: -sizes[index]):
+            if sizes[index] and total * search.reach < change:
+                changing.append(index)
+                total += sizes[index]
+        if size - most > (1 - LEAST_SHARE) * total:
             return {}
-        cost = cost if count(text) > most else -cost
-        requests = {}
-        for index, (each, draft) in enumerate(zip(self.decoded, free, strict=True)):
-            if not each.sentence.source:
-                continue
-            options, share = each.sentence.options, count(draft.written) / written
-            wider = replace(options, policy=NoPenalty(), beam=min(options.beam * factor, MAX_BEAM))
+        cost, requests = search.cost if size > most else -search.cost, {}
+        for index in changing:
+            sentence, own = self.decoded[index].sentence, sizes[index]
+            beam = min(sentence.options.beam * search.widening, MAX_BEAM)
             # The first token's width has a space, which the text drops.
-            low, high = (round((edge - fixed) * share) + count(" ") for edge in (least, most))
-            budget = Budget(
-                self.widths(count), max(low, round(LEAST_SHARE * count(draft.written))), high, cost
+            low, high = (
+                own + round((edge - size) * own / total) + count(" ") for edge in (least, most)
             )
-            requests[index] = each.sentence.request(wider, budget=budget)
+            budget = Budget(
+                self.widths(count), max(low, round(LEAST_SHARE * own)), high, cost, MARGIN
+            )
+            request = sentence.request(
+                replace(sentence.options, policy=NoPenalty(), beam=beam), budget=budget
+            )
+            rules = replace(request.rules, stop=Stop.count, finishers=FINISHERS)
+            requests[index] = replace(request, rules=rules)
         return requests
 
     def _choose(self, pools: list[dict[Draft, float]]) -> list[Draft] | None:
@@ -167,34 +180,32 @@ def is_honest(text: str, free: str, source: str) -> bool:
     mostly_copied = 2 * copied > len(ours) and not 2 * copied_anyway > len(theirs)
     return (
         not (mostly_copied or _is_cut(ours, theirs) or copied > copied_anyway + 1)
-        and _facts(free) <= _facts(text)
+        and _facts(free, source) <= _facts(text, source)
         and len(text) >= LEAST_SHARE * len(free)
-        and likeness(text, free) >= LEAST_LIKENESS
         and repeats(text) <= repeats(free)
     )
 
 
 def _is_cut(ours: list[str], free: list[str]) -> bool:
     """Whether a phrase is gone with nothing in its place: three words, or two at either end."""
-    if len(ours) < len(free) and ours == free[: len(ours)]:
+    is_stub = ours and len(ours[-1]) == 1 and ours[-1].isascii() and ours[-1] not in free
+    if is_stub or (len(ours) < len(free) and ours == free[: len(ours)]):
         return True
     changes = difflib.SequenceMatcher(None, free, ours, autojunk=False).get_opcodes()
     for _, start, end, new_start, new_end in changes:
         gone = [word for word in free[start:end] if word not in ours]  # And has not moved.
         new = [word for word in ours[new_start:new_end] if word not in free]
-        fewer = len(gone) - len(new) >= (2 if start == 0 or end == len(free) else 3)
-        if fewer and 2 * len("".join(new)) < len("".join(gone)):  # A compound may do for several.
+        # Small words at the end, such as a verb's particle, often go in a mere rewording.
+        at_edge = start == 0 or (end == len(free) and len("".join(gone)) >= 12)
+        if len(gone) - len(new) >= (2 if at_edge else 3) + bool(new):
             return True
     return False
 
 
-def _facts(text: str) -> Counter[str]:
-    """Its numbers, the ends of its sentences, and whether it has one last."""
-    ends = ["end" for _ in regex.finditer(r"\p{Sentence_Terminal}+\W*(?:\s|$)", text)]
-    return Counter(
-        [
-            *numbers(text),
-            *ends,
-            *(["last"] if regex.search(r"\p{Sentence_Terminal}\W*$", text) else []),
-        ]
-    )
+def _facts(text: str, source: str) -> Counter[str]:
+    """Its numbers and, unless the source has none, the end of each sentence and of the last."""
+    facts = numbers(text)
+    if regex.search(_END, source):
+        facts += ["end"] * len(regex.findall(rf"{_END}+\W*(?:\s|$)", text))
+        facts += ["last"] * bool(regex.search(rf"{_END}\W*$", text))
+    return Counter(facts)

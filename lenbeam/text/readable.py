@@ -15,6 +15,7 @@ _PLAIN_FORMS = {
     "": "\u00ad\u200b\u2060\ufeff",
 }
 _PLAIN = {fancy: plain for plain, forms in _PLAIN_FORMS.items() for fancy in forms}
+_APOSTROPHE = regex.compile(r"(?<=\p{L})`(?=\p{L})")  # As some people type it.
 _SMALL_LATIN_WORD = regex.compile(
     r"(?<![\p{L}\p{M}])(?:[\p{Latin}&&\p{Ll}]\p{M}*+)++(?!\p{L})", regex.V1
 )
@@ -28,6 +29,7 @@ class Reader:
 
     def plain(self, text: str) -> str | None:
         """The text in a form that the model reads with its meaning whole, if there is one."""
+        text = _APOSTROPHE.sub("'", text) if "`" in text else text
         if text.isascii():
             return text if all(map(self._plain, set(text))) else None
         text = _SMALL_LATIN_WORD.sub(self._without_lost_accents, unicodedata.normalize("NFC", text))

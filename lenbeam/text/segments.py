@@ -22,6 +22,9 @@ _BREAK = regex.compile(
 _BULLET = regex.compile(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
 _QUOTE_OR_BRACKET = regex.compile(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
 _CLOSING = regex.compile(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
+_INITIALS = regex.compile(
+    r"(?:\p{Lu}\.\p{Lu}|-\p{Lu}\p{Ll})\.$"
+)  # As in J.D. Smith and Missouri-St. Louis.
 _NEXT_LETTER = regex.compile(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [
@@ -91,7 +94,8 @@ def sentence_ends(line: str, language: str) -> list[int]:
         closing, following = _CLOSING.match(line, done), _NEXT_LETTER.match(bare, done)
         assert closing and following  # They match nothing, at the least.
         inserted = (closing[0] or following[1]) and following[2].islower()  # "Why?" he asked.
-        if following[2] and not inserted:
+        runs_on = following[2] in tuple(",;:") or _INITIALS.search(bare, max(done - 9, 0), done)
+        if following[2] and not (inserted or runs_on):
             ends.append(closing.end())
     return [*ends, len(line)]
 

@@ -35,7 +35,7 @@ _PATH = (
     r"|(?<![\w/<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}+/?"
 )
 _CODE = (
-    r"``?[^`]{1,200}+``?|<(?P<element>code|kbd|samp|tt)>[^<]{0,200}+</(?P=element)>"
+    r"(?<!\p{L})``?[^`]{1,200}+``?|<(?P<element>code|kbd|samp|tt)>[^<]{0,200}+</(?P=element)>"
     r"|\b[^\W_]*+_\w++|(?<![\w-])--[a-z][\w-]*+"
 )
 _SPECIAL_TOKEN = r">>\w{1,99}<<|\[(?:CLS|SEP|PAD|UNK|MASK)\]|<\|\w{1,99}\|>"

@@ -38,8 +38,8 @@ def encode_request(each, start):
     parts.append(ints(rules.no_repeat_ngram, len(rules.banned_sequences)))
     parts += [listed(sequence, np.int32) for sequence in rules.banned_sequences]
     parts += [floats(rules.repetition_penalty), ints(rules.on_logits, rules.stop.value)]
-    widths, least, most, cost = each.budget or (None, 0, 0, 0)
-    parts += [listed(widths, np.uint8), ints(least, most), floats(cost)]
+    widths, least, most, *numbers = each.budget or (None, 0, 0, 0, 0)
+    parts += [listed(widths, np.uint8), ints(least, most), floats(*numbers)]
     return b"".join(parts)
 
 

@@ -83,7 +83,7 @@ std::vector<Request> read_requests() {
                read<int>(),
                read_list<int>(),
                read_rules(),
-               {read_list<uint8_t>(), read<int>(), read<int>(), read<float>()}};
+               {read_list<uint8_t>(), read<int>(), read<int>(), read<float>(), read<float>()}};
   return requests;
 }
 
