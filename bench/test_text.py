@@ -12,7 +12,8 @@ import sacrebleu
 from bench.contenders import MODEL
 from bench.test_accuracy import run_command
 from lenbeam import Flag, Translator
-from lenbeam.decoding.budget import is_honest, windows
+from lenbeam.decoding.budget import windows
+from lenbeam.decoding.honesty import is_honest
 from lenbeam.text.files import read_file
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from lenbeam import Flag, OptionError, Translator
-from lenbeam.decoding.budget import is_honest, without_spaces
+from lenbeam.decoding.budget import without_spaces
+from lenbeam.decoding.honesty import is_honest
 from tests.models import SENTENCES
 
 CASES = list(

@@ -37,10 +37,10 @@ def charge(
         if totals[eos] < budget.least:
             row[eos] = -torch.inf
         row -= budget.cost * widths
-    for count in counts.unique():
-        twins = scores[counts == count]
+    for shared in set(counts.tolist()):
+        twins = scores[counts == shared]
         beaten = torch.arange(len(twins))[:, None] != twins.argmax(dim=0)
-        scores[counts == count] = twins.masked_fill(beaten, -torch.inf)
+        scores[counts == shared] = twins.masked_fill(beaten, -torch.inf)
     scores[scores < scores.max() - budget.margin] = -torch.inf
 
 

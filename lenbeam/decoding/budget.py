@@ -1,21 +1,17 @@
 """Finds a whole translation that fits a number of characters, and never one that only seems to."""
 
-import difflib
-import itertools
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends import Request
 from lenbeam.backends.rules import Budget
-from lenbeam.decoding.guard import numbers, repeats, words
+from lenbeam.decoding.honesty import LEAST_SHARE, is_honest, likeness
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.sentence import Decoded, Draft
 from lenbeam.length.policies import NoPenalty
@@ -23,16 +19,15 @@ from lenbeam.text.segments import Segmented
 
 ISOMETRIC_TOLERANCE = 0.1
 ISOMETRIC_EXEMPT = 10  # A source of up to so many characters may have any translation.
-LEAST_SHARE = 0.6  # Of the free translation's characters. Less cannot say the same.
 LEAST_LIKENESS, SMALL_DOUBT = 0.3, 4  # A draft less like the free one must be nearly as likely.
 # How far a draft's log-probability may fall below the free one's. Past this, it is mostly nonsense.
 MOST_DOUBT = 12
 DOUBT_WEIGHT = 0.04  # Against its likeness, in choosing among those that fit.
-_END = r"\p{Sentence_Terminal}"
 MOST_TOTALS = 256
 
 Count = Callable[[str], int]
-Totals = dict[tuple[int, ...], tuple[float, list[Draft]]]  # The best merit for each count.
+Chain = tuple["Chain", Draft] | None  # A draft, after those that were chosen before it.
+Totals = dict[tuple[int, ...], tuple[float, Chain]]  # The best merit for each count.
 
 
 def without_spaces(text: str) -> int:
@@ -140,7 +135,7 @@ class Fitting:
     def _choose(self, pools: list[dict[Draft, float]]) -> list[Draft] | None:
         """The drafts, one from each pool, that fit and have the most merit."""
         counts = [window.count for window in self.windows]
-        totals: Totals = {(0,) * len(counts): (0, [])}
+        totals: Totals = {(0,) * len(counts): (0, None)}
         for pool in pools:
             weight = len(next(iter(pool)).text)
             longer: Totals = {}
@@ -150,62 +145,19 @@ class Fitting:
                         n + count(draft.text) for n, count in zip(total, counts, strict=True)
                     )
                     if key not in longer or merit + weight * like > longer[key][0]:
-                        longer[key] = merit + weight * like, [*chosen, draft]
+                        longer[key] = merit + weight * like, (chosen, draft)
             # An even spread of the totals, from the least to the most.
             keys = sorted(longer)
             totals = {
                 key: longer[key] for key in [*keys[:: len(keys) // MOST_TOTALS + 1], keys[-1]]
             }
-        fitting = (each for each in totals.values() if self._holds(each[1]))
-        return max(fitting, key=lambda each: each[0], default=(0, None))[1]
+        by_merit = sorted(totals.values(), key=lambda each: -each[0])
+        return next(filter(self._holds, (_unchained(chain) for _, chain in by_merit)), None)
 
 
-def likeness(text: str, free: str) -> float:
-    """The F-score of their runs of four characters and of two words."""
-
-    def runs(whole: str) -> Counter[object]:
-        split = words(whole)
-        found: Counter[object] = Counter(whole[i : i + 4] for i in range(len(whole)))
-        found.update(itertools.pairwise(split))
-        return found
-
-    ours, theirs = runs(text), runs(free)
-    return 2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
-
-
-def is_honest(text: str, free: str, source: str) -> bool:
-    """Whether it is still a whole translation: not cut, not copied, and lacking no fact."""
-    ours, theirs, given = words(text), words(free), set(words(source))
-    copied, copied_anyway = (sum(word in given for word in each) for each in (ours, theirs))
-    mostly_copied = 2 * copied > len(ours) and not 2 * copied_anyway > len(theirs)
-    return (
-        not (mostly_copied or _is_cut(ours, theirs) or copied > copied_anyway + 1)
-        and _facts(free, source) <= _facts(text, source)
-        and len(text) >= LEAST_SHARE * len(free)
-        and repeats(text) <= repeats(free)
-    )
-
-
-def _is_cut(ours: list[str], free: list[str]) -> bool:
-    """Whether a phrase is gone with nothing in its place: three words, or two at either end."""
-    is_stub = ours and len(ours[-1]) == 1 and ours[-1].isascii() and ours[-1] not in free
-    if is_stub or (len(ours) < len(free) and ours == free[: len(ours)]):
-        return True
-    changes = difflib.SequenceMatcher(None, free, ours, autojunk=False).get_opcodes()
-    for _, start, end, new_start, new_end in changes:
-        gone = [word for word in free[start:end] if word not in ours]  # And has not moved.
-        new = [word for word in ours[new_start:new_end] if word not in free]
-        # Small words at the end, such as a verb's particle, often go in a mere rewording.
-        at_edge = start == 0 or (end == len(free) and len("".join(gone)) >= 12)
-        if len(gone) - len(new) >= (2 if at_edge else 3) + bool(new):
-            return True
-    return False
-
-
-def _facts(text: str, source: str) -> Counter[str]:
-    """Its numbers and, unless the source has none, the end of each sentence and of the last."""
-    facts = numbers(text)
-    if regex.search(_END, source):
-        facts += ["end"] * len(regex.findall(rf"{_END}+\W*(?:\s|$)", text))
-        facts += ["last"] * bool(regex.search(rf"{_END}\W*$", text))
-    return Counter(facts)
+def _unchained(chain: Chain) -> list[Draft]:
+    drafts = []
+    while chain:
+        chain, draft = chain
+        drafts.append(draft)
+    return drafts[::-1]

@@ -1,0 +1,63 @@
+"""Tells a shorter wording from a cheat, by comparing it with the free translation."""
+
+import difflib
+import itertools
+from collections import Counter
+
+import regex
+
+from lenbeam.decoding.guard import numbers, repeats, words
+
+LEAST_SHARE = 0.6  # Of the free translation's characters. Less cannot say the same.
+_END = r"\p{Sentence_Terminal}"
+
+
+def likeness(text: str, free: str) -> float:
+    """The F-score of their runs of four characters and of two words."""
+
+    def runs(whole: str) -> Counter[object]:
+        split = words(whole)
+        found: Counter[object] = Counter(whole[i : i + 4] for i in range(len(whole)))
+        found.update(itertools.pairwise(split))
+        return found
+
+    ours, theirs = runs(text), runs(free)
+    return 2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
+
+
+def is_honest(text: str, free: str, source: str) -> bool:
+    """Whether it is still a whole translation: not cut, not copied, and lacking no fact."""
+    ours, theirs, given = words(text), words(free), set(words(source))
+    copied, copied_anyway = (sum(word in given for word in each) for each in (ours, theirs))
+    mostly_copied = 2 * copied > len(ours) and not 2 * copied_anyway > len(theirs)
+    return (
+        not (mostly_copied or _is_cut(ours, theirs) or copied > copied_anyway + 1)
+        and _facts(free, source) <= _facts(text, source)
+        and len(text) >= LEAST_SHARE * len(free)
+        and repeats(text) <= repeats(free)
+    )
+
+
+def _is_cut(ours: list[str], free: list[str]) -> bool:
+    """Whether a phrase is gone with nothing in its place: three words, or two at either end."""
+    is_stub = ours and len(ours[-1]) == 1 and ours[-1].isascii() and ours[-1] not in free
+    if is_stub or (len(ours) < len(free) and ours == free[: len(ours)]):
+        return True
+    changes = difflib.SequenceMatcher(None, free, ours, autojunk=False).get_opcodes()
+    for _, start, end, new_start, new_end in changes:
+        gone = [word for word in free[start:end] if word not in ours]  # And has not moved.
+        new = [word for word in ours[new_start:new_end] if word not in free]
+        # Small words at the end, such as a verb's particle, often go in a mere rewording.
+        at_edge = start == 0 or (end == len(free) and len("".join(gone)) >= 12)
+        if len(gone) - len(new) >= (2 if at_edge else 3) + bool(new):
+            return True
+    return False
+
+
+def _facts(text: str, source: str) -> Counter[str]:
+    """Its numbers and, unless the source has none, the end of each sentence and of the last."""
+    facts = numbers(text)
+    if regex.search(_END, source):
+        facts += ["end"] * len(regex.findall(rf"{_END}+\W*(?:\s|$)", text))
+        facts += ["last"] * bool(regex.search(rf"{_END}\W*$", text))
+    return Counter(facts)
