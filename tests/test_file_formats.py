@@ -116,6 +116,11 @@ def test_stray_blank_lines_change_no_text(kind, content):
     assert run(kind, spaced)[0].split() == run(kind, content)[0].split()
 
 
+@pytest.mark.parametrize(("kind", "content"), [("srt", SRT), ("vtt", VTT)])
+def test_subtitles_whose_lines_end_with_cr(kind, content):
+    assert run(kind, content.replace("\n", "\r") + "\n")[0] == run(kind, content)[0]
+
+
 def test_subrip_with_a_blank_line_missing_or_inside_a_cue():
     untidy = SRT.replace("</i>\n\n", "</i>\n").replace("home\n", "home\n\n")
     assert run("srt", untidy)[0] == run("srt", SRT)[0]

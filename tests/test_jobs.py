@@ -173,14 +173,15 @@ def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
 ):
     need("unshare")
     need("ip")
-    if subprocess.run(["unshare", "-rn", "true"]).returncode:
+    namespace = ["unshare", "-rnpf", "--mount-proc", "--kill-child"]
+    if subprocess.run([*namespace, "true"]).returncode:
         pytest.skip("this system allows no network namespace, and Ray must not run outside one")
     folder = write_folder(tmp_path / "files")
     for copy in range(3):
         (folder / f"long{copy}.txt").write_text(long_file.read_text()[copy * 99 :])
     run("-i", folder, "-o", tmp_path / "wanted")
     script = Path(__file__).with_name("on_ray.py")
-    inside = ["unshare", "-rnpf", "--mount-proc", "--kill-child", sys.executable, script]
+    inside = [*namespace, sys.executable, script]
     done = subprocess.run(
         [*inside, *arguments, "-i", folder, "-o", tmp_path / "found"],
         timeout=300,

@@ -23,6 +23,8 @@ Block = tuple[list[str], Cue | None]  # The lines that are kept, and then any cu
 
 class Subtitles(Document):
     def units(self) -> Iterator[Unit]:
+        # In WebVTT's standard, and for players of SubRip, a CR alone ends a line too.
+        self._lines = (part for line in self._lines for part in line.rstrip("\r").split("\r"))
         self._blocks = list(self._read())
         settings, cues = self._settings, [cue for _, cue in self._blocks if cue]
         for cue in cues:
