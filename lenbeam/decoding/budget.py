@@ -71,9 +71,8 @@ class Fitting:
     widths: Callable[[Count], NDArray[np.uint8]]
 
     def fit(self) -> Decoding[list[Draft] | None]:
+        """Drafts that fit, if there are any, for a string whose best ones do not."""
         free = [each.drafts[0] for each in self.decoded]
-        if self._holds(free):
-            return free
         # For each segment: its honest drafts, and the merit of each.
         pools = [{draft: 1.0} for draft in free]
         for index, each in enumerate(self.decoded):

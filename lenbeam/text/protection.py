@@ -24,6 +24,10 @@ class _Piece(NamedTuple):
     spaced: tuple[bool, bool]  # Before it and after it.
     leads: bool  # Whether it belongs to the word after it, and not to the one before.
 
+    @property
+    def is_word(self) -> bool:
+        return self.stand_in not in ("", '"')
+
 
 class _Edit(NamedTuple):
     start: int
@@ -54,7 +58,7 @@ class Protected:
 
     def restore(self, translation: str) -> tuple[str, bool]:
         """With every span once, and whether no stand-in was lost, repeated or out of turn."""
-        words = [piece for piece in self._pieces if piece.stand_in not in ("", '"')]
+        words = [piece for piece in self._pieces if piece.is_word]
         found = [
             [m.span() for m in regex.finditer(rf"(?<!\d(?=\d)){piece.stand_in}(?!\d)", translation)]
             for piece in words
@@ -129,10 +133,9 @@ def _quoted(sentence: str, spans: Sequence[Span]) -> set[Span]:
 
 def _spaced(piece: _Piece, translation: str, place: int) -> str:
     """With spaces where it had them, or as a word needs them, unless the translation has one."""
-    is_word = piece.stand_in not in ("", '"')
     before, after = translation[place - 1 : place], translation[place : place + 1]
-    lead = (piece.spaced[0] or is_word) and before.strip()
-    trail = (piece.spaced[1] or is_word) and after.isalnum()
+    lead = (piece.spaced[0] or piece.is_word) and before.strip()
+    trail = (piece.spaced[1] or piece.is_word) and after.isalnum()
     return " " * bool(lead) + piece.text + " " * bool(trail)
 
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends import Request, Result
@@ -22,7 +22,7 @@ UNLIMITED = 1 << 30
 # They are accepted only at these values, their defaults.
 LACKING = {
     **dict.fromkeys(["coverage_penalty", "prefix_bias_beta", "min_alternative_expansion_prob"], 0),
-    **dict.fromkeys(["sampling_topk"], 1),
+    "sampling_topk": 1,
     **dict.fromkeys(["return_attention", "return_alternatives", "return_logits_vocab"], False),
     **dict.fromkeys(["use_vmap", "replace_unknowns", "flash_attention", "tensor_parallel"], False),
     **dict.fromkeys(["callback", "files"], None),
@@ -51,10 +51,10 @@ class Task:
         check_choice("batch_type", self.batch_type, ["examples", "tokens"])
 
     @classmethod
-    def split_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+    def from_options(cls, model: Model, options: dict[str, Any], **fixed: Any) -> Self:
         own = {field.name for field in fields(cls)} - {"model"}
         refuse_lacking({name: options[name] for name in options.keys() - own})
-        return {name: options[name] for name in options.keys() & own}
+        return cls(model=model, **fixed, **{name: options[name] for name in options.keys() & own})
 
     def source_ids(self, index: int, tokens: Tokens) -> list[int]:
         model, limit = self.model, self.model.network.spec.max_source

@@ -78,7 +78,7 @@ class Translator:
         **options: Any,
     ) -> list[Any]:
         pairs = list(_pairs(source, target_prefix or None))
-        return self._batch(self._translating(options), pairs, asynchronous)
+        return self._batch(Translating.from_options(self._model, options), pairs, asynchronous)
 
     def translate_iterable(
         self,
@@ -89,7 +89,8 @@ class Translator:
         **options: Any,
     ) -> Iterator[TranslationResult]:
         options |= {"max_batch_size": max_batch_size, "batch_type": batch_type}
-        return self._stream(self._translating(options), _pairs(source, target_prefix))
+        task = Translating.from_options(self._model, options)
+        return self._stream(task, _pairs(source, target_prefix))
 
     def translate_file(
         self,
@@ -131,7 +132,7 @@ class Translator:
         asynchronous: bool = False,
         **options: Any,
     ) -> list[Any]:
-        task = Scoring(model=self._model, **Scoring.split_options(options))
+        task = Scoring.from_options(self._model, options)
         return self._batch(task, list(_pairs(source, target)), asynchronous)
 
     def score_iterable(
@@ -143,7 +144,7 @@ class Translator:
         **options: Any,
     ) -> Iterator[ScoringResult]:
         options |= {"max_batch_size": max_batch_size, "batch_type": batch_type}
-        task = Scoring(model=self._model, **Scoring.split_options(options))
+        task = Scoring.from_options(self._model, options)
         return self._stream(task, _pairs(source, target))
 
     def generate_tokens(
@@ -155,7 +156,7 @@ class Translator:
         **options: Any,
     ) -> Iterator[GenerationStepResult]:
         """Greedy search, a token at a time. Closing the generator stops it."""
-        task = Translating(model=self._model, beam_size=1, **Translating.split_options(options))
+        task = Translating.from_options(self._model, options, beam_size=1)
         if (request := task.request(0, source, target_prefix)) is None:
             return
         job = self._backend.submit([replace(request, rules=replace(request.rules, traced=True))])
@@ -172,9 +173,6 @@ class Translator:
             task.result(job.wait()[0], job, 0)  # For its errors and warnings.
         finally:
             job.cancel()
-
-    def _translating(self, options: dict[str, Any]) -> Translating:
-        return Translating(model=self._model, **Translating.split_options(options))
 
     def _batch(
         self, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
