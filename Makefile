@@ -3,7 +3,7 @@ BIN := .venv/bin
 CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: demo test lint format sanitize emulate bench accuracy look-alikes text reproduce
+.PHONY: demo test lint format sanitize emulate bench accuracy look-alikes text reproduce toolbox
 .PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build clean
 
 demo: build
@@ -44,6 +44,9 @@ text: .venv/dev build
 
 reproduce: .venv/dev build
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)
+
+toolbox: .venv/dev build
+	$(BIN)/python -m bench.toolbox $(ARGS)
 
 gpu-check: .venv/dev build
 	$(BIN)/pytest tests/gpu --require-tools $(ARGS)

@@ -25,8 +25,8 @@ BEAMS = [1, 2, 4, 16, 64]
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
-def config_for(variant: str, multi30k: Path, output: Path) -> Config:
-    config = read_config(Path(__file__).parents[1] / "examples" / "multi30k.toml")
+def config_for(variant: str, multi30k: Path, output: Path, example: str = "multi30k") -> Config:
+    config = read_config(Path(__file__).parents[1] / "examples" / f"{example}.toml")
     files = replace(
         config.data,
         train_source=(multi30k / "train.de",),
@@ -39,13 +39,22 @@ def config_for(variant: str, multi30k: Path, output: Path) -> Config:
     return replace(config, variant=variant, output=output / variant, data=files, training=training)
 
 
+def train_all(configs: list[Config]) -> None:
+    """A run that is done is only looked at."""
+    workers = min(usable_cores(), len(configs))
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(train, configs))
+
+
 def compare(
     systems: dict[str, tuple[Pipeline, str]], text: ParallelText, beam: int
 ) -> list[System]:
     """Each system is a model and the name of a policy."""
     outputs = {}
     for name, (pipeline, policy) in systems.items():
-        options = SearchOptions(policy=choose_policy(policy, pipeline.alpha), beam=beam)
+        options = SearchOptions(
+            policy=choose_policy(policy, pipeline.alpha, pipeline.counts), beam=beam
+        )
         outputs[name] = run_system(pipeline, text.sources, options)
     return score_systems(outputs, text.targets)[0]
 
@@ -96,9 +105,7 @@ def beam_table(title: str, pipeline: Pipeline, text: ParallelText) -> None:
 def main(multi30k: Path, news: Path | None, output: Path, only: str | None) -> None:
     if only != "t5-small":
         text = read_parallel([multi30k / "test2016.de"], [multi30k / "test2016.en"])
-        workers = min(usable_cores(), len(VARIANTS))
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(train, [config_for(variant, multi30k, output) for variant in VARIANTS]))
+        train_all([config_for(variant, multi30k, output) for variant in VARIANTS])
         pipelines = {variant: load_pipeline(output / variant) for variant in VARIANTS}
         variant_tables(pipelines, text)
         beam_table("Multi30k, cross-concat", pipelines["cross-concat"], text)

@@ -13,8 +13,9 @@ from lenbeam.length import Norm, operator
 from lenbeam.length.heads import make_head, without_padding
 from lenbeam.length.predictor import Facts, Predictor
 from lenbeam.length.spec import CHANNELS, POSITIONS, TAPS, WINDOW, HeadSpec
-from lenbeam.opening import Placement, open_pipeline
+from lenbeam.opening import open_pipeline
 from lenbeam.options import SearchOptions
+from lenbeam.placement import Placement
 
 BATCH = 32
 

@@ -263,6 +263,12 @@ Budget to_budget(const py::object& budget) {
           budget.attr("margin").cast<float>()};
 }
 
+Draws to_draws(const py::object& draws) {
+  if (draws.is_none()) return {};
+  return {draws.attr("temperature").cast<double>(), draws.attr("top_k").cast<int>(),
+          draws.attr("top_p").cast<double>(), to_vector(draws.attr("uniforms").cast<Array>())};
+}
+
 void bind_requests(py::module_& module) {
   py::native_enum<Stop>(module, "Stop", "enum.Enum")
       .value("own", Stop::kOwn)
@@ -282,14 +288,15 @@ void bind_requests(py::module_& module) {
         rules.attr("bound_scale").cast<float>(),
         flag("forced_eos"),
         flag("wary_after_forced"),
-        flag("scores_forced"),
+        flag("follows"),
+        flag("attends"),
         flag("traced")};
   }));
   py::class_<Request>(module, "Request")
       .def(py::init([](std::vector<int> source, int beam, int n_best, std::vector<int> banned,
                        const Array& eos_bonus, const Array& scale, const Array& offset,
                        float length_weight, float target_length, int start, std::vector<int> forced,
-                       const Rules& rules, const py::object& budget) {
+                       const Rules& rules, const py::object& budget, const py::object& draws) {
         return Request{std::move(source),
                        beam,
                        n_best,
@@ -302,7 +309,8 @@ void bind_requests(py::module_& module) {
                        start,
                        std::move(forced),
                        rules,
-                       to_budget(budget)};
+                       to_budget(budget),
+                       to_draws(draws)};
       }));
 }
 
@@ -334,6 +342,10 @@ void bind_engine(py::module_& module) {
   py::class_<Result>(module, "Result")
       .def_readonly("hypotheses", &Result::hypotheses)
       .def_readonly("predicted_length", &Result::predicted_length)
+      .def_readonly("log_probabilities", &Result::log_probabilities)
+      .def_property_readonly(
+          "attention",
+          [](const Result& self) { return Array(self.attention.size(), self.attention.data()); })
       .def_readonly("failure", &Result::failure);
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
       .def("wait", &wait)

@@ -3,16 +3,20 @@
 from lenbeam import length
 from lenbeam.compat.transformers import accelerate
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
-from lenbeam.results import Flag, Translation
+from lenbeam.options import Sampling
+from lenbeam.results import Attention, Flag, Score, Translation
 from lenbeam.translator import Translator
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Attention",
     "Flag",
     "LenbeamError",
     "ModelError",
     "OptionError",
+    "Sampling",
+    "Score",
     "SentenceError",
     "Translation",
     "Translator",

@@ -133,6 +133,7 @@ class Request:
         forced: Sequence[int],
         rules: Rules,
         budget: rules.Budget | None,
+        draws: rules.Draws | None,
         /,
     ) -> None: ...
 
@@ -149,6 +150,8 @@ def best_hypotheses(
 class Result:
     hypotheses: list[Hypothesis]
     predicted_length: int
+    log_probabilities: list[float]
+    attention: _Array
     failure: Failure
 
 class Step:

@@ -7,21 +7,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from lenbeam.backends import Backend
+from lenbeam.backends import Backend, Hypothesis
 from lenbeam.checkpoints.checkpoint import Habits
-from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.checkpoints.spec import Interface
 from lenbeam.decoding import budget
+from lenbeam.decoding.attention import with_attention
+from lenbeam.decoding.members import Members
 from lenbeam.decoding.rounds import Decoding, Run, together
+from lenbeam.decoding.scoring import score_pair
 from lenbeam.decoding.sentence import Draft, Sentence
 from lenbeam.errors import ModelError, OptionError, SentenceError
+from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import NO_PREDICTOR, NoPenalty, Norm, Policy, choose_policy
 from lenbeam.length.spec import HeadSpec
 from lenbeam.options import SearchOptions
-from lenbeam.results import Flag, Translation
+from lenbeam.results import Flag, Score, Translation
 from lenbeam.text import segments
 from lenbeam.text.codec import Codec
 from lenbeam.text.files import MAX_LINE_CHARACTERS
 from lenbeam.text.readable import Reader
+from lenbeam.text.words import WordTokenizer
 
 # In tokens. Models learn from single sentences, and leave out parts of anything far longer.
 LONGEST_SENTENCE = 128
@@ -37,14 +42,22 @@ class Order(NamedTuple):
 
 @dataclass(frozen=True)
 class Pipeline:
-    spec: ModelSpec
-    codec: Codec
+    members: Members
     backend: Backend
     language: str  # The source's, for splitting sentences.
     habits: Habits | None = None  # Only a summariser has them.
     head: HeadSpec | None = None  # The one whose lengths the back end gives.
-    alpha: float | None = None  # Tuned with it.
+    alpha: float | None = None  # Tuned with it. None if the back end predicts no lengths.
     identity: str = ""  # Another pipeline with the same one gives the same translations.
+    counts: LengthCounts | None = None
+
+    @property
+    def spec(self) -> Interface:
+        return self.members.spec
+
+    @property
+    def codec(self) -> Codec:
+        return self.members.codec
 
     def options(
         self,
@@ -57,7 +70,9 @@ class Pipeline:
     ) -> SearchOptions:
         """A caller's options, checked, with the checkpoint's own where the caller is silent."""
         habits, limit = self.habits or Habits(), self.spec.max_target
-        policy = choose_policy(length, self.alpha, lengths_given=lengths_given)
+        if length == "auto" and others.get("sampling") and not lengths_given:
+            length = "none"
+        policy = choose_policy(length, self.alpha, self.counts, lengths_given=lengths_given)
         if length == "auto" and isinstance(policy, Norm):
             policy = Norm(habits.power)
         given = SearchOptions(
@@ -67,6 +82,11 @@ class Pipeline:
             **others,
         )
         given.check(limit)
+        replaces = given.dictionary is not None
+        if replaces and not isinstance(self.codec.tokenizer, WordTokenizer):
+            raise OptionError("replacing unknown words needs a model with a vocabulary of words")
+        if (replaces or given.attention) and not self.spec.attends():
+            raise OptionError("this model has no attention")
         if max_length is not None and max_length <= len(self.codec.frame.forced):
             raise OptionError("max_length must be 2 or more: this model's first token is a tag")
         if max_length is None and habits.max_length:
@@ -75,6 +95,7 @@ class Pipeline:
             given,
             min_length=min_length or min(habits.min_length, max_length or limit),
             max_length=max_length,
+            allow_unknown=given.allow_unknown or replaces,
             no_repeat_ngram=habits.no_repeat_ngram,
         )
 
@@ -82,13 +103,27 @@ class Pipeline:
         return self.start(orders, options).finish()
 
     def start(self, orders: Iterable[str | Order], options: SearchOptions) -> Run[Translation]:
-        if not self.spec.decoder_layers:
-            raise ModelError("this model was trained as length-only, so it cannot translate")
+        self._require_decoder()
         given = (order if isinstance(order, Order) else Order(order) for order in orders)
-        return Run(self.backend, (self._decode(i, order, options) for i, order in enumerate(given)))
+        decodings = (self._decode(index, order, options) for index, order in enumerate(given))
+        if options.attention or options.dictionary is not None:
+
+            def is_wanted(found: Hypothesis) -> bool:
+                return options.attention or self.spec.unknown in found.tokens
+
+            decodings = (with_attention(each, self.spec.eos, is_wanted) for each in decodings)
+        return Run(self.backend, decodings)
+
+    def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[Score]:
+        self._require_decoder()
+        pairs = list(enumerate(zip(sources, targets, strict=True)))
+        for index, pair in pairs:
+            for text in pair:
+                _check_text(index, text, split=False)
+        return Run(self.backend, (score_pair(self.members, i, *pair) for i, pair in pairs)).finish()
 
     def predict_length(self, texts: Sequence[str], *, split: bool = False) -> list[int]:
-        if self.head is None:
+        if self.alpha is None:
             raise OptionError(NO_PREDICTOR)
         options = SearchOptions(policy=NoPenalty(), beam=1, n_best=0, split=split)
 
@@ -103,21 +138,12 @@ class Pipeline:
         self, index: int, text: str, options: SearchOptions
     ) -> tuple[segments.Segmented, list[Sentence]]:
         """Raises SentenceError with `index` if the model cannot take the text."""
-        if not isinstance(text, str):
-            raise SentenceError(index, f"is {type(text).__name__}, not a string")
-        if not is_text(text):
-            raise SentenceError(index, "holds a lone surrogate, which is not text")
-        longest = max(map(len, text.split("\n"))) if options.split else len(text)
-        if longest > MAX_LINE_CHARACTERS:
-            raise SentenceError(
-                index,
-                f"has {longest:,} characters in a line, and the limit is {MAX_LINE_CHARACTERS:,}",
-            )
+        _check_text(index, text, split=options.split)
         reader = self._reader if options.split and not self.habits else None
 
         @functools.cache
         def sentence(segment: segments.Segment) -> Sentence:
-            return Sentence(segment, self.spec, self.codec, options, reader)
+            return Sentence(segment, self.members, options, reader)
 
         def size(segment: segments.Segment) -> float:
             room = max(min(LONGEST_SENTENCE, self.spec.max_source - self.codec.overhead()), 1)
@@ -134,7 +160,8 @@ class Pipeline:
             segmented = segments.by_line(text) if options.split else segments.whole(text)
         sentences = list(map(sentence, segmented.segments))
         for each in sentences:
-            self._check(index, each.source)
+            if fault := self.members.fault(each.shown, each.source):
+                raise SentenceError(index, fault)
         return segmented, sentences
 
     @functools.cached_property
@@ -145,23 +172,17 @@ class Pipeline:
     def _widths(self) -> Any:
         return functools.cache(functools.partial(self.codec.widths, self.spec.vocabulary))
 
-    def _check(self, index: int, source: list[int]) -> None:
-        if len(source) > self.spec.max_source:
-            raise SentenceError(
-                index,
-                f"has {len(source):,} tokens, and the model takes at most "
-                f"{self.spec.max_source:,} tokens",
-            )
-        if max(source, default=0) >= self.spec.source_tokens():
-            raise SentenceError(
-                index, f"has the token {max(source)}, which the tokenizer knows and the model lacks"
-            )
+    def _require_decoder(self) -> None:
+        if not self.spec.translates():
+            raise ModelError("this model was trained as length-only, so it cannot translate")
 
     def _decode(self, index: int, order: Order, options: SearchOptions) -> Decoding[Translation]:
         segmented, sentences = self.prepare(index, order.text, options)
         windows = budget.windows(order.text, order.max_chars, options.isometric)
         if (options.isometric or windows) and not self.backend.has_budgets:
             raise OptionError("a character budget needs the native or the reference back end")
+        if (options.isometric or windows) and options.sampling:
+            raise OptionError("a character budget needs a search, and does not go with sampling")
         total = sum(each.size() for each in sentences)
         decoded = yield from together(
             each.decode(
@@ -186,6 +207,7 @@ class Pipeline:
                 predicted,
                 flags.union(missed, *(draft.flags for draft in drafts)),
                 length=sum(draft.length for draft in drafts),
+                attention=tuple(each for draft in drafts for each in draft.attention),
             )
 
         # The k-th best of a string joins the k-th best of each of its segments.
@@ -221,6 +243,18 @@ class Pipeline:
         if any(each.segment.cut for each in sentences):
             flags.add(Flag.LONG_SENTENCE)
         return frozenset(flags)
+
+
+def _check_text(index: int, text: object, *, split: bool) -> None:
+    if not isinstance(text, str):
+        raise SentenceError(index, f"is {type(text).__name__}, not a string")
+    if not is_text(text):
+        raise SentenceError(index, "holds a lone surrogate, which is not text")
+    longest = max(map(len, text.split("\n"))) if split else len(text)
+    if longest > MAX_LINE_CHARACTERS:
+        raise SentenceError(
+            index, f"has {longest:,} characters in a line, and the limit is {MAX_LINE_CHARACTERS:,}"
+        )
 
 
 def is_text(string: str) -> bool:

@@ -28,6 +28,29 @@ FLAG_MEANINGS = {
 
 
 @dataclass(frozen=True, slots=True)
+class Attention:
+    """Where the model looked. `weights[i][j]` is the share of `source[j]` in `target[i]`."""
+
+    source: tuple[str, ...]
+    target: tuple[str, ...]
+    weights: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """
+    Attributes:
+        log_probability: Of the target, given the source.
+        tokens: The target's, with EOS.
+        log_probabilities: Of each of those.
+    """
+
+    log_probability: float
+    tokens: tuple[str, ...]
+    log_probabilities: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Translation:
     """
     Attributes:
@@ -37,6 +60,7 @@ class Translation:
         flags: Empty when all is well.
         alternatives: The rest of the n-best list, best first.
         length: Its own length in tokens, with an EOS for each sentence.
+        attention: For each of its sentences, if that was asked for.
     """
 
     text: str
@@ -45,3 +69,4 @@ class Translation:
     flags: frozenset[Flag] = frozenset()
     alternatives: tuple["Translation", ...] = ()
     length: int = 0
+    attention: tuple[Attention, ...] = ()

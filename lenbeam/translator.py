@@ -1,23 +1,27 @@
 """The front door."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
+from pathlib import Path
+from typing import Any
 
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy
 from lenbeam.length.spec import LONGEST_LENGTH
 from lenbeam.opening import load_pipeline
-from lenbeam.options import MAX_CHARS, check_count
+from lenbeam.options import MAX_CHARS, Sampling, check_count
 from lenbeam.pipeline import Order
-from lenbeam.results import Translation
+from lenbeam.results import Score, Translation
+from lenbeam.text.dictionary import read_dictionary
 
 
 class Translator:
     """A model, loaded for one task. Any number of threads may share it.
 
     Args:
-        model: A name on the Hugging Face hub, or a folder.
+        model: A name on the Hugging Face hub, a folder, or a PyTorch model of your own. A list of
+            them makes an ensemble.
         source: The source language's code. Needed only if `target` leaves a choice.
         target: The target language's code, such as "de".
         prefix: A task prefix of your own, in place of the one for `source` and `target`.
@@ -28,6 +32,8 @@ class Translator:
         backend: "auto" picks "native" on a CPU and "torch" on a GPU. "reference" is slow.
         predictor: A file from `lenbeam fit-length`. By default the model's own length head, or the
             predictor that lenbeam ships for this model and language pair, if there is one.
+        weights: One for each member of an ensemble. By default they are equal.
+        ensemble: "linear" mixes the members' probabilities, and "log-linear" their logarithms.
 
     Raises:
         ModelError: The model or the predictor is missing, damaged or unsupported.
@@ -36,7 +42,7 @@ class Translator:
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
+        model: str | os.PathLike[str] | Any,
         *,
         source: str | None = None,
         target: str | None = None,
@@ -46,6 +52,8 @@ class Translator:
         threads: int | None = None,
         backend: str = "auto",
         predictor: str | os.PathLike[str] | None = None,
+        weights: Sequence[float] | None = None,
+        ensemble: str = "linear",
     ) -> None:
         self._pipeline = load_pipeline(
             model,
@@ -53,6 +61,8 @@ class Translator:
             target=target,
             prefix=prefix,
             predictor=predictor,
+            weights=weights,
+            ensemble=ensemble,
             device=device,
             backend=backend,
             precision=precision,
@@ -73,6 +83,9 @@ class Translator:
         split: bool = True,
         max_chars: int | Iterable[int | None] | None = None,
         isometric: bool = False,
+        sampling: Sampling | None = None,
+        attention: bool = False,
+        replace_unknown: bool | str | os.PathLike[str] | Mapping[str, str] = False,
     ) -> list[Translation]:
         """Translates each string. All lengths are in tokens, with EOS.
 
@@ -91,6 +104,10 @@ class Translator:
                 search again for a suspect result. If not, a string goes to the model as it is.
             max_chars: The most characters, with spaces, for every translation or for each.
             isometric: Whether each must be within 10% of its source's characters, without spaces.
+            sampling: Draws `n_best` samples, in place of the search.
+            attention: Whether each translation comes with its attention.
+            replace_unknown: For a vocabulary of words. True copies the source word that had the
+                most attention. A dictionary, or its file, looks that word up first.
 
         Raises:
             OptionError: An option is out of range.
@@ -107,11 +124,26 @@ class Translator:
             allow_unknown=allow_unknown,
             split=split,
             isometric=isometric,
+            sampling=sampling,
+            attention=attention,
+            dictionary=_dictionary(replace_unknown),
         )
         lengths = _checked_lengths(target_lengths, len(texts))
         return pipeline.translate(
             map(Order, texts, lengths, _checked_limits(max_chars, len(texts))), options
         )
+
+    def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[Score]:
+        """The log-probability of each target, given its source. Both go to the model as they are.
+
+        Raises:
+            OptionError: There are not as many targets as sources.
+            SentenceError: A string is too long for the model.
+        """
+        sources, targets = _checked_texts(sources), _checked_texts(targets)
+        if len(sources) != len(targets):
+            raise OptionError(f"there are {len(sources):,} sources and {len(targets):,} targets")
+        return self._pipeline.score(sources, targets)
 
     def predict_length(self, texts: Iterable[str]) -> list[int]:
         """The length of each string's translation in tokens, with EOS. It is 0 for a blank one.
@@ -129,6 +161,18 @@ def _checked_texts(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
         raise OptionError(f"texts must be a list of strings, not one {type(texts).__name__}")
     return list(texts)
+
+
+def _dictionary(given: object) -> Mapping[str, str] | None:
+    if isinstance(given, bool):
+        return {} if given else None
+    if isinstance(given, str | os.PathLike):
+        return read_dictionary(Path(given).expanduser())
+    if isinstance(given, Mapping) and all(isinstance(each, str) for each in given.values()):
+        return given
+    raise OptionError(
+        f"replace_unknown must be a bool, a dictionary of words or its file, not {given!r:.60}"
+    )
 
 
 def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float | None]:

@@ -11,11 +11,12 @@ import torch
 from lenbeam.backends import Request
 from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.reference import ReferenceBackend
+from lenbeam.backends.torch.devices import open_torch
 from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length import Norm
 from lenbeam.length.spec import HeadSpec
-from lenbeam.nn.transformer import Transformer
+from lenbeam.nn.architectures import load_model
 
 SAMPLE = Path(__file__).parents[1] / "examples" / "sample.en"
 SENTENCES = [line for line in SAMPLE.read_text().split("\n") if line]
@@ -94,14 +95,17 @@ def random_weights(shapes, seed=0):
 
 
 def open_backend(name, spec, weights, predictor=None, threads=2):
-    """`name` is "reference", or a precision of the native back end."""
+    """`name` is "reference", "torch", or a precision of the native back end."""
 
     def read(weight):
         return weights[weight].copy()
 
+    network = Network("", spec, read)
     if name == "reference":
-        return ReferenceBackend(Transformer.load(spec, read, predictor), spec.start, spec.eos)
-    return NativeBackend(Network("", spec, read), predictor, name, threads)
+        return ReferenceBackend(load_model(network, predictor), spec.start, spec.eos)
+    if name == "torch":
+        return open_torch(load_model(network, predictor), spec, torch.device("cpu"), None)
+    return NativeBackend(network, predictor, name, threads)
 
 
 def request(source, *, beam=4, n_best=1, cap=12, policy=None, min_length=1, length=None):
@@ -123,6 +127,11 @@ def assert_same_results(found, wanted):
         ]
         scores = [h.score for h in right.hypotheses]
         assert [h.score for h in ours.hypotheses] == pytest.approx(scores, abs=1e-4, rel=1e-5)
+        for one, other in zip(ours.hypotheses, right.hypotheses, strict=True):
+            if other.attention is not None:
+                assert one.attention == pytest.approx(other.attention, abs=1e-5)
+            if one.log_probabilities:
+                assert one.log_probabilities == pytest.approx(other.log_probabilities, abs=1e-4)
 
 
 @torch.inference_mode()

@@ -16,6 +16,7 @@ from lenbeam.checkpoints import load_checkpoint
 from lenbeam.length.predictor import Facts, Predictor, fingerprint
 from lenbeam.length.spec import HeadSpec
 from tests import families, models
+from tests.test_sampling import assert_frequencies
 
 pytestmark = pytest.mark.filterwarnings("error:lenbeam does not support")
 BEAM = {"num_beams": 3, "max_new_tokens": 20}
@@ -246,3 +247,27 @@ def test_a_subclass_or_a_changed_layer_goes_to_the_original(trio, family):
     prune.l1_unstructured(fast.model.encoder.layers[0].fc1, "weight", 0.5)
     with pytest.warns(UserWarning, match="layers.0.fc1"):
         lenbeam.accelerate(fast).generate(**inputs, **BEAM)
+
+
+def test_samples_have_the_originals_distribution_and_follow_the_seed(trio):
+    original, fast, inputs = trio
+    one = {name: tensor[:1] for name, tensor in inputs.items()}
+    options = {"do_sample": True, "num_beams": 1, "temperature": 4.0, "top_k": 9, "top_p": 0.9}
+    options |= {"forced_eos_token_id": None, "max_new_tokens": 1}
+    shares = original.generate(**one, **options, **SCORED).scores[0][0].softmax(0).numpy()
+    assert (shares > 0).sum() > 2
+    assert_frequencies(
+        fast.generate(**one, **options, num_return_sequences=2000)[:, 1].numpy(), shares
+    )
+
+    def draw(inputs):
+        torch.manual_seed(1)
+        return fast.generate(
+            **inputs, **options | {"max_new_tokens": 5, "min_new_tokens": 5}, num_return_sequences=3
+        )
+
+    assert torch.equal(draw(inputs)[:3], draw(one))
+    twice = draw({name: tensor.repeat(2, 1) for name, tensor in one.items()})
+    assert not torch.equal(twice[:3], twice[3:])
+    with pytest.warns(UserWarning, match="min_p"):
+        fast.generate(**one, **options, min_p=0.1)

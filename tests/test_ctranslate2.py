@@ -3,6 +3,7 @@
 import functools
 import random
 import shutil
+from collections import Counter
 
 import ctranslate2 as theirs
 import numpy as np
@@ -285,3 +286,26 @@ def test_a_damaged_model_bin(converted, tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ModelError, match=f"model.bin.*{message}"):
         ours.Translator(path.parent)
+
+
+def test_samples_have_the_originals_distribution_and_follow_the_seed(trio):
+    options = {"beam_size": 1, "sampling_topk": 9, "sampling_topp": 0.9, "sampling_temperature": 4}
+
+    def first_tokens(translator):
+        (found,) = translator.translate_batch(
+            trio[2][:1], num_hypotheses=2000, max_decoding_length=1, **options
+        )
+        return Counter(tokens[0] for tokens in found.hypotheses)
+
+    def draw(sources):
+        ours.set_random_seed(1)
+        return trio[1].translate_batch(sources, num_hypotheses=2, **options, **SHORT)
+
+    theirs.set_random_seed(1)
+    assert draw(trio[2])[2] == draw(trio[2][2:])[0]
+    wanted, found = map(first_tokens, trio[:2])
+    assert found.keys() == wanted.keys()
+    assert len(found) > 2
+    assert all(
+        abs(found[token] - count) < 5 * (2 * count) ** 0.5 for token, count in wanted.items()
+    )

@@ -14,6 +14,7 @@ from tests import models
 from tests.native import building, cases
 from tests.native.building import ROOT
 from tests.test_engine import assert_int8_scores_are_near, budget_requests, varied_requests
+from tests.test_sampling import sampling_requests
 
 DRIVER = ROOT / "tests/native/driver.cpp"
 ARM_COMPILER = "aarch64-linux-gnu-g++"
@@ -29,7 +30,7 @@ def problems():
         reference = models.open_backend("reference", spec, weights)
         # Emulation is slow, and a wide beam takes no other path through the kernels.
         exact = [each for each in varied_requests(spec) if each.beam < 10 or spec is models.T5_LIKE]
-        exact += budget_requests(spec)[1:2]
+        exact += budget_requests(spec)[1:2] + sampling_requests(spec)[2:5]
         if spec.length_head:
             sources = models.random_sources(spec, [1, 200, 203])
             exact += [models.request(source, n_best=0) for source in sources]

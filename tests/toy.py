@@ -30,14 +30,17 @@ def write_pairs(folder, name, count, seed=0):
     return paths
 
 
-def write_config(folder, variant="cross-concat", model=(), **training):
+def write_config(folder, variant="cross-concat", model=(), units=None, **training):
     """With its data. The run goes to folder/run."""
     folder.mkdir(exist_ok=True)
     write_pairs(folder, "train", 600)
     write_pairs(folder, "valid", 40, seed=1)
     sizes = {"width": 32, "heads": 2, "hidden_width": 48, "positions": 40}
+    if dict(model).get("architecture") == "recurrent":
+        del sizes["heads"], sizes["hidden_width"]
     sections = {
         "data": {"source": "xx", "target": "en", "vocabulary": 100}
+        | ({"units": units} if units else {})
         | {"train_source": ["train.xx"], "train_target": ["train.en"]}
         | {"validation_source": "valid.xx", "validation_target": "valid.en"},
         "model": sizes | {"encoder_layers": 1, "decoder_layers": 1} | dict(model),

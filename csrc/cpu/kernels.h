@@ -66,9 +66,10 @@ struct AttentionKernels {
     return size_t(round_up(length, kMaxLanes) + length) * heads.total() * value_bytes;
   }
   void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
-  // With a bias, query i is at position i.
+  // With a bias, query i is at position i. Unless it is null, the mean of the heads' weights for a
+  // lone query is added to `mean`.
   void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
-                        PositionBias bias, Rows out, Scratch& scratch);
+                        PositionBias bias, Rows out, float* mean, Scratch& scratch);
 
   // A "slot" holds one position's key and then its value, `offset` bytes in for a given layer.
   size_t slot_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }

@@ -20,6 +20,7 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   eos_ = eos;
   keep_ = keep;
   size_ = seen_ = 0;
+  all_.clear();
   marked_.clear();
   for (int token : banned) mark(token, Mark::kBanned);
   mark(eos, Mark::kWatched);
@@ -44,6 +45,10 @@ void RowSummary::inspect(float* logits, int first_token, int count) {
     const float logit = logits[i];
     if (!(logit > threshold)) continue;
     max = std::max(max, logit);
+    if (keep_ == kKeepAll) {
+      all_.push_back({logit, first_token + i});
+      continue;
+    }
     // Tokens arrive in rising order, so an equal logit goes behind the lower token.
     int place = size_ < keep_ ? size_++ : keep_ - 1;
     for (; place > 0 && best_[place - 1].logit < logit; --place) best_[place] = best_[place - 1];
@@ -85,6 +90,7 @@ bool RowSummary::normalize() {
   const auto lower = [&](float& logit) { logit = logit - top - log_total; };
   lower(max);
   for (int i = 0; i < size_; ++i) lower(best_[i].logit);
+  for (Entry& entry : all_) lower(entry.logit);
   for (Marked& entry : marked_) lower(entry.logit);
   return top > kNoLogit && std::isfinite(log_total);
 }
@@ -100,6 +106,7 @@ void RowSummary::append_candidates(int hypothesis, float sum, float eos_bonus,
     if (total > -INFINITY) candidates.push_back({total, hypothesis, entry.token});
   };
   std::for_each(best_, best_ + size_, append);
+  std::for_each(all_.begin(), all_.end(), append);
   std::for_each(marked_.begin(), marked_.end(), append);
 }
 

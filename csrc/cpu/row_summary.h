@@ -21,6 +21,9 @@ struct Edits {
 // The scalar half of the fused step; kernels/search_step.h is the vector half.
 class RowSummary {
  public:
+  static constexpr int kMostKept = 2 * kMaxBeam;
+  static constexpr int kKeepAll = 0;  // For sampling. Every block then takes the scalar path.
+
   // Starts a row that keeps its `keep` best tokens, apart from the marked ones.
   void reset(int keep, int eos, const std::vector<int>& banned, Edits edits = {});
   // Between `reset` and the first logits.
@@ -66,7 +69,8 @@ class RowSummary {
   int eos_, keep_, size_;
   size_t seen_;
   std::vector<Marked> marked_;  // By rising token.
-  Entry best_[2 * kMaxBeam];
+  Entry best_[kMostKept];
+  std::vector<Entry> all_;
 };
 
 // Replaces `candidates` with the best 2 * beam of one sentence's rows, best first. An `eos_bonus`

@@ -73,7 +73,8 @@ void Batch::add_rows(Sentence& sentence) {
     search.prepare(i, summaries_[rows_.size()]);
     const Link link = search.last_link(i);
     Slot* slot = cache_.extend(link.parent < 0 ? nullptr : sentence.slots[link.parent]);
-    rows_.push_back({link.token, search.beam.length, slot, &sentence.source});
+    rows_.push_back(
+        {link.token, search.beam.length, slot, &sentence.source, search.attention_row()});
   }
   for (Slot* slot : sentence.slots) cache_.release(slot);
   sentence.slots.clear();

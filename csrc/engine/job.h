@@ -19,6 +19,9 @@ struct Result {
   std::vector<Hypothesis> hypotheses;  // Best first.
   Failure failure = Failure::kNone;
   int predicted_length = 0;  // 0 if the model has no head.
+  // Only for a request that follows its forced tokens.
+  std::vector<float> log_probabilities = {};
+  std::vector<float> attention = {};  // [token][source position]
 };
 
 // One token of a traced search.

@@ -17,13 +17,21 @@ struct Rules {
   Stop stop = Stop::kOwn;
   int finishers = 0;
   float bound_scale = 0;
-  bool forced_eos = false, wary_after_forced = false, scores_forced = false, traced = false;
+  bool forced_eos = false, wary_after_forced = false, follows = false, attends = false,
+       traced = false;
 };
 
 struct Budget {
   std::vector<uint8_t> widths;  // [token]. Empty if there is no budget.
   int least = 0, most = 0;
   float cost = 0, margin = 0;
+};
+
+struct Draws {
+  double temperature = 1;
+  int top_k = 0;
+  double top_p = 1;
+  std::vector<float> uniforms;  // [step]. Empty if it does not sample.
 };
 
 struct Request {
@@ -39,6 +47,7 @@ struct Request {
   std::vector<int> forced;
   Rules rules;
   Budget budget;
+  Draws draws;
 };
 
 }  // namespace lenbeam

@@ -43,6 +43,12 @@ void check(const Request& request, const Model& model) {
   }
   require(rules.no_repeat_ngram >= 0 && rules.finishers >= 0 && rules.finishers <= kMaxBeam,
           "a rule is out of range");
+  require(!(rules.follows || rules.attends) || (request.beam == 1 && request.forced.size() == cap),
+          "following needs a beam of 1, and a forced token for each step");
+  const Draws& draws = request.draws;
+  require(draws.uniforms.empty() || (request.beam == 1 && draws.uniforms.size() == cap &&
+                                     draws.temperature > 0 && draws.top_k >= 0 && draws.top_p > 0),
+          "the draws are out of range");
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "engine/sampling.h"
+
 namespace lenbeam {
 
 constexpr int kNoToken = -1;
@@ -24,6 +26,12 @@ Link Search::last_link(int hypothesis) const {
                      : Link{-1, request_.start};
 }
 
+float* Search::attention_row() {
+  if (!rules_.attends) return nullptr;
+  attention_.resize(beam.cap * request_.source.size());
+  return &attention_[beam.length * request_.source.size()];
+}
+
 int Search::forced_token() const {
   if (rules_.forced_eos && beam.length + 1 == beam.cap) return eos_;
   return size_t(beam.length) < request_.forced.size() ? request_.forced[beam.length] : kNoToken;
@@ -33,8 +41,10 @@ void Search::prepare(int hypothesis, RowSummary& summary) {
   if (const int forced = forced_token(); forced != kNoToken)
     return summary.reset(1, forced, request_.banned, {1, /*on_logits=*/true});
   // The best B that are not marked, and the marked ones, are all that a row can add to the beam.
-  summary.reset(request_.budget.widths.empty() ? beam.size : std::max(beam.size, kBudgetChoices),
-                eos_, request_.banned, rules_.edits);
+  int keep = request_.budget.widths.empty() ? beam.size : std::max(beam.size, kBudgetChoices);
+  if (const Draws& draws = request_.draws; !draws.uniforms.empty())
+    keep = draws.top_k && draws.top_k <= RowSummary::kMostKept ? draws.top_k : RowSummary::kKeepAll;
+  summary.reset(keep, eos_, request_.banned, rules_.edits);
   if (request_.eos_bonus[beam.length] == -INFINITY) summary.mark(eos_, Mark::kBanned);
   if (rules_.no_repeat_ngram || rules_.edits.repetition_penalty != 1 ||
       !rules_.banned_sequences.empty())
@@ -67,14 +77,26 @@ bool Search::find_candidates(RowSummary* summaries) {
   if (forced == kNoToken) {
     const float eos_bonus = request_.eos_bonus[beam.length] - length_term_;
     if (!request_.budget.widths.empty()) return find_within_budget(summaries, eos_bonus);
+    if (!request_.draws.uniforms.empty()) return find_by_drawing(*summaries, eos_bonus);
     return select_candidates(summaries, beam.sums, beam.live, beam.size, eos_bonus, candidates_);
   }
   candidates_.clear();
   for (int i = 0; i < beam.live; ++i) {
     if (!summaries[i].finish()) return false;
-    const float cost = rules_.scores_forced ? summaries[i].log_probability(forced) : 0;
+    const float cost = rules_.follows ? summaries[i].log_probability(forced) : 0;
+    if (rules_.follows) log_probabilities_.push_back(cost);
     candidates_.push_back({beam.sums[i] + cost, i, forced});
   }
+  return true;
+}
+
+bool Search::find_by_drawing(RowSummary& summary, float eos_bonus) {
+  candidates_.clear();
+  if (!summary.finish()) return false;
+  summary.append_candidates(0, 0, eos_bonus, candidates_);
+  if (candidates_.empty()) return true;
+  candidates_ = {draw(candidates_, request_.draws, beam.length)};
+  candidates_[0].score += beam.sums[0];
   return true;
 }
 
@@ -130,7 +152,7 @@ void Search::advance(RowSummary* summaries) {
   if (!request_.budget.widths.empty()) count_characters(links);
   if (beam.live) return;
   task.finish({best_hypotheses(beam, links_.data(), request_.n_best), Failure::kNone,
-               int(predicted_length_)});
+               int(predicted_length_), std::move(log_probabilities_), std::move(attention_)});
 }
 
 void Search::extend_by_rules(int eos, Link* links) {

@@ -17,6 +17,9 @@ class Search {
   // Takes one step. A search that ends reports to its job.
   void advance(RowSummary* summaries);
 
+  // Where this step's attention over the source must be added, or null if nobody asked.
+  float* attention_row();
+
   const Task task;
   Beam beam;
 
@@ -25,6 +28,7 @@ class Search {
   void mark_repeats(int hypothesis, RowSummary& summary);
   bool find_candidates(RowSummary* summaries);
   bool find_within_budget(RowSummary* summaries, float eos_bonus);
+  bool find_by_drawing(RowSummary& summary, float eos_bonus);
   void count_characters(const Link* links);
   void extend_by_rules(int eos, Link* links);
 
@@ -37,6 +41,7 @@ class Search {
   std::vector<Link> links_;  // [step][hypothesis]
   std::vector<Candidate> candidates_;
   std::vector<int> history_;
+  std::vector<float> log_probabilities_, attention_;
   std::vector<int> characters_ = {0};  // Of each live hypothesis, under a budget.
 };
 

@@ -43,7 +43,7 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
       uint8_t* memory = encoder_memory_.reserve(attention.memory_bytes(heads_, rows.count));
       attention.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_, memory);
       attention.attend_memory(rows, memory, rows.count, heads_, encoder.bias, part(mixed_, i),
-                              scratch_);
+                              nullptr, scratch_);
     }
     end_block(block.norm, *block.out, mixed_);
     feed_forward(layer.feed_forward);
@@ -193,12 +193,13 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
 void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t layer) {
   const Attention& block = model_.decoder.layers[layer].cross_attention;
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+  const bool is_last = layer + 1 == model_.decoder.layers.size();
   for (size_t first = 0, count; first < rows.size(); first += count) {
     const Encoded* source = rows[first].source;
     for (count = 1; first + count < rows.size() && rows[first + count].source == source;) ++count;
     model_.attention.attend_memory(projected_.slice(first, count), source->memory(layer),
                                    source->length, heads_, {}, mixed_.slice(first, count),
-                                   scratch_);
+                                   is_last ? rows[first].attention : nullptr, scratch_);
   }
   end_block(block.norm, *block.out, mixed_);
 }

@@ -26,6 +26,8 @@ struct DecoderRow {
   int position;
   Slot* slot;  // For this position. Its ancestors hold the earlier ones.
   const Encoded* source;
+  float*
+      attention;  // If not null, it gets the mean of the last layer's heads. Only in a beam of 1.
 };
 
 // Holds one thread's activations.

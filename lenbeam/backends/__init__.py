@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from lenbeam.backends.rules import Budget, Rules
-from lenbeam.length.policies import Tables
+import numpy as np
+from numpy.typing import NDArray
+
+from lenbeam.backends.rules import Budget, Draws, Rules
+from lenbeam.length.policies import NoPenalty, Tables
 
 NOT_A_NUMBER = "the model's logits are NaN or infinite, so its weights are probably damaged"
 _NO_RULES = Rules()
@@ -25,6 +28,20 @@ class Request:
     forced: tuple[int, ...] = ()  # The first tokens of every hypothesis. They count in its length.
     rules: Rules = _NO_RULES
     budget: Budget | None = None
+    draws: Draws | None = None
+
+
+def following(
+    source: list[int],
+    target: Sequence[int],
+    start: int | None,
+    *,
+    banned: tuple[int, ...] = (),
+    attends: bool = False,
+) -> Request:
+    """Asks for the log-probability of each token of `target`, among those that are not banned."""
+    tables, rules = NoPenalty().tables(len(target)), Rules(follows=True, attends=attends)
+    return Request(source, 1, 1, banned, tables, None, start, tuple(target), rules)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +49,12 @@ class Hypothesis:
     tokens: list[int]  # Without the start token and EOS.
     score: float
     capped: bool
+    # Only by `following`.
+    log_probabilities: Sequence[float] = ()
+    attention: NDArray[np.float32] | None = None  # [token, source position]
+
+    def whole(self, eos: int) -> list[int]:
+        return self.tokens if self.capped else [*self.tokens, eos]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
 from lenbeam.backends.packed_cache import cached
 from lenbeam.backends.packing import Packed, Rewriter, engine_spec, head_weights
 from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.errors import SentenceError
 from lenbeam.length.predictor import Predictor
 
@@ -27,16 +28,18 @@ class NativeBackend:
         self, network: Network, predictor: Predictor | None, precision: str, threads: int
     ) -> None:
         self.lookahead = 256 * threads
-        self._start = network.spec.start
+        spec = network.spec
+        assert isinstance(spec, ModelSpec)
+        self.spec = spec
         kernels = _native.Kernels.named(machine.instruction_set())
         weights = _native.Weights()
-        for name, rows, columns, kind, data in _pack(network, predictor, precision, kernels):
+        for name, rows, columns, kind, data in _pack(network, spec, predictor, precision, kernels):
             if kind is None:
                 weights.add_table(data, name, rows, columns)
             else:
                 weights.add_matrix(data, name, rows, columns, kernels, _native.Precision[kind])
         self._engine = _native.Engine(
-            kernels, engine_spec(network.spec), _native.Precision[precision], weights, threads
+            kernels, engine_spec(spec), _native.Precision[precision], weights, threads
         )
 
     def submit(self, requests: Sequence[Request]) -> "NativeJob":
@@ -48,10 +51,11 @@ class NativeBackend:
                 each.banned,
                 *each.tables,
                 each.target_length or 0,
-                self._start if each.start is None else each.start,
+                self.spec.start if each.start is None else each.start,
                 each.forced,
                 _native.Rules(each.rules),
                 each.budget,
+                each.draws,
             )
             for each in requests
         ]
@@ -61,17 +65,21 @@ class NativeBackend:
 # Weights that are not finite are passed on, and the first step that meets one reports it.
 @np.errstate(all="ignore")
 def _pack(
-    network: Network, predictor: Predictor | None, precision: str, kernels: _native.Kernels
+    network: Network,
+    spec: ModelSpec,
+    predictor: Predictor | None,
+    precision: str,
+    kernels: _native.Kernels,
 ) -> list[Packed]:
     def pack() -> Iterator[Packed]:
-        return (weight.pack(kernels) for weight in Rewriter(network.spec, network.read, precision))
+        return (weight.pack(kernels) for weight in Rewriter(spec, network.read, precision))
 
     name = f"{machine.instruction_set()}-{precision}"
-    facts = replace(network.spec, unplaced_pad=False)  # Which changes no weight.
+    facts = replace(spec, unplaced_pad=False)  # Which changes no weight.
     packed = cached(network.paths, name, facts, pack) if network.paths else list(pack())
     if predictor:
         read = predictor.weights.__getitem__
-        head = head_weights("predictor", predictor.facts.head, network.spec.width, read)
+        head = head_weights("predictor", predictor.facts.head, spec.width, read)
         packed += (weight.pack(kernels) for weight in head)
     return packed
 
@@ -96,16 +104,14 @@ class NativeJob:
         for index, result in enumerate(results):
             if result.failure in _CAUSES:
                 raise SentenceError(index, _CAUSES[result.failure])
-        return [
-            Result(
-                [
-                    Hypothesis(found.tokens, found.score, found.capped)
-                    for found in result.hypotheses
-                ],
-                result.predicted_length or None,
-            )
-            for result in results
-        ]
+        return [Result(_hypotheses(each), each.predicted_length or None) for each in results]
 
     def cancel(self) -> None:
         self._job.cancel()
+
+
+def _hypotheses(result: _native.Result) -> list[Hypothesis]:
+    scores, attention = result.log_probabilities, None
+    if scores and (weights := result.attention).size:
+        attention = weights.reshape(len(scores), -1)
+    return [Hypothesis(h.tokens, h.score, h.capped, scores, attention) for h in result.hypotheses]

@@ -1,9 +1,10 @@
 """Beam search in plain PyTorch, one sentence at a time. It defines what is right."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,21 +12,9 @@ from torch import Tensor
 from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
 from lenbeam.backends.reference_rules import admitted, charge, edit, forced_token, stops
 from lenbeam.backends.rules import Budget, Rules
+from lenbeam.backends.sampling import draw
 from lenbeam.errors import SentenceError
-
-
-class Model(Protocol):
-    def encode(self, source: Tensor) -> Any:
-        """The state before the first step, from source tokens [1, length]."""
-
-    def predict_length(self, state: Any) -> float | None:
-        """A whole number of tokens, from the state before the first step. None with no head."""
-
-    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
-        """The next logits [rows, vocabulary] and state, from each row's last token [rows]."""
-
-    def reorder(self, state: Any, parents: Tensor) -> Any:
-        """The state whose row i continues the row parents[i]."""
+from lenbeam.nn.protocol import Model
 
 
 def log_softmax(logits: Tensor) -> Tensor:
@@ -46,6 +35,7 @@ def best_candidates(
     rules: Rules | None = None,
     histories: Sequence[list[int]] = (),
     budget: Budget | None = None,
+    choose: Callable[[Tensor], Tensor] | None = None,
 ) -> list[tuple[float, int, int]]:
     """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
     log_probabilities = logits.clone() if rules and rules.on_logits else log_softmax(logits)
@@ -58,6 +48,10 @@ def best_candidates(
     scores[:, eos] += eos_bonus
     if budget:
         charge(scores, budget, histories, beam, eos)
+    if choose and scores.isfinite().any():
+        log_probabilities[:, eos] += eos_bonus
+        token = int(choose(log_probabilities))
+        return [(scores[0, token].item(), 0, token)]
     scores = scores.flatten()
     # topk breaks ties as it likes. A stable sort gives them to the lower hypothesis and token.
     cutoff = scores.topk(min(2 * beam, len(scores))).values[-1]
@@ -72,7 +66,7 @@ def beam_search(
 ) -> list[Hypothesis]:
     beam, tables, rules = request.beam, request.tables, request.rules
     bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
-    live = [(0.0, [start if request.start is None else request.start])]
+    live = [(0.0, [start])]
     finished, best_ended = [], False
     for step, (eos_bonus, scale, offset) in enumerate(
         zip(bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True)
@@ -80,13 +74,11 @@ def beam_search(
         sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
         if (forced := forced_token(request, step, eos)) is None:
+            extras = rules, histories, request.budget, _chooser(request, step)
             candidates = best_candidates(
-                logits, sums, eos_bonus, beam, eos, request.banned, rules, histories, request.budget
+                logits, sums, eos_bonus, beam, eos, request.banned, *extras
             )
         else:
-            logits = logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf)
-            costs = log_softmax(logits)[:, forced]
-            sums = sums + costs if rules.scores_forced else sums
             candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
         ending = eos if step >= len(request.forced) else None
         candidates = admitted(candidates, request, step, eos)
@@ -104,6 +96,24 @@ def beam_search(
     return sorted(finished, key=lambda hypothesis: -hypothesis.score)[: request.n_best]
 
 
+def _chooser(request: Request, step: int) -> Callable[[Tensor], Tensor] | None:
+    if (draws := request.draws) is None:
+        return None
+    return lambda scores: draw(scores, torch.tensor(draws.uniforms[[step]]), *draws[:3])
+
+
+def follow(model: Model, state: Any, request: Request, start: int) -> Hypothesis:
+    scores, weights = [], []
+    for last, token in itertools.pairwise([start, *request.forced]):
+        logits, state = model.step(state, torch.tensor([last]))
+        logits = logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf)
+        scores.append(log_softmax(logits)[0, token].item())
+        if request.rules.attends:
+            weights.append(model.attention(state)[0])
+    attention = torch.stack(weights).numpy() if weights else None
+    return Hypothesis(list(request.forced), sum(scores), True, scores, attention)
+
+
 @dataclass(frozen=True)
 class ReferenceBackend:
     model: Model
@@ -117,14 +127,19 @@ class ReferenceBackend:
 
     @torch.inference_mode()
     def search(self, request: Request) -> Result:
-        state = self.model.encode(torch.tensor([request.source]))
-        predicted = self.model.predict_length(state)
+        state = self.model.encode(
+            torch.tensor([request.source]), torch.tensor([len(request.source)])
+        )
+        lengths = self.model.predict_length(state)
+        predicted = None if lengths is None else lengths.item()
         if predicted is not None and math.isnan(predicted):
             raise FloatingPointError(NOT_A_NUMBER)
         length = request.target_length or predicted or 1
-        found = []
-        if request.n_best:
-            found = beam_search(self.model, state, request, length, self.start, self.eos)
+        found, start = [], self.start if request.start is None else request.start
+        if request.rules.follows:
+            found = [follow(self.model, state, request, start)]
+        elif request.n_best:
+            found = beam_search(self.model, state, request, length, start, self.eos)
         return Result(found, None if predicted is None else int(predicted))
 
 

@@ -1,4 +1,4 @@
-"""What a request may add to the plain search: a budget, and the rules of the look-alikes."""
+"""What a request may add to the plain search: a budget, sampling, and the look-alikes' rules."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,9 +25,21 @@ class Budget(NamedTuple):
     margin: float  # A candidate that is further below the best is dropped.
 
 
+class Draws(NamedTuple):
+    """A beam of 1 draws each token, after the bans and the bonus. The score stays the model's own.
+
+    The caller brings the random numbers, so a sample depends on neither batch nor back end.
+    """
+
+    temperature: float
+    top_k: int  # 0 keeps all.
+    top_p: float
+    uniforms: NDArray[np.float32]  # One for each step, from 0 up to 1.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """The reference and the native engine have all. The torch back end has `no_repeat_ngram`."""
+    """The torch back end has only `no_repeat_ngram`, `follows` and `attends`."""
 
     # Edits to a hypothesis's next token, by the tokens that it has so far.
     no_repeat_ngram: int = 0
@@ -50,6 +62,6 @@ class Rules:
     # On the step after the forced tokens, an EOS that is not the best candidate keeps its rank,
     # but becomes the token 0 with a hopeless score.
     wary_after_forced: bool = False
-    # Whether forced tokens cost their log-probability among those not banned, or nothing.
-    scores_forced: bool = False
+    follows: bool = False  # No search: see `following`.
+    attends: bool = False  # Whether following also gives the attention.
     traced: bool = False  # For a beam of 1: the native engine reports each token as it comes.

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from lenbeam.checkpoints.languages import listing, matching
-from lenbeam.checkpoints.spec import ModelSpec, WeightReader
+from lenbeam.checkpoints.spec import Architecture, WeightReader
 from lenbeam.errors import OptionError
+from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.text.codec import Codec, Frame
 from lenbeam.text.tokenizer import Tokenizer
@@ -22,7 +23,7 @@ class Network:
     """A model without its text."""
 
     name: str
-    spec: ModelSpec
+    spec: Architecture
     read: WeightReader
     paths: tuple[Path, ...] = field(default=(), kw_only=True)  # That the weights come from, if any.
 
@@ -76,6 +77,7 @@ class Checkpoint(Network):
     frame: Frame = field(default_factory=Frame)
     tags: Tags | None = None
     habits: Mapping[str, Habits] = field(default_factory=dict)  # By a task's prefix.
+    counts: LengthCounts | None = None  # Of its training data.
 
     def codec(self, task: Task) -> Codec:
         frame = self.frame

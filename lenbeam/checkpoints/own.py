@@ -1,4 +1,4 @@
-"""The folder that `lenbeam train` writes: config.json, model.safetensors, sentencepiece.model."""
+"""The folder that `lenbeam train` writes: config.json, model.safetensors and a vocabulary."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,18 +8,21 @@ import msgspec
 from safetensors.numpy import save
 
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
-from lenbeam.checkpoints.files import ModelFiles
-from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.checkpoints.files import ModelFiles, read_json
+from lenbeam.checkpoints.recurrent import RecurrentSpec
+from lenbeam.checkpoints.spec import Architecture, ModelSpec
 from lenbeam.checkpoints.stored import check_version
 from lenbeam.checkpoints.tensors import SafeTensors
 from lenbeam.errors import ModelError
+from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Alpha
 from lenbeam.text.files import write_file
-from lenbeam.text.tokenizer import SentencePieceTokenizer
+from lenbeam.text.tokenizer import SentencePieceTokenizer, Tokenizer
+from lenbeam.text.words import WordTokenizer
 
 MODEL_TYPE = "lenbeam"
-FORMAT_VERSION = 1
-VOCABULARY_FILE = "sentencepiece.model"
+FORMAT_VERSION = 2  # Version 1 has only transformers and subwords, and no counts.
+VOCABULARY_FILES = {"subwords": "sentencepiece.model", "words": "words.json"}
 WEIGHTS_FILE = "model.safetensors"
 
 
@@ -30,7 +33,26 @@ class _Config:
     source: str | None
     target: str | None
     alpha: Alpha
-    spec: ModelSpec
+    spec: dict[str, Any]
+    units: str = "subwords"
+    counts: LengthCounts | None = None
+
+
+def read_spec(fields: dict[str, Any], path: Path) -> Architecture:
+    try:
+        return msgspec.convert(fields, RecurrentSpec if "cell" in fields else ModelSpec)
+    except msgspec.ValidationError as error:
+        raise ModelError(f"{path} is damaged: {error}") from None
+
+
+def units_of(tokenizer: Tokenizer) -> str:
+    return "words" if isinstance(tokenizer, WordTokenizer) else "subwords"
+
+
+def open_vocabulary(path: Path) -> Tokenizer:
+    if path.name == VOCABULARY_FILES["words"]:
+        return read_json(path, WordTokenizer)
+    return SentencePieceTokenizer(path)
 
 
 def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
@@ -38,16 +60,19 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
     check_version(path, stored.get("format_version"), FORMAT_VERSION)
     try:
         config = msgspec.convert(stored, _Config)
-    except msgspec.ValidationError as error:
+        vocabulary = VOCABULARY_FILES[config.units]
+    except (msgspec.ValidationError, KeyError) as error:
         raise ModelError(f"{path} is damaged: {error}") from None
-    tensors, shapes = SafeTensors([files.require(WEIGHTS_FILE)]), config.spec.weight_shapes()
+    spec = read_spec(config.spec, path)
+    tensors, shapes = SafeTensors([files.require(WEIGHTS_FILE)]), spec.weight_shapes()
     return Checkpoint(
         files.name,
-        config.spec,
+        spec,
         lambda name: tensors.read(name, shapes[name]),
-        SentencePieceTokenizer(files.require(VOCABULARY_FILE)),
+        open_vocabulary(files.require(vocabulary)),
         (Task(config.source, config.target, ""),),
         config.alpha,
+        counts=config.counts,
         paths=tensors.paths,
     )
 
@@ -57,5 +82,10 @@ def write(folder: Path, checkpoint: Checkpoint) -> None:
     spec, (task,) = checkpoint.spec, checkpoint.tasks
     weights = {name: checkpoint.read(name) for name in spec.weight_shapes()}
     write_file(folder / WEIGHTS_FILE, save(weights))
-    config = _Config(MODEL_TYPE, FORMAT_VERSION, task.source, task.target, checkpoint.alpha, spec)
-    write_file(folder / "config.json", msgspec.json.format(msgspec.json.encode(config)) + b"\n")
+    units = units_of(checkpoint.tokenizer)
+    facts = task.source, task.target, checkpoint.alpha, msgspec.to_builtins(spec), units
+    config = msgspec.to_builtins(_Config(MODEL_TYPE, FORMAT_VERSION, *facts))
+    config["counts"] = 0
+    # The counts, which come last, are hundreds of numbers and stay on one line.
+    text = msgspec.json.format(msgspec.json.encode(config)).removesuffix(b"0\n}")
+    write_file(folder / "config.json", text + msgspec.json.encode(checkpoint.counts) + b"\n}\n")

@@ -13,6 +13,7 @@ from lenbeam.length.spec import CLASSES, HeadSpec
 Array = NDArray[np.float32]
 # Reads one weight, by its name in `ModelSpec.weight_shapes`, into an array that the caller owns.
 WeightReader = Callable[[str], Array]
+Shapes = dict[str, tuple[int, ...]]
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
 # Ranges are checked where a file is read.
 Size = Annotated[int, Meta(ge=1, le=1 << 20)]
@@ -23,20 +24,74 @@ CONNECTION_SCALE = 1 / 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSpec:
-    """An encoder-decoder transformer. lenbeam/nn/transformer.py defines what each field does."""
+class Interface:
+    """All that a search knows of a model."""
 
     vocabulary: Size
     source_vocabulary: Size | None = None  # Only if the encoder has embeddings of its own.
-    width: Size
-    heads: Size
-    head_width: Size
-    hidden_width: Size
-    encoder_layers: Annotated[int, Meta(ge=1, le=1024)]
-    decoder_layers: Annotated[int, Meta(ge=0, le=1024)]  # With none, it only predicts lengths.
     # In tokens, with EOS. With absolute positions, these are the sizes of the position tables.
     max_source: Size
     max_target: Size
+    start: int
+    eos: int
+    pad: int
+    unknown: int | None
+
+    def __post_init__(self) -> None:
+        if not all(0 <= token < self.vocabulary for token in (self.start, self.eos, self.pad)):
+            raise ValueError("a special token lies outside the vocabulary")
+
+    def source_tokens(self) -> int:
+        return self.source_vocabulary or self.vocabulary
+
+    def translates(self) -> bool:
+        return True
+
+    def attends(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture(Interface):
+    """What lenbeam's transformer and its recurrent model share."""
+
+    width: Size
+    encoder_layers: Annotated[int, Meta(ge=1, le=1024)]
+    decoder_layers: Annotated[int, Meta(ge=0, le=1024)]  # With none, it only predicts lengths.
+    embedding_scale: float = 1.0
+    length_head: HeadSpec | None = None
+    cross_concat: bool = False  # Whether every decoder layer also reads the head's scores.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.cross_concat and self.length_head is None:
+            raise ValueError("cross_concat needs a length_head")
+
+    def translates(self) -> bool:
+        return self.decoder_layers > 0
+
+    def weight_shapes(self) -> Shapes:
+        """Every weight of such a model. A matrix is [outputs, inputs]."""
+        width = self.width
+        shapes: Shapes = {"embedding.weight": (self.vocabulary, width)}
+        if self.source_vocabulary:
+            shapes["source_embedding.weight"] = (self.source_vocabulary, width)
+        if self.length_head:
+            head = self.length_head.weight_shapes(width)
+            shapes |= {f"length_head.{name}": shape for name, shape in head.items()}
+        for layer in range(self.decoder_layers if self.cross_concat else 0):
+            shapes[f"decoder.layers.{layer}.connection.weight"] = (width, width + CLASSES)
+            shapes[f"decoder.layers.{layer}.connection.bias"] = (width,)
+        return shapes
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec(Architecture):
+    """An encoder-decoder transformer. lenbeam/nn/transformer.py defines what each field does."""
+
+    heads: Size
+    head_width: Size
+    hidden_width: Size
 
     norm: Literal["rms", "layer"]
     norm_epsilon: float
@@ -56,29 +111,11 @@ class ModelSpec:
     output_bias: bool = False
     tied_output: bool = True
 
-    embedding_scale: float = 1.0
     attention_scale: float = 1.0
     output_scale: float = 1.0
 
-    start: int
-    eos: int
-    pad: int
-    unknown: int | None
-
     # Endings of the names of matrices that int8 would ruin.
     keep_float32: tuple[str, ...] = ()
-
-    length_head: HeadSpec | None = None
-    cross_concat: bool = False  # Whether every decoder layer also reads the head's scores.
-
-    def __post_init__(self) -> None:
-        if not all(0 <= token < self.vocabulary for token in (self.start, self.eos, self.pad)):
-            raise ValueError("a special token lies outside the vocabulary")
-        if self.cross_concat and self.length_head is None:
-            raise ValueError("cross_concat needs a length_head")
-
-    def source_tokens(self) -> int:
-        return self.source_vocabulary or self.vocabulary
 
     def stacks(self) -> list[tuple[str, int, int]]:
         """The name, the layer count and the longest sequence of the encoder and the decoder."""
@@ -87,10 +124,9 @@ class ModelSpec:
             ("decoder", self.decoder_layers, self.max_target),
         ]
 
-    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
-        """Every weight of such a model. A matrix is [outputs, inputs]."""
+    def weight_shapes(self) -> Shapes:
         width, inner = self.width, self.heads * self.head_width
-        shapes: dict[str, tuple[int, ...]] = {"embedding.weight": (self.vocabulary, width)}
+        shapes = super().weight_shapes()
 
         def add(name: str, shape: tuple[int, ...], biased: bool) -> None:
             shapes[f"{name}.weight"] = shape
@@ -120,14 +156,7 @@ class ModelSpec:
                     add(f"{prefix}.norm", (width,), self.norm == "layer")
                     for matrix, shape in matrices.items():
                         add(f"{prefix}.{matrix}", shape, self.biases)
-                if self.cross_concat and stack == "decoder":
-                    add(f"decoder.layers.{layer}.connection", (width, width + CLASSES), True)
 
-        if self.length_head:
-            head = self.length_head.weight_shapes(width)
-            shapes |= {f"length_head.{name}": shape for name, shape in head.items()}
-        if self.source_vocabulary:
-            shapes["source_embedding.weight"] = (self.source_vocabulary, width)
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)
         if self.output_bias:

@@ -54,9 +54,9 @@ def read_stored(
 
 
 def check_version(path: Path, found: Any, known: int) -> None:
-    if found != known:
+    if found not in range(1, known + 1):
         raise ModelError(
-            f"{path} has format version {found!r}, and this lenbeam reads version {known}; "
+            f"{path} has format version {found!r}, and this lenbeam reads up to version {known}; "
             "a newer lenbeam may read it"
         )
 

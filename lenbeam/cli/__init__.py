@@ -9,9 +9,12 @@ from types import FrameType
 import click
 
 from lenbeam import __version__
+from lenbeam.cli.attention import attention
+from lenbeam.cli.average import average
 from lenbeam.cli.evaluate import evaluate
 from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
+from lenbeam.cli.score import score
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
@@ -26,7 +29,7 @@ def lenbeam() -> None:
     """Fast beam search for translation models."""
 
 
-for command in (translate, fit_length, train, evaluate, info):
+for command in (translate, score, attention, fit_length, train, average, evaluate, info):
     lenbeam.add_command(command)
 
 

@@ -10,15 +10,17 @@ from lenbeam.cli.shared import (
     FILE,
     CommandWithLists,
     engine_options,
+    models_options,
     search_options,
     task_options,
 )
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
 from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted, choose_policy
-from lenbeam.opening import load_pipeline, require_extra
+from lenbeam.opening import load_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
+from lenbeam.placement import require_extra
 from lenbeam.text.files import LineError, writing
 from lenbeam.text.parallel import read_parallel
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=CommandWithLists)
+@models_options
 @task_options
 @click.option("--source", "source_file", type=FILE, metavar="FILE", required=True)
 @click.option("--reference", type=FILE, metavar="FILE", required=True)
@@ -92,13 +95,15 @@ def evaluate(
 def _searches(
     pipeline: Pipeline, names: tuple[str, ...], beam: int, alpha: float | None
 ) -> dict[str, SearchOptions]:
-    if not names and pipeline.spec.decoder_layers:
+    if not names and pipeline.spec.translates():
         names = ("norm", "predicted") if pipeline.head or alpha is not None else ("norm",)
     if alpha is not None and "predicted" not in names:
         raise OptionError("--alpha belongs to the length policy 'predicted'")
     searches = {}
     for name in names:
-        policy = choose_policy(Predicted(alpha) if name == "predicted" else name, pipeline.alpha)
+        policy = choose_policy(
+            Predicted(alpha) if name == "predicted" else name, pipeline.alpha, pipeline.counts
+        )
         searches[name] = SearchOptions(policy=policy, beam=beam)
         searches[name].check(pipeline.spec.max_target)
     return searches

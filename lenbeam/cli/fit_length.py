@@ -9,12 +9,12 @@ import click
 
 from lenbeam import machine
 from lenbeam.checkpoints import load_checkpoint
-from lenbeam.cli.shared import FILE, CommandWithLists, task_options, threads_option
+from lenbeam.cli.shared import FILE, CommandWithLists, model_option, task_options, threads_option
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.length.predictor import Predictor
 from lenbeam.length.spec import HeadKind
-from lenbeam.opening import require_extra
 from lenbeam.options import check_threads
+from lenbeam.placement import require_extra
 from lenbeam.progress import say
 from lenbeam.text.parallel import read_parallel
 
@@ -26,6 +26,7 @@ def _files(*names: str, **settings: Any) -> Callable[[Any], Any]:
 
 
 @click.command(cls=CommandWithLists)
+@model_option
 @task_options
 @_files("--source", "sources", required=True, help="Sentences, one a line.")
 @_files("--target", "targets", required=True, help="Their translations, in the same order.")

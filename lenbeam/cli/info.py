@@ -6,7 +6,7 @@ import click
 
 from lenbeam import __version__, _native, machine
 from lenbeam.errors import OptionError
-from lenbeam.opening import require_extra
+from lenbeam.placement import require_extra
 
 
 @click.command()

@@ -8,6 +8,7 @@ import click
 
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy, Predicted
+from lenbeam.opening import ENSEMBLES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path)
@@ -22,8 +23,27 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return add
 
 
+model_option = click.option(
+    "--model", required=True, help="A name on the Hugging Face hub, or a folder."
+)
+models_options = _together(
+    click.option(
+        "--model",
+        required=True,
+        multiple=True,
+        help="A name on the Hugging Face hub, or a folder. Give it several times for an ensemble.",
+    ),
+    click.option(
+        "--weight",
+        "weights",
+        type=float,
+        multiple=True,
+        callback=lambda context, option, weights: weights or None,
+        help="Once for each --model.  [default: equal]",
+    ),
+    click.option("--ensemble", type=click.Choice(ENSEMBLES), default="linear", show_default=True),
+)
 task_options = _together(
-    click.option("--model", required=True, help="A name on the Hugging Face hub, or a folder."),
     click.option("--from", "source", metavar="CODE", help="The source language."),
     click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
     click.option("--prefix", help="A task prefix of your own, in place of --from and --to."),
@@ -31,7 +51,7 @@ task_options = _together(
 threads_option = click.option(
     "--threads", type=int, help="[default: the cores that this process may use]"
 )
-# With task_options, these are the arguments of a Translator.
+# With models_options and task_options, these are the arguments of a Translator.
 engine_options = _together(
     click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),
     click.option(

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lenbeam.cli.shared import FILE
-from lenbeam.opening import require_extra
+from lenbeam.placement import require_extra
 from lenbeam.training.config import read_config
 
 

@@ -3,26 +3,38 @@
 import functools
 import io
 import math
+from pathlib import Path
 from typing import Any
 
 import click
 
-from lenbeam.cli.shared import engine_options, search_options, task_options, with_alpha
+from lenbeam.cli.shared import (
+    FILE,
+    engine_options,
+    models_options,
+    search_options,
+    task_options,
+    with_alpha,
+)
 from lenbeam.errors import OptionError
 from lenbeam.jobs.files import Engine, FileJob
 from lenbeam.jobs.places import STANDARD_STREAM, find_places
 from lenbeam.jobs.streaming import translate_stream
 from lenbeam.length.policies import POLICIES
-from lenbeam.opening import load_pipeline, require_extra
-from lenbeam.options import MAX_CHARS, check_count
+from lenbeam.opening import load_pipeline
+from lenbeam.options import MAX_CHARS, Sampling, check_count
+from lenbeam.placement import require_extra
+from lenbeam.text.dictionary import read_dictionary
 from lenbeam.text.formats import FORMATS, format_of
 from lenbeam.text.formats.document import Settings
 
 # The formats to which an option belongs.
 BELONGS = {"--field": {"jsonl"}, "--output-field": {"jsonl"}, "--max-cps": {"srt", "vtt"}}
+SAMPLING = ("temperature", "top_k", "top_p", "seed")
 
 
 @click.command()
+@models_options
 @task_options
 @click.option(
     "-i",
@@ -64,6 +76,13 @@ BELONGS = {"--field": {"jsonl"}, "--output-field": {"jsonl"}, "--max-cps": {"srt
 @click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
 @click.option("--isometric", is_flag=True, help="Stay within 10% of the source's characters.")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
+@click.option("--replace-unknown", is_flag=True, help="Copy the source word in place of <unk>.")
+@click.option("--dictionary", type=FILE, metavar="FILE", help="The same, but look it up first.")
+@click.option("--sample", is_flag=True, help="Draw each token. The next four options imply it.")
+@click.option("--temperature", type=float, help="[default: 1]")
+@click.option("--top-k", type=int, help="Draw from so many of the likeliest tokens.")
+@click.option("--top-p", type=float, help="Draw from the likeliest that have this share.")
+@click.option("--seed", type=int, help="Draw the same samples each time.")
 @click.option("--no-split", is_flag=True, help="Give each line to the model as it is.")
 @click.option("--resume", is_flag=True, help="Carry on from where a stopped run got to.")
 @click.option(
@@ -88,6 +107,9 @@ def translate(
     max_cps: float | None,
     isometric: bool,
     allow_unknown: bool,
+    replace_unknown: bool,
+    dictionary: Path | None,
+    sample: bool,
     no_split: bool,
     resume: bool,
     ray: str | None,
@@ -105,6 +127,10 @@ def translate(
         if model["device"] != "cpu":
             raise OptionError("--ray translates on CPUs only")
 
+    drawing = {key: value for key in SAMPLING if (value := model.pop(key)) is not None}
+    sampling = Sampling(**drawing) if sample or drawing else None
+    words = read_dictionary(dictionary) if dictionary else {} if replace_unknown else None
+
     pipeline = load_pipeline(**model)
     options = pipeline.options(
         with_alpha(length, alpha),
@@ -114,6 +140,8 @@ def translate(
         allow_unknown=allow_unknown,
         split=not no_split,
         isometric=isometric,
+        sampling=sampling,
+        dictionary=words,
     )
     engine: Engine = functools.partial(translate_stream, pipeline, options=options)
     if ray is not None:

@@ -7,11 +7,13 @@ from functools import cached_property
 
 from lenbeam.backends import Hypothesis, Request, Result
 from lenbeam.backends.rules import Budget, Rules
-from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.checkpoints.spec import Interface
 from lenbeam.decoding import guard
+from lenbeam.decoding.attention import replace_unknown
+from lenbeam.decoding.members import Members
 from lenbeam.decoding.rounds import Decoding
-from lenbeam.options import SearchOptions
-from lenbeam.results import Flag
+from lenbeam.options import Sampling, SearchOptions
+from lenbeam.results import Attention, Flag
 from lenbeam.text.codec import Codec
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.readable import Reader
@@ -26,6 +28,7 @@ class Draft:
     log_probability: float = 0.0
     length: int = 0
     flags: frozenset[Flag] = frozenset()
+    attention: tuple[Attention, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,18 @@ class Sentence:
     """With no `reader`, the segment goes to the model as it is, and the model's word is final."""
 
     segment: Segment
-    spec: ModelSpec
-    codec: Codec
+    members: Members
     options: SearchOptions
     reader: Reader | None = None
     style: str = STYLES[0]
+
+    @property
+    def spec(self) -> Interface:
+        return self.members.spec
+
+    @property
+    def codec(self) -> Codec:
+        return self.members.codec
 
     @cached_property
     def _protected(self) -> Protected | None:
@@ -64,11 +74,11 @@ class Sentence:
         unwanted = [spec.pad] if options.allow_unknown else [spec.pad, spec.unknown]
         cap = options.cap(len(self.source), spec.max_target)
         return Request(
-            self.source,
+            self.members.joined(self.shown, self.source),
             options.beam,
             options.n_best and options.beam,  # The rest cost nothing, and may serve.
             tuple(token for token in unwanted if token is not None and token != spec.eos),
-            options.policy.tables(cap, min_length=options.min_length),
+            options.policy.for_source(self.size()).tables(cap, min_length=options.min_length),
             length,
             frame.start,
             frame.forced,
@@ -80,7 +90,7 @@ class Sentence:
         self, request: Request, result: Result, expected: guard.Expectation | None = None
     ) -> Iterator[Draft]:
         for found in result.hypotheses:
-            text = written = self.codec.decode(found.tokens)
+            text = written = self._written(found)
             length = len(found.tokens) + (not found.capped)
             flags = guard.faults(self.shown, written, length, expected) if expected else set()
             if found.capped:
@@ -91,13 +101,37 @@ class Sentence:
                     flags.add(Flag.SPAN_GUESSED)
             plain = _log_probability(found, request, result)
             score = plain if request.budget else found.score
-            yield Draft(text, written, score, plain, length, frozenset(flags))
+            yield Draft(
+                text, written, score, plain, length, frozenset(flags), self._attention(found)
+            )
+
+    def _written(self, found: Hypothesis) -> str:
+        if self.options.dictionary is not None and found.attention is not None:
+            return replace_unknown(self.codec, self.shown, found, self.options.dictionary)
+        return self.codec.decode(found.tokens)
+
+    def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:
+        if not self.options.attention or found.attention is None:
+            return ()
+        source = self.codec.source_pieces(self.shown)
+        weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
+        return (Attention(source, self.codec.target_pieces(found.whole(self.spec.eos)), weights),)
+
+    def _sample(self, sampling: Sampling, length: float | None) -> Decoding["Decoded"]:
+        """In the order of their drawing, and unguarded: a choice among them would be a bias."""
+        plain = self.request(replace(self.options, beam=1), length)
+        cap, numbers = len(plain.tables.scale), range(self.options.n_best)
+        results = yield [replace(plain, draws=sampling.draws(self.source, n, cap)) for n in numbers]
+        drafts = [draft for result in results for draft in self.drafts(plain, result)]
+        return Decoded(self, drafts, results[0].predicted_length)
 
     def decode(self, length: float | None, wanted: int) -> Decoding["Decoded"]:
         """Gives up to `wanted` drafts. `length` takes the place of the predicted one."""
         options = self.options
         if not self.source:
             return Decoded(self, [Draft(self.segment.text)], None)
+        if options.sampling:
+            return (yield from self._sample(options.sampling, length))
         (result,) = yield [request := self.request(options, length)]
         # The caller's own lengths overrule the guard's.
         guarded = self.reader and length is None and options.min_length == 1
@@ -113,7 +147,7 @@ class Sentence:
 
         if drafts and Flag.SPAN_GUESSED in drafts[0].flags:
             other = replace(self, style=STYLES[1])
-            if len(other.source) <= self.spec.max_source:
+            if not self.members.fault(other.shown, other.source):
                 best = best.better(other, (yield from again(other, other.request(options, length))))
         if expected and drafts and (faults := best.drafts[0].flags & {Flag.TOO_SHORT, Flag.LOOP}):
             sentence = best.sentence

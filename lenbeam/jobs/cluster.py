@@ -55,9 +55,8 @@ def translate_on_ray(
         if not (workers := sum(count // threads for count in cores)):
             raise OptionError(f"no machine of the cluster at {address} has {threads} cores")
         paths = {
-            k: Path(model[k]).resolve()
-            for k in ("model", "predictor")
-            if model[k] and Path(model[k]).exists()
+            "model": list(map(_absolute, model["model"])),
+            "predictor": _absolute(model["predictor"]),
         }
         arguments = model | paths | {"threads": threads}, options
         shares = iter(lambda: list(itertools.islice(orders, SHARE)), [])
@@ -83,6 +82,10 @@ def translate_on_ray(
         raise LenbeamError(f"the cluster at {address} failed: {cause}") from None
     finally:
         ray.shutdown()
+
+
+def _absolute(name: str | Path | None) -> str | Path | None:
+    return Path(name).resolve() if name and Path(name).exists() else name
 
 
 def _connect(address: str) -> Any:

@@ -15,13 +15,16 @@ from lenbeam.errors import LenbeamError, ModelError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.compare import measure_lengths
 from lenbeam.evaluation.lengths import TOLERANCE, accuracy, average_ratio
+from lenbeam.length.counts import LengthCounts
 from lenbeam.length.heads import ConvHead, Head, make_head
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.predictor import Facts, Predictor, fingerprint
 from lenbeam.length.smoothing import fix_smooth_output
 from lenbeam.length.spec import HeadKind, HeadSpec
-from lenbeam.nn.transformer import Transformer
-from lenbeam.opening import Placement, open_pipeline
+from lenbeam.nn.architectures import load_model
+from lenbeam.nn.encoder_decoder import EncoderDecoder
+from lenbeam.opening import open_pipeline
+from lenbeam.placement import Placement
 from lenbeam.progress import say, say_nothing
 from lenbeam.text.parallel import ParallelText
 from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus, make_batches
@@ -47,7 +50,7 @@ class Features:
     A frozen model's embeddings may be a hundred times the size of its encoder's output.
     """
 
-    def __init__(self, model: Transformer, train: Encoded) -> None:
+    def __init__(self, model: EncoderDecoder, train: Encoded) -> None:
         self._model = model
         tokens = torch.tensor(train.corpus.source.tokens, dtype=torch.long)
         sample = torch.randperm(len(tokens))[:20_000]
@@ -81,15 +84,16 @@ def fit_predictor(
     train, dev = _corpora(checkpoint, task, text, dev_text, max_pairs)
     sizes = np.maximum(train.source.sizes - checkpoint.codec(task).overhead(), 1)
     spec = HeadSpec(kind, average_ratio(sizes, train.target.sizes))
-    model = Transformer.load(checkpoint.spec, checkpoint.read).requires_grad_(False)
+    model = load_model(checkpoint).requires_grad_(False)
     head = fit_head(spec, model, _encode(model, train), _encode(model, dev))
 
     weights = {name: value.numpy() for name, value in head.state_dict().items()}
-    facts = Facts(spec, DEFAULT_ALPHA, checkpoint.name, fingerprint(checkpoint), task)
+    counts = LengthCounts.of(sizes, train.target.sizes)
+    facts = Facts(spec, DEFAULT_ALPHA, checkpoint.name, fingerprint(checkpoint), task, counts)
     pipeline = open_pipeline(
         checkpoint, task, Predictor(facts, weights), Placement(threads=threads)
     )
-    if checkpoint.spec.decoder_layers:
+    if checkpoint.spec.translates():
         facts = replace(facts, alpha=tune_alpha(pipeline, dev.text))
     found = measure_lengths(pipeline, dev.text).accuracies()
     say(
@@ -99,7 +103,7 @@ def fit_predictor(
     return Predictor(facts, weights)
 
 
-def fit_head(spec: HeadSpec, model: Transformer, train: Encoded, dev: Encoded) -> Head:
+def fit_head(spec: HeadSpec, model: EncoderDecoder, train: Encoded, dev: Encoded) -> Head:
     """The running average of the weights, at the epoch with the least loss on `dev`."""
     features, random = Features(model, train), np.random.default_rng(SEED)
     sizes, lengths = train.corpus.source.sizes, torch.from_numpy(train.corpus.target.sizes)
@@ -171,7 +175,7 @@ def _corpora(
 
 
 @torch.no_grad()
-def _encode(model: Transformer, corpus: Corpus) -> Encoded:
+def _encode(model: EncoderDecoder, corpus: Corpus) -> Encoded:
     source = corpus.source
     outputs = torch.empty(len(source.tokens), model.spec.width, dtype=torch.bfloat16)
     for indices in tqdm(make_batches(source.sizes, ENCODER_BATCH_TOKENS), "encoding", disable=None):

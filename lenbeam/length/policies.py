@@ -7,7 +7,7 @@ The predicted length is known only once a back end has run the encoder. So its t
 every L, is left to the back end: it lowers each bonus by `length_weight * ln(predicted length)`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Annotated, NamedTuple
 
@@ -16,6 +16,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from lenbeam.errors import OptionError
+from lenbeam.length.counts import LengthCounts
 
 Lengths = NDArray[np.float64]
 DEFAULT_ALPHA = 10.0
@@ -33,6 +34,10 @@ class Tables(NamedTuple):
 
 
 class Policy:
+    def for_source(self, size: int) -> "Policy":
+        """For a source of so many tokens, with EOS and without a task's prefix."""
+        return self
+
     def length_weight(self) -> float:
         return 0.0
 
@@ -121,11 +126,31 @@ class Predicted(Policy):
         return self.length_weight() * np.log(lengths)
 
 
+@dataclass(frozen=True)
+class Prior(Policy):
+    """Adds weight * ln P(L | the source's length), by the counts of the model or its predictor."""
+
+    weight: float = 1.0
+    _counts: LengthCounts | None = field(default=None, repr=False, kw_only=True)
+    _size: int = field(default=1, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        _check("weight", self.weight, 0, 1000)
+
+    def for_source(self, size: int) -> Policy:
+        return replace(self, _size=size)
+
+    def offset(self, lengths: Lengths) -> Lengths:
+        assert self._counts is not None
+        return self.weight * self._counts.log_probabilities(self._size, len(lengths))
+
+
 POLICIES: dict[str, type[Policy]] = {
     "none": NoPenalty,
     "norm": Norm,
     "gnmt": GNMT,
     "reward": Reward,
+    "prior": Prior,
     "predicted": Predicted,
 }
 
@@ -134,7 +159,11 @@ NO_PREDICTOR = "this model has no length predictor for this task: `lenbeam fit-l
 
 
 def choose_policy(
-    length: str | Policy, tuned_alpha: float | None, *, lengths_given: bool = False
+    length: str | Policy,
+    tuned_alpha: float | None,
+    counts: LengthCounts | None = None,
+    *,
+    lengths_given: bool = False,
 ) -> Policy:
     """The policy that a caller's `length` stands for. With no predictor, there is no alpha."""
     if length == "auto":
@@ -150,4 +179,11 @@ def choose_policy(
         return Predicted(tuned_alpha) if length.alpha is None else length
     if lengths_given and not isinstance(length, Predicted):
         raise OptionError("target_lengths is used only by the length policy 'predicted'")
+    if isinstance(length, Prior):
+        if counts is None:
+            raise OptionError(
+                "the length policy 'prior' needs length counts, and this model has none: "
+                "`lenbeam fit-length` and `lenbeam train` store them"
+            )
+        return replace(length, _counts=counts)
     return length

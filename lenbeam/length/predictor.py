@@ -10,11 +10,12 @@ from lenbeam.checkpoints.checkpoint import Network, Task
 from lenbeam.checkpoints.spec import Array
 from lenbeam.checkpoints.stored import read_stored, write_stored
 from lenbeam.errors import ModelError
+from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Alpha
 from lenbeam.length.spec import HeadSpec
 
 KIND = "length predictor"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no counts.
 SHIPPED = Path(__file__).with_name("shipped")
 
 
@@ -25,6 +26,7 @@ class Facts:
     model: str  # For messages. A model may be renamed or copied, so the fingerprint decides.
     fingerprint: str
     task: Task
+    counts: LengthCounts | None = None
 
 
 @dataclass(frozen=True)

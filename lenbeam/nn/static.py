@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lenbeam.backends.torch.dynamic import autocast
 from lenbeam.backends.torch.state import Rows, Shape
 from lenbeam.checkpoints.spec import CONNECTION_SCALE
 from lenbeam.length.heads import ConvHead, ConvPool
@@ -55,6 +56,8 @@ class Cache(NamedTuple):
 class StaticTransformer:
     """It takes `model` for its own, and changes it."""
 
+    is_static = True
+
     @torch.no_grad()
     def __init__(
         self,
@@ -66,9 +69,7 @@ class StaticTransformer:
     ) -> None:
         spec = model.spec
         self.device, self.dtype = device, dtype
-        self.vocabulary, self.start, self.eos = spec.vocabulary, spec.start, spec.eos
-        self.max_source, self.max_target = spec.max_source, spec.max_target
-        self._spec, self._attend = spec, attend
+        self.spec, self._attend = spec, attend
 
         output = model.embedding.weight if model.output_weight is None else model.output_weight
         # What all tokens share shifts every logit alike, and would use up half precision's digits.
@@ -89,13 +90,13 @@ class StaticTransformer:
         self._stacked = [_stack(layer.self_attention) for layer in model.decoder.each_layer]
 
     def slot_bytes(self, shape: Shape) -> int:
-        spec = self._spec
+        spec = self.spec
         position = spec.decoder_layers * 2 * spec.heads * spec.head_width * self.dtype.itemsize
         row = shape.target * (position + 12) + 8 * spec.vocabulary  # With the search's own.
         return shape.beam * row + shape.source * position
 
     def allocate(self, shape: Shape) -> Cache:
-        spec = self._spec
+        spec = self.spec
         first, last = (spec.decoder_layers, shape.slots), (2, spec.heads, spec.head_width)
         with self.device:
             return Cache(
@@ -106,21 +107,21 @@ class StaticTransformer:
             )
 
     def encode(self, cache: Cache, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
-        with self._precision():
+        with autocast(self.device, self.dtype):
             state = self._model.encode(source, sizes)
             cache.sizes[slots] = sizes
             for index, layer in enumerate(self._model.decoder.each_layer):
                 memory = state.source[index].permute(1, 3, 0, 2, 4)
                 cache.source[index, :, 0, : source.shape[1]][slots] = memory
-                if self._spec.cross_concat and state.own_prediction:
+                if self.spec.cross_concat and state.own_prediction:
                     scores = state.own_prediction.scores * CONNECTION_SCALE
-                    weight = layer.connection.weight[:, self._spec.width :]
+                    weight = layer.connection.weight[:, self.spec.width :]
                     share = functional.linear(scores, weight, layer.connection.bias)
                     cache.connections[index][slots] = share.float()
         return state.prediction.lengths() if state.prediction else None
 
     def step(self, cache: Cache, rows: Rows) -> Tensor:
-        spec, decoder = self._spec, self._model.decoder
+        spec, decoder = self.spec, self._model.decoder
         x = self._model.embedding(rows.tokens) * spec.embedding_scale
         if spec.positions == "absolute":
             x = x + decoder.position_rows(rows.tokens, rows.positions[:, None])
@@ -128,7 +129,7 @@ class StaticTransformer:
         lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
         heads, scale = (spec.heads, spec.head_width), spec.attention_scale
 
-        with self._precision():
+        with autocast(self.device, self.dtype):
             x = decoder.embedding_norm(x)
             for index, layer in enumerate(decoder.each_layer):
                 own, cross = layer.self_attention, layer.cross_attention
@@ -147,12 +148,16 @@ class StaticTransformer:
                 x = layer.feed_forward(cross.end(x, mixed.flatten(2)))
                 if spec.cross_concat:
                     x = _connect(layer, x, cache.connections[index][rows.slots])
+            self._last_queries = queries
             x = decoder.final_norm(x).flatten(0, 1)
             return functional.linear(x, self._output, self._output_bias)[:, : spec.vocabulary]
 
-    def _precision(self) -> torch.autocast:
-        half = self.dtype != torch.float32
-        return torch.autocast(self.device.type, self.dtype if half else None, half, False)
+    def attention(self, cache: Cache) -> Tensor:
+        keys = cache.source[-1, :, 0, :, 0].float()
+        scores = torch.einsum("shw,sphw->shp", self._last_queries[:, 0].float(), keys)
+        unwritten = torch.arange(keys.shape[1], device=self.device) >= cache.sizes[:, None, None]
+        scores = scores.masked_fill(unwritten, -torch.inf) * self.spec.attention_scale
+        return scores.softmax(dim=2).mean(dim=1)
 
 
 def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:

@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.checkpoints.spec import CONNECTION_SCALE, ModelSpec, WeightReader
-from lenbeam.length.heads import Head, Prediction, make_head
-from lenbeam.length.predictor import Predictor
+from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length.spec import CLASSES
+from lenbeam.nn.encoder_decoder import (
+    Connection,
+    EncoderDecoder,
+    State,
+    padding_bias,
+    select_source,
+)
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -25,13 +29,10 @@ KeysValues = Tensor  # [2, batch, heads, length, head width]
 
 
 @dataclass(frozen=True)
-class DecoderState:
+class DecoderState(State):
     """A batch of one source serves any number of rows."""
 
     source: list[KeysValues]  # For each layer.
-    source_bias: Tensor  # [batch, 1, 1, source length]: minus infinity at padding.
-    own_prediction: Prediction | None  # Of the head that the model was trained with.
-    prediction: Prediction | None  # A predictor's if it has one, else the same.
     past: list[KeysValues] | None = None
 
 
@@ -71,10 +72,11 @@ class Attention(Block):
     def keys_values(self, x: Tensor) -> KeysValues:
         return torch.stack([self.split_heads(self.key(x)), self.split_heads(self.value(x))])
 
-    def attend(self, x: Tensor, memory: KeysValues, bias: Tensor) -> Tensor:
+    def attend(self, x: Tensor, memory: KeysValues, bias: Tensor) -> tuple[Tensor, Tensor]:
+        """The result, and the weights [batch, heads, queries, keys]."""
         scores = self.split_heads(self.query(x)) @ memory[0].mT * self.spec.attention_scale
         weights = (scores + bias).softmax(dim=-1)
-        return (weights @ memory[1]).transpose(1, 2).flatten(2)
+        return (weights @ memory[1]).transpose(1, 2).flatten(2), weights
 
 
 class SelfAttention(Attention):
@@ -85,12 +87,13 @@ class SelfAttention(Attention):
         memory = self.keys_values(normed)
         if past is not None:
             memory = torch.cat([past, memory], dim=3)
-        return self.end(x, self.attend(normed, memory, bias)), memory
+        return self.end(x, self.attend(normed, memory, bias)[0]), memory
 
 
 class CrossAttention(Attention):
-    def forward(self, x: Tensor, source: KeysValues, bias: Tensor) -> Tensor:
-        return self.end(x, self.attend(self.begin(x), source, bias))
+    def forward(self, x: Tensor, source: KeysValues, bias: Tensor) -> tuple[Tensor, Tensor]:
+        mixed, weights = self.attend(self.begin(x), source, bias)
+        return self.end(x, mixed), weights
 
 
 class FeedForward(Block):
@@ -103,18 +106,6 @@ class FeedForward(Block):
         normed = self.begin(x)
         hidden = ACTIVATIONS[self.spec.activation](self.hidden(normed))
         return self.end(x, hidden if self.linear is None else hidden * self.linear(normed))
-
-
-class Connection(nn.Linear):
-    """Cross-concat: a linear layer on a decoder layer's output joined with the head's scores.
-
-    Its weights hold its difference from the identity, which suits both weight decay and int8.
-    """
-
-    def connect(self, x: Tensor, scores: Tensor) -> Tensor:
-        scores = (scores.detach() * CONNECTION_SCALE)[:, None].expand(*x.shape[:2], -1)
-        total: Tensor = x + self(torch.cat([x, scores], dim=2))
-        return total
 
 
 class Layer(nn.Module):
@@ -164,88 +155,57 @@ class Stack(nn.Module):
         return rows * (tokens != self.spec.pad)[..., None] if self.spec.unplaced_pad else rows
 
 
-class Transformer(nn.Module):
+class Transformer(EncoderDecoder):
+    spec: ModelSpec
+
     def __init__(self, spec: ModelSpec, dropout: float = 0.0) -> None:
-        super().__init__()
-        self.spec = spec
-        self.embedding = nn.Embedding(spec.vocabulary, spec.width)
-        self.source_embedding = (
-            nn.Embedding(spec.source_vocabulary, spec.width) if spec.source_vocabulary else None
-        )
+        super().__init__(spec)
         self.encoder = Stack(spec, spec.encoder_layers, spec.max_source, is_decoder=False)
         self.decoder = Stack(spec, spec.decoder_layers, spec.max_target, is_decoder=True)
         self.output_weight = (
             None if spec.tied_output else nn.Parameter(torch.randn_like(self.embedding.weight))
         )
         self.output_bias = nn.Parameter(torch.zeros(spec.vocabulary)) if spec.output_bias else None
-        for module in self.modules():
-            if isinstance(module, nn.Dropout):
-                module.p = dropout
-        self.length_head = make_head(spec.length_head, spec.width) if spec.length_head else None
-        self.predictor: Head | None = None
-
-    @classmethod
-    def load(cls, spec: ModelSpec, read: WeightReader, predictor: Predictor | None = None) -> Self:
-        weights = {name: torch.from_numpy(read(name)) for name in spec.weight_shapes()}
-        with torch.device("meta"):
-            model = cls(spec)
-            if predictor:
-                model.predictor = make_head(predictor.facts.head, spec.width)
-        for name, array in predictor.weights.items() if predictor else ():
-            weights[f"predictor.{name}"] = torch.tensor(array)
-        model.load_state_dict(weights, assign=True)
-        return model.eval()
-
-    def embed_source(self, source: Tensor) -> Tensor:
-        embedded: Tensor = (self.source_embedding or self.embedding)(source)
-        return embedded
+        self.finish_building(dropout)
 
     def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """Its output for the first `sizes` of each row of tokens, and the bias against the rest."""
         x, bias = self.encoder.begin(source, self.embed_source(source), 0)
-        padding = torch.arange(source.shape[1], device=source.device) >= sizes[:, None]
-        source_bias = x.new_zeros(padding.shape).masked_fill(padding, -torch.inf)[:, None, None]
+        source_bias = padding_bias(source, sizes).to(x.dtype)[:, None, None]
         bias = bias + source_bias
         for layer in self.encoder.each_layer:
             x = layer.feed_forward(layer.self_attention(x, bias, None)[0])
         return self.encoder.final_norm(x), source_bias
 
-    def head_features(self, encoded: Tensor, source: Tensor) -> Tensor:
-        return torch.cat([encoded, self.embed_source(source) * self.spec.embedding_scale], dim=-1)
-
     def encode(self, source: Tensor, sizes: Tensor | None = None) -> DecoderState:
-        """`source` is [batch, length]. With no `sizes`, it has no padding."""
+        """With no `sizes`, `source` has no padding."""
         sizes = source.new_full(source.shape[:1], source.shape[1]) if sizes is None else sizes
         x, source_bias = self.run_encoder(source, sizes)
         memories = [layer.cross_attention.keys_values(x) for layer in self.decoder.each_layer]
-        own, fitted = (
-            None if head is None else head(self.head_features(x, source), sizes)
-            for head in (self.length_head, self.predictor)
-        )
-        return DecoderState(memories, source_bias, own, fitted or own)
-
-    def predict_length(self, state: DecoderState) -> float | None:
-        return state.prediction.lengths().item() if state.prediction else None
+        return DecoderState(memories, source_bias=source_bias, **self.run_heads(x, source, sizes))
 
     def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        """The logits [rows, length, vocabulary] that follow each of `tokens` [rows, length]."""
         x, bias = self.decoder.begin(
             tokens, self.embedding(tokens), state.past[0].shape[3] if state.past else 0
         )
         past = []
         for index, layer in enumerate(self.decoder.each_layer):
             x, memory = layer.self_attention(x, bias, state.past[index] if state.past else None)
-            x = layer.feed_forward(layer.cross_attention(x, state.source[index], state.source_bias))
+            x, weights = layer.cross_attention(x, state.source[index], state.source_bias)
+            x = layer.feed_forward(x)
             if self.spec.cross_concat and state.own_prediction:
                 x = layer.connection.connect(x, state.own_prediction.scores)
             past.append(memory)
         x = self.decoder.final_norm(x) * self.spec.output_scale
         weight = self.embedding.weight if self.output_weight is None else self.output_weight
-        return functional.linear(x, weight, self.output_bias), replace(state, past=past)
-
-    def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        logits, state = self.decode(state, tokens[:, None])
-        return logits[:, 0], state
+        state = replace(state, past=past, attention=weights[:, :, -1])
+        return functional.linear(x, weight, self.output_bias), state
 
     def reorder(self, state: DecoderState, parents: Tensor) -> DecoderState:
+        if len(state.source_bias) > 1:
+            source = [memory[:, parents] for memory in state.source]
+            state = replace(state, source=source, **select_source(state, parents))
         return replace(state, past=[memory[:, parents] for memory in state.past or []])
+
+    def attention(self, state: State) -> Tensor:
+        """The last layer's, as the mean of its heads."""
+        return super().attention(state).mean(dim=1)

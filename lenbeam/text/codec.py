@@ -1,6 +1,6 @@
 """A sentence as one model takes and gives it for one task: with its prefix and special tokens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam.text.tokenizer import Tokenizer
+from lenbeam.text.words import WordTokenizer, cut_words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +36,28 @@ class Codec:
     def source(self, text: str) -> list[int] | None:
         """None if the model would see nothing of the text."""
         tokens = self.tokenizer.encode(self.prefix + text)
-        if tokens == self._prefix_tokens:
-            return None
+        return None if tokens == self._prefix_tokens else self._framed(tokens)
+
+    def blank_source(self) -> list[int]:
+        return self._framed(self._prefix_tokens)
+
+    def _framed(self, tokens: list[int]) -> list[int]:
         return [*self.frame.before, *tokens, self.eos, *self.frame.after]
+
+    @cached_property
+    def _pieces(self) -> list[dict[int, str]]:
+        sides = self.tokenizer.vocabularies()
+        return [{token: piece for piece, token in side.items()} for side in sides]
+
+    def source_pieces(self, text: str) -> tuple[str, ...]:
+        """The name of each token of `source`. A word that is unknown keeps its own."""
+        pieces = [self._pieces[0].get(token, "") for token in self.source(text) or ()]
+        if isinstance(self.tokenizer, WordTokenizer):
+            pieces[:-1] = cut_words(self.prefix + text)
+        return tuple(pieces)
+
+    def target_pieces(self, tokens: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self._pieces[1].get(token, "") for token in tokens)
 
     def text_tokens(self, source: list[int]) -> list[int]:
         """The part of a source that is its text, with the prefix."""
@@ -53,6 +73,8 @@ class Codec:
 
     def knows(self, character: str) -> bool:
         """Whether a source keeps it, and neither drops it nor reads it as the unknown token."""
+        if isinstance(self.tokenizer, WordTokenizer):
+            return True  # What it lacks is words.
         tokens = self.tokenizer.encode(character)
         dropped = tokens in ([], self.tokenizer.encode(" "))
         return not dropped and self.tokenizer.source_unknown not in tokens

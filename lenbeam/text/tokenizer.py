@@ -14,8 +14,12 @@ Vocabulary = Mapping[str, int]
 
 
 class Tokenizer(Protocol):
-    unknown: int | None  # In the target's vocabulary.
-    source_unknown: int | None
+    @property
+    def unknown(self) -> int | None:
+        """In the target's vocabulary."""
+
+    @property
+    def source_unknown(self) -> int | None: ...
 
     def encode(self, text: str) -> list[int]: ...
 
@@ -82,9 +86,6 @@ class SentencePieceTokenizer:
         self._pieces = open_pieces(path)
         self.unknown: int | None = self._pieces.unk_id()
         self.source_unknown = self.unknown
-
-    def __len__(self) -> int:
-        return len(self._pieces)
 
     def encode(self, text: str) -> list[int]:
         return list(self._pieces.encode(text))

@@ -1,1 +1,1 @@
-"""Training a translation model from scratch. It needs the [torch] extra."""
+"""Training a translation model from scratch. All but averaging needs the [torch] extra."""

@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lenbeam.checkpoints.spec import Array, ModelSpec
+from lenbeam.checkpoints.spec import Array
 from lenbeam.checkpoints.stored import read_stored, write_stored
 from lenbeam.errors import ModelError, OptionError
+from lenbeam.length.counts import LengthCounts
 from lenbeam.text.files import writing
 
 KIND = "training checkpoint"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has only transformers, and no counts.
 
 
 @dataclass
 class Progress:
-    spec: ModelSpec
+    spec: dict[str, Any]  # See own.read_spec.
     data_checksum: int
     settings: dict[str, Any] = field(default_factory=dict)  # That must not change, by their keys.
     step: int = 0
@@ -26,6 +27,11 @@ class Progress:
     best_score: float | None = None  # On the validation set.
     best_step: int = 0
     validations_since_best: int = 0
+    counts: LengthCounts | None = None
+
+
+def read_checkpoint(path: Path) -> tuple[Progress, dict[str, Array]]:
+    return read_stored(path, KIND, FORMAT_VERSION, Progress)
 
 
 class Checkpoints:
@@ -57,7 +63,7 @@ class Checkpoints:
 
     def read_last(self) -> tuple[Progress, dict[str, Array]]:
         try:
-            return read_stored(self.paths()[-1], KIND, FORMAT_VERSION, Progress)
+            return read_checkpoint(self.paths()[-1])
         except ModelError as error:
             if len(self.paths()) == 1:
                 raise

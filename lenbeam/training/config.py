@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct
 
+from lenbeam.checkpoints.recurrent import AttentionKind, Cell
 from lenbeam.checkpoints.spec import Activation, Size
 from lenbeam.errors import OptionError
 from lenbeam.length.spec import HeadKind
@@ -22,6 +23,11 @@ Share = Annotated[float, Meta(ge=0, lt=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e30)]
 Files = Annotated[tuple[Path, ...], Meta(min_length=1)]
 Variant = Literal["baseline", "length-only", "no-connection", "cross-concat"]
+# The keys under [model] that only one architecture has.
+OWN_KEYS = {
+    "transformer": ("heads", "hidden_width", "pre_norm", "activation"),
+    "recurrent": ("cell", "bidirectional", "attention", "input_feeding"),
+}
 
 
 class Data(Struct, frozen=True, kw_only=True):
@@ -31,11 +37,13 @@ class Data(Struct, frozen=True, kw_only=True):
     train_target: Files
     validation_source: Path
     validation_target: Path
+    units: Literal["subwords", "words"] = "subwords"
     vocabulary: Annotated[int, Meta(ge=16, le=1 << 20)] = 8000
     max_length: Size = 250
 
 
 class Model(Struct, frozen=True, kw_only=True):
+    architecture: Literal["transformer", "recurrent"] = "transformer"
     width: Size = 512
     heads: Size = 8
     hidden_width: Size = 2048
@@ -44,10 +52,16 @@ class Model(Struct, frozen=True, kw_only=True):
     positions: Size = 1024
     pre_norm: bool = True
     activation: Activation = "relu"
+    cell: Cell = "gru"
+    bidirectional: bool = True
+    attention: AttentionKind = "bilinear"
+    input_feeding: bool = True
     head: HeadKind = "additive"
 
     def __post_init__(self) -> None:
-        if self.width % self.heads:
+        if self.architecture == "recurrent" and self.bidirectional and self.width % 2:
+            raise ValueError(f"width ({self.width}) must be even, for a bidirectional encoder")
+        if self.architecture == "transformer" and self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
 
 
@@ -83,7 +97,7 @@ class Config(Struct, frozen=True, kw_only=True):
 
 def fixed_settings(config: Config) -> dict[str, Any]:
     """Those that a run must keep when it resumes, by their keys."""
-    data = ["source", "target", "vocabulary", "max_length"]
+    data = ["source", "target", "units", "vocabulary", "max_length"]
     return (
         {"variant": config.variant, "seed": config.seed}
         | {f"data.{key}": getattr(config.data, key) for key in data}
@@ -113,14 +127,21 @@ def read_config(path: Path) -> Config:
     for key in _given_keys(content):
         if key not in known:
             raise refuse(key, f"the key {key} is unknown; the nearest is {_nearest(key, known)}")
+    if isinstance(model := content.get("model"), dict) and model.get("architecture") == "recurrent":
+        content["model"] = {"encoder_layers": 1, "decoder_layers": 1} | model
     try:
-        return msgspec.convert(content, Config, dec_hook=to_path)
+        config = msgspec.convert(content, Config, dec_hook=to_path)
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
         key = place.rstrip("`").partition("[")[0]
         if get_origin(known.get(key)) is Literal:
             cause += f"; it must be one of {', '.join(get_args(known[key]))}"
         raise refuse(key, f"{key}: {cause}" if key else cause) from None
+    for architecture, keys in OWN_KEYS.items():
+        for key in keys:
+            if architecture != config.model.architecture and key in (model or ()):
+                raise refuse(key, f'model.{key} needs architecture = "{architecture}"')
+    return config
 
 
 def _known_keys(section: type[Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.nn.transformer import Transformer
+from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.training.data import Batch
 
 
@@ -36,7 +36,7 @@ def smoothed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) ->
 class Losses(nn.Module):
     """A module, so that DistributedDataParallel can wrap the whole forward pass."""
 
-    def __init__(self, model: Transformer, label_smoothing: float) -> None:
+    def __init__(self, model: EncoderDecoder, label_smoothing: float) -> None:
         super().__init__()
         self.model = model
         self.label_smoothing = label_smoothing
@@ -48,7 +48,7 @@ class Losses(nn.Module):
         translation = length = torch.zeros((), device=batch.source.device)
         if model.length_head and state.own_prediction:
             length = model.length_head.loss(state.own_prediction, batch.lengths).sum()
-        if model.spec.decoder_layers:
+        if model.spec.translates():
             shifted = functional.pad(batch.target[:, :-1], (1, 0), value=model.spec.start)
             logits, _ = model.decode(state, shifted)
             places = torch.arange(shifted.shape[1], device=shifted.device)

@@ -1,39 +1,36 @@
-"""A new transformer, from a config and the data's lengths."""
+"""A new model, from a config and the data's lengths."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.checkpoints.recurrent import RecurrentSpec
+from lenbeam.checkpoints.spec import Architecture, ModelSpec
 from lenbeam.evaluation.lengths import average_ratio
 from lenbeam.length.spec import HeadSpec
-from lenbeam.nn.transformer import Connection, Transformer
+from lenbeam.nn.encoder_decoder import Connection, EncoderDecoder
+from lenbeam.nn.recurrent import Recurrent
+from lenbeam.nn.transformer import Transformer
+from lenbeam.text.tokenizer import Tokenizer
 from lenbeam.training import vocabulary
-from lenbeam.training.config import Config
+from lenbeam.training.config import OWN_KEYS, Config
 from lenbeam.training.data import Corpus
 
 
-def model_spec(config: Config, pieces: int, corpus: Corpus) -> ModelSpec:
-    model = config.model
+def model_spec(config: Config, tokenizer: Tokenizer, corpus: Corpus) -> Architecture:
+    model, (source, target) = config.model, tokenizer.vocabularies()
     head = HeadSpec(model.head, average_ratio(corpus.source.sizes, corpus.target.sizes))
-    return ModelSpec(
-        vocabulary=pieces,
+    fields: dict[str, Any] = {key: getattr(model, key) for key in OWN_KEYS[model.architecture]}
+    fields.update(
+        vocabulary=len(target),
+        source_vocabulary=None if source is target else len(source),
         width=model.width,
-        heads=model.heads,
-        head_width=model.width // model.heads,
-        hidden_width=model.hidden_width,
         encoder_layers=model.encoder_layers,
         decoder_layers=0 if config.variant == "length-only" else model.decoder_layers,
         max_source=model.positions,
         max_target=model.positions,
-        norm="layer",
-        norm_epsilon=1e-5,
-        pre_norm=model.pre_norm,
-        final_norm=model.pre_norm,
-        positions="absolute",
-        activation=model.activation,
-        biases=True,
         embedding_scale=model.width**0.5,
-        attention_scale=(model.width // model.heads) ** -0.5,
         start=vocabulary.START,
         eos=vocabulary.EOS,
         pad=vocabulary.PAD,
@@ -41,26 +38,47 @@ def model_spec(config: Config, pieces: int, corpus: Corpus) -> ModelSpec:
         length_head=None if config.variant == "baseline" else head,
         cross_concat=config.variant == "cross-concat",
     )
+    if model.architecture == "recurrent":
+        return RecurrentSpec(**fields | {"embedding_scale": model.width**0.5 / 2})
+    return ModelSpec(
+        head_width=model.width // model.heads,
+        norm="layer",
+        norm_epsilon=1e-5,
+        final_norm=model.pre_norm,
+        positions="absolute",
+        biases=True,
+        attention_scale=(model.width // model.heads) ** -0.5,
+        **fields,
+    )
 
 
 @torch.no_grad()
-def new_model(spec: ModelSpec, config: Config, corpus: Corpus) -> Transformer:
-    """The parts that variants share start from the same weights in each."""
+def new_model(spec: Architecture, config: Config, corpus: Corpus) -> EncoderDecoder:
+    """The parts that a transformer's variants share start from the same weights in each."""
     torch.manual_seed(config.seed)
-    model = Transformer(spec, config.training.dropout)
+    model: Transformer | Recurrent
+    if isinstance(spec, RecurrentSpec):
+        model = Recurrent(spec, config.training.dropout)
+    else:
+        assert isinstance(spec, ModelSpec)
+        model = Transformer(spec, config.training.dropout)
     random = torch.Generator().manual_seed(config.seed)
-    model.embedding.weight.normal_(std=1 / spec.embedding_scale, generator=random)
-    for stack in (model.encoder, model.decoder):
-        stack.positions.requires_grad_(False).copy_(_sinusoids(*stack.positions.shape))
-        for module in stack.modules():
-            if isinstance(module, nn.Linear):
+    for embedding in filter(None, (model.embedding, model.source_embedding)):
+        embedding.weight.normal_(std=1 / spec.width**0.5, generator=random)
+    for module in [*model.encoder.modules(), *model.decoder.modules()]:
+        if isinstance(module, nn.Linear):
+            if module.bias is not None:
                 module.bias.zero_()
-                if isinstance(module, Connection):
-                    module.weight.zero_()
-                else:
-                    nn.init.xavier_uniform_(module.weight, gain=0.5**0.5, generator=random)
-    if not spec.decoder_layers:
+            if isinstance(module, Connection):
+                module.weight.zero_()
+            else:
+                nn.init.xavier_uniform_(module.weight, gain=0.5**0.5, generator=random)
+    if isinstance(model, Transformer):
+        for stack in (model.encoder, model.decoder):
+            stack.positions.requires_grad_(False).copy_(_sinusoids(*stack.positions.shape))
+    if not spec.translates():
         model.decoder.requires_grad_(False)
+        model.embedding.requires_grad_(model.source_embedding is None)
     if model.length_head:
         sizes, lengths = (torch.from_numpy(side.sizes) for side in (corpus.source, corpus.target))
         model.length_head.start_from(sizes, lengths)

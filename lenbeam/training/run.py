@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import sacrebleu
 from torch.utils.tensorboard import SummaryWriter
@@ -16,14 +17,15 @@ from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.lengths import accuracy
+from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Norm
-from lenbeam.opening import Placement, open_pipeline
+from lenbeam.opening import open_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
+from lenbeam.placement import Placement
 from lenbeam.text.codec import Codec
 from lenbeam.text.files import write_file, writing
 from lenbeam.text.parallel import ParallelText, read_parallel
-from lenbeam.text.tokenizer import SentencePieceTokenizer
 from lenbeam.training import vocabulary
 from lenbeam.training.checkpoints import Checkpoints, Progress
 from lenbeam.training.config import Config, fixed_settings
@@ -52,14 +54,18 @@ class Run:
         text = read_parallel(data.train_source, data.train_target)
         validation = read_parallel([data.validation_source], [data.validation_target])
         require_pairs(text.name, len(text), MIN_PAIRS)
+        self.vocabulary_file = config.output / own.VOCABULARY_FILES[data.units]
         resuming = processes.on_first(lambda: self._prepare_folder(text))
-        self.tokenizer = SentencePieceTokenizer(config.output / own.VOCABULARY_FILE)
+        self.tokenizer = own.open_vocabulary(self.vocabulary_file)
         self.corpus = self._encode(text, MIN_PAIRS)
         self.validation = self._encode(validation, 1)
 
-        spec = model_spec(config, len(self.tokenizer), self.corpus)
+        self.spec = spec = model_spec(config, self.tokenizer, self.corpus)
+        self.counts = LengthCounts.of(self.corpus.source.sizes, self.corpus.target.sizes)
         settings = fixed_settings(config) | {"validation data": self.validation.checksum()}
-        self.progress = Progress(spec, self.corpus.checksum(), settings)
+        self.progress = Progress(
+            msgspec.to_builtins(spec), self.corpus.checksum(), settings, counts=self.counts
+        )
         self.score_in_folder = -math.inf
         self.model = new_model(spec, config, self.corpus)
         self.updater = Updater(self.model, config, processes)
@@ -129,9 +135,16 @@ class Run:
         if has_model and not paths:
             raise OptionError(f"{output} holds a model and no checkpoint: choose another output")
         if has_model or paths not in ([], [self.checkpoints.path(0)]):
+            if not self.vocabulary_file.exists():
+                raise OptionError(
+                    f"{output} holds a run with no {self.vocabulary_file.name}: "
+                    "undo any change of data.units, or choose another output"
+                )
             return True
-        pieces = vocabulary.train_vocabulary(text, self.config.data.vocabulary)
-        write_file(output / own.VOCABULARY_FILE, pieces)
+        data = self.config.data
+        write_file(
+            self.vocabulary_file, vocabulary.train_vocabulary(text, data.vocabulary, data.units)
+        )
         return False
 
     def _encode(self, text: ParallelText, least: int) -> Corpus:
@@ -155,7 +168,7 @@ class Run:
                 f"{self.config.output} holds a run that differs in its {changed[0]}: "
                 "undo that change, or choose another output"
             )
-        self.progress = stored
+        self.progress = replace(stored, counts=self.counts)
         self.updater.restore(tensors)
         self.say(f"resuming after step {stored.step:,}")
         # It may be newer than the checkpoint, and better than any that the checkpoint knows of.
@@ -175,10 +188,11 @@ class Run:
         state, data, weights = self.progress, self.config.data, self.model.state_dict()
         snapshot = Checkpoint(
             str(self.config.output),
-            state.spec,
+            self.spec,
             lambda name: weights[name].cpu().numpy().copy(),
             self.tokenizer,
             (Task(data.source, data.target, ""),),
+            counts=self.counts,
         )
         figures = self._measure_on_first(snapshot)
         score = next(iter(figures.values()))
@@ -200,7 +214,7 @@ class Run:
     def _measure(self, pipeline: Pipeline) -> dict[str, float]:
         """The figure that decides which model is best comes first."""
         text, figures = self.validation.text, {}
-        if pipeline.spec.decoder_layers:
+        if pipeline.spec.translates():
             found = pipeline.translate(text.sources, SearchOptions(policy=Norm()))
             bleu = sacrebleu.corpus_bleu([each.text for each in found], [text.targets], force=True)
             figures["validation_bleu"] = bleu.score
@@ -217,10 +231,10 @@ class Run:
             raise OptionError(
                 f"{output} is past training.steps with no model yet: raise that number"
             )
-        if state.spec.length_head and state.spec.decoder_layers:
-            best = load_checkpoint(output)
-            alpha = tune_alpha(self._open(best), self.validation.text)
-            own.write(output, replace(best, alpha=alpha))
+        best = replace(load_checkpoint(output), counts=self.counts)
+        if self.spec.length_head and self.spec.translates():
+            best = replace(best, alpha=tune_alpha(self._open(best), self.validation.text))
+        own.write(output, best)
         self.say(
             f"the best model is in {output}, with a validation score of {self.score_in_folder:.2f}"
         )

@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from lenbeam.backends.torch.kernels import triton_kernels
 from lenbeam.checkpoints.spec import Array
 from lenbeam.length.heads import ConvHead
-from lenbeam.nn.transformer import Transformer
+from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.training.config import Config, Training
 from lenbeam.training.data import Corpus, Indices
 from lenbeam.training.losses import Losses
@@ -39,7 +39,7 @@ def learning_rate(settings: Training, step: int) -> float:
 
 
 class Updater:
-    def __init__(self, model: Transformer, config: Config, processes: Processes) -> None:
+    def __init__(self, model: EncoderDecoder, config: Config, processes: Processes) -> None:
         self._model = model.to(processes.device)
         if (
             processes.device.type == "cuda"

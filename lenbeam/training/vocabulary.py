@@ -1,19 +1,29 @@
-"""One SentencePiece vocabulary for both languages."""
+"""A new vocabulary: of subwords for both languages, or of words for each."""
 
 import io
 import itertools
 
+import msgspec
 import sentencepiece
 
 from lenbeam.errors import OptionError
 from lenbeam.text.parallel import ParallelText
+from lenbeam.text.words import WordTokenizer, commonest_words
 
-PAD, EOS, UNKNOWN, START = range(4)
+PAD, EOS, UNKNOWN, START = range(4)  # As words.SPECIALS.
 MAX_SENTENCES = 2_000_000
 
 
-def train_vocabulary(text: ParallelText, size: int) -> bytes:
-    """A model file of at most `size` pieces, with every character of the text that it samples."""
+def train_vocabulary(text: ParallelText, size: int, units: str) -> bytes:
+    """The content of its file."""
+    if units == "words":
+        sides = (commonest_words(side, size) for side in (text.sources, text.targets))
+        return msgspec.json.encode(WordTokenizer(*sides))
+    return _train_subwords(text, size)
+
+
+def _train_subwords(text: ParallelText, size: int) -> bytes:
+    """Of at most `size` pieces, with every character of the text that it samples."""
     every = -(-2 * len(text) // MAX_SENTENCES)
     model = io.BytesIO()
     try:

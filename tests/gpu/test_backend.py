@@ -9,7 +9,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lenbeam import OptionError, SentenceError, Translator
+from lenbeam.backends import following
 from lenbeam.backends.torch.batch import Batch
+from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.kernels import kernels_for
 from lenbeam.backends.torch.scheduler import Limits, TorchBackend
 from lenbeam.backends.torch.state import Shape
@@ -17,8 +19,10 @@ from lenbeam.length import NoPenalty, Predicted
 from lenbeam.nn.static import StaticTransformer
 from lenbeam.nn.transformer import Transformer
 from tests import models, toy
+from tests import test_recurrent as recurrent
 from tests.models import EOS, PAD, SPECS, UNKNOWN, random_sources, random_weights, request
 from tests.test_engine import varied_requests
+from tests.test_sampling import sampling_requests
 
 
 @pytest.fixture
@@ -59,6 +63,21 @@ def test_a_whole_search_through_each_set_of_kernels(fused, device, name):
     ]
     requests[1] = request(requests[1].source, beam=2, cap=6, policy=Predicted(), length=2)
     assert_same(open_both(fused, device, spec, rows=4), requests)
+
+
+def test_sampling_through_each_set_of_kernels(fused, device):
+    spec = replace(SPECS["t5"], heads=2)
+    assert_same(open_both(fused, device, spec, rows=1), sampling_requests(spec)[4:])
+
+
+def test_following_and_a_recurrent_model(default, device):
+    requests = [following([4, 5, 6], [7, 8], None, attends=True), *many_requests(SPECS["t5"], 5)]
+    assert_same(open_both(default, device, SPECS["t5"]), requests)
+    spec = recurrent.variant(11)
+    reference, other = (
+        models.open_backend("reference", spec, recurrent.weights_for(spec)) for _ in "ab"
+    )
+    assert_same([open_torch(other.model, spec, device, "float32"), reference], requests)
 
 
 @pytest.mark.parametrize("name", SPECS)
@@ -191,14 +210,13 @@ class Recorder(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("name", ["t5", "conv"])
-def test_a_step_is_fit_for_a_cuda_graph(default, name):
+def test_a_step_is_fit_for_a_cuda_graph(default, name, monkeypatch):
     """Around its kernels, it makes the same calls each time, and none of them needs a value."""
     spec, meta = SPECS[name], torch.device("meta")
     hollow = default._replace(attend=lambda queries, *rest: torch.empty_like(queries))
     model = static_model(hollow, meta, spec, random_weights(spec.weight_shapes()))
-    model._precision = (
-        nullcontext  # The meta device, whose tensors have no values, has no autocast.
-    )
+    # The meta device, whose tensors have no values, has no autocast.
+    monkeypatch.setattr("lenbeam.nn.static.autocast", lambda *arguments: nullcontext())
     batch = Batch(model, lambda *arguments: None, Shape(4, 3, 16, 20, (PAD,)))
     with Recorder() as first:
         batch._step(2)
@@ -241,7 +259,9 @@ def test_the_command_streams_through_it(lenbeam, trained, device):
 )
 def test_what_is_missing_is_named(trained, monkeypatch, missing, message):
     folder = trained("cross-concat", "conv")
-    monkeypatch.setattr("lenbeam.opening.find_spec", lambda name: None if name == missing else True)
+    monkeypatch.setattr(
+        "lenbeam.placement.find_spec", lambda name: None if name == missing else True
+    )
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: missing != "build")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: missing != "GPU")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

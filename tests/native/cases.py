@@ -40,6 +40,8 @@ def encode_request(each, start):
     parts += [floats(rules.repetition_penalty), ints(rules.on_logits, rules.stop.value)]
     widths, least, most, *numbers = each.budget or (None, 0, 0, 0, 0)
     parts += [listed(widths, np.uint8), ints(least, most), floats(*numbers)]
+    temperature, top_k, top_p, uniforms = each.draws or (1, 0, 1, None)
+    parts += [floats(temperature), ints(top_k), floats(top_p), listed(uniforms)]
     return b"".join(parts)
 
 

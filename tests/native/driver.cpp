@@ -83,7 +83,8 @@ std::vector<Request> read_requests() {
                read<int>(),
                read_list<int>(),
                read_rules(),
-               {read_list<uint8_t>(), read<int>(), read<int>(), read<float>(), read<float>()}};
+               {read_list<uint8_t>(), read<int>(), read<int>(), read<float>(), read<float>()},
+               {read<float>(), read<int>(), read<float>(), read_list<float>()}};
   return requests;
 }
 

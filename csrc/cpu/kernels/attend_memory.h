@@ -94,7 +94,7 @@ struct SmallProduct {
 
 template <class Value>
 void attend_memory(Rows queries, const void* memory, int length, Heads heads, PositionBias bias,
-                   Rows out, Scratch& scratch) {
+                   Rows out, float* mean, Scratch& scratch) {
   const int blocks = ceil_div(length, kLanes);
   const size_t stride = blocks * kLanes, width = heads.width;
   const size_t next_head = head_count(length, heads) * sizeof(Value);
@@ -113,6 +113,7 @@ void attend_memory(Rows queries, const void* memory, int length, Heads heads, Po
       for (int row = 0; row < count; ++row)
         softmax(scores[row],
                 bias.centre ? bias.centre + head * bias.stride - (first + row) : nullptr, length);
+      for (int i = 0; mean && i < length; ++i) mean[i] += scores[0][i] / heads.count;
       SmallProduct<Value>{scores, values,   length, width, kLanes, heads.width / kLanes,
                           mixed,  next_head}
           .run();

@@ -13,21 +13,20 @@ from lenbeam.backends.torch.edits import edit_logits
 from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
 from lenbeam.backends.torch.state import Rows, SearchState, Shape
+from lenbeam.checkpoints.spec import Interface
 
 ENCODER_TOKENS = 16_384  # At once, with padding.
 
 
 class Model(Protocol):
-    """`step` is captured in a CUDA graph: it must never wait for the device, and must keep what it
-    remembers in the cache's own tensors."""
-
+    # If so, sentences join a running batch, and `step` is captured in a CUDA graph: it must never
+    # wait for the device, and must keep what it remembers in the cache's own tensors.
+    is_static: bool
     device: torch.device
     dtype: torch.dtype
-    vocabulary: int
-    start: int
-    eos: int
-    max_source: int
-    max_target: int
+
+    @property
+    def spec(self) -> Interface: ...
 
     def slot_bytes(self, shape: Shape) -> int:
         """About how much of the device's memory one sentence takes."""
@@ -41,6 +40,18 @@ class Model(Protocol):
     def step(self, cache: Any, rows: Rows) -> Tensor:
         """The next logits, [sentences * beam, vocabulary]."""
 
+    def attention(self, cache: Any) -> Tensor:
+        """[sentences, source length], of the last step of a beam of 1 on all the slots."""
+
+
+def padded(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Their tokens, with zeros after each, and their sizes."""
+    sizes = list(map(len, sequences))
+    tokens = np.zeros((len(sizes), max(sizes)), np.int64)
+    for row, sequence in zip(tokens, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return torch.tensor(tokens, device=device), torch.tensor(sizes, device=device)
+
 
 class Batch:
     def __init__(
@@ -49,7 +60,8 @@ class Batch:
         self.shape = shape
         self.requests: dict[int, Request] = {}  # By slot.
         self._model, self._search_step = model, search_step
-        self._state = SearchState(shape, model.vocabulary, model.start, model.eos, model.device)
+        spec = model.spec
+        self._state = SearchState(shape, spec.vocabulary, spec.start, spec.eos, model.device)
         self._cache = model.allocate(shape)
         self._predicted = torch.zeros(shape.slots, device=model.device)
         # The slots in use, and then the free ones. A step takes as many as fill its bucket.
@@ -97,13 +109,8 @@ class Batch:
 
     def _start(self, chosen: list[int]) -> None:
         requests = [self.requests[slot] for slot in chosen]
-        sizes = [len(request.source) for request in requests]
-        tokens = np.zeros((len(sizes), max(sizes)), np.int64)
-        for row, request in zip(tokens, requests, strict=True):
-            row[: len(request.source)] = request.source
-        slots, *source = (
-            torch.tensor(x, device=self._model.device) for x in (chosen, tokens, sizes)
-        )
+        slots = torch.tensor(chosen, device=self._model.device)
+        source = padded([request.source for request in requests], self._model.device)
         predicted = self._model.encode(self._cache, slots, *source)
         if predicted is not None:
             self._predicted[slots] = predicted
@@ -111,6 +118,5 @@ class Batch:
 
     def _step(self, sentences: int) -> None:
         rows = self._state.next_rows(self._order[:sentences])
-        logits = self._model.step(self._cache, rows)
-        edit_logits(logits, rows, self._state)
+        logits = edit_logits(self._model.step(self._cache, rows), rows, self._state)
         self._search_step(logits, rows.slots, self._state)

@@ -1,10 +1,13 @@
-"""Puts a transformer on the device that the caller named."""
+"""Puts a model on the device that the caller named."""
 
 import torch
 
+from lenbeam.backends.torch.dynamic import DynamicModel
 from lenbeam.backends.torch.kernels import kernels_for
 from lenbeam.backends.torch.scheduler import TorchBackend, device_lock
+from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import OptionError, is_out_of_memory
+from lenbeam.nn.protocol import Model
 from lenbeam.nn.static import StaticTransformer
 from lenbeam.nn.transformer import Transformer
 
@@ -35,13 +38,19 @@ def safe_precision(device: torch.device) -> str:
     return "bfloat16" if has_bfloat16 else "float32"
 
 
-def open_torch(model: Transformer, device: torch.device, precision: str | None) -> TorchBackend:
+def open_torch(
+    model: Model, spec: Interface, device: torch.device, precision: str | None
+) -> TorchBackend:
     try:
         with device_lock(device), torch.inference_mode(False):
             kernels = kernels_for(device)
             dtype = getattr(torch, precision or safe_precision(device))
-            static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
-            return TorchBackend(static, kernels.search_step)
+            if isinstance(model, Transformer):
+                static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
+                return TorchBackend(static, kernels.search_step)
+            if isinstance(model, torch.nn.Module):
+                model.to(device)
+            return TorchBackend(DynamicModel(model, spec, device, dtype), kernels.search_step)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise

@@ -1,17 +1,19 @@
-"""Forced tokens and bans on repeats, as changes to the logits before the fused step sees them."""
+"""Forced tokens, bans on repeats and sampling, as changes to the logits before the fused step."""
 
 import torch
 from torch import Tensor
 
+from lenbeam.backends.sampling import draw
 from lenbeam.backends.torch.state import Rows, SearchState
 
 # It leaves a forced token all the probability, and fits float16. The other tokens then fill the
 # rest of the beam, and the first free step drops them.
 FORCING = 30_000
+UNDRAWN = -1e30
 
 
-def edit_logits(logits: Tensor, rows: Rows, state: SearchState) -> None:
-    """In place, on [sentences * beam, vocabulary], and with fixed shapes."""
+def edit_logits(logits: Tensor, rows: Rows, state: SearchState) -> Tensor:
+    """On [sentences * beam, vocabulary], which it may overwrite, and with fixed shapes."""
     shape = state.shape
     if shape.no_repeat_ngram:
         history = state.history(rows).flatten(0, 1)
@@ -21,6 +23,19 @@ def edit_logits(logits: Tensor, rows: Rows, state: SearchState) -> None:
         forced = state.forced[rows.slots, rows.positions].repeat_interleave(shape.beam)[:, None]
         tokens = forced.clamp(min=0)
         logits.scatter_(1, tokens, logits.gather(1, tokens).masked_fill(forced >= 0, FORCING))
+    return _keep_drawn(logits.float(), rows, state, shape.sampling) if shape.sampling else logits
+
+
+def _keep_drawn(
+    logits: Tensor, rows: Rows, state: SearchState, sampling: tuple[float, int, float]
+) -> Tensor:
+    """Moves the probability of all but the drawn token to a banned one."""
+    scores = logits.masked_fill(state.banned[: logits.shape[1]].bool(), -torch.inf)
+    scores[:, state.eos] = logits[:, state.eos] + state.tables[rows.slots, 0, rows.positions]
+    tokens = draw(scores, state.uniforms[rows.slots, rows.positions], *sampling)[:, None]
+    kept = torch.full_like(logits, UNDRAWN).scatter_(1, tokens, logits.gather(1, tokens))
+    kept[:, state.shape.banned[0]] = logits.scatter(1, tokens, UNDRAWN).logsumexp(dim=1)
+    return kept
 
 
 def _ban_repeats(logits: Tensor, history: Tensor, lengths: Tensor, size: int, sink: int) -> None:

@@ -18,6 +18,7 @@ import torch
 from lenbeam.backends import NOT_A_NUMBER, Request, Result
 from lenbeam.backends.rules import Rules
 from lenbeam.backends.torch.batch import Batch, Model
+from lenbeam.backends.torch.following import follow
 from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
 from lenbeam.backends.torch.state import Shape
@@ -90,17 +91,17 @@ class TorchBackend:
         self._queue: deque[_Task] = deque()
         on_gpu = model.device.type == "cuda"
         self._working = device_lock(model.device) if on_gpu else threading.Lock()  # For all below.
-        self._graphs = StepGraphs(model.device) if on_gpu else None
+        self._graphs = StepGraphs(model.device) if on_gpu and model.is_static else None
         self._short_memory, self._short_until = 0, 0.0
         self._batch: Batch | None = None
         self._taken: list[_Task] = []  # From the queue, and not yet in a slot.
         self._running: dict[int, _Task] = {}
 
     def submit(self, requests: Sequence[Request]) -> _Job:
-        if any(
-            each.budget or replace(each.rules, no_repeat_ngram=0) != Rules() for each in requests
-        ):
-            raise ValueError("of the rules, the torch back end has only no_repeat_ngram")
+        for each in requests:
+            others = replace(each.rules, no_repeat_ngram=0, follows=False, attends=False)
+            if each.budget or others != Rules():
+                raise ValueError("the torch back end has no budgets, and lacks some of these rules")
         job = _Job(self, len(requests))
         tasks = [_Task(job, place, request) for place, request in enumerate(requests)]
         # Longest first: the short ones then fill the batch while the long ones end.
@@ -127,30 +128,59 @@ class TorchBackend:
             self._working.release()
 
     def _round(self) -> None:
+        self._follow()
         self._refill()
         if not (batch := self._batch):
             return
         batch.run(self._limits.steps)
-        broken = OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
         for slot, result in batch.collect().items():
-            job, place, _ = self._running[slot]
-            if result is None:
-                job.fail(place, broken)
-            else:
-                job.results[place] = result
+            self._report(self._running[slot], result)
             del self._running[slot]
         for slot in [slot for slot, task in self._running.items() if task.job.over()]:
             del self._running[slot], batch.requests[slot]
 
+    def _report(self, task: _Task, result: Result | None) -> None:
+        if result is None:
+            task.job.fail(
+                task.place, OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
+            )
+        else:
+            task.job.results[task.place] = result
+
+    def _follow(self) -> None:
+        """Answers the requests at the head of the queue that need no search."""
+        if not (self._queue and (first := self._queue[0]).request.rules.follows):
+            return
+        tasks: list[_Task] = []
+        for index in range(min(len(self._queue), self._shape_for(first.request).slots)):
+            job, _, request = task = self._queue[index]
+            if (
+                job is not first.job
+                or not request.rules.follows
+                or request.banned != first.request.banned
+            ):
+                break
+            tasks.append(task)
+        if not first.job.over():
+            for task, result in zip(
+                tasks, follow(self._model, [t.request for t in tasks]), strict=True
+            ):
+                self._report(task, result)
+        for _ in tasks:
+            self._queue.popleft()
+
     def _refill(self) -> None:
         # The encoder costs as many launches for one sentence as for many, so they wait for room.
-        if self._batch and 8 * len(self._running) > 7 * self._batch.shape.slots:
+        fullest = 7 / 8 if self._model.is_static else 0
+        if self._batch and len(self._running) > fullest * self._batch.shape.slots:
             return
         while self._queue:
             task = self._queue[0]
             if task.job.over():
                 self._queue.popleft()
                 continue
+            if task.request.rules.follows:
+                break
             wanted, held = self._shape_for(task.request), len(self._running) + len(self._taken)
             if not (self._batch and _serves(self._batch.shape, wanted, task.request.n_best > 0)):
                 if held:
@@ -170,10 +200,13 @@ class TorchBackend:
         model, cap = self._model, len(request.tables.scale)
         source = max(SHORTEST_ROOM, 1 << (len(request.source) - 1).bit_length())
         target = default_cap(source)
-        target = min(target if cap <= target else 1 << (cap - 1).bit_length(), model.max_target)
+        target = min(
+            target if cap <= target else 1 << (cap - 1).bit_length(), model.spec.max_target
+        )
         target = target if request.n_best else 1
         edits = request.banned, bool(request.forced), request.rules.no_repeat_ngram
-        shape = Shape(1, request.beam, min(source, model.max_source), target, *edits)
+        sampling = request.draws[:3] if request.draws else None
+        shape = Shape(1, request.beam, min(source, model.spec.max_source), target, *edits, sampling)
         short = time.monotonic() < self._short_until
         memory = self._short_memory if short else self._limits.memory
         slots = min(self._limits.rows // shape.beam, memory // model.slot_bytes(shape))

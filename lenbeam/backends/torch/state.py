@@ -31,6 +31,7 @@ class Shape:
     banned: tuple[int, ...]
     forces: bool = False  # Whether a sentence may have forced tokens.
     no_repeat_ngram: int = 0
+    sampling: tuple[float, int, float] | None = None  # The settings of Draws.
 
 
 class Rows(NamedTuple):
@@ -40,6 +41,7 @@ class Rows(NamedTuple):
     positions: Tensor  # [sentences]
     tokens: Tensor  # [sentences, beam]
     ancestors: Tensor  # [sentences, beam, target]: the row in which each position was computed.
+    live: Tensor  # [sentences]: how many hypotheses.
 
 
 class SearchState:
@@ -54,6 +56,7 @@ class SearchState:
             self.links = torch.zeros(slots, target + 1, beam, 2, dtype=torch.int32)
             self.tables = torch.zeros(slots, 3, target)
             self.forced = torch.full((slots, target), -1)
+            self.uniforms = torch.zeros(slots, target if shape.sampling else 0)
             self.banned = torch.zeros(vocabulary + -vocabulary % ALIGNMENT, dtype=torch.uint8)
             self._ancestors = torch.zeros(slots, beam, target, dtype=torch.uint8)
             self._own_rows = torch.arange(beam, dtype=torch.uint8)[:, None]
@@ -77,6 +80,12 @@ class SearchState:
                 table[0, : len(each.forced)] = -np.inf
                 tokens[: len(each.forced)] = each.forced
         self.forced[slots] = torch.from_numpy(forced).to(self.device)
+        if self.shape.sampling:
+            uniforms = np.zeros(forced.shape, np.float32)
+            for row, each in zip(uniforms, requests, strict=True):
+                if each.draws:
+                    row[: len(each.draws.uniforms)] = each.draws.uniforms
+            self.uniforms[slots] = torch.from_numpy(uniforms).to(self.device)
         starts = [[self._start if each.start is None else each.start] for each in requests]
         self.links[slots, 0, :, 1] = torch.tensor(starts, dtype=torch.int32, device=self.device)
         terms = [(each.tables.length_weight, each.target_length or 0) for each in requests]
@@ -95,7 +104,7 @@ class SearchState:
         column = positions[:, None, None].expand(*parents.shape, 1)
         ancestors.scatter_(2, column, self._own_rows.expand_as(column))
         self._ancestors[slots] = ancestors
-        return Rows(slots, positions, tokens, ancestors)
+        return Rows(slots, positions, tokens, ancestors, self.beams[slots, WORD_OF["live"]])
 
     def history(self, rows: Rows) -> Tensor:
         """[sentences, beam, target]: each row's tokens from the start token, then stale ones."""

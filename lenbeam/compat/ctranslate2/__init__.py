@@ -7,6 +7,7 @@ from lenbeam.compat.ctranslate2.results import (
     ScoringResult,
     TranslationResult,
 )
+from lenbeam.compat.ctranslate2.tasks import set_random_seed
 from lenbeam.compat.ctranslate2.translator import Translator
 from lenbeam.options import check_choice
 
@@ -33,4 +34,5 @@ __all__ = [
     "Translator",
     "get_cuda_device_count",
     "get_supported_compute_types",
+    "set_random_seed",
 ]

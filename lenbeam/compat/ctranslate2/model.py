@@ -11,6 +11,7 @@ from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.converted import Converted
 from lenbeam.checkpoints.files import ModelFiles, read_json
+from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.text.files import read_file
 from lenbeam.text.tokenizer import UNKNOWN_TEXT
@@ -141,6 +142,8 @@ def _read_tokens(files: ModelFiles, side: str, size: int) -> list[str]:
 
 def _unconverted(files: ModelFiles) -> Model:
     checkpoint = load_checkpoint(files.name)
+    if not isinstance(checkpoint.spec, ModelSpec):
+        raise ModelError(f"{files.name} is a recurrent model: open it with lenbeam.Translator")
     spec = replace(checkpoint.spec, unplaced_pad=False)
     source, target = map(
         _vocabulary, checkpoint.tokenizer.vocabularies(), (spec.source_tokens(), spec.vocabulary)

@@ -1,6 +1,7 @@
 """Translating and scoring by CTranslate2's rules: from tokens to a request, and back."""
 
 import math
+import random
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -8,25 +9,31 @@ from numbers import Real
 from typing import Any, Self
 
 from lenbeam._native import MAX_BEAM, Stop
-from lenbeam.backends import Request, Result
-from lenbeam.backends.native import NativeJob
+from lenbeam.backends import Request, Result, following
 from lenbeam.backends.rules import Rules
 from lenbeam.compat.ctranslate2.model import Model, shorten
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
+from lenbeam.compat.samples import Sampler
 from lenbeam.errors import OptionError, SentenceError
-from lenbeam.length.policies import NoPenalty, Norm, Tables
-from lenbeam.options import check_choice, check_count
+from lenbeam.length.policies import Norm, Tables
+from lenbeam.options import MAX_SAMPLES, Sampling, check_choice, check_count
 
 Tokens = Sequence[str]
 UNLIMITED = 1 << 30
 # They are accepted only at these values, their defaults.
 LACKING = {
     **dict.fromkeys(["coverage_penalty", "prefix_bias_beta", "min_alternative_expansion_prob"], 0),
-    "sampling_topk": 1,
     **dict.fromkeys(["return_attention", "return_alternatives", "return_logits_vocab"], False),
     **dict.fromkeys(["use_vmap", "replace_unknowns", "flash_attention", "tensor_parallel"], False),
     **dict.fromkeys(["callback", "files"], None),
 }
+
+
+_SEEDS = random.Random()
+
+
+def set_random_seed(seed: int) -> None:
+    _SEEDS.seed(seed)
 
 
 def refuse_lacking(options: dict[str, Any]) -> None:
@@ -95,7 +102,7 @@ class Translating(Task):
     max_decoding_length: int = 256
     min_decoding_length: int = 1
     return_scores: bool = False
-    # CTranslate2 too does nothing with these while sampling_topk is 1.
+    sampling_topk: int = 1  # While it is 1, CTranslate2 too does nothing with the next two.
     sampling_topp: float = 1
     sampling_temperature: float = 1
 
@@ -111,7 +118,12 @@ class Translating(Task):
                 raise OptionError(f"{name} must be a number above 0, not {value!r}")
         finishers = int(self.beam_size * self.patience + 0.5) if self.beam_size > 1 else 1
         check_count("beam_size times patience", finishers, MAX_BEAM)
-        check_count("num_hypotheses", self.num_hypotheses, finishers, " (beam_size times patience)")
+        self._sampler: Sampler | None = self._make_sampler()
+        if self._sampler:
+            check_count("num_hypotheses", self.num_hypotheses, MAX_SAMPLES)
+        else:
+            limit = " (beam_size times patience)"
+            check_count("num_hypotheses", self.num_hypotheses, finishers, limit)
         check_count("no_repeat_ngram_size", self.no_repeat_ngram_size, UNLIMITED, lowest=0)
         check_count("max_decoding_length", self.max_decoding_length, UNLIMITED)
         check_count(
@@ -144,21 +156,38 @@ class Translating(Task):
             sees_start=False,
             on_logits=True,
             stop=Stop.count if self.length_penalty else Stop.best,
-            finishers=finishers if self.length_penalty else self.num_hypotheses,
+            finishers=finishers if self.length_penalty or self._sampler else self.num_hypotheses,
             wary_after_forced=True,
         )
 
-    def request(self, index: int, source: Tokens, prefix: Tokens | None) -> Request | None:
+    def _make_sampler(self) -> Sampler | None:
+        check_count("sampling_topk", self.sampling_topk, UNLIMITED, lowest=0)
+        if self.sampling_topk == 1 or self.sampling_temperature == 0:  # Both mean the best token.
+            return None
+        if self.beam_size > 1:
+            raise OptionError(
+                "lenbeam does not support sampling_topk within a beam: pass beam_size=1"
+            )
+        sampling = Sampling(
+            temperature=self.sampling_temperature,
+            top_k=self.sampling_topk or None,
+            top_p=self.sampling_topp,
+            seed=_SEEDS.getrandbits(64),
+        )
+        return Sampler(sampling)
+
+    def requests(self, index: int, source: Tokens, prefix: Tokens | None) -> list[Request]:
         """None for an empty source, which the model never sees."""
         ids = self.source_ids(index, source)
         if self.model.is_blank(source):
-            return None
+            return []
         start, *forced = self.target_ids(index, prefix)
         if not prefix and self.model.needs_language:
             warnings.warn("this model was given no target language by target_prefix", stacklevel=2)
         rules = self._rules if forced else replace(self._rules, wary_after_forced=False)
         search = self.beam_size, self.num_hypotheses, self._banned, self._tables
-        return Request(ids, *search, None, start, tuple(forced), rules)
+        request = Request(ids, *search, None, start, tuple(forced), rules)
+        return self._sampler.requests(request, self.num_hypotheses) if self._sampler else [request]
 
     def skipped(self, prefix: Tokens | None) -> TranslationResult:
         count = self.num_hypotheses
@@ -166,9 +195,9 @@ class Translating(Task):
             [list(prefix or []) for _ in range(count)], [0.0] * count * self.return_scores
         )
 
-    def result(self, result: Result, job: NativeJob, place: int) -> TranslationResult:
+    def result(self, results: list[Result]) -> TranslationResult:
         tokens, cap = self.model.target.tokens, len(self._tables.scale)
-        found = result.hypotheses
+        found = sorted((h for each in results for h in each.hypotheses), key=lambda h: -h.score)
         unasked = cap == Translating.max_decoding_length or cap < self.max_decoding_length
         if unasked and found and found[0].capped:
             message = (
@@ -177,7 +206,7 @@ class Translating(Task):
             warnings.warn(message, stacklevel=2)
         eos, hypotheses = self.model.network.spec.eos, []
         for each in found:
-            ids = each.tokens + [eos] * (not each.capped)
+            ids = list(each.whole(eos))
             while ids[-1:] == [eos] and not self.return_end_token:
                 ids.pop()
             hypotheses.append([tokens[i] for i in ids])
@@ -192,10 +221,10 @@ class Scoring(Task):
         super().__post_init__()
         check_count("offset", self.offset, UNLIMITED, lowest=0)
 
-    def request(self, index: int, source: Tokens, target: Tokens | None) -> Request | None:
+    def requests(self, index: int, source: Tokens, target: Tokens | None) -> list[Request]:
         spec, ids = self.model.network.spec, self.source_ids(index, source)
         if not source:
-            return None
+            return []
         limit = self.max_input_length and self.max_input_length + 1
         start, *forced = shorten(
             [*self.target_ids(index, target), spec.eos], limit, spec.eos, "target"
@@ -204,13 +233,13 @@ class Scoring(Task):
             raise SentenceError(
                 index, f"has a target past the model's {spec.max_target:,} positions"
             )
-        tables, rules = NoPenalty().tables(len(forced)), Rules(scores_forced=True, traced=True)
-        return Request(ids, 1, 1, self.model.absent, tables, None, start, tuple(forced), rules)
+        return [following(ids, forced, start, banned=self.model.absent)]
 
     def skipped(self, target: Tokens | None) -> ScoringResult:
         tokens = [*(target or []), self.model.target.tokens[self.model.network.spec.eos]]
         return ScoringResult(tokens, [0.0] * len(tokens))
 
-    def result(self, result: Result, job: NativeJob, place: int) -> ScoringResult:
-        steps, tokens = list(job.steps(place))[self.offset :], self.model.target.tokens
-        return ScoringResult([tokens[s.token] for s in steps], [s.log_probability for s in steps])
+    def result(self, results: list[Result]) -> ScoringResult:
+        (found,) = results[0].hypotheses
+        tokens = [self.model.target.tokens[token] for token in found.tokens[self.offset :]]
+        return ScoringResult(tokens, list(found.log_probabilities[self.offset :]))

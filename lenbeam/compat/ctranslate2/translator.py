@@ -155,10 +155,11 @@ class Translator:
         return_log_prob: bool = False,
         **options: Any,
     ) -> Iterator[GenerationStepResult]:
-        """Greedy search, a token at a time. Closing the generator stops it."""
+        """Greedy search or sampling, a token at a time. Closing the generator stops it."""
         task = Translating.from_options(self._model, options, beam_size=1)
-        if (request := task.request(0, source, target_prefix)) is None:
+        if not (requests := task.requests(0, source, target_prefix)):
             return
+        request = requests[0]
         job = self._backend.submit([replace(request, rules=replace(request.rules, traced=True))])
         try:
             for step, found in enumerate(job.steps(0)):
@@ -170,7 +171,7 @@ class Translator:
                     found.log_probability if return_log_prob else None,
                     ends or step + 1 == len(request.tables.scale),
                 )
-            task.result(job.wait()[0], job, 0)  # For its errors and warnings.
+            task.result(job.wait())  # For its errors and warnings.
         finally:
             job.cancel()
 
@@ -200,16 +201,19 @@ class Translator:
         gather: Callable[[Iterator[Any]], Any],
     ) -> AsyncResult[Any]:
         """One job for the pairs, by their indices. `gather` makes its result of theirs."""
-        requests = {i: request for i, pair in pairs.items() if (request := task.request(i, *pair))}
-        job = self._backend.submit(list(requests.values()))
+        requests = {index: task.requests(index, *pair) for index, pair in pairs.items()}
+        job = self._backend.submit([request for own in requests.values() for request in own])
 
         def fetch() -> Any:
             try:
-                results = zip(requests, job.wait(), strict=True)
+                results = iter(job.wait())
             except SentenceError as error:
-                raise SentenceError(list(requests)[error.index], error.cause) from None
-            found = {i: task.result(each, job, place) for place, (i, each) in enumerate(results)}
-            return gather(found[i] if i in found else task.skipped(pairs[i][1]) for i in pairs)
+                owners = [index for index, own in requests.items() for _ in own]
+                raise SentenceError(owners[error.index], error.cause) from None
+            return gather(
+                task.result([next(results) for _ in own]) if own else task.skipped(pairs[index][1])
+                for index, own in requests.items()
+            )
 
         return AsyncResult(job, fetch)
 

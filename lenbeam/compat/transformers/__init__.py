@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lenbeam.errors import ModelError
-from lenbeam.opening import Placement
+from lenbeam.placement import Placement
 
 Model = TypeVar("Model")
 

@@ -17,12 +17,11 @@ HONOURED = {
     *("no_repeat_ngram_size", "repetition_penalty", "renormalize_logits"),
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
     *("return_dict_in_generate", "output_scores"),
+    *("do_sample", "temperature", "top_k", "top_p"),
 }
 # The original's answer does not depend on these either, unless it samples.
-WITHOUT_EFFECT = {
-    *("temperature", "top_k", "top_p", "min_p", "top_h", "typical_p"),
-    *("epsilon_cutoff", "eta_cutoff", "use_cache", "transformers_version", "_from_model_config"),
-}
+OTHER_FILTERS = ["min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff"]
+WITHOUT_EFFECT = {*OTHER_FILTERS, "use_cache", "transformers_version", "_from_model_config"}
 TENSORS = {"input_ids", "attention_mask", "decoder_input_ids", "decoder_attention_mask"}
 SETTINGS = [name for name in vars(GenerationConfig()) if name not in HONOURED | WITHOUT_EFFECT]  # type: ignore[no-untyped-call]
 
@@ -50,7 +49,7 @@ def read_call(model: Any, arguments: dict[str, Any]) -> Call:
             raise Unsupported(name)
     config, tensors = model._prepare_generation_config(given, **keywords)
     defaults = config._get_default_generation_params()
-    for name in SETTINGS:
+    for name in SETTINGS + (OTHER_FILTERS if config.do_sample else []):
         value = getattr(config, name)
         if not (value is None or value is False or value == defaults.get(name)):
             raise Unsupported(name)

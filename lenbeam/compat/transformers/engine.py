@@ -46,7 +46,7 @@ class Follower:
                     network, predictor, precision, threads or torch.get_num_threads()
                 )
                 alpha = predictor.facts.alpha if predictor else None
-                self._engine, self._marks = Engine(network.spec, backend, alpha), marks
+                self._engine, self._marks = Engine(backend.spec, backend, alpha), marks
             return self._engine
 
 

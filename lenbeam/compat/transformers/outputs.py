@@ -20,11 +20,13 @@ def make_output(
     call: Call, results: list[Result], spec: ModelSpec, original: Callable[[str], Any]
 ) -> Any:
     config, rows, scores = call.config, [], []
-    for prompt, result in zip(call.prompts, results, strict=True):
-        if len(result.hypotheses) < config.num_return_sequences:
+    samples = len(results) // len(call.prompts)  # Each is a result of its own.
+    for index, result in enumerate(results):
+        prompt = call.prompts[index // samples]
+        if samples * len(result.hypotheses) < config.num_return_sequences:
             raise Unsupported("a num_return_sequences above the number of possible outputs")
         for found in result.hypotheses:
-            rows.append([prompt[0], *found.tokens, *([] if found.capped else [spec.eos])])
+            rows.append([prompt[0], *found.whole(spec.eos)])
             scores.append(found.score)
             if found.capped and len(rows[-1]) < call.max_length:
                 raise Unsupported(f"an output of over {spec.max_target:,} tokens")

@@ -1,24 +1,30 @@
 """A call of `generate` as requests to the engine."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import torch
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends import Request
 from lenbeam.backends.rules import Rules
 from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.compat.samples import Sampler
 from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
 from lenbeam.compat.transformers.engine import Engine
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NoPenalty, Predicted, Tables
+from lenbeam.options import MAX_SAMPLES, Sampling
 
 
 def make_requests(call: Call, engine: Engine) -> list[Request]:
     config, spec = call.config, engine.spec
     beam = whole_number(config, "num_beams", 1, MAX_BEAM)
-    n_best = whole_number(config, "num_return_sequences", 1, beam)
+    n_best = whole_number(
+        config, "num_return_sequences", 1, MAX_SAMPLES if config.do_sample else beam
+    )
     whole_number(config, "eos_token_id", spec.eos, spec.eos)
     if beam == 1 and config.return_dict_in_generate and config.output_scores:
         raise Unsupported("output_scores with one beam")
@@ -39,7 +45,26 @@ def make_requests(call: Call, engine: Engine) -> list[Request]:
             raise Unsupported("padding in decoder_input_ids")
         forced = tuple(prompt) or first
         requests.append(Request(source, beam, n_best, banned, tables, None, start, forced, rules))
-    return requests
+    if not config.do_sample:
+        return requests
+    sampler = Sampler(_sampling(config, beam))
+    return [sample for request in requests for sample in sampler.requests(request, n_best)]
+
+
+def _sampling(config: Any, beam: int) -> Sampling:
+    if beam > 1:
+        raise Unsupported("do_sample with several beams")
+    given = {
+        "temperature": config.temperature,
+        "top_k": config.top_k or None,
+        "top_p": config.top_p,
+    }
+    try:
+        sampling = Sampling(**{name: value for name, value in given.items() if value is not None})
+    except OptionError as error:
+        raise Unsupported(f"such sampling ({error})") from None
+    # From PyTorch's generator, so that torch.manual_seed and transformers.set_seed hold.
+    return replace(sampling, seed=int(torch.randint(1 << 62, ())))
 
 
 def _search(
@@ -61,7 +86,7 @@ def _search(
         stopping = stopping if "early_stopping" in call.chosen else True
 
     cap = min(call.max_length - 1, engine.spec.max_target)
-    policy = NoPenalty() if engine.alpha is None else Predicted(engine.alpha)
+    policy = NoPenalty() if engine.alpha is None or config.do_sample else Predicted(engine.alpha)
     tables = policy.tables(cap, min_length=max(call.min_length, 1))
     tables.scale[:] = np.maximum(np.arange(1.0, cap + 1) - (prompt - 1), 1) ** -float(power)
     hopeful = stopping == "never" and float(power) > 0

@@ -1,0 +1,43 @@
+"""Steps a model along given targets, for their log-probabilities and its attention."""
+
+from collections.abc import Sequence
+
+import torch
+
+from lenbeam.backends import Hypothesis, Request, Result
+from lenbeam.backends.torch.batch import Model, padded
+from lenbeam.backends.torch.state import Rows, Shape
+
+
+def follow(model: Model, requests: Sequence[Request]) -> list[Result | None]:
+    """None is for one that met NaN. All must ban the same tokens."""
+    device, count = model.device, len(requests)
+    source, sizes = padded([each.source for each in requests], device)
+    starts = (model.spec.start if each.start is None else each.start for each in requests)
+    tokens, _ = padded(
+        [[s, *each.forced] for s, each in zip(starts, requests, strict=True)], device
+    )
+    steps, slots = tokens.shape[1] - 1, torch.arange(count, device=device)
+    cache = model.allocate(Shape(count, 1, source.shape[1], steps, ()))
+    predicted = model.encode(cache, slots, source, sizes)
+    ancestors = torch.zeros(count, 1, steps, dtype=torch.uint8, device=device)
+    scores, weights = [], []
+    for step in range(steps):
+        rows = Rows(slots, torch.full_like(slots, step), tokens[:, step, None], ancestors, sizes)
+        logits = model.step(cache, rows).double()
+        logits[:, list(requests[0].banned)] = -torch.inf
+        scores.append(logits.log_softmax(dim=1)[slots, tokens[:, step + 1]])
+        if any(each.rules.attends for each in requests):
+            weights.append(model.attention(cache).float())
+    all_scores = torch.stack(scores, dim=1).cpu()
+    all_weights = torch.stack(weights, dim=1).cpu().numpy() if weights else None
+    lengths = [0] * count if predicted is None else predicted.nan_to_num().tolist()
+
+    def result(row: int, request: Request) -> Result | None:
+        own, attention = all_scores[row, : len(request.forced)], None
+        if all_weights is not None and request.rules.attends:
+            attention = all_weights[row, : len(own), : len(request.source)]
+        found = Hypothesis(list(request.forced), own.sum().item(), True, own.tolist(), attention)
+        return None if own.isnan().any() else Result([found], int(lengths[row]) or None)
+
+    return [result(*each) for each in enumerate(requests)]

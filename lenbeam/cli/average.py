@@ -1,0 +1,18 @@
+"""lenbeam average"""
+
+from pathlib import Path
+
+import click
+
+from lenbeam.cli.shared import FILE
+from lenbeam.progress import say
+from lenbeam.training import averaging
+
+
+@click.command()
+@click.argument("checkpoints", type=FILE, metavar="CHECKPOINT...", nargs=-1, required=True)
+@click.option("-o", "--output", type=FILE, metavar="FOLDER", required=True, help="A new folder.")
+def average(checkpoints: tuple[Path, ...], output: Path) -> None:
+    """Average the weights of a run's checkpoints into a model."""
+    averaging.average(checkpoints, output)
+    say(f"wrote {output}")

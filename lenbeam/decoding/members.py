@@ -1,0 +1,56 @@
+"""The models behind a back end, one or an ensemble, and how a source is put to them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from lenbeam.checkpoints.spec import Interface
+from lenbeam.text.codec import Codec
+
+
+class Member(NamedTuple):
+    spec: Interface
+    codec: Codec
+
+
+@dataclass(frozen=True)
+class Members:
+    """They share a target vocabulary, and the first one speaks for all.
+
+    Each may cut the source in its own way. So a request's source is theirs end to end, with each
+    member's tokens numbered after those of the members before it.
+    """
+
+    each: tuple[Member, ...]
+
+    @cached_property
+    def spec(self) -> Interface:
+        specs = [member.spec for member in self.each]
+        return replace(specs[0], max_target=min(spec.max_target for spec in specs))
+
+    @property
+    def codec(self) -> Codec:
+        return self.each[0].codec
+
+    def joined(self, text: str, first: list[int]) -> list[int]:
+        """`first` is the first member's source for the text."""
+        tokens, offset = [], 0
+        for (spec, _), source in zip(self.each, self._sources(text, first), strict=True):
+            tokens += [token + offset for token in source] if offset else source
+            offset += spec.source_tokens()
+        return tokens
+
+    def fault(self, text: str, first: list[int]) -> str | None:
+        """Why some member cannot take the text."""
+        for (spec, _), source in zip(self.each, self._sources(text, first), strict=True):
+            if len(source) > spec.max_source:
+                return (
+                    f"has {len(source):,} tokens, and the model takes at most "
+                    f"{spec.max_source:,} tokens"
+                )
+            if max(source, default=0) >= spec.source_tokens():
+                return f"has the token {max(source)}, which the tokenizer knows and the model lacks"
+        return None
+
+    def _sources(self, text: str, first: list[int]) -> list[list[int]]:
+        return [first, *(codec.source(text) or codec.blank_source() for _, codec in self.each[1:])]

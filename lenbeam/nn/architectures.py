@@ -1,0 +1,13 @@
+"""Which PyTorch model a spec stands for."""
+
+from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.recurrent import RecurrentSpec
+from lenbeam.length.predictor import Predictor
+from lenbeam.nn.encoder_decoder import EncoderDecoder
+from lenbeam.nn.recurrent import Recurrent
+from lenbeam.nn.transformer import Transformer
+
+
+def load_model(network: Network, predictor: Predictor | None = None) -> EncoderDecoder:
+    kind = Recurrent if isinstance(network.spec, RecurrentSpec) else Transformer
+    return kind.load(network.spec, network.read, predictor)

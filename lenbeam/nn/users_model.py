@@ -1,0 +1,116 @@
+"""A user's own PyTorch model, checked and completed. docs/own-model.md has the protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lenbeam.checkpoints.spec import Interface
+from lenbeam.errors import ModelError
+from lenbeam.text.tokenizer import Vocabulary
+
+REQUIRED = (
+    "vocabulary",
+    "start",
+    "eos",
+    "pad",
+    "tokenize",
+    "detokenize",
+    "encode",
+    "step",
+    "reorder",
+)
+LONGEST = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Interface(Interface):
+    has_attention: bool
+
+    def attends(self) -> bool:
+        return self.has_attention
+
+
+class UsersTokenizer:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.unknown = self.source_unknown = getattr(model, "unknown", None)
+
+    def encode(self, text: str) -> list[int]:
+        return list(map(int, self._model.tokenize(text)))
+
+    def encode_target(self, text: str) -> list[int]:
+        return list(map(int, getattr(self._model, "tokenize_target", self._model.tokenize)(text)))
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self._model.detokenize(tokens))
+
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        sides = _source_vocabulary(self._model), self._model.vocabulary
+        source, target = ({piece: token for token, piece in enumerate(side)} for side in sides)
+        return source, target
+
+
+class UsersModel(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.name = f"this {type(model).__name__}"
+        if lacking := [name for name in REQUIRED if not hasattr(model, name)]:
+            raise ModelError(
+                f"{self.name} is neither a name nor a folder, and as a model of your own it lacks "
+                + ", ".join(lacking)
+            )
+        if not isinstance(model.vocabulary, Sequence):
+            raise ModelError(f"{self.name}: vocabulary must be the list of its target tokens")
+        self.model: Any = model.eval() if isinstance(model, nn.Module) else model
+        self.predicts, self.tokenizer = hasattr(model, "predict_length"), UsersTokenizer(model)
+        try:
+            self.spec = _Interface(
+                vocabulary=len(model.vocabulary),
+                source_vocabulary=len(_source_vocabulary(model)),
+                max_source=getattr(model, "max_source", LONGEST),
+                max_target=getattr(model, "max_target", LONGEST),
+                start=model.start,
+                eos=model.eos,
+                pad=model.pad,
+                unknown=self.tokenizer.unknown,
+                has_attention=hasattr(model, "attention"),
+            )
+        except (ValueError, TypeError) as error:
+            raise ModelError(f"{self.name}: check its start, eos and pad: {error}") from None
+        if model.pad == model.eos:
+            raise ModelError(f"{self.name}: pad is never written, so it cannot be eos")
+
+    def encode(self, source: Tensor, sizes: Tensor) -> Any:
+        padding = torch.arange(source.shape[1], device=source.device) >= sizes[:, None]
+        return self.model.encode(source.masked_fill(padding, self.spec.pad), sizes)
+
+    def step(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        found, wanted = self.model.step(state, tokens), (len(tokens), self.spec.vocabulary)
+        if not (
+            isinstance(found, tuple)
+            and len(found) == 2
+            and getattr(found[0], "shape", ()) == wanted
+        ):
+            raise ModelError(
+                f"{self.name}: step must give logits of the shape {wanted}, and a state"
+            )
+        return found
+
+    def reorder(self, state: Any, parents: Tensor) -> Any:
+        return self.model.reorder(state, parents)
+
+    def predict_length(self, state: Any) -> Tensor | None:
+        lengths: Tensor | None = self.model.predict_length(state) if self.predicts else None
+        return None if lengths is None else lengths.float().round().clamp(min=1)
+
+    def attention(self, state: Any) -> Tensor:
+        weights: Tensor = self.model.attention(state)
+        return weights
+
+
+def _source_vocabulary(model: Any) -> Sequence[str]:
+    pieces: Sequence[str] = getattr(model, "source_vocabulary", model.vocabulary)
+    return pieces
