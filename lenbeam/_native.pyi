@@ -1,4 +1,4 @@
-# The module that csrc/bindings.cpp makes.
+# The module that csrc/python/ makes.
 from collections.abc import Sequence
 from enum import Enum
 
@@ -91,6 +91,7 @@ def pack_matrix(
     bias: _Array | None,
     balance: _Array | None,
     precision: Precision,
+    by_rows: bool,
     /,
 ) -> _Bytes: ...
 def pack_table(values: _Array, /) -> _Bytes: ...
@@ -104,6 +105,7 @@ class Weights:
         inputs: int,
         kernels: Kernels,
         precision: Precision,
+        by_rows: bool,
         /,
     ) -> None: ...
     def add_table(self, data: _Bytes, name: str, count: int, columns: int, /) -> None: ...
@@ -169,3 +171,4 @@ class Engine:
         self, kernels: Kernels, spec: Spec, precision: Precision, weights: Weights, threads: int, /
     ) -> None: ...
     def submit(self, requests: Sequence[Request], /) -> Job: ...
+    def stages(self) -> dict[str, tuple[float, int]]: ...

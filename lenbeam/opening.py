@@ -177,6 +177,7 @@ def _open(
         statistics.fmean(alphas) if alphas else None,
         cache.stamp([path for each in loaded for path in each.paths], facts, *settings),
         first.counts,
+        len(loaded) == 1 and bool(first.predictor and first.predictor.sketch),
     )
 
 

@@ -8,10 +8,13 @@ from numbers import Integral, Real
 import numpy as np
 
 from lenbeam._native import MAX_BEAM
-from lenbeam.backends.rules import Draws
+from lenbeam.backends.rules import Draws, Rules
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy
 
+PRESETS = ("exact", "fast")
+# The shortcuts of the fast preset. See Rules.
+MARGIN, MERGE, RESCORED = 1.0, 2, 48
 MAX_THREADS = 1024
 MAX_SAMPLES = 100_000
 MAX_CHARS = 1_000_000_000
@@ -88,6 +91,8 @@ class SearchOptions:
     split: bool = False
     isometric: bool = False
     no_repeat_ngram: int = 0
+    preset: str = "exact"
+    sketched: bool = False  # Whether the model has a sketch.
     sampling: Sampling | None = None
     attention: bool = False
     dictionary: Mapping[str, str] | None = None  # With one, even empty, unknown words are replaced.
@@ -95,6 +100,7 @@ class SearchOptions:
     def check(self, max_target: int) -> None:
         """Raises OptionError unless they suit a model that writes up to `max_target` tokens."""
         check_count("beam", self.beam, MAX_BEAM)
+        check_choice("preset", self.preset, PRESETS)
         if self.sampling is None:
             check_count("n_best", self.n_best, self.beam, " (the beam)")
         elif isinstance(self.sampling, Sampling):
@@ -105,6 +111,17 @@ class SearchOptions:
             check_count("max_length", self.max_length, max_target, " (the model's limit)")
         check_count(
             "min_length", self.min_length, self.max_length or max_target, " (the maximum length)"
+        )
+
+    def rules(self) -> Rules:
+        if self.preset == "exact" or self.sampling:
+            return Rules(no_repeat_ngram=self.no_repeat_ngram)
+        return Rules(
+            no_repeat_ngram=self.no_repeat_ngram,
+            # A list of translations needs the hypotheses that pruning would drop.
+            margin=MARGIN if self.n_best <= 1 else 0,
+            merge=MERGE,
+            rescored=max(RESCORED, 2 * self.beam) if self.sketched else 0,
         )
 
     def cap(self, source_length: int, max_target: int) -> int:

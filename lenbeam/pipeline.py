@@ -50,6 +50,7 @@ class Pipeline:
     alpha: float | None = None  # Tuned with it. None if the back end predicts no lengths.
     identity: str = ""  # Another pipeline with the same one gives the same translations.
     counts: LengthCounts | None = None
+    sketched: bool = False
 
     @property
     def spec(self) -> Interface:
@@ -79,9 +80,12 @@ class Pipeline:
             policy=policy,
             min_length=1 if min_length is None else min_length,
             max_length=max_length,
+            sketched=self.sketched,
             **others,
         )
         given.check(limit)
+        if given.preset == "fast" and not self.backend.has_all_rules:
+            raise OptionError("the preset 'fast' needs the native or the reference back end")
         replaces = given.dictionary is not None
         if replaces and not isinstance(self.codec.tokenizer, WordTokenizer):
             raise OptionError("replacing unknown words needs a model with a vocabulary of words")
@@ -179,7 +183,7 @@ class Pipeline:
     def _decode(self, index: int, order: Order, options: SearchOptions) -> Decoding[Translation]:
         segmented, sentences = self.prepare(index, order.text, options)
         windows = budget.windows(order.text, order.max_chars, options.isometric)
-        if (options.isometric or windows) and not self.backend.has_budgets:
+        if (options.isometric or windows) and not self.backend.has_all_rules:
             raise OptionError("a character budget needs the native or the reference back end")
         if (options.isometric or windows) and options.sampling:
             raise OptionError("a character budget needs a search, and does not go with sampling")

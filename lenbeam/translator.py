@@ -1,12 +1,16 @@
 """The front door."""
 
+import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
+from lenbeam.decoding.rounds import Run
 from lenbeam.errors import OptionError
+from lenbeam.jobs.futures import in_background
 from lenbeam.length.policies import Policy
 from lenbeam.length.spec import LONGEST_LENGTH
 from lenbeam.opening import load_pipeline
@@ -81,6 +85,7 @@ class Translator:
         max_length: int | None = None,
         allow_unknown: bool = False,
         split: bool = True,
+        preset: str = "exact",
         max_chars: int | Iterable[int | None] | None = None,
         isometric: bool = False,
         sampling: Sampling | None = None,
@@ -102,6 +107,7 @@ class Translator:
             allow_unknown: Whether the model may write its unknown token.
             split: Whether to translate sentence by sentence, protect markup and placeholders, and
                 search again for a suspect result. If not, a string goes to the model as it is.
+            preset: "fast" drops unlikely hypotheses and tokens, and may choose other words.
             max_chars: The most characters, with spaces, for every translation or for each.
             isometric: Whether each must be within 10% of its source's characters, without spaces.
             sampling: Draws `n_best` samples, in place of the search.
@@ -113,25 +119,40 @@ class Translator:
             OptionError: An option is out of range.
             SentenceError: A string is too long for the model, or its logits are NaN.
         """
-        pipeline, texts = self._pipeline, _checked_texts(texts)
-        options = pipeline.options(
-            length,
-            lengths_given=target_lengths is not None,
+        return self._start(
+            texts,
             beam=beam,
+            length=length,
+            target_lengths=target_lengths,
             n_best=n_best,
             min_length=min_length,
             max_length=max_length,
             allow_unknown=allow_unknown,
             split=split,
+            preset=preset,
+            max_chars=max_chars,
             isometric=isometric,
             sampling=sampling,
             attention=attention,
-            dictionary=_dictionary(replace_unknown),
-        )
-        lengths = _checked_lengths(target_lengths, len(texts))
-        return pipeline.translate(
-            map(Order, texts, lengths, _checked_limits(max_chars, len(texts))), options
-        )
+            replace_unknown=replace_unknown,
+        ).finish()
+
+    @overload
+    def submit(self, texts: str, **options: Any) -> Future[Translation]: ...
+    @overload
+    def submit(self, texts: Iterable[str], **options: Any) -> Future[list[Translation]]: ...
+    def submit(self, texts: str | Iterable[str], **options: Any) -> Future[Any]:
+        """Starts on one string or a list of them, with the options of `translate`, and returns.
+
+        The future can be cancelled until it is done. It holds any SentenceError.
+
+        Raises:
+            OptionError: An option is out of range.
+        """
+        single = isinstance(texts, str)
+        call = inspect.signature(self.translate).bind([texts] if single else texts, **options)
+        call.apply_defaults()
+        return in_background(lambda: self._start(**call.arguments), single=single)
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[Score]:
         """The log-probability of each target, given its source. Both go to the model as they are.
@@ -155,6 +176,25 @@ class Translator:
             SentenceError: A string is too long for the model.
         """
         return self._pipeline.predict_length(_checked_texts(texts), split=True)
+
+    def _start(
+        self,
+        texts: Iterable[str],
+        *,
+        target_lengths: Iterable[float] | None,
+        max_chars: int | Iterable[int | None] | None,
+        replace_unknown: object,
+        **others: Any,
+    ) -> Run[Translation]:
+        texts = _checked_texts(texts)
+        options = self._pipeline.options(
+            lengths_given=target_lengths is not None,
+            dictionary=_dictionary(replace_unknown),
+            **others,
+        )
+        lengths = _checked_lengths(target_lengths, len(texts))
+        limits = _checked_limits(max_chars, len(texts))
+        return self._pipeline.start(map(Order, texts, lengths, limits), options)
 
 
 def _checked_texts(texts: Iterable[str]) -> list[str]:

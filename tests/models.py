@@ -12,9 +12,10 @@ from lenbeam.backends import Request
 from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.reference import ReferenceBackend
 from lenbeam.backends.torch.devices import open_torch
-from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.checkpoint import Network, Task
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length import Norm
+from lenbeam.length.predictor import Facts, Predictor, Sketch
 from lenbeam.length.spec import HeadSpec
 from lenbeam.nn.architectures import load_model
 
@@ -92,6 +93,15 @@ def random_weights(shapes, seed=0):
             values *= 0.5
         weights[name] = values.astype(np.float32)
     return weights
+
+
+def with_sketch(spec, rank=24):
+    """A predictor whose sketch keeps random directions, and so often misses the best token."""
+    rng, head = np.random.default_rng(1), HeadSpec("additive", 1.1)
+    up = np.linalg.qr(rng.standard_normal((spec.width, rank)))[0].astype(np.float32)
+    sketch = Sketch(0.1 * rng.standard_normal(spec.width, np.float32), up.T.copy(), up)
+    facts = Facts(head, 3, "", "", Task(None, None, ""))
+    return Predictor(facts, random_weights(head.weight_shapes(spec.width)), sketch)
 
 
 def open_backend(name, spec, weights, predictor=None, threads=2):

@@ -14,6 +14,7 @@ from tests import models
 from tests.native import building, cases
 from tests.native.building import ROOT
 from tests.test_engine import assert_int8_scores_are_near, budget_requests, varied_requests
+from tests.test_fast import fast_requests
 from tests.test_sampling import sampling_requests
 
 DRIVER = ROOT / "tests/native/driver.cpp"
@@ -27,19 +28,23 @@ def problems():
     encoded, checks = [], []
     for spec in models.SPECS.values():
         weights = models.random_weights(spec.weight_shapes())
+        predictor = models.with_sketch(spec)
         reference = models.open_backend("reference", spec, weights)
+        reference.model.sketch = predictor.sketch
         # Emulation is slow, and a wide beam takes no other path through the kernels.
         exact = [each for each in varied_requests(spec) if each.beam < 10 or spec is models.T5_LIKE]
-        exact += budget_requests(spec)[1:2] + sampling_requests(spec)[2:5]
+        exact += (
+            budget_requests(spec)[1:2] + sampling_requests(spec)[2:5] + fast_requests(spec)[-2:]
+        )
         if spec.length_head:
             sources = models.random_sources(spec, [1, 200, 203])
             exact += [models.request(source, n_best=0) for source in sources]
         wanted = reference.submit(exact).wait()
-        encoded.append(cases.encode_case(spec, weights, "float32", exact))
+        encoded.append(cases.encode_case(spec, weights, "float32", exact, predictor.sketch))
         checks.append(lambda found, wanted=wanted: models.assert_same_results(found, wanted))
 
         rough = [models.request(varied_requests(spec)[3].source, n_best=4, policy=NoPenalty())]
-        encoded.append(cases.encode_case(spec, weights, "int8", rough))
+        encoded.append(cases.encode_case(spec, weights, "int8", rough, predictor.sketch))
         checks.append(
             lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
         )
@@ -102,11 +107,16 @@ def test_emulated_older_x86(need, problems, cpu, names):
 
 @pytest.mark.parametrize(
     ("cpu", "names"),
-    [("neoverse-n1", ["neon-dot", "neon", "portable"]), ("cortex-a53", ["neon", "portable"])],
+    [
+        ("max,sve=off,pauth=off", ["neon-i8mm", "neon-dot", "neon", "portable"]),
+        ("neoverse-n1", ["neon-dot", "neon", "portable"]),
+        ("cortex-a53", ["neon", "portable"]),
+    ],
 )
 def test_emulated_arm(need, problems, cpu, names):
     need("qemu-aarch64")
     need(ARM_COMPILER)
     command = ["qemu-aarch64", "-cpu", cpu, build("arm", ARM_COMPILER, "-O1 -static")]
     assert instruction_sets(command) == names
-    verify(command, names[:1], problems)
+    # They differ only in int8.
+    verify(command, names[:1], problems if names[0] == "neon" else problems[1::2])

@@ -13,9 +13,11 @@ namespace lenbeam {
 // clang-format off
 namespace portable { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
+namespace avx_vnni { extern const Kernels kKernels; }
 namespace avx512_vnni { extern const Kernels kKernels; }
 namespace neon { extern const Kernels kKernels; }
 namespace neon_dot { extern const Kernels kKernels; }
+namespace neon_i8mm { extern const Kernels kKernels; }
 // clang-format on
 
 namespace {
@@ -26,6 +28,11 @@ bool has_avx2() {
   unsigned eax, ebx, ecx, edx;
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
          __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+
+bool has_avx_vnni() {
+  unsigned eax, ebx, ecx, edx;
+  return has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
 }
 
 bool has_avx512_vnni() {
@@ -46,6 +53,16 @@ bool has_dot_product() {
   return false;
 #endif
 }
+
+bool has_i8mm() {
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+  return true;
+#elif defined(HWCAP2_I8MM)
+  return has_dot_product() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
+#else
+  return false;
+#endif
+}
 #endif
 
 }  // namespace
@@ -54,8 +71,10 @@ const std::vector<InstructionSet>& instruction_sets() {
   static const std::vector<InstructionSet> sets = {
 #if defined(__x86_64__)
       {"avx512-vnni", has_avx512_vnni(), avx512_vnni::kKernels},
+      {"avx-vnni", has_avx_vnni(), avx_vnni::kKernels},
       {"avx2", has_avx2(), avx2::kKernels},
 #elif defined(__aarch64__)
+      {"neon-i8mm", has_i8mm(), neon_i8mm::kKernels},
       {"neon-dot", has_dot_product(), neon_dot::kKernels},
       {"neon", true, neon::kKernels},
 #endif

@@ -41,6 +41,7 @@ struct Norm {
 struct Scratch {
   Buffer<uint8_t> quantized;
   Buffer<float> floats;
+  Buffer<uint8_t> memory;  // For the caller, which kernels leave alone.
 };
 
 struct Heads {
@@ -55,6 +56,11 @@ struct Heads {
 struct PositionBias {
   const float* centre = nullptr;  // Null if there is none.
   size_t stride = 0;
+};
+
+struct Slots {
+  uint8_t* const* data;
+  int count;
 };
 
 // Attention over keys and values that are kept in one number format.
@@ -74,25 +80,30 @@ struct AttentionKernels {
   // A "slot" holds one position's key and then its value, `offset` bytes in for a given layer.
   size_t slot_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }
   void (*write_slot)(const float* key_and_value, Heads heads, void* place);
-  // One query, at position length - 1, reads the slots of its ancestors and its own.
-  void (*attend_slots)(const float* query, uint8_t* const* slots, size_t offset, int length,
-                       Heads heads, PositionBias bias, float* out, Scratch& scratch);
+  // One query reads the slots of its ancestors and its own. Meanwhile it prefetches `ahead`.
+  void (*attend_slots)(const float* query, Slots slots, Slots ahead, size_t offset, Heads heads,
+                       PositionBias bias, float* out, Scratch& scratch);
 };
 
 constexpr int kConvTaps = 3;
 
 struct Kernels {
   Layout float32_layout, int8_layout;
-  Layout layout(Precision precision) const {
-    return precision == Precision::kInt8 ? int8_layout : float32_layout;
+  // By rows, each output's weights lie in one run. That is for `project_some` alone.
+  Layout layout(Precision precision, bool by_rows = false) const {
+    const Layout tiled = precision == Precision::kInt8 ? int8_layout : float32_layout;
+    return {by_rows ? 1 : tiled.panel, tiled.narrow_sums, tiled.words};
   }
 
   void (*linear)(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out, Scratch& scratch);
   // The fused step: summarises each row's logits without storing them.
   void (*project_and_summarize)(const Matrix& vocabulary, Rows in, RowSummary* summaries,
                                 Scratch& scratch);
-  // The same on one row of given logits, which needs no padding.
+  // The same on one row of given logits, which needs no padding. It gives the same bits.
   void (*summarize)(const float* logits, int vocabulary, RowSummary& summary);
+  // Only the given outputs of one row, from a matrix that was packed by rows.
+  void (*project_some)(const Matrix& matrix, const float* in, const std::vector<int>& outputs,
+                       float* results, Scratch& scratch);
   // `out` may be `in`.
   void (*normalize)(const Norm& norm, Rows in, Rows out);
   AttentionKernels float32_attention, float16_attention;

@@ -83,6 +83,16 @@ Matrix::Matrix(int outputs, int inputs, Precision precision, Layout layout, cons
   if (data) point_at(data);
 }
 
+Matrix Matrix::slice(int first, int end) const {
+  Matrix view(std::min(end, outputs) - first, inputs, precision, {1, 0}, nullptr);
+  view.packed = packed + size_t(first) * words * 4;
+  view.bias = bias + first;
+  view.scales = scales + first;
+  view.sums = sums + first;
+  view.balance = balance;
+  return view;
+}
+
 void Matrix::point_at(const void* data) {
   packed = static_cast<const uint8_t*>(data);
   bias = static_cast<const float*>(data) + padded_outputs_ * words;
@@ -100,10 +110,10 @@ Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_
   if (bias_values) std::copy_n(bias_values, outputs, own(bias));
 
   const auto place = [&](size_t output, const void* row) {
-    const size_t panel = layout.panel;
-    uint8_t* first = &owned_[(output / panel * words * panel + output % panel) * 4];
-    for (int word = 0; word < words; ++word)
-      std::memcpy(first + word * panel * 4, static_cast<const uint8_t*>(row) + word * 4, 4);
+    uint8_t* to = &owned_[layout.place(output, 0, words) * 4];
+    for (int first = 0; first < words; first += layout.words, to += layout.panel * layout.words * 4)
+      for (int i = 0; i < layout.words; ++i)
+        std::memcpy(to + i * 4, static_cast<const uint8_t*>(row) + (first + i) * 4, 4);
   };
   if (precision == Precision::kFloat32) {
     for (int output = 0; output < outputs; ++output)

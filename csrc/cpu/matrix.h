@@ -9,11 +9,18 @@ enum class Precision { kFloat32, kInt8 };
 
 // What a tile asks of the packing.
 struct Layout {
-  int panel;  // Outputs in one tile.
+  int panel;  // Outputs in one tile. It divides kRowPadding.
   // How many vectors of int8 pair products the tile adds up in 16 bits before it widens them, or 0
   // if it sums in 32 bits throughout. Packing bounds the weights so that those sums cannot
   // overflow.
   int narrow_sums;
+  int words = 1;  // How many of an output's lie together.
+
+  // Where a word of a matrix with `depth` words for each output lies, in words.
+  size_t place(size_t output, int word, int depth) const {
+    return ((output / panel * depth + word / words * words) * panel + output % panel * words) +
+           word % words;
+  }
 };
 
 // y = W x + bias. A "word" is four bytes of one output's weights: one float, or four int8 values.
@@ -25,6 +32,9 @@ struct Matrix {
          Precision precision, Layout layout);
   // A view of the `bytes` from `packed` of another such matrix.
   Matrix(int outputs, int inputs, Precision precision, Layout layout, const void* packed);
+
+  // A view of the outputs from `first`, where a panel must begin, up to `end` or the last.
+  Matrix slice(int first, int end) const;
 
   int outputs, inputs;
   Precision precision;

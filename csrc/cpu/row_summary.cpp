@@ -16,6 +16,7 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   std::fill_n(sums, 2 * kMaxLanes, 0.0f);
   max = threshold = kNoLogit;
   shift = 0;
+  ranks_only = false;
   edits_ = edits;
   eos_ = eos;
   keep_ = keep;
@@ -24,6 +25,14 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   marked_.clear();
   for (int token : banned) mark(token, Mark::kBanned);
   mark(eos, Mark::kWatched);
+}
+
+void RowSummary::reset_for_ranking(int keep) {
+  threshold = kNoLogit;
+  keep_ = keep;
+  size_ = 0;
+  all_.resize(2 * keep + kMaxLanes);
+  ranks_only = true;
 }
 
 void RowSummary::mark(int token, Mark mark) {
@@ -59,6 +68,36 @@ void RowSummary::inspect(float* logits, int first_token, int count) {
     const float rescale = std::exp(old_max - max);
     for (float& sum : sums) sum *= rescale;
   }
+}
+
+void RowSummary::take_only(const std::vector<int>& tokens, float* logits) {
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    while (seen_ < marked_.size() && marked_[seen_].token < tokens[i]) ++seen_;
+    inspect(logits + i, tokens[i], 1);
+  }
+  for (size_t i = 0; i < tokens.size(); ++i) sums[0] += std::exp(logits[i] - max);
+}
+
+void RowSummary::rank(const float* logits, int first_token, int count) {
+  for (int i = 0; i < count; ++i) {
+    all_[size_] = {logits[i], first_token + i};
+    size_ += logits[i] > threshold;
+  }
+  if (size_ >= 2 * keep_) cut_ranking();
+}
+
+void RowSummary::cut_ranking() {
+  if (size_ <= keep_) return;
+  std::nth_element(
+      all_.begin(), all_.begin() + keep_ - 1, all_.begin() + size_,
+      [](Entry a, Entry b) { return a.logit != b.logit ? a.logit > b.logit : a.token < b.token; });
+  size_ = keep_;
+  threshold = all_[keep_ - 1].logit;
+}
+
+void RowSummary::append_best(std::vector<int>& tokens) {
+  cut_ranking();
+  for (int i = 0; i < size_; ++i) tokens.push_back(all_[i].token);
 }
 
 bool RowSummary::finish() {

@@ -1,6 +1,6 @@
 // lenbeam._cuda. Only lenbeam/backends/torch/cuda_kernels.py calls it, and checks the tensors.
 #include "cuda/kernels.h"
-#include "slot_arguments.h"
+#include "python/slot_arguments.h"
 
 namespace py = pybind11;
 using namespace lenbeam;

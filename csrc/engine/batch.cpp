@@ -4,13 +4,13 @@ namespace lenbeam {
 namespace {
 
 // Enough rows to pay for streaming the encoder's weights, and few enough to stay in cache.
-constexpr size_t kEncoderRows = 384;
+constexpr size_t kEncoderRows = 192;
 
 }  // namespace
 
-Batch::Batch(const Model& model)
+Batch::Batch(const Model& model, Worker& worker)
     : model_(model),
-      transformer_(model),
+      transformer_(model, worker),
       cache_(model.spec.decoder_layers * model.attention.slot_bytes(model.spec.heads)) {}
 
 void Batch::admit(const std::vector<Task>& tasks) {
@@ -32,14 +32,14 @@ void Batch::start(const Task& task, Encoded source) {
   const Request& request = task.request();
   if (std::isnan(source.predicted_length)) return task.finish({{}, Failure::kNotANumber});
   if (request.n_best == 0) return task.finish({{}, Failure::kNone, int(source.predicted_length)});
-  sentences_.push_back(
+  sentences_.insert(
+      request.rules.rescored ? sentences_.begin() : sentences_.end(),
       {Search(task, model_.spec.eos, source.predicted_length), std::move(source), {}});
 }
 
 void Batch::step() {
   if (sentences_.empty()) return;
   rows_.clear();
-  summaries_.resize(std::max<size_t>(summaries_.size(), load().rows));
   for (Sentence& sentence : sentences_) add_rows(sentence);
   transformer_.step(rows_, summaries_.data());
 
@@ -70,11 +70,12 @@ void Batch::add_rows(Sentence& sentence) {
   Search& search = sentence.search;
   const size_t first = rows_.size();
   for (int i = 0; i < search.beam.live; ++i) {
+    if (summaries_.size() == rows_.size()) summaries_.emplace_back();
     search.prepare(i, summaries_[rows_.size()]);
     const Link link = search.last_link(i);
     Slot* slot = cache_.extend(link.parent < 0 ? nullptr : sentence.slots[link.parent]);
-    rows_.push_back(
-        {link.token, search.beam.length, slot, &sentence.source, search.attention_row()});
+    rows_.push_back({link.token, search.beam.length, slot, &sentence.source, &search.task.request(),
+                     search.attention_row()});
   }
   for (Slot* slot : sentence.slots) cache_.release(slot);
   sentence.slots.clear();

@@ -14,14 +14,14 @@ struct Load {
 
   void add(const Request& request) {
     ++sentences;
-    rows += request.beam;
+    rows += request.rules.margin ? (request.beam + 1) / 2 : request.beam;  // On average.
     source_tokens += request.source.size();
   }
 };
 
 class Batch {
  public:
-  explicit Batch(const Model& model);
+  Batch(const Model& model, Worker& worker);
 
   // Encodes the tasks' sources and starts their searches.
   void admit(const std::vector<Task>& tasks);

@@ -24,6 +24,9 @@ class Engine {
     return scheduler_->submit(std::move(requests));
   }
 
+  // Null until the first request.
+  const Scheduler* scheduler() const { return scheduler_.get(); }
+
  private:
   // A forked child has the parent's scheduler but not its threads, and its locks in any state. It
   // can be neither used nor destroyed.

@@ -30,6 +30,17 @@ Table::Table(const float* from, int count, int columns) : Table(count, columns, 
     std::copy_n(from + row * columns, columns, &owned_[row * stride]);
 }
 
+void Embedding::copy(int token, int width, float* to) const {
+  const float* row = (*table)[token];
+  if (!halved) return void(std::copy_n(row, width, to));
+  for (int i = 0; i < width; ++i) {
+    uint16_t half;
+    std::memcpy(&half, reinterpret_cast<const char*>(row) + 2 * i, 2);
+    const uint32_t bits = uint32_t(half) << 16;
+    std::memcpy(to + i, &bits, 4);
+  }
+}
+
 Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weights weights)
     : kernels(kernels),
       attention(precision == Precision::kInt8 ? kernels.float16_attention
@@ -41,9 +52,14 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
   predictor = head("predictor");
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
   decoder = stack("decoder", spec.decoder_layers, spec.max_target, true);
-  vocabulary = matrix("output", decoder.embedding->count, spec.width);
+  vocabulary = matrix("output", decoder.embedding.table->count, spec.width);
   vocabulary_mean = table("output_mean", 1, spec.width);
   require(vocabulary_mean, "output_mean");
+  if (weights_.matrices.count("sketch.down")) {
+    const Matrix* down = matrix("sketch.down", kAnySize, spec.width);
+    sketch = {down, matrix("sketch.up", vocabulary->outputs, down->outputs),
+              matrix("sketch.rows", vocabulary->outputs, spec.width)};
+  }
   if (spec.eos < 0 || spec.eos >= vocabulary->outputs)
     throw std::invalid_argument("EOS lies outside the vocabulary");
 }
@@ -73,9 +89,10 @@ Norm Model::norm(const std::string& name) const {
 Stack Model::stack(const std::string& name, int layers, int max_length, bool attends_source) {
   const int width = spec.width, inner = spec.heads.total();
   Stack stack = {};
-  stack.embedding = table(name + ".embedding", kAnySize, width);
-  if (!stack.embedding && attends_source) stack.embedding = encoder.embedding;
-  require(stack.embedding, name + ".embedding");
+  const Table* halved = table(name + ".halved_embedding", kAnySize, ceil_div(width, 2));
+  stack.embedding = {halved ? halved : table(name + ".embedding", kAnySize, width), bool(halved)};
+  if (!stack.embedding.table && attends_source) stack.embedding = encoder.embedding;
+  require(stack.embedding.table, name + ".embedding");
   stack.positions = table(name + ".positions", max_length, width);
   stack.embedding_norm = norm(name + ".embedding_norm");
   stack.final_norm = norm(name + ".final_norm");

@@ -42,6 +42,14 @@ struct Table {
   Buffer<float> owned_;
 };
 
+// A table of float32, or of two bfloat16 values in each float's place.
+struct Embedding {
+  const Table* table;
+  bool halved;
+
+  void copy(int token, int width, float* to) const;
+};
+
 struct Weights {
   std::map<std::string, Matrix> matrices;
   std::map<std::string, Table> tables;
@@ -90,9 +98,14 @@ struct HeadWeights {
   const Table* by_source_length;
 };
 
+// A low-rank stand-in for the vocabulary's projection, and the true one packed by rows.
+struct Sketch {
+  const Matrix *down, *up, *rows;
+};
+
 // The encoder or the decoder. A part that the model lacks is null, or a norm with a null gain.
 struct Stack {
-  const Table* embedding;
+  Embedding embedding;
   const Table* positions;
   Norm embedding_norm;
   PositionBias bias;
@@ -113,6 +126,7 @@ class Model {
   Stack encoder, decoder;
   const Matrix* vocabulary;
   const Table* vocabulary_mean;  // Which packing took from each token's weights.
+  std::optional<Sketch> sketch;
   // The head that it was trained with, and one fitted later, whose lengths then count.
   std::optional<HeadWeights> length_head, predictor;
 

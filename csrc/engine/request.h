@@ -19,6 +19,8 @@ struct Rules {
   float bound_scale = 0;
   bool forced_eos = false, wary_after_forced = false, follows = false, attends = false,
        traced = false;
+  float margin = 0;
+  int merge = 0, rescored = 0;
 };
 
 struct Budget {
@@ -49,5 +51,10 @@ struct Request {
   Budget budget;
   Draws draws;
 };
+
+class Model;
+
+// Throws std::invalid_argument if the model cannot take it.
+void check(const Request& request, const Model& model);
 
 }  // namespace lenbeam

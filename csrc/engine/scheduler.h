@@ -1,11 +1,12 @@
 // One queue of sentences, and a worker for each core that keeps its own batch full from it.
-// Workers share nothing but the queue and the weights, so none ever waits for another.
+// Busy workers share nothing but the queue and the weights. One with nothing to do joins the team
+// of another.
 #pragma once
 
-#include <deque>
 #include <thread>
 
 #include "engine/batch.h"
+#include "engine/queue.h"
 
 namespace lenbeam {
 
@@ -18,19 +19,23 @@ class Scheduler {
   // From any thread. Throws std::invalid_argument for a request that the model cannot take.
   std::shared_ptr<Job> submit(std::vector<Request> requests);
 
+  const std::vector<Worker>& workers() const { return workers_; }
+
  private:
-  void work();
-  bool take(Load load, int& counted, std::vector<Task>& tasks);
+  void work(Worker& worker);
+  bool take(Worker& worker, Load load, int& counted, std::vector<Task>& tasks);
+  Team* team_to_help();
   void stop();
 
   const Model& model_;
-  const int threads_;
+  std::vector<Worker> workers_;
   std::mutex mutex_;
   std::condition_variable queued_;
-  std::deque<Task> queue_;
+  Queue queue_;
   int running_ = 0;  // Sentences in all the batches.
   bool stopping_ = false;
-  std::vector<std::thread> workers_;
+  std::atomic<bool> wanted_ = false;  // Whether helpers must come back: for the queue, or to stop.
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace lenbeam

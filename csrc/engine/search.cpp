@@ -128,6 +128,45 @@ bool Search::find_within_budget(RowSummary* summaries, float eos_bonus) {
   return true;
 }
 
+bool Search::end_alike(int one, int other, int tokens) const {
+  for (int step = beam.length - 1; step >= std::max(beam.length - tokens, 0); --step) {
+    const Link a = links_[step * beam.size + one], b = links_[step * beam.size + other];
+    if (a.token != b.token) return false;
+    one = a.parent;
+    other = b.parent;
+  }
+  return true;
+}
+
+void Search::prune(int eos) {
+  const Candidate* const first = candidates_.data();
+  float best = -INFINITY;
+  size_t kept = 0;
+  for (size_t rank = 0; rank < candidates_.size(); ++rank) {
+    const Candidate each = candidates_[rank];
+    if (each.token != eos) best = std::max(best, each.score);
+    const auto is_twin = [&](const Candidate& better) {
+      return better.token == each.token &&
+             end_alike(better.hypothesis, each.hypothesis, rules_.merge - 1);
+    };
+    if (each.score < best - rules_.margin) break;
+    if (each.token == eos ? rank < size_t(beam.size)
+                          : !rules_.merge || std::none_of(first, first + kept, is_twin))
+      candidates_[kept++] = each;
+  }
+  candidates_.resize(kept);
+}
+
+void Search::drop_hopeless() {
+  const int next = beam.length;
+  const float bonus = request_.eos_bonus[next] - length_term_;
+  for (int i = 0; i < beam.finished_count; ++i)
+    while (beam.live &&
+           (beam.sums[beam.live - 1] + bonus) * request_.scale[next] + request_.offset[next] <=
+               beam.finished[i].score)
+      --beam.live;
+}
+
 void Search::count_characters(const Link* links) {
   std::vector<int> counts(beam.live);
   for (int i = 0; i < beam.live; ++i)
@@ -144,11 +183,13 @@ void Search::advance(RowSummary* summaries) {
   links_.resize((step + 1) * beam.size);
   Link* links = &links_[step * beam.size];
   const int eos = size_t(step) < request_.forced.size() ? kNoToken : eos_;
+  if (rules_.margin) prune(eos);
   if (rules_.stop == Stop::kOwn)
     beam.advance(candidates_.data(), candidates_.size(), eos, request_.scale[step],
                  request_.offset[step], links);
   else
     extend_by_rules(eos, links);
+  if (rules_.margin && beam.live) drop_hopeless();
   if (!request_.budget.widths.empty()) count_characters(links);
   if (beam.live) return;
   task.finish({best_hypotheses(beam, links_.data(), request_.n_best), Failure::kNone,

@@ -29,6 +29,9 @@ class Search {
   bool find_candidates(RowSummary* summaries);
   bool find_within_budget(RowSummary* summaries, float eos_bonus);
   bool find_by_drawing(RowSummary& summary, float eos_bonus);
+  bool end_alike(int one, int other, int tokens) const;
+  void prune(int eos);
+  void drop_hopeless();
   void count_characters(const Link* links);
   void extend_by_rules(int eos, Link* links);
 

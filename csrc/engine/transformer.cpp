@@ -4,8 +4,10 @@
 
 namespace lenbeam {
 
-Transformer::Transformer(const Model& model)
+Transformer::Transformer(const Model& model, Worker& worker)
     : model_(model),
+      worker_(worker),
+      vocabulary_(model, worker),
       heads_(model.spec.heads),
       state_buffer_(model.spec.width),
       normed_buffer_(model.spec.width),
@@ -23,11 +25,16 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
   const AttentionKernels& attention = model_.attention;
   const int inner = heads_.total();
   std::vector<int> starts = {0};
-  for (const auto* source : sources) starts.push_back(starts.back() + source->size());
+  int64_t pairs = 0;
+  for (const auto* source : sources) {
+    starts.push_back(starts.back() + source->size());
+    pairs += source->size() * source->size();
+  }
   const auto part = [&](Rows rows, size_t sentence) {
     return rows.slice(starts[sentence], sources[sentence]->size());
   };
 
+  matrices_ = kEncoderMatrices;
   resize(starts.back());
   for (size_t i = 0; i < sources.size(); ++i)
     for (size_t position = 0; position < sources[i]->size(); ++position)
@@ -38,13 +45,17 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
     if (abandoned()) return {};
     const Attention& block = layer.self_attention;
     linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
-    for (size_t i = 0; i < sources.size(); ++i) {
-      const Rows rows = part(projected_, i);
-      uint8_t* memory = encoder_memory_.reserve(attention.memory_bytes(heads_, rows.count));
-      attention.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_, memory);
-      attention.attend_memory(rows, memory, rows.count, heads_, encoder.bias, part(mixed_, i),
-                              nullptr, scratch_);
-    }
+    worker_.share(sources.size(), [&](int first, int end, Scratch& scratch) {
+      for (int i = first; i < end; ++i) {
+        const Rows rows = part(projected_, i);
+        uint8_t* memory = scratch.memory.reserve(attention.memory_bytes(heads_, rows.count));
+        attention.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_,
+                               memory);
+        attention.attend_memory(rows, memory, rows.count, heads_, encoder.bias, part(mixed_, i),
+                                nullptr, scratch);
+      }
+    });
+    worker_.clock.lap(kEncoderAttention, 2 * pairs * inner);
     end_block(block.norm, *block.out, mixed_);
     feed_forward(layer.feed_forward);
   }
@@ -54,14 +65,15 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
   std::vector<Encoded> encoded(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     encoded[i].length = sources[i]->size();
-    encoded[i].layer_bytes = attention.memory_bytes(heads_, encoded[i].length);
-    encoded[i].memories.reserve(readers.size() * encoded[i].layer_bytes);
+    encoded[i].memories.resize(readers.size());
   }
   for (size_t layer = 0; layer < readers.size(); ++layer) {
     linear(*readers[layer].cross_attention.source, state_, Epilogue::kStore, projected_);
     for (size_t i = 0; i < sources.size(); ++i) {
       const Rows rows = part(projected_, i);
-      attention.write_memory(rows, rows.from_column(inner), heads_, encoded[i].memory(layer));
+      attention.write_memory(
+          rows, rows.from_column(inner), heads_,
+          encoded[i].memories[layer].reserve(attention.memory_bytes(heads_, rows.count)));
     }
   }
   if (length_head_ || predictor_) predict_lengths(sources, starts, encoded);
@@ -76,12 +88,12 @@ void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& so
   for (const auto* source : sources) {
     for (int token : *source) {
       std::copy_n(state_[row], width, features[row]);
-      std::copy_n((*model_.encoder.embedding)[token], width, features[row++] + width);
+      model_.encoder.embedding.copy(token, width, features[row++] + width);
     }
   }
   for (std::optional<LengthHead>* head : {&length_head_, &predictor_}) {
     if (!*head) continue;
-    (*head)->run(features, starts, scratch_);
+    (*head)->run(features, starts, worker_.scratch);
     for (size_t i = 0; i < encoded.size(); ++i) encoded[i].predicted_length = (*head)->lengths[i];
   }
   const Rows biases = normed_.slice(0, encoded.size());
@@ -97,6 +109,7 @@ void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& so
 
 void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
   const Stack& decoder = model_.decoder;
+  matrices_ = kDecoderMatrices;
   resize(rows.size());
   for (size_t row = 0; row < rows.size(); ++row)
     embed(decoder, row, rows[row].token, rows[row].position);
@@ -109,11 +122,21 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
     if (decoder.layers[layer].connection.state) connect(rows, layer);
   }
   normalize_state(decoder.final_norm);
+  project(rows, summaries);
+}
+
+void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
   const float* mean = (*model_.vocabulary_mean)[0];
   for (size_t row = 0; row < rows.size(); ++row)
     if (summaries[row].needs_shift())
       summaries[row].shift = std::inner_product(mean, mean + model_.spec.width, state_[row], 0.0);
-  model_.kernels.project_and_summarize(*model_.vocabulary, state_, summaries, scratch_);
+  sketched_.clear();
+  for (const DecoderRow& row : rows)
+    if (row.request->rules.rescored) sketched_.push_back(row.request);
+  const int count = sketched_.size();
+  worker_.clock.lap(kRest);
+  vocabulary_.project_in_two_passes(state_.slice(0, count), sketched_, summaries);
+  vocabulary_.project(state_.slice(count, state_.count - count), summaries + count);
 }
 
 void Transformer::resize(int count) {
@@ -128,7 +151,8 @@ void Transformer::resize(int count) {
 void Transformer::embed(const Stack& stack, int row, int token, int position) {
   const int padded = round_up(model_.spec.width, kRowPadding);
   float* to = state_[row];
-  std::copy_n((*stack.embedding)[token], padded, to);
+  stack.embedding.copy(token, model_.spec.width, to);
+  std::fill(to + model_.spec.width, to + padded, 0);
   if (stack.positions && token != model_.spec.unplaced)
     std::transform(to, to + padded, (*stack.positions)[position], to, std::plus<>());
 }
@@ -167,11 +191,13 @@ void Transformer::connect(const std::vector<DecoderRow>& rows, size_t layer) {
 }
 
 void Transformer::list_ancestors(const std::vector<DecoderRow>& rows) {
-  ancestors_.clear();
-  for (const DecoderRow& row : rows) {
-    for (const Slot* slot = row.slot; slot; slot = slot->parent) ancestors_.push_back(slot->data);
-    std::reverse(ancestors_.end() - (row.position + 1), ancestors_.end());
+  ancestry_.clear();
+  first_rows_.clear();
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (!row || rows[row].source != rows[row - 1].source) first_rows_.push_back(row);
+    ancestry_.add_row(rows[row].slot);
   }
+  first_rows_.push_back(rows.size());
 }
 
 void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer) {
@@ -179,14 +205,14 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
   const AttentionKernels& attention = model_.attention;
   const size_t offset = layer * attention.slot_bytes(heads_);
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
-  uint8_t* const* slots = ancestors_.data();
-  for (size_t row = 0; row < rows.size(); ++row) {
-    const int length = rows[row].position + 1;
-    attention.write_slot(projected_[row] + heads_.total(), heads_, rows[row].slot->data + offset);
-    attention.attend_slots(projected_[row], slots, offset, length, heads_, model_.decoder.bias,
-                           mixed_[row], scratch_);
-    slots += length;
-  }
+  worker_.share(rows.size(), [&](int first, int end, Scratch& scratch) {
+    for (int row = first; row < end; ++row) {
+      attention.write_slot(projected_[row] + heads_.total(), heads_, rows[row].slot->data + offset);
+      attention.attend_slots(projected_[row], ancestry_.of(row), ancestry_.ahead_of(row), offset,
+                             heads_, model_.decoder.bias, mixed_[row], scratch);
+    }
+  });
+  worker_.clock.lap(kSelfAttention, 2 * ancestry_.size() * heads_.total());
   end_block(block.norm, *block.out, mixed_);
 }
 
@@ -194,14 +220,25 @@ void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t lay
   const Attention& block = model_.decoder.layers[layer].cross_attention;
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
   const bool is_last = layer + 1 == model_.decoder.layers.size();
-  for (size_t first = 0, count; first < rows.size(); first += count) {
-    const Encoded* source = rows[first].source;
-    for (count = 1; first + count < rows.size() && rows[first + count].source == source;) ++count;
-    model_.attention.attend_memory(projected_.slice(first, count), source->memory(layer),
-                                   source->length, heads_, {}, mixed_.slice(first, count),
-                                   is_last ? rows[first].attention : nullptr, scratch_);
-  }
+  worker_.share(first_rows_.size() - 1, [&](int sentence, int end, Scratch& scratch) {
+    for (; sentence < end; ++sentence) {
+      const int first = first_rows_[sentence], count = first_rows_[sentence + 1] - first;
+      const Encoded& source = *rows[first].source;
+      model_.attention.attend_memory(projected_.slice(first, count), source.memories[layer].data(),
+                                     source.length, heads_, {}, mixed_.slice(first, count),
+                                     is_last ? rows[first].attention : nullptr, scratch);
+    }
+  });
+  int64_t pairs = 0;
+  for (const DecoderRow& row : rows) pairs += row.source->length;
+  worker_.clock.lap(kCrossAttention, 2 * pairs * heads_.total());
   end_block(block.norm, *block.out, mixed_);
+}
+
+void Transformer::linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {
+  worker_.clock.lap(kRest);
+  worker_.linear(model_.kernels, matrix, in, epilogue, out);
+  worker_.clock.lap(matrices_, int64_t(in.count) * matrix.inputs * matrix.outputs);
 }
 
 }  // namespace lenbeam

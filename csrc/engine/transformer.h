@@ -4,28 +4,28 @@
 #include <functional>
 #include <vector>
 
-#include "engine/cache.h"
+#include "engine/ancestry.h"
 #include "engine/length_head.h"
+#include "engine/vocabulary.h"
 
 namespace lenbeam {
 
 // What the decoder keeps of an encoded sentence: each layer's cross-attention memory.
 struct Encoded {
   int length = 0;
-  size_t layer_bytes = 0;
-  Buffer<uint8_t> memories;
-  float predicted_length = 0;            // 0 if the model has no head.
-  std::vector<float> connection_biases;  // [layer][width]: the scores' share of cross-concat.
-
-  uint8_t* memory(size_t layer) const { return &memories[layer * layer_bytes]; }
+  std::vector<Buffer<uint8_t>> memories;  // [layer]: small pieces leave fewer holes in the heap.
+  float predicted_length = 0;             // 0 if the model has no head.
+  std::vector<float> connection_biases;   // [layer][width]: the scores' share of cross-concat.
 };
 
-// One live hypothesis in a step. The rows of a sentence are adjacent.
+// One live hypothesis in a step. The rows of a sentence are adjacent, and those that take two
+// passes over the vocabulary come first.
 struct DecoderRow {
   int token;
   int position;
   Slot* slot;  // For this position. Its ancestors hold the earlier ones.
   const Encoded* source;
+  const Request* request;
   float*
       attention;  // If not null, it gets the mean of the last layer's heads. Only in a beam of 1.
 };
@@ -33,7 +33,7 @@ struct DecoderRow {
 // Holds one thread's activations.
 class Transformer {
  public:
-  explicit Transformer(const Model& model);
+  Transformer(const Model& model, Worker& worker);
 
   // Returns nothing if `abandoned`, which is asked between layers, says so.
   std::vector<Encoded> encode(const std::vector<const std::vector<int>*>& sources,
@@ -55,11 +55,13 @@ class Transformer {
   void list_ancestors(const std::vector<DecoderRow>& rows);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_sources(const std::vector<DecoderRow>& rows, size_t layer);
-  void linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {
-    model_.kernels.linear(matrix, in, epilogue, out, scratch_);
-  }
+  void project(const std::vector<DecoderRow>& rows, RowSummary* summaries);
+  void linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out);
 
   const Model& model_;
+  Worker& worker_;
+  Vocabulary vocabulary_;
+  Stage matrices_;  // Whose they are at present.
   const Heads heads_;
   RowBuffer state_buffer_, normed_buffer_, projected_buffer_, mixed_buffer_, hidden_buffer_;
   // The residual stream; a block's input; queries, keys and values; attention's result; and the
@@ -67,9 +69,9 @@ class Transformer {
   Rows state_, normed_, projected_, mixed_, hidden_;
   RowBuffer features_buffer_;
   std::optional<LengthHead> length_head_, predictor_;
-  Buffer<uint8_t> encoder_memory_;
-  std::vector<uint8_t*> ancestors_;  // Each row's slots from position 0, one row after another.
-  Scratch scratch_;
+  Ancestry ancestry_;
+  std::vector<int> first_rows_;  // Of each sentence, and then the end.
+  std::vector<const Request*> sketched_;
 };
 
 }  // namespace lenbeam

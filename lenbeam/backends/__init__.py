@@ -72,7 +72,7 @@ class Job(Protocol):
 
 class Backend(Protocol):
     @property
-    def has_budgets(self) -> bool: ...
+    def has_all_rules(self) -> bool: ...
 
     @property
     def lookahead(self) -> int:

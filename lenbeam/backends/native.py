@@ -1,14 +1,15 @@
 """The C++ engine as a back end. It never imports torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import xxhash
 
 from lenbeam import _native, machine
 from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
 from lenbeam.backends.packed_cache import cached
-from lenbeam.backends.packing import Packed, Rewriter, engine_spec, head_weights
+from lenbeam.backends.packing import Packed, Rewriter, Weight, engine_spec, head_weights
 from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.errors import SentenceError
@@ -22,7 +23,7 @@ _CAUSES = {
 
 
 class NativeBackend:
-    has_budgets = True
+    has_all_rules = True
 
     def __init__(
         self, network: Network, predictor: Predictor | None, precision: str, threads: int
@@ -33,14 +34,22 @@ class NativeBackend:
         self.spec = spec
         kernels = _native.Kernels.named(machine.instruction_set())
         weights = _native.Weights()
-        for name, rows, columns, kind, data in _pack(network, spec, predictor, precision, kernels):
+        for name, rows, columns, kind, by_rows, data in _pack(
+            network, spec, predictor, precision, kernels
+        ):
             if kind is None:
                 weights.add_table(data, name, rows, columns)
             else:
-                weights.add_matrix(data, name, rows, columns, kernels, _native.Precision[kind])
+                weights.add_matrix(
+                    data, name, rows, columns, kernels, _native.Precision[kind], by_rows
+                )
         self._engine = _native.Engine(
             kernels, engine_spec(spec), _native.Precision[precision], weights, threads
         )
+
+    def stages(self) -> dict[str, tuple[float, int]]:
+        """The seconds and the multiply-adds of each, so far."""
+        return self._engine.stages()
 
     def submit(self, requests: Sequence[Request]) -> "NativeJob":
         native = [
@@ -71,12 +80,21 @@ def _pack(
     precision: str,
     kernels: _native.Kernels,
 ) -> list[Packed]:
-    def pack() -> Iterator[Packed]:
-        return (weight.pack(kernels) for weight in Rewriter(spec, network.read, precision))
+    def pack(name: str, weights: Callable[[], Iterable[Weight]]) -> list[Packed]:
+        def run() -> Iterator[Packed]:
+            return (weight.pack(kernels) for weight in weights())
 
-    name = f"{machine.instruction_set()}-{precision}"
-    facts = replace(spec, unplaced_pad=False)  # Which changes no weight.
-    packed = cached(network.paths, name, facts, pack) if network.paths else list(pack())
+        facts = replace(spec, unplaced_pad=False)  # Which changes no weight.
+        return cached(network.paths, name, facts, run) if network.paths else list(run())
+
+    rewriter, name = (
+        Rewriter(spec, network.read, precision),
+        f"{machine.instruction_set()}-{precision}",
+    )
+    packed = pack(name, lambda: rewriter)
+    if predictor and (sketch := predictor.sketch):
+        digest = xxhash.xxh3_64_hexdigest(b"".join(part.tobytes() for part in sketch))
+        packed += pack(f"{name}-sketch-{digest}", lambda: rewriter.sketch(sketch))
     if predictor:
         read = predictor.weights.__getitem__
         head = head_weights("predictor", predictor.facts.head, spec.width, read)

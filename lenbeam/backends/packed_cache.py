@@ -20,7 +20,7 @@ from lenbeam.text.files import replacing
 ALIGNMENT = 64
 CHUNK = 1 << 20
 NUMBER = 8  # The bytes of each of the two numbers at the end.
-_Index = list[tuple[str, int, int, str | None, int, int]]  # Packed, with its data's range.
+_Index = list[tuple[str, int, int, str | None, bool, int, int]]  # Packed, with its data's range.
 
 
 def cached(
@@ -75,6 +75,8 @@ def _map(path: Path, stamp: str) -> list[Packed] | None:
     text = mapped[int.from_bytes(mapped[-2 * NUMBER : -NUMBER]) : -2 * NUMBER]
     data = np.frombuffer(mapped, np.uint8)
     return [
-        Packed(name, rows, columns, precision, data[first:end])
-        for name, rows, columns, precision, first, end in msgspec.json.decode(text, type=_Index)
+        Packed(name, rows, columns, precision, by_rows, data[first:end])
+        for name, rows, columns, precision, by_rows, first, end in msgspec.json.decode(
+            text, type=_Index
+        )
     ]

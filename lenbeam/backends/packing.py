@@ -1,7 +1,7 @@
 """Rewrites a model's weights into the form that the native engine runs, one matrix at a time.
 
-No rewrite changes the model's probabilities. Scales are folded in, projections of the same input
-are stacked, heads are padded to whole vectors, and position biases are written out in full.
+Rounding aside, none changes the model's probabilities. Scales are folded in, projections of the
+same input are stacked, heads are padded to whole vectors, and position biases are written out.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from lenbeam import _native
 from lenbeam.checkpoints.spec import CONNECTION_SCALE, Array, ModelSpec, WeightReader
+from lenbeam.checkpoints.tensors import bfloat16
+from lenbeam.length.predictor import Sketch
 from lenbeam.length.spec import HeadSpec
 
 
@@ -20,6 +22,7 @@ class Packed(NamedTuple):
     rows: int
     columns: int
     precision: str | None  # None for a table.
+    by_rows: bool
     data: NDArray[np.uint8]
 
 
@@ -30,6 +33,7 @@ class Weight(NamedTuple):
     values: Array
     precision: str | None = None
     bias: Array | None = None
+    by_rows: bool = False
 
     def balance(self) -> Array | None:
         """The size of each input's weights, which int8 moves from the weights to the input.
@@ -46,9 +50,11 @@ class Weight(NamedTuple):
             data = _native.pack_table(self.values)
         else:
             precision = _native.Precision[self.precision]
-            data = _native.pack_matrix(kernels, self.values, self.bias, self.balance(), precision)
+            data = _native.pack_matrix(
+                kernels, self.values, self.bias, self.balance(), precision, self.by_rows
+            )
         rows, columns = self.values.shape
-        return Packed(self.name, rows, columns, self.precision, data)
+        return Packed(self.name, rows, columns, self.precision, self.by_rows, data)
 
 
 def engine_spec(spec: ModelSpec) -> _native.Spec:
@@ -81,6 +87,13 @@ def head_weights(prefix: str, head: HeadSpec, width: int, read: WeightReader) ->
             yield Weight(f"{prefix}.{layer}", matrix, "float32", read(f"{layer}.bias"))
         elif not kind:
             yield Weight(f"{prefix}.{name}", np.atleast_2d(read(name)))
+
+
+def _halved(rows: Array) -> Array:
+    """Two values of bfloat16, which is finer than int8, in the place of each float."""
+    halves = np.zeros((len(rows), rows.shape[1] + rows.shape[1] % 2), bfloat16())
+    halves[:, : rows.shape[1]] = rows
+    return halves.view(np.float32)
 
 
 class Rewriter:
@@ -116,21 +129,36 @@ class Rewriter:
 
         def embedding(stack: str, rows: Array) -> Weight:
             scale = spec.embedding_scale
-            return Weight(f"{stack}.embedding", rows if scale == 1 else rows * scale)
+            rows = rows if scale == 1 else rows * scale
+            if self._precision == "int8":
+                return Weight(f"{stack}.halved_embedding", _halved(rows))
+            return Weight(f"{stack}.embedding", rows)
 
         if spec.source_vocabulary:
             yield embedding("encoder", self._read("source_embedding.weight"))
         weights = self._read("embedding.weight")
         yield embedding("decoder" if spec.source_vocabulary else "encoder", weights)
-        if not spec.tied_output:
-            weights = self._read("output_weight")
-        weights *= spec.output_scale
+        weights, mean = self._output(weights if spec.tied_output else None)
+        yield Weight("output_mean", mean)
+        yield self._matrix("output", weights, self._optional("output_bias"))
+
+    def sketch(self, sketch: Sketch) -> Iterator[Weight]:
+        (weights, _), bias = self._output(), self._optional("output_bias")
+        yield Weight("sketch.down", sketch.down, "float32", -sketch.down @ sketch.mean)
+        at_mean = weights @ sketch.mean + (0 if bias is None else bias)
+        yield self._matrix("sketch.up", weights @ sketch.up, at_mean)
+        yield self._matrix("sketch.rows", weights, bias)._replace(by_rows=True)
+
+    def _output(self, weights: Array | None = None) -> tuple[Array, Array]:
+        """The vocabulary's projection, less its mean, and that mean. It overwrites `weights`."""
+        if weights is None:
+            weights = self._read("embedding.weight" if self._spec.tied_output else "output_weight")
+        weights *= self._spec.output_scale
         # What all tokens' weights share shifts every logit alike, and the softmax drops it. Taking
         # it out leaves int8's levels to what tells tokens apart.
         mean = weights.mean(axis=0, keepdims=True)
         weights -= mean
-        yield Weight("output_mean", mean)
-        yield self._matrix("output", weights, self._optional("output_bias"))
+        return weights, mean
 
     def _positions(self, stack: str, max_length: int) -> Weight:
         if self._spec.positions == "absolute":

@@ -10,11 +10,20 @@ import torch
 from torch import Tensor
 
 from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
-from lenbeam.backends.reference_rules import admitted, charge, edit, forced_token, stops
+from lenbeam.backends.reference_rules import (
+    admitted,
+    charge,
+    edit,
+    forced_token,
+    pruned,
+    sketched,
+    stops,
+)
 from lenbeam.backends.rules import Budget, Rules
 from lenbeam.backends.sampling import draw
 from lenbeam.errors import SentenceError
 from lenbeam.nn.protocol import Model
+from lenbeam.nn.transformer import Transformer
 
 
 def log_softmax(logits: Tensor) -> Tensor:
@@ -73,6 +82,11 @@ def beam_search(
     ):
         sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
+        if rules.rescored:
+            assert isinstance(model, Transformer)
+            logits = sketched(
+                logits, model.sketch_logits(state), request, eos, not model.source_embedding
+            )
         if (forced := forced_token(request, step, eos)) is None:
             extras = rules, histories, request.budget, _chooser(request, step)
             candidates = best_candidates(
@@ -82,11 +96,17 @@ def beam_search(
             candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
         ending = eos if step >= len(request.forced) else None
         candidates = admitted(candidates, request, step, eos)
+        if rules.margin:
+            candidates = pruned(candidates, histories, request, ending)
         for rank, (score, parent, token) in enumerate(candidates[:beam]):
             if token == ending:
                 finished.append(Hypothesis(histories[parent][1:], score * scale + offset, False))
                 best_ended |= rank == 0
         survivors = [candidate for candidate in candidates if candidate[2] != ending][:beam]
+        if rules.margin and finished and (later := step + 1) < len(bonuses):
+            best = max(each.score for each in finished)
+            bar = (best - tables.offset[later]) / tables.scale[later]
+            survivors = [each for each in survivors if each[0] + bonuses[later] > bar]
         if not survivors or stops(request, step, finished, survivors[0][0], best_ended):
             break
         live = [(score, [*histories[parent], token]) for score, parent, token in survivors]
@@ -120,7 +140,7 @@ class ReferenceBackend:
     start: int
     eos: int
     lookahead = 1
-    has_budgets = True
+    has_all_rules = True
 
     def submit(self, requests: Sequence[Request]) -> "_Job":
         return _Job(self, requests)

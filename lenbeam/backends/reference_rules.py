@@ -44,6 +44,32 @@ def charge(
     scores[scores < scores.max() - budget.margin] = -torch.inf
 
 
+def sketched(logits: Tensor, sketch: Tensor, request: Request, eos: int, copies: bool) -> Tensor:
+    """`copies` says whether the source's tokens are of the target's vocabulary."""
+    possible = torch.zeros_like(logits, dtype=torch.bool)
+    ranked = sketch.argsort(dim=1, descending=True, stable=True)
+    possible.scatter_(1, ranked[:, : request.rules.rescored], True)
+    possible[:, [eos, *request.source] if copies else [eos]] = True
+    return logits.masked_fill(~possible, -torch.inf)
+
+
+def pruned(
+    candidates: list[tuple[float, int, int]],
+    histories: Sequence[list[int]],
+    request: Request,
+    eos: int | None,
+) -> list[tuple[float, int, int]]:
+    rules, kept, endings = request.rules, [], []
+    best = max((score for score, _, token in candidates if token != eos), default=-torch.inf)
+    for rank, (score, parent, token) in enumerate(candidates):
+        ending = [*histories[parent], token][-rules.merge :]
+        is_wanted = rank < request.beam if token == eos else not (rules.merge and ending in endings)
+        if is_wanted and score >= best - rules.margin:
+            kept.append((score, parent, token))
+            endings.append(ending)
+    return kept
+
+
 def forced_token(request: Request, step: int, eos: int) -> int | None:
     if request.rules.forced_eos and step + 1 == len(request.tables.scale):
         return eos

@@ -62,6 +62,14 @@ class Rules:
     # On the step after the forced tokens, an EOS that is not the best candidate keeps its rank,
     # but becomes the token 0 with a hopeless score.
     wary_after_forced: bool = False
+    # The shortcuts of the fast preset. A candidate is dropped if it is `margin` below the best that
+    # is not EOS, or if its last `merge` tokens are those of a better one. With a margin, so is a
+    # hypothesis that would lose to a finished one even if EOS came next, and cost nothing.
+    margin: float = 0.0
+    merge: int = 0
+    # If not 0, the only possible tokens are EOS, the source's, and so many of the sketch's best.
+    rescored: int = 0
+
     follows: bool = False  # No search: see `following`.
     attends: bool = False  # Whether following also gives the attention.
     traced: bool = False  # For a beam of 1: the native engine reports each token as it comes.

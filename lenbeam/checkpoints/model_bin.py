@@ -5,14 +5,15 @@ import struct
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam.checkpoints.tensors import bfloat16
 from lenbeam.errors import ModelError
 
 VERSION = 6  # Since CTranslate2 3.0.
-TYPES = [np.float32, np.int8, np.int16, np.int32, np.float16, ml_dtypes.bfloat16]
+TYPES = [np.float32, np.int8, np.int16, np.int32, np.float16]
+BFLOAT16 = 5  # The next of their numbers.
 
 
 def read_variables(path: Path) -> dict[str, NDArray[Any]]:
@@ -55,7 +56,8 @@ def _parse(path: Path, cursor: _Cursor) -> dict[str, NDArray[Any]]:
     for _ in range(cursor.number("I")):
         name = cursor.text()
         shape = [cursor.number("I") for _ in range(cursor.number("B"))]
-        dtype, size = np.dtype(TYPES[cursor.number("B")]), cursor.number("I")
+        number, size = cursor.number("B"), cursor.number("I")
+        dtype = bfloat16() if number == BFLOAT16 else np.dtype(TYPES[number])
         if size != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"{name[:80]!r} has the wrong size")
         variables[name] = cursor.take(size).view(dtype).reshape(shape)

@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (teaches numpy the bfloat16 that many checkpoints use)
 import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -19,6 +18,14 @@ from lenbeam.checkpoints.spec import Array
 from lenbeam.errors import ModelError
 
 Shape = tuple[int, ...]
+
+
+def bfloat16() -> np.dtype[Any]:
+    """Numpy knows this type from the first call on. The import would double a start's time."""
+    import ml_dtypes
+
+    kind: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return kind
 
 
 class Tensors(ABC):
@@ -60,6 +67,8 @@ class SafeTensors(Tensors):
         path, file = self._files[name]
         if (kind := file.get_slice(name).get_dtype()) not in ("F64", "F32", "F16", "BF16"):
             raise ModelError(f"{path}: {name} has the unsupported type {kind}")
+        if kind == "BF16":
+            bfloat16()
         try:
             return np.require(file.get_tensor(name), np.float32, ["C", "W"])
         except (SafetensorError, OSError) as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lenbeam.backends import Hypothesis, Request, Result
-from lenbeam.backends.rules import Budget, Rules
+from lenbeam.backends.rules import Budget
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.decoding import guard
 from lenbeam.decoding.attention import replace_unknown
@@ -82,7 +82,7 @@ class Sentence:
             length,
             frame.start,
             frame.forced,
-            Rules(no_repeat_ngram=options.no_repeat_ngram),
+            replace(options.rules(), margin=0) if budget else options.rules(),
             budget,
         )
 

@@ -21,7 +21,7 @@ def translate_stream(
     size = max(pipeline.backend.lookahead // CHUNKS, 1)
     arrivals, taken, given = _Arrivals(orders, size), 0, 0
     chunks: deque[_Chunk] = deque()
-    # The back end serves its jobs in turn, so a chunk that searches again goes to the back.
+    # A chunk that searches again goes to the back.
     running: deque[_Chunk] = deque()
     try:
         while chunks or not arrivals.ended:
@@ -33,7 +33,7 @@ def translate_stream(
                 running.append(chunk)
             while chunks and not chunks[0].run.asking:
                 chunk = chunks.popleft()
-                yield from chunk.run.answers()
+                yield from chunk.run.finish()
                 given += len(chunk.orders)
                 if chunk.error:
                     raise chunk.error
@@ -59,7 +59,7 @@ class _Chunk:
             self.run.advance()
         except SentenceError as error:
             self._start(error)
-        return bool(self.run.asking)
+        return self.run.asking
 
     def _start(self, error: SentenceError | None = None) -> None:
         """After an error, with only the orders before it."""

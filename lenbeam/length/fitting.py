@@ -19,10 +19,12 @@ from lenbeam.length.counts import LengthCounts
 from lenbeam.length.heads import ConvHead, Head, make_head
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.predictor import Facts, Predictor, fingerprint
+from lenbeam.length.sketching import fit_sketch
 from lenbeam.length.smoothing import fix_smooth_output
 from lenbeam.length.spec import HeadKind, HeadSpec
 from lenbeam.nn.architectures import load_model
 from lenbeam.nn.encoder_decoder import EncoderDecoder
+from lenbeam.nn.transformer import Transformer
 from lenbeam.opening import open_pipeline
 from lenbeam.placement import Placement
 from lenbeam.progress import say, say_nothing
@@ -100,7 +102,11 @@ def fit_predictor(
         f"length accuracy at {TOLERANCE:.0%} on {len(dev):,} dev pairs: {found['head']:.1f}% "
         f"(ratio baseline: {found['ratio_baseline']:.1f}%); alpha {facts.alpha:g}"
     )
-    return Predictor(facts, weights)
+    if not (isinstance(model, Transformer) and model.spec.translates()):
+        return Predictor(facts, weights)
+    start = checkpoint.codec(task).frame.start
+    sketch = fit_sketch(model, model.spec.start if start is None else start, train, dev)
+    return Predictor(facts, weights, sketch)
 
 
 def fit_head(spec: HeadSpec, model: EncoderDecoder, train: Encoded, dev: Encoded) -> Head:

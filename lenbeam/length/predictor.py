@@ -1,9 +1,13 @@
-"""A predictor is a length head in a file of its own, fitted to one model and one task."""
+"""A predictor is a length head in a file of its own, fitted to one model and one task.
+
+The file also keeps what else parallel text can teach: length counts, and a sketch.
+"""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from lenbeam import cache
 from lenbeam.checkpoints.checkpoint import Network, Task
@@ -15,8 +19,9 @@ from lenbeam.length.policies import Alpha
 from lenbeam.length.spec import HeadSpec
 
 KIND = "length predictor"
-FORMAT_VERSION = 2  # Version 1 has no counts.
+FORMAT_VERSION = 2  # Version 1 has no counts and no sketch.
 SHIPPED = Path(__file__).with_name("shipped")
+_SKETCH_NAMES = ("sketch.mean", "sketch.down", "sketch.up")
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,34 @@ class Facts:
     counts: LengthCounts | None = None
 
 
+class Sketch(NamedTuple):
+    """The decoder's output x is about mean + up @ down @ (x - mean), as far as logits care."""
+
+    mean: Array  # [width]
+    down: Array  # [rank, width]
+    up: Array  # [width, rank]
+
+    def fits(self, width: int) -> bool:
+        rank = max(self.down.size // width, 1)
+        return [part.shape for part in self] == [(width,), (rank, width), (width, rank)]
+
+
 @dataclass(frozen=True)
 class Predictor:
     facts: Facts
     weights: Mapping[str, Array]
+    sketch: Sketch | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Predictor":
-        return cls(*read_stored(path, KIND, FORMAT_VERSION, Facts))
+        facts, weights = read_stored(path, KIND, FORMAT_VERSION, Facts)
+        if not all(name in weights for name in _SKETCH_NAMES):
+            return cls(facts, weights)
+        return cls(facts, weights, Sketch(*map(weights.pop, _SKETCH_NAMES)))
 
     def write(self, path: Path) -> None:
-        write_stored(path, KIND, FORMAT_VERSION, self.facts, self.weights)
+        sketch = dict(zip(_SKETCH_NAMES, self.sketch, strict=True)) if self.sketch else {}
+        write_stored(path, KIND, FORMAT_VERSION, self.facts, {**self.weights, **sketch})
 
 
 def fingerprint(network: Network) -> str:
@@ -70,6 +92,8 @@ def load_predictor(path: Path, network: Network, task: Task | None) -> Predictor
     shapes = {name: array.shape for name, array in predictor.weights.items()}
     if shapes != facts.head.weight_shapes(network.spec.width):
         raise ModelError(f"{path} is damaged: it lacks the weights of a {facts.head.kind} head")
+    if predictor.sketch and not predictor.sketch.fits(network.spec.width):
+        raise ModelError(f"{path} is damaged: its sketch has the wrong shape")
     return predictor
 
 

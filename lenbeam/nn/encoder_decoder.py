@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from lenbeam.checkpoints.spec import CONNECTION_SCALE, Architecture, WeightReader
 from lenbeam.length.heads import Head, Prediction, make_head
-from lenbeam.length.predictor import Predictor
+from lenbeam.length.predictor import Predictor, Sketch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +49,7 @@ class EncoderDecoder(nn.Module):
         spec = self.spec
         self.length_head = make_head(spec.length_head, spec.width) if spec.length_head else None
         self.predictor: Head | None = None
+        self.sketch: Sketch | None = None
 
     @classmethod
     def load(
@@ -59,6 +60,7 @@ class EncoderDecoder(nn.Module):
             model = cls(spec)
             if predictor:
                 model.predictor = make_head(predictor.facts.head, spec.width)
+                model.sketch = predictor.sketch
         for name, array in predictor.weights.items() if predictor else ():
             weights[f"predictor.{name}"] = torch.tensor(array)
         model.load_state_dict(weights, assign=True)

@@ -71,7 +71,7 @@ class StaticTransformer:
         self.device, self.dtype = device, dtype
         self.spec, self._attend = spec, attend
 
-        output = model.embedding.weight if model.output_weight is None else model.output_weight
+        output = model.output_matrix()
         # What all tokens share shifts every logit alike, and would use up half precision's digits.
         output = (output - output.mean(dim=0)) * spec.output_scale
         padding = -spec.vocabulary % VOCABULARY_MULTIPLE

@@ -34,6 +34,7 @@ class DecoderState(State):
 
     source: list[KeysValues]  # For each layer.
     past: list[KeysValues] | None = None
+    outputs: Tensor | None = None  # [rows, length, width]: what the last logits were made from.
 
 
 def make_norm(spec: ModelSpec) -> nn.Module:
@@ -195,10 +196,20 @@ class Transformer(EncoderDecoder):
             if self.spec.cross_concat and state.own_prediction:
                 x = layer.connection.connect(x, state.own_prediction.scores)
             past.append(memory)
-        x = self.decoder.final_norm(x) * self.spec.output_scale
-        weight = self.embedding.weight if self.output_weight is None else self.output_weight
-        state = replace(state, past=past, attention=weights[:, :, -1])
-        return functional.linear(x, weight, self.output_bias), state
+        x = self.decoder.final_norm(x)
+        return self.project(x), replace(state, past=past, attention=weights[:, :, -1], outputs=x)
+
+    def output_matrix(self) -> Tensor:
+        return self.embedding.weight if self.output_weight is None else self.output_weight
+
+    def project(self, x: Tensor) -> Tensor:
+        return functional.linear(x * self.spec.output_scale, self.output_matrix(), self.output_bias)
+
+    def sketch_logits(self, state: DecoderState) -> Tensor:
+        """The last step's logits, roughly."""
+        assert self.sketch is not None and state.outputs is not None
+        mean, down, up = map(torch.tensor, self.sketch)
+        return self.project(mean + (state.outputs[:, -1] - mean) @ down.T @ up.T)
 
     def reorder(self, state: DecoderState, parents: Tensor) -> DecoderState:
         if len(state.source_bias) > 1:

@@ -1,5 +1,6 @@
 """The input and the output of driver.cpp."""
 
+import itertools
 import json
 from unittest import mock
 
@@ -25,7 +26,9 @@ def listed(values, dtype=np.float32):
 
 def encode_weight(weight):
     kind = -1 if weight.precision is None else _native.Precision[weight.precision].value
-    head = listed(list(weight.name.encode()), np.uint8) + ints(*weight.values.shape, kind)
+    head = listed(list(weight.name.encode()), np.uint8) + ints(
+        *weight.values.shape, kind, weight.by_rows
+    )
     return head + listed(weight.values) + listed(weight.bias) + listed(weight.balance())
 
 
@@ -38,6 +41,7 @@ def encode_request(each, start):
     parts.append(ints(rules.no_repeat_ngram, len(rules.banned_sequences)))
     parts += [listed(sequence, np.int32) for sequence in rules.banned_sequences]
     parts += [floats(rules.repetition_penalty), ints(rules.on_logits, rules.stop.value)]
+    parts += [floats(rules.margin), ints(rules.merge, rules.rescored)]
     widths, least, most, *numbers = each.budget or (None, 0, 0, 0, 0)
     parts += [listed(widths, np.uint8), ints(least, most), floats(*numbers)]
     temperature, top_k, top_p, uniforms = each.draws or (1, 0, 1, None)
@@ -45,10 +49,11 @@ def encode_request(each, start):
     return b"".join(parts)
 
 
-def encode_case(spec, weights, precision, requests):
+def encode_case(spec, weights, precision, requests, sketch):
     with mock.patch.object(_native, "Spec", dict):
         fields = engine_spec(spec)
-    packed = list(map(encode_weight, Rewriter(spec, lambda name: weights[name].copy(), precision)))
+    rewriter = Rewriter(spec, lambda name: weights[name].copy(), precision)
+    packed = list(map(encode_weight, itertools.chain(rewriter, rewriter.sketch(sketch))))
     epsilon = fields.pop("norm_epsilon")
     fields["activation"] = fields["activation"].value
     parts = [listed(list(fields.values()), np.int32), floats(epsilon)]

@@ -46,14 +46,14 @@ Weights read_weights(const Kernels& kernels) {
   for (int left = read<int>(); left > 0; --left) {
     const std::vector<char> letters = read_list<char>();
     const std::string name(letters.begin(), letters.end());
-    const int rows = read<int>(), columns = read<int>(), kind = read<int>();
+    const int rows = read<int>(), columns = read<int>(), kind = read<int>(), by_rows = read<int>();
     const auto values = read_list<float>(), bias = read_list<float>(), balance = read_list<float>();
     if (kind < 0)
       weights.tables.emplace(name, Table(values.data(), rows, columns));
     else
       weights.matrices.emplace(name,
                                Matrix(values.data(), rows, columns, or_null(bias), or_null(balance),
-                                      Precision(kind), kernels.layout(Precision(kind))));
+                                      Precision(kind), kernels.layout(Precision(kind), by_rows)));
   }
   return weights;
 }
@@ -65,6 +65,9 @@ Rules read_rules() {
   for (std::vector<int>& tokens : rules.banned_sequences) tokens = read_list<int>();
   rules.edits = {read<float>(), bool(read<int>())};
   rules.stop = Stop(read<int>());
+  rules.margin = read<float>();
+  rules.merge = read<int>();
+  rules.rescored = read<int>();
   return rules;
 }
 
@@ -125,6 +128,11 @@ void search(const Kernels& kernels) {
   }
   for (std::thread& caller : callers) caller.join();
   check(answers[0] == answers[1], "two callers got different results");
+  // Alone, a sentence is shared among the threads.
+  const std::string alone = describe(*scheduler.submit({requests.back()}));
+  const size_t size = alone.size() - std::strlen("[null");
+  check(answers[0].substr(answers[0].size() - size) == alone.substr(alone.size() - size),
+        "a lone sentence got another result");
   std::cout << answers[0] << "\n";
   scheduler.submit(requests);  // The scheduler must stop with work left.
 }
@@ -154,8 +162,7 @@ void check_int8_is_exact(const Kernels& kernels) {
     for (int output = 0; output < kOutputs; ++output) {
       int sum = 0;
       for (int i = 0; i < kInputs; ++i) {
-        const int word = output / layout.panel * matrix.words + i / 4;
-        const int place = (word * layout.panel + output % layout.panel) * 4 + i % 4;
+        const size_t place = layout.place(output, i / 4, matrix.words) * 4 + i % 4;
         sum += int(in[row][i]) * int8_t(matrix.packed[place]);
       }
       check(out[row][output] == sum * matrix.scales[output], "an int8 product is not exact");

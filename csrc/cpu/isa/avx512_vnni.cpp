@@ -65,7 +65,7 @@ LENBEAM_INLINE void pin(Vector& vector) {
 
 // 24 sums, four vectors of weights and one broadcast fit the 32 registers.
 constexpr int kFloat32Tile[] = {6, 4};
-constexpr int kInt8Tile[] = {6, 4};
+constexpr int kInt8Tile[] = {6, 4, 1};
 #include "cpu/kernels/table.h"
 
 }  // namespace lenbeam::avx512_vnni

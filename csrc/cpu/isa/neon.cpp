@@ -15,6 +15,7 @@ LENBEAM_INLINE Ints dot(Ints sums, Ints activations, Ints weights) {
                      vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(w)), vmull_high_s8(a, w)));
 }
 
+constexpr int kInt8Tile[] = {5, 4, 1};
 #include "cpu/kernels/table.h"
 
 }  // namespace lenbeam::neon

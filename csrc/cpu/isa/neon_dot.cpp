@@ -16,6 +16,7 @@ LENBEAM_INLINE Ints dot(Ints sums, Ints activations, Ints weights) {
   return sums;
 }
 
+constexpr int kInt8Tile[] = {5, 4, 1};
 #include "cpu/kernels/table.h"
 
 }  // namespace lenbeam::neon_dot

@@ -74,7 +74,7 @@ LENBEAM_INLINE void pin(Vector& vector) {
 }
 
 constexpr int kFloat32Tile[] = {4, 2};
-constexpr int kInt8Tile[] = {2, 2};
+constexpr int kInt8Tile[] = {2, 2, 1};
 #include "cpu/kernels/table.h"
 
 }  // namespace lenbeam::portable

@@ -1,7 +1,8 @@
 // The decoder's self-attention for one row, read through its table of ancestors.
 //
 // A slot holds [key, value][head][width] for one position, and slots lie anywhere in memory. So
-// keys are read a whole slot at a time, and that pass prefetches the values for the second.
+// keys are read a whole slot at a time. A batch's slots do not fit the processor's caches, and that
+// pass also fetches those that later rows will need, at an even pace.
 
 template <class Value>
 void write_slot(const float* key_and_value, Heads heads, void* place) {
@@ -11,17 +12,21 @@ void write_slot(const float* key_and_value, Heads heads, void* place) {
 
 // kChunk vectors at a time, which must divide a head's width.
 template <class Value, int kChunk>
-void attend_slots_by(const float* query, uint8_t* const* slots, size_t offset, int length,
-                     Heads heads, PositionBias bias, float* out, Scratch& scratch) {
+void attend_slots_by(const float* query, Slots own, Slots ahead, size_t offset, Heads heads,
+                     PositionBias bias, float* out, Scratch& scratch) {
   constexpr int kSquare = kLanes * kLanes, kLine = kCacheLine / sizeof(Value);
-  const int total = heads.total();
+  const int total = heads.total(), length = own.count;
+  uint8_t* const* slots = own.data;
   const size_t stride = round_up(length, kLanes);
   float* scores = scratch.floats.reserve(heads.count * (stride + kSquare));  // [head][position]
   float* products = scores + heads.count * stride;  // [head][position in a block][lane]
 
-  for (int first = 0; first < length; first += kLanes) {
+  for (int first = 0, fetched = 0; first < length; first += kLanes) {
     const int count = std::min(kLanes, length - first);
     for (int i = 0; i < count; ++i) {
+      for (; fetched * length < (first + i + 1) * ahead.count; ++fetched)
+        for (int at = 0; at < 2 * total; at += kLine)
+          __builtin_prefetch(ahead.data[fetched] + offset + at * sizeof(Value), 0, 2);
       const Value* key = reinterpret_cast<const Value*>(slots[first + i] + offset);
       const Value* later =
           reinterpret_cast<const Value*>(slots[std::min(first + i + 2, length - 1)] + offset);
@@ -31,10 +36,7 @@ void attend_slots_by(const float* query, uint8_t* const* slots, size_t offset, i
           LENBEAM_UNROLL
           for (int at = 0; at < kChunk * kLanes; at += kLanes) {
             sum = fma(load(query + column + at), load(key + column + at), sum);
-            if (at % kLine == 0) {
-              __builtin_prefetch(later + column + at);
-              __builtin_prefetch(key + total + column + at, 0, 2);
-            }
+            if (at % kLine == 0) __builtin_prefetch(later + column + at);
           }
         }
         store(products + head * kSquare + i * kLanes, sum);
@@ -67,10 +69,10 @@ void attend_slots_by(const float* query, uint8_t* const* slots, size_t offset, i
 }
 
 template <class Value>
-void attend_slots(const float* query, uint8_t* const* slots, size_t offset, int length, Heads heads,
+void attend_slots(const float* query, Slots own, Slots ahead, size_t offset, Heads heads,
                   PositionBias bias, float* out, Scratch& scratch) {
   constexpr int kUsualWidth = 64;
   const auto attend = heads.width % kUsualWidth == 0 ? attend_slots_by<Value, kUsualWidth / kLanes>
                                                      : attend_slots_by<Value, kMaxLanes / kLanes>;
-  attend(query, slots, offset, length, heads, bias, out, scratch);
+  attend(query, own, ahead, offset, heads, bias, out, scratch);
 }

@@ -14,14 +14,17 @@ double run_tile_arithmetic(int repeats, int products_in_word) {
       LENBEAM_UNROLL
       for (int step = 0; step < kStep; ++step) {
         pin(x);
-        sum = dot(sum, x, weights);
+        if constexpr (Tile::kWords == 2)
+          sum = dot_pairs(sum, x, weights);
+        else
+          sum = dot(sum, x, weights);
         pin(sum);
       }
       if constexpr (Tile::kNarrow) sum = sums[i] + widen(sum);
       pin(sums[i] = sum);
     }
   }
-  return double(repeats) * kSums * kStep * kLanes * products_in_word;
+  return double(repeats) * kSums * kStep * kLanes * Tile::kWords * products_in_word;
 }
 
 inline double run_peak(Precision precision, int repeats) {

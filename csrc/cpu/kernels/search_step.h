@@ -15,6 +15,16 @@ LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token,
     for (int v = 0; v < kVectors; ++v)
       logits[v] = keep_first(logits[v], vocabulary - first_token - v * kLanes);
   }
+  if (summary.ranks_only) {
+    LENBEAM_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      if (__builtin_expect(!any_greater(logits[v], splat(summary.threshold)), true)) continue;
+      float lanes[kLanes];
+      store(lanes, logits[v]);
+      summary.rank(lanes, first_token + v * kLanes, kLanes);
+    }
+    return;
+  }
   Floats top = logits[0];
   LENBEAM_UNROLL
   for (int v = 1; v < kVectors; ++v) top = max(top, logits[v]);
@@ -52,7 +62,8 @@ inline void project_and_summarize(const Matrix& vocabulary, Rows in, RowSummary*
 }
 
 inline void summarize(const float* logits, int vocabulary, RowSummary& summary) {
-  constexpr int kVectors = 4, kSize = kVectors * kLanes;
+  static_assert(Int8Tile::kVectors == Float32Tile::kVectors, "blocks must be those of the tiles");
+  constexpr int kVectors = Int8Tile::kVectors, kSize = kVectors * kLanes;
   float tail[kSize] = {};
   for (int first = 0; first < vocabulary; first += kSize) {
     const float* from = logits + first;

@@ -9,6 +9,7 @@
 #include "cpu/kernels/multiply.h"
 #include "cpu/kernels/linear.h"
 #include "cpu/kernels/search_step.h"
+#include "cpu/kernels/project_some.h"
 #include "cpu/kernels/attend_memory.h"
 #include "cpu/kernels/attend_slots.h"
 #include "cpu/kernels/conv_pool.h"
@@ -23,10 +24,11 @@ constexpr AttentionKernels kAttention = {
 
 extern const Kernels kKernels = {
     {Float32Tile::kPanel, 0},
-    {Int8Tile::kPanel, kNarrowSums},
+    {Int8Tile::kPanel, kNarrowSums, Int8Tile::kWords},
     linear,
     project_and_summarize,
     summarize,
+    project_some,
     normalize,
     kAttention<float>,
     kAttention<Half>,

@@ -9,7 +9,7 @@ struct Float32Tile {
   using Vector = Floats;
   static constexpr int kRows = kFloat32Tile[0], kVectors = kFloat32Tile[1];
   static constexpr int kPanel = kVectors * kLanes;
-  static constexpr int kNarrow = 0;
+  static constexpr int kNarrow = 0, kWords = 1;
 };
 
 struct Int8Tile {
@@ -17,11 +17,20 @@ struct Int8Tile {
   using Vector = Ints;
   static constexpr int kRows = kInt8Tile[0], kVectors = kInt8Tile[1];
   static constexpr int kPanel = kVectors * kLanes;
-  static constexpr int kNarrow = kNarrowSums;
+  static constexpr int kNarrow = kNarrowSums, kWords = kInt8Tile[2];  // See Layout.
 };
 
 LENBEAM_INLINE Floats dot(Floats sums, Floats activations, Floats weights) {
   return fma(activations, weights, sums);
+}
+
+// One `dot`, into sums of full width.
+template <class Tile, class Vector>
+LENBEAM_INLINE Vector add_products(Vector sums, Vector activations, Vector weights) {
+  if constexpr (Tile::kNarrow)
+    return sums + widen(dot(Vector{}, activations, weights));
+  else
+    return dot(sums, activations, weights);
 }
 
 struct TileInput {
@@ -83,11 +92,50 @@ __attribute__((noinline)) void multiply_tile(const TileInput& input,
   }
 }
 
-// The same for any number of rows up to the tile's.
+// The same for an instruction that takes two words of two rows and of two outputs.
+template <class Tile, int kRows, class Vector = typename Tile::Vector>
+__attribute__((noinline)) void multiply_tile_in_pairs(const TileInput& input,
+                                                      Vector (*out)[Tile::kVectors]) {
+  typedef int64_t Halves __attribute__((vector_size(16)));
+  constexpr int kPairs = (kRows + 1) / 2, kColumns = 2 * Tile::kVectors;
+  TileInput in = input;
+  Vector sums[kPairs][kColumns] = {};
+  for (int word = 0; word < in.words; word += 2, in.rows += 8, in.ahead += 2 * in.ahead_step) {
+    __builtin_prefetch(reinterpret_cast<const void*>(in.ahead), 0, 2);
+    Vector x[kPairs];
+    LENBEAM_UNROLL
+    for (int pair = 0; pair < kPairs; ++pair)
+      x[pair] =
+          Vector(Halves{load_as<int64_t>(in.rows + 2 * pair * in.stride),
+                        load_as<int64_t>(in.rows + std::min(2 * pair + 1, kRows - 1) * in.stride)});
+    LENBEAM_UNROLL
+    for (int column = 0; column < kColumns; ++column, in.panel += sizeof(Vector)) {
+      Vector weights = load_as<Vector>(in.panel);
+      pin(weights);
+      LENBEAM_UNROLL
+      for (int pair = 0; pair < kPairs; ++pair) {
+        sums[pair][column] = dot_pairs(sums[pair][column], x[pair], weights);
+        pin(sums[pair][column]);
+      }
+    }
+  }
+  LENBEAM_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    LENBEAM_UNROLL
+    for (int v = 0; v < Tile::kVectors; ++v)
+      out[row][v] = Vector(
+          Halves{Halves(sums[row / 2][2 * v])[row % 2], Halves(sums[row / 2][2 * v + 1])[row % 2]});
+  }
+}
+
+// Either, for any number of rows up to the tile's.
 template <class Tile, int kRows = Tile::kRows>
 LENBEAM_INLINE void multiply_rows(int rows, const TileInput& in,
                                   typename Tile::Vector (*out)[Tile::kVectors]) {
   if constexpr (kRows > 1)
     if (rows < kRows) return multiply_rows<Tile, kRows - 1>(rows, in, out);
-  multiply_tile<Tile, kRows>(in, out);
+  if constexpr (Tile::kWords == 2)
+    multiply_tile_in_pairs<Tile, kRows>(in, out);
+  else
+    multiply_tile<Tile, kRows>(in, out);
 }

@@ -1,4 +1,4 @@
-// What the two Arm instruction sets share: all of the SIMD layer but `dot`.
+// What the Arm instruction sets share: all of the SIMD layer but the int8 products.
 
 constexpr int kLanes = 4;
 constexpr int kRegisters = 32;
@@ -37,4 +37,3 @@ LENBEAM_INLINE void pin(Vector& vector) {
 }
 
 constexpr int kFloat32Tile[] = {5, 4};
-constexpr int kInt8Tile[] = {5, 4};

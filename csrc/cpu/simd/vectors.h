@@ -4,7 +4,7 @@
 //   fma, max, min     max and min return NaN if their second argument is NaN
 //   any_greater, zip  zip interleaves two vectors into two
 //   load and store of Half, store_bytes
-//   dot               int8 products, with `widen` if kNarrowSums is not 0; see kernels/tile.h
+//   dot               int8 products, with `widen` if kNarrowSums is not 0, or `dot_pairs`
 //   pin               stops the compiler from moving arithmetic across it
 
 typedef float Floats __attribute__((vector_size(4 * kLanes)));

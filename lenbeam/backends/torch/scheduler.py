@@ -82,7 +82,7 @@ class _Task(NamedTuple):
 
 
 class TorchBackend:
-    has_budgets = False
+    has_all_rules = False
 
     def __init__(self, model: Model, search_step: SearchStep, limits: Limits | None = None) -> None:
         self._model, self._search_step = model, search_step

@@ -147,7 +147,7 @@ class SearchState:
         return padded.contiguous()[:, : self.vocabulary]
 
     def arguments(self, logits: Tensor, slots: Tensor) -> dict[str, int]:
-        """For csrc/slot_arguments.h. The caller keeps the tensors alive."""
+        """For csrc/python/slot_arguments.h. The caller keeps the tensors alive."""
         tensors = {"logits": logits, "slots": slots, "beams": self.beams, "links": self.links}
         tensors |= {"tables": self.tables, "banned": self.banned}
         return {name: tensor.data_ptr() for name, tensor in tensors.items()} | {

@@ -1,0 +1,64 @@
+#include "engine/vocabulary.h"
+
+namespace lenbeam {
+
+// With fewer rows, streaming the weights takes longer than the arithmetic on them.
+constexpr int kFewRows = 12;
+
+Vocabulary::Vocabulary(const Model& model, Worker& worker)
+    : model_(model), worker_(worker), reduced_(model.sketch ? model.sketch->down->outputs : 0) {}
+
+void Vocabulary::project(Rows states, RowSummary* summaries) {
+  if (states.count) summarize(*model_.vocabulary, states, summaries);
+}
+
+void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Request*>& requests,
+                                       RowSummary* summaries) {
+  if (!states.count) return;
+  const Sketch& sketch = *model_.sketch;
+  const Rows reduced = reduced_.rows(states.count);
+  worker_.linear(model_.kernels, *sketch.down, states, Epilogue::kStore, reduced);
+  rankings_.resize(std::max(rankings_.size(), requests.size()));
+  for (int row = 0; row < states.count; ++row)
+    rankings_[row].reset_for_ranking(requests[row]->rules.rescored);
+  summarize(*sketch.up, reduced, rankings_.data());
+
+  worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
+    std::vector<int> tokens;
+    for (int row = first; row < end; ++row) {
+      tokens = {model_.spec.eos};
+      rankings_[row].append_best(tokens);
+      if (model_.encoder.embedding.table == model_.decoder.embedding.table)
+        tokens.insert(tokens.end(), requests[row]->source.begin(), requests[row]->source.end());
+      std::sort(tokens.begin(), tokens.end());
+      tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
+      float* logits = scratch.floats.reserve(tokens.size());
+      model_.kernels.project_some(*sketch.rows, states[row], tokens, logits, scratch);
+      summaries[row].take_only(tokens, logits);
+    }
+  });
+  worker_.clock.lap(kVocabulary);
+}
+
+// A row's summary must see its logits in order. So a team that shares the columns stores them.
+void Vocabulary::summarize(const Matrix& matrix, Rows in, RowSummary* summaries) {
+  const Kernels& kernels = model_.kernels;
+  const int members = worker_.team.size();
+  if (members == 1 || in.count >= members * kFewRows) {
+    worker_.share(in.count, [&](int first, int end, Scratch& scratch) {
+      kernels.project_and_summarize(matrix, in.slice(first, end - first), summaries + first,
+                                    scratch);
+    });
+  } else {
+    const size_t stride = round_up(matrix.outputs, kRowPadding) + kMaxLanes;
+    const Rows logits = {logits_.reserve(in.count * stride), in.count, stride};
+    worker_.linear(kernels, matrix, in, Epilogue::kStore, logits);
+    worker_.share(in.count, [&](int first, int end, Scratch&) {
+      for (int row = first; row < end; ++row)
+        kernels.summarize(logits[row], matrix.outputs, summaries[row]);
+    });
+  }
+  worker_.clock.lap(kVocabulary, int64_t(in.count) * matrix.inputs * matrix.outputs);
+}
+
+}  // namespace lenbeam

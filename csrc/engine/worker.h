@@ -1,0 +1,29 @@
+// What one of the scheduler's threads computes with.
+#pragma once
+
+#include "engine/stages.h"
+#include "engine/team.h"
+
+namespace lenbeam {
+
+struct Worker {
+  Team team;
+  StageClock clock;
+  Scratch scratch;
+
+  template <class Work>
+  void share(int count, const Work& work) {
+    team.share(count, scratch, work);
+  }
+
+  // Each member takes some of the outputs, and so streams only its share of the weights.
+  void linear(const Kernels& kernels, const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {
+    share(ceil_div(matrix.outputs, kRowPadding), [&](int first, int end, Scratch& own) {
+      const int column = first * kRowPadding;
+      kernels.linear(matrix.slice(column, end * kRowPadding), in, epilogue, out.from_column(column),
+                     own);
+    });
+  }
+};
+
+}  // namespace lenbeam

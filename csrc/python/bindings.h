@@ -1,0 +1,34 @@
+// What the files that make lenbeam._native share. Its types are in lenbeam/_native.pyi.
+#pragma once
+
+#include <pybind11/native_enum.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "cpu/kernels.h"
+
+namespace lenbeam {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+using Array = py::array_t<float, py::array::c_style | py::array::forcecast>;
+using Words = py::array_t<int32_t, py::array::c_style>;
+using Bytes = py::array_t<uint8_t, py::array::c_style>;
+using MaybeArray = std::optional<Array>;
+
+inline void require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+            const MaybeArray& balance, Precision precision, bool by_rows = false);
+
+void bind_kernels(py::module_& module);
+void bind_model(py::module_& module);
+void bind_requests(py::module_& module);
+
+}  // namespace lenbeam

@@ -1,0 +1,123 @@
+// Single kernels: for the torch back end, the tests and the benchmarks.
+#include "cpu/given_logits.h"
+#include "engine/model.h"
+#include "python/bindings.h"
+#include "python/slot_arguments.h"
+
+namespace lenbeam {
+namespace {
+
+// One matrix kernel on its own, for tests and benchmarks.
+struct Linear {
+  const Kernels& kernels;
+  Matrix matrix;
+  RowBuffer in{matrix.inputs}, out{matrix.outputs};
+  int rows = 0;
+  Scratch scratch = {};
+
+  void load(const Array& inputs) {
+    require(inputs.ndim() == 2 && inputs.shape(1) == matrix.inputs,
+            "the inputs do not match the matrix");
+    rows = inputs.shape(0);
+    for (int row = 0; row < rows; ++row)
+      std::copy_n(inputs.data(row), matrix.inputs, in.rows(rows)[row]);
+  }
+
+  Array results() {
+    const Rows view = out.rows(rows);
+    return Array({rows, matrix.outputs}, {view.stride * sizeof(float), sizeof(float)}, view.data);
+  }
+};
+
+// From [sentences, positions, width] to [sentences, windows, channels].
+Array conv_pool(const Kernels& kernels, const Array& inputs, const std::vector<int>& sizes,
+                const Array& filters, const Array& bias) {
+  const Matrix matrix = pack(kernels, filters, bias, {}, Precision::kFloat32);
+  require(inputs.ndim() == 3 && size_t(inputs.shape(0)) == sizes.size() &&
+              inputs.shape(2) * kConvTaps == matrix.inputs,
+          "the inputs do not match the sizes and the filters");
+  const size_t positions = inputs.shape(1), width = inputs.shape(2);
+  for (int size : sizes) require(size >= 0 && size_t(size) <= positions, "a size is out of range");
+  Array pooled({int(sizes.size()), kPoolWindows, matrix.outputs});
+  float* from = const_cast<float*>(inputs.data());
+  float* to = pooled.mutable_data();
+  RowBuffer buffer(matrix.outputs);
+  const Rows out = buffer.rows(kPoolWindows);
+  Scratch scratch;
+  for (size_t i = 0; i < sizes.size(); ++i, from += positions * width) {
+    kernels.conv_pool(matrix, {from, sizes[i], width}, kPoolWindow, out, scratch);
+    for (int row = 0; row < out.count; ++row) to = std::copy_n(out[row], matrix.outputs, to);
+  }
+  return pooled;
+}
+
+}  // namespace
+
+void bind_kernels(py::module_& module) {
+  py::native_enum<Precision>(module, "Precision", "enum.Enum")
+      .value("float32", Precision::kFloat32)
+      .value("int8", Precision::kInt8)
+      .finalize();
+  py::native_enum<Epilogue>(module, "Epilogue", "enum.Enum")
+      .value("store", Epilogue::kStore)
+      .value("add", Epilogue::kAdd)
+      .value("multiply", Epilogue::kMultiply)
+      .value("relu", Epilogue::kRelu)
+      .value("gelu", Epilogue::kGelu)
+      .value("gelu_tanh", Epilogue::kGeluTanh)
+      .value("swish", Epilogue::kSwish)
+      .finalize();
+  PYBIND11_NUMPY_DTYPE(Candidate, score, hypothesis, token);
+
+  module.attr("MAX_BEAM") = kMaxBeam;
+  module.attr("HEAD_MULTIPLE") = kMaxLanes;
+  module.def("instruction_sets", [] {
+    py::dict supported;
+    for (const InstructionSet& set : instruction_sets()) supported[set.name] = set.supported;
+    return supported;
+  });
+
+  py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Kernels")
+      .def_static("named", &kernels_for, py::return_value_policy::reference)
+      .def("conv_pool", &conv_pool)
+      .def("advance_slots",
+           [](const Kernels& kernels, const py::dict& step) {
+             advance_slots(kernels, to_slot_step(step));
+           })
+      .def("run_peak", [](const Kernels& kernels, Precision precision,
+                          int repeats) { return kernels.run_peak(precision, repeats); })
+      .def(
+          "search_step",
+          [](const Kernels& kernels, const Array& logits, const Array& sums, const Array& eos_bonus,
+             int beam, int eos, const std::vector<int>& banned) {
+            require(logits.ndim() == 3, "logits must be [sentences, live, vocabulary]");
+            const int sentences = logits.shape(0), live = logits.shape(1),
+                      vocabulary = logits.shape(2);
+            require(sums.size() == sentences * live && eos_bonus.size() == sentences,
+                    "sums and eos_bonus must match the logits");
+            const GivenLogits given = {logits.data(), sums.data(), eos_bonus.data(),
+                                       sentences,     live,        vocabulary};
+            std::vector<Candidate> best;
+            {
+              py::gil_scoped_release released;
+              best = search_step(kernels, given, beam, eos, banned);
+            }
+            return py::array_t<Candidate>({sentences, 2 * beam}, best.data());
+          },
+          "logits"_a, "sums"_a, "eos_bonus"_a, "beam"_a, "eos"_a, "banned"_a);
+
+  py::class_<Linear>(module, "Linear")
+      .def(py::init([](const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+                       const MaybeArray& balance, Precision precision) {
+        return Linear{kernels, pack(kernels, weights, bias, balance, precision)};
+      }))
+      .def("load", &Linear::load)
+      .def("run",
+           [](Linear& self, Epilogue epilogue) {
+             self.kernels.linear(self.matrix, self.in.rows(self.rows), epilogue,
+                                 self.out.rows(self.rows), self.scratch);
+           })
+      .def("results", &Linear::results);
+}
+
+}  // namespace lenbeam

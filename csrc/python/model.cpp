@@ -1,0 +1,93 @@
+// A model's shape, and the packing of its weights.
+#include "engine/model.h"
+
+#include "python/bindings.h"
+
+namespace lenbeam {
+namespace {
+
+const float* data_of(const MaybeArray& array, py::ssize_t size) {
+  require(!array || array->size() == size, "a vector does not match its matrix");
+  return array ? array->data() : nullptr;
+}
+
+// The memory of a matrix or a table, which then lives as long as the array.
+template <class Packed>
+Bytes to_bytes(Packed packed, const void* data) {
+  const size_t size = packed.bytes;
+  const py::capsule owner(new Packed(std::move(packed)),
+                          [](void* held) { delete static_cast<Packed*>(held); });
+  return Bytes(size, static_cast<const uint8_t*>(data), owner);
+}
+
+template <class Packed>
+void add_view(std::map<std::string, Packed>& all, const std::string& name, Packed view,
+              const Bytes& data) {
+  require(size_t(data.size()) == view.bytes && uintptr_t(data.data()) % kCacheLine == 0,
+          "packed weights have the wrong size or alignment");
+  all.emplace(name, std::move(view));
+}
+
+}  // namespace
+
+Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+            const MaybeArray& balance, Precision precision, bool by_rows) {
+  require(weights.ndim() == 2 && weights.size() > 0, "weights must be a matrix");
+  return Matrix(weights.data(), weights.shape(0), weights.shape(1), data_of(bias, weights.shape(0)),
+                data_of(balance, weights.shape(1)), precision, kernels.layout(precision, by_rows));
+}
+
+void bind_model(py::module_& module) {
+  py::class_<Spec>(module, "Spec")
+      .def(py::init([](int width, int heads, int head_width, int encoder_layers, int decoder_layers,
+                       int max_source, int max_target, bool centred_norm, bool pre_norm,
+                       float norm_epsilon, Epilogue activation, int eos, int unplaced) {
+             return Spec{width,
+                         {heads, head_width},
+                         encoder_layers,
+                         decoder_layers,
+                         max_source,
+                         max_target,
+                         centred_norm,
+                         pre_norm,
+                         norm_epsilon,
+                         activation,
+                         eos,
+                         unplaced};
+           }),
+           py::kw_only(), "width"_a, "heads"_a, "head_width"_a, "encoder_layers"_a,
+           "decoder_layers"_a, "max_source"_a, "max_target"_a, "centred_norm"_a, "pre_norm"_a,
+           "norm_epsilon"_a, "activation"_a, "eos"_a, "unplaced"_a);
+
+  module.def("pack_matrix", [](const Kernels& kernels, const Array& weights, const MaybeArray& bias,
+                               const MaybeArray& balance, Precision precision, bool by_rows) {
+    Matrix matrix = pack(kernels, weights, bias, balance, precision, by_rows);
+    const void* data = matrix.packed;
+    return to_bytes(std::move(matrix), data);
+  });
+  module.def("pack_table", [](const Array& values) {
+    require(values.ndim() == 2, "a table must be a matrix");
+    Table table(values.data(), values.shape(0), values.shape(1));
+    const void* data = table.values;
+    return to_bytes(std::move(table), data);
+  });
+  py::class_<Weights>(module, "Weights")
+      .def(py::init())
+      .def(
+          "add_matrix",
+          [](Weights& self, const Bytes& data, const std::string& name, int outputs, int inputs,
+             const Kernels& kernels, Precision precision, bool by_rows) {
+            const Layout layout = kernels.layout(precision, by_rows);
+            add_view(self.matrices, name, Matrix(outputs, inputs, precision, layout, data.data()),
+                     data);
+          },
+          py::keep_alive<1, 2>())
+      .def(
+          "add_table",
+          [](Weights& self, const Bytes& data, const std::string& name, int count, int columns) {
+            add_view(self.tables, name, Table(count, columns, data.data()), data);
+          },
+          py::keep_alive<1, 2>());
+}
+
+}  // namespace lenbeam

@@ -1,0 +1,107 @@
+"""The shortcuts of the fast preset."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from lenbeam import ModelError, OptionError, Translator
+from lenbeam.backends.rules import Rules
+from lenbeam.length import NoPenalty, Norm, Predicted, Reward
+from lenbeam.length.predictor import SHIPPED, Predictor
+from tests import models
+from tests.models import SENTENCES, SPECS, open_backend, random_sources, random_weights, request
+
+T5 = "google-t5/t5-small"
+SHORTCUTS = [
+    Rules(margin=0.7),
+    Rules(merge=1, margin=50),
+    Rules(rescored=8),
+    Rules(margin=1.5, merge=2, rescored=20, no_repeat_ngram=2),
+]
+
+
+def fast_requests(spec):
+    sources, policies = random_sources(spec, [3, 9, 30]), [Predicted(5), Norm(), Reward()]
+    return [
+        replace(request(source, n_best=4, cap=20, policy=policy, length=8), rules=rules)
+        for rules in SHORTCUTS
+        for source, policy in zip(sources, policies, strict=True)
+    ]
+
+
+def sketched(name, spec, **options):
+    weights = random_weights(spec.weight_shapes())
+    return open_backend(name, spec, weights, models.with_sketch(spec), **options)
+
+
+@pytest.mark.parametrize("name", ["t5", "gated", "post-norm"])
+def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
+    engine, requests = sketched("float32", SPECS[name]), fast_requests(SPECS[name])
+    found = engine.submit(requests).wait()
+    models.assert_same_results(found, sketched("reference", SPECS[name]).submit(requests).wait())
+    plain = engine.submit([replace(each, rules=Rules()) for each in requests]).wait()
+    for first in range(0, len(requests), 3):
+        assert found[first : first + 3] != plain[first : first + 3]
+
+
+def test_two_passes_that_keep_every_token_give_the_scores_of_one_in_int8(isa):
+    spec = replace(models.T5_LIKE, vocabulary=100)
+    engine = sketched("int8", spec)
+    plain = [request(s, n_best=4, policy=NoPenalty()) for s in random_sources(spec, [3, 20])]
+    both = [replace(each, rules=Rules(rescored=100)) for each in plain]
+    models.assert_same_results(engine.submit(both).wait(), engine.submit(plain).wait())
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_order_batch_and_threads_change_no_bit(isa, precision):
+    spec = models.T5_LIKE
+    requests = 3 * [*fast_requests(spec), *map(request, random_sources(spec, [4, 11]))]
+    single = sketched(precision, spec, threads=1)
+    alone = [single.submit([each]).wait()[0] for each in requests]
+    for threads in (2, 3):
+        engine = sketched(precision, spec, threads=threads)
+        order = random.Random(threads).sample(range(len(requests)), len(requests))
+        assert engine.submit([requests[i] for i in order]).wait() == [alone[i] for i in order]
+        # With nothing else to do, the threads share each sentence.
+        assert [engine.submit([each]).wait()[0] for each in requests] == alone
+
+
+def test_it_does_less_work_and_keeps_names():
+    translator = Translator(T5, target="de")
+    names = ["Okonkwo-Brandvik", "Xiuhtecuhtli", "Przybyszewski"]
+    texts = [f"The mayor thanked {name} for the new bridge." for name in names]
+
+    def work(preset):
+        def so_far():
+            return sum(count for _, count in translator._pipeline.backend.stages().values())
+
+        before, found = so_far(), translator.translate(texts, preset=preset)
+        assert all(name in each.text for name, each in zip(names, found, strict=True))
+        return so_far() - before
+
+    assert work("fast") < 0.7 * work("exact")
+
+
+def test_it_needs_no_predictor_and_still_gives_a_list(tiny_t5):
+    options = {"preset": "fast", "max_length": 12, "split": False}
+    native = Translator(tiny_t5, target="de", precision="float32")
+    reference = Translator(tiny_t5, target="de", backend="reference")
+    assert [t.text for t in native.translate(SENTENCES, **options)] == [
+        t.text for t in reference.translate(SENTENCES, **options)
+    ]
+    assert len(native.translate(SENTENCES[:1], n_best=4, **options)[0].alternatives) == 3
+
+
+def test_what_cannot_be_fast_is_refused(tiny_t5):
+    with pytest.raises(OptionError, match="preset must be one of exact, fast"):
+        Translator(tiny_t5, target="de").translate(["A house."], preset="faster")
+    with pytest.raises(OptionError, match="native or the reference"):
+        Translator(tiny_t5, target="de", backend="torch").translate(["A house."], preset="fast")
+
+
+def test_a_sketch_of_the_wrong_shape_is_refused(tmp_path):
+    whole = Predictor.read(SHIPPED / "t5-small.en-de.safetensors")
+    replace(whole, sketch=whole.sketch._replace(down=whole.sketch.down[1:])).write(tmp_path / "p")
+    with pytest.raises(ModelError, match="its sketch has the wrong shape"):
+        Translator(T5, target="de", predictor=tmp_path / "p")

@@ -1,0 +1,79 @@
+"""Calls that share a running engine, as in a service."""
+
+import asyncio
+import multiprocessing
+import sys
+from concurrent.futures import CancelledError, wait
+
+import pytest
+
+from lenbeam import OptionError, SentenceError, Translator
+from tests.models import SENTENCES
+
+SHORT = {"max_length": 12}
+ENDLESS = {"beam": 16, "min_length": 12_000, "max_length": 12_000}
+PATIENCE = 120  # Only a broken engine makes a test wait so long.
+
+
+@pytest.fixture(scope="module")
+def translator(tiny_t5):
+    return Translator(tiny_t5, target="de", threads=2)
+
+
+@pytest.mark.parametrize("backend", ["native", "torch", "reference"])
+def test_a_future_gives_what_translate_gives(tiny_t5, backend):
+    translator = Translator(tiny_t5, target="de", backend=backend)
+    texts = [*SENTENCES[:2], ""]
+    wanted = translator.translate(texts, beam=2, **SHORT)
+    one, many = (translator.submit(each, beam=2, **SHORT) for each in (texts[0], texts))
+    assert one.result(PATIENCE).text == wanted[0].text
+    assert [each.text for each in many.result(PATIENCE)] == [each.text for each in wanted]
+
+
+def test_more_futures_than_waiting_threads(translator):
+    texts = SENTENCES * 50
+
+    async def serve():
+        futures = (translator.submit(text, **SHORT) for text in texts)
+        return await asyncio.gather(*map(asyncio.wrap_future, futures))
+
+    assert asyncio.run(serve()) == translator.translate(texts, **SHORT)
+
+
+def test_cancelling_frees_the_engine(translator):
+    """They fill every batch for hours."""
+    futures = [translator.submit(SENTENCES * 5, **ENDLESS) for _ in range(2)]
+    assert not wait(futures, 0.2).done
+    assert all(future.cancel() for future in futures)
+    assert not wait(futures, PATIENCE).not_done
+    with pytest.raises(CancelledError):
+        futures[0].result()
+    assert translator.submit(SENTENCES[0], **ENDLESS | {"min_length": 1, **SHORT}).result(PATIENCE)
+
+
+def test_a_small_call_does_not_wait_for_a_large_one(tiny_t5):
+    translator = Translator(tiny_t5, target="de", threads=1)
+    large = translator.submit(SENTENCES * 300, beam=16, min_length=600, max_length=600)
+    assert translator.submit(SENTENCES[0], **SHORT).result(PATIENCE).text
+    assert large.cancel()
+
+
+def test_errors(translator):
+    with pytest.raises(OptionError, match="beam must be"):
+        translator.submit("A house.", beam=0)
+    with pytest.raises(TypeError, match="beams"):
+        translator.submit("A house.", beams=2)
+    error = translator.submit(["A house."] * 100 + [None]).exception(PATIENCE)
+    assert isinstance(error, SentenceError) and error.index == 100
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_submits(translator):
+    def call():
+        return translator.submit(SENTENCES[0], **SHORT).result(PATIENCE)
+
+    wanted = call()
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(call() != wanted))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
