@@ -110,6 +110,7 @@ def test_restoring(text, written, wanted, sure):
         ("- <i>One.</i> Two 🎉<br>Three\tFour", ["One.", "Two", "Three", "Four"]),
         ("See http://a.org/B.C?D. Then {x}.", ["See http://a.org/B.C?D.", "Then {x}."]),
         ("<b>Mind:</b> it is    <i>hot</i>", ["<b>Mind:</b> it is", "hot"]),
+        ("ASP.NET is old.So is GENT.KL.", ["ASP.NET is old.", "So is GENT.KL."]),
         ("* * * 12:30 {name} 🎉", []),
     ],
 )

@@ -25,6 +25,7 @@ _CLOSING = regex.compile(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
 _INITIALS = regex.compile(
     r"(?:\p{Lu}\.\p{Lu}|-\p{Lu}\p{Ll})\.$"
 )  # As in J.D. Smith and Missouri-St. Louis.
+_WITHIN_NAME = regex.compile(r"(?<=\p{Lu}\.)\p{Lu}{2}")  # As in ASP.NET.
 _NEXT_LETTER = regex.compile(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [
@@ -95,7 +96,7 @@ def sentence_ends(line: str, language: str) -> list[int]:
         assert closing and following  # They match nothing, at the least.
         inserted = (closing[0] or following[1]) and following[2].islower()  # "Why?" he asked.
         runs_on = following[2] in tuple(",;:") or _INITIALS.search(bare, max(done - 9, 0), done)
-        if following[2] and not (inserted or runs_on):
+        if following[2] and not (inserted or runs_on or _WITHIN_NAME.match(line, done)):
             ends.append(closing.end())
     return [*ends, len(line)]
 
