@@ -16,6 +16,7 @@ from lenbeam.decoding.members import Members
 from lenbeam.decoding.rounds import Decoding, Run, together
 from lenbeam.decoding.scoring import score_pair
 from lenbeam.decoding.sentence import Draft, Sentence
+from lenbeam.decoding.spelling import Speller
 from lenbeam.errors import ModelError, OptionError, SentenceError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import NO_PREDICTOR, NoPenalty, Norm, Policy, choose_policy
@@ -144,10 +145,11 @@ class Pipeline:
         """Raises SentenceError with `index` if the model cannot take the text."""
         _check_text(index, text, split=options.split)
         reader = self._reader if options.split and not self.habits else None
+        speller = self._speller if reader and not options.allow_unknown else None
 
         @functools.cache
         def sentence(segment: segments.Segment) -> Sentence:
-            return Sentence(segment, self.members, options, reader)
+            return Sentence(segment, self.members, options, reader, speller)
 
         def size(segment: segments.Segment) -> float:
             room = max(min(LONGEST_SENTENCE, self.spec.max_source - self.codec.overhead()), 1)
@@ -171,6 +173,13 @@ class Pipeline:
     @functools.cached_property
     def _reader(self) -> Reader:
         return Reader(self.codec.knows)
+
+    @functools.cached_property
+    def _speller(self) -> Speller | None:
+        if isinstance(self.codec.tokenizer, WordTokenizer):
+            return None
+        speller = Speller(self.codec)
+        return speller if speller.letters else None
 
     @functools.cached_property
     def _widths(self) -> Any:

@@ -6,6 +6,7 @@ import pytest
 
 from lenbeam import Flag
 from lenbeam.backends import Hypothesis, Result
+from lenbeam.decoding.spelling import spell
 from lenbeam.opening import load_pipeline
 
 SOURCE = "The house is small and the train leaves at half past seven."
@@ -13,6 +14,8 @@ GOOD, SHORT, LOOP = "a train to the small house is at the station", "a train", "
 
 
 class Scripted:
+    has_budgets = True
+
     def __init__(self, codec, texts):
         self.codec, self.texts, self.requests = codec, list(texts), []
 
@@ -53,3 +56,21 @@ def test_a_suspect_translation_is_tried_again_and_flagged_if_it_stays_so(
         assert request.target_length == found.predicted_length
         assert request.rules.no_repeat_ngram
         assert (request.tables.eos_bonus[5] == -float("inf")) == (texts[0] == SHORT)
+
+
+@pytest.mark.parametrize(
+    ("written", "wanted"),
+    [("<unk>l ist gut", "Öl ist gut"), ("<unk>ra", None), ("Erd<unk>l", None), ("<unk> l", None)],
+)
+def test_only_a_known_word_is_spelt(written, wanted):
+    assert spell(written, {"l": "Ö"}) == wanted
+
+
+def test_an_unknown_token_that_starts_no_word_is_banned_in_a_second_search():
+    pipeline = load_pipeline("google-t5/t5-small", target="de")
+    backend = Scripted(pipeline.codec, [f"{GOOD} <unk>", GOOD])
+    (found,) = replace(pipeline, backend=backend).translate(
+        [SOURCE], pipeline.options("norm", split=True)
+    )
+    assert found.text == GOOD
+    assert [pipeline.spec.unknown in each.banned for each in backend.requests] == [False, True]

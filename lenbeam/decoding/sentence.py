@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lenbeam.backends import Hypothesis, Request, Result
@@ -12,6 +12,7 @@ from lenbeam.decoding import guard
 from lenbeam.decoding.attention import replace_unknown
 from lenbeam.decoding.members import Members
 from lenbeam.decoding.rounds import Decoding
+from lenbeam.decoding.spelling import Speller, Spellings, spell
 from lenbeam.options import Sampling, SearchOptions
 from lenbeam.results import Attention, Flag
 from lenbeam.text.codec import Codec
@@ -39,7 +40,9 @@ class Sentence:
     members: Members
     options: SearchOptions
     reader: Reader | None = None
+    speller: Speller | None = None
     style: str = STYLES[0]
+    spellings: Spellings = field(default_factory=dict)  # Which its first search finds.
 
     @property
     def spec(self) -> Interface:
@@ -71,7 +74,8 @@ class Sentence:
         self, options: SearchOptions, length: float | None = None, budget: Budget | None = None
     ) -> Request:
         spec, frame = self.spec, self.codec.frame
-        unwanted = [spec.pad] if options.allow_unknown else [spec.pad, spec.unknown]
+        allowed = options.allow_unknown or self.spellings
+        unwanted = [spec.pad] if allowed else [spec.pad, spec.unknown]
         cap = options.cap(len(self.source), spec.max_target)
         return Request(
             self.members.joined(self.shown, self.source),
@@ -82,7 +86,7 @@ class Sentence:
             length,
             frame.start,
             frame.forced,
-            replace(options.rules(), margin=0) if budget else options.rules(),
+            (replace(options, preset="exact") if budget else options).rules(),
             budget,
         )
 
@@ -90,7 +94,9 @@ class Sentence:
         self, request: Request, result: Result, expected: guard.Expectation | None = None
     ) -> Iterator[Draft]:
         for found in result.hypotheses:
-            text = written = self._written(found)
+            if (written := self._written(found)) is None:
+                continue
+            text = written
             length = len(found.tokens) + (not found.capped)
             flags = guard.faults(self.shown, written, length, expected) if expected else set()
             if found.capped:
@@ -105,10 +111,11 @@ class Sentence:
                 text, written, score, plain, length, frozenset(flags), self._attention(found)
             )
 
-    def _written(self, found: Hypothesis) -> str:
+    def _written(self, found: Hypothesis) -> str | None:
         if self.options.dictionary is not None and found.attention is not None:
             return replace_unknown(self.codec, self.shown, found, self.options.dictionary)
-        return self.codec.decode(found.tokens)
+        text = self.codec.decode(found.tokens)
+        return spell(text, self.spellings) if self.spellings else text
 
     def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:
         if not self.options.attention or found.attention is None:
@@ -132,7 +139,11 @@ class Sentence:
             return Decoded(self, [Draft(self.segment.text)], None)
         if options.sampling:
             return (yield from self._sample(options.sampling, length))
-        (result,) = yield [request := self.request(options, length)]
+        request = self.request(options, length)
+        if self.speller:
+            result = yield from self.speller.search(request, self.spellings)
+        else:
+            (result,) = yield [request]
         # The caller's own lengths overrule the guard's.
         guarded = self.reader and length is None and options.min_length == 1
         expected = guard.Expectation.of(result.predicted_length, self.size()) if guarded else None
@@ -199,5 +210,6 @@ def _log_probability(found: Hypothesis, request: Request, result: Result) -> flo
         length = request.target_length or result.predicted_length or 1
         total -= tables.eos_bonus[last] - tables.length_weight * math.log(length)
     if request.budget:
-        total += request.budget.cost * request.budget.widths[found.tokens].sum(dtype=int)
+        charged = found.tokens[len(request.forced) :]
+        total += request.budget.cost * request.budget.widths[charged].sum(dtype=int)
     return float(total)
