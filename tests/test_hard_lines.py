@@ -48,6 +48,16 @@ def test_text_in_a_script_that_the_model_lacks_is_kept_and_flagged(translator):
     assert (found.text, found.flags) == ("東京は大きい。", {Flag.UNKNOWN_SOURCE})
 
 
+def test_a_capital_that_the_vocabulary_lacks_is_spelt(translator):
+    texts = ["Doctors in Austria buy oil from Egypt.", "Oil is not the only reason."]
+    first, second = translator.translate(texts, n_best=4)
+    assert {"Ärzte", "Österreich", "Öl", "Ägypten"} <= set(re.findall(r"\w+", first.text))
+    assert second.text.startswith("Öl ")
+    assert not any("<unk>" in each.text for each in (*first.alternatives, *second.alternatives))
+    assert "<unk>l" in translator.translate(texts, allow_unknown=True)[1].text
+    assert not re.search("<unk>|Ö", translator.translate(texts, split=False)[0].text)
+
+
 def test_every_output_is_within_its_budget_or_is_the_free_one_and_flagged(translator):
     texts = [*SENTENCES, " ".join(SENTENCES[1:3]), "You have {count} new messages in your mailbox."]
     free = translator.translate(texts)
@@ -70,6 +80,14 @@ def test_isometric(translator):
         ]
 
     assert sum(complying(isometric=True)) > sum(complying())
+
+
+def test_a_budget_keeps_a_spelt_word(translator):
+    text = "At the present time, it is necessary for Austria to import a large amount of oil."
+    (free,) = translator.translate([text])
+    (found,) = translator.translate([text], max_chars=len(free.text) - 6)
+    assert not found.flags
+    assert "Österreich" in found.text
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Finds a whole translation that fits a number of characters, and never one that only seems to."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends import Request
 from lenbeam.backends.rules import Budget
+from lenbeam.decoding.guard import words
 from lenbeam.decoding.honesty import LEAST_SHARE, is_honest, likeness
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.sentence import Decoded, Draft
@@ -37,11 +39,19 @@ def without_spaces(text: str) -> int:
 class Search(NamedTuple):
     cost: float  # Of a character.
     widening: int  # Of the caller's beam.
+    margin: float  # See Budget.
+    finishers: int  # See Rules.
+    kept: float  # The share of the last search's best draft that it starts with, in one row.
     reach: float  # The share by which a segment is asked to change, before the next one is too.
+    longest: float = math.inf  # In tokens. Only a short translation is worth a very wide beam.
 
 
-SEARCHES = (Search(0.1, 2, 0.3), Search(0.2, 4, 0.15))
-MARGIN, FINISHERS = 6, 6  # See Budget and Rules.
+SEARCHES = (
+    Search(cost=0.15, widening=2, margin=5, finishers=3, kept=0, reach=0.3),
+    Search(cost=0.25, widening=4, margin=6, finishers=4, kept=0.4, reach=0.15),
+    Search(cost=0.3, widening=4, margin=6, finishers=4, kept=0, reach=0.3, longest=24),
+    Search(cost=0.25, widening=12, margin=8, finishers=8, kept=0.15, reach=0.3, longest=16),
+)
 
 
 class Window(NamedTuple):
@@ -77,13 +87,16 @@ class Fitting:
         pools = [{draft: 1.0} for draft in free]
         for index, each in enumerate(self.decoded):
             self._add(pools, index, each.drafts[1:])
+        latest = list(free)
         for search in SEARCHES:
             if chosen := self._choose(pools):
                 return chosen
-            requests = self._requests(free, search)
+            requests = self._requests(free, latest, search)
             results = yield list(requests.values())
             for (index, request), result in zip(requests.items(), results, strict=True):
-                self._add(pools, index, list(self.decoded[index].sentence.drafts(request, result)))
+                if drafts := list(self.decoded[index].sentence.drafts(request, result)):
+                    self._add(pools, index, drafts)
+                    latest[index] = drafts[0]
         return self._choose(pools)
 
     def _holds(self, drafts: Sequence[Draft]) -> bool:
@@ -101,7 +114,9 @@ class Fitting:
             if plausible and is_honest(draft.written, free.written, source):
                 pools[index][draft] = like - DOUBT_WEIGHT * doubt
 
-    def _requests(self, free: list[Draft], search: Search) -> dict[int, Request]:
+    def _requests(
+        self, free: list[Draft], latest: list[Draft], search: Search
+    ) -> dict[int, Request]:
         """For the window that the free text misses. The longest segments share the change."""
         text = self.segmented.join(draft.text for draft in free)
         count, least, most = next(w for w in self.windows if not w.holds(text))
@@ -115,20 +130,16 @@ class Fitting:
             return {}
         cost, requests = search.cost if size > most else -search.cost, {}
         for index in changing:
-            sentence, own = self.decoded[index].sentence, sizes[index]
-            beam = min(sentence.options.beam * search.widening, MAX_BEAM)
+            if free[index].length > search.longest:
+                continue
+            own = sizes[index]
             # The first token's width has a space, which the text drops.
             low, high = (
                 own + round((edge - size) * own / total) + count(" ") for edge in (least, most)
             )
-            budget = Budget(
-                self.widths(count), max(low, round(LEAST_SHARE * own)), high, cost, MARGIN
-            )
-            request = sentence.request(
-                replace(sentence.options, policy=NoPenalty(), beam=beam), budget=budget
-            )
-            rules = replace(request.rules, stop=Stop.count, finishers=FINISHERS)
-            requests[index] = replace(request, rules=rules)
+            low = max(low, round(LEAST_SHARE * own))
+            budget = Budget(self.widths(count), low, high, cost, search.margin)
+            requests[index] = _request(self.decoded[index], latest[index], search, budget)
         return requests
 
     def _choose(self, pools: list[dict[Draft, float]]) -> list[Draft] | None:
@@ -152,6 +163,40 @@ class Fitting:
             }
         by_merit = sorted(totals.values(), key=lambda each: -each[0])
         return next(filter(self._holds, (_unchained(chain) for _, chain in by_merit)), None)
+
+
+def _request(decoded: Decoded, latest: Draft, search: Search, budget: Budget) -> Request:
+    sentence, codec = decoded.sentence, decoded.sentence.codec
+    free, source, start = (
+        (codec.target(text) or [])[len(codec.frame.forced) : -1]
+        for text in (decoded.drafts[0].written, sentence.shown, latest.written)
+    )
+    widths, reserved = budget.widths.copy(), 0
+    if sentence.spellings:
+        widths[codec.tokenizer.unknown] = 1
+    # The closing mark is paid for first, or the beam fills with wordings that have no room for it.
+    if free and not words(codec.tokenizer.decode(free[-1:])):
+        reserved = int(widths[free[-1]]) * free.count(free[-1])
+        widths[free[-1]] = 0
+    budget = budget._replace(
+        widths=widths, least=budget.least - reserved, most=budget.most - reserved
+    )
+    beam = min(sentence.options.beam * search.widening, MAX_BEAM)
+    request = sentence.request(
+        replace(sentence.options, policy=NoPenalty(), beam=beam), budget=budget
+    )
+    # A copy of the source is likely and has the right length, so it too would fill the beam.
+    copies = set(itertools.pairwise(source[:-1])) - set(itertools.pairwise(free))
+    rules = replace(
+        request.rules,
+        stop=Stop.count,
+        finishers=search.finishers,
+        banned_sequences=tuple(sorted(copies)),
+        scores_forced=not request.forced,
+    )
+    # A model's own forced tokens have no score, so no others can be scored along with them.
+    kept = request.forced or tuple(start[: int(search.kept * min(len(free), len(start)))])
+    return replace(request, rules=rules, forced=kept)
 
 
 def _unchained(chain: Chain) -> list[Draft]:
