@@ -6,9 +6,8 @@ from dataclasses import replace
 import pytest
 
 from lenbeam import Flag
-from lenbeam.backends.rules import Rules
+from lenbeam.backends import following
 from lenbeam.decoding.budget import SEARCHES
-from lenbeam.length.policies import NoPenalty
 from lenbeam.opening import load_pipeline
 from lenbeam.pipeline import Order
 
@@ -19,14 +18,16 @@ LONG = (
 
 
 class Recording:
-    has_budgets = True
+    """No search under a budget finds anything, so each one is tried."""
+
+    has_all_rules, lookahead = True, 1
 
     def __init__(self, backend):
         self.backend, self.requests = backend, []
 
     def submit(self, requests):
         self.requests += requests
-        return self.backend.submit(requests)
+        return self.backend.submit([replace(r, n_best=0) if r.budget else r for r in requests])
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +65,7 @@ def test_a_kept_beginning_counts_in_the_log_probability(pipeline):
     (sentence,) = pipeline.prepare(0, LONG, pipeline.options("auto", split=True))[1]
     (result,) = pipeline.backend.submit([request]).wait()
     tokens = (*result.hypotheses[0].tokens, pipeline.spec.eos)
-    scoring = replace(request, beam=1, budget=None, forced=tokens, rules=Rules(scores_forced=True))
-    scoring = replace(scoring, tables=NoPenalty().tables(len(tokens)))
+    scoring = following(request.source, tokens, request.start, banned=request.banned)
     (whole,) = pipeline.backend.submit([scoring]).wait()
     found = next(sentence.drafts(request, result))
     assert found.log_probability == pytest.approx(whole.hypotheses[0].score, abs=0.05)

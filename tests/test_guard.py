@@ -14,7 +14,7 @@ GOOD, SHORT, LOOP = "a train to the small house is at the station", "a train", "
 
 
 class Scripted:
-    has_budgets = True
+    lookahead = 1
 
     def __init__(self, codec, texts):
         self.codec, self.texts, self.requests = codec, list(texts), []

@@ -22,6 +22,7 @@ def random_request(chance, spec, common):
         "on_logits": True,
         "renormalize": True,
         "forced_eos": True,
+        "scores_forced": True,
     }
     if (stop := chance.choice(list(Stop))) is not Stop.own:
         choices |= {

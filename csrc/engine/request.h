@@ -17,8 +17,8 @@ struct Rules {
   Stop stop = Stop::kOwn;
   int finishers = 0;
   float bound_scale = 0;
-  bool forced_eos = false, wary_after_forced = false, follows = false, attends = false,
-       traced = false;
+  bool forced_eos = false, wary_after_forced = false, scores_forced = false, follows = false,
+       attends = false, traced = false;
   float margin = 0;
   int merge = 0, rescored = 0;
 };

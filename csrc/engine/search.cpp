@@ -83,7 +83,8 @@ bool Search::find_candidates(RowSummary* summaries) {
   candidates_.clear();
   for (int i = 0; i < beam.live; ++i) {
     if (!summaries[i].finish()) return false;
-    const float cost = rules_.follows ? summaries[i].log_probability(forced) : 0;
+    const bool scored = rules_.follows || rules_.scores_forced;
+    const float cost = scored ? summaries[i].log_probability(forced) : 0;
     if (rules_.follows) log_probabilities_.push_back(cost);
     candidates_.push_back({beam.sums[i] + cost, i, forced});
   }

@@ -46,6 +46,7 @@ void bind_requests(py::module_& module) {
         rules.attr("bound_scale").cast<float>(),
         flag("forced_eos"),
         flag("wary_after_forced"),
+        flag("scores_forced"),
         flag("follows"),
         flag("attends"),
         flag("traced"),

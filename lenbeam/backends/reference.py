@@ -93,6 +93,8 @@ def beam_search(
                 logits, sums, eos_bonus, beam, eos, request.banned, *extras
             )
         else:
+            if rules.scores_forced:
+                sums = sums + _among_allowed(logits, request)[:, forced]
             candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
         ending = eos if step >= len(request.forced) else None
         candidates = admitted(candidates, request, step, eos)
@@ -122,12 +124,15 @@ def _chooser(request: Request, step: int) -> Callable[[Tensor], Tensor] | None:
     return lambda scores: draw(scores, torch.tensor(draws.uniforms[[step]]), *draws[:3])
 
 
+def _among_allowed(logits: Tensor, request: Request) -> Tensor:
+    return log_softmax(logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf))
+
+
 def follow(model: Model, state: Any, request: Request, start: int) -> Hypothesis:
     scores, weights = [], []
     for last, token in itertools.pairwise([start, *request.forced]):
         logits, state = model.step(state, torch.tensor([last]))
-        logits = logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf)
-        scores.append(log_softmax(logits)[0, token].item())
+        scores.append(_among_allowed(logits, request)[0, token].item())
         if request.rules.attends:
             weights.append(model.attention(state)[0])
     attention = torch.stack(weights).numpy() if weights else None

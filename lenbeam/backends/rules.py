@@ -62,6 +62,8 @@ class Rules:
     # On the step after the forced tokens, an EOS that is not the best candidate keeps its rank,
     # but becomes the token 0 with a hopeless score.
     wary_after_forced: bool = False
+    # Forced tokens count in the score, each with its probability among those that are not banned.
+    scores_forced: bool = False
     # The shortcuts of the fast preset. A candidate is dropped if it is `margin` below the best that
     # is not EOS, or if its last `merge` tokens are those of a better one. With a margin, so is a
     # hypothesis that would lose to a finished one even if EOS came next, and cost nothing.
