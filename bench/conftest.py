@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from bench import data
+from bench.contenders import MODEL, with_ctranslate2
 
 
 def pytest_addoption(parser):
@@ -14,6 +15,13 @@ def pytest_addoption(parser):
     parser.addoption("--rounds", type=int, default=3, help="of each timing (default: 3)")
 
 
+def pytest_generate_tests(metafunc):
+    """Every contender runs once before any runs again, so that a busy minute hits all alike."""
+    if marker := metafunc.definition.get_closest_marker("in_turns"):
+        rounds = range(metafunc.config.getoption("--rounds"))
+        metafunc.parametrize(("name", "turn"), [(n, turn) for turn in rounds for n in marker.args])
+
+
 @pytest.fixture(scope="session")
 def whole_test_set(request):
     return data.news(request.config.getoption("--data"), 2014)
@@ -22,6 +30,14 @@ def whole_test_set(request):
 @pytest.fixture(scope="session")
 def workload(request, whole_test_set):
     return [lines[:: request.config.getoption("--every")] for lines in whole_test_set]
+
+
+@pytest.fixture(scope="session")
+def converted(tmp_path_factory):
+    """The workload's model as a folder for CTranslate2."""
+    folder = tmp_path_factory.mktemp("ctranslate2")
+    with_ctranslate2.convert(MODEL, folder)
+    return str(folder)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 Run = dict[str, Any]  # A benchmark's extra_info, and its median time as "seconds".
-BASELINE = "ctranslate2 int8"
+BASELINE = "ctranslate2-int8"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -27,31 +27,74 @@ def grouped(runs: Iterable[Run], key: str) -> dict[str, list[Run]]:
     return groups
 
 
-def workload(runs: list[Run], cpu: str, picture: Path) -> None:
-    rounds = grouped(runs, "contender")
-    times = {name: [run["seconds"] for run in each] for name, each in rounds.items()}
-    speeds = {name: rounds[name][0]["tokens"] / statistics.median(times[name]) for name in rounds}
-    baseline = BASELINE if BASELINE in rounds else next(iter(rounds))
-    rows = []
-    for name, (*_, last) in rounds.items():
-        ratios = [theirs / ours for theirs, ours in zip(times[baseline], times[name], strict=True)]
-        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        settings = ", ".join(f"{k}={v}" for k, v in last["settings"].items() if k != "precision")
-        memory = f"{last['peak_megabytes']:,.0f}"
-        rows.append([name, f"{speeds[name]:,.0f}", ratio, f"{last['bleu']:.2f}", memory, settings])
-    table(["", "Target tokens/s", f"Against {baseline}", "BLEU", "Peak MB", "Settings"], rows)
+def times_as_fast(runs: list[Run], rival: list[Run]) -> str:
+    """The median of the rounds, and their range."""
+    ratios = [theirs["seconds"] / ours["seconds"] for theirs, ours in zip(rival, runs, strict=True)]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
-    names = sorted(speeds, key=speeds.__getitem__)
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+
+def seconds(runs: list[Run]) -> float:
+    return statistics.median(run["seconds"] for run in runs)
+
+
+def settings(run: Run) -> str:
+    named = ("precision", "beam", "preset")
+    return ", ".join(f"{k}={v}" for k, v in run.get("settings", {}).items() if k not in named)
+
+
+def workload(runs: list[Run], cpu: str, picture: Path) -> None:
+    rounds, rows, points = grouped(runs, "contender"), [], defaultdict(list)
+    for name, each in rounds.items():
+        last = each[-1]
+        speed, rival = last["tokens"] / seconds(each), rounds.get(f"{BASELINE}-{last['beam']}")
+        ratio = times_as_fast(each, rival) if rival else ""
+        memory = f"{last['peak_megabytes']:,.0f}"
+        rows.append([name, f"{speed:,.0f}", ratio, f"{last['bleu']:.2f}", memory, settings(last)])
+        points[name.rpartition("-")[0]].append((speed, last["bleu"], last["beam"]))
+    header = ["Target tokens/s", f"Against {BASELINE} at that beam", "BLEU", "Peak MB", "Settings"]
+    table(["", *header], rows)
+    draw_speeds(points, f"t5-small, English to German, {cpu}", picture)
+
+
+def draw_speeds(
+    points: dict[str, list[tuple[float, float, int]]], title: str, picture: Path
+) -> None:
+    figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
-    colours = ["#1b6ca8" if name.startswith("lenbeam") else "#a6a6a6" for name in names]
-    bars = axes.barh(names, [speeds[name] for name in names], color=colours)
-    labels = [f"{speeds[name]:,.0f}  (BLEU {rounds[name][0]['bleu']:.1f})" for name in names]
-    axes.bar_label(bars, labels, padding=4)
-    axes.set(xlabel="Target tokens a second", xlim=(0, 1.3 * max(speeds.values())))
-    axes.set_title(f"t5-small, English to German, beam 4, {cpu}", loc="left")
+    for name, each in points.items():
+        speeds, bleus, _ = zip(*each, strict=True)
+        style = "o-" if name.startswith("lenbeam") else "s--"
+        axes.plot(speeds, bleus, style, label=name.replace("-", " "))
+        for speed, bleu, beam in each:
+            axes.annotate(beam, (speed, bleu), xytext=(5, 5), textcoords="offset points")
+    axes.set(xlabel="Target tokens a second. Each point shows its beam.", ylabel="BLEU")
+    axes.set_xlim(left=0)
+    axes.margins(y=0.15)
+    axes.set_title(title, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(picture, dpi=100)
+
+
+def against_first(title: str, runs: list[Run]) -> None:
+    rounds = grouped(runs, "contender")
+    first = next(iter(rounds.values()))
+    rows = [
+        [name, f"{seconds(each):.2f}", times_as_fast(each, first), settings(each[0])]
+        for name, each in rounds.items()
+    ]
+    table([title, "Seconds", "Speed", "Settings"], rows)
+
+
+def stages(runs: list[Run]) -> None:
+    for run in runs:
+        total = sum(taken for taken, _ in run["stages"].values())
+        every = [sum(column) for column in zip(*run["stages"].values(), strict=True)]
+        rows = [
+            [name, f"{taken / total:.0%}", f"{taken:.2f}", f"{limit:.2f}", f"{limit / taken:.0%}"]
+            for name, (taken, limit) in (run["stages"] | {"all": every}).items()
+        ]
+        table([run["contender"], "Share", "Seconds", "Limit", "Reached"], rows)
 
 
 def against_slowest(title: str, runs: list[Run]) -> None:
@@ -110,6 +153,10 @@ def main(results: Path, picture: Path) -> None:
             workload(members, f"{cpu['count']} cores of {cpu.get('brand_raw', 'a CPU')}", picture)
         elif group == "matrices":
             matrices(members)
+        elif group == "stages":
+            stages(members)
+        elif "turn" in members[0]:
+            against_first(group, members)
         elif "batch" in members[0]:
             at_best_batch(group, members)
         elif group == "head cost":

@@ -2,12 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import sacrebleu
 
 from bench.contenders import MODEL
 from lenbeam import Translator
+from lenbeam.opening import load_pipeline
+from lenbeam.options import PRESETS
 from lenbeam.text.files import read_file
 
 # Runs the command, and prints its peak memory from inside, where its parent's does not count.
@@ -43,13 +46,26 @@ def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
     assert abs(int8 - float32) <= 0.3
 
 
+def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(whole_test_set):
+    sources, references = whole_test_set
+    fitted = load_pipeline(MODEL, target="de")
+    bare = replace(fitted, alpha=None, counts=None, sketched=False)
+    for name, pipeline, allowed in ("its", fitted, 0.2), ("no", bare, 0.3):
+        found = [pipeline.translate(sources, pipeline.options("auto", preset=p)) for p in PRESETS]
+        exact, fast = (
+            sacrebleu.corpus_bleu([t.text for t in each], [references]).score for each in found
+        )
+        print(f"BLEU with {name} predictor: exact {exact:.2f}, fast {fast:.2f}")
+        assert fast >= exact - allowed
+
+
 def test_a_tenth_of_the_file_takes_the_same_memory_and_gives_the_same_text(
     whole_test_set, whole_run, tmp_path
 ):
     texts, peak = run_command(whole_test_set[0][::10], tmp_path, *PLAIN)
     print(f"Peak MB: {peak:.0f} for a tenth of the file, {whole_run[1]:.0f} for all of it")
     assert texts == whole_run[0][::10]
-    assert whole_run[1] < min(500, 1.1 * peak)
+    assert whole_run[1] < min(350, 1.1 * peak)
 
 
 def test_native_float32_gives_the_text_of_the_reference(workload):

@@ -3,49 +3,43 @@
 import pytest
 import sacrebleu
 
-from bench.contenders import MODEL, Contender, fastest, with_ctranslate2
+from bench.contenders import MODEL, Contender, fastest
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.machine import usable_cores
 
+# The decoder, the precision, any preset, and the beam.
 NAMES = [
-    "lenbeam int8",
-    "ctranslate2 int8",
-    "lenbeam float32",
-    "ctranslate2 float32",
-    "transformers float32",
+    "lenbeam-int8-fast-4",
+    *(f"{decoder}-int8-{beam}" for beam in (4, 2, 1) for decoder in ("lenbeam", "ctranslate2")),
+    "lenbeam-float32-4",
+    "ctranslate2-float32-4",
+    *(f"transformers-float32-{beam}" for beam in (4, 2, 1)),
 ]
 
 
-def pytest_generate_tests(metafunc):
-    """Every contender runs once before any runs again, so that a busy minute hits all alike."""
-    turns = [
-        (name, turn) for turn in range(metafunc.config.getoption("--rounds")) for name in NAMES
-    ]
-    metafunc.parametrize(("name", "turn"), turns)
-
-
 @pytest.fixture(scope="module")
-def contenders(workload, tmp_path_factory):
-    cores, started = usable_cores(), {}
-    converted = tmp_path_factory.mktemp("ctranslate2")
-    with_ctranslate2.convert(MODEL, converted)
-    batches = [{"batch": size} for size in (16, 32, 8, 64)]
+def contenders(workload, converted):
+    cores, lines, started = usable_cores(), workload[0], {}
+    batches = [{"batch": size} for size in (32, 16, 64, 8)]
     threads = [
         {"inter_threads": cores, "intra_threads": 1},
         {"inter_threads": 1, "intra_threads": cores},
     ]
 
-    def start(adapter, precision):
+    def start(name):
+        adapter, precision, *preset, beam = name.split("-")
+        fixed = {"precision": precision, "beam": int(beam)}
         if adapter == "lenbeam":
-            return Contender(adapter, MODEL, precision=precision)
+            return Contender(adapter, MODEL, preset=preset[0] if preset else "exact", **fixed)
         if adapter == "transformers":
-            return fastest(adapter, MODEL, workload[0], {"threads": cores}, [batches[:2]])
-        choices = [threads, batches]
-        return fastest(adapter, str(converted), workload[0], {"precision": precision}, choices)
+            return fastest(
+                adapter, MODEL, lines, {"threads": cores, "beam": int(beam)}, [batches[:2]]
+            )
+        return fastest(adapter, converted, lines, fixed, [threads, batches])
 
     def get(name):
         if name not in started:
-            started[name] = start(*name.split())
+            started[name] = start(name)
         return started[name]
 
     yield get
@@ -59,6 +53,7 @@ def tokenizer():
 
 
 @pytest.mark.benchmark(group="standard workload")
+@pytest.mark.in_turns(*NAMES)
 def test_workload(benchmark, contenders, workload, tokenizer, name, turn):
     contender = contenders(name)
     sources, references = workload
@@ -67,7 +62,7 @@ def test_workload(benchmark, contenders, workload, tokenizer, name, turn):
     benchmark.extra_info.update(
         contender=name,
         settings=contender.settings,
-        lines=len(sources),
+        beam=contender.settings["beam"],
         tokens=sum(len(tokenizer.encode(text)) + 1 for text in translations),
         bleu=sacrebleu.corpus_bleu(translations, [references]).score,
         peak_megabytes=contender.peak_megabytes(),

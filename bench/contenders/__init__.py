@@ -1,7 +1,7 @@
 """One adapter for each decoder, and a process to keep each in.
 
 An adapter's `load(model, **settings)` gives a function from lines to their translations, with the
-standard workload's search: beam 4, length normalisation, no unknown token.
+standard workload's search: length normalisation, no unknown token, and beam 4 unless it is set.
 """
 
 import importlib
@@ -10,7 +10,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +33,9 @@ class Contender:
         self._process.submit(_load, adapter, model, settings).result()
         self.translate(["The first call starts the threads and touches the weights."] * warm_up)
 
-    def translate(self, lines: list[str]) -> list[str]:
-        return self._process.submit(_run, lines).result()
+    def translate(self, lines: list[str], per_call: int = 0, callers: int = 1) -> list[str]:
+        """All in one call, or so many lines to a call from so many threads."""
+        return self._process.submit(_run, lines, per_call, callers).result()
 
     def peak_megabytes(self) -> float:
         return self._process.submit(peak_bytes).result() / 1e6
@@ -43,13 +44,13 @@ class Contender:
         self._process.shutdown()
 
 
-def fastest(adapter, model, lines, fixed, choices):
+def fastest(adapter, model, lines, fixed, choices, per_call=0):
     """Varies one group of settings at a time, and keeps what is fastest on the workload itself."""
 
     def seconds(settings):
         contender = Contender(adapter, model, **settings)
         start = time.perf_counter()
-        contender.translate(lines)
+        contender.translate(lines, per_call)
         taken = time.perf_counter() - start
         contender.close()
         print(f"{adapter} {settings}: {taken:.2f} s", flush=True)
@@ -69,8 +70,12 @@ def _load(adapter: str, model: str, settings: dict[str, Any]) -> None:
     _translate = importlib.import_module(f"bench.contenders.with_{adapter}").load(model, **settings)
 
 
-def _run(lines: list[str]) -> list[str]:
-    return _translate(lines)
+def _run(lines: list[str], per_call: int, callers: int) -> list[str]:
+    if not per_call:
+        return _translate(lines)
+    calls = [lines[first : first + per_call] for first in range(0, len(lines), per_call)]
+    with ThreadPoolExecutor(callers) as pool:
+        return [text for texts in pool.map(_translate, calls) for text in texts]
 
 
 def peak_bytes() -> int:

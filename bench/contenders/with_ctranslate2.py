@@ -6,14 +6,21 @@ from tokenizers import Tokenizer
 from bench.contenders import BEAM, MAX_LENGTH, PREFIX, Translate
 
 
-def convert(model: str, folder: Path) -> None:
+def convert(model: str, folder: Path, precision: str | None = None) -> None:
     from ctranslate2.converters import TransformersConverter
 
-    TransformersConverter(model, copy_files=["tokenizer.json"]).convert(str(folder), force=True)
+    converter = TransformersConverter(model, copy_files=["tokenizer.json"])
+    converter.convert(str(folder), quantization=precision, force=True)
 
 
 def load(
-    model: str, *, precision: str, inter_threads: int, intra_threads: int, batch: int
+    model: str,
+    *,
+    precision: str,
+    inter_threads: int,
+    intra_threads: int,
+    batch: int,
+    beam: int = BEAM,
 ) -> Translate:
     # It imports these if it can, for its converters. They would count against its memory.
     sys.modules.update(torch=None, transformers=None)
@@ -28,7 +35,7 @@ def load(
         results = translator.translate_batch(
             [tokenizer.encode(PREFIX + line).tokens for line in lines],
             max_batch_size=batch,  # It sorts by length before it cuts batches.
-            beam_size=BEAM,
+            beam_size=beam,
             max_decoding_length=MAX_LENGTH,
             disable_unk=True,
         )

@@ -2,11 +2,12 @@ from bench.contenders import BEAM, Translate
 from lenbeam import Translator
 
 
-def load(model: str, *, precision: str) -> Translate:
+def load(model: str, *, precision: str, beam: int = BEAM, preset: str = "exact") -> Translate:
     translator = Translator(model, target="de", precision=precision)
+    length = "auto" if preset == "fast" else "norm"
 
     def translate(lines: list[str]) -> list[str]:
-        results = translator.translate(lines, beam=BEAM, length="norm", split=False)
+        results = translator.translate(lines, beam=beam, length=length, preset=preset, split=False)
         return [result.text for result in results]
 
     return translate

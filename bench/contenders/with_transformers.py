@@ -4,7 +4,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from bench.contenders import BEAM, PREFIX, Translate
 
 
-def load(model: str, *, threads: int, batch: int) -> Translate:
+def load(model: str, *, threads: int, batch: int, beam: int = BEAM) -> Translate:
     torch.set_num_threads(threads)
     tokenizer = AutoTokenizer.from_pretrained(model)
     network = AutoModelForSeq2SeqLM.from_pretrained(model).eval()
@@ -19,8 +19,8 @@ def load(model: str, *, threads: int, batch: int) -> Translate:
             )
             outputs = network.generate(
                 **inputs,
-                num_beams=BEAM,
-                early_stopping=True,
+                num_beams=beam,
+                early_stopping=beam > 1,
                 max_new_tokens=3 * inputs.input_ids.shape[1] + 10,
                 suppress_tokens=[tokenizer.unk_token_id],
             )
