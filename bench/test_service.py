@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from bench.contenders import MODEL, Contender, fastest, with_ctranslate2
+from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.machine import usable_cores
 
 CALLS = {"16 sentences a call": (16, 1), "16 threads with one each": (1, 16)}
@@ -55,10 +56,12 @@ def converted_to_int8(tmp_path_factory):
 
 
 @pytest.mark.benchmark(group="From the process's start to a translation")
-@pytest.mark.in_turns("ctranslate2", "lenbeam")
+@pytest.mark.in_turns("ctranslate2", "lenbeam", "lenbeam, by the hub's name")
 def test_start(benchmark, converted_to_int8, name, turn):
-    rival = converted_to_int8, {"inter_threads": 1, "intra_threads": usable_cores(), "batch": 1}
-    program = FIRST_CALL.format(name, *((MODEL, {}) if name == "lenbeam" else rival))
+    rival = converted_to_int8, {"inter_threads": 1, "intra_threads": 1, "batch": 1}
+    folder = str(ModelFiles(MODEL).require("config.json").parent)
+    ours = folder if name == "lenbeam" else MODEL, {}
+    program = FIRST_CALL.format(name.split(",")[0], *(rival if name == "ctranslate2" else ours))
     command = [sys.executable, "-c", program]
     found = benchmark.pedantic(subprocess.check_output, [command], rounds=5, warmup_rounds=1)
     assert b"Das Haus" in found

@@ -179,7 +179,7 @@ class Pipeline:
         if isinstance(self.codec.tokenizer, WordTokenizer):
             return None
         speller = Speller(self.codec)
-        return speller if speller.letters else None
+        return speller if any(speller.letters()) else None
 
     @functools.cached_property
     def _widths(self) -> Any:

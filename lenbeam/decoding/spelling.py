@@ -4,8 +4,9 @@ It learnt such a word with the unknown token in front. With that banned, it writ
 or leaves it out. So it may write the token, and is then asked which small letter fits there.
 """
 
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import regex
 
@@ -15,6 +16,7 @@ from lenbeam.text.codec import Codec
 from lenbeam.text.tokenizer import UNKNOWN_TEXT
 
 MOST_LETTERS = 5  # That are tried for a word.
+_ALPHABETS = range(0xE0, 0x460)  # Accented Latin, Greek and Cyrillic.
 _HEADLESS = regex.compile(rf"(?<![\w>]){UNKNOWN_TEXT}(\p{{Ll}}++)")
 
 Spellings = dict[str, str]  # The capital before each word's other letters.
@@ -29,14 +31,21 @@ def spell(text: str, spellings: Spellings) -> str | None:
 class Speller:
     def __init__(self, codec: Codec) -> None:
         self._codec, self._unknown = codec, codec.tokenizer.unknown
-        self._pieces = " ".join(codec.tokenizer.vocabularies()[1])
-        counts = Counter(self._pieces)
-        # The small letters whose capitals are lost, commonest first.
-        self.letters = [
-            letter
-            for letter in sorted(counts, key=lambda letter: (-counts[letter], letter))
-            if letter.islower() and self._unknown in codec.tokenizer.encode_target(letter.upper())
-        ]
+
+    def letters(self) -> Iterator[str]:
+        """The small letters that the vocabulary has without their capitals."""
+        encode = self._codec.tokenizer.encode_target
+        for letter in filter(str.islower, map(chr, _ALPHABETS)):
+            if self._unknown in encode(letter.upper()) and self._unknown not in encode(letter):
+                yield letter
+
+    @cached_property
+    def _pieces(self) -> str:
+        return " ".join(self._codec.tokenizer.vocabularies()[1])
+
+    @cached_property
+    def _commonest(self) -> list[str]:
+        return sorted(self.letters(), key=lambda letter: -self._pieces.count(letter))
 
     def search(self, request: Request, spellings: Spellings) -> Decoding[Result]:
         """Adds to `spellings` what the result needs. Failing that, the token stays banned."""
@@ -62,7 +71,7 @@ class Speller:
 
     def _likely(self, rest: str) -> list[str]:
         """The letters that most often come before its first one in the vocabulary."""
-        pairs = {letter: self._pieces.count(letter + rest[0]) for letter in self.letters}
+        pairs = {letter: self._pieces.count(letter + rest[0]) for letter in self._commonest}
         return sorted(pairs, key=lambda letter: -pairs[letter])[:MOST_LETTERS]
 
     def _known_start(self, word: str) -> int:
