@@ -1,5 +1,6 @@
 """What speed may not cost, checked on t5-small and real text. `make accuracy` runs it."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -57,6 +58,22 @@ def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(whole_test_set):
         )
         print(f"BLEU with {name} predictor: exact {exact:.2f}, fast {fast:.2f}")
         assert fast >= exact - allowed
+
+
+@pytest.mark.parametrize("target", ["de", "fr", "ro"])
+def test_the_fast_preset_keeps_names(workload, target):
+    """A name is a source word with a capital that the exact search carries over."""
+    translator, sources = Translator(MODEL, target=target), workload[0]
+    exact, fast = ([t.text for t in translator.translate(sources, preset=p)] for p in PRESETS)
+    kept = [
+        name in quick
+        for source, careful, quick in zip(sources, exact, fast, strict=True)
+        for name in re.findall(r"(?<= )[A-Z]\w{2,}", source)
+        if name in careful
+    ]
+    same = sum(map(str.__eq__, exact, fast))
+    print(f"{target}: fast keeps {sum(kept)} of {len(kept)} names, and the text of {same} lines")
+    assert sum(kept) >= 0.97 * len(kept)
 
 
 def test_a_tenth_of_the_file_takes_the_same_memory_and_gives_the_same_text(

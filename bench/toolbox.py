@@ -104,7 +104,9 @@ class Tables:
             [name, *(", ".join(self.figures(self.texts(each, **options))) for each in both)]
             for name, options in searches.items()
         )
-        table(["BLEU, and the length ratio", "recurrent", "cross-concat"], rows)
+        fast = ", ".join(self.figures(self.texts(both[1], preset="fast", length="predicted")))
+        header = ["BLEU, and the length ratio", "recurrent", "cross-concat"]
+        table(header, [*rows, ["the same, `fast`", "", fast]])
 
     def averages(self) -> None:
         def bleu(paths: list[Path]) -> str:

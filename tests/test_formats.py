@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lenbeam import ModelError, Translator
+from lenbeam.length.predictor import Predictor
 from lenbeam.training.checkpoints import Checkpoints
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
@@ -17,14 +18,20 @@ each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: fo
 
 
 @each_version
-@pytest.mark.parametrize("predictor", [None, "predictor.safetensors"])
-def test_a_model_and_a_predictor_give_what_they_gave(folder, predictor):
-    wanted = json.loads((folder / "results.json").read_text())[predictor or "own head"]
-    path = predictor and folder / predictor
-    found = Translator(folder / "run", precision="float32", predictor=path).translate(wanted)
-    assert [[t.text, t.predicted_length, pytest.approx(t.score, abs=1e-4)] for t in found] == list(
-        wanted.values()
-    )
+def test_a_model_and_a_predictor_give_what_they_gave(folder):
+    for predictor, wanted in json.loads((folder / "results.json").read_text()).items():
+        path = None if predictor == "own head" else folder / predictor
+        found = Translator(folder / "run", precision="float32", predictor=path).translate(wanted)
+        figures = [[t.text, t.predicted_length, pytest.approx(t.score, abs=1e-4)] for t in found]
+        assert figures == list(wanted.values())
+
+
+def test_version_2_keeps_its_counts_and_its_sketch():
+    folder = VERSIONS[1]
+    for predictor in (None, folder / "predictor.safetensors"):
+        translator = Translator(folder / "run", predictor=predictor)
+        assert translator.translate(["ri mi"], length="prior")[0].text.startswith("far from")
+    assert Predictor.read(predictor).sketch.down.shape == (6, 8)
 
 
 @each_version
