@@ -14,7 +14,7 @@ from lenbeam.length.policies import Policy
 
 PRESETS = ("exact", "fast")
 # The shortcuts of the fast preset. See Rules.
-MARGIN, MERGE, RESCORED = 1.0, 2, 48
+MARGIN, MERGE, RESCORED = 1.2, 2, 48
 MAX_THREADS = 1024
 MAX_SAMPLES = 100_000
 MAX_CHARS = 1_000_000_000
