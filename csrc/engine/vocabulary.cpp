@@ -3,7 +3,7 @@
 namespace lenbeam {
 
 // With fewer rows, streaming the weights takes longer than the arithmetic on them.
-constexpr int kFewRows = 12;
+constexpr int kLeastRowsEach = 12;
 
 Vocabulary::Vocabulary(const Model& model, Worker& worker)
     : model_(model), worker_(worker), reduced_(model.sketch ? model.sketch->down->outputs : 0) {}
@@ -44,7 +44,7 @@ void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Requ
 void Vocabulary::summarize(const Matrix& matrix, Rows in, RowSummary* summaries) {
   const Kernels& kernels = model_.kernels;
   const int members = worker_.team.size();
-  if (members == 1 || in.count >= members * kFewRows) {
+  if (members == 1 || in.count >= members * kLeastRowsEach) {
     worker_.share(in.count, [&](int first, int end, Scratch& scratch) {
       kernels.project_and_summarize(matrix, in.slice(first, end - first), summaries + first,
                                     scratch);
