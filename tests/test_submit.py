@@ -2,12 +2,14 @@
 
 import asyncio
 import multiprocessing
+import subprocess
 import sys
 from concurrent.futures import CancelledError, wait
 
 import pytest
 
 from lenbeam import OptionError, SentenceError, Translator
+from lenbeam.jobs.futures import WAITERS
 from tests.models import SENTENCES
 
 SHORT = {"max_length": 12}
@@ -31,7 +33,7 @@ def test_a_future_gives_what_translate_gives(tiny_t5, backend):
 
 
 def test_more_futures_than_waiting_threads(translator):
-    texts = SENTENCES * 50
+    texts = SENTENCES * WAITERS
 
     async def serve():
         futures = (translator.submit(text, **SHORT) for text in texts)
@@ -56,6 +58,19 @@ def test_a_small_call_does_not_wait_for_a_large_one(tiny_t5):
     large = translator.submit(SENTENCES * 300, beam=16, min_length=600, max_length=600)
     assert translator.submit(SENTENCES[0], **SHORT).result(PATIENCE).text
     assert large.cancel()
+
+
+def test_a_thread_may_submit_after_main_has_ended_and_exit_waits_for_no_future(tiny_t5):
+    program = f"""
+import threading, lenbeam
+translator = lenbeam.Translator({str(tiny_t5)!r}, target="de")
+def serve():
+    threading.main_thread().join()
+    print(translator.submit("A house.", max_length=3).result().length)
+    translator.submit(["A house."] * 50, **{ENDLESS})
+threading.Thread(target=serve).start()
+"""
+    assert 0 < int(subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE)) <= 3
 
 
 def test_errors(translator):

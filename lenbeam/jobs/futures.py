@@ -2,20 +2,46 @@
 
 import functools
 import os
+import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
 from lenbeam.decoding.rounds import Answer, Run
 from lenbeam.errors import SentenceError
 
-WAITERS = 64  # They mostly sleep: a run's first round is under way before it has one.
+WAITERS = 256  # They mostly sleep: a run's first round is under way before it has one.
+
+
+class _Waiters:
+    """Daemons. A ThreadPoolExecutor takes no work once main has ended, and holds the exit up."""
+
+    def __init__(self) -> None:
+        self._work: deque[Callable[[], None]] = deque()
+        self._lock, self._count = threading.Lock(), 0
+
+    def add(self, work: Callable[[], None]) -> None:
+        with self._lock:
+            self._work.append(work)
+            if self._count < WAITERS:
+                threading.Thread(target=self._serve, name="lenbeam-waiter", daemon=True).start()
+                self._count += 1
+
+    def _serve(self) -> None:
+        while True:
+            with self._lock:
+                if not self._work:
+                    self._count -= 1
+                    return
+                work = self._work.popleft()
+            work()
 
 
 @functools.cache
-def _waiters(process: int) -> ThreadPoolExecutor:
+def _waiters(process: int) -> _Waiters:
     """A forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(WAITERS, "lenbeam-waiter")
+    return _Waiters()
 
 
 def in_background(start: Callable[[], Run[Answer]], *, single: bool) -> Future[Any]:
@@ -26,8 +52,9 @@ def in_background(start: Callable[[], Run[Answer]], *, single: bool) -> Future[A
     except SentenceError as error:
         future.set_exception(error)
         return future
-    future.add_done_callback(lambda _: run.cancel())
-    _waiters(os.getpid()).submit(_finish, run, future, single)
+    held = [run]  # A future keeps its callbacks, and must not keep the model.
+    future.add_done_callback(lambda _: held.pop().cancel())
+    _waiters(os.getpid()).add(functools.partial(_finish, run, future, single))
     return future
 
 
