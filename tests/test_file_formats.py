@@ -16,6 +16,7 @@ from lenbeam.text.formats import FORMATS
 from lenbeam.text.formats.cues import LINE_WIDTH
 from lenbeam.text.formats.document import Settings
 
+ONE_CUE = "1\n00:00:01,000 --> 00:00:02,000\nHello.\n"
 SRT = """1
 00:00:01,000 --> 00:00:03,000
 <i>When the rain had stopped,</i>
@@ -232,6 +233,9 @@ def test_json_lines_keep_their_other_fields(text, others):
             "line 10: should be a timing",
         ),
         ("srt", "Plain text.\n", "line 1: should be a timing"),
+        ("srt", ONE_CUE + "\n00:03 --> 00:04\nBye.", "line 5: should be a timing"),
+        ("srt", ONE_CUE + "2\n00:00:03,000 -> 00:00:04,000\nBye.", "line 5: should be a timing"),
+        ("srt", ONE_CUE + "\n2a\n00:00:03,000 --> 00:00:04,000\nBye.", "line 5: should be a cue's"),
         ("vtt", SRT, "line 1: should begin with WEBVTT"),
         ("vtt", VTT.replace("00:05.000", "soon"), "line 14: should be a timing"),
         ("vtt", VTT + "Stray text\n", "line 17: should be a timing"),

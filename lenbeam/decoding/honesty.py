@@ -10,6 +10,14 @@ from lenbeam.decoding.guard import numbers, repeats, words
 
 LEAST_SHARE = 0.6  # Of the free translation's characters. Less cannot say the same.
 _END = r"\p{Sentence_Terminal}"
+# In English, German, French, Romanian, Spanish, Italian, Portuguese and Dutch. A word that means
+# something else in another of them only makes the check stricter.
+_NEGATION = regex.compile(
+    r"(?i)n['\u2019]t\b|\b(?:(?:can)?not|no|never|none|nobody|nothing|neither|without"
+    r"|nichts?|nie(?:mals|mand\w*)?|kein\w*|weder|ohne|pas|jamais|rien|aucune?|sans|non"
+    r"|nu|nici\w*|nimic|nimeni|fără|nunca|nada|nadie|ning[uú]n\w*|mai|senza|não|niets?|geen|nooit)\b"
+)
+_MINUS = regex.compile(r"(?<![\w.,])[-\u2212](?=\d)")
 
 
 def likeness(text: str, free: str) -> float:
@@ -33,6 +41,7 @@ def is_honest(text: str, free: str, source: str) -> bool:
     return (
         not (mostly_copied or _is_cut(ours, theirs) or copied > copied_anyway + 1)
         and _facts(free, source) <= _facts(text, source)
+        and len(_NEGATION.findall(text)) == len(_NEGATION.findall(free))
         and len(text) >= LEAST_SHARE * len(free)
         and repeats(text) <= repeats(free)
     )
@@ -55,8 +64,8 @@ def _is_cut(ours: list[str], free: list[str]) -> bool:
 
 
 def _facts(text: str, source: str) -> Counter[str]:
-    """Its numbers and, unless the source has none, the end of each sentence and of the last."""
-    facts = numbers(text)
+    """Its numbers and signs and, if the source has any, the ends of sentences and of the last."""
+    facts = numbers(text) + ["minus"] * len(_MINUS.findall(text))
     if regex.search(_END, source):
         facts += ["end"] * len(regex.findall(rf"{_END}+\W*(?:\s|$)", text))
         facts += ["last"] * bool(regex.search(rf"{_END}\W*$", text))

@@ -14,7 +14,9 @@ from lenbeam.text.spans import ENTITY, Kind, Span, takes_its_turn
 # another try.
 STYLES = ("X", "")
 _QUOTES = r"[\"\u201c\u201d\u201e\u00ab\u00bb]"
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+(?:[-'\u2019.,]\w+)*")
+_WORD = regex.compile(r"<unk>|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+(?:[-'\u2019.,]\w+)*")
+_PLACEHOLDER_START = regex.compile(r"[%$#]|\{(?!\\)")
+_SPACE = regex.compile(r"[,.;:!?]*( )")
 
 
 class _Piece(NamedTuple):
@@ -23,10 +25,15 @@ class _Piece(NamedTuple):
     stand_in: str
     spaced: tuple[bool, bool]  # Before it and after it.
     leads: bool  # Whether it belongs to the word after it, and not to the one before.
+    parts: bool  # Whether the model sees a space in its place.
 
     @property
     def is_word(self) -> bool:
         return self.stand_in not in ("", '"')
+
+    @property
+    def takes_its_turn(self) -> bool:
+        return (self.is_word or self.text[0] in "%{") and takes_its_turn(self.text)
 
 
 class _Edit(NamedTuple):
@@ -50,8 +57,10 @@ class Protected:
             spaced, closes = (before.isspace(), after.isspace()), after in tuple(",.;:!?)")
             text = text.rstrip() if closes and not stand_in else text
             own = sentence[span.start : span.end]
-            self._pieces.append(_Piece(own, len(text), stand_in, spaced, spaced[0] and not closes))
-            parts = span.kind is Kind.SYMBOL and before.isalnum() and after.isalnum()
+            ends_word = before.isalnum() or before in tuple(",.;:!?")
+            parts = span.kind is Kind.SYMBOL and ends_word and after.isalnum()
+            leads = spaced[0] and not closes
+            self._pieces.append(_Piece(own, len(text), stand_in, spaced, leads, parts))
             text, done = text + (" " if parts else stand_in), span.end
         rest = _plain(sentence[done:], reader)
         self.text = text + (rest.lstrip() if text.endswith(" ") else rest)
@@ -78,20 +87,25 @@ class Protected:
                 edits += [_Edit(*place, "") for place in quotes]
             else:
                 sure = False  # Nothing tells the sentence's own marks from ours.
-        guessed = [piece for piece in self._pieces if piece not in placed]
-        placed |= {piece: (self._guess(piece, translation),) * 2 for piece in guessed}
+        for last, piece in itertools.pairwise([None, *self._pieces]):
+            if piece and piece not in placed:
+                touches = last and last.stand_in == '"' and piece.place == last.place + 1
+                place = placed[last][1] if last and touches else self._guess(piece, translation)
+                placed[piece] = place, place
 
         # Tags must still nest, and each %s must still get its own value.
         for group in (
-            [piece for piece in words if takes_its_turn(piece.text)],
             [piece for piece in self._pieces if piece not in words],
+            [piece for piece in self._pieces if piece.takes_its_turn],
         ):
             places = [placed[piece] for piece in group]
-            sure &= places == sorted(places) or group[0] not in words
+            sure &= places == sorted(places) or not set(group) & set(words)
             placed |= zip(group, sorted(places), strict=True)
         for piece in self._pieces:
             start, end = placed[piece]
             text = _spaced(piece, translation, start) if start == end else piece.text
+            if piece.parts and start == end and (space := _SPACE.match(translation, start)):
+                start, end = space.span(1)
             edits.append(_Edit(start, end, text))
         return _apply(translation, edits), sure
 
@@ -122,11 +136,16 @@ def _stand_ins(sentence: str, style: str) -> Iterator[str]:
 def _quoted(sentence: str, spans: Sequence[Span]) -> set[Span]:
     """The pairs of tags with no other tag between them."""
     tags = [span for span in spans if span.kind is Kind.TAG]
+
+    def closes(tag: Span) -> bool:
+        if _PLACEHOLDER_START.match(sentence, tag.start):
+            return not sentence[tag.end : tag.end + 1].isalpha()
+        return sentence.startswith("</", tag.start)
+
     return {
         tag
         for pair in itertools.pairwise(tags)
-        if [sentence.startswith("</", tag.start) for tag in pair] == [False, True]
-        and not sentence[: pair[0].start][-1:].isalnum()
+        if list(map(closes, pair)) == [False, True] and not sentence[: pair[0].start][-1:].isalnum()
         for tag in pair
     }
 

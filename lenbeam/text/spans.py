@@ -1,6 +1,7 @@
 """Finds the parts of a line that must come out of a translation unchanged."""
 
 import html
+import itertools
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -21,6 +22,7 @@ TAG = (
 ENTITY = regex.compile(r"&#?\w{2,8};")
 _PLACEHOLDER = (
     rf"(?<!\d)(?:\d*+%%|{PRINTF}|%\d\b)|\$[A-Za-z_]\w*+"
+    rf"|{PRINTF}(?!\p{{L}})"  # After a digit, unless it is prose such as 20%of.
     r"|[$%#]?\{(?!(?:\p{L}++ ){3})"  # Braces, nested too, unless they hold a phrase.
     r"(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,200}+\}"
 )
@@ -28,6 +30,7 @@ _ADDRESS = (
     r"\b(?:[a-z]{2,9}://|www\.|mailto:)"
     r"""(?:[^\s<>"()\u201c\u201d]|\([^\s()]{0,200}+\))+(?<![.,;:!?'\]\u2019])"""
     r"|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++"
+    r"|(?<![\w.@-])[a-z\d][a-z\d.-]{0,99}\.(?:com|org|net|edu|gov|io)\b(?:/[\w./-]*\w)?"
 )
 _PATH = (
     # A backslash means a path, unless each one could be an escape such as \n.
@@ -45,7 +48,8 @@ _EMOJI = (
     rf"|[{_PICTURE}][{_PICTURE}\p{{Emoji_Modifier}}\uFE0E\uFE0F\u200D\U000E0020-\U000E007F]*+"
 )
 _FOUND = regex.compile(
-    rf"(?P<word>(?!\{{\\)(?:{_ADDRESS}|{_PATH}|{_PLACEHOLDER}|{_CODE}|{_SPECIAL_TOKEN}))"
+    rf"(?P<word>(?!\{{\\)(?:{_ADDRESS}|{_PATH}|(?P<placeholder>{_PLACEHOLDER})"
+    rf"|{_CODE}|{_SPECIAL_TOKEN}))"
     rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|\\[nrt])"
 )
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
@@ -56,6 +60,7 @@ _LETTERS_BEFORE, _LETTERS_AFTER = (
     regex.compile(f"{_LETTER}*+", regex.V1 | way) for way in (regex.REVERSE, 0)
 )
 _JOINER = regex.compile(r"\s*+|[^\s\w]{1,3}")
+_FRAMED = regex.compile(r"\p{L}{3}(?:.*[\p{L}.!?])?")
 _TAG_NAME = regex.compile(r"<(/?)([\w:-]*)")
 _IN_ORDER = regex.compile(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
 
@@ -99,6 +104,7 @@ def takes_its_turn(text: str) -> bool:
 def _each_span(line: str, reader: Reader) -> Iterator[Span]:
     matches, done = list(_FOUND.finditer(line)), 0
     paired = _paired([match for match in matches if match["tag"]])
+    framing = _framing(line, matches)
     for match in matches:
         is_entity = match[0].startswith("&")
         if is_entity and _is_spelling(html.unescape(match[0]), reader):
@@ -111,7 +117,7 @@ def _each_span(line: str, reader: Reader) -> Iterator[Span]:
         # A lone tag between words is spoken of, as in "the tag <pad> fills a row".
         alone = line[start - 1 : start].isspace() and not line[done : done + 1].isalnum()
         spoken_of = kind is Kind.TAG and start not in paired and alone and done < len(line)
-        yield Span(start, done, Kind.WORD if spoken_of else kind)
+        yield Span(start, done, Kind.TAG if start in framing else Kind.WORD if spoken_of else kind)
     yield from _unreadable(line, done, len(line), reader)
 
 
@@ -130,6 +136,20 @@ def _paired(tags: list[regex.Match[str]]) -> set[int]:
         elif opened.get(name):
             paired |= {opened[name].pop(), tag.start()}
     return paired
+
+
+def _framing(line: str, matches: list[regex.Match[str]]) -> set[int]:
+    """The starts of placeholders that stand for a pair of tags, as in %sClick here%s."""
+    return {
+        each.start()
+        for first, second in itertools.pairwise(matches)
+        if first["placeholder"]
+        and second["placeholder"]
+        and _FRAMED.fullmatch(line, first.end(), second.start())
+        and not line[first.start() - 1 : first.start()].isalnum()
+        and not line[second.end() : second.end() + 1].isalnum()
+        for each in (first, second)
+    }
 
 
 def _unreadable(line: str, start: int, end: int, reader: Reader) -> Iterator[Span]:

@@ -17,6 +17,10 @@ from lenbeam.text.spans import TAG
 
 ARROW = "-->"
 _KEPT_BLOCK = regex.compile(r"(NOTE|STYLE|REGION)($|\s)")
+# Loose, so that a damaged one is refused and is not taken for text.
+_TIMING = regex.compile(r"\d+:.*-->|\d+:\d+:[\d,.]+\s*-+\s*>")
+_TIME = regex.compile(r"\d+:\d+:\d+[,.]\d")
+_DAMAGED_NUMBER = regex.compile(r"\d++[^\d\s]{1,2}")
 LONGEST_CUE = 2000  # In characters. No screen holds more, and wrapping it would be slow.
 Block = tuple[list[str], Cue | None]  # The lines that are kept, and then any cue's text.
 
@@ -92,7 +96,9 @@ class SubRip(Subtitles):
         index: list[str] = []
         for number, following in zip(filled, [*filled[1:], 0], strict=False):
             line, opens = lines[number], not lines[number - 1]
-            is_timing = regex.match(r"\d+:\d+:\d+[,.]\d" if opens else r"\d+:.*-->", line)
+            is_timing = _TIMING.match(line) or (opens and _TIME.match(line))
+            if opens and _DAMAGED_NUMBER.fullmatch(line) and ARROW in lines[number + 1]:
+                raise self._error(number, f"should be a cue's number, not {line[:60]!r}")
             if index or is_timing or (not block and not line.isdigit()):
                 if block:
                     yield block
