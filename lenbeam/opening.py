@@ -156,8 +156,9 @@ def _open(
         placement = placement.in_pytorch("a model of your own")
     elif not isinstance(first.network.spec, ModelSpec):
         placement = placement.in_pytorch("a recurrent model")
+    placement = replace(placement, backend=placement.backend_name())
     backend: Backend
-    if placement.backend_name() == "native":
+    if placement.backend == "native":
         assert isinstance(first.network, Checkpoint)
         threads = placement.threads or machine.usable_cores()
         backend = NativeBackend(
@@ -178,6 +179,7 @@ def _open(
         cache.stamp([path for each in loaded for path in each.paths], facts, *settings),
         first.counts,
         len(loaded) == 1 and bool(first.predictor and first.predictor.sketch),
+        short_code(first.task.target) if first.task.target else "",
     )
 
 

@@ -52,6 +52,7 @@ class Pipeline:
     identity: str = ""  # Another pipeline with the same one gives the same translations.
     counts: LengthCounts | None = None
     sketched: bool = False
+    target_language: str = ""  # For spelling.
 
     @property
     def spec(self) -> Interface:
@@ -176,10 +177,8 @@ class Pipeline:
 
     @functools.cached_property
     def _speller(self) -> Speller | None:
-        if isinstance(self.codec.tokenizer, WordTokenizer):
-            return None
-        speller = Speller(self.codec)
-        return speller if any(speller.letters()) else None
+        speller = Speller(self.codec, self.target_language if self.codec.tokenizer.spells else "")
+        return speller if speller.lost else None
 
     @functools.cached_property
     def _widths(self) -> Any:
@@ -240,12 +239,9 @@ class Pipeline:
     ) -> frozenset[Flag]:
         codec, flags = self.codec, set()
         # Text such as "</s>" is read as the special token, and so is lost too.
-        special = {
-            codec.tokenizer.source_unknown,
-            self.spec.pad,
-            self.spec.eos,
-            *codec.frame.hidden,
-        }
+        special: set[int | None] = {self.spec.pad, self.spec.eos, *codec.frame.hidden}
+        if options.dictionary is None:
+            special.add(codec.tokenizer.source_unknown)
         lost = any(not special.isdisjoint(codec.text_tokens(each.source)) for each in sentences)
         if options.split and not text.isascii() and not self.habits:
             # A name is no cause for doubt, but a text in a script that the model lacks is.

@@ -35,7 +35,9 @@ class Placement:
         check_choice("backend", self.backend, ["auto", *PRECISIONS])
         check_threads(self.threads)
         name = self.backend_name()
-        if self.precision is not None:
+        # Until the model is known, "auto" may still turn out to be torch.
+        may_wait = self.backend == "auto" and self.precision in PRECISIONS["torch"]
+        if self.precision is not None and not may_wait:
             check_choice(f"precision on the {name} back end", self.precision, PRECISIONS[name])
         if self.device != "cpu":
             if name != "torch":

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from numbers import Real
@@ -208,8 +209,8 @@ def _dictionary(given: object) -> Mapping[str, str] | None:
         return {} if given else None
     if isinstance(given, str | os.PathLike):
         return read_dictionary(Path(given).expanduser())
-    if isinstance(given, Mapping) and all(isinstance(each, str) for each in given.values()):
-        return given
+    if isinstance(given, Mapping) and all(isinstance(x, str) for x in (*given, *given.values())):
+        return {unicodedata.normalize("NFC", word): entry for word, entry in given.items()}
     raise OptionError(
         f"replace_unknown must be a bool, a dictionary of words or its file, not {given!r:.60}"
     )

@@ -159,6 +159,12 @@ def test_an_own_model_gets_the_length_policies():
     assert [(each.text, each.predicted_length) for each in found] == [("a" * 5, 5), ("a" * 16, 5)]
 
 
+def test_an_own_tokenizer_sees_only_the_users_text():
+    model = Fixed(0.1, 0.1, 0.8)  # Which knows two letters, and fails on any other.
+    Translator(model).translate(["abba"], beam=1)
+    assert model.sources[0] == [0, 1, 1, 0, 2]
+
+
 def test_a_faulty_own_model_is_told_why():
     with pytest.raises(ModelError, match=r"this Linear .* lacks vocabulary, start"):
         Translator(torch.nn.Linear(1, 1))

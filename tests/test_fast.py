@@ -83,6 +83,13 @@ def test_it_does_less_work_and_keeps_names():
     assert work("fast") < 0.7 * work("exact")
 
 
+@pytest.mark.parametrize("steering", [{"min_length": 25}, {"target_lengths": [25]}])
+def test_a_search_that_is_steered_to_a_length_is_exact(steering):
+    translator, texts = Translator(T5, target="de"), ["Where is the station?"]
+    found = translator.translate(texts, preset="fast", **steering)
+    assert found == translator.translate(texts, **steering)
+
+
 def test_it_needs_no_predictor_and_still_gives_a_list(tiny_t5):
     options = {"preset": "fast", "max_length": 12, "split": False}
     native = Translator(tiny_t5, target="de", precision="float32")

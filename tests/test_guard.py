@@ -63,10 +63,10 @@ def test_a_suspect_translation_is_tried_again_and_flagged_if_it_stays_so(
     [("<unk>l ist gut", "Öl ist gut"), ("<unk>ra", None), ("Erd<unk>l", None), ("<unk> l", None)],
 )
 def test_only_a_known_word_is_spelt(written, wanted):
-    assert spell(written, {"l": "Ö"}) == wanted
+    assert spell(written, {"<unk>l": "Öl"}) == wanted
 
 
-def test_an_unknown_token_that_starts_no_word_is_banned_in_a_second_search():
+def test_an_unknown_token_that_is_in_no_word_is_banned_in_a_second_search():
     pipeline = load_pipeline("google-t5/t5-small", target="de")
     backend = Scripted(pipeline.codec, [f"{GOOD} <unk>", GOOD])
     (found,) = replace(pipeline, backend=backend).translate(

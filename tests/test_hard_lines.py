@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lenbeam import Flag, OptionError, Translator
+from lenbeam import Flag, OptionError, Sampling, Translator
 from lenbeam.decoding.budget import without_spaces
 from lenbeam.decoding.honesty import is_honest
 from tests.models import SENTENCES
@@ -54,8 +54,26 @@ def test_a_capital_that_the_vocabulary_lacks_is_spelt(translator):
     assert {"Ärzte", "Österreich", "Öl", "Ägypten"} <= set(re.findall(r"\w+", first.text))
     assert second.text.startswith("Öl ")
     assert not any("<unk>" in each.text for each in (*first.alternatives, *second.alternatives))
+    (drawn,) = translator.translate(["Oil is expensive."], sampling=Sampling(top_k=1))
+    assert drawn.text.startswith("Öl ")
     assert "<unk>l" in translator.translate(texts, allow_unknown=True)[1].text
     assert not re.search("<unk>|Ö", translator.translate(texts, split=False)[0].text)
+
+
+@pytest.mark.parametrize(
+    ("target", "text", "word"),
+    [
+        ("de", "Egypt and Austria signed an oil agreement.", "Ölabkommen"),
+        ("fr", "We must implement the directive.", "en œuvre"),
+        ("fr", "Are you sure?", "Êtes-vous"),
+        ("fr", "Christmas is near.", "Noël"),
+        ("ro", "The school is closed.", "[ŞȘ]coala"),
+    ],
+)
+def test_each_language_is_spelt_with_its_own_letters(target, text, word):
+    assert re.search(
+        word, Translator("google-t5/t5-small", target=target).translate([text])[0].text
+    )
 
 
 def test_every_output_is_within_its_budget_or_is_the_free_one_and_flagged(translator):
@@ -107,6 +125,20 @@ def test_what_counts_as_cheating(text, honest):
         "We bought 12 apples today. They were very good.",
     )
     assert is_honest(text, free, source) == honest
+
+
+@pytest.mark.parametrize(
+    ("text", "honest"),
+    [
+        ("Es ist nie unter -5 Grad.", True),
+        ("Es ist hier unter -5 Grad.", False),
+        ("Es ist nicht nie unter -5 Grad.", False),
+        ("Es ist nicht unter 5 Grad.", False),
+    ],
+)
+def test_a_negation_and_a_minus_sign_must_stay(text, honest):
+    free = "Es ist hier nicht unter -5 Grad."
+    assert is_honest(text, free, "It is not below -5 degrees here.") == honest
 
 
 @pytest.mark.parametrize("limit", [-1, 2.5, "9", [5, 6]])

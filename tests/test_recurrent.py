@@ -180,6 +180,11 @@ def test_unknown_words_are_copied_or_looked_up(word_model, lenbeam, tmp_path):
     assert texts(replace_unknown={"hund": "big dog"}) == ["one big dog two", "Katze red", "red one"]
     (found,) = translator.translate(["ka {count} lo"], replace_unknown=True)
     assert (found.text, Flag.SPAN_GUESSED in found.flags) == ("one {count} two", False)
+    (found,) = translator.translate(["ka € lo"], replace_unknown=True)
+    assert (found.text, found.flags) == ("one € two", set())
+    (found,) = translator.translate(["ka {count} Hund"], allow_unknown=True)
+    assert found.text.count("<unk>") == 2 and "{count}" in found.text
+    assert Translator(word_model, precision="bfloat16").translate(["mi ka"])[0].text == "red one"
     (path := tmp_path / "words.tsv").write_bytes(
         b"\xef\xbb\xbfKatze cat\r\n\r\nKatze\tkitten\r\nHund\tbig dog"
     )

@@ -45,7 +45,7 @@ class Batch {
   const Model& model_;
   Transformer transformer_;
   Cache cache_;
-  std::list<Sentence> sentences_;
+  std::list<Sentence> sentences_;  // Those that use the sketch are in front.
   std::vector<DecoderRow> rows_;
   std::vector<RowSummary> summaries_;
 };

@@ -39,7 +39,8 @@ class Transformer {
   std::vector<Encoded> encode(const std::vector<const std::vector<int>*>& sources,
                               const std::function<bool()>& abandoned);
 
-  // Fills each row's slot, and its summary with the logits of the next token.
+  // Fills each row's slot, and its summary with the logits of the next token. Rows that use the
+  // sketch must come first.
   void step(const std::vector<DecoderRow>& rows, RowSummary* summaries);
 
  private:

@@ -23,6 +23,7 @@ void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Requ
     rankings_[row].reset_for_ranking(requests[row]->rules.rescored);
   summarize(*sketch.up, reduced, rankings_.data());
 
+  std::atomic<int64_t> outputs = int64_t(states.count) * sketch.down->outputs;
   worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
     std::vector<int> tokens;
     for (int row = first; row < end; ++row) {
@@ -35,9 +36,10 @@ void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Requ
       float* logits = scratch.floats.reserve(tokens.size());
       model_.kernels.project_some(*sketch.rows, states[row], tokens, logits, scratch);
       summaries[row].take_only(tokens, logits);
+      outputs += tokens.size();
     }
   });
-  worker_.clock.lap(kVocabulary);
+  worker_.clock.lap(kVocabulary, outputs * model_.spec.width);
 }
 
 // A row's summary must see its logits in order. So a team that shares the columns stores them.

@@ -62,6 +62,7 @@ class ModelFiles:
     def _fetch(self, filename: str) -> Path | None:
         # Imported late, because it is slow to import and a folder does not need it.
         import huggingface_hub as hub
+        from huggingface_hub import errors
 
         try:
             # The cache comes first, so that a model once downloaded starts with no network.
@@ -70,12 +71,12 @@ class ModelFiles:
                 self._known |= filename == "config.json"
                 return Path(cached) if isinstance(cached, str) else None
             return Path(hub.hf_hub_download(self.name, filename))
-        except hub.errors.RemoteEntryNotFoundError:
+        except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # The hub passes on whatever its HTTP library raises.
             reason = next((line for line in str(error).splitlines() if line), type(error).__name__)
             # As in transformers, a model that was downloaded before has the files that it has.
-            if self._known and isinstance(error, hub.errors.LocalEntryNotFoundError):
+            if self._known and isinstance(error, errors.LocalEntryNotFoundError):
                 self._unreachable = reason
                 return None
             raise ModelError(

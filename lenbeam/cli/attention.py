@@ -39,7 +39,14 @@ MOST_SENTENCES = 10
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @engine_options
 def attention(
-    *, path: str, output: Path, beam: int, alpha: float | None, allow_unknown: bool, **model: Any
+    *,
+    path: str,
+    output: Path,
+    beam: int,
+    preset: str,
+    alpha: float | None,
+    allow_unknown: bool,
+    **model: Any,
 ) -> None:
     """Translate a few sentences, and draw where the model looked."""
     require_extra("attention", "matplotlib")
@@ -55,6 +62,7 @@ def attention(
     options = pipeline.options(
         with_alpha("auto", alpha),
         beam=beam,
+        preset=preset,
         allow_unknown=allow_unknown,
         split=True,
         attention=True,

@@ -1,5 +1,6 @@
 """lenbeam evaluate"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from lenbeam.cli.shared import (
 )
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
-from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted, choose_policy
+from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted
 from lenbeam.opening import load_pipeline
 from lenbeam.options import SearchOptions
 from lenbeam.pipeline import Pipeline
@@ -50,6 +51,7 @@ def evaluate(
     reference: Path,
     length: tuple[str, ...],
     beam: int,
+    preset: str,
     alpha: float | None,
     as_json: bool,
     report: Path | None,
@@ -63,7 +65,7 @@ def evaluate(
     if not any(line.strip() for line in text.targets):
         raise LenbeamError(f"{reference} has no text")
     pipeline = load_pipeline(**model_options)
-    searches = _searches(pipeline, length, beam, alpha)
+    searches = _searches(pipeline, length, beam, preset, alpha)
     if report:
         if pipeline.head is None:
             raise OptionError(f"--report draws a length head's errors, and {NO_PREDICTOR}")
@@ -93,7 +95,7 @@ def evaluate(
 
 
 def _searches(
-    pipeline: Pipeline, names: tuple[str, ...], beam: int, alpha: float | None
+    pipeline: Pipeline, names: tuple[str, ...], beam: int, preset: str, alpha: float | None
 ) -> dict[str, SearchOptions]:
     if not names and pipeline.spec.translates():
         names = ("norm", "predicted") if pipeline.head or alpha is not None else ("norm",)
@@ -101,11 +103,10 @@ def _searches(
         raise OptionError("--alpha belongs to the length policy 'predicted'")
     searches = {}
     for name in names:
-        policy = choose_policy(
-            Predicted(alpha) if name == "predicted" else name, pipeline.alpha, pipeline.counts
-        )
-        searches[name] = SearchOptions(policy=policy, beam=beam)
-        searches[name].check(pipeline.spec.max_target)
+        policy = Predicted(alpha) if name == "predicted" else name
+        checked = pipeline.options(policy, beam=beam, preset=preset)
+        # Without a summariser's own limits, so that only the policies differ.
+        searches[name] = replace(checked, min_length=1, max_length=None, no_repeat_ngram=0)
     return searches
 
 

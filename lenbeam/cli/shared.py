@@ -9,6 +9,7 @@ import click
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import Policy, Predicted
 from lenbeam.opening import ENSEMBLES
+from lenbeam.options import PRESETS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path)
@@ -72,6 +73,9 @@ engine_options = _together(
 )
 search_options = _together(
     click.option("--beam", default=4, show_default=True, help="From 1 to 64."),
+    click.option(
+        "--preset", type=click.Choice(PRESETS), default="exact", help="fast takes shortcuts."
+    ),
     click.option("--alpha", type=float, help="The predicted length's weight.  [default: as tuned]"),
 )
 

@@ -22,7 +22,7 @@ from lenbeam.jobs.places import STANDARD_STREAM, find_places
 from lenbeam.jobs.streaming import translate_stream
 from lenbeam.length.policies import POLICIES
 from lenbeam.opening import load_pipeline
-from lenbeam.options import MAX_CHARS, PRESETS, Sampling, check_count
+from lenbeam.options import MAX_CHARS, Sampling, check_count
 from lenbeam.placement import require_extra
 from lenbeam.text.dictionary import read_dictionary
 from lenbeam.text.formats import FORMATS, format_of
@@ -70,7 +70,6 @@ SAMPLING = ("temperature", "top_k", "top_p", "seed")
 @click.option(
     "--length", metavar="POLICY", default="auto", help=f"auto (the default), {', '.join(POLICIES)}."
 )
-@click.option("--preset", type=click.Choice(PRESETS), default="exact", help="fast takes shortcuts.")
 @click.option("--min-length", type=int, help="In tokens, with EOS.")
 @click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
 @click.option("--max-chars", type=int, help="For each line, entry or cue, with spaces.")

@@ -43,7 +43,11 @@ def replace_unknown(
     tokenizer, attention = codec.tokenizer, found.attention
     assert isinstance(tokenizer, WordTokenizer) and attention is not None
     words = [piece.removeprefix(WORD_START) for piece in codec.source_pieces(source)[:-1]]
-    places = [i for i, word in enumerate(words) if word[:1].isalnum() and word != UNKNOWN_TEXT]
+    places = [
+        i
+        for i, (word, token) in enumerate(zip(words, codec.source(source) or (), strict=False))
+        if (word[:1].isalnum() or token == tokenizer.unknown) and word != UNKNOWN_TEXT
+    ]
     replacements = {}
     for place, token in enumerate(found.tokens):
         if token == tokenizer.unknown:

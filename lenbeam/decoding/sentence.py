@@ -11,7 +11,7 @@ from lenbeam.checkpoints.spec import Interface
 from lenbeam.decoding import guard
 from lenbeam.decoding.attention import replace_unknown
 from lenbeam.decoding.members import Members
-from lenbeam.decoding.rounds import Decoding
+from lenbeam.decoding.rounds import Decoding, together
 from lenbeam.decoding.spelling import Speller, Spellings, spell
 from lenbeam.options import Sampling, SearchOptions
 from lenbeam.results import Attention, Flag
@@ -77,6 +77,8 @@ class Sentence:
         allowed = options.allow_unknown or self.spellings
         unwanted = [spec.pad] if allowed else [spec.pad, spec.unknown]
         cap = options.cap(len(self.source), spec.max_target)
+        # The shortcuts would drop the wordings that reach a given length, before it matters.
+        steered = budget or length is not None or options.min_length > 1
         return Request(
             self.members.joined(self.shown, self.source),
             options.beam,
@@ -86,7 +88,7 @@ class Sentence:
             length,
             frame.start,
             frame.forced,
-            (replace(options, preset="exact") if budget else options).rules(),
+            (replace(options, preset="exact") if steered else options).rules(),
             budget,
         )
 
@@ -124,11 +126,18 @@ class Sentence:
         weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
         return (Attention(source, self.codec.target_pieces(found.whole(self.spec.eos)), weights),)
 
+    def _search(self, request: Request) -> Decoding[Result]:
+        if self.speller:
+            return (yield from self.speller.search(request, self.spellings))
+        (result,) = yield [request]
+        return result
+
     def _sample(self, sampling: Sampling, length: float | None) -> Decoding["Decoded"]:
         """In the order of their drawing, and unguarded: a choice among them would be a bias."""
         plain = self.request(replace(self.options, beam=1), length)
         cap, numbers = len(plain.tables.scale), range(self.options.n_best)
-        results = yield [replace(plain, draws=sampling.draws(self.source, n, cap)) for n in numbers]
+        draws = (sampling.draws(self.source, number, cap) for number in numbers)
+        results = yield from together(self._search(replace(plain, draws=each)) for each in draws)
         drafts = [draft for result in results for draft in self.drafts(plain, result)]
         return Decoded(self, drafts, results[0].predicted_length)
 
@@ -139,11 +148,7 @@ class Sentence:
             return Decoded(self, [Draft(self.segment.text)], None)
         if options.sampling:
             return (yield from self._sample(options.sampling, length))
-        request = self.request(options, length)
-        if self.speller:
-            result = yield from self.speller.search(request, self.spellings)
-        else:
-            (result,) = yield [request]
+        result = yield from self._search(request := self.request(options, length))
         # The caller's own lengths overrule the guard's.
         guarded = self.reader and length is None and options.min_length == 1
         expected = guard.Expectation.of(result.predicted_length, self.size()) if guarded else None

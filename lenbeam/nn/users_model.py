@@ -1,5 +1,6 @@
 """A user's own PyTorch model, checked and completed. docs/own-model.md has the protocol."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import ModelError
+from lenbeam.length.spec import LONGEST_LENGTH
 from lenbeam.text.tokenizer import Vocabulary
 
 REQUIRED = (
@@ -34,6 +36,8 @@ class _Interface(Interface):
 
 
 class UsersTokenizer:
+    spells = False  # Nothing says that it does.
+
     def __init__(self, model: Any) -> None:
         self._model = model
         self.unknown = self.source_unknown = getattr(model, "unknown", None)
@@ -76,7 +80,8 @@ class UsersModel(nn.Module):
                 eos=model.eos,
                 pad=model.pad,
                 unknown=self.tokenizer.unknown,
-                has_attention=hasattr(model, "attention"),
+                # A layer is often called that too.
+                has_attention=inspect.isroutine(getattr(model, "attention", None)),
             )
         except (ValueError, TypeError) as error:
             raise ModelError(f"{self.name}: check its start, eos and pad: {error}") from None
@@ -103,8 +108,11 @@ class UsersModel(nn.Module):
         return self.model.reorder(state, parents)
 
     def predict_length(self, state: Any) -> Tensor | None:
-        lengths: Tensor | None = self.model.predict_length(state) if self.predicts else None
-        return None if lengths is None else lengths.float().round().clamp(min=1)
+        if not self.predicts or (lengths := self.model.predict_length(state)) is None:
+            return None
+        if not isinstance(lengths, Tensor) or lengths.ndim != 1:
+            raise ModelError(f"{self.name}: predict_length must give a tensor of the shape [rows]")
+        return lengths.float().round().clamp(1, LONGEST_LENGTH)
 
     def attention(self, state: Any) -> Tensor:
         weights: Tensor = self.model.attention(state)

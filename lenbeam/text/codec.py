@@ -73,8 +73,8 @@ class Codec:
 
     def knows(self, character: str) -> bool:
         """Whether a source keeps it, and neither drops it nor reads it as the unknown token."""
-        if isinstance(self.tokenizer, WordTokenizer):
-            return True  # What it lacks is words.
+        if not self.tokenizer.spells:
+            return True
         tokens = self.tokenizer.encode(character)
         dropped = tokens in ([], self.tokenizer.encode(" "))
         return not dropped and self.tokenizer.source_unknown not in tokens

@@ -4,7 +4,6 @@ import unicodedata
 from pathlib import Path
 
 from lenbeam.text.files import LineError, stream_file
-from lenbeam.text.words import cut_words
 
 
 def read_dictionary(path: Path) -> dict[str, str]:
@@ -17,7 +16,7 @@ def read_dictionary(path: Path) -> dict[str, str]:
         if len(parts) != 2:
             cause = f"must be a word, a tab and its translation, not {line!r:.60}"
             raise LineError(str(path), number, cause)
-        if len(cut_words(parts[0])) != 1:
+        if len(parts[0].split()) != 1:
             raise LineError(str(path), number, f"{parts[0]!r:.60} is not a single word")
         entries.setdefault(unicodedata.normalize("NFC", parts[0]), " ".join(parts[1].split()))
     return entries

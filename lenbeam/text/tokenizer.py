@@ -15,6 +15,10 @@ Vocabulary = Mapping[str, int]
 
 class Tokenizer(Protocol):
     @property
+    def spells(self) -> bool:
+        """Whether it builds words from letters, and so can be asked about a single one."""
+
+    @property
     def unknown(self) -> int | None:
         """In the target's vocabulary."""
 
@@ -42,6 +46,8 @@ def _opening(path: Path) -> Iterator[None]:
 
 class JsonTokenizer:
     """The tokenizer.json of transformers, or with `merges`, a byte-level BPE's vocab.json."""
+
+    spells = True
 
     def __init__(self, path: Path, merges: Path | None = None) -> None:
         import tokenizers
@@ -82,6 +88,8 @@ def piece_list(pieces: Any) -> list[str]:
 
 
 class SentencePieceTokenizer:
+    spells = True
+
     def __init__(self, path: Path) -> None:
         self._pieces = open_pieces(path)
         self.unknown: int | None = self._pieces.unk_id()
@@ -103,6 +111,8 @@ class SentencePieceTokenizer:
 
 class RenumberedTokenizer:
     """SentencePiece cuts the text, and a vocabulary of the model's own numbers the pieces."""
+
+    spells = True
 
     def __init__(
         self, source: tuple[Any, Vocabulary], target: tuple[Any, Vocabulary], added: Vocabulary

@@ -30,6 +30,7 @@ def commonest_words(lines: Iterable[str], size: int) -> tuple[str, ...]:
 class WordTokenizer:
     source: tuple[str, ...]
     target: tuple[str, ...]
+    spells = False
 
     @property
     def unknown(self) -> int:

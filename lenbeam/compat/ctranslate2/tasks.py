@@ -33,7 +33,7 @@ _SEEDS = random.Random()
 
 
 def set_random_seed(seed: int) -> None:
-    _SEEDS.seed(seed)
+    _SEEDS.seed(int(seed))
 
 
 def refuse_lacking(options: dict[str, Any]) -> None:
