@@ -91,6 +91,7 @@ def test_emulated_avx512(need, problems):
     need("/usr/include/simde/x86/avx512.h")
     driver = build("emulated-avx512", "g++", "-O1 -DLENBEAM_EMULATE_AVX512 -Wno-psabi")
     verify([driver], ["avx512-vnni"], problems)
+    verify([driver], ["avx512"], problems[1::2])  # It differs only in int8.
 
 
 @only_x86

@@ -14,6 +14,7 @@ namespace lenbeam {
 namespace portable { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
 namespace avx_vnni { extern const Kernels kKernels; }
+namespace avx512 { extern const Kernels kKernels; }
 namespace avx512_vnni { extern const Kernels kKernels; }
 namespace neon { extern const Kernels kKernels; }
 namespace neon_dot { extern const Kernels kKernels; }
@@ -35,14 +36,16 @@ bool has_avx_vnni() {
   return has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
 }
 
-bool has_avx512_vnni() {
 #ifdef LENBEAM_EMULATE_AVX512
-  return true;
+bool has_avx512() { return true; }
+bool has_avx512_vnni() { return true; }
 #else
-  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512vnni");
-#endif
+bool has_avx512() {
+  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
 }
+
+bool has_avx512_vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+#endif
 #elif defined(__aarch64__)
 bool has_dot_product() {
 #if defined(__ARM_FEATURE_DOTPROD)
@@ -71,6 +74,7 @@ const std::vector<InstructionSet>& instruction_sets() {
   static const std::vector<InstructionSet> sets = {
 #if defined(__x86_64__)
       {"avx512-vnni", has_avx512_vnni(), avx512_vnni::kKernels},
+      {"avx512", has_avx512(), avx512::kKernels},
       {"avx-vnni", has_avx_vnni(), avx_vnni::kKernels},
       {"avx2", has_avx2(), avx2::kKernels},
 #elif defined(__aarch64__)

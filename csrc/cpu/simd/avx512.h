@@ -1,0 +1,43 @@
+// What the two 512-bit instruction sets share: all of the SIMD layer but the int8 products.
+
+constexpr int kLanes = 16;
+constexpr int kRegisters = 32;
+#include "cpu/simd/vectors.h"
+
+LENBEAM_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+LENBEAM_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+LENBEAM_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+LENBEAM_INLINE bool any_greater(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
+
+LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
+  const Ints order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+  low = _mm512_permutex2var_ps(a, __m512i(order), b);
+  high = _mm512_permutex2var_ps(a, __m512i(order + 8), b);
+}
+
+LENBEAM_INLINE Floats load(const Half* from) { return _mm512_cvtph_ps(load_as<__m256i>(from)); }
+
+LENBEAM_INLINE void store(Half* to, Floats vector) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm512_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT));
+}
+
+constexpr int kLowestActivation = 0;
+
+LENBEAM_INLINE void store_bytes(uint8_t* to, const Ints (&values)[4]) {
+  // Packing works within each quarter of a vector, so the words are put back in order afterwards.
+  const __m512i bytes =
+      _mm512_packus_epi16(_mm512_packs_epi32(__m512i(values[0]), __m512i(values[1])),
+                          _mm512_packs_epi32(__m512i(values[2]), __m512i(values[3])));
+  const Ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  _mm512_storeu_si512(to, _mm512_permutexvar_epi32(__m512i(order), bytes));
+}
+
+template <class Vector>
+LENBEAM_INLINE void pin(Vector& vector) {
+#ifdef LENBEAM_EMULATE_AVX512
+  asm volatile("" : "+m"(vector));
+#else
+  asm volatile("" : "+v"(vector));
+#endif
+}
