@@ -20,18 +20,19 @@ from lenbeam.training.averaging import average
 from lenbeam.training.checkpoints import Checkpoints
 from lenbeam.training.config import Config
 
-TRANSFORMERS = ["baseline", "no-connection", "cross-concat"]
+TRANSFORMERS = ["baseline", "cross-concat"]
 AVERAGED = 3
 
 
-def configs(multi30k: Path, output: Path) -> list[Config]:
+def configs(multi30k: Path, output: Path, steps: int | None) -> list[Config]:
     base = config_for("no-connection", multi30k, output, "multi30k-recurrent")
-    return [
-        *(config_for(variant, multi30k, output) for variant in TRANSFORMERS),
+    full = [
         replace(base, output=output / "recurrent"),
+        *(config_for(variant, multi30k, output) for variant in TRANSFORMERS),
         replace(base, output=output / "words", data=replace(base.data, units="words")),
         replace(base, output=output / "no-attention", model=replace(base.model, attention="none")),
     ]
+    return [replace(c, training=replace(c.training, steps=steps or c.training.steps)) for c in full]
 
 
 def dice_dictionary(text: ParallelText) -> dict[str, str]:
@@ -145,8 +146,9 @@ class Tables:
 @click.command()
 @click.option("--multi30k", type=FOLDER, default="data/multi30k", help="With train.de and so on.")
 @click.option("--output", type=FOLDER, default="runs/reproduction")
-def main(multi30k: Path, output: Path) -> None:
-    train_all(configs(multi30k, output))
+@click.option("--steps", type=click.IntRange(1), help="Of every model, in place of its config's.")
+def main(multi30k: Path, output: Path, steps: int | None) -> None:
+    train_all(configs(multi30k, output, steps))
     train, test = (
         read_parallel([multi30k / f"{n}.de"], [multi30k / f"{n}.en"]) for n in ("train", "test2016")
     )
