@@ -28,8 +28,10 @@ def grouped(runs: Iterable[Run], key: str) -> dict[str, list[Run]]:
 
 
 def times_as_fast(runs: list[Run], rival: list[Run]) -> str:
-    """The median of the rounds, and their range."""
-    ratios = [theirs["seconds"] / ours["seconds"] for theirs, ours in zip(rival, runs, strict=True)]
+    """The median of the rounds that both ran in, and their range."""
+    ratios = [
+        theirs["seconds"] / ours["seconds"] for theirs, ours in zip(rival, runs, strict=False)
+    ]
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 

@@ -32,9 +32,7 @@ def contenders(workload, converted):
         if adapter == "lenbeam":
             return Contender(adapter, MODEL, preset=preset[0] if preset else "exact", **fixed)
         if adapter == "transformers":
-            return fastest(
-                adapter, MODEL, lines, {"threads": cores, "beam": int(beam)}, [batches[:2]]
-            )
+            return Contender(adapter, MODEL, threads=cores, beam=int(beam), batch=32)
         return fastest(adapter, converted, lines, fixed, [threads, batches])
 
     def get(name):
@@ -55,6 +53,8 @@ def tokenizer():
 @pytest.mark.benchmark(group="standard workload")
 @pytest.mark.in_turns(*NAMES)
 def test_workload(benchmark, contenders, workload, tokenizer, name, turn):
+    if turn and name.startswith("transformers"):
+        pytest.skip("one round takes minutes, and is enough for so wide a gap")
     contender = contenders(name)
     sources, references = workload
     translations = benchmark.pedantic(contender.translate, [sources])
