@@ -22,6 +22,7 @@ from lenbeam.training.config import Config
 
 TRANSFORMERS = ["baseline", "cross-concat"]
 AVERAGED = 3
+CHECKED = slice(None, None, 5)  # The lines that the reference, which is slow, translates too.
 
 
 def configs(multi30k: Path, output: Path, steps: int | None) -> list[Config]:
@@ -57,19 +58,19 @@ class Tables:
     def __init__(self, runs: Path, text: ParallelText) -> None:
         self.runs, self.text = runs, text
 
-    def texts(self, translator: Translator, **options) -> list[str]:
+    def texts(self, translator: Translator, lines: slice = slice(None), **options) -> list[str]:
         options = {"length": "norm", "split": False} | options
-        return [each.text for each in translator.translate(self.text.sources, **options)]
+        return [each.text for each in translator.translate(self.text.sources[lines], **options)]
 
     def figures(self, texts: list[str]) -> list[str]:
         bleu = sacrebleu.corpus_bleu(texts, [self.text.targets])
         return [f"{bleu.score:.1f}", f"{bleu.ratio:.3f}"]
 
     def against_reference(self, model: object, **where) -> list[str]:
-        found, wanted = (
-            self.texts(Translator(model, backend=b, **where)) for b in ("torch", "reference")
-        )
-        return [*self.figures(found), f"{sum(map(str.__eq__, found, wanted)):,} of {len(found):,}"]
+        found = self.texts(Translator(model, backend="torch", **where))
+        wanted = self.texts(Translator(model, backend="reference", **where), CHECKED)
+        same = sum(map(str.__eq__, found[CHECKED], wanted))
+        return [*self.figures(found), f"{same:,} of {len(wanted):,}"]
 
     def models(self) -> None:
         rows = [
