@@ -232,7 +232,7 @@ class Run:
                 f"{output} is past training.steps with no model yet: raise that number"
             )
         best = replace(load_checkpoint(output), counts=self.counts)
-        if self.spec.length_head and self.spec.translates():
+        if self.spec.length_head and self.spec.translates() and best.alpha is None:
             best = replace(best, alpha=tune_alpha(self._open(best), self.validation.text))
         own.write(output, best)
         self.say(
