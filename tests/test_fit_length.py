@@ -63,7 +63,7 @@ def test_a_damaged_predictor_is_refused(fitted, tmp_path):
         (content[:-1], "is damaged"),
         (content[:-4] + b"ouch", "checksum"),
         (b"", "is damaged"),
-        (content.replace(b'version\\":1', b'version\\":9'), "format version 9"),
+        (content.replace(b'version\\":2', b'version\\":9'), "format version 9"),
         ((model / "model.safetensors").read_bytes(), "is not a length predictor"),
     ]:
         copy.write_bytes(damaged)

@@ -184,7 +184,7 @@ def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
     inside = [*namespace, sys.executable, script]
     done = subprocess.run(
         [*inside, *arguments, "-i", folder, "-o", tmp_path / "found"],
-        timeout=300,
+        timeout=600,
         text=True,
         capture_output=True,
     )

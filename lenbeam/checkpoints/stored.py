@@ -1,7 +1,7 @@
 """lenbeam's own files: safetensors, with what the file is and its facts as JSON in the header."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,9 +25,18 @@ class _Header(msgspec.Struct):
 
 
 def write_stored(
-    path: Path, kind: str, version: int, facts: object, tensors: Mapping[str, Array]
+    path: Path,
+    kind: str,
+    version: int,
+    facts: object,
+    tensors: Mapping[str, Array],
+    halved: Container[str] = (),
 ) -> None:
-    arrays = {name: np.require(array, np.float32, "C") for name, array in tensors.items()}
+    """Tensors are stored in float32, and those named in `halved` in float16."""
+    arrays = {
+        name: np.require(array, np.float16 if name in halved else np.float32, "C")
+        for name, array in tensors.items()
+    }
     encoded = msgspec.json.encode(facts)
     header = _Header(kind, version, _checksum(encoded, arrays), msgspec.Raw(encoded))
     write_file(path, save(arrays, {"lenbeam": msgspec.json.encode(header).decode()}))
@@ -48,7 +57,8 @@ def read_stored(
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _checksum(bytes(header.facts), tensors) != header.checksum:
             raise ModelError(f"{path} is damaged: its checksum does not match")
-        return msgspec.json.decode(header.facts, type=facts), tensors
+        widened = {name: array.astype(np.float32, copy=False) for name, array in tensors.items()}
+        return msgspec.json.decode(header.facts, type=facts), widened
     except (SafetensorError, OSError, msgspec.MsgspecError) as error:
         raise ModelError(f"{path} is damaged, or is not a {kind}: {error}") from None
 

@@ -61,7 +61,8 @@ class Predictor:
 
     def write(self, path: Path) -> None:
         sketch = dict(zip(_SKETCH_NAMES, self.sketch, strict=True)) if self.sketch else {}
-        write_stored(path, KIND, FORMAT_VERSION, self.facts, {**self.weights, **sketch})
+        # A sketch only ranks, and is the largest part.
+        write_stored(path, KIND, FORMAT_VERSION, self.facts, {**self.weights, **sketch}, sketch)
 
 
 def fingerprint(network: Network) -> str:

@@ -28,3 +28,7 @@ inline simde__m256i emulated_cvtps_ph(simde__m512 floats, int) {
 }
 #undef _mm512_cvtps_ph
 #define _mm512_cvtps_ph emulated_cvtps_ph
+
+// And its alias for this one takes the wrong arguments.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
