@@ -139,10 +139,7 @@ def test_a_signal_stops_hours_of_work_and_leaves_no_file(arguments, tmp_path, nu
     (source := tmp_path / "in").write_bytes(CLEAN * 100)
     endless = ["--beam", "64", "--min-length", "12000", "--max-length", "12000"]
     process = start(
-        *(*arguments, *endless, "-i", source, "-o", tmp_path / "out"),
-        stderr=subprocess.PIPE,
-        # A shell's background job ignores SIGINT, and so would its children.
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        *arguments, *endless, "-i", source, "-o", tmp_path / "out", stderr=subprocess.PIPE
     )
     while len(list(tmp_path.iterdir())) == 1 and process.poll() is None:
         time.sleep(0.05)
