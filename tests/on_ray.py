@@ -15,7 +15,7 @@ from pathlib import Path
 assert [name for _, name in socket.if_nameindex()] == ["lo"]
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-os.environ["RAY_worker_niceness"] = "0"  # Or the tests that run beside this one starve its workers.
+os.environ |= {"RAY_worker_niceness": "0"}  # Or the tests beside this one starve its workers.
 start = ["start", "--head", "--node-ip-address=127.0.0.1", "--port=6379", "--num-cpus=2"]
 quiet = ["--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=100000000"]
 subprocess.run([Path(sys.executable).with_name("ray"), *start, *quiet], check=True)
