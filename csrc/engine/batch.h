@@ -10,12 +10,15 @@ namespace lenbeam {
 
 // How much work a batch holds.
 struct Load {
-  int sentences = 0, rows = 0, source_tokens = 0;
+  int sentences = 0, rows = 0;
+  int positions = 0;  // An estimate of those whose keys and values it will come to keep.
 
   void add(const Request& request) {
+    const int live = request.rules.margin ? (request.beam + 1) / 2 : request.beam;  // On average.
     ++sentences;
-    rows += request.rules.margin ? (request.beam + 1) / 2 : request.beam;  // On average.
-    source_tokens += request.source.size();
+    rows += live;
+    // The source, a target as long, and half of that for each hypothesis's own branch.
+    positions += request.source.size() * (4 + live) / 2;
   }
 };
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "engine/scheduler.h"
 
@@ -11,7 +14,12 @@ class Engine {
  public:
   Engine(const Kernels& kernels, const Spec& spec, Precision precision, Weights weights,
          int threads)
-      : model_(kernels, spec, precision, std::move(weights)), threads_(threads) {}
+      : model_(kernels, spec, precision, std::move(weights)), threads_(threads) {
+#ifdef __GLIBC__
+    // Packing and parsing leave tens of free megabytes in a heap that the workers do not use.
+    malloc_trim(0);
+#endif
+  }
   ~Engine() { forget_inherited_scheduler(); }
 
   // One thread at a time, which Python's GIL sees to. A lock here could be inherited locked.

@@ -9,17 +9,17 @@ namespace {
 // A step streams every decoder weight from memory once, whatever its rows. More rows than this gain
 // little, and push the activations out of the second-level cache.
 constexpr int kBatchRows = 128;
-// Keys and values take most of a batch's memory, and the sources' tokens bound them. Only very long
-// sources may pass the usual bound, since they would leave so few rows.
-constexpr int kUsualTokens = 1280, kFewRows = 16, kMostTokens = 4096;
+// Keys and values take most of a batch's memory. Only very long sources may pass the usual bound,
+// since they would leave so few rows.
+constexpr int kUsualPositions = 3840, kFewRows = 16, kMostPositions = 16384;
 // A batch waits for this much room, so that the encoder gets several sentences at a time.
-constexpr int kRefillRows = 24, kRefillTokens = 128;
+constexpr int kRefillRows = 24, kRefillPositions = 384;
 // Past this, a layer's parts are too small to be worth handing out.
 constexpr int kLargestTeam = 8;
 
 bool is_too_large(Load load) {
   return load.rows > kBatchRows ||
-         load.source_tokens > (load.rows > kFewRows ? kUsualTokens : kMostTokens);
+         load.positions > (load.rows > kFewRows ? kUsualPositions : kMostPositions);
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ bool Scheduler::take(Worker& worker, Load load, int& counted, std::vector<Task>&
   if (stopping_) return false;
   worker.team.busy = true;
   if (load.rows > kFewRows &&
-      is_too_large({0, load.rows + kRefillRows, load.source_tokens + kRefillTokens}))
+      is_too_large({0, load.rows + kRefillRows, load.positions + kRefillPositions}))
     return true;
 
   // No more than an equal share, so that a few sentences still use every core.

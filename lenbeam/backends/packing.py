@@ -146,7 +146,9 @@ class Rewriter:
         (weights, _), bias = self._output(), self._optional("output_bias")
         yield Weight("sketch.down", sketch.down, "float32", -sketch.down @ sketch.mean)
         at_mean = weights @ sketch.mean + (0 if bias is None else bias)
-        yield self._matrix("sketch.up", weights @ sketch.up, at_mean)
+        # In parts, since BLAS keeps a buffer of the size of its largest operand for good.
+        up = np.concatenate([part @ sketch.up for part in np.array_split(weights, 32)])
+        yield self._matrix("sketch.up", up, at_mean)
         yield self._matrix("sketch.rows", weights, bias)._replace(by_rows=True)
 
     def _output(self, weights: Array | None = None) -> tuple[Array, Array]:
