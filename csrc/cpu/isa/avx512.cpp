@@ -19,9 +19,10 @@ LENBEAM_INLINE Ints widen(Ints narrow) {
   return Ints(_mm512_madd_epi16(__m512i(narrow), _mm512_set1_epi16(1)));
 }
 
-// 24 sums in float32; in int8, twelve narrow and twelve wide ones.
-constexpr int kFloat32Tile[] = {6, 4};
-constexpr int kInt8Tile[] = {3, 4, 1};
+// 24 sums in float32; in int8, twelve narrow and twelve wide ones. A panel of 512 inputs then fits
+// the first-level cache, and a beam of 4 fits one tile.
+constexpr int kFloat32Tile[] = {12, 2};
+constexpr int kInt8Tile[] = {6, 2, 1};
 #include "cpu/kernels/table.h"
 
 }  // namespace lenbeam::avx512

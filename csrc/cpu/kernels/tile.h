@@ -43,6 +43,14 @@ struct TileInput {
   size_t ahead_step;
 };
 
+// With few rows a panel has few tiles, and each word's share is several cache lines.
+LENBEAM_INLINE void fetch_ahead(TileInput& in, int words) {
+  uintptr_t line = in.ahead;
+  in.ahead += in.ahead_step * words;
+  do __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+  while (__builtin_expect((line += kCacheLine) < in.ahead, false));
+}
+
 template <class Tile, int kRows, class Vector>
 LENBEAM_INLINE void add_word(const TileInput& in, size_t word,
                              Vector (&sums)[kRows][Tile::kVectors]) {
@@ -70,8 +78,7 @@ __attribute__((noinline)) void multiply_tile(const TileInput& input,
   Vector sums[kRows][Tile::kVectors] = {};
   size_t word = 0;
   do {
-    __builtin_prefetch(reinterpret_cast<const void*>(in.ahead), 0, 2);
-    in.ahead += in.ahead_step * kStep;
+    fetch_ahead(in, kStep);
     if constexpr (Tile::kNarrow) {
       Vector narrow[kRows][Tile::kVectors] = {};
       LENBEAM_UNROLL
@@ -100,8 +107,8 @@ __attribute__((noinline)) void multiply_tile_in_pairs(const TileInput& input,
   constexpr int kPairs = (kRows + 1) / 2, kColumns = 2 * Tile::kVectors;
   TileInput in = input;
   Vector sums[kPairs][kColumns] = {};
-  for (int word = 0; word < in.words; word += 2, in.rows += 8, in.ahead += 2 * in.ahead_step) {
-    __builtin_prefetch(reinterpret_cast<const void*>(in.ahead), 0, 2);
+  for (int word = 0; word < in.words; word += 2, in.rows += 8) {
+    fetch_ahead(in, 2);
     Vector x[kPairs];
     LENBEAM_UNROLL
     for (int pair = 0; pair < kPairs; ++pair)
