@@ -18,7 +18,7 @@ from lenbeam.backends.packing import Packed
 from lenbeam.text.files import replacing
 
 ALIGNMENT = 64
-CHUNK = 1 << 20
+CHUNK = 8 << 20
 NUMBER = 8  # The bytes of each of the two numbers at the end.
 _Index = list[tuple[str, int, int, str | None, bool, int, int]]  # Packed, with its data's range.
 
@@ -65,15 +65,15 @@ def _map(path: Path, stamp: str) -> list[Packed] | None:
     try:
         with path.open("rb") as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            # Read, and not through the map, so that unused embeddings never count as memory.
-            for left in range(len(mapped) - NUMBER, 0, -CHUNK):
-                digest.update(file.read(min(left, CHUNK)))
-            if file.read() != digest.digest():
-                return None
     except (OSError, ValueError):  # An empty file cannot be mapped.
         return None
-    text = mapped[int.from_bytes(mapped[-2 * NUMBER : -NUMBER]) : -2 * NUMBER]
     data = np.frombuffer(mapped, np.uint8)
+    for first in range(0, len(data), CHUNK):
+        digest.update(data[:-NUMBER][first : first + CHUNK].data)
+        mapped.madvise(mmap.MADV_DONTNEED, first, CHUNK)  # Or unused embeddings count as memory.
+    if mapped[-NUMBER:] != digest.digest():
+        return None
+    text = mapped[int.from_bytes(mapped[-2 * NUMBER : -NUMBER]) : -2 * NUMBER]
     return [
         Packed(name, rows, columns, precision, by_rows, data[first:end])
         for name, rows, columns, precision, by_rows, first, end in msgspec.json.decode(

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,17 +61,27 @@ class ModelFiles:
         return self.read_json(filename) if self.find(filename) else {}
 
     def _fetch(self, filename: str) -> Path | None:
-        # Imported late, because it is slow to import and a folder does not need it.
-        import huggingface_hub as hub
-        from huggingface_hub import errors
+        """From the hub's cache first, so that a model once downloaded starts with no network.
+
+        Its layout is documented, and importing the library's reader of it slows a start by a third.
+        """
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        cached = Path(HF_HUB_CACHE, "--".join(["models", *self.name.split("/")]))
+        with suppress(OSError):
+            commit = (cached / "refs/main").read_text()
+            if (cached / ".no_exist" / commit / filename).is_file():
+                return None
+            if (path := cached / "snapshots" / commit / filename).is_file():
+                self._known |= filename == "config.json"
+                return path
+        return self._download(filename)
+
+    def _download(self, filename: str) -> Path | None:
+        from huggingface_hub import errors, hf_hub_download
 
         try:
-            # The cache comes first, so that a model once downloaded starts with no network.
-            cached = hub.try_to_load_from_cache(self.name, filename)
-            if cached is not None:
-                self._known |= filename == "config.json"
-                return Path(cached) if isinstance(cached, str) else None
-            return Path(hub.hf_hub_download(self.name, filename))
+            return Path(hf_hub_download(self.name, filename))
         except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:  # The hub passes on whatever its HTTP library raises.

@@ -7,17 +7,18 @@ from collections import Counter
 import regex
 
 from lenbeam.decoding.guard import numbers, repeats, words
+from lenbeam.text.patterns import pattern
 
 LEAST_SHARE = 0.6  # Of the free translation's characters. Less cannot say the same.
 _END = r"\p{Sentence_Terminal}"
 # In English, German, French, Romanian, Spanish, Italian, Portuguese and Dutch. A word that means
 # something else in another of them only makes the check stricter.
-_NEGATION = regex.compile(
+_NEGATION = pattern(
     r"(?i)n['\u2019]t\b|\b(?:(?:can)?not|no|never|none|nobody|nothing|neither|without"
     r"|nichts?|nie(?:mals|mand\w*)?|kein\w*|weder|ohne|pas|jamais|rien|aucune?|sans|non"
     r"|nu|nici\w*|nimic|nimeni|fără|nunca|nada|nadie|ning[uú]n\w*|mai|senza|não|niets?|geen|nooit)\b"
 )
-_MINUS = regex.compile(r"(?<![\w.,])[-\u2212](?=\d)")
+_MINUS = pattern(r"(?<![\w.,])[-\u2212](?=\d)")
 
 
 def likeness(text: str, free: str) -> float:

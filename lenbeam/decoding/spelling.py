@@ -12,12 +12,13 @@ import regex
 from lenbeam.backends import Request, Result, following
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.text.codec import Codec
+from lenbeam.text.patterns import pattern
 from lenbeam.text.tokenizer import UNKNOWN_TEXT
 
 # T5's languages. The model is asked about a capital's small letter, or about a plain form.
 _LETTERS = {"de": "ÄÖÜ", "fr": "ÀÂÇÉÈÊÎÔœëï", "ro": "ĂÂÎȘȚŞŢ"}
 _PLAIN = {"œ": "oe", "ë": "e", "ï": "i"}
-_GAPPED = regex.compile(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
+_GAPPED = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
 
 Spellings = dict[str, str]  # For each word with an unknown token, the whole word.
 

@@ -3,7 +3,6 @@
 The file also keeps what else parallel text can teach: length counts, and a sketch.
 """
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +70,8 @@ def fingerprint(network: Network) -> str:
 
 
 def _digest(network: Network) -> str:
+    import hashlib  # It loads OpenSSL, which a start with a warm cache can do without.
+
     layer = f"encoder.layers.{network.spec.encoder_layers - 1}."
     digest = hashlib.sha256()
     for name in sorted(network.spec.weight_shapes()):

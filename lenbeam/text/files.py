@@ -4,7 +4,6 @@ import io
 import itertools
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -100,7 +99,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(os.path.realpath(path))  # A link keeps pointing at the new file.
-    partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("xb") as file:
             if target.exists():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import regex
 
+from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
 from lenbeam.text.spans import ENTITY, Kind, Span, takes_its_turn
 
@@ -14,9 +15,9 @@ from lenbeam.text.spans import ENTITY, Kind, Span, takes_its_turn
 # another try.
 STYLES = ("X", "")
 _QUOTES = r"[\"\u201c\u201d\u201e\u00ab\u00bb]"
-_WORD = regex.compile(r"<unk>|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+(?:[-'\u2019.,]\w+)*")
-_PLACEHOLDER_START = regex.compile(r"[%$#]|\{(?!\\)")
-_SPACE = regex.compile(r"[,.;:!?]*( )")
+_WORD = pattern(r"<unk>|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+(?:[-'\u2019.,]\w+)*")
+_PLACEHOLDER_START = pattern(r"[%$#]|\{(?!\\)")
+_SPACE = pattern(r"[,.;:!?]*( )")
 
 
 class _Piece(NamedTuple):

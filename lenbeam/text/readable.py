@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import regex
 
+from lenbeam.text.patterns import pattern
+
 # A tokenizer's normaliser flattens these, so that 10² would become 102.
 _MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>", "<font>")
 _PLAIN_FORMS = {
@@ -15,10 +17,8 @@ _PLAIN_FORMS = {
     "": "\u00ad\u200b\u2060\ufeff",
 }
 _PLAIN = {fancy: plain for plain, forms in _PLAIN_FORMS.items() for fancy in forms}
-_APOSTROPHE = regex.compile(r"(?<=\p{L})`(?=\p{L})")  # As some people type it.
-_SMALL_LATIN_WORD = regex.compile(
-    r"(?<![\p{L}\p{M}])(?:[\p{Latin}&&\p{Ll}]\p{M}*+)++(?!\p{L})", regex.V1
-)
+_APOSTROPHE = pattern(r"(?<=\p{L})`(?=\p{L})")  # As some people type it.
+_SMALL_LATIN_WORD = pattern(r"(?<![\p{L}\p{M}])(?:[\p{Latin}&&\p{Ll}]\p{M}*+)++(?!\p{L})", regex.V1)
 
 
 class Reader:

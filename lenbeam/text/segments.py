@@ -9,27 +9,28 @@ from dataclasses import dataclass
 import regex
 import sentencex
 
+from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
 from lenbeam.text.spans import Kind, Span, find_spans
 
-_LINE = regex.compile(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
+_LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
 # No sentence runs across these.
-_BREAK = regex.compile(
+_BREAK = pattern(
     r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]| {3,}+"
     r"|</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])(?:\s[^<>\n]{0,999}+|/)?>",
     regex.IGNORECASE,
 )
-_BULLET = regex.compile(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
-_QUOTE_OR_BRACKET = regex.compile(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
-_CLOSING = regex.compile(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
-_INITIALS = regex.compile(
+_BULLET = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
+_QUOTE_OR_BRACKET = pattern(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
+_CLOSING = pattern(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
+_INITIALS = pattern(
     r"(?:\p{Lu}\.\p{Lu}|-\p{Lu}\p{Ll})\.$"
 )  # As in J.D. Smith and Missouri-St. Louis.
-_WITHIN_NAME = regex.compile(r"(?<=\p{Lu}\.)\p{Lu}{2}")  # As in ASP.NET.
-_NEXT_LETTER = regex.compile(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
+_WITHIN_NAME = pattern(r"(?<=\p{Lu}\.)\p{Lu}{2}")  # As in ASP.NET.
+_NEXT_LETTER = pattern(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [
-    regex.compile(each)
+    pattern(each)
     for each in (r"[;:\u2013\u2014]\s|[\uff1b\uff1a]", r",\s|[\uff0c\u3001]", r"\s", r"\X")
 ]
 
@@ -150,10 +151,10 @@ class _Line:
     def _joint(self, start: int, end: int) -> int | None:
         """The best kind of place in the middle half, and of those the nearest to the middle."""
         margin = (end - start) // 4
-        for pattern in _JOINTS:
+        for joint in _JOINTS:
             places = [
                 place
-                for match in pattern.finditer(self._masked, start + margin, end - margin)
+                for match in joint.finditer(self._masked, start + margin, end - margin)
                 if (place := match.end()) < end and not self._within_span(place)
             ]
             if places:

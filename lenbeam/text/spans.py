@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import regex
 
+from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
 
 # Every repeat is bounded or possessive, so that no line takes quadratic time.
@@ -19,7 +20,7 @@ TAG = (
     r"""</?[\p{L}_][\w:.-]{0,99}+(?:\s(?:"[^"<]{0,999}+"|[^<>]){0,999}+|/)?>|<!--.{0,999}?-->"""
     r"|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}|\x1b\[[\d;]{0,20}m"  # Of subtitles, and of terminals.
 )
-ENTITY = regex.compile(r"&#?\w{2,8};")
+ENTITY = pattern(r"&#?\w{2,8};")
 _PLACEHOLDER = (
     rf"(?<!\d)(?:\d*+%%|{PRINTF}|%\d\b)|\$[A-Za-z_]\w*+"
     rf"|{PRINTF}(?!\p{{L}})"  # After a digit, unless it is prose such as 20%of.
@@ -47,7 +48,7 @@ _EMOJI = (
     r"[\d#*]\uFE0F?\u20E3"
     rf"|[{_PICTURE}][{_PICTURE}\p{{Emoji_Modifier}}\uFE0E\uFE0F\u200D\U000E0020-\U000E007F]*+"
 )
-_FOUND = regex.compile(
+_FOUND = pattern(
     rf"(?P<word>(?!\{{\\)(?:{_ADDRESS}|{_PATH}|(?P<placeholder>{_PLACEHOLDER})"
     rf"|{_CODE}|{_SPECIAL_TOKEN}))"
     rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|\\[nrt])"
@@ -55,14 +56,14 @@ _FOUND = regex.compile(
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{_UNSPACED}]]"
-_ATOM = regex.compile(rf"{_LETTER}++|\X", regex.V1)
+_ATOM = pattern(rf"{_LETTER}++|\X", regex.V1)
 _LETTERS_BEFORE, _LETTERS_AFTER = (
-    regex.compile(f"{_LETTER}*+", regex.V1 | way) for way in (regex.REVERSE, 0)
+    pattern(f"{_LETTER}*+", regex.V1 | way) for way in (regex.REVERSE, 0)
 )
-_JOINER = regex.compile(r"\s*+|[^\s\w]{1,3}")
-_FRAMED = regex.compile(r"\p{L}{3}(?:.*[\p{L}.!?])?")
-_TAG_NAME = regex.compile(r"<(/?)([\w:-]*)")
-_IN_ORDER = regex.compile(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
+_JOINER = pattern(r"\s*+|[^\s\w]{1,3}")
+_FRAMED = pattern(r"\p{L}{3}(?:.*[\p{L}.!?])?")
+_TAG_NAME = pattern(r"<(/?)([\w:-]*)")
+_IN_ORDER = pattern(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
 
 
 class Kind(Enum):

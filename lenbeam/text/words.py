@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-import regex
-
+from lenbeam.text.patterns import pattern
 from lenbeam.text.tokenizer import UNKNOWN_TEXT, WORD_START, Vocabulary
 
 SPECIALS = ("<pad>", "</s>", UNKNOWN_TEXT, "<s>")
-_TOKEN = regex.compile(r"(\s*)(<unk>|\w+(?:[-'\u2019]\w+)*|\X)")
+_TOKEN = pattern(r"(\s*)(<unk>|\w+(?:[-'\u2019]\w+)*|\X)")
 
 
 def cut_words(text: str) -> list[str]:

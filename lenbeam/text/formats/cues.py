@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import regex
 
+from lenbeam.text.patterns import pattern
 from lenbeam.text.segments import sentence_ends
 from lenbeam.text.spans import TAG
 
@@ -14,18 +15,16 @@ LINE_WIDTH = 42
 # A sentence runs on into the next cue only across so short a pause, and so many cues.
 LONGEST_PAUSE, MOST_CUES = 3.0, 5
 
-_TAG = regex.compile(TAG)
-_NEW_SPEAKER = regex.compile(
+_TAG = pattern(TAG)
+_NEW_SPEAKER = pattern(
     rf"<v[ .]|(?:{TAG})*\s*(?:[-\u2013\u2014](?!\d)|>>|&gt;&gt;|\p{{Lu}}[\p{{Lu}} ]+:)"
 )
 # What stands before and after the words: tags, a speaker's dash, notes of music and an ellipsis.
-_LEAD = regex.compile(
-    rf"(?:{TAG}|[-\u2013\u2014](?!\d)|>>|&gt;&gt;|[\s\u266a\u266b\u2026]|\.\.\.)*+"
-)
-_APART = regex.compile(r"[\]\u266a]\s*\n|\n\s*[\[\u266a]")  # The lines of a sound, or of a song.
-_ELLIPSIS = regex.compile(r"(?:\.\.\.|\u2026)$")
-_ENDED = regex.compile(r"(?:\p{Sentence_Terminal}[\"'\u2019\u201d]*|[)\]\u2026-])(?:&lrm;|&rlm;)*$")
-_WORD = regex.compile(rf"(?:{TAG}|[^\s\p{{Han}}\p{{Hiragana}}\p{{Katakana}}])+\s*|\S\p{{P}}*\s*")
+_LEAD = pattern(rf"(?:{TAG}|[-\u2013\u2014](?!\d)|>>|&gt;&gt;|[\s\u266a\u266b\u2026]|\.\.\.)*+")
+_APART = pattern(r"[\]\u266a]\s*\n|\n\s*[\[\u266a]")  # The lines of a sound, or of a song.
+_ELLIPSIS = pattern(r"(?:\.\.\.|\u2026)$")
+_ENDED = pattern(r"(?:\p{Sentence_Terminal}[\"'\u2019\u201d]*|[)\]\u2026-])(?:&lrm;|&rlm;)*$")
+_WORD = pattern(rf"(?:{TAG}|[^\s\p{{Han}}\p{{Hiragana}}\p{{Katakana}}])+\s*|\S\p{{P}}*\s*")
 
 
 @dataclass
@@ -97,7 +96,7 @@ def _pieces(lines: list[str], language: str) -> Iterator[Piece]:
         turn = regex.sub(r"</([ibu])> <\1>", " ", turn)  # One that was styled line by line.
         # A closing tag stays with its sentence, and there is no end without a space.
         spaces = (
-            regex.compile(rf"(?:{TAG})*+(?=\s)").match(turn, end)
+            pattern(rf"(?:{TAG})*+(?=\s)").match(turn, end)
             for end in sentence_ends(_blanked(turn), language)
         )
         ends = [0, *(space.end() for space in spaces if space), len(turn)]

@@ -13,14 +13,15 @@ import srt
 from lenbeam.results import Flag
 from lenbeam.text.formats.cues import Cue, passages, share_out, visible
 from lenbeam.text.formats.document import Document, Note, Translated, Unit
+from lenbeam.text.patterns import pattern
 from lenbeam.text.spans import TAG
 
 ARROW = "-->"
-_KEPT_BLOCK = regex.compile(r"(NOTE|STYLE|REGION)($|\s)")
+_KEPT_BLOCK = pattern(r"(NOTE|STYLE|REGION)($|\s)")
 # Loose, so that a damaged one is refused and is not taken for text.
-_TIMING = regex.compile(r"\d+:.*-->|\d+:\d+:[\d,.]+\s*-+\s*>")
-_TIME = regex.compile(r"\d+:\d+:\d+[,.]\d")
-_DAMAGED_NUMBER = regex.compile(r"\d++[^\d\s]{1,2}")
+_TIMING = pattern(r"\d+:.*-->|\d+:\d+:[\d,.]+\s*-+\s*>")
+_TIME = pattern(r"\d+:\d+:\d+[,.]\d")
+_DAMAGED_NUMBER = pattern(r"\d++[^\d\s]{1,2}")
 LONGEST_CUE = 2000  # In characters. No screen holds more, and wrapping it would be slow.
 Block = tuple[list[str], Cue | None]  # The lines that are kept, and then any cue's text.
 
