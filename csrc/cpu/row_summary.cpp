@@ -86,11 +86,24 @@ void RowSummary::rank(const float* logits, int first_token, int count) {
   if (size_ >= 2 * keep_) cut_ranking();
 }
 
+// std::nth_element, but partitioning without a branch: half of those would be mispredicted.
 void RowSummary::cut_ranking() {
   if (size_ <= keep_) return;
-  std::nth_element(
-      all_.begin(), all_.begin() + keep_ - 1, all_.begin() + size_,
-      [](Entry a, Entry b) { return a.logit != b.logit ? a.logit > b.logit : a.token < b.token; });
+  for (int first = 0, last = size_ - 1; first < last;) {
+    std::swap(all_[(first + last) / 2], all_[last]);
+    const Entry pivot = all_[last];
+    int place = first;
+    for (int i = first; i < last; ++i) {
+      const Entry entry = all_[i];
+      all_[i] = all_[place];
+      all_[place] = entry;
+      place += (entry.logit > pivot.logit) |
+               ((entry.logit == pivot.logit) & (entry.token < pivot.token));
+    }
+    std::swap(all_[place], all_[last]);
+    if (place >= keep_ - 1) last = place - 1;
+    if (place <= keep_ - 1) first = place + 1;
+  }
   size_ = keep_;
   threshold = all_[keep_ - 1].logit;
 }
