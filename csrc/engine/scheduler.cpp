@@ -11,7 +11,7 @@ namespace {
 constexpr int kBatchRows = 128;
 // Keys and values take most of a batch's memory. Only very long sources may pass the usual bound,
 // since they would leave so few rows.
-constexpr int kUsualPositions = 3840, kFewRows = 16, kMostPositions = 16384;
+constexpr int kUsualPositions = 3456, kFewRows = 16, kMostPositions = 16384;
 // A batch waits for this much room, so that the encoder gets several sentences at a time.
 constexpr int kRefillRows = 24, kRefillPositions = 384;
 // Past this, a layer's parts are too small to be worth handing out.
