@@ -94,3 +94,31 @@ def test_a_row_is_the_same_alone_and_keeps_its_nan_to_itself(kernels, precision)
     alone = [run(kernels, precision, weights, row[None], epilogues=["relu"])[0] for row in rows]
     np.testing.assert_array_equal(together, alone)
     assert np.isnan(together).all(axis=1).tolist() == [row == 3 for row in range(8)]
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("count", [1, 7, 300])
+def test_skipping_zeros_saves_work_and_changes_no_bit(isa, kernels, precision, count):
+    weights, dense, bias = random_problem(count, 70, 2040)
+    sparse = np.maximum(dense - 1.7, 0)
+    sparse[1::5] = 0
+    linear = _native.Linear(kernels, weights, bias, None, _native.Precision[precision])
+
+    def work_and_results(rows):
+        linear.load(rows)
+        return linear.run(_native.Epilogue.store), linear.results()
+
+    little, alone = work_and_results(sparse)
+    whole, among_dense = work_and_results(np.stack([dense, dense, sparse], 1).reshape(-1, 2040))
+    assert whole == 3 * count * weights.size
+    if precision == "float32" or not isa.startswith("neon"):
+        assert 0 < little < 0.25 * count * weights.size
+    np.testing.assert_array_equal(alone, among_dense[2::3])
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("broken", [np.nan, np.inf])
+def test_a_broken_weight_shows_even_if_its_input_is_skipped(kernels, precision, broken):
+    weights, rows = np.ones((3, 256), np.float32), np.eye(1, 256, dtype=np.float32)
+    weights[1, 100] = broken
+    assert np.isnan(run(kernels, precision, weights, rows)).tolist() == [[False, True, False]]

@@ -37,10 +37,16 @@ struct Norm {
   bool centred;  // LayerNorm if so, RMSNorm if not.
 };
 
+struct SparseWord {
+  int32_t word, bits;  // Its place in a row, and its value.
+};
+
 // Memory that kernels may use within a call. One for each thread.
 struct Scratch {
   Buffer<uint8_t> quantized;
   Buffer<float> floats;
+  Buffer<SparseWord> sparse_words;
+  Buffer<int> sparse_starts;
   Buffer<uint8_t> memory;  // For the caller, which kernels leave alone.
 };
 
@@ -95,7 +101,8 @@ struct Kernels {
     return {by_rows ? 1 : tiled.panel, tiled.narrow_sums, tiled.words};
   }
 
-  void (*linear)(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out, Scratch& scratch);
+  // Returns how many multiply-adds it took, which is fewer if `in` is mostly zero.
+  int64_t (*linear)(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out, Scratch& scratch);
   // The fused step: summarises each row's logits without storing them.
   void (*project_and_summarize)(const Matrix& vocabulary, Rows in, RowSummary* summaries,
                                 Scratch& scratch);

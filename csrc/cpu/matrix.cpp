@@ -116,8 +116,13 @@ Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_
         std::memcpy(to + i * 4, static_cast<const uint8_t*>(row) + (first + i) * 4, 4);
   };
   if (precision == Precision::kFloat32) {
-    for (int output = 0; output < outputs; ++output)
-      place(output, weights + size_t(output) * inputs);
+    for (int output = 0; output < outputs; ++output) {
+      const float* row = weights + size_t(output) * inputs;
+      place(output, row);
+      // A broken weight must show even if its input is zero, and so is skipped.
+      if (!std::all_of(row, row + inputs, [](float weight) { return std::isfinite(weight); }))
+        own(bias)[output] = NAN;
+    }
     return;
   }
 

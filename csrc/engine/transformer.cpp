@@ -237,8 +237,7 @@ void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t lay
 
 void Transformer::linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {
   worker_.clock.lap(kRest);
-  worker_.linear(model_.kernels, matrix, in, epilogue, out);
-  worker_.clock.lap(matrices_, int64_t(in.count) * matrix.inputs * matrix.outputs);
+  worker_.clock.lap(matrices_, worker_.linear(model_.kernels, matrix, in, epilogue, out));
 }
 
 }  // namespace lenbeam

@@ -17,12 +17,16 @@ struct Worker {
   }
 
   // Each member takes some of the outputs, and so streams only its share of the weights.
-  void linear(const Kernels& kernels, const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {
+  // Returns the multiply-adds of all.
+  int64_t linear(const Kernels& kernels, const Matrix& matrix, Rows in, Epilogue epilogue,
+                 Rows out) {
+    std::atomic<int64_t> products = 0;
     share(ceil_div(matrix.outputs, kRowPadding), [&](int first, int end, Scratch& own) {
       const int column = first * kRowPadding;
-      kernels.linear(matrix.slice(column, end * kRowPadding), in, epilogue, out.from_column(column),
-                     own);
+      products += kernels.linear(matrix.slice(column, end * kRowPadding), in, epilogue,
+                                 out.from_column(column), own);
     });
+    return products;
   }
 };
 

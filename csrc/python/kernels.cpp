@@ -114,8 +114,8 @@ void bind_kernels(py::module_& module) {
       .def("load", &Linear::load)
       .def("run",
            [](Linear& self, Epilogue epilogue) {
-             self.kernels.linear(self.matrix, self.in.rows(self.rows), epilogue,
-                                 self.out.rows(self.rows), self.scratch);
+             return self.kernels.linear(self.matrix, self.in.rows(self.rows), epilogue,
+                                        self.out.rows(self.rows), self.scratch);
            })
       .def("results", &Linear::results);
 }

@@ -21,7 +21,8 @@ struct WriteResults {
   }
 };
 
-inline void linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out, Scratch& scratch) {
+inline int64_t linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out,
+                      Scratch& scratch) {
   switch (epilogue) {
     case Epilogue::kStore:
       return multiply(matrix, in, scratch, WriteResults<Epilogue::kStore>{out});
@@ -38,4 +39,5 @@ inline void linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out, S
     case Epilogue::kSwish:
       return multiply(matrix, in, scratch, WriteResults<Epilogue::kSwish>{out});
   }
+  __builtin_unreachable();
 }

@@ -6,6 +6,7 @@
 #include "cpu/kernels/normalize.h"
 #include "cpu/kernels/quantize.h"
 #include "cpu/kernels/tile.h"
+#include "cpu/kernels/sparse.h"
 #include "cpu/kernels/multiply.h"
 #include "cpu/kernels/linear.h"
 #include "cpu/kernels/search_step.h"
