@@ -14,6 +14,7 @@
 
 #include "cpu/buffer.h"
 #include "cpu/matrix.h"
+#include "cpu/ranking.h"
 #include "cpu/row_summary.h"
 
 namespace lenbeam {
@@ -95,7 +96,7 @@ constexpr int kConvTaps = 3;
 
 struct Kernels {
   Layout float32_layout, int8_layout;
-  // By rows, each output's weights lie in one run. That is for `project_some` alone.
+  // By rows, each output's weights lie in one run. That is for `rescore` alone.
   Layout layout(Precision precision, bool by_rows = false) const {
     const Layout tiled = precision == Precision::kInt8 ? int8_layout : float32_layout;
     return {by_rows ? 1 : tiled.panel, tiled.narrow_sums, tiled.words};
@@ -108,9 +109,12 @@ struct Kernels {
                                 Scratch& scratch);
   // The same on one row of given logits, which needs no padding. It gives the same bits.
   void (*summarize)(const float* logits, int vocabulary, RowSummary& summary);
+  // Those two for the sketch, whose logits are only ranked. Given logits are a padded row.
+  void (*project_and_rank)(const Matrix& sketch, Rows in, Ranking* rankings, Scratch& scratch);
+  void (*rank)(const float* logits, int vocabulary, Ranking& ranking);
   // Only the given outputs of one row, from a matrix that was packed by rows.
-  void (*project_some)(const Matrix& matrix, const float* in, const std::vector<int>& outputs,
-                       float* results, Scratch& scratch);
+  void (*rescore)(const Matrix& matrix, const float* in, const std::vector<int>& outputs,
+                  float* results, Scratch& scratch);
   // `out` may be `in`.
   void (*normalize)(const Norm& norm, Rows in, Rows out);
   AttentionKernels float32_attention, float16_attention;

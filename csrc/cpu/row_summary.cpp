@@ -16,7 +16,6 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   std::fill_n(sums, 2 * kMaxLanes, 0.0f);
   max = threshold = kNoLogit;
   shift = 0;
-  ranks_only = false;
   edits_ = edits;
   eos_ = eos;
   keep_ = keep;
@@ -25,14 +24,6 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   marked_.clear();
   for (int token : banned) mark(token, Mark::kBanned);
   mark(eos, Mark::kWatched);
-}
-
-void RowSummary::reset_for_ranking(int keep) {
-  threshold = kNoLogit;
-  keep_ = keep;
-  size_ = 0;
-  all_.resize(2 * keep + kMaxLanes);
-  ranks_only = true;
 }
 
 void RowSummary::mark(int token, Mark mark) {
@@ -76,41 +67,6 @@ void RowSummary::take_only(const std::vector<int>& tokens, float* logits) {
     inspect(logits + i, tokens[i], 1);
   }
   for (size_t i = 0; i < tokens.size(); ++i) sums[0] += std::exp(logits[i] - max);
-}
-
-void RowSummary::rank(const float* logits, int first_token, int count) {
-  for (int i = 0; i < count; ++i) {
-    all_[size_] = {logits[i], first_token + i};
-    size_ += logits[i] > threshold;
-  }
-  if (size_ >= 2 * keep_) cut_ranking();
-}
-
-// std::nth_element, but partitioning without a branch: half of those would be mispredicted.
-void RowSummary::cut_ranking() {
-  if (size_ <= keep_) return;
-  for (int first = 0, last = size_ - 1; first < last;) {
-    std::swap(all_[(first + last) / 2], all_[last]);
-    const Entry pivot = all_[last];
-    int place = first;
-    for (int i = first; i < last; ++i) {
-      const Entry entry = all_[i];
-      all_[i] = all_[place];
-      all_[place] = entry;
-      place += (entry.logit > pivot.logit) |
-               ((entry.logit == pivot.logit) & (entry.token < pivot.token));
-    }
-    std::swap(all_[place], all_[last]);
-    if (place >= keep_ - 1) last = place - 1;
-    if (place <= keep_ - 1) first = place + 1;
-  }
-  size_ = keep_;
-  threshold = all_[keep_ - 1].logit;
-}
-
-void RowSummary::append_best(std::vector<int>& tokens) {
-  cut_ranking();
-  for (int i = 0; i < size_; ++i) tokens.push_back(all_[i].token);
 }
 
 bool RowSummary::finish() {

@@ -26,8 +26,6 @@ class RowSummary {
 
   // Starts a row that keeps its `keep` best tokens, apart from the marked ones.
   void reset(int keep, int eos, const std::vector<int>& banned, Edits edits = {});
-  // Starts a row of which only `append_best` is wanted.
-  void reset_for_ranking(int keep);
   // Between `reset` and the first logits.
   void mark(int token, Mark mark);
 
@@ -35,12 +33,8 @@ class RowSummary {
   // `threshold`. The kernel calls it for the few blocks with a mark or a logit above `threshold`.
   void inspect(float* logits, int first_token, int count);
 
-  // The same for a ranking, which is kept in no order and cut down only now and then.
-  void rank(const float* logits, int first_token, int count);
-
   // In place of the kernel: the logits of some tokens, in rising order. The rest have no chance.
   void take_only(const std::vector<int>& tokens, float* logits);
-  void append_best(std::vector<int>& tokens);
 
   // Turns what was kept into log-probabilities. False if the logits give no distribution.
   bool finish();
@@ -61,7 +55,6 @@ class RowSummary {
   float max;
   float threshold;  // What a logit must pass to be kept. Never above `max`.
   int next_marked;  // The lowest marked token that has not yet come, or -1.
-  bool ranks_only;  // Whether `sums` are of no use.
 
  private:
   struct Entry {
@@ -72,7 +65,6 @@ class RowSummary {
     Mark mark;
   };
 
-  void cut_ranking();
   void edit(float dropped);
   bool normalize();
 

@@ -135,7 +135,7 @@ void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summa
     if (row.request->rules.rescored) sketched_.push_back(row.request);
   const int count = sketched_.size();
   worker_.clock.lap(kRest);
-  vocabulary_.project_in_two_passes(state_.slice(0, count), sketched_, summaries);
+  vocabulary_.project_by_sketch(state_.slice(0, count), sketched_, summaries);
   vocabulary_.project(state_.slice(count, state_.count - count), summaries + count);
 }
 

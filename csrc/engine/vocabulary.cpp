@@ -9,19 +9,20 @@ Vocabulary::Vocabulary(const Model& model, Worker& worker)
     : model_(model), worker_(worker), reduced_(model.sketch ? model.sketch->down->outputs : 0) {}
 
 void Vocabulary::project(Rows states, RowSummary* summaries) {
-  if (states.count) summarize(*model_.vocabulary, states, summaries);
+  if (states.count)
+    keep(*model_.vocabulary, states, summaries, model_.kernels.project_and_summarize,
+         model_.kernels.summarize);
 }
 
-void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Request*>& requests,
-                                       RowSummary* summaries) {
+void Vocabulary::project_by_sketch(Rows states, const std::vector<const Request*>& requests,
+                                   RowSummary* summaries) {
   if (!states.count) return;
   const Sketch& sketch = *model_.sketch;
   const Rows reduced = reduced_.rows(states.count);
   worker_.linear(model_.kernels, *sketch.down, states, Epilogue::kStore, reduced);
   rankings_.resize(std::max(rankings_.size(), requests.size()));
-  for (int row = 0; row < states.count; ++row)
-    rankings_[row].reset_for_ranking(requests[row]->rules.rescored);
-  summarize(*sketch.up, reduced, rankings_.data());
+  for (int row = 0; row < states.count; ++row) rankings_[row].reset(requests[row]->rules.rescored);
+  keep(*sketch.up, reduced, rankings_.data(), model_.kernels.project_and_rank, model_.kernels.rank);
 
   std::atomic<int64_t> outputs = int64_t(states.count) * sketch.down->outputs;
   worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
@@ -34,7 +35,7 @@ void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Requ
       std::sort(tokens.begin(), tokens.end());
       tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
       float* logits = scratch.floats.reserve(tokens.size());
-      model_.kernels.project_some(*sketch.rows, states[row], tokens, logits, scratch);
+      model_.kernels.rescore(*sketch.rows, states[row], tokens, logits, scratch);
       summaries[row].take_only(tokens, logits);
       outputs += tokens.size();
     }
@@ -42,22 +43,22 @@ void Vocabulary::project_in_two_passes(Rows states, const std::vector<const Requ
   worker_.clock.lap(kVocabulary, outputs * model_.spec.width);
 }
 
-// A row's summary must see its logits in order. So a team that shares the columns stores them.
-void Vocabulary::summarize(const Matrix& matrix, Rows in, RowSummary* summaries) {
-  const Kernels& kernels = model_.kernels;
+// A keeper must see its row's logits in order. So a team that shares the columns stores them.
+template <class Keeper>
+void Vocabulary::keep(const Matrix& matrix, Rows in, Keeper* keepers,
+                      void (*fused)(const Matrix&, Rows, Keeper*, Scratch&),
+                      void (*stored)(const float*, int, Keeper&)) {
   const int members = worker_.team.size();
   if (members == 1 || in.count >= members * kLeastRowsEach) {
     worker_.share(in.count, [&](int first, int end, Scratch& scratch) {
-      kernels.project_and_summarize(matrix, in.slice(first, end - first), summaries + first,
-                                    scratch);
+      fused(matrix, in.slice(first, end - first), keepers + first, scratch);
     });
   } else {
     const size_t stride = round_up(matrix.outputs, kRowPadding) + kMaxLanes;
     const Rows logits = {logits_.reserve(in.count * stride), in.count, stride};
-    worker_.linear(kernels, matrix, in, Epilogue::kStore, logits);
+    worker_.linear(model_.kernels, matrix, in, Epilogue::kStore, logits);
     worker_.share(in.count, [&](int first, int end, Scratch&) {
-      for (int row = first; row < end; ++row)
-        kernels.summarize(logits[row], matrix.outputs, summaries[row]);
+      for (int row = first; row < end; ++row) stored(logits[row], matrix.outputs, keepers[row]);
     });
   }
   worker_.clock.lap(kVocabulary, int64_t(in.count) * matrix.inputs * matrix.outputs);

@@ -15,16 +15,6 @@ LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token,
     for (int v = 0; v < kVectors; ++v)
       logits[v] = keep_first(logits[v], vocabulary - first_token - v * kLanes);
   }
-  if (summary.ranks_only) {
-    LENBEAM_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      if (__builtin_expect(!any_greater(logits[v], splat(summary.threshold)), true)) continue;
-      float lanes[kLanes];
-      store(lanes, logits[v]);
-      summary.rank(lanes, first_token + v * kLanes, kLanes);
-    }
-    return;
-  }
   Floats top = logits[0];
   LENBEAM_UNROLL
   for (int v = 1; v < kVectors; ++v) top = max(top, logits[v]);

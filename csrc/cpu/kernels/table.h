@@ -10,7 +10,7 @@
 #include "cpu/kernels/multiply.h"
 #include "cpu/kernels/linear.h"
 #include "cpu/kernels/search_step.h"
-#include "cpu/kernels/project_some.h"
+#include "cpu/kernels/sketch.h"
 #include "cpu/kernels/attend_memory.h"
 #include "cpu/kernels/attend_slots.h"
 #include "cpu/kernels/conv_pool.h"
@@ -29,7 +29,9 @@ extern const Kernels kKernels = {
     linear,
     project_and_summarize,
     summarize,
-    project_some,
+    project_and_rank,
+    rank,
+    rescore,
     normalize,
     kAttention<float>,
     kAttention<Half>,

@@ -1,8 +1,37 @@
-// A few dozen outputs of one row, for the second pass over the vocabulary. Their weights lie far
-// apart in memory, so each is fetched some outputs ahead.
+// The fast preset's way through the vocabulary: rank every token by the sketch, and rescore the
+// best with their true weights.
 
-inline void project_some(const Matrix& matrix, const float* in, const std::vector<int>& outputs,
-                         float* results, Scratch& scratch) {
+LENBEAM_INLINE void rank_vector(Floats logits, int first_token, int vocabulary, Ranking& ranking) {
+  if (__builtin_expect(!any_greater(logits, splat(ranking.threshold)), true)) return;
+  float lanes[kLanes];
+  store(lanes, logits);
+  ranking.add(lanes, first_token, std::min(kLanes, vocabulary - first_token));
+}
+
+struct RankResults {
+  Ranking* rankings;
+  int vocabulary;
+
+  template <int kVectors>
+  LENBEAM_INLINE void operator()(int row, int column, const Floats (&logits)[kVectors]) const {
+    LENBEAM_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      rank_vector(logits[v], column + v * kLanes, vocabulary, rankings[row]);
+  }
+};
+
+inline void project_and_rank(const Matrix& sketch, Rows in, Ranking* rankings, Scratch& scratch) {
+  multiply(sketch, in, scratch, RankResults{rankings, sketch.outputs});
+}
+
+inline void rank(const float* logits, int vocabulary, Ranking& ranking) {
+  for (int first = 0; first < vocabulary; first += kLanes)
+    rank_vector(load(logits + first), first, vocabulary, ranking);
+}
+
+// The outputs' weights lie far apart in memory, so each is fetched some outputs ahead.
+inline void rescore(const Matrix& matrix, const float* in, const std::vector<int>& outputs,
+                    float* results, Scratch& scratch) {
   constexpr size_t kAhead = 4;
   const size_t bytes = size_t(matrix.words) * 4;
   uint8_t* levels = scratch.quantized.reserve(bytes);
