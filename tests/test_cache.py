@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lenbeam import Translator, cache
+from lenbeam import Translator, _native, cache
 from tests import models
 
 
@@ -64,6 +64,18 @@ def test_new_weights_with_the_old_size_and_time_are_noticed(model):
     models.edit_config(model, scale_decoder_outputs=False)
     assert translate(model) != changed
     assert len(packed()) == 1
+
+
+def test_another_install_shares_the_file_only_if_its_engine_is_the_same(model, monkeypatch):
+    translate(model)
+    (path,) = packed()
+    written, engine = path.stat().st_ino, Path(shutil.copy(_native.__file__, model.parent))
+    monkeypatch.setattr(_native, "__file__", str(engine))
+    translate(model)
+    assert path.stat().st_ino == written
+    engine.write_bytes(engine.read_bytes() + b"!")
+    translate(model)
+    assert path.stat().st_ino != written
 
 
 def test_first_starts_at_the_same_time(model):

@@ -73,6 +73,21 @@ threading.Thread(target=serve).start()
     assert 0 < int(subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE)) <= 3
 
 
+def test_threads_that_cannot_start_give_an_error(tiny_t5):
+    program = f"""
+import lenbeam, resource
+translator = lenbeam.Translator({str(tiny_t5)!r}, target="de", threads=1024)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (500 << 20),) * 2)
+try:
+    translator.translate(["A house."])
+except lenbeam.OptionError as error:
+    print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE)
+    assert b"cannot start the threads" in said
+
+
 def test_errors(translator):
     with pytest.raises(OptionError, match="beam must be"):
         translator.submit("A house.", beam=0)

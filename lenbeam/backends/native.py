@@ -12,7 +12,7 @@ from lenbeam.backends.packed_cache import cached
 from lenbeam.backends.packing import Packed, Rewriter, Weight, engine_spec, head_weights
 from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.spec import ModelSpec
-from lenbeam.errors import SentenceError
+from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.predictor import Predictor
 
 _CAUSES = {
@@ -68,7 +68,10 @@ class NativeBackend:
             )
             for each in requests
         ]
-        return NativeJob(self._engine, self._engine.submit(native))
+        try:
+            return NativeJob(self._engine, self._engine.submit(native))
+        except RuntimeError as error:  # The first request starts the threads.
+            raise OptionError(f"cannot start the threads ({error}); ask for fewer") from None
 
 
 # Weights that are not finite are passed on, and the first step that meets one reports it.

@@ -29,7 +29,9 @@ def cached(
     """What `pack` makes of the files in `paths`, which depends only on them and on `facts`."""
     here = Path(__file__).parent
     code = [Path(_native.__file__), here / "packing.py", *here.parent.glob("checkpoints/*.py")]
-    path, stamp = cache.entry(paths, f"{name}.packed"), cache.stamp([*paths, *sorted(code)], facts)
+    # By content, so that two installs of one build share the file.
+    version = sorted(xxhash.xxh3_64_hexdigest(each.read_bytes()) for each in code)
+    path, stamp = cache.entry(paths, f"{name}.packed"), cache.stamp(paths, version, facts)
     if found := _map(path, stamp):
         return found
     try:

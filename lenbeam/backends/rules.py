@@ -1,4 +1,4 @@
-"""What a request may add to the plain search: a budget, sampling, and the look-alikes' rules."""
+"""What a request may add to the search: a budget, sampling, shortcuts and look-alikes' rules."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -74,7 +74,10 @@ engine_options = _together(
 search_options = _together(
     click.option("--beam", default=4, show_default=True, help="From 1 to 64."),
     click.option(
-        "--preset", type=click.Choice(PRESETS), default="exact", help="fast takes shortcuts."
+        "--preset",
+        type=click.Choice(PRESETS),
+        default="exact",
+        help="fast prunes the search, for more speed and nearly the same quality.",
     ),
     click.option("--alpha", type=float, help="The predicted length's weight.  [default: as tuned]"),
 )
