@@ -68,7 +68,9 @@ def draw_speeds(
         style = "o-" if name.startswith("lenbeam") else "s--"
         axes.plot(speeds, bleus, style, label=name.replace("-", " "))
         for speed, bleu, beam in each:
-            axes.annotate(beam, (speed, bleu), xytext=(5, 5), textcoords="offset points")
+            axes.annotate(
+                beam, (speed, bleu), xytext=(0, 6), textcoords="offset points", ha="center"
+            )
     axes.set(xlabel="Target tokens a second. Each point shows its beam.", ylabel="BLEU")
     axes.set_xlim(left=0)
     axes.margins(y=0.15)

@@ -3,12 +3,12 @@
 import re
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import sacrebleu
 
 from bench.contenders import MODEL
+from bench.contenders.with_lenbeam import unfitted
 from lenbeam import Translator
 from lenbeam.opening import load_pipeline
 from lenbeam.options import PRESETS
@@ -50,8 +50,7 @@ def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
 def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(whole_test_set):
     sources, references = whole_test_set
     fitted = load_pipeline(MODEL, target="de")
-    bare = replace(fitted, alpha=None, counts=None, sketched=False)
-    for name, pipeline, allowed in ("its", fitted, 0.2), ("no", bare, 0.3):
+    for name, pipeline, allowed in ("its", fitted, 0.2), ("no", unfitted(fitted), 0.3):
         found = [pipeline.translate(sources, pipeline.options("auto", preset=p)) for p in PRESETS]
         exact, fast = (
             sacrebleu.corpus_bleu([t.text for t in each], [references]).score for each in found

@@ -10,6 +10,7 @@ from lenbeam.machine import usable_cores
 # The decoder, the precision, any preset, and the beam.
 NAMES = [
     "lenbeam-int8-fast-4",
+    "lenbeam-int8-fast-unfitted-4",
     *(f"{decoder}-int8-{beam}" for beam in (4, 2, 1) for decoder in ("lenbeam", "ctranslate2")),
     "lenbeam-float32-4",
     "ctranslate2-float32-4",
@@ -30,6 +31,8 @@ def contenders(workload, converted):
         adapter, precision, *preset, beam = name.split("-")
         fixed = {"precision": precision, "beam": int(beam)}
         if adapter == "lenbeam":
+            if "unfitted" in preset:
+                fixed["fitted"] = False
             return Contender(adapter, MODEL, preset=preset[0] if preset else "exact", **fixed)
         if adapter == "transformers":
             return Contender(adapter, MODEL, threads=cores, beam=int(beam), batch=32)
