@@ -42,9 +42,15 @@ __attribute__((noinline)) void multiply_sparse_row(const SparseRows& rows, int r
   Vector sums[Tile::kVectors] = {};
   const SparseWord* end = rows.words + rows.starts[row + 1];
   for (const SparseWord* each = rows.words + rows.starts[row]; each < end; ++each) {
-    fetch_ahead(in, 1);
     const Vector x = load_as<typename Tile::Word>(&each->bits) - Vector{};
     const uint8_t* weights = in.panel + each->word * sizeof sums;
+    if (in.ahead_step) {
+      fetch_ahead(in, 1);
+    } else {  // The rows are few, and need only these same words of the next panel.
+      for (size_t at = 0; at < sizeof sums; at += kCacheLine)
+        __builtin_prefetch(reinterpret_cast<const void*>(in.ahead + (weights - in.panel) + at), 0,
+                           2);
+    }
     LENBEAM_UNROLL
     for (int v = 0; v < Tile::kVectors; ++v)
       sums[v] = add_products<Tile>(sums[v], x, load_as<Vector>(weights + v * sizeof(Vector)));
