@@ -45,7 +45,7 @@ def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
         assert found[first : first + 3] != plain[first : first + 3]
 
 
-def test_two_passes_that_keep_every_token_give_the_scores_of_one_in_int8(isa):
+def test_rescoring_every_token_gives_the_plain_scores_in_int8(isa):
     spec = replace(models.T5_LIKE, vocabulary=100)
     engine = sketched("int8", spec)
     plain = [request(s, n_best=4, policy=NoPenalty()) for s in random_sources(spec, [3, 20])]
