@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu')
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+# Python compiles the modules that are used, which are few of those installed.
+PIP := $(BIN)/pip install --quiet --no-compile
 
-.PHONY: demo test lint format sanitize emulate bench accuracy look-alikes text reproduce toolbox
-.PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build clean
+.PHONY: demo test lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
+.PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -16,6 +17,11 @@ lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --cache-dir build/imports
+	@! grep -rnE '#include "(cpu|engine|cuda|python)/' csrc/search
+	@! grep -rnE '#include "(engine|cuda|python)/' csrc/cpu
+	@! grep -rnE '#include "(cuda|python)/' csrc/engine
+	@! grep -rnE '#include "(cpu|engine|python)/' csrc/cuda
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 
 format: .venv/dev
@@ -36,8 +42,11 @@ bench: .venv/dev build
 accuracy: .venv/dev build
 	$(BIN)/pytest bench/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
-look-alikes: .venv/dev build
-	$(BIN)/pytest bench/test_look_alikes.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+drop-ins: .venv/dev build
+	$(BIN)/pytest bench/test_drop_ins.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+calls: .venv/dev build
+	$(BIN)/pytest bench/test_calls.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 text: .venv/dev build
 	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
@@ -70,18 +79,25 @@ gpu-bench: gpu-build
 	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS); status=$$?; \
 		$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png; exit $$status
 
-build: .venv/plain
-	$(BIN)/python setup.py --quiet build_ext --inplace
+build: .venv/plain engine
 
-.venv/plain: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'setuptools>=77' 'pybind11>=3.0' 'ninja>=1.11'
-	$(INSTALL) .
-	touch $@
+engine: .venv/tools
+	@$(BIN)/python setup.py --quiet build_ext --inplace
 
-.venv/dev: .venv/plain
-	$(INSTALL) '.[dev]'
-	touch $@
+.venv/tools:
+	@echo "Making .venv. The first build then compiles the engine, which takes a minute or two."
+	$(PYTHON) -m venv .venv
+	$(PIP) 'setuptools>=77' 'pybind11>=3.0' 'ninja>=1.11'
+	@touch $@
+
+.venv/plain: pyproject.toml | engine
+	$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml | engine
+	@echo "Installing PyTorch and the other packages for development, which takes a few minutes."
+	$(PIP) --no-build-isolation --editable '.[dev]'
+	@touch $@ .venv/plain
 
 clean:
 	rm -rf build dist lenbeam/*.so .venv/plain

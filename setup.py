@@ -54,20 +54,39 @@ class NinjaBuild(build_ext):
             writer = ninja.Writer(file)
             writer.variable("builddir", ninja.escape(str(folder)))
             for kind, command in compile_commands.items():
-                command = f"{ninja.escape(command)} -MMD -MF $out.d -c $in -o $out"
-                writer.rule(kind, command, depfile="$out.d", deps="gcc")
-            writer.rule("link", f"{ninja.escape(link)} $in -o $out")
-            objects = [str(folder / f"{source}.o") for source in ext.sources]
-            for source, target in zip(ext.sources, objects, strict=True):
-                writer.build(target, source.rpartition(".")[2], source)
+                command = f"{ninja.escape(command)} $level -MMD -MF $out.d -c $in -o $out"
+                writer.rule(kind, command, "$in", depfile="$out.d", deps="gcc")
+            writer.rule("link", f"{ninja.escape(link)} $in -o $out", "$out")
+            objects = []
+            for name, sources in units(ext.sources).items():
+                content = "".join(f'#include "{source}"\n' for source in sources)
+                if not (unit := folder / name).exists() or unit.read_text() != content:
+                    unit.write_text(content)
+                # The bindings are most of the code and none of the time.
+                level = {"level": "-O1"} if name == "python.cpp" else {}
+                objects += writer.build(f"{unit}.o", unit.suffix[1:], str(unit), variables=level)
+            # Of an inline function, the linker keeps the first copy, which must be a fast one.
+            objects.sort(key=lambda path: path.endswith("python.cpp.o"))
             writer.build(self.get_ext_fullpath(ext.name), "link", objects)
         program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
-        if subprocess.run([program, "--quiet", "-f", folder / "build.ninja"]).returncode:
+        status = {"NINJA_STATUS": "lenbeam: compiling the engine, %f of %t, after %e s: "}
+        run = [program, "-f", folder / "build.ninja"]
+        if subprocess.run(run, env=os.environ | status, stdout=sys.stderr).returncode:
             raise CompileError(f"{ext.name} did not compile")
 
 
+def units(sources: list[str]) -> dict[str, list[str]]:
+    """But for kernels, a folder is compiled as one, since headers take most of the time."""
+    found: dict[str, list[str]] = {}
+    for source in map(Path, sources):
+        is_alone = source.parent.name in ("isa", "cuda")
+        name = source.name if is_alone else f"{source.parent.name}.cpp"
+        found.setdefault(name, []).append(str(source.relative_to("csrc")))
+    return found
+
+
 sources = sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".cpp", ".cu"))
-for_cuda = [source for source in sources if source.startswith("csrc/cuda/")]
+for_cuda = [source for source in sources if "cuda" in source]
 extensions = [Extension("lenbeam._native", [each for each in sources if each not in for_cuda])]
 if NVCC:
     # Optional, so that an nvcc that does not suit the compiler costs a warning. Triton then serves.

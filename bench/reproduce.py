@@ -10,15 +10,19 @@ from msgspec.structs import replace
 from bench import data
 from bench.contenders import MODEL
 from bench.report import table
-from lenbeam.evaluation.compare import System, measure_lengths, run_system, score_systems
-from lenbeam.length.policies import choose_policy
+from lenbeam import Translator
+from lenbeam.evaluation.compare import (
+    System,
+    default_policies,
+    measure_lengths,
+    run_system,
+    score_systems,
+)
 from lenbeam.machine import usable_cores
-from lenbeam.opening import load_pipeline
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Pipeline
 from lenbeam.text.parallel import ParallelText, read_parallel
 from lenbeam.training.config import Config, read_config
 from lenbeam.training.run import train
+from lenbeam.translator import settings_of
 
 VARIANTS = ["baseline", "cross-concat", "no-connection", "length-only"]
 BEAMS = [1, 2, 4, 16, 64]
@@ -47,15 +51,13 @@ def train_all(configs: list[Config]) -> None:
 
 
 def compare(
-    systems: dict[str, tuple[Pipeline, str]], text: ParallelText, beam: int
+    systems: dict[str, tuple[Translator, str]], text: ParallelText, beam: int
 ) -> list[System]:
     """Each system is a model and the name of a policy."""
-    outputs = {}
-    for name, (pipeline, policy) in systems.items():
-        options = SearchOptions(
-            policy=choose_policy(policy, pipeline.alpha, pipeline.counts), beam=beam
-        )
-        outputs[name] = run_system(pipeline, text.sources, options)
+    outputs = {
+        name: run_system(translator, text.sources, length=policy, beam=beam)
+        for name, (translator, policy) in systems.items()
+    }
     return score_systems(outputs, text.targets)[0]
 
 
@@ -64,12 +66,11 @@ def bleu_cell(system: System) -> str:
     return f"{system.bleu.score:.1f}" + ("" if p_value is None else f" (p {p_value:.3f})")
 
 
-def variant_tables(pipelines: dict[str, Pipeline], text: ParallelText) -> None:
+def variant_tables(translators: dict[str, Translator], text: ParallelText) -> None:
     systems = {
-        f"{variant}, `{policy}`": (pipeline, policy)
-        for variant, pipeline in pipelines.items()
-        for policy in ["norm", "predicted"][: 1 + bool(pipeline.head)]
-        if pipeline.spec.decoder_layers
+        f"{variant}, `{policy}`": (translator, policy)
+        for variant, translator in translators.items()
+        for policy in default_policies(translator, None)
     }
     rows = [
         [
@@ -82,14 +83,19 @@ def variant_tables(pipelines: dict[str, Pipeline], text: ParallelText) -> None:
         for s in compare(systems, text, beam=4)
     ]
     table(["", "BLEU", "95% interval, ±", "CharacTER", "Length ratio"], rows)
-    found = {name: measure_lengths(p, text).accuracies() for name, p in pipelines.items() if p.head}
+    found = {
+        name: lengths.accuracies()
+        for name, each in translators.items()
+        if (lengths := measure_lengths(each, text))
+    }
     rows = [[name, *(f"{share:.1f}%" for share in each.values())] for name, each in found.items()]
     table(["", "Length accuracy", "Ratio baseline"], rows)
 
 
-def beam_table(title: str, pipeline: Pipeline, text: ParallelText) -> None:
-    systems = {policy: (pipeline, policy) for policy in ("norm", "none", "predicted")}
-    print(f"{title}, {len(text):,} lines, alpha {pipeline.alpha:g}: BLEU, and the length ratio\n")
+def beam_table(title: str, translator: Translator, text: ParallelText) -> None:
+    systems = {policy: (translator, policy) for policy in ("norm", "none", "predicted")}
+    alpha = settings_of(translator).pipeline.alpha
+    print(f"{title}, {len(text):,} lines, alpha {alpha:g}: BLEU, and the length ratio\n")
     rows = (
         [beam, *(f"{bleu_cell(s)}, {s.length_ratio:.3f}" for s in compare(systems, text, beam))]
         for beam in BEAMS
@@ -106,12 +112,12 @@ def main(multi30k: Path, news: Path | None, output: Path, only: str | None) -> N
     if only != "t5-small":
         text = read_parallel([multi30k / "test2016.de"], [multi30k / "test2016.en"])
         train_all([config_for(variant, multi30k, output) for variant in VARIANTS])
-        pipelines = {variant: load_pipeline(output / variant) for variant in VARIANTS}
-        variant_tables(pipelines, text)
-        beam_table("Multi30k, cross-concat", pipelines["cross-concat"], text)
+        translators = {variant: Translator(output / variant) for variant in VARIANTS}
+        variant_tables(translators, text)
+        beam_table("Multi30k, cross-concat", translators["cross-concat"], text)
     if only != "multi30k":
         text = ParallelText("newstest2014", *data.news(news, 2014, every=20))
-        beam_table("t5-small", load_pipeline(MODEL, target="de"), text)
+        beam_table("t5-small", Translator(MODEL, target="de"), text)
 
 
 if __name__ == "__main__":

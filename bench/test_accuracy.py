@@ -8,11 +8,9 @@ import pytest
 import sacrebleu
 
 from bench.contenders import MODEL
-from bench.contenders.with_lenbeam import unfitted
 from lenbeam import Translator
-from lenbeam.opening import load_pipeline
+from lenbeam.files import read_file
 from lenbeam.options import PRESETS
-from lenbeam.text.files import read_file
 
 # Runs the command, and prints its peak memory from inside, where its parent's does not count.
 MEASURED_COMMAND = """
@@ -49,9 +47,9 @@ def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
 
 def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(whole_test_set):
     sources, references = whole_test_set
-    fitted = load_pipeline(MODEL, target="de")
-    for name, pipeline, allowed in ("its", fitted, 0.2), ("no", unfitted(fitted), 0.3):
-        found = [pipeline.translate(sources, pipeline.options("auto", preset=p)) for p in PRESETS]
+    for name, predictor, allowed in ("its", None, 0.2), ("no", False, 0.3):
+        translator = Translator(MODEL, target="de", predictor=predictor)
+        found = [translator.translate(sources, preset=each, split=False) for each in PRESETS]
         exact, fast = (
             sacrebleu.corpus_bleu([t.text for t in each], [references]).score for each in found
         )

@@ -8,14 +8,14 @@ import torch
 from torch.nn import functional
 
 from bench.contenders import MODEL
+from lenbeam import Translator
+from lenbeam.backends.requests import LengthRequest
 from lenbeam.checkpoints import load_checkpoint
-from lenbeam.length import Norm, operator
+from lenbeam.checkpoints.predictor import Facts, Predictor
+from lenbeam.length import operator
 from lenbeam.length.heads import make_head, without_padding
-from lenbeam.length.predictor import Facts, Predictor
 from lenbeam.length.spec import CHANNELS, POSITIONS, TAPS, WINDOW, HeadSpec
-from lenbeam.opening import open_pipeline
-from lenbeam.options import SearchOptions
-from lenbeam.placement import Placement
+from lenbeam.translator import settings_of
 
 BATCH = 32
 
@@ -61,19 +61,16 @@ def test_cost(benchmark, checkpoint, workload, kind):
     task, spec = checkpoint.task_for("en", "de", None), HeadSpec(kind, 1)
     weights = {k: v.numpy() for k, v in make_head(spec, checkpoint.spec.width).state_dict().items()}
     predictor = Predictor(Facts(spec, 1, MODEL, "", task), weights)
-    bare, with_head = (
-        open_pipeline(checkpoint, task, each, Placement()) for each in (None, predictor)
-    )
-    encoder_alone = SearchOptions(policy=Norm(), n_best=0)
-    strings = [bare.prepare(0, line, encoder_alone) for line in workload[0]]
+    bare, with_head = (Translator(checkpoint, target="de", predictor=p) for p in (False, predictor))
+    requests = [LengthRequest(checkpoint.codec(task).source(line)) for line in workload[0]]
 
-    def seconds(pipeline):
+    def seconds(translator):
         start = time.perf_counter()
-        pipeline.submit(strings, encoder_alone).results()
+        settings_of(translator).pipeline.backend.submit(requests).wait()
         return time.perf_counter() - start
 
     added = np.median([seconds(with_head) - seconds(bare) for _ in range(15)])
-    benchmark.pedantic(with_head.translate, [workload[0], SearchOptions(policy=Norm())])
+    benchmark.pedantic(with_head.translate, [workload[0]], {"length": "norm", "split": False})
     benchmark.extra_info.update(
         head=kind,
         added_seconds=added,

@@ -5,8 +5,7 @@ import time
 import pytest
 
 from bench.contenders import MODEL
-from lenbeam import _native, machine
-from lenbeam.opening import load_pipeline
+from lenbeam import Translator, _native, machine
 
 
 def peak(precision):
@@ -22,13 +21,13 @@ def peak(precision):
 @pytest.mark.benchmark(group="stages")
 @pytest.mark.parametrize(("preset", "length"), [("exact", "norm"), ("fast", "auto")])
 def test_stages(benchmark, workload, preset, length):
-    pipeline = load_pipeline(MODEL, target="de")
-    options = pipeline.options(length, preset=preset)
-    pipeline.translate(workload[0], options)
-    before = pipeline.backend.stages()
-    benchmark.pedantic(pipeline.translate, [workload[0], options])
+    translator = Translator(MODEL, target="de")
+    options = {"length": length, "preset": preset, "split": False}
+    translator.translate(workload[0], **options)
+    before = _native.stages()
+    benchmark.pedantic(translator.translate, [workload[0]], options)
     int8, float32, stages = peak("int8"), peak("float32"), {}
-    for name, (seconds, work) in pipeline.backend.stages().items():
+    for name, (seconds, work) in _native.stages().items():
         rate = float32 if name.endswith("attention") else int8
         stages[name] = seconds - before[name][0], (work - before[name][1]) / rate
     assert all(seconds > limit for seconds, limit in stages.values())

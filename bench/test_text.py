@@ -13,8 +13,8 @@ from bench.contenders import MODEL
 from bench.test_accuracy import run_command
 from lenbeam import Flag, Translator
 from lenbeam.decoding.budget import windows
-from lenbeam.decoding.honesty import is_honest
-from lenbeam.text.files import read_file
+from lenbeam.decoding.faithfulness import is_faithful
+from lenbeam.files import read_file
 
 
 def bleu(texts, references):
@@ -82,7 +82,7 @@ def test_isometric(translator, request):
     for found in (free, bound):
         met = [
             all(window.holds(t.text) for window in windows(source, None, True))
-            and (t.text == f.text or is_honest(t.text, f.text, source))
+            and (t.text == f.text or is_faithful(t.text, f.text, source))
             for t, f, source in zip(found, free, sources, strict=True)
         ]
         shares.append(statistics.mean(met))

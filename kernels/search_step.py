@@ -2,15 +2,17 @@
 
 One program for each row reads its logits once, a block at a time, with a running maximum, a running
 sum and a list of its best tokens. Then one program for each sentence takes the best of its rows'
-candidates in turn, and does what `Beam::advance` in csrc/engine/beam.h does.
+candidates in turn, and does what `Beam::advance` in csrc/search/beam.h does.
 """
+
+from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from lenbeam.backends.torch.state import BEAM_WORDS, WORD_OF, SearchState
+from lenbeam.kernels.layout import BEAM_WORDS, WORD_OF
 
 BLOCK = 4096
 
@@ -173,7 +175,8 @@ def advance_beams(
         tl.store(state + FAILED, failed)
 
 
-def search_step(logits: Tensor, slots: Tensor, state: SearchState) -> None:
+def search_step(logits: Tensor, slots: Tensor, state: Any) -> None:
+    """`state` is the torch back end's SearchState."""
     logits = state.aligned(logits, slots)
     beam, capacity = state.shape.beam, state.shape.target
     scores = logits.new_empty((len(logits), beam + 1), dtype=torch.float32)

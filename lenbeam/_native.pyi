@@ -5,13 +5,12 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from lenbeam.backends import rules
-
 _Array = NDArray[np.float32]
 _Bytes = NDArray[np.uint8]
 
 MAX_BEAM: int
 HEAD_MULTIPLE: int
+BUDGET_CHOICES: int
 
 def instruction_sets() -> dict[str, bool]: ...
 
@@ -27,12 +26,6 @@ class Epilogue(Enum):
     gelu = ...
     gelu_tanh = ...
     swish = ...
-
-class Failure(Enum):
-    none = ...
-    not_a_number = ...
-    out_of_memory = ...
-    cancelled = ...
 
 class Kernels:
     @staticmethod
@@ -116,59 +109,38 @@ class Stop(Enum):
     bound = ...
     best = ...
 
-class Rules:
-    def __init__(self, rules: rules.Rules, /) -> None: ...
-
-class Request:
-    def __init__(
-        self,
-        source: Sequence[int],
-        beam: int,
-        n_best: int,
-        banned: Sequence[int],
-        eos_bonus: _Array,
-        scale: _Array,
-        offset: _Array,
-        length_weight: float,
-        target_length: float,
-        start: int,
-        forced: Sequence[int],
-        rules: Rules,
-        budget: rules.Budget | None,
-        draws: rules.Draws | None,
-        /,
-    ) -> None: ...
-
-class Hypothesis:
-    tokens: list[int]
-    score: float
-    capped: bool
+_Hypothesis = tuple[list[int], float, bool]  # Its tokens, its score, and whether it is capped.
+# Its failure, predicted length, hypotheses, log-probabilities and attention.
+_Result = tuple[int, int, list[_Hypothesis], list[float], _Array | None]
 
 def beam_type() -> np.dtype[np.void]: ...
 def best_hypotheses(
     beam: NDArray[np.int32], links: NDArray[np.int32], n_best: int, /
-) -> list[Hypothesis]: ...
-
-class Result:
-    hypotheses: list[Hypothesis]
-    predicted_length: int
-    log_probabilities: list[float]
-    attention: _Array
-    failure: Failure
-
-class Step:
-    token: int
-    log_probability: float
+) -> list[_Hypothesis]: ...
+def completions() -> list[int]: ...
+def stages() -> dict[str, tuple[float, int]]: ...
 
 class Job:
-    def steps(self, sentence: int, first: int, /) -> list[Step]: ...
+    def steps(self, sentence: int, first: int, /) -> list[tuple[int, float]]: ...
     def over(self) -> bool: ...
-    def wait(self) -> list[Result]: ...
+    def wait(self) -> list[_Result]: ...
+    def report(self, ticket: int, /) -> None: ...
     def cancel(self) -> None: ...
+
+class Predictor: ...
 
 class Engine:
     def __init__(
-        self, kernels: Kernels, spec: Spec, precision: Precision, weights: Weights, threads: int, /
+        self,
+        kernels: Kernels,
+        spec: Spec,
+        precision: Precision,
+        weights: Weights,
+        threads: int,
+        cores: int,
+        /,
     ) -> None: ...
-    def submit(self, requests: Sequence[Request], /) -> Job: ...
-    def stages(self) -> dict[str, tuple[float, int]]: ...
+    def add_predictor(self, weights: Weights, /) -> Predictor: ...
+    def submit(
+        self, requests: Sequence[object], predictor: Predictor | None, urgent: bool, /
+    ) -> Job: ...

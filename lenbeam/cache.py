@@ -6,19 +6,21 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 import platformdirs
 import xxhash
 
 from lenbeam.errors import LenbeamError
-from lenbeam.text.files import replacing, write_file
+from lenbeam.files import replacing, write_file
 
 FOLDER_VARIABLE = "LENBEAM_CACHE"
 OWNER_FILE = "lenbeam-model"  # In each model's folder: the path of its first file.
 ABANDONED_SECONDS = 3600
 Value = TypeVar("Value")
+_SHARED: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
 def folder() -> Path:
@@ -68,6 +70,12 @@ def remember(
         make_room(paths)
         write_file(path, msgspec.json.encode([stamp([], current, encoded), msgspec.Raw(encoded)]))
     return value
+
+
+def shared(key: str, make: Callable[[], Value]) -> Value:
+    """What `make` gives, or what it gave for that key before, while anything still holds that."""
+    found: Value | None = _SHARED.get(key)
+    return _SHARED.setdefault(key, make()) if found is None else found
 
 
 def _owner(paths: Sequence[Path]) -> bytes:

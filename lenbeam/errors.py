@@ -13,6 +13,10 @@ class OptionError(LenbeamError):
     """An option is out of range, or does not go with another."""
 
 
+class UndecidedError(OptionError):
+    """The model leaves a choice of languages, and the caller has made none."""
+
+
 class SentenceError(LenbeamError):
     """The string at `index` of a call could not be translated."""
 

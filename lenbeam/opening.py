@@ -1,84 +1,201 @@
-"""Puts a model, or an ensemble of them, on a back end."""
+"""Puts a model, or an ensemble of them, on a back end, and makes a pipeline for each pair."""
 
-import math
-import os
+import functools
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from numbers import Real
+from dataclasses import replace
+from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from lenbeam import cache, machine
 from lenbeam.backends import Backend
 from lenbeam.backends.native import NativeBackend
+from lenbeam.backends.placement import Placement
 from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.checkpoint import Checkpoint, Habits, Task
+from lenbeam.checkpoints.checkpoint import Checkpoint, Pair, SearchDefaults, Task
 from lenbeam.checkpoints.languages import short_code
-from lenbeam.checkpoints.spec import Interface, ModelSpec
-from lenbeam.decoding.members import Member, Members
-from lenbeam.errors import ModelError, OptionError
-from lenbeam.length.counts import LengthCounts
+from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_predictor
+from lenbeam.checkpoints.spec import ModelSpec
+from lenbeam.checks import check_choice, check_path, check_positive, require_extra
+from lenbeam.decoding.pipeline import EnsembleMember, Pipeline
+from lenbeam.errors import ModelError, OptionError, UndecidedError
 from lenbeam.length.policies import DEFAULT_ALPHA
-from lenbeam.length.predictor import Predictor, load_predictor, shipped_predictor
 from lenbeam.length.spec import HeadSpec
-from lenbeam.options import check_choice
-from lenbeam.pipeline import Pipeline, is_text
-from lenbeam.placement import Placement, require_extra
-from lenbeam.text.codec import Codec
+from lenbeam.options import ENSEMBLES, is_text
 
 if TYPE_CHECKING:
-    from lenbeam.nn.protocol import Model
-
-ENSEMBLES = ("linear", "log-linear")
+    from lenbeam.nn.users_model import UsersModel
 
 
-@dataclass(frozen=True)
-class _Loaded:
-    """A model for one task, which is on no back end yet."""
+class _Fitted(NamedTuple):
+    """A model for one task."""
 
-    name: str
-    member: Member
+    checkpoint: "Checkpoint | UsersModel"
     task: Task
-    network: "Checkpoint | Model"
-    predictor: Predictor | None = None
-    habits: Habits | None = None
-    head: HeadSpec | None = None
-    alpha: float | None = None
-    counts: LengthCounts | None = None
-    paths: tuple[Path, ...] = ()
+    predictor: Predictor | None
+    head: HeadSpec | None
+    alpha: float | None  # None if it predicts no lengths.
 
 
-def load_pipeline(
-    model: object,
-    *,
-    source: str | None = None,
-    target: str | None = None,
-    prefix: str | None = None,
-    predictor: str | os.PathLike[str] | None = None,
-    weights: Sequence[float] | None = None,
-    ensemble: str = "linear",
-    **where: Any,
-) -> Pipeline:
-    """From the arguments of a Translator."""
-    placement, models = Placement(**where), model if isinstance(model, list | tuple) else [model]
-    if prefix is not None and not (isinstance(prefix, str) and is_text(prefix)):
-        raise OptionError(f"prefix must be text, not {prefix!r}")
-    check_choice("ensemble", ensemble, ENSEMBLES)
-    weights = _checked_weights(weights, len(models))
-    loaded = [
-        _load(each, (source, target, prefix), None if index else predictor)
-        for index, each in enumerate(models)
-    ]
-    for other in loaded[1:]:
-        _check_partners(loaded[0], other)
-    return _open(loaded, placement, weights, ensemble == "linear")
+class OpenModel:
+    def __init__(
+        self,
+        model: object,
+        pair: Pair,
+        placement: Placement,
+        prefix: str | None,
+        predictor: object,
+        weights: Sequence[float] | None,
+        ensemble: str,
+    ) -> None:
+        """From the arguments of a Translator. A Checkpoint and a Predictor do for their files."""
+        models = model if isinstance(model, list | tuple) else [model]
+        if prefix is not None and not is_text(prefix):
+            raise OptionError(f"prefix must be text, not {prefix!r}")
+        check_choice("ensemble", ensemble, ENSEMBLES)
+        self._mixture = _checked_weights(weights, len(models)), ensemble == "linear"
+        self._pair, self._prefix, self._ships = pair, prefix, predictor is not False
+        self._checkpoints = list(map(_load, models))
+        self._placement = self._place(placement)
+        self._pipelines: dict[tuple[Task, ...], Pipeline] = {}
+        self._asked: dict[Pair, Pipeline] = {}
+        try:
+            tasks = self._tasks(pair)
+        except UndecidedError:
+            tasks = ()
+        self._predictor_paths: list[Path] = []
+        self._predictor = self._load_predictor(predictor, tasks[0] if tasks else None)
+        if tasks:
+            self._asked[pair] = self._open(tasks)
+        elif self._placement.backend == "native":
+            self._native  # noqa: B018 (so that a damaged model is refused now)
+
+    def pairs(self) -> list[Pair]:
+        first, *others = [found for each in self._checkpoints if (found := each.pairs())] or [[]]
+        shared = set(first).intersection(*others)
+        return [pair for pair in first if pair in shared]
+
+    def pipeline(self, source: str | None, target: str | None) -> Pipeline:
+        """A language that is None is the one that it was opened with."""
+        own_source, own_target = self._pair
+        pair = own_source if source is None else source, own_target if target is None else target
+        if pair not in self._asked:
+            self._asked[pair] = self._open(self._tasks(pair))
+        return self._asked[pair]
+
+    def _load_predictor(self, given: object, task: Task | None) -> Predictor | None:
+        if given is None or given is False or isinstance(given, Predictor):
+            return given or None
+        if not isinstance(checkpoint := self._checkpoints[0], Checkpoint):
+            raise OptionError(
+                "a model of your own takes no predictor: give it a predict_length method"
+            )
+        self._predictor_paths = [check_path("predictor", given)]
+        return load_predictor(self._predictor_paths[0], checkpoint, task)
+
+    def _place(self, placement: Placement) -> Placement:
+        if len(self._checkpoints) > 1:
+            placement = placement.in_pytorch("an ensemble")
+        elif not isinstance(self._checkpoints[0], Checkpoint):
+            placement = placement.in_pytorch("a model of your own")
+        elif not isinstance(self._checkpoints[0].spec, ModelSpec):
+            placement = placement.in_pytorch("a recurrent model")
+        return replace(placement, backend=placement.backend_name())
+
+    def _tasks(self, pair: Pair) -> tuple[Task, ...]:
+        return tuple(each.task_for(*pair, self._prefix) for each in self._checkpoints)
+
+    def _fit(self, index: int, task: Task) -> _Fitted:
+        model, predictor = self._checkpoints[index], None
+        if not isinstance(model, Checkpoint):
+            return _Fitted(model, task, None, None, DEFAULT_ALPHA if model.predicts else None)
+        if index == 0 and self._predictor and self._predictor.facts.task == task:
+            predictor = self._predictor
+        elif self._ships:
+            predictor = shipped_predictor(model, task)
+        if predictor:
+            return _Fitted(model, task, predictor, predictor.facts.head, predictor.facts.alpha)
+        head = model.spec.length_head
+        return _Fitted(model, task, None, head, model.alpha if head else None)
+
+    def _open(self, tasks: tuple[Task, ...]) -> Pipeline:
+        if tasks in self._pipelines:
+            return self._pipelines[tasks]
+        fitted = [self._fit(*each) for each in enumerate(tasks)]
+        checkpoint, task, predictor, _, _ = fitted[0]
+        for other in fitted[1:]:
+            _check_partners(fitted[0], other)
+        defaults = checkpoint.search_defaults.get(task.prefix)
+        if defaults is None and task.prefix.lower().startswith("summar"):
+            defaults = SearchDefaults()
+        alphas = [each.alpha for each in fitted if each.alpha is not None]
+        paths = [path for each in self._checkpoints for path in each.paths]
+        facts = [(c.spec, p and p.digest()) for c, _, p, _, _ in fitted], self._mixture
+        model = cache.stamp(paths, facts, replace(self._placement, threads=None))
+        pipeline = Pipeline(
+            members=tuple(EnsembleMember(c.spec, c.codec(t)) for c, t, *_ in fitted),
+            backend=self._backend(fitted, model),
+            source_language=short_code(task.source or "en"),
+            target_language=short_code(task.target) if task.target else "",
+            search_defaults=defaults,
+            head=next((each.head for each in fitted if each.head), None),
+            alpha=statistics.fmean(alphas) if alphas else None,
+            counts=(predictor and predictor.facts.counts) or checkpoint.counts,
+            sketched=len(fitted) == 1 and bool(predictor and predictor.sketch),
+            paths=(*paths, *self._predictor_paths),
+            identity=cache.stamp([], model, tasks, alphas, machine.instruction_set()),
+        )
+        return self._pipelines.setdefault(tasks, pipeline)
+
+    @functools.cached_property
+    def _native(self) -> NativeBackend:
+        assert isinstance(self._checkpoints[0], Checkpoint)
+        precision = self._placement.precision or "int8"
+        return NativeBackend(self._checkpoints[0], precision, self._placement.threads)
+
+    def _backend(self, fitted: list[_Fitted], identity: str) -> Backend:
+        if self._placement.backend == "native":
+            return self._native.with_predictor(fitted[0].predictor)
+        from lenbeam.backends.torch.devices import open_in_pytorch, use_threads
+        from lenbeam.nn.architectures import load_model
+
+        def make() -> Backend:
+            models = [
+                load_model(each, predictor) if isinstance(each, Checkpoint) else each
+                for each, _, predictor, _, _ in fitted
+            ]
+            specs = [each.spec for each in self._checkpoints]
+            return open_in_pytorch(models, specs, *self._mixture, self._placement)
+
+        use_threads(self._placement.threads)
+        has_files = all(each.paths for each in self._checkpoints)
+        return cache.shared(identity, make) if has_files else make()
 
 
-def open_pipeline(
-    checkpoint: Checkpoint, task: Task, predictor: Predictor | None, placement: Placement
-) -> Pipeline:
-    return _open([_for_task(checkpoint, task, predictor)], placement, [1], is_linear=True)
+def gpu_kernels() -> str:
+    """Which are in use, or why none is."""
+    try:
+        require_extra("a GPU", "torch", "triton", extra="gpu")
+        from lenbeam.backends.torch.devices import find_device
+        from lenbeam.backends.torch.kernels import kernels_for
+
+        return kernels_for(find_device("cuda")).name
+    except OptionError as error:
+        built = "were" if find_spec("lenbeam._cuda") else "were not"
+        return f"none in use ({error}); the CUDA kernels {built} built"
+
+
+def _load(model: object) -> "Checkpoint | UsersModel":
+    if isinstance(model, Checkpoint):
+        return model
+    if isinstance(model, str | PathLike):
+        return load_checkpoint(model)
+    require_extra("a model that is neither a name nor a folder", "torch")
+    from lenbeam.nn.users_model import UsersModel
+
+    return UsersModel(model)
 
 
 def _checked_weights(given: Sequence[float] | None, count: int) -> list[float]:
@@ -88,126 +205,23 @@ def _checked_weights(given: Sequence[float] | None, count: int) -> list[float]:
         return [1.0] * count
     if not hasattr(given, "__len__") or len(given) != count:
         raise OptionError(f"there must be one weight for each model, so {count}, not {given!r}")
-    if not all(isinstance(each, Real) and 0 < float(each) < math.inf for each in given):
-        raise OptionError(f"the weights must be numbers above 0, not {given!r}")
-    return [float(each) / max(given) for each in given]
+    weights = [check_positive("each of the weights", each) for each in given]
+    return [each / max(weights) for each in weights]
 
 
-def _load(
-    model: object,
-    asked: tuple[str | None, str | None, str | None],
-    predictor: str | os.PathLike[str] | None,
-) -> _Loaded:
-    if isinstance(model, str | os.PathLike):
-        checkpoint = load_checkpoint(model)
-        task = checkpoint.task_for(*asked)
-        if predictor is None:
-            return _for_task(checkpoint, task, shipped_predictor(checkpoint, task))
-        fitted = load_predictor(Path(predictor).expanduser(), checkpoint, task)
-        return _for_task(checkpoint, task, fitted)
-    require_extra("a model that is neither a name nor a folder", "torch")
-    from lenbeam.nn.users_model import UsersModel
-
-    if predictor is not None:
-        raise OptionError("a model of your own takes no predictor: give it a predict_length method")
-    own, task = UsersModel(model), Task(asked[0], asked[1], asked[2] or "")
-    member = Member(own.spec, Codec(own.tokenizer, own.spec.eos, task.prefix))
-    return _Loaded(own.name, member, task, own, alpha=DEFAULT_ALPHA if own.predicts else None)
-
-
-def _for_task(checkpoint: Checkpoint, task: Task, predictor: Predictor | None) -> _Loaded:
-    head, alpha, counts = checkpoint.spec.length_head, checkpoint.alpha, checkpoint.counts
-    if predictor:
-        facts = predictor.facts
-        head, alpha, counts = facts.head, facts.alpha, facts.counts or counts
-    habits = checkpoint.habits.get(task.prefix)
-    if habits is None and task.prefix.lower().startswith("summar"):
-        habits = Habits()
-    member = Member(checkpoint.spec, checkpoint.codec(task))
-    lengths = head, alpha if head else None, counts
-    return _Loaded(
-        checkpoint.name, member, task, checkpoint, predictor, habits, *lengths, checkpoint.paths
-    )
-
-
-def _check_partners(first: _Loaded, other: _Loaded) -> None:
-    def target_side(spec: Interface, codec: Codec) -> object:
+def _check_partners(first: _Fitted, other: _Fitted) -> None:
+    def target_side(each: _Fitted) -> object:
+        spec, codec = each.checkpoint.spec, each.checkpoint.codec(each.task)
         tokens = spec.vocabulary, spec.start, spec.eos, codec.frame.start, codec.frame.forced
         return tokens, codec.tokenizer.vocabularies()[1]
 
-    if not other.member.spec.translates():
-        raise ModelError(f"{other.name} was trained as length-only, so it cannot translate")
-    if target_side(*first.member) != target_side(*other.member):
+    one, another = first.checkpoint.name, other.checkpoint.name
+    if not other.checkpoint.spec.translates():
+        raise ModelError(f"{another} was trained as length-only, so it cannot translate")
+    if target_side(first) != target_side(other):
         raise ModelError(
-            f"{first.name} and {other.name} have different target vocabularies or special tokens, "
+            f"{one} and {another} have different target vocabularies or special tokens, "
             "and the members of an ensemble must share them"
         )
     if len({first.task.target, other.task.target} - {None}) > 1:
-        raise ModelError(f"{first.name} translates {first.task}, and {other.name} {other.task}")
-
-
-def _open(
-    loaded: list[_Loaded], placement: Placement, weights: list[float], is_linear: bool
-) -> Pipeline:
-    first, members = loaded[0], Members(tuple(each.member for each in loaded))
-    if len(loaded) > 1:
-        placement = placement.in_pytorch("an ensemble")
-    elif not isinstance(first.network, Checkpoint):
-        placement = placement.in_pytorch("a model of your own")
-    elif not isinstance(first.network.spec, ModelSpec):
-        placement = placement.in_pytorch("a recurrent model")
-    placement = replace(placement, backend=placement.backend_name())
-    backend: Backend
-    if placement.backend == "native":
-        assert isinstance(first.network, Checkpoint)
-        threads = placement.threads or machine.usable_cores()
-        backend = NativeBackend(
-            first.network, first.predictor, placement.precision or "int8", threads
-        )
-    else:
-        backend = _open_in_pytorch(loaded, members.spec, placement, weights, is_linear)
-    alphas = [each.alpha for each in loaded if each.alpha is not None]
-    facts = [(e.member.spec, e.task, e.predictor and e.predictor.facts, e.alpha) for e in loaded]
-    settings = weights, is_linear, replace(placement, threads=None), machine.instruction_set()
-    return Pipeline(
-        members,
-        backend,
-        short_code(first.task.source or "en"),
-        first.habits,
-        next((each.head for each in loaded if each.head), None),
-        statistics.fmean(alphas) if alphas else None,
-        cache.stamp([path for each in loaded for path in each.paths], facts, *settings),
-        first.counts,
-        len(loaded) == 1 and bool(first.predictor and first.predictor.sketch),
-        short_code(first.task.target) if first.task.target else "",
-    )
-
-
-def _open_in_pytorch(
-    loaded: list[_Loaded],
-    spec: Interface,
-    placement: Placement,
-    weights: list[float],
-    is_linear: bool,
-) -> Backend:
-    import torch
-
-    from lenbeam.backends.reference import ReferenceBackend
-    from lenbeam.backends.torch.devices import find_device, open_torch
-    from lenbeam.nn.architectures import load_model
-    from lenbeam.nn.ensemble import Ensemble
-
-    device = find_device(placement.device)
-    if placement.threads is not None:
-        torch.set_num_threads(placement.threads)
-    models = [
-        load_model(e.network, e.predictor) if isinstance(e.network, Checkpoint) else e.network
-        for e in loaded
-    ]
-    model, specs = models[0], [each.member.spec for each in loaded]
-    if len(models) > 1:
-        model = Ensemble(models, [each.source_tokens() for each in specs], weights, is_linear)
-        spec = replace(spec, max_source=sum(each.max_source for each in specs))
-    if placement.backend == "reference":
-        return ReferenceBackend(model, spec.start, spec.eos)
-    return open_torch(model, spec, device, placement.precision)
+        raise ModelError(f"{one} translates {first.task}, and {another} {other.task}")

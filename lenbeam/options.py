@@ -1,51 +1,65 @@
-"""The options of a search, checked once."""
+"""The options of a call. docs/python.md says what each means."""
 
-import math
-from collections.abc import Collection, Mapping
+import itertools
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
-from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM
-from lenbeam.backends.rules import Draws, Rules
+from lenbeam.checks import check_choice, check_count, check_number, check_path, check_positive
 from lenbeam.errors import OptionError
-from lenbeam.length.policies import Policy
 
 PRESETS = ("exact", "fast")
-# The shortcuts of the fast preset. See Rules.
-MARGIN, MERGE, RESCORED = 1.2, 2, 48
+ENSEMBLES = ("linear", "log-linear")
 MAX_THREADS = 1024
 MAX_SAMPLES = 100_000
 MAX_CHARS = 1_000_000_000
 
-
-def check_count(
-    name: str, value: object, highest: int, limit: str = "", *, lowest: int = 1
-) -> None:
-    """Raises OptionError unless `value` is a whole number from `lowest` to `highest`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not lowest <= int(value) <= highest
-    ):
-        raise OptionError(
-            f"{name} must be a whole number from {lowest} to {highest}{limit}, not {value!r}"
-        )
+Lengths = NDArray[np.float64]
 
 
-def check_threads(threads: int | None) -> None:
-    if threads is not None:
-        check_count("threads", threads, MAX_THREADS)
+class Tables(NamedTuple):
+    """Entry i is for a length of i + 1, and the last is for the length cap."""
+
+    eos_bonus: NDArray[np.float32]
+    scale: NDArray[np.float32]
+    offset: NDArray[np.float32]
+    length_weight: float
 
 
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+class Policy:
+    """The base of the length policies. lenbeam/length/policies.py says what their tables do."""
 
+    def for_source(self, size: int) -> "Policy":
+        """For a source of so many tokens, with EOS and without a task's prefix."""
+        return self
 
-def default_cap(source_length: int) -> int:
-    return 3 * source_length + 10
+    def length_weight(self) -> float:
+        return 0.0
+
+    def eos_bonus(self, lengths: Lengths) -> Lengths | float:
+        return 0.0
+
+    def scale(self, lengths: Lengths) -> Lengths | float:
+        return 1.0
+
+    def offset(self, lengths: Lengths) -> Lengths | float:
+        return 0.0
+
+    def tables(self, cap: int, *, min_length: int = 1) -> Tables:
+        lengths = np.arange(1.0, cap + 1)
+        rows = np.empty((3, cap), np.float32)
+        rows[0] = self.eos_bonus(lengths)
+        rows[0, : min_length - 1] = -np.inf
+        rows[1] = self.scale(lengths)
+        rows[2] = self.offset(lengths)
+        return Tables(rows[0], rows[1], rows[2], self.length_weight())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,65 +79,110 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.temperature, Real) or not 1e-30 < float(self.temperature) < math.inf:
-            raise OptionError(f"temperature must be a number above 0, not {self.temperature!r}")
-        if not isinstance(self.top_p, Real) or not 0 < float(self.top_p) <= 1:
-            raise OptionError(f"top_p must be a number above 0 and at most 1, not {self.top_p!r}")
+        check_positive("temperature", self.temperature)
+        check_positive("top_p", self.top_p, 1)
         if self.top_k is not None:
             check_count("top_k", self.top_k, 1 << 30)
         if self.seed is not None:
             check_count("seed", self.seed, (1 << 64) - 1, lowest=0)
 
-    def draws(self, source: list[int], number: int, cap: int) -> Draws:
-        """For that sample of that source."""
-        random = np.random.default_rng(None if self.seed is None else [self.seed, number, *source])
-        return Draws(self.temperature, self.top_k or 0, self.top_p, random.random(cap, np.float32))
+
+class Input(NamedTuple):
+    """A string to translate, and its own values of the options that have one for each."""
+
+    text: str
+    length: float | None = None
+    max_chars: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchOptions:
-    policy: Policy
+class Options:
+    """Checked as far as they can be without a model. Lengths are in tokens, with EOS."""
+
+    source: str | None = None
+    target: str | None = None
     beam: int = 4
+    length: str | Policy = "auto"
+    target_lengths: float | Iterable[float] | None = None
     n_best: int = 1
-    min_length: int = 1
+    min_length: int | None = None
     max_length: int | None = None
     allow_unknown: bool = False
-    split: bool = False
-    isometric: bool = False
-    no_repeat_ngram: int = 0
+    split: bool = True
     preset: str = "exact"
-    sketched: bool = False  # Whether the model has a sketch.
+    max_chars: int | Iterable[int | None] | None = None
+    isometric: bool = False
     sampling: Sampling | None = None
     attention: bool = False
-    dictionary: Mapping[str, str] | None = None  # With one, even empty, unknown words are replaced.
+    replace_unknown: bool | str | os.PathLike[str] | Mapping[str, str] = False
 
-    def check(self, max_target: int) -> None:
-        """Raises OptionError unless they suit a model that writes up to `max_target` tokens."""
-        check_count("beam", self.beam, MAX_BEAM)
+    def __post_init__(self) -> None:
+        def count(name: str, highest: int, limit: str = "") -> None:
+            # As a plain int, since arithmetic on NumPy's narrow ones overflows.
+            vars(self)[name] = check_count(name, getattr(self, name), highest, limit)
+
+        for name in ("source", "target"):
+            if not isinstance(code := getattr(self, name), str | None):
+                raise OptionError(f"{name} must be one language code, not {code!r:.60}")
+        count("beam", MAX_BEAM)
         check_choice("preset", self.preset, PRESETS)
         if self.sampling is None:
-            check_count("n_best", self.n_best, self.beam, " (the beam)")
+            count("n_best", self.beam, " (the beam)")
         elif isinstance(self.sampling, Sampling):
-            check_count("n_best", self.n_best, MAX_SAMPLES)
+            count("n_best", MAX_SAMPLES)
         else:
             raise OptionError(f"sampling must be a lenbeam.Sampling, not {self.sampling!r}")
         if self.max_length is not None:
-            check_count("max_length", self.max_length, max_target, " (the model's limit)")
-        check_count(
-            "min_length", self.min_length, self.max_length or max_target, " (the maximum length)"
-        )
+            count("max_length", 1 << 20)
+        if self.min_length is not None:
+            count("min_length", self.max_length or 1 << 20, " (the maximum length)")
+        vars(self)["replace_unknown"] = _checked_words(self.replace_unknown)
 
-    def rules(self) -> Rules:
-        if self.preset == "exact" or self.sampling:
-            return Rules(no_repeat_ngram=self.no_repeat_ngram)
-        return Rules(
-            no_repeat_ngram=self.no_repeat_ngram,
-            # A list of translations needs the hypotheses that pruning would drop.
-            margin=MARGIN if self.n_best <= 1 else 0,
-            merge=MERGE,
-            rescored=max(RESCORED, 2 * self.beam) if self.sketched else 0,
-        )
+    def inputs(self, texts: Iterable[str]) -> Iterator[Input]:
+        """It reads `texts`, and the values for each, only as far as it is read itself."""
+        check_texts(texts)
+        lengths, limits = (self._each(name, texts) for name in ("target_lengths", "max_chars"))
 
-    def cap(self, source_length: int, max_target: int) -> int:
-        """The most tokens that a hypothesis may have."""
-        return self.max_length or min(max(default_cap(source_length), self.min_length), max_target)
+        def read() -> Iterator[Input]:
+            for text in texts:
+                length, limit = next(lengths), next(limits)
+                if self.target_lengths is not None:
+                    length = check_number("target_lengths, as numbers of tokens,", length, 0, 10**6)
+                if limit is not None:
+                    limit = check_count("max_chars", limit, MAX_CHARS, lowest=0)
+                yield Input(text, length, limit)
+
+        return read()
+
+    def _each(self, name: str, texts: Iterable[str]) -> Iterator[Any]:
+        def refuse(count: str, found: object) -> Any:
+            raise OptionError(f"{name} must have a value for each of {count} strings, not {found}")
+
+        if not isinstance(given := getattr(self, name), Iterable) or not getattr(given, "ndim", 1):
+            return itertools.repeat(given)
+        if isinstance(texts, Sized):
+            given = values = list(given)
+            if len(values) != len(texts):
+                refuse(str(len(texts)), len(values))
+        return itertools.chain(given, iter(lambda: refuse("the", "fewer"), None))
+
+
+def check_texts(texts: object) -> None:
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise OptionError(f"texts must be a list of strings, not one {type(texts).__name__}")
+
+
+def is_text(string: object) -> bool:
+    return isinstance(string, str) and not re.search(r"[\ud800-\udfff]", string)
+
+
+def _checked_words(given: object) -> object:
+    if isinstance(given, bool | np.bool_):
+        return bool(given)
+    if isinstance(given, str | os.PathLike):
+        return check_path("replace_unknown", given)
+    if isinstance(given, Mapping) and all(isinstance(x, str) for x in (*given, *given.values())):
+        return {unicodedata.normalize("NFC", word): entry for word, entry in given.items()}
+    raise OptionError(
+        f"replace_unknown must be a bool, a dictionary of words or its file, not {given!r:.60}"
+    )

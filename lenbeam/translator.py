@@ -1,44 +1,59 @@
 """The front door."""
 
+import functools
 import inspect
+import itertools
 import os
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from numbers import Real
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
-from lenbeam.decoding.rounds import Run
-from lenbeam.errors import OptionError
-from lenbeam.jobs.futures import in_background
-from lenbeam.length.policies import Policy
-from lenbeam.length.spec import LONGEST_LENGTH
-from lenbeam.opening import load_pipeline
-from lenbeam.options import MAX_CHARS, Sampling, check_count
-from lenbeam.pipeline import Order
+from lenbeam.backends.placement import Placement
+from lenbeam.decoding import strings
+from lenbeam.decoding.futures import in_background
+from lenbeam.decoding.runs import Run, Stream
+from lenbeam.decoding.settings import Settings
+from lenbeam.errors import ModelError, OptionError, SentenceError
+from lenbeam.length.policies import NO_PREDICTOR
+from lenbeam.opening import OpenModel
+from lenbeam.options import Input, Options, check_texts
 from lenbeam.results import Score, Translation
-from lenbeam.text.dictionary import read_dictionary
+
+Keywords = ParamSpec("Keywords")
+Answer = TypeVar("Answer")
+
+
+def _keywords_of(
+    kind: Callable[Keywords, object],
+) -> Callable[[Callable[..., Answer]], Callable[Concatenate[Any, Iterable[str], Keywords], Answer]]:
+    """Shows a method's `**options` to help() and to type checkers as the fields of `kind`."""
+
+    def describe(method: Any) -> Any:
+        own = inspect.signature(method)
+        *first, _ = own.parameters.values()
+        keywords = inspect.signature(kind).parameters.values()
+        method.__signature__ = own.replace(parameters=[*first, *keywords])
+        return method
+
+    return describe
 
 
 class Translator:
-    """A model, loaded for one task. Any number of threads may share it.
+    """A loaded model. Any number of threads may share it. docs/python.md has every argument.
 
     Args:
         model: A name on the Hugging Face hub, a folder, or a PyTorch model of your own. A list of
             them makes an ensemble.
-        source: The source language's code. Needed only if `target` leaves a choice.
-        target: The target language's code, such as "de".
-        prefix: A task prefix of your own, in place of the one for `source` and `target`.
+        source, target: Language codes such as "de", for the calls that name none.
+        prefix: A task prefix of your own, in place of the languages.
         device: "cpu", "cuda" or "cuda:N".
-        precision: On a CPU, "int8" (the default) or "float32". On a GPU, "bfloat16" (the default),
-            "float16" or "float32".
-        threads: By default, the cores that this process may use.
+        precision: On a CPU, "int8" (the default) or "float32".
+        threads: The most cores that it uses. By default, all that this process may.
         backend: "auto" picks "native" on a CPU and "torch" on a GPU. "reference" is slow.
-        predictor: A file from `lenbeam fit-length`. By default the model's own length head, or the
-            predictor that lenbeam ships for this model and language pair, if there is one.
-        weights: One for each member of an ensemble. By default they are equal.
-        ensemble: "linear" mixes the members' probabilities, and "log-linear" their logarithms.
+        predictor: A file from `lenbeam fit-length`, or False for none. By default, the one that
+            lenbeam ships for the model and the pair, if there is one.
+        weights, ensemble: How an ensemble mixes its members.
 
     Raises:
         ModelError: The model or the predictor is missing, damaged or unsupported.
@@ -56,87 +71,46 @@ class Translator:
         precision: str | None = None,
         threads: int | None = None,
         backend: str = "auto",
-        predictor: str | os.PathLike[str] | None = None,
+        predictor: str | os.PathLike[str] | Literal[False] | None = None,
         weights: Sequence[float] | None = None,
         ensemble: str = "linear",
     ) -> None:
-        self._pipeline = load_pipeline(
-            model,
-            source=source,
-            target=target,
-            prefix=prefix,
-            predictor=predictor,
-            weights=weights,
-            ensemble=ensemble,
-            device=device,
-            backend=backend,
-            precision=precision,
-            threads=threads,
+        given = {name: value for name, value in locals().items() if name != "self"}
+        Options(source=source, target=target)  # It checks them.
+        where: Any = {name: given[name] for name in ("device", "backend", "precision", "threads")}
+        self._model: OpenModel | None = OpenModel(
+            model, (source, target), Placement(**where), prefix, predictor, weights, ensemble
         )
+        self._arguments: dict[str, Any] = given | {
+            name: _absolute(given[name]) for name in ("model", "predictor")
+        }
 
-    def translate(
-        self,
-        texts: Iterable[str],
-        *,
-        beam: int = 4,
-        length: str | Policy = "auto",
-        target_lengths: Iterable[float] | None = None,
-        n_best: int = 1,
-        min_length: int | None = None,
-        max_length: int | None = None,
-        allow_unknown: bool = False,
-        split: bool = True,
-        preset: str = "exact",
-        max_chars: int | Iterable[int | None] | None = None,
-        isometric: bool = False,
-        sampling: Sampling | None = None,
-        attention: bool = False,
-        replace_unknown: bool | str | os.PathLike[str] | Mapping[str, str] = False,
-    ) -> list[Translation]:
-        """Translates each string. All lengths are in tokens, with EOS.
+    @property
+    def pairs(self) -> list[tuple[str | None, str | None]]:
+        """Each source and target that the model declares. None stands for one that it does not."""
+        return self._opened().pairs()
 
-        Args:
-            texts: Any number of strings. The engine makes its own batches.
-            beam: From 1 to 64.
-            length: A policy from `lenbeam.length`, or its name. "auto" is "predicted" when there
-                is a predictor or there are `target_lengths`, and "norm" otherwise.
-            target_lengths: For "predicted", your own lengths in place of the predictor's.
-            n_best: How many translations to keep, up to `beam`.
-            min_length: EOS is banned before this length.
-            max_length: By default 3 J + 10, for a source of J tokens. A summariser brings its
-                own defaults for this and for `min_length`.
-            allow_unknown: Whether the model may write its unknown token.
-            split: Whether to translate sentence by sentence, protect markup and placeholders, and
-                search again for a suspect result. If not, a string goes to the model as it is.
-            preset: "fast" drops unlikely hypotheses and tokens, and may choose other words.
-            max_chars: The most characters, with spaces, for every translation or for each.
-            isometric: Whether each must be within 10% of its source's characters, without spaces.
-            sampling: Draws `n_best` samples, in place of the search.
-            attention: Whether each translation comes with its attention.
-            replace_unknown: For a vocabulary of words. True copies the source word that had the
-                most attention. A dictionary, or its file, looks that word up first.
+    @_keywords_of(Options)
+    def translate(self, texts: Iterable[str], **options: Any) -> list[Translation]:
+        """Translates each string. Pass all that you have: the engine makes its own batches.
 
         Raises:
-            OptionError: An option is out of range.
+            OptionError: An option is out of range, or the model lacks the pair.
             SentenceError: A string is too long for the model, or its logits are NaN.
         """
-        return self._start(
-            texts,
-            beam=beam,
-            length=length,
-            target_lengths=target_lengths,
-            n_best=n_best,
-            min_length=min_length,
-            max_length=max_length,
-            allow_unknown=allow_unknown,
-            split=split,
-            preset=preset,
-            max_chars=max_chars,
-            isometric=isometric,
-            sampling=sampling,
-            attention=attention,
-            replace_unknown=replace_unknown,
-        ).finish()
+        return translation_run(settings_of(self, **options), texts).finish()
+
+    @_keywords_of(Options)
+    def stream(self, texts: Iterable[str], **options: Any) -> Iterator[Translation]:
+        """The same, but lazily and in bounded memory. Another thread reads `texts`, a little ahead.
+
+        An error in a string, or in reading it, is raised after the translations before it.
+        """
+        settings = _for_decoding(settings_of(self, **options))
+        check = functools.partial(strings.check_input, settings)
+        inputs = map(check, itertools.count(), settings.options.inputs(texts))
+        decode = functools.partial(strings.translate, settings)
+        return Stream(settings.pipeline.backend, decode, inputs).results()
 
     @overload
     def submit(self, texts: str, **options: Any) -> Future[Translation]: ...
@@ -146,98 +120,95 @@ class Translator:
         """Starts on one string or a list of them, with the options of `translate`, and returns.
 
         The future can be cancelled until it is done. It holds any SentenceError.
-
-        Raises:
-            OptionError: An option is out of range.
         """
-        single = isinstance(texts, str)
-        call = inspect.signature(self.translate).bind([texts] if single else texts, **options)
-        call.apply_defaults()
-        return in_background(lambda: self._start(**call.arguments), single=single)
+        settings = settings_of(self, **options)
+        try:
+            run = translation_run(settings, [texts] if isinstance(texts, str) else texts)
+        except SentenceError as error:
+            failed: Future[Any] = Future()
+            failed.set_exception(error)
+            return failed
+        return in_background(run, single=isinstance(texts, str))
 
-    def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[Score]:
-        """The log-probability of each target, given its source. Both go to the model as they are.
-
-        Raises:
-            OptionError: There are not as many targets as sources.
-            SentenceError: A string is too long for the model.
-        """
-        sources, targets = _checked_texts(sources), _checked_texts(targets)
-        if len(sources) != len(targets):
-            raise OptionError(f"there are {len(sources):,} sources and {len(targets):,} targets")
-        return self._pipeline.score(sources, targets)
-
-    def predict_length(self, texts: Iterable[str]) -> list[int]:
-        """The length of each string's translation in tokens, with EOS. It is 0 for a blank one.
-
-        This runs the encoder alone.
-
-        Raises:
-            OptionError: There is no predictor.
-            SentenceError: A string is too long for the model.
-        """
-        return self._pipeline.predict_length(_checked_texts(texts), split=True)
-
-    def _start(
+    def score(
         self,
-        texts: Iterable[str],
+        sources: Iterable[str],
+        targets: Iterable[str],
         *,
-        target_lengths: Iterable[float] | None,
-        max_chars: int | Iterable[int | None] | None,
-        replace_unknown: object,
-        **others: Any,
-    ) -> Run[Translation]:
-        texts = _checked_texts(texts)
-        options = self._pipeline.options(
-            lengths_given=target_lengths is not None,
-            dictionary=_dictionary(replace_unknown),
-            **others,
-        )
-        lengths = _checked_lengths(target_lengths, len(texts))
-        limits = _checked_limits(max_chars, len(texts))
-        return self._pipeline.start(map(Order, texts, lengths, limits), options)
+        source: str | None = None,
+        target: str | None = None,
+    ) -> list[Score]:
+        """The log-probability of each target, given its source. Neither is split or changed."""
+        settings = _for_decoding(settings_of(self, source=source, target=target, split=False))
+        check_texts(targets)
+        inputs, texts = _checked(settings, sources), list(targets)
+        for index, text in enumerate(texts):
+            strings.check_text(index, text, split=False)
+        if len(inputs) != len(texts):
+            raise OptionError(f"there are {len(inputs):,} sources and {len(texts):,} targets")
+        decode = functools.partial(strings.score, settings.pipeline, texts)
+        return Run(settings.pipeline.backend, decode, inputs).finish()
+
+    def predict_length(
+        self, texts: Iterable[str], *, source: str | None = None, target: str | None = None
+    ) -> list[int]:
+        """Each translation's length in tokens, with EOS, from the encoder alone. 0 for a blank."""
+        return predict_lengths(settings_of(self, source=source, target=target), texts)
+
+    def close(self) -> None:
+        """Takes no more calls. The model's memory is freed once those under way have ended."""
+        self._model, self._arguments = None, {}
+
+    def __enter__(self) -> Self:
+        self._opened()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as in another process, opens the model again."""
+        self._opened()
+        return functools.partial(type(self), **self._arguments), ()
+
+    def _opened(self) -> OpenModel:
+        if (model := self._model) is None:
+            raise OptionError("this Translator is closed: open a new one")
+        return model
 
 
-def _checked_texts(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise OptionError(f"texts must be a list of strings, not one {type(texts).__name__}")
-    return list(texts)
+def settings_of(translator: Translator, **given: Any) -> Settings:
+    """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
+    options = Options(**given)
+    return Settings(translator._opened().pipeline(options.source, options.target), options)
 
 
-def _dictionary(given: object) -> Mapping[str, str] | None:
-    if isinstance(given, bool):
-        return {} if given else None
-    if isinstance(given, str | os.PathLike):
-        return read_dictionary(Path(given).expanduser())
-    if isinstance(given, Mapping) and all(isinstance(x, str) for x in (*given, *given.values())):
-        return {unicodedata.normalize("NFC", word): entry for word, entry in given.items()}
-    raise OptionError(
-        f"replace_unknown must be a bool, a dictionary of words or its file, not {given!r:.60}"
-    )
+def translation_run(settings: Settings, texts: Iterable[str]) -> Run[Translation]:
+    decode = functools.partial(strings.translate, _for_decoding(settings))
+    return Run(settings.pipeline.backend, decode, _checked(settings, texts))
 
 
-def _checked_lengths(given: Iterable[float] | None, count: int) -> list[float | None]:
-    if given is None:
-        return [None] * count
-    lengths = list(given) if isinstance(given, Iterable) else None
-    if lengths is None or len(lengths) != count:
-        found = repr(given) if lengths is None else len(lengths)
-        raise OptionError(
-            f"target_lengths must have a length for each of {count} strings, not {found}"
-        )
-    for length in lengths:
-        if not isinstance(length, Real) or not 0 <= length <= LONGEST_LENGTH:
-            raise OptionError(f"target_lengths must hold numbers of tokens, not {length!r}")
-    return [float(length) for length in lengths]
+def predict_lengths(settings: Settings, texts: Iterable[str]) -> list[int]:
+    if settings.pipeline.alpha is None:
+        raise OptionError(NO_PREDICTOR)
+    decode = functools.partial(strings.predict_length, settings)
+    return Run(settings.pipeline.backend, decode, _checked(settings, texts)).finish()
 
 
-def _checked_limits(given: int | Iterable[int | None] | None, count: int) -> list[int | None]:
-    limits = list(given) if isinstance(given, Iterable) else [given] * count
-    if len(limits) != count:
-        raise OptionError(
-            f"max_chars must be one number or one for each of {count} strings, not {given!r:.60}"
-        )
-    for limit in limits:
-        if limit is not None:
-            check_count("max_chars", limit, MAX_CHARS, lowest=0)
-    return limits
+def _for_decoding(settings: Settings) -> Settings:
+    if not settings.pipeline.spec.translates():
+        raise ModelError("this model was trained as length-only, so it cannot translate")
+    return settings
+
+
+def _checked(settings: Settings, texts: Iterable[str]) -> list[Input]:
+    check_texts(texts)
+    inputs = settings.options.inputs(list(texts))
+    return [strings.check_input(settings, *each) for each in enumerate(inputs)]
+
+
+def _absolute(given: object) -> object:
+    if isinstance(given, list | tuple):
+        return list(map(_absolute, given))
+    is_path = isinstance(given, str | os.PathLike) and Path(given).exists()
+    return Path(given).absolute() if is_path else given  # type: ignore[arg-type]

@@ -8,20 +8,21 @@ import numpy as np
 import pytest
 import torch
 
-from lenbeam.backends import Request
 from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.reference import ReferenceBackend
+from lenbeam.backends.requests import Bans, SearchRequest
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.checkpoints.checkpoint import Network, Task
+from lenbeam.checkpoints.predictor import Facts, Predictor, Sketch
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length import Norm
-from lenbeam.length.predictor import Facts, Predictor, Sketch
 from lenbeam.length.spec import HeadSpec
 from lenbeam.nn.architectures import load_model
 
 SAMPLE = Path(__file__).parents[1] / "examples" / "sample.en"
 SENTENCES = [line for line in SAMPLE.read_text().split("\n") if line]
 PAD, EOS, UNKNOWN = range(3)
+BANS = Bans((PAD, UNKNOWN))
 
 # No size is a multiple of a vector or a tile, unless it is there to reach a special path.
 T5_LIKE = ModelSpec(
@@ -112,15 +113,15 @@ def open_backend(name, spec, weights, predictor=None, threads=2):
 
     network = Network("", spec, read)
     if name == "reference":
-        return ReferenceBackend(load_model(network, predictor), spec.start, spec.eos)
+        return ReferenceBackend(load_model(network, predictor), spec.eos)
     if name == "torch":
         return open_torch(load_model(network, predictor), spec, torch.device("cpu"), None)
-    return NativeBackend(network, predictor, name, threads)
+    return NativeBackend(network, name, threads).with_predictor(predictor)
 
 
 def request(source, *, beam=4, n_best=1, cap=12, policy=None, min_length=1, length=None):
     tables = (policy or Norm()).tables(cap, min_length=min_length)
-    return Request(list(source), beam, n_best, (PAD, UNKNOWN), tables, length)
+    return SearchRequest(list(source), PAD, tables, beam, n_best, length, bans=BANS)
 
 
 def random_sources(spec, sizes, seed=0):
@@ -137,11 +138,9 @@ def assert_same_results(found, wanted):
         ]
         scores = [h.score for h in right.hypotheses]
         assert [h.score for h in ours.hypotheses] == pytest.approx(scores, abs=1e-4, rel=1e-5)
-        for one, other in zip(ours.hypotheses, right.hypotheses, strict=True):
-            if other.attention is not None:
-                assert one.attention == pytest.approx(other.attention, abs=1e-5)
-            if one.log_probabilities:
-                assert one.log_probabilities == pytest.approx(other.log_probabilities, abs=1e-4)
+        assert ours.log_probabilities == pytest.approx(right.log_probabilities, abs=1e-4)
+        if right.attention is not None:
+            assert ours.attention == pytest.approx(right.attention, abs=1e-5)
 
 
 @torch.inference_mode()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lenbeam import SentenceError
-from lenbeam.backends.rules import Budget, Rules
+from lenbeam.backends.requests import Bans, Budget, Prefix
 from lenbeam.length import GNMT, NoPenalty, Predicted
 from tests import models
 from tests.models import EOS, SPECS, open_backend, random_sources, random_weights, request
@@ -25,8 +25,8 @@ def varied_requests(spec):
         replace(
             request(short, n_best=4, cap=20),
             start=7,
-            forced=(9, 11),
-            rules=Rules(no_repeat_ngram=2),
+            prefix=Prefix((9, 11)),
+            bans=models.BANS._replace(no_repeat_ngram=2),
         ),
     ]
 
@@ -113,7 +113,7 @@ def test_nan_fails_its_own_sentence_and_leaves_the_engine_whole(backend, name):
     weights = random_weights(spec.weight_shapes())
     weights["embedding.weight"][100] = np.nan
     engine = open_backend(backend, spec, weights)
-    good, bad = (replace(request([5, token, EOS]), banned=(100,)) for token in (6, 100))
+    good, bad = (replace(request([5, token, EOS]), bans=Bans((100,))) for token in (6, 100))
     before = engine.submit([good]).wait()
     with pytest.raises(SentenceError, match="NaN") as caught:
         engine.submit([good, bad, good]).wait()

@@ -174,7 +174,7 @@ def test_each_language_of_m2m_100_finds_its_own_in_nllb():
 )
 def test_languages_that_do_not_suit(family, name, languages, message):
     with pytest.raises(OptionError, match=message):
-        Translator(family(name), **languages)
+        Translator(family(name), **languages).translate(["A house."])
 
 
 def test_a_missing_source_language_is_said_aloud(family):
@@ -214,9 +214,14 @@ def test_a_summariser_has_its_own_generation_config(family, tmp_path, backend):
         AutoModelForSeq2SeqLM.from_pretrained(folder),
         families.open_tokenizer(folder, "bart"),
     )
-    habits = {"min_length": 20, "max_length": 50, "no_repeat_ngram_size": 2, "length_penalty": 2.0}
+    search_defaults = {
+        "min_length": 20,
+        "max_length": 50,
+        "no_repeat_ngram_size": 2,
+        "length_penalty": 2.0,
+    }
     model.generation_config.update(
-        num_beams=4, early_stopping=True, forced_eos_token_id=None, **habits
+        num_beams=4, early_stopping=True, forced_eos_token_id=None, **search_defaults
     )
     model.generation_config.save_pretrained(folder)
     outputs = model.generate(**tokenizer(SOURCES, padding=True, return_tensors="pt"))

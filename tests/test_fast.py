@@ -5,27 +5,31 @@ from dataclasses import replace
 
 import pytest
 
-from lenbeam import ModelError, OptionError, Translator
-from lenbeam.backends.rules import Rules
+from lenbeam import ModelError, OptionError, Translator, _native
+from lenbeam.backends.requests import Shortcuts
+from lenbeam.checkpoints.predictor import SHIPPED, Predictor
 from lenbeam.length import NoPenalty, Norm, Predicted, Reward
-from lenbeam.length.predictor import SHIPPED, Predictor
 from tests import models
 from tests.models import SENTENCES, SPECS, open_backend, random_sources, random_weights, request
 
 T5 = "google-t5/t5-small"
 SHORTCUTS = [
-    Rules(margin=0.7),
-    Rules(merge=1, margin=50),
-    Rules(rescored=8),
-    Rules(margin=1.5, merge=2, rescored=20, no_repeat_ngram=2),
+    Shortcuts(margin=0.7),
+    Shortcuts(merge=1, margin=50),
+    Shortcuts(rescored=8),
+    Shortcuts(margin=1.5, merge=2, rescored=20),
 ]
 
 
 def fast_requests(spec):
     sources, policies = random_sources(spec, [3, 9, 30]), [Predicted(5), Norm(), Reward()]
     return [
-        replace(request(source, n_best=4, cap=20, policy=policy, length=8), rules=rules)
-        for rules in SHORTCUTS
+        replace(
+            request(source, n_best=4, cap=20, policy=policy, length=8),
+            shortcuts=shortcuts,
+            bans=models.BANS._replace(no_repeat_ngram=2 * (shortcuts is SHORTCUTS[-1])),
+        )
+        for shortcuts in SHORTCUTS
         for source, policy in zip(sources, policies, strict=True)
     ]
 
@@ -40,7 +44,7 @@ def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
     engine, requests = sketched("float32", SPECS[name]), fast_requests(SPECS[name])
     found = engine.submit(requests).wait()
     models.assert_same_results(found, sketched("reference", SPECS[name]).submit(requests).wait())
-    plain = engine.submit([replace(each, rules=Rules()) for each in requests]).wait()
+    plain = engine.submit([replace(each, shortcuts=Shortcuts()) for each in requests]).wait()
     for first in range(0, len(requests), 3):
         assert found[first : first + 3] != plain[first : first + 3]
 
@@ -49,7 +53,7 @@ def test_rescoring_every_token_gives_the_plain_scores_in_int8(isa):
     spec = replace(models.T5_LIKE, vocabulary=100)
     engine = sketched("int8", spec)
     plain = [request(s, n_best=4, policy=NoPenalty()) for s in random_sources(spec, [3, 20])]
-    both = [replace(each, rules=Rules(rescored=100)) for each in plain]
+    both = [replace(each, shortcuts=Shortcuts(rescored=100)) for each in plain]
     models.assert_same_results(engine.submit(both).wait(), engine.submit(plain).wait())
 
 
@@ -74,7 +78,7 @@ def test_it_does_less_work_and_keeps_names():
 
     def work(preset):
         def so_far():
-            return sum(count for _, count in translator._pipeline.backend.stages().values())
+            return sum(count for _, count in _native.stages().values())
 
         before, found = so_far(), translator.translate(texts, preset=preset)
         assert all(name in each.text for name, each in zip(names, found, strict=True))

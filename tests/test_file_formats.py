@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenbeam import Flag, LenbeamError, Translation
-from lenbeam.text.formats import FORMATS
-from lenbeam.text.formats.cues import LINE_WIDTH
-from lenbeam.text.formats.document import Settings
+from lenbeam.formats import FORMATS
+from lenbeam.formats.cues import LINE_WIDTH
+from lenbeam.formats.document import FormatOptions
 
 ONE_CUE = "1\n00:00:01,000 --> 00:00:02,000\nHello.\n"
 SRT = """1
@@ -89,7 +89,7 @@ NASTY = st.lists(
 def run(kind, content, change=str.upper, **settings):
     """The new file, the units, and the flags by line."""
     document = FORMATS[kind](
-        "file", iter(content.split("\n")[:-1]), Settings(language="en", **settings)
+        "file", iter(content.split("\n")[:-1]), "en", FormatOptions(**settings)
     )
     units, flags = list(document.units()), {}
     pairs = ((unit, Translation(change(unit.text), 0)) for unit in units)

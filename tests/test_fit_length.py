@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from lenbeam import ModelError, OptionError, Translator
+from lenbeam.checkpoints.predictor import SHIPPED, Predictor
 from lenbeam.length import Predicted
-from lenbeam.length.predictor import SHIPPED, Predictor
 from tests import toy
 
 SOURCES = toy.pairs(30, seed=2)[0]

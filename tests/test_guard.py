@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from lenbeam import Flag
+from lenbeam import Flag, Translator
 from lenbeam.backends import Hypothesis, Result
+from lenbeam.decoding.settings import Settings
 from lenbeam.decoding.spelling import spell
-from lenbeam.opening import load_pipeline
+from lenbeam.translator import settings_of, translation_run
 
 SOURCE = "The house is small and the train leaves at half past seven."
 GOOD, SHORT, LOOP = "a train to the small house is at the station", "a train", "the house " * 5
@@ -19,7 +20,7 @@ class Scripted:
     def __init__(self, codec, texts):
         self.codec, self.texts, self.requests = codec, list(texts), []
 
-    def submit(self, requests):
+    def submit(self, requests, urgent):
         self.requests += requests
         tokens = [self.codec.tokenizer.encode(self.texts.pop(0)) for _ in requests]
         expected = len(self.codec.target(GOOD))
@@ -29,8 +30,19 @@ class Scripted:
     def wait(self):
         return self.results
 
+    def over(self):
+        return True
+
     def cancel(self):
         pass
+
+
+def translate(model, texts):
+    """The translation of SOURCE by a back end that answers with `texts`, and that back end."""
+    asked = settings_of(Translator(model, target="de"), length="norm")
+    backend = Scripted(asked.pipeline.codec, texts)
+    settings = Settings(replace(asked.pipeline, backend=backend), asked.options)
+    return *translation_run(settings, [SOURCE]).finish(), backend
 
 
 @pytest.mark.parametrize(
@@ -46,15 +58,11 @@ class Scripted:
 def test_a_suspect_translation_is_tried_again_and_flagged_if_it_stays_so(
     tiny_t5, texts, wanted, flags
 ):
-    pipeline = load_pipeline(tiny_t5, target="de")
-    backend = Scripted(pipeline.codec, texts)
-    (found,) = replace(pipeline, backend=backend).translate(
-        [SOURCE], pipeline.options("norm", split=True)
-    )
+    found, backend = translate(tiny_t5, texts)
     assert (found.text, found.flags, backend.texts) == (wanted, flags, [])
     for request in backend.requests[1:]:
         assert request.target_length == found.predicted_length
-        assert request.rules.no_repeat_ngram
+        assert request.bans.no_repeat_ngram
         assert (request.tables.eos_bonus[5] == -float("inf")) == (texts[0] == SHORT)
 
 
@@ -67,10 +75,9 @@ def test_only_a_known_word_is_spelt(written, wanted):
 
 
 def test_an_unknown_token_that_is_in_no_word_is_banned_in_a_second_search():
-    pipeline = load_pipeline("google-t5/t5-small", target="de")
-    backend = Scripted(pipeline.codec, [f"{GOOD} <unk>", GOOD])
-    (found,) = replace(pipeline, backend=backend).translate(
-        [SOURCE], pipeline.options("norm", split=True)
-    )
+    found, backend = translate("google-t5/t5-small", [f"{GOOD} <unk>", GOOD])
     assert found.text == GOOD
-    assert [pipeline.spec.unknown in each.banned for each in backend.requests] == [False, True]
+    assert [backend.codec.tokenizer.unknown in each.bans.tokens for each in backend.requests] == [
+        False,
+        True,
+    ]

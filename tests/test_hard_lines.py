@@ -12,7 +12,7 @@ import pytest
 
 from lenbeam import Flag, OptionError, Sampling, Translator
 from lenbeam.decoding.budget import without_spaces
-from lenbeam.decoding.honesty import is_honest
+from lenbeam.decoding.faithfulness import is_faithful
 from tests.models import SENTENCES
 
 CASES = list(
@@ -124,7 +124,7 @@ def test_what_counts_as_cheating(text, honest):
         "Wir haben heute 12 Äpfel gekauft. Sie waren sehr gut.",
         "We bought 12 apples today. They were very good.",
     )
-    assert is_honest(text, free, source) == honest
+    assert is_faithful(text, free, source) == honest
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_what_counts_as_cheating(text, honest):
 )
 def test_a_negation_and_a_minus_sign_must_stay(text, honest):
     free = "Es ist hier nicht unter -5 Grad."
-    assert is_honest(text, free, "It is not below -5 degrees here.") == honest
+    assert is_faithful(text, free, "It is not below -5 degrees here.") == honest
 
 
 @pytest.mark.parametrize("limit", [-1, 2.5, "9", [5, 6]])

@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional
 
 from lenbeam.checkpoints.checkpoint import Task
+from lenbeam.checkpoints.predictor import Facts, Predictor
 from lenbeam.length import Predicted, heads, operator
-from lenbeam.length.predictor import Facts, Predictor
 from lenbeam.length.spec import HeadSpec
 from lenbeam.nn.transformer import Transformer
 from lenbeam.training.data import Batch

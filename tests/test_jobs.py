@@ -12,7 +12,8 @@ from click.testing import CliRunner
 
 from lenbeam import LenbeamError
 from lenbeam.cli import lenbeam as command
-from lenbeam.jobs.journal import Journal, open_journal
+from lenbeam.files import claim
+from lenbeam.jobs.journal import Journal
 from tests.models import SENTENCES
 from tests.test_file_formats import PO, SRT, VTT
 
@@ -141,11 +142,11 @@ def test_resuming_redoes_nothing_and_refuses_a_change(run, long_file, monkeypatc
         Journal.add,
     )
 
-    def counted(self, translation):
+    def counted(self, unit, translation):
         added.append(translation)
         if len(added) == 400:
             raise LenbeamError("stopped")
-        add(self, translation)
+        add(self, unit, translation)
 
     monkeypatch.setattr(Journal, "add", counted)
     with pytest.raises(LenbeamError, match="stopped"):
@@ -164,7 +165,7 @@ def test_resuming_redoes_nothing_and_refuses_a_change(run, long_file, monkeypatc
 
 def test_two_runs_cannot_write_one_file(run, long_file):
     output = long_file.with_name("out")
-    with open_journal(output, {}, resume=False), pytest.raises(LenbeamError, match="another run"):
+    with claim(output, "resume"), pytest.raises(LenbeamError, match="another run"):
         run("-i", long_file, "-o", output)
 
 

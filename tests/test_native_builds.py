@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.length import NoPenalty
 from tests import models
 from tests.native import building, cases
@@ -29,8 +30,7 @@ def problems():
     for spec in models.SPECS.values():
         weights = models.random_weights(spec.weight_shapes())
         predictor = models.with_sketch(spec)
-        reference = models.open_backend("reference", spec, weights)
-        reference.model.sketch = predictor.sketch
+        reference = models.open_backend("reference", spec, weights, predictor)
         # Emulation is slow, and a wide beam takes no other path through the kernels.
         exact = [each for each in varied_requests(spec) if each.beam < 10 or spec is models.T5_LIKE]
         exact += (
@@ -38,13 +38,15 @@ def problems():
         )
         if spec.length_head:
             sources = models.random_sources(spec, [1, 200, 203])
-            exact += [models.request(source, n_best=0) for source in sources]
+            exact += map(LengthRequest, sources)
+        source, target = models.random_sources(spec, [6, 9])
+        exact.insert(0, ScoreRequest(source, spec.start, target, attends=True))
         wanted = reference.submit(exact).wait()
-        encoded.append(cases.encode_case(spec, weights, "float32", exact, predictor.sketch))
+        encoded.append(cases.encode_case(spec, weights, "float32", exact, predictor))
         checks.append(lambda found, wanted=wanted: models.assert_same_results(found, wanted))
 
         rough = [models.request(varied_requests(spec)[3].source, n_best=4, policy=NoPenalty())]
-        encoded.append(cases.encode_case(spec, weights, "int8", rough, predictor.sketch))
+        encoded.append(cases.encode_case(spec, weights, "int8", rough, predictor))
         checks.append(
             lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
         )
@@ -53,7 +55,9 @@ def problems():
 
 def build(name, compiler, flags):
     """All but the instruction sets as one unit, whose headers are then compiled only once."""
-    sources = [path for part in ("cpu", "engine") for path in ROOT.glob(f"csrc/{part}/*.cpp")]
+    sources = [
+        path for part in ("search", "cpu", "engine") for path in ROOT.glob(f"csrc/{part}/*.cpp")
+    ]
     content = "".join(f'#include "{path}"\n' for path in [*sorted(sources), DRIVER])
     (unit := ROOT / "build" / "driver.cpp").parent.mkdir(exist_ok=True)
     if not unit.exists() or unit.read_text() != content:
@@ -82,7 +86,7 @@ def test_under_a_sanitizer(problems, sanitizers):
     flags = f"-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
     command = [build(sanitizers.replace(",", "-"), os.environ.get("CXX", "c++"), flags)]
     names = instruction_sets(command)
-    # Threads meet in the scheduler, which is the same for every instruction set.
+    # Threads meet in the pool, which is the same for every instruction set.
     verify(command, names[:1] if sanitizers == "thread" else names, problems)
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenbeam import Flag, LenbeamError, OptionError, Translator
-from lenbeam.backends import following
+from lenbeam.backends.requests import ScoreRequest
 from lenbeam.checkpoints.recurrent import RecurrentSpec
 from lenbeam.length import Predicted
 from lenbeam.length.spec import HeadSpec
@@ -64,7 +64,7 @@ def test_the_torch_back_end_equals_the_reference(index):
     sources = models.random_sources(spec, range(1, 23))
     policy = {"policy": Predicted(5), "length": None if spec.length_head else 4}
     requests = [models.request(s, n_best=2, cap=2 + len(s) % 7, **policy) for s in sources]
-    requests += [following(s, s[:3], None, attends=spec.attends()) for s in sources[:4]]
+    requests += [ScoreRequest(s, spec.start, s[:3], attends=spec.attends()) for s in sources[:4]]
     requests += sampling_requests(spec)[:2]
     backends = (open_backend(name, spec, weights_for(spec)) for name in ("torch", "reference"))
     models.assert_same_results(*(each.submit(requests).wait() for each in backends))
@@ -100,7 +100,7 @@ def test_two_steps_by_the_formulas(kind):
     )
     (found,) = (
         open_backend("reference", spec, weights)
-        .submit([following(source, [8, 9], None, attends=True)])
+        .submit([ScoreRequest(source, spec.start, [8, 9], attends=True)])
         .wait()
     )
     for step, (last, token) in enumerate([(3, 8), (8, 9)]):
@@ -115,10 +115,8 @@ def test_two_steps_by_the_formulas(kind):
             w["embedding.weight"] @ linear("decoder.out", h, context).tanh()
             + w["decoder.output_bias"]
         )
-        assert found.hypotheses[0].attention[step] == pytest.approx(
-            scores.softmax(0).numpy(), abs=1e-5
-        )
-        assert found.hypotheses[0].log_probabilities[step] == pytest.approx(
+        assert found.attention[step] == pytest.approx(scores.softmax(0).numpy(), abs=1e-5)
+        assert found.log_probabilities[step] == pytest.approx(
             logits.log_softmax(0)[token].item(), abs=1e-5
         )
 

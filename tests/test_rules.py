@@ -1,4 +1,4 @@
-"""The look-alikes' rules on the native engine, against the reference."""
+"""The drop-in replacements' rules on the native engine, against the reference."""
 
 import random
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from lenbeam._native import Stop
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.requests import Prefix, Stopping
 from lenbeam.length import Norm, Predicted
 from tests import models
 from tests.models import SPECS, open_backend
@@ -14,30 +14,36 @@ from tests.models import SPECS, open_backend
 
 def random_request(chance, spec, common):
     beam = chance.choice([1, 2, 5])
-    choices = {
-        "no_repeat_ngram": chance.randint(1, 3),
-        "banned_sequences": tuple(tuple(chance.choices(common, k=2)) for _ in range(9)),
-        "repetition_penalty": chance.choice([0.5, 2.0]),
-        "sees_start": False,
-        "on_logits": True,
-        "renormalize": True,
-        "forced_eos": True,
-        "scores_forced": True,
-    }
-    if (stop := chance.choice(list(Stop))) is not Stop.own:
-        choices |= {
-            "finishers": chance.randint(1, 7),
-            "bound_scale": 0.1,
-            "wary_after_forced": True,
-        }
-    rules = Rules(stop=stop, **{k: v for k, v in choices.items() if chance.random() < 0.5})
+    stop = chance.choice(list(Stop))
+
+    def some(**choices):
+        return {name: value for name, value in choices.items() if chance.random() < 0.5}
+
+    bans = some(
+        no_repeat_ngram=chance.randint(1, 3),
+        sequences=tuple(tuple(chance.choices(common, k=2)) for _ in range(9)),
+        repetition_penalty=chance.choice([0.5, 2.0]),
+        sees_start=False,
+        on_logits=True,
+        renormalize=True,
+    )
+    stopping, prefix = some(forced_eos=True), some(scored=True)
+    if stop is not Stop.own:
+        stopping |= some(finishers=chance.randint(1, 7), bound_scale=0.1)
+        prefix |= some(demotes_eos=True)
     policy = chance.choice([Norm(), Predicted(4), Predicted(9)])
     source = chance.choices(range(spec.vocabulary), k=5)
     request = models.request(
         source, beam=beam, policy=policy, length=2, min_length=chance.randint(1, 4)
     )
     forced = tuple(chance.choices(common, k=chance.randint(0, 2)))
-    return replace(request, n_best=rules.finishers or beam, forced=forced, rules=rules)
+    return replace(
+        request,
+        n_best=stopping.get("finishers", beam),
+        prefix=Prefix(forced, **prefix),
+        bans=request.bans._replace(**bans),
+        stopping=Stopping(stop, **stopping),
+    )
 
 
 @pytest.mark.parametrize("name", ["t5", "post-norm"])

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lenbeam import OptionError, Sampling, Translator
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.requests import Draws, Prefix
 from lenbeam.length import NoPenalty, Predicted
 from tests import models
 from tests.models import PAD, SENTENCES, SPECS, UNKNOWN, open_backend
@@ -24,7 +24,7 @@ SETTINGS = [
 
 def sample(source, sampling, number=0, cap=8, **options):
     request = models.request(source, beam=1, cap=cap, **options)
-    return replace(request, draws=sampling.draws(source, number, cap))
+    return replace(request, draws=Draws.of(sampling, source, number, cap))
 
 
 def sampling_requests(spec):
@@ -32,7 +32,10 @@ def sampling_requests(spec):
     requests = [
         sample(*pair, policy=Predicted(), length=4) for pair in zip(sources, SETTINGS, strict=True)
     ]
-    return [*requests, replace(requests[2], forced=(9,), rules=Rules(no_repeat_ngram=1))]
+    return [
+        *requests,
+        replace(requests[2], prefix=Prefix((9,)), bans=models.BANS._replace(no_repeat_ngram=1)),
+    ]
 
 
 def assert_frequencies(tokens, shares):

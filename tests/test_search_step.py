@@ -7,11 +7,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lenbeam.backends.reference import best_candidates
+from lenbeam.backends.requests import Bans
 
 
 def assert_matches(kernels, logits, sums, bonus, beam, eos, banned):
     (found,) = kernels.search_step(logits[None], sums, np.float32([bonus]), beam, eos, banned)
-    wanted = best_candidates(torch.tensor(logits), torch.tensor(sums), bonus, beam, eos, banned)
+    wanted = best_candidates(
+        torch.tensor(logits), torch.tensor(sums), bonus, beam, eos, Bans(banned)
+    )
     found = found[found["score"] > -np.inf]
     assert found[["hypothesis", "token"]].tolist() == [candidate[1:] for candidate in wanted]
     assert found["score"].tolist() == pytest.approx([each[0] for each in wanted], abs=2e-5)

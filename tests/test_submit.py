@@ -2,14 +2,18 @@
 
 import asyncio
 import multiprocessing
+import os
 import subprocess
 import sys
+import time
 from concurrent.futures import CancelledError, wait
+from queue import SimpleQueue
 
 import pytest
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.jobs.futures import WAITERS
+from lenbeam.decoding import strings
+from lenbeam.decoding.futures import LOOKAHEADS
 from tests.models import SENTENCES
 
 SHORT = {"max_length": 12}
@@ -32,14 +36,49 @@ def test_a_future_gives_what_translate_gives(tiny_t5, backend):
     assert [each.text for each in many.result(PATIENCE)] == [each.text for each in wanted]
 
 
-def test_more_futures_than_waiting_threads(translator):
-    texts = SENTENCES * WAITERS
+def threads():
+    return len(os.listdir("/proc/self/task"))  # noqa: PTH208
+
+
+def test_futures_in_asyncio(translator):
+    texts = SENTENCES * 60
 
     async def serve():
         futures = (translator.submit(text, **SHORT) for text in texts)
         return await asyncio.gather(*map(asyncio.wrap_future, futures))
 
-    assert asyncio.run(serve()) == translator.translate(texts, **SHORT)
+    assert asyncio.run(serve()) == translator.translate(SENTENCES, **SHORT) * 60
+
+
+def test_pending_futures_take_no_threads_and_hold_up_no_other(translator):
+    endless = [translator.submit(SENTENCES[0], **ENDLESS) for _ in range(3)]
+    assert translator.submit("A", **SHORT).result(PATIENCE)
+    before = threads()
+    futures = [translator.submit("", max_length=1) for _ in range(10_000)]
+    futures += [translator.submit("A", max_length=1) for _ in range(300)]
+    assert threads() <= before + 1  # That of the callbacks.
+    assert not wait(futures, PATIENCE).not_done
+    assert all(future.cancel() for future in endless)
+
+
+def test_a_callback_may_fail_or_wait_for_another_call(translator, caplog):
+    found, gate = SimpleQueue(), translator.submit(SENTENCES[0], min_length=900, max_length=900)
+    gate.add_done_callback(lambda _: sys.exit("in a callback"))
+    gate.add_done_callback(lambda _: found.put(translator.submit("A", **SHORT).result(PATIENCE)))
+    assert [found.get(timeout=PATIENCE)] == translator.translate(["A"], **SHORT)
+    assert "in a callback" in caplog.text
+
+
+def test_only_so_much_text_is_tokenised_at_a_time(tiny_t5, monkeypatch):
+    translator, prepared, prepare = Translator(tiny_t5, target="de", threads=1), [], strings.prepare
+    monkeypatch.setattr(strings, "prepare", lambda *given: prepared.append(0) or prepare(*given))
+    futures = [translator.submit(["A"] * 5000, **ENDLESS | {"beam": 1}) for _ in range(12)]
+    assert translator.submit("A", **SHORT).result(PATIENCE)
+    while len(prepared) < 4 * 288:
+        time.sleep(0.01)
+    assert not wait(futures, 0.5).done
+    assert len(prepared) <= LOOKAHEADS * 256 + 1
+    assert all(future.cancel() for future in futures)
 
 
 def test_cancelling_frees_the_engine(translator):
@@ -57,6 +96,15 @@ def test_a_small_call_does_not_wait_for_a_large_one(tiny_t5):
     translator = Translator(tiny_t5, target="de", threads=1)
     large = translator.submit(SENTENCES * 300, beam=16, min_length=600, max_length=600)
     assert translator.submit(SENTENCES[0], **SHORT).result(PATIENCE).text
+    assert large.cancel()
+
+
+def test_a_small_call_needs_no_room_in_the_running_batches(tiny_t5):
+    """The large call's sentences never leave them."""
+    first, second = (Translator(tiny_t5, target="de", threads=os.cpu_count()) for _ in range(2))
+    large = first.submit(SENTENCES * 100, **ENDLESS)
+    for each in first, second:
+        assert each.translate(SENTENCES[:1], **SHORT)[0].text
     assert large.cancel()
 
 

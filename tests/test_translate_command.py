@@ -13,9 +13,6 @@ from pathlib import Path
 import pytest
 
 from lenbeam import Translator, machine
-from lenbeam.jobs.streaming import translate_stream
-from lenbeam.length import Norm
-from lenbeam.options import SearchOptions
 from tests.models import SENTENCES
 
 LINES = [SENTENCES[0], "", SENTENCES[1]]
@@ -156,15 +153,6 @@ def test_a_terminal_gets_a_progress_bar(arguments, tmp_path):
     assert b"3/3" in os.read(screen, 65536)
     os.close(screen)
     os.close(terminal)
-
-
-def test_a_stream_reads_only_so_far_ahead(tiny_t5):
-    pipeline, read = Translator(tiny_t5, target="de", threads=1)._pipeline, []
-    lines = (read.append(index) or "house" for index in range(3000))
-    options = SearchOptions(policy=Norm(), beam=1, max_length=30)
-    lead = [len(read) - done for done, _ in enumerate(translate_stream(pipeline, lines, options))]
-    assert len(lead) == 3000
-    assert max(lead) <= pipeline.backend.lookahead + 2 < 300
 
 
 def test_info_names_the_instruction_set(lenbeam, isa):

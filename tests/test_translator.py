@@ -104,7 +104,6 @@ def test_bad_search_options(translator, options, message):
     ("options", "message"),
     [
         ({"target": "ja"}, "does not translate to 'ja': it translates en to de, en to fr"),
-        ({"target": None}, "needs a target language"),
         ({"prefix": "translate English to French: "}, "give either a prefix or languages"),
         ({"threads": 0}, "threads must be"),
         ({"precision": "int4"}, "must be one of int8, float32"),

@@ -20,8 +20,9 @@ from transformers import (
 )
 
 from lenbeam import Translator
-from lenbeam.backends import Request
+from lenbeam.backends.requests import SearchRequest
 from lenbeam.length import Norm
+from lenbeam.translator import settings_of
 
 BEAM, EOS, LENGTH = 4, 1, 32
 BASE = {"vocab_size": 32_000, "d_model": 512, "d_ff": 2048, "d_kv": 64, "num_layers": 6}
@@ -43,13 +44,12 @@ def folder(device, tmp_path_factory):
 
 def with_lenbeam(folder, device, half):
     precision = str(half).removeprefix("torch.")
-    backend = Translator(
-        folder, device=str(device), backend="torch", precision=precision
-    )._pipeline.backend
+    translator = Translator(folder, device=str(device), backend="torch", precision=precision)
+    backend = settings_of(translator).pipeline.backend
 
     def search(sources):
         tables = (Norm().tables(LENGTH, min_length=LENGTH + 1) for _ in sources)
-        requests = [Request(s, BEAM, 1, (), t) for s, t in zip(sources, tables, strict=True)]
+        requests = [SearchRequest(s, 0, t, BEAM) for s, t in zip(sources, tables, strict=True)]
         return [result.hypotheses[0].tokens for result in backend.submit(requests).wait()]
 
     return search

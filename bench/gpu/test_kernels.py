@@ -11,10 +11,11 @@ import pytest
 import torch
 
 from bench.test_length_head import in_pytorch as conv_pool_in_pytorch
-from lenbeam.backends import Request
+from lenbeam.backends.requests import SearchRequest
 from lenbeam.backends.torch.kernels import KERNELS_VARIABLE, kernels_for
-from lenbeam.backends.torch.state import WORD_OF, SearchState, Shape
+from lenbeam.backends.torch.state import SearchState, Shape
 from lenbeam.errors import OptionError
+from lenbeam.kernels.layout import WORD_OF
 from lenbeam.length import NoPenalty
 from lenbeam.length.heads import without_padding
 
@@ -82,9 +83,9 @@ def test_search_step(benchmark, device, half, monkeypatch, name):
         assert measure(benchmark, name, device, plain).isfinite().all()
         return
     step = chosen_kernels(name, device, monkeypatch).search_step
-    state = SearchState(Shape(sentences, BEAM, 1, 8, ()), vocabulary, 0, EOS, device)
+    state = SearchState(Shape(sentences, BEAM, 1, 8, ()), vocabulary, EOS, device)
     slots, tables = torch.arange(sentences, device=device), NoPenalty().tables(8, min_length=8)
-    state.start(slots, [Request([0], BEAM, 1, (), tables)] * sentences, None)
+    state.start(slots, [SearchRequest([0], 0, tables, BEAM)] * sentences, None)
     live_sums = state.beams[:, WORD_OF["sums"] :][:, :BEAM].view(torch.float32)
     live_sums.copy_(sums)
     state.beams[:, WORD_OF["live"]] = BEAM

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernels.h"
-#include "engine/slots.h"
+#include "search/slots.h"
 
 namespace lenbeam {
 

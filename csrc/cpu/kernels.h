@@ -15,7 +15,7 @@
 #include "cpu/buffer.h"
 #include "cpu/matrix.h"
 #include "cpu/ranking.h"
-#include "cpu/row_summary.h"
+#include "search/row_summary.h"
 
 namespace lenbeam {
 
@@ -65,7 +65,7 @@ struct PositionBias {
   size_t stride = 0;
 };
 
-struct Slots {
+struct Nodes {
   uint8_t* const* data;
   int count;
 };
@@ -79,16 +79,16 @@ struct AttentionKernels {
     return size_t(round_up(length, kMaxLanes) + length) * heads.total() * value_bytes;
   }
   void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
-  // With a bias, query i is at position i. Unless it is null, the mean of the heads' weights for a
-  // lone query is added to `mean`.
+  // With a bias, query i is at position i. Unless it is null, the mean of the heads' weights is
+  // added to `mean`, which is [query][position].
   void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
                         PositionBias bias, Rows out, float* mean, Scratch& scratch);
 
-  // A "slot" holds one position's key and then its value, `offset` bytes in for a given layer.
-  size_t slot_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }
-  void (*write_slot)(const float* key_and_value, Heads heads, void* place);
-  // One query reads the slots of its ancestors and its own. Meanwhile it prefetches `ahead`.
-  void (*attend_slots)(const float* query, Slots slots, Slots ahead, size_t offset, Heads heads,
+  // A "node" holds one position's key and then its value, `offset` bytes in for a given layer.
+  size_t node_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }
+  void (*write_node)(const float* key_and_value, Heads heads, void* place);
+  // One query reads the nodes of its ancestors and its own. Meanwhile it prefetches `ahead`.
+  void (*attend_nodes)(const float* query, Nodes nodes, Nodes ahead, size_t offset, Heads heads,
                        PositionBias bias, float* out, Scratch& scratch);
 };
 

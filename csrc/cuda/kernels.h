@@ -2,7 +2,7 @@
 // graph can capture it. They throw std::runtime_error if a launch fails.
 #pragma once
 
-#include "engine/slots.h"
+#include "search/slots.h"
 
 namespace lenbeam::cuda {
 

@@ -1,4 +1,4 @@
-// The slots that each row of a step attends to, and the order in which to fetch them from memory.
+// The nodes that each row of a step attends to, and the order in which to fetch them from memory.
 #pragma once
 
 #include "cpu/kernels.h"
@@ -14,9 +14,9 @@ class Ancestry {
     starts_ = {0};
   }
 
-  void add_row(const Slot* slot) {
+  void add_row(const Node* node) {
     const size_t first = all_.size(), before = starts_.size() > 1 ? starts_.end()[-2] : 0;
-    for (; slot; slot = slot->parent) all_.push_back(slot->data);
+    for (; node; node = node->parent) all_.push_back(node->data);
     std::reverse(all_.begin() + first, all_.end());
     starts_.push_back(all_.size());
     const auto row = all_.begin() + first;
@@ -26,10 +26,10 @@ class Ancestry {
 
   size_t size() const { return all_.size(); }
   // From position 0.
-  Slots of(int row) const { return {&all_[starts_[row]], int(starts_[row + 1] - starts_[row])}; }
+  Nodes of(int row) const { return {&all_[starts_[row]], int(starts_[row + 1] - starts_[row])}; }
 
   // The row's share of the fetching, in proportion to its work.
-  Slots ahead_of(int row) const {
+  Nodes ahead_of(int row) const {
     const auto place = [&](int row) {
       return std::min(kLead + starts_[row] * fresh_.size() / size(), fresh_.size());
     };

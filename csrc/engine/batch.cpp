@@ -3,83 +3,161 @@
 namespace lenbeam {
 namespace {
 
-// Enough rows to pay for streaming the encoder's weights, and few enough to stay in cache.
-constexpr size_t kEncoderRows = 192;
+// Of the encoder, and of one sentence's given tokens: enough to pay for streaming the weights, and
+// few enough to stay in cache.
+constexpr size_t kSpanRows = 192;
 
 }  // namespace
 
-Batch::Batch(const Model& model, Worker& worker)
-    : model_(model),
-      transformer_(model, worker),
-      cache_(model.spec.decoder_layers * model.attention.slot_bytes(model.spec.heads)) {}
+void Load::add(const JobItem& item) {
+  int live = 1;  // On average.
+  if (const auto* search = item.as<SearchRequest>())
+    live = search->shortcuts.margin ? (search->beam + 1) / 2 : search->beam;
+  const auto* score = item.as<ScoreRequest>();
+  ++sentences;
+  // A score's rows come all at once and only once, so a step can take more of them.
+  rows += score ? ceil_div<size_t>(std::min(score->target.size(), kSpanRows), 3) : live;
+  // The source, a target as long, and half of that for each hypothesis's own branch.
+  positions += item.source().size() * (4 + live) / 2;
+}
 
-void Batch::admit(const std::vector<Task>& tasks) {
-  for (auto first = tasks.begin(), end = first; first != tasks.end(); first = end) {
+Batch::Batch(const Model& model, Worker& worker)
+    : model_(model), transformer_(model, worker), cache_(model.position_bytes()) {}
+
+void Batch::admit(const std::vector<JobItem>& items) {
+  for (auto first = items.begin(), end = first; first != items.end(); first = end) {
     std::vector<const std::vector<int>*> sources;
-    for (size_t rows = 0; end != tasks.end() && rows < kEncoderRows; ++end) {
-      sources.push_back(&end->request().source);
+    const Predictor* predictor = first->predictor();
+    for (size_t rows = 0; end != items.end() && rows < kSpanRows && end->predictor() == predictor;
+         ++end) {
+      sources.push_back(&end->source());
       rows += sources.back()->size();
     }
     const auto abandoned = [&] {
-      return std::all_of(first, end, [](const Task& task) { return task.job->over(); });
+      return std::all_of(first, end, [](const JobItem& item) { return item.job->over(); });
     };
-    std::vector<Encoded> encoded = transformer_.encode(sources, abandoned);
+    std::vector<Encoded> encoded = transformer_.encode(sources, predictor, abandoned);
     for (size_t i = 0; i < encoded.size(); ++i) start(first[i], std::move(encoded[i]));
   }
 }
 
-void Batch::start(const Task& task, Encoded source) {
-  const Request& request = task.request();
-  if (std::isnan(source.predicted_length)) return task.finish({{}, Failure::kNotANumber});
-  if (request.n_best == 0) return task.finish({{}, Failure::kNone, int(source.predicted_length)});
-  sentences_.insert(
-      request.rules.rescored ? sentences_.begin() : sentences_.end(),
-      {Search(task, model_.spec.eos, source.predicted_length), std::move(source), {}});
+void Batch::start(const JobItem& item, Encoded source) {
+  const float length = source.predicted_length;
+  if (std::isnan(length)) return item.finish({Failure::kNotANumber});
+  if (item.as<LengthRequest>()) return item.finish({Failure::kNone, int(length)});
+  const auto* search = item.as<SearchRequest>();
+  const bool is_sketched = search && search->shortcuts.rescored;
+  Sentence& sentence = *sentences_.insert(is_sketched ? sentences_.begin() : sentences_.end(),
+                                          {item, std::move(source)});
+  std::vector<int>& given = sentence.given;
+  if (search) {
+    sentence.result.predicted_length = length;
+    const int forced = sentence.search.emplace(*search, model_.spec.eos, length).beam.length;
+    given.assign(search->prefix.tokens.begin(), search->prefix.tokens.begin() + forced);
+    given.insert(given.begin(), search->start);
+    if (search->prefix.scored) sentence.banned = &search->bans.tokens;
+    if (is_sketched)
+      sentence.source.shortlist = {&*item.predictor()->sketch, search->shortcuts.rescored,
+                                   &search->source};
+  } else {
+    const ScoreRequest& score = *item.as<ScoreRequest>();
+    given = score.target;
+    given.insert(given.begin(), score.start);
+    sentence.banned = &score.banned;
+    if (score.attends) sentence.result.attention.resize(score.target.size() * score.source.size());
+  }
 }
 
 void Batch::step() {
   if (sentences_.empty()) return;
   rows_.clear();
+  summaries_used_ = 0;
   for (Sentence& sentence : sentences_) add_rows(sentence);
   transformer_.step(rows_, summaries_.data());
 
   RowSummary* summaries = summaries_.data();
   for (auto sentence = sentences_.begin(); sentence != sentences_.end();) {
-    sentence->search.advance(summaries);
-    summaries += sentence->slots.size();
-    if (sentence->search.beam.live && !sentence->search.task.job->over()) {
+    if (!advance(*sentence, summaries)) {
+      sentence->item.finish(std::move(sentence->result));
+    } else if (!sentence->item.job->over()) {
       ++sentence;
-    } else {
-      for (Slot* slot : sentence->slots) cache_.release(slot);
-      sentence = sentences_.erase(sentence);
+      continue;
     }
+    for (Node* node : sentence->nodes) cache_.release(node);
+    sentence = sentences_.erase(sentence);
   }
 }
 
 void Batch::fail(Failure failure) {
-  for (const Sentence& sentence : sentences_) sentence.search.task.finish({{}, failure});
+  for (const Sentence& sentence : sentences_) sentence.item.finish({failure});
 }
 
 Load Batch::load() const {
   Load load;
-  for (const Sentence& sentence : sentences_) load.add(sentence.search.task.request());
+  for (const Sentence& sentence : sentences_) load.add(sentence.item);
   return load;
 }
 
+RowSummary& Batch::add_summary() {
+  if (summaries_used_ == summaries_.size()) summaries_.emplace_back();
+  return summaries_[summaries_used_++];
+}
+
 void Batch::add_rows(Sentence& sentence) {
-  Search& search = sentence.search;
-  const size_t first = rows_.size();
-  for (int i = 0; i < search.beam.live; ++i) {
-    if (summaries_.size() == rows_.size()) summaries_.emplace_back();
-    search.prepare(i, summaries_[rows_.size()]);
-    const Link link = search.last_link(i);
-    Slot* slot = cache_.extend(link.parent < 0 ? nullptr : sentence.slots[link.parent]);
-    rows_.push_back({link.token, search.beam.length, slot, &sentence.source, &search.task.request(),
-                     search.attention_row()});
+  std::vector<Node*>& nodes = sentence.nodes;
+  const auto add_row = [&](Link link, size_t position, bool wants_logits) {
+    Node* node = cache_.extend(nodes.empty() ? nullptr : nodes[link.parent]);
+    std::vector<float>& attention = sentence.result.attention;
+    float* weights = attention.empty() ? nullptr : &attention[position * sentence.source.length];
+    rows_.push_back({link.token, int(position), node, &sentence.source, wants_logits, weights});
+  };
+  const auto continue_from = [&](size_t last_rows) {
+    for (Node* node : nodes) cache_.release(node);
+    nodes.clear();
+    for (auto row = rows_.end() - last_rows; row != rows_.end(); ++row) nodes.push_back(row->node);
+  };
+  const size_t left = sentence.given.size() - 1 - sentence.fed;
+  sentence.span = std::min(left, kSpanRows);
+  for (size_t at = sentence.fed; at < sentence.fed + sentence.span; ++at) {
+    if (sentence.banned) add_summary().reset_for(sentence.given[at + 1], *sentence.banned);
+    add_row({0, sentence.given[at]}, at, sentence.banned);
+    continue_from(1);
   }
-  for (Slot* slot : sentence.slots) cache_.release(slot);
-  sentence.slots.clear();
-  for (size_t row = first; row < rows_.size(); ++row) sentence.slots.push_back(rows_[row].slot);
+  if (!sentence.search || sentence.span < left) return;
+  Search& search = *sentence.search;
+  for (int i = 0; i < search.beam.live; ++i) {
+    search.prepare(i, add_summary());
+    add_row(search.last_link(i), search.beam.length, true);
+  }
+  continue_from(search.beam.live);
+}
+
+// Takes the sentence's summaries. Returns whether it goes on, and else its result is complete.
+bool Batch::advance(Sentence& sentence, RowSummary*& summaries) {
+  Result& result = sentence.result;
+  std::optional<Search>& search = sentence.search;
+  const JobItem& item = sentence.item;
+  for (size_t i = 0; i < sentence.span; ++i) {
+    const int token = sentence.given[++sentence.fed];
+    if (sentence.banned && !summaries->finish()) result.failure = Failure::kNotANumber;
+    const float cost = sentence.banned ? summaries++->log_probability(token) : 0;
+    if (search)
+      search->beam.sums[0] += cost;
+    else
+      result.log_probabilities.push_back(cost);
+    if (search && search->request.traced) item.job->trace(item.index, {token, cost});
+  }
+  bool goes_on = sentence.fed + 1 < sentence.given.size();
+  if (search && !goes_on) {
+    const float before = search->beam.sums[0];
+    if (!search->advance(std::exchange(summaries, summaries + search->beam.live)))
+      result.failure = Failure::kNotANumber;
+    else if (const auto& best = search->candidates; search->request.traced && !best.empty())
+      item.job->trace(item.index, {best[0].token, best[0].score - before});
+    goes_on = search->beam.live;
+    if (!goes_on) result.hypotheses = search->best();
+  }
+  return goes_on && result.failure == Failure::kNone;
 }
 
 }  // namespace lenbeam

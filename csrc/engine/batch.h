@@ -3,32 +3,27 @@
 
 #include <list>
 
-#include "engine/search.h"
+#include "engine/job.h"
 #include "engine/transformer.h"
+#include "search/search.h"
 
 namespace lenbeam {
 
 // How much work a batch holds.
 struct Load {
   int sentences = 0, rows = 0;
-  int positions = 0;  // An estimate of those whose keys and values it will come to keep.
+  size_t positions = 0;  // An estimate of those whose keys and values it will come to keep.
 
-  void add(const Request& request) {
-    const int live = request.rules.margin ? (request.beam + 1) / 2 : request.beam;  // On average.
-    ++sentences;
-    rows += live;
-    // The source, a target as long, and half of that for each hypothesis's own branch.
-    positions += request.source.size() * (4 + live) / 2;
-  }
+  void add(const JobItem& item);
 };
 
 class Batch {
  public:
   Batch(const Model& model, Worker& worker);
 
-  // Encodes the tasks' sources and starts their searches.
-  void admit(const std::vector<Task>& tasks);
-  // One token for every live hypothesis. Sentences that end report to their jobs, and leave.
+  // Encodes the items' sources, and makes them sentences of the batch.
+  void admit(const std::vector<JobItem>& items);
+  // One pass of the decoder. Sentences that end report to their jobs, and leave.
   void step();
   // Ends the job of every sentence. The batch is of no use afterwards.
   void fail(Failure failure);
@@ -36,21 +31,31 @@ class Batch {
   Load load() const;
 
  private:
+  // Its given tokens, a target to score or a search's prefix, take a row each and share a step.
+  // After them, a search has a row for each live hypothesis.
   struct Sentence {
-    Search search;
+    JobItem item;
     Encoded source;
-    std::vector<Slot*> slots;  // Of the rows of the last step.
+    std::optional<Search> search = {};
+    std::vector<int> given = {};               // After the start token, which comes first.
+    const std::vector<int>* banned = nullptr;  // Null if the given tokens need no scores.
+    size_t fed = 0, span = 0;                  // Given tokens in earlier steps, and in this one.
+    std::vector<Node*> nodes = {};             // That the next step's rows continue.
+    Result result = {};
   };
 
-  void start(const Task& task, Encoded source);
+  void start(const JobItem& item, Encoded source);
   void add_rows(Sentence& sentence);
+  RowSummary& add_summary();
+  bool advance(Sentence& sentence, RowSummary*& summaries);
 
   const Model& model_;
   Transformer transformer_;
   Cache cache_;
-  std::list<Sentence> sentences_;  // Those that use the sketch are in front.
+  std::list<Sentence> sentences_;  // Those that use a sketch are in front.
   std::vector<DecoderRow> rows_;
   std::vector<RowSummary> summaries_;
+  size_t summaries_used_ = 0;
 };
 
 }  // namespace lenbeam

@@ -1,4 +1,4 @@
-// The decoder's cache of keys and values: a tree of slots, one for each position of each
+// The decoder's cache of keys and values: a tree of nodes, one for each position of each
 // hypothesis. Hypotheses share their common ancestors, so reordering a beam moves pointers and
 // never a value.
 #pragma once
@@ -10,36 +10,36 @@
 
 namespace lenbeam {
 
-struct Slot {
+struct Node {
   uint8_t* data;  // [layer][key, value][head][width]
-  Slot* parent;
+  Node* parent;
   int references;  // Children, and hypotheses that end here.
 };
 
-// One thread's slots. It grows to the most that were ever in use at once.
+// One thread's nodes. It grows to the most that were ever in use at once.
 class Cache {
  public:
   // The extra cache line spreads one layer's keys over the processor's cache sets.
-  explicit Cache(size_t slot_bytes)
-      : stride_(round_up<size_t>(slot_bytes, kCacheLine) + kCacheLine) {}
+  explicit Cache(size_t node_bytes)
+      : stride_(round_up<size_t>(node_bytes, kCacheLine) + kCacheLine) {}
 
-  // A new slot after `parent`, which may be null. The caller holds one reference to it.
-  Slot* extend(Slot* parent) {
+  // A new node after `parent`, which may be null. The caller holds one reference to it.
+  Node* extend(Node* parent) {
     if (!free_) grow();
-    Slot* slot = free_;
-    free_ = slot->parent;
-    *slot = {slot->data, parent, 1};
+    Node* node = free_;
+    free_ = node->parent;
+    *node = {node->data, parent, 1};
     if (parent) ++parent->references;
-    return slot;
+    return node;
   }
 
   // Gives up one reference, and frees the branch that only it kept.
-  void release(Slot* slot) {
-    while (slot && --slot->references == 0) {
-      Slot* parent = slot->parent;
-      slot->parent = free_;
-      free_ = slot;
-      slot = parent;
+  void release(Node* node) {
+    while (node && --node->references == 0) {
+      Node* parent = node->parent;
+      node->parent = free_;
+      free_ = node;
+      node = parent;
     }
   }
 
@@ -48,13 +48,13 @@ class Cache {
     const size_t bytes = round_up(stride_, kHugePage);
     uint8_t* data = blocks_.emplace_back().reserve(bytes);
     for (size_t i = bytes / stride_; i-- > 0;)
-      free_ = &slots_.emplace_back(Slot{data + i * stride_, free_, 0});
+      free_ = &nodes_.emplace_back(Node{data + i * stride_, free_, 0});
   }
 
   size_t stride_;
   std::vector<Buffer<uint8_t>> blocks_;
-  std::deque<Slot> slots_;
-  Slot* free_ = nullptr;  // A list, linked through `parent`.
+  std::deque<Node> nodes_;
+  Node* free_ = nullptr;  // A list, linked through `parent`.
 };
 
 }  // namespace lenbeam

@@ -6,56 +6,85 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <vector>
+#include <utility>
 
-#include "engine/hypotheses.h"
-#include "engine/request.h"
+#include "engine/model.h"
+#include "search/hypotheses.h"
+#include "search/request.h"
 
 namespace lenbeam {
 
 enum class Failure { kNone, kNotANumber, kOutOfMemory, kCancelled };
 
 struct Result {
-  std::vector<Hypothesis> hypotheses;  // Best first.
   Failure failure = Failure::kNone;
-  int predicted_length = 0;  // 0 if the model has no head.
-  // Only for a request that follows its forced tokens.
-  std::vector<float> log_probabilities = {};
-  std::vector<float> attention = {};  // [token][source position]
+  int predicted_length = 0;                   // 0 if there is no head.
+  std::vector<Hypothesis> hypotheses = {};    // Best first.
+  std::vector<float> log_probabilities = {};  // [token]
+  std::vector<float> attention = {};          // [token][source position]
 };
 
-// One token of a traced search.
-struct Step {
-  int token;
-  float log_probability;
+using Step = std::pair<int, float>;  // A token of a traced search, and its log-probability.
+
+// The tickets of the jobs that have ended, for one thread to take.
+class Completions {
+ public:
+  void add(int64_t ticket) {
+    std::lock_guard lock(mutex_);
+    tickets_.push_back(ticket);
+    added_.notify_one();
+  }
+
+  // Waits for some.
+  std::vector<int64_t> take() {
+    std::unique_lock lock(mutex_);
+    added_.wait(lock, [&] { return !tickets_.empty(); });
+    return std::exchange(tickets_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable added_;
+  std::vector<int64_t> tickets_;
 };
 
-// The sentences of one call. Its first failure ends it.
+// Throws std::invalid_argument if the model cannot take it.
+void check(const Request& request, const Model& model, const Predictor* predictor);
+
+// Requests that were submitted together. Its first failure ends it.
 class Job {
  public:
-  explicit Job(std::vector<Request> requests)
+  Job(std::vector<Request> requests, const Predictor* predictor)
       : requests(std::move(requests)),
+        predictor(predictor),
         results_(this->requests.size()),
         traces_(results_.size()),
         unfinished_(results_.size()),
         over_(results_.empty()) {}
 
   const std::vector<Request> requests;
+  const Predictor* const predictor;  // It may be null.
 
   // Workers drop its sentences at their next step.
-  void cancel() {
-    if (!requests.empty()) finish(0, {{}, Failure::kCancelled});
-  }
+  void cancel() { finish(0, {Failure::kCancelled}); }
   bool over() const { return over_; }
 
   void finish(size_t sentence, Result result) {
     std::lock_guard lock(mutex_);
     if (over_) return;
     results_[sentence] = std::move(result);
-    if (--unfinished_ == 0 || results_[sentence].failure != Failure::kNone) {
-      over_ = true;
-      changed_.notify_all();
-    }
+    if (--unfinished_ > 0 && results_[sentence].failure == Failure::kNone) return;
+    over_ = true;
+    changed_.notify_all();
+    if (completions_) completions_->add(ticket_);
+  }
+
+  // Has the ticket added once it is over.
+  void report_to(Completions& completions, int64_t ticket) {
+    std::lock_guard lock(mutex_);
+    if (over_) return completions.add(ticket);
+    completions_ = &completions;
+    ticket_ = ticket;
   }
 
   // Whether it is over. From then on `results` does not change.
@@ -74,7 +103,7 @@ class Job {
   // A sentence's steps from `first` on. It waits for some, unless the job is over.
   std::vector<Step> steps(size_t sentence, size_t first, std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    const std::vector<Step>& trace = traces_[sentence];
+    const std::vector<Step>& trace = traces_.at(sentence);
     changed_.wait_for(lock, timeout, [&] { return over() || trace.size() > first; });
     return {trace.begin() + std::min(first, trace.size()), trace.end()};
   }
@@ -86,14 +115,24 @@ class Job {
   std::vector<std::vector<Step>> traces_;
   size_t unfinished_;
   std::atomic<bool> over_;
+  Completions* completions_ = nullptr;
+  int64_t ticket_ = 0;
 };
 
-// One sentence of a job.
-struct Task {
+// One request of a job.
+struct JobItem {
   std::shared_ptr<Job> job;
   size_t index;
 
-  const Request& request() const { return job->requests[index]; }
+  // Null if it is of another kind.
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&job->requests[index]);
+  }
+  const std::vector<int>& source() const {
+    return *std::visit([](const auto& each) { return &each.source; }, job->requests[index]);
+  }
+  const Predictor* predictor() const { return as<ScoreRequest>() ? nullptr : job->predictor; }
   void finish(Result result) const { job->finish(index, std::move(result)); }
 };
 

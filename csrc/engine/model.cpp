@@ -14,6 +14,28 @@ void require(bool holds, const std::string& name) {
 
 bool fits(int size, int wanted) { return wanted == kAnySize || size == wanted; }
 
+HeadWeights find_head(const Weights& weights, const std::string& name, int width) {
+  const auto required = [&](const std::string& part, int count, int columns) {
+    const Table* found = weights.table(name + part, count, columns);
+    require(found, name + part);
+    return found;
+  };
+  HeadWeights head = {};
+  head.join = weights.matrix(name + ".join", kAnySize, 2 * width);
+  head.ratio = *(*required(".ratio", 1, 1))[0];
+  if (weights.matrices.count(name + ".conv")) {
+    head.conv = weights.matrix(name + ".conv", kConvChannels, kConvTaps * head.join->outputs);
+    require(head.conv->precision == Precision::kFloat32, name + ".conv");
+    head.pooled = weights.matrix(name + ".pooled", kLengthClasses, kPoolWindows * kConvChannels);
+    head.out = weights.matrix(name + ".out", kLengthClasses, 2 * kLengthClasses);
+    head.by_source_length = required(".by_source_length", kLengthClasses, kLengthClasses);
+  } else {
+    head.amount = weights.matrix(name + ".amount", 1, head.join->outputs);
+    head.log_spread = *(*required(".log_spread", 1, 1))[0];
+  }
+  return head;
+}
+
 }  // namespace
 
 Table::Table(int count, int columns, const void* packed)
@@ -48,39 +70,34 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
       spec(spec),
       weights_(std::move(weights)) {
   if (spec.heads.width % kMaxLanes) throw std::invalid_argument("heads are not padded");
-  length_head = head("length_head");
-  predictor = head("predictor");
+  if (weights_.matrices.count("length_head.join"))
+    length_head = find_head(weights_, "length_head", spec.width);
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
   decoder = stack("decoder", spec.decoder_layers, spec.max_target, true);
-  vocabulary = matrix("output", decoder.embedding.table->count, spec.width);
-  vocabulary_mean = table("output_mean", 1, spec.width);
+  vocabulary = weights_.matrix("output", decoder.embedding.table->count, spec.width);
+  vocabulary_mean = weights_.table("output_mean", 1, spec.width);
   require(vocabulary_mean, "output_mean");
-  if (weights_.matrices.count("sketch.down")) {
-    const Matrix* down = matrix("sketch.down", kAnySize, spec.width);
-    sketch = {down, matrix("sketch.up", vocabulary->outputs, down->outputs),
-              matrix("sketch.rows", vocabulary->outputs, spec.width)};
-  }
+  for (const auto& [name, matrix] : weights_.matrices) bytes += matrix.bytes;
   if (spec.eos < 0 || spec.eos >= vocabulary->outputs)
     throw std::invalid_argument("EOS lies outside the vocabulary");
 }
 
-const Matrix* Model::matrix(const std::string& name, int outputs, int inputs) const {
-  const auto found = weights_.matrices.find(name);
-  require(found != weights_.matrices.end(), name);
+const Matrix* Weights::matrix(const std::string& name, int outputs, int inputs) const {
+  const auto found = matrices.find(name);
+  require(found != matrices.end(), name);
   require(fits(found->second.outputs, outputs) && found->second.inputs == inputs, name);
   return &found->second;
 }
 
-// Null if there is none.
-const Table* Model::table(const std::string& name, int count, int columns) const {
-  const auto found = weights_.tables.find(name);
-  if (found == weights_.tables.end()) return nullptr;
+const Table* Weights::table(const std::string& name, int count, int columns) const {
+  const auto found = tables.find(name);
+  if (found == tables.end()) return nullptr;
   require(fits(found->second.count, count) && found->second.columns == columns, name);
   return &found->second;
 }
 
 Norm Model::norm(const std::string& name) const {
-  const Table* gain_and_bias = table(name, 2, spec.width);
+  const Table* gain_and_bias = weights_.table(name, 2, spec.width);
   if (!gain_and_bias) return {};
   return {(*gain_and_bias)[0], (*gain_and_bias)[1], spec.width, spec.norm_epsilon,
           spec.centred_norm};
@@ -89,14 +106,16 @@ Norm Model::norm(const std::string& name) const {
 Stack Model::stack(const std::string& name, int layers, int max_length, bool attends_source) {
   const int width = spec.width, inner = spec.heads.total();
   Stack stack = {};
-  const Table* halved = table(name + ".halved_embedding", kAnySize, ceil_div(width, 2));
-  stack.embedding = {halved ? halved : table(name + ".embedding", kAnySize, width), bool(halved)};
+  const Table* halved = weights_.table(name + ".halved_embedding", kAnySize, ceil_div(width, 2));
+  stack.embedding = {halved ? halved : weights_.table(name + ".embedding", kAnySize, width),
+                     bool(halved)};
   if (!stack.embedding.table && attends_source) stack.embedding = encoder.embedding;
   require(stack.embedding.table, name + ".embedding");
-  stack.positions = table(name + ".positions", max_length, width);
+  stack.positions = weights_.table(name + ".positions", max_length, width);
   stack.embedding_norm = norm(name + ".embedding_norm");
   stack.final_norm = norm(name + ".final_norm");
-  if (const Table* bias = table(name + ".position_bias", spec.heads.count, 2 * max_length - 1))
+  if (const Table* bias =
+          weights_.table(name + ".position_bias", spec.heads.count, 2 * max_length - 1))
     stack.bias = {(*bias)[0] + max_length - 1, bias->stride};
 
   for (int index = 0; index < layers; ++index) {
@@ -107,52 +126,40 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
       return found;
     };
     Layer layer = {};
-    layer.self_attention = {block_norm("self_attention"),
-                            matrix(prefix + "self_attention.query_key_value", 3 * inner, width),
-                            nullptr, matrix(prefix + "self_attention.out", width, inner)};
+    layer.self_attention = {
+        block_norm("self_attention"),
+        weights_.matrix(prefix + "self_attention.query_key_value", 3 * inner, width), nullptr,
+        weights_.matrix(prefix + "self_attention.out", width, inner)};
     if (attends_source)
-      layer.cross_attention = {block_norm("cross_attention"),
-                               matrix(prefix + "cross_attention.query", inner, width),
-                               matrix(prefix + "cross_attention.key_value", 2 * inner, width),
-                               matrix(prefix + "cross_attention.out", width, inner)};
-    const Matrix* hidden = matrix(prefix + "feed_forward.hidden", hidden_width, width);
+      layer.cross_attention = {
+          block_norm("cross_attention"),
+          weights_.matrix(prefix + "cross_attention.query", inner, width),
+          weights_.matrix(prefix + "cross_attention.key_value", 2 * inner, width),
+          weights_.matrix(prefix + "cross_attention.out", width, inner)};
+    const Matrix* hidden = weights_.matrix(prefix + "feed_forward.hidden", hidden_width, width);
     hidden_width = hidden->outputs;
     const std::string linear = prefix + "feed_forward.linear";
     layer.feed_forward = {
         block_norm("feed_forward"), hidden,
-        weights_.matrices.count(linear) ? matrix(linear, hidden_width, width) : nullptr,
-        matrix(prefix + "feed_forward.out", width, hidden_width)};
+        weights_.matrices.count(linear) ? weights_.matrix(linear, hidden_width, width) : nullptr,
+        weights_.matrix(prefix + "feed_forward.out", width, hidden_width)};
     if (weights_.matrices.count(prefix + "connection.state")) {
       require(length_head.has_value(), "length_head.join");
-      layer.connection = {matrix(prefix + "connection.state", width, width),
-                          matrix(prefix + "connection.scores", width, kLengthClasses)};
+      layer.connection = {weights_.matrix(prefix + "connection.state", width, width),
+                          weights_.matrix(prefix + "connection.scores", width, kLengthClasses)};
     }
     stack.layers.push_back(layer);
   }
   return stack;
 }
 
-std::optional<HeadWeights> Model::head(const std::string& name) const {
-  if (!weights_.matrices.count(name + ".join")) return {};
-  const auto required = [&](const std::string& part, int count, int columns) {
-    const Table* found = table(name + part, count, columns);
-    require(found, name + part);
-    return found;
-  };
-  HeadWeights head = {};
-  head.join = matrix(name + ".join", kAnySize, 2 * spec.width);
-  head.ratio = *(*required(".ratio", 1, 1))[0];
-  if (weights_.matrices.count(name + ".conv")) {
-    head.conv = matrix(name + ".conv", kConvChannels, kConvTaps * head.join->outputs);
-    require(head.conv->precision == Precision::kFloat32, name + ".conv");
-    head.pooled = matrix(name + ".pooled", kLengthClasses, kPoolWindows * kConvChannels);
-    head.out = matrix(name + ".out", kLengthClasses, 2 * kLengthClasses);
-    head.by_source_length = required(".by_source_length", kLengthClasses, kLengthClasses);
-  } else {
-    head.amount = matrix(name + ".amount", 1, head.join->outputs);
-    head.log_spread = *(*required(".log_spread", 1, 1))[0];
-  }
-  return head;
+Predictor::Predictor(const Model& model, Weights given)
+    : weights(std::move(given)), head(find_head(weights, "predictor", model.spec.width)) {
+  if (!weights.matrices.count("sketch.down")) return;
+  const int width = model.spec.width, tokens = model.vocabulary->outputs;
+  const Matrix* down = weights.matrix("sketch.down", kAnySize, width);
+  sketch = {down, weights.matrix("sketch.up", tokens, down->outputs),
+            weights.matrix("sketch.rows", tokens, width)};
 }
 
 }  // namespace lenbeam

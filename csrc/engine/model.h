@@ -53,6 +53,10 @@ struct Embedding {
 struct Weights {
   std::map<std::string, Matrix> matrices;
   std::map<std::string, Table> tables;
+
+  // These throw std::invalid_argument for a wrong shape. A size of 0 takes any.
+  const Matrix* matrix(const std::string& name, int outputs, int inputs) const;
+  const Table* table(const std::string& name, int count, int columns) const;  // Or null.
 };
 
 struct Attention {
@@ -125,19 +129,28 @@ class Model {
   int hidden_width = 0;  // Of the feed-forward blocks.
   Stack encoder, decoder;
   const Matrix* vocabulary;
-  const Table* vocabulary_mean;  // Which packing took from each token's weights.
-  std::optional<Sketch> sketch;
-  // The head that it was trained with, and one fitted later, whose lengths then count.
-  std::optional<HeadWeights> length_head, predictor;
+  const Table* vocabulary_mean;            // Which packing took from each token's weights.
+  std::optional<HeadWeights> length_head;  // That it was trained with.
+  size_t bytes = 0;                        // Of all its matrices.
+
+  // Of the keys and values that the decoder keeps for one position.
+  size_t position_bytes() const { return spec.decoder_layers * attention.node_bytes(spec.heads); }
 
  private:
-  const Matrix* matrix(const std::string& name, int outputs, int inputs) const;
-  const Table* table(const std::string& name, int count, int columns) const;
   Norm norm(const std::string& name) const;
   Stack stack(const std::string& name, int layers, int max_length, bool attends_source);
-  std::optional<HeadWeights> head(const std::string& name) const;
 
   Weights weights_;
+};
+
+// What was fitted to a model for one language pair. Its lengths overrule the model's own head's.
+struct Predictor {
+  Predictor(const Model& model, Weights weights);
+  Predictor(const Predictor&) = delete;
+
+  const Weights weights;
+  HeadWeights head;
+  std::optional<Sketch> sketch;
 };
 
 }  // namespace lenbeam

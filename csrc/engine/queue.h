@@ -1,5 +1,5 @@
-// The sentences that wait for a batch. The oldest job and the smallest take turns, so a small call
-// does not wait for a large one, and no stream of small ones can hold a large one up.
+// The sentences that wait for a batch. The oldest job and the smallest take turns, so that neither
+// kind can hold the other up.
 #pragma once
 
 #include <list>
@@ -13,19 +13,19 @@ class Queue {
   size_t size() const { return size_; }
 
   void add(const std::shared_ptr<Job>& job) {
-    std::vector<Task> tasks;
-    for (size_t index = job->requests.size(); index-- > 0;) tasks.push_back({job, index});
+    std::vector<JobItem> items;
+    for (size_t index = job->requests.size(); index-- > 0;) items.push_back({job, index});
     // The longest goes first, from the back: the short ones then fill the batches while it ends.
-    std::stable_sort(tasks.begin(), tasks.end(), [](const Task& a, const Task& b) {
-      return a.request().source.size() < b.request().source.size();
+    std::stable_sort(items.begin(), items.end(), [](const JobItem& a, const JobItem& b) {
+      return a.source().size() < b.source().size();
     });
-    if (tasks.empty()) return;
-    jobs_.push_back(std::move(tasks));
+    if (items.empty()) return;
+    jobs_.push_back(std::move(items));
     size_ += job->requests.size();
   }
 
-  // The next task, which `pop` takes out. The queue must not be empty.
-  const Task& peek() {
+  // The next item, which `pop` takes out. The queue must not be empty.
+  const JobItem& peek() {
     next_ = jobs_.begin();
     if (is_smallests_turn_)
       for (auto each = next_; each != jobs_.end() && next_->size() > 1; ++each)
@@ -41,8 +41,8 @@ class Queue {
   }
 
  private:
-  std::list<std::vector<Task>> jobs_;
-  std::list<std::vector<Task>>::iterator next_;
+  std::list<std::vector<JobItem>> jobs_;
+  std::list<std::vector<JobItem>>::iterator next_;
   size_t size_ = 0;
   bool is_smallests_turn_ = false;
 };

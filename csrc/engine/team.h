@@ -14,7 +14,7 @@ namespace lenbeam {
 
 class alignas(kCacheLine) Team {
  public:
-  // The scheduler sets these.
+  // The pool sets these.
   std::atomic<bool> busy = false;
   std::atomic<int> helpers = 0;
 
@@ -44,8 +44,9 @@ class alignas(kCacheLine) Team {
   }
 
   // Works until the leader has nothing left, or `called_away`.
-  void help(Scratch& scratch, const std::atomic<bool>& called_away) {
-    for (int spins = 0; busy && !called_away;)
+  template <class Condition>
+  void help(Scratch& scratch, Condition called_away) {
+    for (int spins = 0; busy && !called_away();)
       if (do_a_part(scratch))
         spins = 0;
       else

@@ -1,7 +1,5 @@
 #include "engine/transformer.h"
 
-#include <numeric>
-
 namespace lenbeam {
 
 Transformer::Transformer(const Model& model, Worker& worker)
@@ -14,12 +12,10 @@ Transformer::Transformer(const Model& model, Worker& worker)
       projected_buffer_(3 * heads_.total()),
       mixed_buffer_(heads_.total()),
       hidden_buffer_(model.hidden_width),
-      features_buffer_(2 * model.spec.width) {
-  if (model.length_head) length_head_.emplace(model.kernels, *model.length_head);
-  if (model.predictor) predictor_.emplace(model.kernels, *model.predictor);
-}
+      features_buffer_(2 * model.spec.width) {}
 
 std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int>*>& sources,
+                                         const Predictor* predictor,
                                          const std::function<bool()>& abandoned) {
   const Stack& encoder = model_.encoder;
   const AttentionKernels& attention = model_.attention;
@@ -42,6 +38,7 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
   normalize_state(encoder.embedding_norm);
 
   for (const Layer& layer : encoder.layers) {
+    worker_.between_layers();
     if (abandoned()) return {};
     const Attention& block = layer.self_attention;
     linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
@@ -76,12 +73,13 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
           encoded[i].memories[layer].reserve(attention.memory_bytes(heads_, rows.count)));
     }
   }
-  if (length_head_ || predictor_) predict_lengths(sources, starts, encoded);
+  if (model_.length_head || predictor) predict_lengths(sources, starts, predictor, encoded);
   return encoded;
 }
 
 void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& sources,
-                                  const std::vector<int>& starts, std::vector<Encoded>& encoded) {
+                                  const std::vector<int>& starts, const Predictor* predictor,
+                                  std::vector<Encoded>& encoded) {
   const int width = model_.spec.width;
   const Rows features = features_buffer_.rows(state_.count);
   int row = 0;
@@ -91,15 +89,18 @@ void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& so
       model_.encoder.embedding.copy(token, width, features[row++] + width);
     }
   }
-  for (std::optional<LengthHead>* head : {&length_head_, &predictor_}) {
-    if (!*head) continue;
-    (*head)->run(features, starts, worker_.scratch);
-    for (size_t i = 0; i < encoded.size(); ++i) encoded[i].predicted_length = (*head)->lengths[i];
-  }
+  const auto run = [&](const HeadWeights& weights) {
+    LengthHead& head = length_heads_.try_emplace(&weights, model_.kernels, weights).first->second;
+    head.run(features, starts, worker_.scratch);
+    for (size_t i = 0; i < encoded.size(); ++i) encoded[i].predicted_length = head.lengths[i];
+    return head.scores;
+  };
+  const Rows scores = model_.length_head ? run(*model_.length_head) : Rows{};
+  if (predictor) run(predictor->head);
   const Rows biases = normed_.slice(0, encoded.size());
   for (const Layer& layer : model_.decoder.layers) {
     if (!layer.connection.scores) return;
-    linear(*layer.connection.scores, length_head_->scores, Epilogue::kStore, biases);
+    linear(*layer.connection.scores, scores, Epilogue::kStore, biases);
     for (size_t i = 0; i < encoded.size(); ++i) {
       std::vector<float>& kept = encoded[i].connection_biases;
       kept.insert(kept.end(), biases[i], biases[i] + width);
@@ -116,27 +117,26 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
   normalize_state(decoder.embedding_norm);
   list_ancestors(rows);
   for (size_t layer = 0; layer < decoder.layers.size(); ++layer) {
+    worker_.between_layers();
     attend_ancestors(rows, layer);
     attend_sources(rows, layer);
     feed_forward(decoder.layers[layer].feed_forward);
     if (decoder.layers[layer].connection.state) connect(rows, layer);
   }
   normalize_state(decoder.final_norm);
+  worker_.between_layers();
   project(rows, summaries);
 }
 
 void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
-  const float* mean = (*model_.vocabulary_mean)[0];
-  for (size_t row = 0; row < rows.size(); ++row)
-    if (summaries[row].needs_shift())
-      summaries[row].shift = std::inner_product(mean, mean + model_.spec.width, state_[row], 0.0);
-  sketched_.clear();
-  for (const DecoderRow& row : rows)
-    if (row.request->rules.rescored) sketched_.push_back(row.request);
-  const int count = sketched_.size();
-  worker_.clock.lap(kRest);
-  vocabulary_.project_by_sketch(state_.slice(0, count), sketched_, summaries);
-  vocabulary_.project(state_.slice(count, state_.count - count), summaries + count);
+  shortlists_.clear();
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (!rows[row].wants_logits) continue;
+    if (row > shortlists_.size())
+      std::copy_n(state_[row], state_.stride, state_[shortlists_.size()]);
+    shortlists_.push_back(rows[row].source->shortlist);
+  }
+  vocabulary_.project(state_.slice(0, shortlists_.size()), shortlists_.data(), summaries);
 }
 
 void Transformer::resize(int count) {
@@ -195,7 +195,7 @@ void Transformer::list_ancestors(const std::vector<DecoderRow>& rows) {
   first_rows_.clear();
   for (size_t row = 0; row < rows.size(); ++row) {
     if (!row || rows[row].source != rows[row - 1].source) first_rows_.push_back(row);
-    ancestry_.add_row(rows[row].slot);
+    ancestry_.add_row(rows[row].node);
   }
   first_rows_.push_back(rows.size());
 }
@@ -203,12 +203,14 @@ void Transformer::list_ancestors(const std::vector<DecoderRow>& rows) {
 void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer) {
   const Attention& block = model_.decoder.layers[layer].self_attention;
   const AttentionKernels& attention = model_.attention;
-  const size_t offset = layer * attention.slot_bytes(heads_);
+  const size_t offset = layer * attention.node_bytes(heads_);
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+  // All of them first, since a row may read those before it.
+  for (size_t row = 0; row < rows.size(); ++row)
+    attention.write_node(projected_[row] + heads_.total(), heads_, rows[row].node->data + offset);
   worker_.share(rows.size(), [&](int first, int end, Scratch& scratch) {
     for (int row = first; row < end; ++row) {
-      attention.write_slot(projected_[row] + heads_.total(), heads_, rows[row].slot->data + offset);
-      attention.attend_slots(projected_[row], ancestry_.of(row), ancestry_.ahead_of(row), offset,
+      attention.attend_nodes(projected_[row], ancestry_.of(row), ancestry_.ahead_of(row), offset,
                              heads_, model_.decoder.bias, mixed_[row], scratch);
     }
   });

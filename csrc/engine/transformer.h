@@ -16,18 +16,18 @@ struct Encoded {
   std::vector<Buffer<uint8_t>> memories;  // [layer]: small pieces leave fewer holes in the heap.
   float predicted_length = 0;             // 0 if the model has no head.
   std::vector<float> connection_biases;   // [layer][width]: the scores' share of cross-concat.
+  Shortlist shortlist;
 };
 
-// One live hypothesis in a step. The rows of a sentence are adjacent, and those that take two
-// passes over the vocabulary come first.
+// One position of one hypothesis. A sentence's rows are adjacent, and may continue each other.
 struct DecoderRow {
   int token;
   int position;
-  Slot* slot;  // For this position. Its ancestors hold the earlier ones.
+  Node* node;  // For this position. Its ancestors hold the earlier ones.
   const Encoded* source;
-  const Request* request;
-  float*
-      attention;  // If not null, it gets the mean of the last layer's heads. Only in a beam of 1.
+  bool wants_logits;
+  // Null, or where the mean of the last layer's heads is added. The sentence's next row's follows.
+  float* attention;
 };
 
 // Holds one thread's activations.
@@ -37,10 +37,9 @@ class Transformer {
 
   // Returns nothing if `abandoned`, which is asked between layers, says so.
   std::vector<Encoded> encode(const std::vector<const std::vector<int>*>& sources,
-                              const std::function<bool()>& abandoned);
+                              const Predictor* predictor, const std::function<bool()>& abandoned);
 
-  // Fills each row's slot, and its summary with the logits of the next token. Rows that use the
-  // sketch must come first.
+  // Fills each row's node, and a summary for each that wants the logits of its next token.
   void step(const std::vector<DecoderRow>& rows, RowSummary* summaries);
 
  private:
@@ -51,7 +50,8 @@ class Transformer {
   void end_block(const Norm& norm, const Matrix& out, Rows in);
   void feed_forward(const FeedForward& block);
   void predict_lengths(const std::vector<const std::vector<int>*>& sources,
-                       const std::vector<int>& starts, std::vector<Encoded>& encoded);
+                       const std::vector<int>& starts, const Predictor* predictor,
+                       std::vector<Encoded>& encoded);
   void connect(const std::vector<DecoderRow>& rows, size_t layer);
   void list_ancestors(const std::vector<DecoderRow>& rows);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
@@ -69,10 +69,10 @@ class Transformer {
   // inside of a feed-forward block.
   Rows state_, normed_, projected_, mixed_, hidden_;
   RowBuffer features_buffer_;
-  std::optional<LengthHead> length_head_, predictor_;
+  std::map<const HeadWeights*, LengthHead> length_heads_;
   Ancestry ancestry_;
   std::vector<int> first_rows_;  // Of each sentence, and then the end.
-  std::vector<const Request*> sketched_;
+  std::vector<Shortlist> shortlists_;
 };
 
 }  // namespace lenbeam

@@ -1,27 +1,37 @@
 #include "engine/vocabulary.h"
 
+#include <numeric>
+
 namespace lenbeam {
 
 // With fewer rows, streaming the weights takes longer than the arithmetic on them.
 constexpr int kLeastRowsEach = 12;
 
-Vocabulary::Vocabulary(const Model& model, Worker& worker)
-    : model_(model), worker_(worker), reduced_(model.sketch ? model.sketch->down->outputs : 0) {}
-
-void Vocabulary::project(Rows states, RowSummary* summaries) {
-  if (states.count)
-    keep(*model_.vocabulary, states, summaries, model_.kernels.project_and_summarize,
-         model_.kernels.summarize);
+void Vocabulary::project(Rows states, const Shortlist* shortlists, RowSummary* summaries) {
+  const float* mean = (*model_.vocabulary_mean)[0];
+  for (int row = 0; row < states.count; ++row)
+    if (summaries[row].needs_shift())
+      summaries[row].shift = std::inner_product(mean, mean + model_.spec.width, states[row], 0.0);
+  worker_.clock.lap(kRest);
+  for (int first = 0, end = 0; first < states.count; first = end) {
+    while (end < states.count && shortlists[end].sketch == shortlists[first].sketch) ++end;
+    const Rows alike = states.slice(first, end - first);
+    if (shortlists[first].sketch)
+      project_by_sketch(alike, shortlists + first, summaries + first);
+    else
+      keep(*model_.vocabulary, alike, summaries + first, model_.kernels.project_and_summarize,
+           model_.kernels.summarize);
+  }
 }
 
-void Vocabulary::project_by_sketch(Rows states, const std::vector<const Request*>& requests,
+void Vocabulary::project_by_sketch(Rows states, const Shortlist* shortlists,
                                    RowSummary* summaries) {
-  if (!states.count) return;
-  const Sketch& sketch = *model_.sketch;
-  const Rows reduced = reduced_.rows(states.count);
+  const Sketch& sketch = *shortlists->sketch;
+  const Rows reduced =
+      reduced_.try_emplace(&sketch, sketch.down->outputs).first->second.rows(states.count);
   worker_.linear(model_.kernels, *sketch.down, states, Epilogue::kStore, reduced);
-  rankings_.resize(std::max(rankings_.size(), requests.size()));
-  for (int row = 0; row < states.count; ++row) rankings_[row].reset(requests[row]->rules.rescored);
+  rankings_.resize(std::max<size_t>(rankings_.size(), states.count));
+  for (int row = 0; row < states.count; ++row) rankings_[row].reset(shortlists[row].rescored);
   keep(*sketch.up, reduced, rankings_.data(), model_.kernels.project_and_rank, model_.kernels.rank);
 
   std::atomic<int64_t> outputs = int64_t(states.count) * sketch.down->outputs;
@@ -31,7 +41,7 @@ void Vocabulary::project_by_sketch(Rows states, const std::vector<const Request*
       tokens = {model_.spec.eos};
       rankings_[row].append_best(tokens);
       if (model_.encoder.embedding.table == model_.decoder.embedding.table)
-        tokens.insert(tokens.end(), requests[row]->source.begin(), requests[row]->source.end());
+        tokens.insert(tokens.end(), shortlists[row].source->begin(), shortlists[row].source->end());
       std::sort(tokens.begin(), tokens.end());
       tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
       float* logits = scratch.floats.reserve(tokens.size());

@@ -5,21 +5,26 @@
 #pragma once
 
 #include "engine/model.h"
-#include "engine/request.h"
 #include "engine/worker.h"
 
 namespace lenbeam {
 
+// How a sentence's rows choose the tokens that get true logits. With no sketch, all do.
+struct Shortlist {
+  const Sketch* sketch = nullptr;
+  int rescored = 0;
+  const std::vector<int>* source = nullptr;
+};
+
 class Vocabulary {
  public:
-  Vocabulary(const Model& model, Worker& worker);
+  Vocabulary(const Model& model, Worker& worker) : model_(model), worker_(worker) {}
 
-  void project(Rows states, RowSummary* summaries);
-  // `requests` has one for each row.
-  void project_by_sketch(Rows states, const std::vector<const Request*>& requests,
-                         RowSummary* summaries);
+  // There is a shortlist and a summary for each row.
+  void project(Rows states, const Shortlist* shortlists, RowSummary* summaries);
 
  private:
+  void project_by_sketch(Rows states, const Shortlist* shortlists, RowSummary* summaries);
   // Gives each row's logits to its RowSummary or its Ranking, by one of that type's two kernels.
   template <class Keeper>
   void keep(const Matrix& matrix, Rows in, Keeper* keepers,
@@ -29,7 +34,7 @@ class Vocabulary {
   const Model& model_;
   Worker& worker_;
   Buffer<float> logits_;
-  RowBuffer reduced_;
+  std::map<const Sketch*, RowBuffer> reduced_;
   std::vector<Ranking> rankings_;
 };
 

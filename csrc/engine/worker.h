@@ -1,5 +1,7 @@
-// What one of the scheduler's threads computes with.
+// What one of the pool's threads computes with.
 #pragma once
+
+#include <functional>
 
 #include "engine/stages.h"
 #include "engine/team.h"
@@ -10,6 +12,8 @@ struct Worker {
   Team team;
   StageClock clock;
   Scratch scratch;
+  // It may run other batches, which use the scratch memory too.
+  std::function<void()> between_layers;
 
   template <class Work>
   void share(int count, const Work& work) {

@@ -29,6 +29,5 @@ Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias
 
 void bind_kernels(py::module_& module);
 void bind_model(py::module_& module);
-void bind_requests(py::module_& module);
 
 }  // namespace lenbeam

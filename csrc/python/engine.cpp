@@ -1,28 +1,127 @@
 // The engine and its jobs.
-#include "engine/engine.h"
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
+#include "engine/pool.h"
 #include "python/bindings.h"
 
 namespace lenbeam {
 namespace {
 
-// Calls `attempt` with a timeout and without the GIL until it succeeds, and looks for Ctrl-C
-// between.
+// Fills one of the structs of search/request.h from the attributes of the same names.
+template <class Value>
+void read_fields(py::handle from, Value& to) {
+  if (from.is_none()) return;
+  if constexpr (std::is_same_v<Value, std::vector<float>> ||
+                std::is_same_v<Value, std::vector<uint8_t>>) {
+    const auto array = from.cast<py::array_t<typename Value::value_type, py::array::c_style>>();
+    to.assign(array.data(), array.data() + array.size());
+  } else if constexpr (std::is_aggregate_v<Value>) {
+    to.fields([&](const char* names, auto&... fields) {
+      static const py::handle each = py::str(names).attr("split")(", ").release();
+      int index = 0;
+      (read_fields(from.attr(py::handle(PyList_GetItem(each.ptr(), index++))), fields), ...);
+    });
+  } else {
+    to = from.cast<Value>();
+  }
+}
+
+Request to_request(py::handle from) {
+  Request request;
+  const auto kind = from.attr("kind").cast<std::string>();
+  if (kind == "score") request.emplace<ScoreRequest>();
+  if (kind == "length") request.emplace<LengthRequest>();
+  std::visit([&](auto& each) { read_fields(from, each); }, request);
+  return request;
+}
+
+// A forked child has its parent's pool but not its threads, and its locks in any state. That one
+// can be neither used nor destroyed. The GIL guards this.
+Pool& pool() {
+  static Pool* current = nullptr;
+  static pid_t owner = 0;
+  if (std::exchange(owner, getpid()) != getpid()) current = new Pool;
+  return *current;
+}
+
+// A model, its predictors, and its share of the pool.
+class Engine {
+ public:
+  Engine(const Kernels& kernels, const Spec& spec, Precision precision, Weights& weights,
+         int threads, int cores)
+      : model_(kernels, spec, precision, std::move(weights)), threads_(threads), cores_(cores) {
+    require(threads >= 1, "an engine needs a thread");
+#ifdef __GLIBC__
+    // Packing and parsing leave tens of free megabytes in a heap that the workers do not use.
+    malloc_trim(0);
+#endif
+  }
+  ~Engine() { pool().leave(client()); }
+
+  const Predictor& add_predictor(Weights& weights) {
+    return predictors_.emplace_back(model_, std::move(weights));
+  }
+
+  std::shared_ptr<Job> submit(const py::sequence& given, const Predictor* predictor, bool urgent) {
+    std::vector<Request> requests;
+    for (const auto& each : given) requests.push_back(to_request(py::object(each)));
+    return pool().submit(client(), std::move(requests), predictor, urgent);
+  }
+
+ private:
+  Pool::Client& client() {
+    if (std::exchange(pool_, &pool()) != &pool()) {
+      static_cast<void>(client_.release());  // It was the parent's.
+      client_.reset(new Pool::Client{model_, threads_, cores_});
+    }
+    return *client_;
+  }
+
+  const Model model_;
+  const int threads_, cores_;
+  std::list<Predictor> predictors_;
+  const Pool* pool_ = nullptr;
+  std::unique_ptr<Pool::Client> client_;
+};
+
+// Not gil_scoped_release: at exit Python ends a daemon thread as it takes the GIL back, and inside
+// a destructor that aborts the process.
+template <class Wait>
+auto without_gil(Wait wait) {
+  PyThreadState* state = PyEval_SaveThread();
+  auto found = wait();
+  PyEval_RestoreThread(state);
+  return found;
+}
+
+// Calls `attempt` with a timeout until it succeeds, and looks for Ctrl-C between.
 template <class Attempt>
 void wait_until(Attempt attempt) {
   for (bool done = attempt(std::chrono::milliseconds(0)); !done;) {
-    // Not gil_scoped_release: at exit Python ends a daemon thread as it takes the GIL back, and
-    // inside a destructor that aborts the process.
-    PyThreadState* state = PyEval_SaveThread();
-    done = attempt(std::chrono::milliseconds(50));
-    PyEval_RestoreThread(state);
+    done = without_gil([&] { return attempt(std::chrono::milliseconds(50)); });
     if (PyErr_CheckSignals()) throw py::error_already_set();
   }
 }
 
-const std::vector<Result>& wait(Job& job) {
+py::list to_tuples(const std::vector<Hypothesis>& hypotheses) {
+  py::list tuples;
+  for (const auto& [tokens, score, capped] : hypotheses)
+    tuples.append(py::make_tuple(tokens, score, capped));
+  return tuples;
+}
+
+py::list wait_for_results(Job& job) {
   wait_until([&](auto timeout) { return job.wait(timeout); });
-  return job.results();
+  py::list results;
+  for (const auto& [failure, length, hypotheses, scores, attention] : job.results()) {
+    const py::object weights =
+        attention.empty() ? py::object(py::none()) : Array(attention.size(), attention.data());
+    results.append(py::make_tuple(int(failure), length, to_tuples(hypotheses), scores, weights));
+  }
+  return results;
 }
 
 // Empty once the job is over and there are no more.
@@ -37,35 +136,15 @@ std::vector<Step> wait_for_steps(Job& job, size_t sentence, size_t first) {
   return steps;
 }
 
-// The seconds and the multiply-adds of each stage so far.
-py::dict stages(const Engine& engine) {
-  py::dict totals;
-  for (int stage = 0; engine.scheduler() && stage < kStageCount; ++stage) {
-    int64_t nanoseconds = 0, multiply_adds = 0;
-    for (const Worker& worker : engine.scheduler()->workers()) {
-      nanoseconds += worker.clock.nanoseconds[stage];
-      multiply_adds += worker.clock.multiply_adds[stage];
-    }
-    totals[kStageNames[stage]] = py::make_tuple(nanoseconds / 1e9, multiply_adds);
-  }
-  return totals;
-}
-
 void bind_engine(py::module_& module) {
-  py::native_enum<Failure>(module, "Failure", "enum.Enum")
-      .value("none", Failure::kNone)
-      .value("not_a_number", Failure::kNotANumber)
-      .value("out_of_memory", Failure::kOutOfMemory)
-      .value("cancelled", Failure::kCancelled)
+  module.attr("BUDGET_CHOICES") = kBudgetChoices;
+  py::native_enum<Stop>(module, "Stop", "enum.Enum")
+      .value("own", Stop::kOwn)
+      .value("count", Stop::kCount)
+      .value("bound", Stop::kBound)
+      .value("best", Stop::kBest)
       .finalize();
 
-  py::class_<Step>(module, "Step")
-      .def_readonly("token", &Step::token)
-      .def_readonly("log_probability", &Step::log_probability);
-  py::class_<Hypothesis>(module, "Hypothesis")
-      .def_readonly("tokens", &Hypothesis::tokens)
-      .def_readonly("score", &Hypothesis::score)
-      .def_readonly("capped", &Hypothesis::capped);
   PYBIND11_NUMPY_DTYPE(Finished, score, tokens, last, capped);
   PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, failed, sums, finished);
   module.def("beam_type", &py::dtype::of<Beam>);
@@ -74,30 +153,33 @@ void bind_engine(py::module_& module) {
     Beam beam;
     std::memcpy(static_cast<void*>(&beam), words.data(), sizeof beam);
     require(size_t(links.nbytes()) >= beam.length * beam.size * sizeof(Link), "links are missing");
-    return best_hypotheses(beam, reinterpret_cast<const Link*>(links.data()), n_best);
+    return to_tuples(best_hypotheses(beam, reinterpret_cast<const Link*>(links.data()), n_best));
   });
-  py::class_<Result>(module, "Result")
-      .def_readonly("hypotheses", &Result::hypotheses)
-      .def_readonly("predicted_length", &Result::predicted_length)
-      .def_readonly("log_probabilities", &Result::log_probabilities)
-      .def_property_readonly(
-          "attention",
-          [](const Result& self) { return Array(self.attention.size(), self.attention.data()); })
-      .def_readonly("failure", &Result::failure);
+
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
-      .def("wait", &wait)
+      .def("wait", &wait_for_results)
       .def("steps", &wait_for_steps)
       .def("over", &Job::over)
-      .def("cancel", &Job::cancel);
+      .def("cancel", &Job::cancel)
+      .def("report", [](Job& job, int64_t ticket) { job.report_to(pool().completions, ticket); });
+  module.def("completions",
+             [] { return without_gil([&all = pool().completions] { return all.take(); }); });
+  module.def("stages", [] {
+    py::dict totals;
+    for (int stage = 0; stage < kStageCount; ++stage) {
+      const auto [nanoseconds, multiply_adds] = pool().total(Stage(stage));
+      totals[kStageNames[stage]] = py::make_tuple(nanoseconds / 1e9, multiply_adds);
+    }
+    return totals;
+  });
 
+  py::class_<Predictor>(module, "Predictor");
   py::class_<Engine>(module, "Engine")
-      .def(py::init([](const Kernels& kernels, const Spec& spec, Precision precision,
-                       Weights& weights, int threads) {
-             return std::make_unique<Engine>(kernels, spec, precision, std::move(weights), threads);
-           }),
+      .def(py::init<const Kernels&, const Spec&, Precision, Weights&, int, int>(),
            py::keep_alive<1, 5>())
-      .def("submit", &Engine::submit)
-      .def("stages", &stages);
+      .def("add_predictor", &Engine::add_predictor, py::keep_alive<1, 2>(),
+           py::return_value_policy::reference)
+      .def("submit", &Engine::submit);
 }
 
 }  // namespace
@@ -105,7 +187,6 @@ void bind_engine(py::module_& module) {
 PYBIND11_MODULE(_native, module) {
   bind_kernels(module);
   bind_model(module);
-  bind_requests(module);
   bind_engine(module);
 }
 

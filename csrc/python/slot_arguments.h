@@ -4,7 +4,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include "engine/slots.h"
+#include "search/slots.h"
 
 namespace lenbeam {
 

@@ -1,71 +1,44 @@
 """Back ends take token ids and give hypotheses. None of them knows text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lenbeam.backends.rules import Budget, Draws, Rules
-from lenbeam.length.policies import NoPenalty, Tables
+from lenbeam.backends.requests import Request
+from lenbeam.errors import SentenceError
 
 NOT_A_NUMBER = "the model's logits are NaN or infinite, so its weights are probably damaged"
-_NO_RULES = Rules()
+CANCELLED = "the translation was cancelled"
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """The search for one sentence."""
-
-    source: list[int]
-    beam: int
-    n_best: int  # 0 asks for the predicted length alone.
-    banned: tuple[int, ...]
-    tables: Tables
-    target_length: float | None = None  # From 1 up. It takes the place of the predicted one.
-    start: int | None = None  # In place of the model's own start token.
-    forced: tuple[int, ...] = ()  # The first tokens of every hypothesis. They count in its length.
-    rules: Rules = _NO_RULES
-    budget: Budget | None = None
-    draws: Draws | None = None
-
-
-def following(
-    source: list[int],
-    target: Sequence[int],
-    start: int | None,
-    *,
-    banned: tuple[int, ...] = (),
-    attends: bool = False,
-) -> Request:
-    """Asks for the log-probability of each token of `target`, among those that are not banned."""
-    tables, rules = NoPenalty().tables(len(target)), Rules(follows=True, attends=attends)
-    return Request(source, 1, 1, banned, tables, None, start, tuple(target), rules)
-
-
-@dataclass(frozen=True, slots=True)
-class Hypothesis:
+class Hypothesis(NamedTuple):
     tokens: list[int]  # Without the start token and EOS.
     score: float
     capped: bool
-    # Only by `following`.
-    log_probabilities: Sequence[float] = ()
-    attention: NDArray[np.float32] | None = None  # [token, source position]
+    attention: NDArray[np.float32] | None = None  # If a score was asked for it later.
 
     def whole(self, eos: int) -> list[int]:
         return self.tokens if self.capped else [*self.tokens, eos]
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    hypotheses: list[Hypothesis]  # Best first.
-    predicted_length: int | None  # None if there is no length head.
+class Result(NamedTuple):
+    hypotheses: list[Hypothesis]  # Of a search, best first.
+    predicted_length: int | None = None  # None for a score, or if there is no length head.
+    log_probabilities: Sequence[float] = ()  # Of a score's tokens.
+    attention: NDArray[np.float32] | None = None  # Of a score: [token, source position]
 
 
 class Job(Protocol):
+    def over(self) -> bool: ...
+
     def wait(self) -> list[Result]:
         """One for each request. Raises SentenceError with the index of one that failed."""
+
+    def watch(self, wake: Callable[[], None]) -> None:
+        """In place of waiting: `wake` is called, in any thread, when it is worth another look."""
 
     def cancel(self) -> None: ...
 
@@ -78,5 +51,41 @@ class Backend(Protocol):
     def lookahead(self) -> int:
         """How many sentences keep its batches full while the oldest is a very long one."""
 
-    def submit(self, requests: Sequence[Request]) -> Job:
-        """Returns at once. Any thread may call it."""
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> Job:
+        """Returns at once, in any thread. An urgent job goes ahead of the others, if it can."""
+
+
+class ThreadlessJob(ABC):
+    """A job of a back end that has no threads: whoever waits for it or watches it does the work."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self.results: dict[int, Result] = {}
+        # Not the exception, whose traceback would keep this job and its back end alive.
+        self._error: tuple[int, str] | None = None
+
+    @abstractmethod
+    def work(self) -> None:
+        """A little of it."""
+
+    def over(self) -> bool:
+        return self._error is not None or len(self.results) == self._count
+
+    def fail(self, index: int, cause: str) -> None:
+        if not self.over():
+            self._error = index, cause
+
+    def wait(self) -> list[Result]:
+        while not self.over():
+            self.work()
+        if self._error:
+            raise SentenceError(*self._error)
+        return [self.results[index] for index in range(self._count)]
+
+    def watch(self, wake: Callable[[], None]) -> None:
+        if not self.over():
+            self.work()
+        wake()
+
+    def cancel(self) -> None:
+        self.fail(0, CANCELLED)

@@ -1,138 +1,131 @@
 """The C++ engine as a back end. It never imports torch."""
 
+import copy
+import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
-import xxhash
 
-from lenbeam import _native, machine
-from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
+from lenbeam import _native, daemons, machine
+from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Hypothesis, Result
 from lenbeam.backends.packed_cache import cached
 from lenbeam.backends.packing import Packed, Rewriter, Weight, engine_spec, head_weights
+from lenbeam.backends.requests import Request
 from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.predictor import Predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.errors import OptionError, SentenceError
-from lenbeam.length.predictor import Predictor
 
-_CAUSES = {
-    _native.Failure.not_a_number: NOT_A_NUMBER,
-    _native.Failure.out_of_memory: "there is not enough memory; try a smaller beam",
-    _native.Failure.cancelled: "the translation was cancelled",
-}
+# For each Failure of csrc/engine/job.h.
+_CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
+_tickets = itertools.count(1)
+_watchers: dict[int, Callable[[], None]] = {}  # By their jobs' tickets.
+os.register_at_fork(after_in_child=_watchers.clear)
 
 
 class NativeBackend:
     has_all_rules = True
 
-    def __init__(
-        self, network: Network, predictor: Predictor | None, precision: str, threads: int
-    ) -> None:
-        self.lookahead = 256 * threads
-        spec = network.spec
-        assert isinstance(spec, ModelSpec)
-        self.spec = spec
-        kernels = _native.Kernels.named(machine.instruction_set())
+    def __init__(self, network: Network, precision: str, threads: int | None) -> None:
+        assert isinstance(network.spec, ModelSpec)
+        self.spec, self._paths, self._precision = network.spec, network.paths, precision
+        self._rewriter = Rewriter(self.spec, network.read, precision)
+        self._instruction_set, cores = machine.instruction_set(), machine.usable_cores()
+        self._kernels = _native.Kernels.named(self._instruction_set)
+        self._files: list[list[Packed]] = []  # While they are held, other back ends share them.
+        weights = self._weights(self._pack("", lambda: self._rewriter))
+        shape = self._kernels, engine_spec(self.spec), _native.Precision[precision]
+        self._engine = _native.Engine(*shape, weights, threads or cores, cores)
+        self._predictor: _native.Predictor | None = None
+        self.lookahead = 256 * (threads or cores)
+
+    def with_predictor(self, predictor: Predictor | None) -> Self:
+        """It shares this one's weights, threads and batches."""
+        if predictor is None:
+            return self
+        read, sketch = predictor.weights.__getitem__, predictor.sketch
+        head = head_weights("predictor", predictor.facts.head, self.spec.width, read)
+        packed = [weight.pack(self._kernels) for weight in head]
+        if sketch:
+            name = f"-sketch-{predictor.digest()}"
+            packed += self._pack(name, lambda: self._rewriter.sketch(sketch))
+        other = copy.copy(self)
+        other._predictor = self._engine.add_predictor(self._weights(packed))
+        return other
+
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> "NativeJob":
+        try:
+            job = self._engine.submit(requests, self._predictor, urgent)
+        except RuntimeError as error:
+            raise OptionError(f"cannot start the threads ({error}); ask for fewer") from None
+        return NativeJob(self._engine, job)
+
+    # Weights that are not finite are passed on, and the first step that meets one reports it.
+    @np.errstate(all="ignore")
+    def _pack(self, part: str, weights: Callable[[], Iterable[Weight]]) -> list[Packed]:
+        def run() -> Iterator[Packed]:
+            return (weight.pack(self._kernels) for weight in weights())
+
+        if not self._paths:
+            return list(run())
+        facts = replace(self.spec, unplaced_pad=False)  # Which changes no weight.
+        name = f"{self._instruction_set}-{self._precision}{part}"
+        self._files.append(packed := cached(self._paths, name, facts, run))
+        return packed
+
+    def _weights(self, packed: list[Packed]) -> _native.Weights:
         weights = _native.Weights()
-        for name, rows, columns, kind, by_rows, data in _pack(
-            network, spec, predictor, precision, kernels
-        ):
+        for name, rows, columns, kind, by_rows, data in packed:
             if kind is None:
                 weights.add_table(data, name, rows, columns)
             else:
-                weights.add_matrix(
-                    data, name, rows, columns, kernels, _native.Precision[kind], by_rows
-                )
-        self._engine = _native.Engine(
-            kernels, engine_spec(spec), _native.Precision[precision], weights, threads
-        )
-
-    def stages(self) -> dict[str, tuple[float, int]]:
-        """The seconds and the multiply-adds of each, so far."""
-        return self._engine.stages()
-
-    def submit(self, requests: Sequence[Request]) -> "NativeJob":
-        native = [
-            _native.Request(
-                each.source,
-                each.beam,
-                each.n_best,
-                each.banned,
-                *each.tables,
-                each.target_length or 0,
-                self.spec.start if each.start is None else each.start,
-                each.forced,
-                _native.Rules(each.rules),
-                each.budget,
-                each.draws,
-            )
-            for each in requests
-        ]
-        try:
-            return NativeJob(self._engine, self._engine.submit(native))
-        except RuntimeError as error:  # The first request starts the threads.
-            raise OptionError(f"cannot start the threads ({error}); ask for fewer") from None
-
-
-# Weights that are not finite are passed on, and the first step that meets one reports it.
-@np.errstate(all="ignore")
-def _pack(
-    network: Network,
-    spec: ModelSpec,
-    predictor: Predictor | None,
-    precision: str,
-    kernels: _native.Kernels,
-) -> list[Packed]:
-    def pack(name: str, weights: Callable[[], Iterable[Weight]]) -> list[Packed]:
-        def run() -> Iterator[Packed]:
-            return (weight.pack(kernels) for weight in weights())
-
-        facts = replace(spec, unplaced_pad=False)  # Which changes no weight.
-        return cached(network.paths, name, facts, run) if network.paths else list(run())
-
-    rewriter, name = (
-        Rewriter(spec, network.read, precision),
-        f"{machine.instruction_set()}-{precision}",
-    )
-    packed = pack(name, lambda: rewriter)
-    if predictor and (sketch := predictor.sketch):
-        digest = xxhash.xxh3_64_hexdigest(b"".join(part.tobytes() for part in sketch))
-        packed += pack(f"{name}-sketch-{digest}", lambda: rewriter.sketch(sketch))
-    if predictor:
-        read = predictor.weights.__getitem__
-        head = head_weights("predictor", predictor.facts.head, spec.width, read)
-        packed += (weight.pack(kernels) for weight in head)
-    return packed
+                layout = self._kernels, _native.Precision[kind], by_rows
+                weights.add_matrix(data, name, rows, columns, *layout)
+        return weights
 
 
 class NativeJob:
     def __init__(self, engine: _native.Engine, job: _native.Job) -> None:
-        self._engine = engine  # Its threads must outlive the job.
-        self._job = job
+        self._engine = engine  # It must outlive the job.
+        self._job, self._ticket = job, 0
 
     def over(self) -> bool:
         return self._job.over()
 
-    def steps(self, sentence: int) -> Iterator[_native.Step]:
-        """The tokens of a traced request as they come. It ends with the job."""
+    def cancel(self) -> None:
+        self._job.cancel()
+
+    def watch(self, wake: Callable[[], None]) -> None:
+        if not self._ticket:
+            self._ticket = next(_tickets)
+            _watchers[self._ticket] = wake
+            self._job.report(self._ticket)
+            daemons.post("completions", _wake_watchers)
+
+    def steps(self, sentence: int) -> Iterator[tuple[int, float]]:
+        """Each token of a traced request as it comes, with its log-probability."""
         count = 0
         while steps := self._job.steps(sentence, count):
             yield from steps
             count += len(steps)
 
     def wait(self) -> list[Result]:
-        results = self._job.wait()
-        for index, result in enumerate(results):
-            if result.failure in _CAUSES:
-                raise SentenceError(index, _CAUSES[result.failure])
-        return [Result(_hypotheses(each), each.predicted_length or None) for each in results]
+        results = []
+        for index, (failure, length, found, scores, attention) in enumerate(self._job.wait()):
+            if cause := _CAUSES[failure]:
+                raise SentenceError(index, cause)
+            if attention is not None:
+                attention = attention.reshape(len(scores), -1)
+            hypotheses = [Hypothesis(*each) for each in found]
+            results.append(Result(hypotheses, length or None, scores, attention))
+        return results
 
-    def cancel(self) -> None:
-        self._job.cancel()
 
-
-def _hypotheses(result: _native.Result) -> list[Hypothesis]:
-    scores, attention = result.log_probabilities, None
-    if scores and (weights := result.attention).size:
-        attention = weights.reshape(len(scores), -1)
-    return [Hypothesis(h.tokens, h.score, h.capped, scores, attention) for h in result.hypotheses]
+def _wake_watchers() -> None:
+    """Drains the pool's completion queue, for as long as any job is watched."""
+    while _watchers:
+        for ticket in _native.completions():
+            _watchers.pop(ticket)()

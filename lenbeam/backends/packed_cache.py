@@ -15,12 +15,16 @@ import xxhash
 
 from lenbeam import _native, cache
 from lenbeam.backends.packing import Packed
-from lenbeam.text.files import replacing
+from lenbeam.files import replacing
 
 ALIGNMENT = 64
 CHUNK = 8 << 20
 NUMBER = 8  # The bytes of each of the two numbers at the end.
 _Index = list[tuple[str, int, int, str | None, bool, int, int]]  # Packed, with its data's range.
+
+
+class _Weights(list[Packed]):
+    """Unlike a list, it can be referred to weakly."""
 
 
 def cached(
@@ -32,6 +36,12 @@ def cached(
     # By content, so that two installs of one build share the file.
     version = sorted(xxhash.xxh3_64_hexdigest(each.read_bytes()) for each in code)
     path, stamp = cache.entry(paths, f"{name}.packed"), cache.stamp(paths, version, facts)
+    return cache.shared(f"{path} {stamp}", lambda: _Weights(_open(paths, path, stamp, pack)))
+
+
+def _open(
+    paths: Sequence[Path], path: Path, stamp: str, pack: Callable[[], Iterable[Packed]]
+) -> list[Packed]:
     if found := _map(path, stamp):
         return found
     try:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam import _native
+from lenbeam.checkpoints.predictor import Sketch
 from lenbeam.checkpoints.spec import CONNECTION_SCALE, Array, ModelSpec, WeightReader
 from lenbeam.checkpoints.tensors import bfloat16
-from lenbeam.length.predictor import Sketch
 from lenbeam.length.spec import HeadSpec
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Request, Result
+from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Result, ThreadlessJob
 from lenbeam.backends.reference_rules import (
     admitted,
     charge,
@@ -19,10 +19,9 @@ from lenbeam.backends.reference_rules import (
     sketched,
     stops,
 )
-from lenbeam.backends.rules import Budget, Rules
+from lenbeam.backends.requests import Bans, Budget, Request, ScoreRequest, SearchRequest
 from lenbeam.backends.sampling import draw
-from lenbeam.errors import SentenceError
-from lenbeam.nn.protocol import Model
+from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer
 
 
@@ -40,19 +39,20 @@ def best_candidates(
     eos_bonus: float,
     beam: int,
     eos: int,
-    banned: Sequence[int],
-    rules: Rules | None = None,
+    bans: Bans,
     histories: Sequence[list[int]] = (),
     budget: Budget | None = None,
     choose: Callable[[Tensor], Tensor] | None = None,
 ) -> list[tuple[float, int, int]]:
     """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
-    log_probabilities = logits.clone() if rules and rules.on_logits else log_softmax(logits)
-    log_probabilities[:, [*banned, eos] if eos_bonus == -math.inf else list(banned)] = -torch.inf
-    if rules:
-        edit(log_probabilities, rules, histories)
-        if rules.on_logits or rules.renormalize:
-            log_probabilities = log_softmax(log_probabilities)
+    log_probabilities = logits.clone() if bans.on_logits else log_softmax(logits)
+    log_probabilities[
+        :, [*bans.tokens, eos] if eos_bonus == -math.inf else list(bans.tokens)
+    ] = -torch.inf
+    if histories:
+        edit(log_probabilities, bans, histories)
+    if bans.on_logits or bans.renormalize:
+        log_probabilities = log_softmax(log_probabilities)
     scores = sums[:, None] + log_probabilities
     scores[:, eos] += eos_bonus
     if budget:
@@ -71,41 +71,39 @@ def best_candidates(
 
 
 def beam_search(
-    model: Model, state: Any, request: Request, length: float, start: int, eos: int
+    model: SteppingModel, state: Any, request: SearchRequest, length: float, eos: int
 ) -> list[Hypothesis]:
-    beam, tables, rules = request.beam, request.tables, request.rules
+    beam, tables, shortcuts = request.beam, request.tables, request.shortcuts
     bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
-    live = [(0.0, [start])]
+    live = [(0.0, [request.start])]
     finished, best_ended = [], False
     for step, (eos_bonus, scale, offset) in enumerate(
         zip(bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True)
     ):
         sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
-        if rules.rescored:
+        if shortcuts.rescored:
             assert isinstance(model, Transformer)
             logits = sketched(
                 logits, model.sketch_logits(state), request, eos, not model.source_embedding
             )
         if (forced := forced_token(request, step, eos)) is None:
-            extras = rules, histories, request.budget, _chooser(request, step)
-            candidates = best_candidates(
-                logits, sums, eos_bonus, beam, eos, request.banned, *extras
-            )
+            extras = request.bans, histories, request.budget, _chooser(request, step)
+            candidates = best_candidates(logits, sums, eos_bonus, beam, eos, *extras)
         else:
-            if rules.scores_forced:
-                sums = sums + _among_allowed(logits, request)[:, forced]
+            if request.prefix.scored:
+                sums = sums + _among_allowed(logits, request.bans.tokens)[:, forced]
             candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
-        ending = eos if step >= len(request.forced) else None
+        ending = eos if step >= len(request.prefix.tokens) else None
         candidates = admitted(candidates, request, step, eos)
-        if rules.margin:
+        if shortcuts.margin:
             candidates = pruned(candidates, histories, request, ending)
         for rank, (score, parent, token) in enumerate(candidates[:beam]):
             if token == ending:
                 finished.append(Hypothesis(histories[parent][1:], score * scale + offset, False))
                 best_ended |= rank == 0
         survivors = [candidate for candidate in candidates if candidate[2] != ending][:beam]
-        if rules.margin and finished and (later := step + 1) < len(bonuses):
+        if shortcuts.margin and finished and (later := step + 1) < len(bonuses):
             best = max(each.score for each in finished)
             bar = (best - tables.offset[later]) / tables.scale[later]
             survivors = [each for each in survivors if each[0] + bonuses[later] > bar]
@@ -118,71 +116,60 @@ def beam_search(
     return sorted(finished, key=lambda hypothesis: -hypothesis.score)[: request.n_best]
 
 
-def _chooser(request: Request, step: int) -> Callable[[Tensor], Tensor] | None:
+def _chooser(request: SearchRequest, step: int) -> Callable[[Tensor], Tensor] | None:
     if (draws := request.draws) is None:
         return None
     return lambda scores: draw(scores, torch.tensor(draws.uniforms[[step]]), *draws[:3])
 
 
-def _among_allowed(logits: Tensor, request: Request) -> Tensor:
-    return log_softmax(logits.index_fill(1, torch.tensor(request.banned).long(), -torch.inf))
+def _among_allowed(logits: Tensor, banned: tuple[int, ...]) -> Tensor:
+    return log_softmax(logits.index_fill(1, torch.tensor(banned).long(), -torch.inf))
 
 
-def follow(model: Model, state: Any, request: Request, start: int) -> Hypothesis:
+def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Result:
     scores, weights = [], []
-    for last, token in itertools.pairwise([start, *request.forced]):
+    for last, token in itertools.pairwise([request.start, *request.target]):
         logits, state = model.step(state, torch.tensor([last]))
-        scores.append(_among_allowed(logits, request)[0, token].item())
-        if request.rules.attends:
+        scores.append(_among_allowed(logits, request.banned)[0, token].item())
+        if request.attends:
             weights.append(model.attention(state)[0])
-    attention = torch.stack(weights).numpy() if weights else None
-    return Hypothesis(list(request.forced), sum(scores), True, scores, attention)
+    return Result([], None, scores, torch.stack(weights).numpy() if weights else None)
 
 
 @dataclass(frozen=True)
 class ReferenceBackend:
-    model: Model
-    start: int
+    model: SteppingModel
     eos: int
     lookahead = 1
     has_all_rules = True
 
-    def submit(self, requests: Sequence[Request]) -> "_Job":
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> ThreadlessJob:
         return _Job(self, requests)
 
     @torch.inference_mode()
-    def search(self, request: Request) -> Result:
-        state = self.model.encode(
-            torch.tensor([request.source]), torch.tensor([len(request.source)])
-        )
-        lengths = self.model.predict_length(state)
-        predicted = None if lengths is None else lengths.item()
-        if predicted is not None and math.isnan(predicted):
+    def answer(self, request: Request) -> Result:
+        model, source = self.model, request.source
+        state = model.encode(torch.tensor([source]), torch.tensor([len(source)]))
+        if isinstance(request, ScoreRequest):
+            return score(model, state, request)
+        lengths = model.predict_length(state)
+        if lengths is not None and lengths.isnan().any():
             raise FloatingPointError(NOT_A_NUMBER)
+        predicted = None if lengths is None else int(lengths.item())
+        if not isinstance(request, SearchRequest):
+            return Result([], predicted)
         length = request.target_length or predicted or 1
-        found, start = [], self.start if request.start is None else request.start
-        if request.rules.follows:
-            found = [follow(self.model, state, request, start)]
-        elif request.n_best:
-            found = beam_search(self.model, state, request, length, start, self.eos)
-        return Result(found, None if predicted is None else int(predicted))
+        return Result(beam_search(model, state, request, length, self.eos), predicted)
 
 
-@dataclass(frozen=True)
-class _Job:
-    """Does its work in the thread that waits for it."""
+class _Job(ThreadlessJob):
+    def __init__(self, backend: ReferenceBackend, requests: Sequence[Request]) -> None:
+        super().__init__(len(requests))
+        self._backend, self._requests = backend, requests
 
-    backend: ReferenceBackend
-    requests: Sequence[Request]
-
-    def wait(self) -> list[Result]:
-        results = []
-        for index, request in enumerate(self.requests):
-            try:
-                results.append(self.backend.search(request))
-            except FloatingPointError as error:
-                raise SentenceError(index, str(error)) from None
-        return results
-
-    def cancel(self) -> None:
-        """Nothing runs outside `wait`, so there is nothing to stop."""
+    def work(self) -> None:
+        index = len(self.results)
+        try:
+            self.results[index] = self._backend.answer(self._requests[index])
+        except FloatingPointError as error:
+            self.fail(index, str(error))

@@ -1,25 +1,25 @@
-"""What a Budget and each of the Rules mean, in plain PyTorch."""
+"""What each of a search's rules means, in plain PyTorch."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from lenbeam._native import Stop
-from lenbeam.backends import Hypothesis, Request
-from lenbeam.backends.rules import BUDGET_CHOICES, Budget, Rules
+from lenbeam._native import BUDGET_CHOICES, Stop
+from lenbeam.backends import Hypothesis
+from lenbeam.backends.requests import Bans, Budget, SearchRequest
 
 SPOILT_SCORE = -1e10
 
 
-def edit(values: Tensor, rules: Rules, histories: Sequence[list[int]]) -> None:
+def edit(values: Tensor, bans: Bans, histories: Sequence[list[int]]) -> None:
     """Changes a row of `values` for each history, which begins with the start token."""
-    size, penalty = rules.no_repeat_ngram, rules.repetition_penalty
+    size, penalty = bans.no_repeat_ngram, bans.repetition_penalty
     for row, history in zip(values, histories, strict=True):
-        seen = history if rules.sees_start else history[1:]
+        seen = history if bans.sees_start else history[1:]
         row[seen] = torch.where(row[seen] < 0, row[seen] * penalty, row[seen] / penalty)
         ngrams = [seen[first : first + size] for first in range(len(seen) - size + 1) if size]
-        for *beginning, last in [*ngrams, *rules.banned_sequences]:
+        for *beginning, last in [*ngrams, *bans.sequences]:
             if not beginning or seen[-len(beginning) :] == beginning:
                 row[last] = -torch.inf
 
@@ -44,11 +44,13 @@ def charge(
     scores[scores < scores.max() - budget.margin] = -torch.inf
 
 
-def sketched(logits: Tensor, sketch: Tensor, request: Request, eos: int, copies: bool) -> Tensor:
+def sketched(
+    logits: Tensor, sketch: Tensor, request: SearchRequest, eos: int, copies: bool
+) -> Tensor:
     """`copies` says whether the source's tokens are of the target's vocabulary."""
     possible = torch.zeros_like(logits, dtype=torch.bool)
     ranked = sketch.argsort(dim=1, descending=True, stable=True)
-    possible.scatter_(1, ranked[:, : request.rules.rescored], True)
+    possible.scatter_(1, ranked[:, : request.shortcuts.rescored], True)
     possible[:, [eos, *request.source] if copies else [eos]] = True
     return logits.masked_fill(~possible, -torch.inf)
 
@@ -56,45 +58,45 @@ def sketched(logits: Tensor, sketch: Tensor, request: Request, eos: int, copies:
 def pruned(
     candidates: list[tuple[float, int, int]],
     histories: Sequence[list[int]],
-    request: Request,
+    request: SearchRequest,
     eos: int | None,
 ) -> list[tuple[float, int, int]]:
-    rules, kept, endings = request.rules, [], []
+    (margin, merge, _), kept, endings = request.shortcuts, [], []
     best = max((score for score, _, token in candidates if token != eos), default=-torch.inf)
     for rank, (score, parent, token) in enumerate(candidates):
-        ending = [*histories[parent], token][-rules.merge :]
-        is_wanted = rank < request.beam if token == eos else not (rules.merge and ending in endings)
-        if is_wanted and score >= best - rules.margin:
+        ending = [*histories[parent], token][-merge:]
+        is_wanted = rank < request.beam if token == eos else not (merge and ending in endings)
+        if is_wanted and score >= best - margin:
             kept.append((score, parent, token))
             endings.append(ending)
     return kept
 
 
-def forced_token(request: Request, step: int, eos: int) -> int | None:
-    if request.rules.forced_eos and step + 1 == len(request.tables.scale):
+def forced_token(request: SearchRequest, step: int, eos: int) -> int | None:
+    if request.stopping.forced_eos and step + 1 == request.cap:
         return eos
-    return request.forced[step] if step < len(request.forced) else None
+    return request.prefix.tokens[step] if step < len(request.prefix.tokens) else None
 
 
 def admitted(
-    candidates: list[tuple[float, int, int]], request: Request, step: int, eos: int
+    candidates: list[tuple[float, int, int]], request: SearchRequest, step: int, eos: int
 ) -> list[tuple[float, int, int]]:
-    if request.rules.wary_after_forced and step == len(request.forced):
+    if request.prefix.demotes_eos and step == len(request.prefix.tokens):
         others = [(SPOILT_SCORE, c[1], 0) if c[2] == eos else c for c in candidates[1:]]
         candidates = candidates[:1] + others
-    if request.rules.stop is not Stop.own and step + 1 == len(request.tables.scale):
+    if request.stopping.rule is not Stop.own and step + 1 == request.cap:
         return candidates[: request.beam]
     return candidates
 
 
 def stops(
-    request: Request, step: int, finished: list[Hypothesis], best_sum: float, best_ended: bool
+    request: SearchRequest, step: int, finished: list[Hypothesis], best_sum: float, best_ended: bool
 ) -> bool:
-    rules, scales = request.rules, request.tables.scale
-    count = rules.finishers or request.beam
-    if len(finished) < count or (rules.stop is not Stop.own and step + 1 == len(scales)):
+    (rule, finishers, bound_scale, _), scales = request.stopping, request.tables.scale
+    count = finishers or request.beam
+    if len(finished) < count or (rule is not Stop.own and step + 1 == len(scales)):
         return False
-    if rules.stop is Stop.bound:
+    if rule is Stop.bound:
         worst = sorted(hypothesis.score for hypothesis in finished)[-count]
-        return best_sum * (rules.bound_scale or float(scales[step])) <= worst
-    return best_ended or rules.stop is not Stop.best
+        return best_sum * (bound_scale or float(scales[step])) <= worst
+    return best_ended or rule is not Stop.best

@@ -1,4 +1,4 @@
-"""What Draws mean, in plain PyTorch with fixed shapes. csrc/engine/sampling.h does the same."""
+"""What Draws mean, in plain PyTorch with fixed shapes. csrc/search/sampling.h does the same."""
 
 import torch
 from torch import Tensor

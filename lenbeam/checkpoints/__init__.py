@@ -2,8 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
+from lenbeam import cache
 from lenbeam.checkpoints import bart, own, t5
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network
 from lenbeam.checkpoints.files import ModelFiles
@@ -14,10 +18,21 @@ Importer = TypeVar("Importer")
 NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
 CHECKPOINTS = dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
 CHECKPOINTS[own.MODEL_TYPE] = own.load
+_FILES: dict[str, list[Path]] = {}  # That each name was last loaded from.
+_LOADED: WeakValueDictionary[tuple[str, str], Checkpoint] = WeakValueDictionary()
 
 
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
+    """While its files are unchanged and it is still in use, the same one is given again."""
     files = ModelFiles(model)
+    with suppress(KeyError, OSError):
+        return _LOADED[files.name, cache.stamp(_FILES[files.name])]
+    checkpoint, _FILES[files.name] = _load(files), files.found
+    _LOADED[files.name, cache.stamp(files.found)] = checkpoint
+    return checkpoint
+
+
+def _load(files: ModelFiles) -> Checkpoint:
     config = files.read_json("config.json")
     if "model_type" not in config and files.find("model.bin"):
         raise ModelError(

@@ -78,6 +78,7 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
     embeddings = Embeddings.find(tensors, prefix, config.values.get("tie_word_embeddings", True))
     spec = _spec(kind, config, embeddings, tensors)
     shapes = spec.weight_shapes()
+    tensors.check_layers(spec)
 
     def positions(stack: str) -> Array:
         name, length = f"{prefix}{stack}.embed_positions.weight", spec.max_source

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network, Place, Tags, Task
-from lenbeam.checkpoints.config import Config, read_habits
+from lenbeam.checkpoints.config import Config, read_search_defaults
 from lenbeam.checkpoints.files import ModelFiles, read_json
 from lenbeam.checkpoints.languages import is_one_language
 from lenbeam.errors import ModelError
@@ -61,7 +61,7 @@ def bart(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkpo
     return replace(
         _with(network, JsonTokenizer(path, merges)),
         frame=Frame(before=(first,), forced=tuple(forced), hidden=frozenset([first])),
-        habits={"": read_habits(files.name, generation, network.spec.max_target)},
+        search_defaults={"": read_search_defaults(files.name, generation, network.spec.max_target)},
     )
 
 

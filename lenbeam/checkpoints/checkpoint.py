@@ -1,5 +1,6 @@
 """What an importer makes of a model's files."""
 
+import itertools
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from typing import Literal
 
 from lenbeam.checkpoints.languages import listing, matching
 from lenbeam.checkpoints.spec import Architecture, WeightReader
-from lenbeam.errors import OptionError
+from lenbeam.errors import OptionError, UndecidedError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.text.codec import Codec, Frame
@@ -16,6 +17,7 @@ from lenbeam.text.tokenizer import Tokenizer
 
 # Of the source's tag: "first", or else at the end. With "last", the target's is the start token.
 Place = Literal["first", "after", "last"]
+Pair = tuple[str | None, str | None]  # A source and a target language.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Habits:
+class SearchDefaults:
     """The search that a checkpoint asks for, where the caller is silent. Summaries need theirs."""
 
     min_length: int = 1
@@ -76,8 +78,13 @@ class Checkpoint(Network):
     alpha: float = DEFAULT_ALPHA  # For its own length head, if it has one.
     frame: Frame = field(default_factory=Frame)
     tags: Tags | None = None
-    habits: Mapping[str, Habits] = field(default_factory=dict)  # By a task's prefix.
+    search_defaults: Mapping[str, SearchDefaults] = field(default_factory=dict)  # By prefix.
     counts: LengthCounts | None = None  # Of its training data.
+
+    def pairs(self) -> list[Pair]:
+        if self.tags:
+            return list(itertools.permutations(self.tags.tokens, 2))
+        return [(task.source, task.target) for task in self.tasks if task.source or task.target]
 
     def codec(self, task: Task) -> Codec:
         frame = self.frame
@@ -109,7 +116,7 @@ class Checkpoint(Network):
             return matches[0]
         if matches:
             missing = "source" if len({task.target for task in matches}) == 1 else "target"
-            raise OptionError(
+            raise UndecidedError(
                 f"{self.name} needs a {missing} language: it translates {listing(matches)}"
             )
         asked = " ".join(
@@ -132,12 +139,15 @@ class Checkpoint(Network):
                     cause = f"has {listing(several)} for {code!r}: choose one"
             raise OptionError(f"{self.name} {cause}")
 
+        read = own_code(source or tags.source) if source or target or tags.target else None
         if (target := target or tags.target) is None:
-            raise OptionError(f"{self.name} needs a target language: it has {listing(tags.tokens)}")
-        task = Task(own_code(source or tags.source), own_code(target), prefix)
+            raise UndecidedError(
+                f"{self.name} needs a target language: it has {listing(tags.tokens)}"
+            )
+        task = Task(read, own_code(target), prefix)
         if source is None:
             message = f"{self.name} was given no source language, so it reads {task.source}"
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=2)
         return task
 
 

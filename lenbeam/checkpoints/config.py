@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lenbeam.checkpoints.checkpoint import Habits
+from lenbeam.checkpoints.checkpoint import SearchDefaults
 from lenbeam.checkpoints.spec import Activation
 from lenbeam.errors import ModelError
 
@@ -48,13 +48,15 @@ class Config:
         return ACTIVATIONS[name]
 
 
-def read_habits(model: str, generation: Mapping[str, Any], max_target: int) -> Habits:
+def read_search_defaults(
+    model: str, generation: Mapping[str, Any], max_target: int
+) -> SearchDefaults:
     config = Config(
         model, generation, {"min_length": 0, "no_repeat_ngram_size": 0, "length_penalty": 1}
     )
     # Its max_length counts the start token.
     longest = config.integer("max_length", 3) - 1 if "max_length" in config.values else None
-    return Habits(
+    return SearchDefaults(
         min(max(config.integer("min_length", 0), 1), max_target),
         longest and min(longest, max_target),
         config.integer("no_repeat_ngram_size", 0),

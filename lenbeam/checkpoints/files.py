@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from lenbeam.errors import ModelError
+from lenbeam.checks import check_path
+from lenbeam.errors import ModelError, OptionError
 
 Content = TypeVar("Content")
 
@@ -17,8 +18,12 @@ Content = TypeVar("Content")
 class ModelFiles:
     def __init__(self, model: str | os.PathLike[str]) -> None:
         self.name = os.fspath(model)
-        folder = Path(self.name).expanduser()
-        self._folder = folder if self.name and folder.is_dir() else None
+        try:
+            folder = check_path("model", model)
+        except OptionError as error:
+            raise ModelError(str(error)) from None
+        self._folder = folder if folder.is_dir() else None
+        self.found = [folder] if self._folder else []  # All that a change would show in.
         self._unreachable: str | None = None
         self._known = False  # Whether the hub's cache had this model before.
         if self._folder:
@@ -29,10 +34,11 @@ class ModelFiles:
             raise ModelError(f"there is no model folder {self.name!r}")
 
     def find(self, filename: str) -> Path | None:
-        if self._folder is None:
-            return self._fetch(filename)
-        path = self._folder / filename
-        return path if path.is_file() else None
+        path = self._folder / filename if self._folder else self._fetch(filename)
+        if not (path and path.is_file()):
+            return None
+        self.found.append(path)
+        return path
 
     def require(self, filename: str) -> Path:
         path = self.find(filename)

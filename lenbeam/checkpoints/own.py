@@ -14,9 +14,9 @@ from lenbeam.checkpoints.spec import Architecture, ModelSpec
 from lenbeam.checkpoints.stored import check_version
 from lenbeam.checkpoints.tensors import SafeTensors
 from lenbeam.errors import ModelError
+from lenbeam.files import write_file
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Alpha
-from lenbeam.text.files import write_file
 from lenbeam.text.tokenizer import SentencePieceTokenizer, Tokenizer
 from lenbeam.text.words import WordTokenizer
 
@@ -65,6 +65,7 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
         raise ModelError(f"{path} is damaged: {error}") from None
     spec = read_spec(config.spec, path)
     tensors, shapes = SafeTensors([files.require(WEIGHTS_FILE)]), spec.weight_shapes()
+    tensors.check_layers(spec)
     return Checkpoint(
         files.name,
         spec,

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from lenbeam.checkpoints.spec import Array
 from lenbeam.errors import ModelError
-from lenbeam.text.files import write_file
+from lenbeam.files import write_file
 
 Facts = TypeVar("Facts")
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network, Task
-from lenbeam.checkpoints.config import ACTIVATIONS, Config, read_habits
+from lenbeam.checkpoints.config import ACTIVATIONS, Config, read_search_defaults
 from lenbeam.checkpoints.embeddings import Embeddings
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import Activation, Array, ModelSpec
@@ -52,19 +52,25 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
     path = files.require_tokenizer("tokenizer.json", "spiece.model")
     tokenizer = JsonTokenizer(path) if path.suffix == ".json" else SentencePieceTokenizer(path)
     found = network(files.name, stored, open_tensors(files))
-    tasks, habits = [], {}
+    tasks, own = [], {}
     declared = stored.get("task_specific_params")
     for task in declared.items() if isinstance(declared, dict) else ():
         match task:
             case "summarization", {"prefix": str(prefix)}:
-                habits[prefix] = read_habits(files.name, task[1], MAX_TARGET)
+                own[prefix] = read_search_defaults(files.name, task[1], MAX_TARGET)
             case name, {"prefix": str(prefix)} if pair := re.fullmatch(
                 r"translation_(.+)_to_(.+)", name
             ):
                 tasks.append(Task(pair[1], pair[2], prefix))
     spec = replace(found.spec, unknown=tokenizer.unknown)
     return Checkpoint(
-        files.name, spec, found.read, tokenizer, tuple(tasks), habits=habits, paths=found.paths
+        files.name,
+        spec,
+        found.read,
+        tokenizer,
+        tuple(tasks),
+        search_defaults=own,
+        paths=found.paths,
     )
 
 
@@ -81,6 +87,7 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
     )
     buckets = config.integer("relative_attention_num_buckets", 4, 2 * spec.max_distance - 1)
     shapes = spec.weight_shapes()
+    tensors.check_layers(spec)
 
     def read(name: str) -> Array:
         stack, _, rest = name.partition(".")

@@ -1,5 +1,6 @@
 """A checkpoint's weights by their stored names, read one at a time so as to take little memory."""
 
+import re
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 
 from lenbeam import cache
 from lenbeam.checkpoints.files import ModelFiles, read_json
-from lenbeam.checkpoints.spec import Array
+from lenbeam.checkpoints.spec import Architecture, Array
 from lenbeam.errors import ModelError
 
 Shape = tuple[int, ...]
@@ -36,6 +37,16 @@ class Tensors(ABC):
     def find(self, *names: str) -> str | None:
         """The original of the first of these that is there."""
         return next((self._originals[name] for name in names if name in self._originals), None)
+
+    def check_layers(self, spec: Architecture) -> None:
+        """A config with fewer layers than the weights would load, and write nonsense."""
+        for name in self._originals:
+            found = re.search(r"(?:^|\.)(encoder|decoder)\.(?:layers|block)\.(\d+)\.", name)
+            if found and int(found[2]) >= (count := getattr(spec, f"{found[1]}_layers")):
+                raise ModelError(
+                    f"{self.name} has the weight {name}, "
+                    f"but the model's config gives its {found[1]} only {count} layers"
+                )
 
     def read(self, name: str, shape: Shape) -> Array:
         if name not in self._originals:

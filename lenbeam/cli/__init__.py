@@ -1,14 +1,13 @@
 """The lenbeam command. Each subcommand has a file of its own."""
 
 import os
-import signal
 import sys
 import warnings
-from types import FrameType
 
 import click
 
 from lenbeam import __version__
+from lenbeam.cli import process
 from lenbeam.cli.attention import attention
 from lenbeam.cli.average import average
 from lenbeam.cli.evaluate import evaluate
@@ -33,15 +32,8 @@ for command in (translate, score, attention, fit_length, train, average, evaluat
     lenbeam.add_command(command)
 
 
-def _stop(number: int, frame: FrameType | None) -> None:
-    """Unwinds the stack, so that a half-written file is removed."""
-    sys.exit(128 + number)
-
-
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
-            signal.signal(number, _stop)
+    process.prepare()
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     warnings.showwarning = lambda message, *_, **__: say(f"lenbeam: {message}")

@@ -1,28 +1,18 @@
 """lenbeam evaluate"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
-from lenbeam.cli.shared import (
-    FILE,
-    CommandWithLists,
-    engine_options,
-    models_options,
-    search_options,
-    task_options,
-)
+from lenbeam.checks import require_extra
+from lenbeam.cli import shared
+from lenbeam.cli.shared import FILE, CommandWithLists, open_translator
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
+from lenbeam.files import LineError, writing
 from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted
-from lenbeam.opening import load_pipeline
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Pipeline
-from lenbeam.placement import require_extra
-from lenbeam.text.files import LineError, writing
 from lenbeam.text.parallel import read_parallel
 
 if TYPE_CHECKING:
@@ -30,8 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=CommandWithLists)
-@models_options
-@task_options
+@shared.translator_options
 @click.option("--source", "source_file", type=FILE, metavar="FILE", required=True)
 @click.option("--reference", type=FILE, metavar="FILE", required=True)
 @click.option(
@@ -41,21 +30,18 @@ if TYPE_CHECKING:
     help=f"Any of {', '.join(POLICIES)}. Each is tested against the first.  "
     "[default: norm, and predicted if there is a predictor]",
 )
-@search_options
+@shared.search_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 @click.option("--report", type=FILE, metavar="DIR", help="Draw the length head's errors there.")
-@engine_options
 def evaluate(
     *,
     source_file: Path,
     reference: Path,
     length: tuple[str, ...],
-    beam: int,
-    preset: str,
     alpha: float | None,
     as_json: bool,
     report: Path | None,
-    **model_options: Any,
+    **options: Any,
 ) -> None:
     """Score translations and predicted lengths against references."""
     require_extra("evaluate", "sacrebleu", "cer", "matplotlib")
@@ -64,26 +50,31 @@ def evaluate(
     text = read_parallel([source_file], [reference])
     if not any(line.strip() for line in text.targets):
         raise LenbeamError(f"{reference} has no text")
-    pipeline = load_pipeline(**model_options)
-    searches = _searches(pipeline, length, beam, preset, alpha)
-    if report:
-        if pipeline.head is None:
-            raise OptionError(f"--report draws a length head's errors, and {NO_PREDICTOR}")
-        with writing(report):
-            report.mkdir(parents=True, exist_ok=True)
+    translator = open_translator(options)
+    names = length or compare.default_policies(translator, alpha)
+    if alpha is not None and "predicted" not in names:
+        raise OptionError("--alpha belongs to the length policy 'predicted'")
+    policies = {name: Predicted(alpha) if name == "predicted" else name for name in names}
+    for policy in policies.values():
+        translator.translate([], length=policy, **options)  # It checks them, before any work.
     try:
         # Lengths come first, which also warms the engine before it is timed.
-        lengths = compare.measure_lengths(pipeline, text) if pipeline.head else None
+        lengths = compare.measure_lengths(translator, text)
+        if report and not lengths:
+            raise OptionError(f"--report draws a length head's errors, and {NO_PREDICTOR}")
+        if report:
+            with writing(report):
+                report.mkdir(parents=True, exist_ok=True)
         outputs = {
-            name: compare.run_system(pipeline, text.sources, options)
-            for name, options in searches.items()
+            name: compare.run_system(translator, text.sources, length=policy, **options)
+            for name, policy in policies.items()
         }
     except SentenceError as error:
         raise LineError(str(source_file), error.index + 1, error.cause) from None
     systems, signatures = compare.score_systems(outputs, text.targets) if outputs else ([], {})
     accuracies = lengths.accuracies() if lengths else None
     if as_json:
-        figures = {"lines": len(text), "beam": beam, "policies": systems}
+        figures = {"lines": len(text), "beam": options["beam"], "policies": systems}
         figures |= {"length_accuracy": accuracies, "signatures": signatures}
         click.echo(msgspec.json.format(msgspec.json.encode(figures, enc_hook=float)))
     else:
@@ -92,22 +83,6 @@ def evaluate(
         from lenbeam.evaluation.plots import draw_report
 
         draw_report(lengths, report)
-
-
-def _searches(
-    pipeline: Pipeline, names: tuple[str, ...], beam: int, preset: str, alpha: float | None
-) -> dict[str, SearchOptions]:
-    if not names and pipeline.spec.translates():
-        names = ("norm", "predicted") if pipeline.head or alpha is not None else ("norm",)
-    if alpha is not None and "predicted" not in names:
-        raise OptionError("--alpha belongs to the length policy 'predicted'")
-    searches = {}
-    for name in names:
-        policy = Predicted(alpha) if name == "predicted" else name
-        checked = pipeline.options(policy, beam=beam, preset=preset)
-        # Without a summariser's own limits, so that only the policies differ.
-        searches[name] = replace(checked, min_length=1, max_length=None, no_repeat_ngram=0)
-    return searches
 
 
 def _print_table(

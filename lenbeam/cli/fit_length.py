@@ -1,20 +1,15 @@
 """lenbeam fit-length"""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from lenbeam import machine
-from lenbeam.checkpoints import load_checkpoint
+from lenbeam.checks import require_extra
 from lenbeam.cli.shared import FILE, CommandWithLists, model_option, task_options, threads_option
-from lenbeam.errors import ModelError, OptionError
-from lenbeam.length.predictor import Predictor
+from lenbeam.errors import OptionError
 from lenbeam.length.spec import HeadKind
-from lenbeam.options import check_threads
-from lenbeam.placement import require_extra
 from lenbeam.progress import say
 from lenbeam.text.parallel import read_parallel
 
@@ -47,9 +42,6 @@ def _files(*names: str, **settings: Any) -> Callable[[Any], Any]:
 def fit_length(
     *,
     model: str,
-    source: str | None,
-    target: str | None,
-    prefix: str | None,
     sources: Files,
     targets: Files,
     dev_source: Files,
@@ -58,32 +50,19 @@ def fit_length(
     max_pairs: int,
     threads: int | None,
     output: Path,
+    **task: str | None,
 ) -> None:
     """Fit a length predictor to a model, from parallel text."""
     require_extra("fit-length", "torch", "sacrebleu", "cer")
-    check_threads(threads)
-    if output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise OptionError(
-            f"cannot write {output}: it must be a file in a folder that you may write"
-        )
-    if output.is_file() and output.stat().st_size:
-        try:
-            Predictor.read(output)
-        except ModelError:
-            raise OptionError(
-                f"{output} exists and is no predictor, so it is not replaced"
-            ) from None
     if bool(dev_source) != bool(dev_target):
         raise OptionError("--dev-source and --dev-target go together")
     text = read_parallel(sources, targets)
     dev = read_parallel(dev_source, dev_target) if dev_source else None
-    checkpoint = load_checkpoint(model)
-    task = checkpoint.task_for(source, target, prefix)
-    from lenbeam.length.fitting import fit_predictor
+    from lenbeam.training.fitting import check_output, fit_predictor
 
-    threads = threads or machine.usable_cores()
+    check_output(output)
     predictor = fit_predictor(
-        checkpoint, task, text, dev, kind=head, max_pairs=max_pairs, threads=threads
+        model, task, text, dev, kind=head, max_pairs=max_pairs, threads=threads
     )
     predictor.write(output)
     say(f"wrote {output}")

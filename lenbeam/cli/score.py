@@ -7,31 +7,29 @@ import click
 import msgspec
 from tqdm import tqdm
 
-from lenbeam.cli.shared import FILE, engine_options, models_options, task_options
+from lenbeam.cli import shared
+from lenbeam.cli.shared import FILE, open_translator
 from lenbeam.errors import SentenceError
-from lenbeam.opening import load_pipeline
-from lenbeam.text.files import LineError
+from lenbeam.files import LineError
 from lenbeam.text.parallel import read_parallel
 
 PAIRS_AT_ONCE = 1024
 
 
 @click.command()
-@models_options
-@task_options
+@shared.translator_options
 @click.option("--source", "source_file", type=FILE, metavar="FILE", required=True)
 @click.option("--target", "target_file", type=FILE, metavar="FILE", required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, with each token's score.")
-@engine_options
 def score(*, source_file: Path, target_file: Path, as_json: bool, **model: Any) -> None:
     """Print the log-probability of each given translation."""
     text = read_parallel([source_file], [target_file])
-    pipeline = load_pipeline(**model)
+    translator = open_translator(model)
     with tqdm(total=len(text), unit=" lines", disable=None, leave=False) as bar:
         for first in range(0, len(text), PAIRS_AT_ONCE):
             part = slice(first, first + PAIRS_AT_ONCE)
             try:
-                scores = pipeline.score(text.sources[part], text.targets[part])
+                scores = translator.score(text.sources[part], text.targets[part])
             except SentenceError as error:
                 files = f"{source_file} and {target_file}"
                 raise LineError(files, first + error.index + 1, error.cause) from None

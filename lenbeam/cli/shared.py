@@ -1,18 +1,35 @@
 """Options that several commands have."""
 
+import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from lenbeam.errors import OptionError
-from lenbeam.length.policies import Policy, Predicted
-from lenbeam.opening import ENSEMBLES
-from lenbeam.options import PRESETS
+from lenbeam import OptionError, Translator
+from lenbeam.checks import check_path
+from lenbeam.cli.process import libraries_silenced
+from lenbeam.jobs.places import STANDARD_STREAM
+from lenbeam.length import Predicted
+from lenbeam.options import ENSEMBLES, PRESETS, Policy
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-FILE = click.Path(path_type=Path)
+
+
+class _File(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: object) -> Any:
+        return check_path(param.opts[-1] if param else "a file", value)
+
+
+FILE = _File()
+PLACE: dict[str, Any] = {"metavar": "FILE", "default": STANDARD_STREAM}
+
+
+def open_translator(given: dict[str, Any]) -> Translator:
+    """Takes its arguments out of a command's. What is left over are the options of a call."""
+    names = inspect.signature(Translator).parameters
+    with libraries_silenced():
+        return Translator(**{name: given.pop(name) for name in names})
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -27,7 +44,15 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 model_option = click.option(
     "--model", required=True, help="A name on the Hugging Face hub, or a folder."
 )
-models_options = _together(
+task_options = _together(
+    click.option("--from", "source", metavar="CODE", help="The source language."),
+    click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
+    click.option("--prefix", help="A task prefix of your own, in place of --from and --to."),
+)
+threads_option = click.option(
+    "--threads", type=int, help="[default: the cores that this process may use]"
+)
+translator_options = _together(
     click.option(
         "--model",
         required=True,
@@ -43,17 +68,7 @@ models_options = _together(
         help="Once for each --model.  [default: equal]",
     ),
     click.option("--ensemble", type=click.Choice(ENSEMBLES), default="linear", show_default=True),
-)
-task_options = _together(
-    click.option("--from", "source", metavar="CODE", help="The source language."),
-    click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
-    click.option("--prefix", help="A task prefix of your own, in place of --from and --to."),
-)
-threads_option = click.option(
-    "--threads", type=int, help="[default: the cores that this process may use]"
-)
-# With models_options and task_options, these are the arguments of a Translator.
-engine_options = _together(
+    task_options,
     click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),
     click.option(
         "--precision",

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from lenbeam.checks import require_extra
 from lenbeam.cli.shared import FILE
-from lenbeam.placement import require_extra
 from lenbeam.training.config import read_config
 
 

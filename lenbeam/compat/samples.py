@@ -1,9 +1,9 @@
-"""Sampling for the look-alikes, whose users repeat a source to get several samples of it."""
+"""Sampling for the drop-in replacements, whose users repeat a source for several samples."""
 
 from collections import Counter
 from dataclasses import replace
 
-from lenbeam.backends import Request
+from lenbeam.backends.requests import Draws, SearchRequest
 from lenbeam.options import Sampling
 
 
@@ -14,10 +14,10 @@ class Sampler:
         self._sampling = sampling
         self._drawn: Counter[int] = Counter()
 
-    def requests(self, request: Request, count: int) -> list[Request]:
-        key, cap = hash(tuple(request.source)), len(request.tables.scale)
+    def requests(self, request: SearchRequest, count: int) -> list[SearchRequest]:
+        key, cap = hash(tuple(request.source)), request.cap
         self._drawn[key] += count
         return [
-            replace(request, n_best=1, draws=self._sampling.draws(request.source, number, cap))
+            replace(request, n_best=1, draws=Draws.of(self._sampling, request.source, number, cap))
             for number in range(self._drawn[key] - count, self._drawn[key])
         ]

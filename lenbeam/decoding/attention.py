@@ -1,9 +1,9 @@
 """Attention comes from a second pass along each hypothesis, so a search never pays for it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
-from lenbeam.backends import Hypothesis, following
+from lenbeam.backends import Hypothesis
+from lenbeam.backends.requests import ScoreRequest, SearchRequest
 from lenbeam.decoding.rounds import Answer, Decoding
 from lenbeam.text.codec import Codec
 from lenbeam.text.tokenizer import UNKNOWN_TEXT, WORD_START
@@ -21,15 +21,16 @@ def with_attention(
             wanted = [
                 (request, result.hypotheses, rank, found)
                 for request, result in zip(requests, results, strict=True)
+                if isinstance(request, SearchRequest)
                 for rank, found in enumerate(result.hypotheses)
                 if is_wanted(found)
             ]
-            followed = yield [
-                following(request.source, found.whole(eos), request.start, attends=True)
+            scored = yield [
+                ScoreRequest(request.source, request.start, found.whole(eos), attends=True)
                 for request, _, _, found in wanted
             ]
-            for (_, hypotheses, rank, found), result in zip(wanted, followed, strict=True):
-                hypotheses[rank] = replace(found, attention=result.hypotheses[0].attention)
+            for (_, hypotheses, rank, found), result in zip(wanted, scored, strict=True):
+                hypotheses[rank] = found._replace(attention=result.attention)
             requests = decoding.send(results)
     except StopIteration as stop:
         answer: Answer = stop.value

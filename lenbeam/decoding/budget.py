@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM, Stop
-from lenbeam.backends import Request
-from lenbeam.backends.rules import Budget
+from lenbeam.backends.requests import Budget, Prefix, SearchRequest, Shortcuts, Stopping
+from lenbeam.decoding.faithfulness import LEAST_SHARE, is_faithful, likeness
 from lenbeam.decoding.guard import words
-from lenbeam.decoding.honesty import LEAST_SHARE, is_honest, likeness
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.sentence import Decoded, Draft
 from lenbeam.length.policies import NoPenalty
@@ -21,9 +20,10 @@ from lenbeam.text.segments import Segmented
 
 ISOMETRIC_TOLERANCE = 0.1
 ISOMETRIC_EXEMPT = 10  # A source of up to so many characters may have any translation.
-LEAST_LIKENESS, SMALL_DOUBT = 0.3, 4  # A draft less like the free one must be nearly as likely.
-# How far a draft's log-probability may fall below the free one's. Past this, it is mostly nonsense.
-MOST_DOUBT = 12
+# A draft is compared with the full, unconstrained translation. Its doubt is how far it falls below
+# that in log-probability, and one that is not much like it must be nearly as likely.
+LEAST_LIKENESS, SMALL_DOUBT = 0.3, 4
+MOST_DOUBT = 12  # Past this, a draft is mostly nonsense.
 DOUBT_WEIGHT = 0.04  # Against its likeness, in choosing among those that fit.
 MOST_TOTALS = 256
 
@@ -36,21 +36,21 @@ def without_spaces(text: str) -> int:
     return len("".join(text.split()))
 
 
-class Search(NamedTuple):
+class Attempt(NamedTuple):
     cost: float  # Of a character.
     widening: int  # Of the caller's beam.
     margin: float  # See Budget.
-    finishers: int  # See Rules.
+    finishers: int  # See Stopping.
     kept: float  # The share of the last search's best draft that it starts with, in one row.
     reach: float  # The share by which a segment is asked to change, before the next one is too.
     longest: float = math.inf  # In tokens. Only a short translation is worth a very wide beam.
 
 
-SEARCHES = (
-    Search(cost=0.15, widening=2, margin=5, finishers=3, kept=0, reach=0.3),
-    Search(cost=0.25, widening=4, margin=6, finishers=4, kept=0.4, reach=0.15),
-    Search(cost=0.3, widening=4, margin=6, finishers=4, kept=0, reach=0.3, longest=24),
-    Search(cost=0.25, widening=12, margin=8, finishers=8, kept=0.15, reach=0.3, longest=16),
+ATTEMPTS = (
+    Attempt(cost=0.15, widening=2, margin=5, finishers=3, kept=0, reach=0.3),
+    Attempt(cost=0.25, widening=4, margin=6, finishers=4, kept=0.4, reach=0.15),
+    Attempt(cost=0.3, widening=4, margin=6, finishers=4, kept=0, reach=0.3, longest=24),
+    Attempt(cost=0.25, widening=12, margin=8, finishers=8, kept=0.15, reach=0.3, longest=16),
 )
 
 
@@ -82,16 +82,16 @@ class Fitting:
 
     def fit(self) -> Decoding[list[Draft] | None]:
         """Drafts that fit, if there are any, for a string whose best ones do not."""
-        free = [each.drafts[0] for each in self.decoded]
-        # For each segment: its honest drafts, and the merit of each.
-        pools = [{draft: 1.0} for draft in free]
+        full = [each.drafts[0] for each in self.decoded]
+        # For each segment: its faithful drafts, and the merit of each.
+        pools = [{draft: 1.0} for draft in full]
         for index, each in enumerate(self.decoded):
             self._add(pools, index, each.drafts[1:])
-        latest = list(free)
-        for search in SEARCHES:
+        latest = list(full)
+        for attempt in ATTEMPTS:
             if chosen := self._choose(pools):
                 return chosen
-            requests = self._requests(free, latest, search)
+            requests = self._requests(full, latest, attempt)
             results = yield list(requests.values())
             for (index, request), result in zip(requests.items(), results, strict=True):
                 if drafts := list(self.decoded[index].sentence.drafts(request, result)):
@@ -104,33 +104,33 @@ class Fitting:
         return all(window.holds(text) for window in self.windows)
 
     def _add(self, pools: list[dict[Draft, float]], index: int, drafts: Sequence[Draft]) -> None:
-        source, free = self.decoded[index].sentence.shown, self.decoded[index].drafts[0]
+        source, full = self.decoded[index].sentence.shown, self.decoded[index].drafts[0]
         for draft in drafts:
-            doubt = max(free.log_probability - draft.log_probability, 0)
+            doubt = max(full.log_probability - draft.log_probability, 0)
             if doubt > MOST_DOUBT or draft.flags:
                 continue
-            like = likeness(draft.written, free.written)
+            like = likeness(draft.written, full.written)
             plausible = like >= LEAST_LIKENESS or doubt <= SMALL_DOUBT
-            if plausible and is_honest(draft.written, free.written, source):
+            if plausible and is_faithful(draft.written, full.written, source):
                 pools[index][draft] = like - DOUBT_WEIGHT * doubt
 
     def _requests(
-        self, free: list[Draft], latest: list[Draft], search: Search
-    ) -> dict[int, Request]:
-        """For the window that the free text misses. The longest segments share the change."""
-        text = self.segmented.join(draft.text for draft in free)
+        self, full: list[Draft], latest: list[Draft], attempt: Attempt
+    ) -> dict[int, SearchRequest]:
+        """For the window that the full text misses. The longest segments share the change."""
+        text = self.segmented.join(draft.text for draft in full)
         count, least, most = next(w for w in self.windows if not w.holds(text))
-        size, sizes = count(text), [count(draft.written) for draft in free]
+        size, sizes = count(text), [count(draft.written) for draft in full]
         change, changing, total = max(size - most, least - size), [], 0
-        for index in sorted(range(len(free)), key=lambda index: -sizes[index]):
-            if sizes[index] and total * search.reach < change:
+        for index in sorted(range(len(full)), key=lambda index: -sizes[index]):
+            if sizes[index] and total * attempt.reach < change:
                 changing.append(index)
                 total += sizes[index]
         if size - most > (1 - LEAST_SHARE) * total:
             return {}
-        cost, requests = search.cost if size > most else -search.cost, {}
+        cost, requests = attempt.cost if size > most else -attempt.cost, {}
         for index in changing:
-            if free[index].length > search.longest:
+            if full[index].length > attempt.longest:
                 continue
             own = sizes[index]
             # The first token's width has a space, which the text drops.
@@ -138,8 +138,8 @@ class Fitting:
                 own + round((edge - size) * own / total) + count(" ") for edge in (least, most)
             )
             low = max(low, round(LEAST_SHARE * own))
-            budget = Budget(self.widths(count), low, high, cost, search.margin)
-            requests[index] = _request(self.decoded[index], latest[index], search, budget)
+            budget = Budget(self.widths(count), low, high, cost, attempt.margin)
+            requests[index] = _request(self.decoded[index], latest[index], attempt, budget)
         return requests
 
     def _choose(self, pools: list[dict[Draft, float]]) -> list[Draft] | None:
@@ -165,9 +165,9 @@ class Fitting:
         return next(filter(self._holds, (_unchained(chain) for _, chain in by_merit)), None)
 
 
-def _request(decoded: Decoded, latest: Draft, search: Search, budget: Budget) -> Request:
+def _request(decoded: Decoded, latest: Draft, attempt: Attempt, budget: Budget) -> SearchRequest:
     sentence, codec = decoded.sentence, decoded.sentence.codec
-    free, source, start = (
+    full, source, start = (
         (codec.target(text) or [])[len(codec.frame.forced) : -1]
         for text in (decoded.drafts[0].written, sentence.shown, latest.written)
     )
@@ -175,28 +175,29 @@ def _request(decoded: Decoded, latest: Draft, search: Search, budget: Budget) ->
     if sentence.spellings:
         widths[codec.tokenizer.unknown] = 1
     # The closing mark is paid for first, or the beam fills with wordings that have no room for it.
-    if free and not words(codec.tokenizer.decode(free[-1:])):
-        reserved = int(widths[free[-1]]) * free.count(free[-1])
-        widths[free[-1]] = 0
+    if full and not words(codec.tokenizer.decode(full[-1:])):
+        reserved = int(widths[full[-1]]) * full.count(full[-1])
+        widths[full[-1]] = 0
     budget = budget._replace(
         widths=widths, least=budget.least - reserved, most=budget.most - reserved
     )
-    beam = min(sentence.options.beam * search.widening, MAX_BEAM)
-    request = sentence.request(
-        replace(sentence.options, policy=NoPenalty(), beam=beam), budget=budget
-    )
+    settings = sentence.settings
+    beam = min(settings.options.beam * attempt.widening, MAX_BEAM)
+    request = sentence.request(settings.lengths._replace(policy=NoPenalty()))
     # A copy of the source is likely and has the right length, so it too would fill the beam.
-    copies = set(itertools.pairwise(source[:-1])) - set(itertools.pairwise(free))
-    rules = replace(
-        request.rules,
-        stop=Stop.count,
-        finishers=search.finishers,
-        banned_sequences=tuple(sorted(copies)),
-        scores_forced=not request.forced,
+    copies = set(itertools.pairwise(source[:-1])) - set(itertools.pairwise(full))
+    kept = Prefix(tuple(start[: int(attempt.kept * min(len(full), len(start)))]), scored=True)
+    return replace(
+        request,
+        beam=beam,
+        n_best=beam,
+        # A model's own forced tokens have no score, so no others can be scored along with them.
+        prefix=request.prefix if request.prefix.tokens else kept,
+        bans=request.bans._replace(sequences=tuple(sorted(copies))),
+        stopping=Stopping(Stop.count, attempt.finishers),
+        shortcuts=Shortcuts(),
+        budget=budget,
     )
-    # A model's own forced tokens have no score, so no others can be scored along with them.
-    kept = request.forced or tuple(start[: int(search.kept * min(len(free), len(start)))])
-    return replace(request, rules=rules, forced=kept)
 
 
 def _unchained(chain: Chain) -> list[Draft]:

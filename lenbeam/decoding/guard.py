@@ -2,13 +2,12 @@
 
 import itertools
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import regex
 
+from lenbeam.decoding.settings import LengthRules
 from lenbeam.length.policies import Predicted
-from lenbeam.options import SearchOptions
 from lenbeam.results import Flag
 
 LONGEST_LOOP = 8  # In words.
@@ -74,22 +73,12 @@ def loops(source: str, text: str) -> bool:
 
 
 def constrained(
-    options: SearchOptions,
-    source: list[int],
-    found: frozenset[Flag],
-    expected: Expectation,
-    limit: int,
-) -> SearchOptions:
-    """The options for a second search, whose target length is the expected one."""
-    longest = min(math.ceil(expected.most * expected.length) + SLACK, options.max_length or limit)
+    source: list[int], found: frozenset[Flag], expected: Expectation, limit: int
+) -> LengthRules:
+    """For a second search, whose target length is the expected one."""
+    longest = min(math.ceil(expected.most * expected.length) + SLACK, limit)
+    shortest = math.ceil(expected.least * expected.length) + 1 if Flag.TOO_SHORT in found else 1
     ngrams = [tuple(source[i : i + NGRAM - 1]) for i in range(len(source) - NGRAM + 2)]
-    return replace(
-        options,
-        policy=Predicted(FIRM_ALPHA),
-        min_length=min(math.ceil(expected.least * expected.length) + 1, longest)
-        if Flag.TOO_SHORT in found
-        else 1,
-        max_length=longest,
-        # What the source repeats, its translation must.
-        no_repeat_ngram=NGRAM if len(set(ngrams)) == len(ngrams) else 0,
-    )
+    # What the source repeats, its translation must.
+    banned = NGRAM if len(set(ngrams)) == len(ngrams) else 0
+    return LengthRules(Predicted(FIRM_ALPHA), min(shortest, longest), longest, banned)

@@ -5,19 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from lenbeam.backends import Hypothesis, Request, Result
-from lenbeam.backends.rules import Budget
-from lenbeam.checkpoints.spec import Interface
+from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends.requests import Bans, Draws, Prefix, SearchRequest, Shortcuts, default_cap
 from lenbeam.decoding import guard
 from lenbeam.decoding.attention import replace_unknown
-from lenbeam.decoding.members import Members
 from lenbeam.decoding.rounds import Decoding, together
-from lenbeam.decoding.spelling import Speller, Spellings, spell
-from lenbeam.options import Sampling, SearchOptions
+from lenbeam.decoding.settings import LengthRules, Settings
+from lenbeam.decoding.spelling import Spellings, spell
+from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag
 from lenbeam.text.codec import Codec
 from lenbeam.text.protection import STYLES, Protected
-from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment
 
 
@@ -34,29 +32,20 @@ class Draft:
 
 @dataclass(frozen=True)
 class Sentence:
-    """With no `reader`, the segment goes to the model as it is, and the model's word is final."""
-
+    settings: Settings
     segment: Segment
-    members: Members
-    options: SearchOptions
-    reader: Reader | None = None
-    speller: Speller | None = None
     style: str = STYLES[0]
     spellings: Spellings = field(default_factory=dict)  # Which its first search finds.
 
     @property
-    def spec(self) -> Interface:
-        return self.members.spec
-
-    @property
     def codec(self) -> Codec:
-        return self.members.codec
+        return self.settings.pipeline.codec
 
     @cached_property
     def _protected(self) -> Protected | None:
-        if self.reader is None:
+        if (reader := self.settings.reader) is None:
             return None
-        return Protected(self.segment.text, self.segment.spans, self.reader, self.style)
+        return Protected(self.segment.text, self.segment.spans, reader, self.style)
 
     @cached_property
     def shown(self) -> str:
@@ -70,30 +59,28 @@ class Sentence:
     def size(self) -> int:
         return max(len(self.source) - self.codec.overhead(), 1)
 
-    def request(
-        self, options: SearchOptions, length: float | None = None, budget: Budget | None = None
-    ) -> Request:
-        spec, frame = self.spec, self.codec.frame
-        allowed = options.allow_unknown or self.spellings
+    def request(self, lengths: LengthRules, length: float | None = None) -> SearchRequest:
+        pipeline, beam = self.settings.pipeline, self.settings.options.beam
+        spec, (policy, shortest, longest, no_repeat_ngram) = pipeline.spec, lengths
+        allowed = self.settings.allows_unknown or self.spellings
         unwanted = [spec.pad] if allowed else [spec.pad, spec.unknown]
-        cap = options.cap(len(self.source), spec.max_target)
-        # The shortcuts would drop the wordings that reach a given length, before it matters.
-        steered = budget or length is not None or options.min_length > 1
-        return Request(
-            self.members.joined(self.shown, self.source),
-            options.beam,
-            options.n_best and options.beam,  # The rest cost nothing, and may serve.
-            tuple(token for token in unwanted if token is not None and token != spec.eos),
-            options.policy.for_source(self.size()).tables(cap, min_length=options.min_length),
-            length,
-            frame.start,
-            frame.forced,
-            (replace(options, preset="exact") if steered else options).rules(),
-            budget,
+        banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
+        cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
+        return SearchRequest(
+            pipeline.joined(self.shown, self.source),
+            spec.start,
+            policy.for_source(self.size()).tables(cap, min_length=shortest),
+            beam=beam,
+            n_best=beam,  # The rest cost nothing, and may serve.
+            target_length=length,
+            prefix=Prefix(self.codec.frame.forced),
+            bans=Bans(banned, no_repeat_ngram),
+            # They would drop the wordings that reach a given length, before it matters.
+            shortcuts=self.settings.shortcuts if length is None and shortest == 1 else Shortcuts(),
         )
 
     def drafts(
-        self, request: Request, result: Result, expected: guard.Expectation | None = None
+        self, request: SearchRequest, result: Result, expected: guard.Expectation | None = None
     ) -> Iterator[Draft]:
         for found in result.hypotheses:
             if (written := self._written(found)) is None:
@@ -114,62 +101,61 @@ class Sentence:
             )
 
     def _written(self, found: Hypothesis) -> str | None:
-        if self.options.dictionary is not None and found.attention is not None:
-            return replace_unknown(self.codec, self.shown, found, self.options.dictionary)
+        if self.settings.dictionary is not None and found.attention is not None:
+            return replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
         text = self.codec.decode(found.tokens)
         return spell(text, self.spellings) if self.spellings else text
 
     def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:
-        if not self.options.attention or found.attention is None:
+        if not self.settings.options.attention or found.attention is None:
             return ()
         source = self.codec.source_pieces(self.shown)
         weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
-        return (Attention(source, self.codec.target_pieces(found.whole(self.spec.eos)), weights),)
+        return (Attention(source, self.codec.target_pieces(found.whole(self.codec.eos)), weights),)
 
-    def _search(self, request: Request) -> Decoding[Result]:
-        if self.speller:
-            return (yield from self.speller.search(request, self.spellings))
+    def _search(self, request: SearchRequest) -> Decoding[Result]:
+        if self.settings.speller:
+            return (yield from self.settings.speller.search(request, self.spellings))
         (result,) = yield [request]
         return result
 
     def _sample(self, sampling: Sampling, length: float | None) -> Decoding["Decoded"]:
         """In the order of their drawing, and unguarded: a choice among them would be a bias."""
-        plain = self.request(replace(self.options, beam=1), length)
-        cap, numbers = len(plain.tables.scale), range(self.options.n_best)
-        draws = (sampling.draws(self.source, number, cap) for number in numbers)
+        plain = replace(self.request(self.settings.lengths, length), beam=1, n_best=1)
+        numbers = range(self.settings.options.n_best)
+        draws = (Draws.of(sampling, self.source, number, plain.cap) for number in numbers)
         results = yield from together(self._search(replace(plain, draws=each)) for each in draws)
         drafts = [draft for result in results for draft in self.drafts(plain, result)]
         return Decoded(self, drafts, results[0].predicted_length)
 
     def decode(self, length: float | None, wanted: int) -> Decoding["Decoded"]:
         """Gives up to `wanted` drafts. `length` takes the place of the predicted one."""
-        options = self.options
+        lengths, pipeline = self.settings.lengths, self.settings.pipeline
         if not self.source:
             return Decoded(self, [Draft(self.segment.text)], None)
-        if options.sampling:
-            return (yield from self._sample(options.sampling, length))
-        result = yield from self._search(request := self.request(options, length))
+        if sampling := self.settings.options.sampling:
+            return (yield from self._sample(sampling, length))
+        result = yield from self._search(request := self.request(lengths, length))
         # The caller's own lengths overrule the guard's.
-        guarded = self.reader and length is None and options.min_length == 1
+        guarded = self.settings.reader and length is None and lengths.min_length == 1
         expected = guard.Expectation.of(result.predicted_length, self.size()) if guarded else None
-        if expected and options.max_length:
-            expected = expected._replace(length=min(expected.length, options.max_length))
+        if expected and lengths.max_length:
+            expected = expected._replace(length=min(expected.length, lengths.max_length))
         drafts = self._sound_first(self.drafts(request, result, expected), wanted)
         best = Decoded(self, drafts, result.predicted_length)
 
-        def again(sentence: Sentence, request: Request) -> Decoding[list[Draft]]:
+        def again(sentence: Sentence, request: SearchRequest) -> Decoding[list[Draft]]:
             (result,) = yield [request]
             return self._sound_first(sentence.drafts(request, result, expected), wanted)
 
         if drafts and Flag.SPAN_GUESSED in drafts[0].flags:
             other = replace(self, style=STYLES[1])
-            if not self.members.fault(other.shown, other.source):
-                best = best.better(other, (yield from again(other, other.request(options, length))))
+            if not pipeline.fault(other.shown, other.source):
+                best = best.better(other, (yield from again(other, other.request(lengths, length))))
         if expected and drafts and (faults := best.drafts[0].flags & {Flag.TOO_SHORT, Flag.LOOP}):
             sentence = best.sentence
-            firm = guard.constrained(
-                options, sentence.source, faults, expected, self.spec.max_target
-            )
+            limit = lengths.max_length or pipeline.spec.max_target
+            firm = guard.constrained(sentence.source, faults, expected, limit)
             drafts = yield from again(sentence, sentence.request(firm, max(expected.length, 1)))
             best = best.better(sentence, drafts, expected.length)
         return best
@@ -179,13 +165,15 @@ class Sentence:
         sound: list[Draft] = []
         flagged: list[Draft] = []
         for draft in drafts:
-            (flagged if self.reader and draft.flags - self._asked_for() else sound).append(draft)
+            (flagged if self.settings.reader and draft.flags - self._asked_for() else sound).append(
+                draft
+            )
             if len(sound) == wanted:
                 break
         return [*sound, *flagged][:wanted]
 
     def _asked_for(self) -> set[Flag]:
-        return {Flag.LENGTH_CAP} if self.options.max_length else set()
+        return {Flag.LENGTH_CAP} if self.settings.lengths.max_length else set()
 
 
 @dataclass(frozen=True)
@@ -207,7 +195,7 @@ class Decoded:
         return self
 
 
-def _log_probability(found: Hypothesis, request: Request, result: Result) -> float:
+def _log_probability(found: Hypothesis, request: SearchRequest, result: Result) -> float:
     """Its score, without what the length policy and a budget did to it."""
     tables, last = request.tables, len(found.tokens) - found.capped
     total = (found.score - tables.offset[last]) / tables.scale[last]
@@ -215,6 +203,6 @@ def _log_probability(found: Hypothesis, request: Request, result: Result) -> flo
         length = request.target_length or result.predicted_length or 1
         total -= tables.eos_bonus[last] - tables.length_weight * math.log(length)
     if request.budget:
-        charged = found.tokens[len(request.forced) :]
+        charged = found.tokens[len(request.prefix.tokens) :]
         total += request.budget.cost * request.budget.widths[charged].sum(dtype=int)
     return float(total)

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import regex
 
-from lenbeam.backends import Request, Result, following
+from lenbeam.backends import Result
+from lenbeam.backends.requests import ScoreRequest, SearchRequest
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.text.codec import Codec
 from lenbeam.text.patterns import pattern
@@ -42,10 +43,11 @@ class Speller:
             if self._unknown in encode(letter) and self._unknown not in encode(form)
         }
 
-    def search(self, request: Request, spellings: Spellings) -> Decoding[Result]:
+    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Result]:
         """Adds to `spellings` what the result needs. Failing that, the token stays banned."""
-        free = replace(request, banned=tuple(t for t in request.banned if t != self._unknown))
-        (result,) = yield [free]
+        tokens = tuple(token for token in request.bans.tokens if token != self._unknown)
+        allowing = replace(request, bans=request.bans._replace(tokens=tokens))
+        (result,) = yield [allowing]
         texts = [
             self._codec.decode(h.tokens) for h in result.hypotheses if self._unknown in h.tokens
         ]
@@ -57,9 +59,9 @@ class Speller:
             return result
         for word in words.values():
             choices, before = self._choices(word), word.string[: word.start()]
-            results = yield [self._scoring(free, before + form) for form in choices.values()]
+            results = yield [self._scoring(allowing, before + form) for form in choices.values()]
             merits = (
-                each.hypotheses[0].score + self._known_start(form)
+                sum(each.log_probabilities) + self._known_start(form)
                 for form, each in zip(choices.values(), results, strict=True)
             )
             spellings[word[0]] = max(zip(merits, choices, strict=True))[1]
@@ -85,7 +87,7 @@ class Speller:
         """
         return sum(word[: end + 1] in self._vocabulary for end in range(len(word)))
 
-    def _scoring(self, request: Request, text: str) -> Request:
-        """Its one hypothesis is the text, with that beginning's log-probability."""
-        tokens = (self._codec.target(text) or [])[:-1][: len(request.tables.scale)]
-        return following(request.source, tokens, request.start, banned=request.banned)
+    def _scoring(self, request: SearchRequest, text: str) -> ScoreRequest:
+        """For the log-probability of that beginning."""
+        tokens = (self._codec.target(text) or [])[:-1][: request.cap]
+        return ScoreRequest(request.source, request.start, tokens, request.bans.tokens)

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from cer import calculate_cer
 from sacrebleu import BLEU, CHRF
 from sacrebleu.significance import PairedTest, Result
 
+from lenbeam.decoding.settings import Settings
 from lenbeam.errors import LenbeamError
 from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Pipeline
 from lenbeam.results import Flag
 from lenbeam.text.parallel import ParallelText
+from lenbeam.translator import Translator, predict_lengths, settings_of, translation_run
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,22 @@ class LengthTest:
         }
 
 
-def run_system(pipeline: Pipeline, sources: list[str], options: SearchOptions) -> Output:
+def run_system(translator: Translator, sources: list[str], **options: Any) -> Output:
+    """Without text handling or a summariser's own limits, so that only the options differ."""
+    asked = settings_of(translator, split=False, **options)
+    settings = Settings(pipeline := replace(asked.pipeline, search_defaults=None), asked.options)
     start = time.perf_counter()
-    found = pipeline.translate(sources, options)
+    found = translation_run(settings, sources).finish()
     seconds = time.perf_counter() - start
     texts = [each.text for each in found]
     tokens = sum(len(pipeline.codec.target(text) or ()) for text in texts)
     return Output(texts, tokens / seconds, sum(Flag.LENGTH_CAP in each.flags for each in found))
+
+
+def default_policies(translator: Translator, alpha: float | None) -> list[str]:
+    pipeline = settings_of(translator).pipeline
+    names = ["norm", "predicted"] if pipeline.head or alpha is not None else ["norm"]
+    return names if pipeline.spec.translates() else []
 
 
 def score_systems(
@@ -113,9 +123,12 @@ def character_error_rate(texts: list[str], references: list[str]) -> float:
     return 100 * float(np.mean(rates))
 
 
-def measure_lengths(pipeline: Pipeline, text: ParallelText) -> LengthTest:
-    assert pipeline.head is not None
-    predicted = np.array(pipeline.predict_length(text.sources))
+def measure_lengths(translator: Translator, text: ParallelText) -> LengthTest | None:
+    """None if the model has no length head."""
+    settings = settings_of(translator, split=False)
+    if (pipeline := settings.pipeline).head is None:
+        return None
+    predicted = np.array(predict_lengths(settings, text.sources))
     codec = pipeline.codec
     sizes = np.array([len(codec.tokenizer.encode(line.strip())) + 1 for line in text.sources])
     true = np.array([len(codec.target(line.strip()) or ()) for line in text.targets])

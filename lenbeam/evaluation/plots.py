@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from lenbeam.evaluation.compare import LengthTest
 from lenbeam.evaluation.lengths import TOLERANCE, Lengths, accuracy, relative_errors
-from lenbeam.text.files import write_file
+from lenbeam.files import write_file
 
 BINS = 30
 FEWEST_IN_BIN = 3  # The mean error of fewer sentences is noise.

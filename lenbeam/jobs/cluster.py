@@ -3,21 +3,20 @@
 Only this process reads and writes the files, so workers need the model and no shared disk.
 """
 
+import functools
 import itertools
 import logging
 import os
 import pickle
 import socket
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lenbeam.errors import LenbeamError, OptionError
-from lenbeam.jobs.streaming import translate_stream
-from lenbeam.opening import load_pipeline
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Order, Pipeline
+from lenbeam.jobs.files import stream_inputs
+from lenbeam.options import Input
 from lenbeam.results import Translation
+from lenbeam.translator import Translator
 
 SHARE = 256  # The texts that a worker gets at a time, and that are redone if it is lost.
 RETRIES = 10  # A share that kills every worker must end in an error.
@@ -25,19 +24,17 @@ SHARES_AT_ONCE = 1024  # It bounds the memory that the cluster holds.
 
 
 class Worker:
-    def __init__(self, model: dict[str, Any], options: SearchOptions) -> None:
-        self._model, self._options = model, options
-        self._pipeline: Pipeline | None = None
+    def __init__(self, reopen: Callable[[], Translator], options: dict[str, Any]) -> None:
+        self._translator, self._options = functools.cache(reopen), options
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        return {"found": [self._translate(share) for share in batch["orders"]]}
+        return {"found": [self._translate(share) for share in batch["inputs"]]}
 
     def _translate(self, share: bytes) -> bytes:
         """An error of the user's is an answer too. Ray would retry it, and bury its message."""
         found: list[Translation | LenbeamError] = []
         try:
-            self._pipeline = self._pipeline or load_pipeline(**self._model)
-            for each in translate_stream(self._pipeline, pickle.loads(share), self._options):
+            for each in stream_inputs(self._translator(), self._options, pickle.loads(share)):
                 found.append(each)
         except LenbeamError as error:
             found.append(error)
@@ -45,23 +42,18 @@ class Worker:
 
 
 def translate_on_ray(
-    address: str, model: dict[str, Any], options: SearchOptions, orders: Iterator[Order]
+    address: str, translator: Translator, options: dict[str, Any], inputs: Iterator[Input]
 ) -> Iterator[Translation]:
-    """`model` has the arguments of a Translator."""
-    ray = _connect(address)
+    ray, (reopen, _) = _connect(address), translator.__reduce__()
     try:
         cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-        threads = model["threads"] or min(filter(None, cores), default=1)
+        threads = reopen.keywords["threads"] or min(filter(None, cores), default=1)
         if not (workers := sum(count // threads for count in cores)):
             raise OptionError(f"no machine of the cluster at {address} has {threads} cores")
-        paths = {
-            "model": list(map(_absolute, model["model"])),
-            "predictor": _absolute(model["predictor"]),
-        }
-        arguments = model | paths | {"threads": threads}, options
-        shares = iter(lambda: list(itertools.islice(orders, SHARE)), [])
+        arguments = functools.partial(reopen, threads=threads), options
+        shares = iter(lambda: list(itertools.islice(inputs, SHARE)), [])
         while rows := [
-            {"orders": pickle.dumps(s)} for s in itertools.islice(shares, SHARES_AT_ONCE)
+            {"inputs": pickle.dumps(s)} for s in itertools.islice(shares, SHARES_AT_ONCE)
         ]:
             results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
                 Worker,
@@ -82,10 +74,6 @@ def translate_on_ray(
         raise LenbeamError(f"the cluster at {address} failed: {cause}") from None
     finally:
         ray.shutdown()
-
-
-def _absolute(name: str | Path | None) -> str | Path | None:
-    return Path(name).resolve() if name and Path(name).exists() else name
 
 
 def _connect(address: str) -> Any:

@@ -4,137 +4,170 @@ import functools
 import itertools
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from lenbeam import __version__, cache
-from lenbeam.errors import OptionError, SentenceError
+from lenbeam.decoding.settings import Settings
+from lenbeam.decoding.strings import check_input
+from lenbeam.errors import LenbeamError, OptionError, SentenceError
+from lenbeam.files import LineError, claim, writing
+from lenbeam.formats import FORMATS, format_of
+from lenbeam.formats.document import Document, FormatOptions, Translated, Unit
+from lenbeam.formats.lines import describe
 from lenbeam.jobs.journal import Journal, open_journal
-from lenbeam.jobs.places import STANDARD_STREAM, Place
+from lenbeam.jobs.places import STANDARD_STREAM, Place, check_apart
 from lenbeam.jobs.report import Report
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Order, Pipeline
+from lenbeam.options import Input
 from lenbeam.results import Translation
-from lenbeam.text.files import LineError, writing
-from lenbeam.text.formats import FORMATS, format_of
-from lenbeam.text.formats.document import Document, Settings, Translated, Unit
-from lenbeam.text.formats.lines import describe
+from lenbeam.translator import Translator, settings_of
 
-Engine = Callable[[Iterator[Order]], Iterator[Translation]]
+Engine = Callable[[dict[str, Any], Iterator[Input]], Iterator[Translation]]
+_END = Unit(0, "", None)  # Follows each file's units through the stream, at no cost.
+
+
+class _Entry(NamedTuple):
+    file: int
+    number: int
+    unit: Unit
+
+    def key(self) -> object:
+        return self.file, self.number, self.unit.text
+
+
+def stream_inputs(
+    translator: Translator, options: dict[str, Any], inputs: Iterator[Input]
+) -> Iterator[Translation]:
+    texts, limits = itertools.tee(inputs)
+    budgets = (each.max_chars for each in limits)
+    return translator.stream((each.text for each in texts), max_chars=budgets, **options)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileJob:
     places: list[Place]
     output: str  # The file, or the folder.
-    pipeline: Pipeline
-    options: SearchOptions
-    settings: Settings
     format: str | None  # By default, each file's extension tells.
+    format_options: FormatOptions
     encoding: str
     describes: bool  # Whether to write facts in JSON, in place of the format's own output.
+    resume: bool
 
-    def run(self, engine: Engine, *, resume: bool) -> None:
-        counts = [self._check(place) for place in self.places]
-        report = Report(several_files=self.places[0].makes_folders)
-        # A bar would get in the way of someone who types, or who watches the lines arrive.
-        watched = None in counts and sys.stdin.isatty()
-        watched |= self.output == STANDARD_STREAM and sys.stdout.isatty()
-        with self._journal(resume) as journal:
-            documents = list(map(self._open, self.places))
-            pairs = tqdm(
-                _translate(documents, engine, journal),
-                total=None if None in counts else sum(filter(None, counts)),
-                unit=" lines",
-                disable=watched or not sys.stderr.isatty(),
+    def run(self, translator: Translator, options: dict[str, Any], engine: Engine | None) -> None:
+        """An `engine` translates in place of the translator's own stream."""
+        settings, report = settings_of(translator, **options), Report(self.places[0].in_folder)
+        words = settings.options.replace_unknown
+        check_apart(self.places, [*settings.pipeline.paths, *[words] * isinstance(words, Path)])  # type: ignore[list-item]
+        if settings.dictionary is not None:
+            options = options | {"replace_unknown": settings.dictionary}
+        replaces = self.places[0].in_folder or self.places[0].replaceable()
+        resumable = all(place.rereadable() and place.replaceable() for place in self.places)
+        if self.resume and not resumable:
+            raise OptionError("--resume needs a file or a folder for both -i and -o")
+        with writing(self.output), ExitStack() as stack:
+            if self.places[0].in_folder:
+                Path(self.output).parent.mkdir(parents=True, exist_ok=True)
+            # The file of the record is every job's lock on its output, even if it keeps no record.
+            record = replaces and stack.enter_context(claim(Path(self.output), "resume", 0o600))
+            digests = [place.rereadable() and place.digest() for place in self.places]
+            counts = [self._check(place, settings) for place in self.places if place.rereadable()]
+            journal = None
+            if record and resumable:
+                facts = self._facts(settings, digests)
+                journal = stack.enter_context(
+                    open_journal(record, self.output, facts, resume=self.resume)
+                )
+            # A bar would get in the way of someone who types, or who watches the lines arrive.
+            watched = not counts and sys.stdin.isatty()
+            watched |= self.output == STANDARD_STREAM and sys.stdout.isatty()
+            hidden = watched or not sys.stderr.isatty()
+            bar = stack.enter_context(
+                tqdm(total=sum(counts) or None, unit=" lines", disable=hidden)
             )
-            stream = iter(pairs)
-            for place, document, count in zip(self.places, documents, counts, strict=True):
-                # The last one drains the stream, so that the engine ends in good order.
-                own = stream if place is self.places[-1] else itertools.islice(stream, count)
-                if count == 0:  # No translation would show that it has been read.
-                    document = self._open(place)
-                    deque(document.units(), 0)
+            documents = [self._open(place, settings) for place in self.places]
+            translate = functools.partial(
+                engine or functools.partial(stream_inputs, translator), options
+            )
+            stream = stack.enter_context(closing(_translate(documents, translate, journal, bar)))
+            for place, document, digest in zip(self.places, documents, digests, strict=True):
+                own: Translated = itertools.takewhile(lambda pair: pair[0] is not _END, stream)
                 render = describe if self.describes else document.render
                 with place.output() as file:
                     for line in render(own, functools.partial(report.note, place.name)):
                         file.write(f"{line}\n".encode())
                         if not journal:
                             file.flush()
+                    if digest and digest != place.digest():
+                        raise LenbeamError(f"{place.name} changed while it was being translated")
+            next(stream, None)  # So that the engine ends in good order.
         report.close()
 
-    def _open(self, place: Place) -> Document:
-        kind = FORMATS[self.format or format_of(place.source)]
-        return kind(place.name, place.lines(self.encoding), self.settings)
+    def _open(self, place: Place, settings: Settings) -> Document:
+        kind, language = self.format or format_of(place.source), settings.pipeline.source_language
+        return FORMATS[kind](place.name, place.lines(self.encoding), language, self.format_options)
 
-    def _check(self, place: Place) -> int | None:
-        """Finds a file's bad lines before hours are spent on its good ones, and counts its units.
-
-        A pipe can be read only once, so it gives None.
-        """
-        if not place.rereadable():
-            return None
-        count, whole = 0, not self.options.split or self.pipeline.habits
-        for count, unit in enumerate(self._open(place).units(), 1):  # noqa: B007
-            # Only a long text is worth tokenising twice. The rest are checked in their turn.
-            if whole and len(unit.text) > self.pipeline.spec.max_source // 4:
-                try:
-                    self.pipeline.prepare(0, unit.text, self.options)
-                except SentenceError as error:
-                    raise LineError(place.name, unit.line, error.cause) from None
+    def _check(self, place: Place, settings: Settings) -> int:
+        """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
+        count = 0
+        for count, unit in enumerate(self._open(place, settings).units(), 1):  # noqa: B007
+            try:
+                check_input(settings, 0, Input(unit.text, max_chars=unit.max_chars))
+            except SentenceError as error:
+                raise LineError(place.name, unit.line, error.cause) from None
         return count
 
-    @contextmanager
-    def _journal(self, resume: bool) -> Iterator[Journal | None]:
-        if not all(place.rereadable() and place.replaceable() for place in self.places):
-            if resume:
-                raise OptionError("--resume needs a file or a folder for both -i and -o")
-            yield None
-            return
-        inputs = [
-            (place.target, place.digest(), self.format or format_of(place.source))
-            for place in self.places
-        ]
-        facts = {
-            "input": cache.stamp([], [(Path(target).name, *rest) for target, *rest in inputs]),
+    def _facts(self, settings: Settings, digests: list[Any]) -> dict[str, str]:
+        """All that a resumed job must share with the one that was stopped."""
+        kinds = [(Path(p.target).name, self.format or format_of(p.source)) for p in self.places]
+        options = vars(settings.options) | vars(self.format_options)
+        options |= {"length": settings.lengths, "replace_unknown": settings.dictionary}
+        del options["source"], options["target"]
+        return {
+            "input": cache.stamp([], kinds, digests),
             "version of lenbeam": __version__,
-            "model, task, precision or instruction set": self.pipeline.identity,
+            "model, task, precision or instruction set": settings.pipeline.identity,
             "encoding": self.encoding,
-            "output format": self.describes,
-        }
-        options = (
-            asdict(self.settings) | asdict(self.options) | {"policy": repr(self.options.policy)}
-        )
-        facts |= {f"option {name}": value for name, value in options.items()}
-        with writing(self.output):
-            if self.places[0].makes_folders:
-                Path(self.output).mkdir(parents=True, exist_ok=True)
-            with open_journal(Path(self.output).resolve(), facts, resume=resume) as journal:
-                for place in self.places:
-                    place.remove_partial_files()
-                yield journal
+            "output format": str(self.describes),
+        } | {f"option {name}": cache.stamp([], value) for name, value in options.items()}
 
 
-def _translate(documents: list[Document], engine: Engine, journal: Journal | None) -> Translated:
-    units = ((document.name, unit) for document in documents for unit in document.units())
-    for translation in journal.replay() if journal else ():
-        yield next(units)[1], translation
-    waiting: deque[tuple[str, Unit]] = deque()
+def _translate(
+    documents: list[Document],
+    translate: Callable[[Iterator[Input]], Iterator[Translation]],
+    journal: Journal | None,
+    bar: Any,
+) -> Generator[tuple[Unit, Translation]]:
+    entries: Iterator[_Entry] = (
+        _Entry(file, *each)
+        for file, document in enumerate(documents)
+        for each in enumerate(itertools.chain(document.units(), [_END]))
+    )
+    while journal and (entry := next(entries, None)):
+        is_end = entry.unit is _END
+        if not (translation := Translation("", 0) if is_end else journal.replay(entry.key())):
+            entries = itertools.chain([entry], entries)
+            break
+        bar.update(not is_end)
+        yield entry.unit, translation
+    waiting: deque[_Entry] = deque()
 
-    def orders() -> Iterator[Order]:
-        for name, unit in units:
-            waiting.append((name, unit))
-            yield Order(unit.text, max_chars=unit.max_chars)
+    def inputs() -> Iterator[Input]:
+        for entry in entries:
+            waiting.append(entry)
+            yield Input(entry.unit.text, max_chars=entry.unit.max_chars)
 
     try:
-        for translation in engine(orders()):
-            if journal:
-                journal.add(translation)
-            yield waiting.popleft()[1], translation
+        for translation in translate(inputs()):
+            entry = waiting.popleft()
+            if journal and entry.unit is not _END:
+                journal.add(entry.key(), translation)
+            bar.update(entry.unit is not _END)
+            yield entry.unit, translation
     except SentenceError as error:
-        name, unit = waiting[0]
-        raise LineError(name, unit.line, error.cause) from None
+        entry = waiting[0]
+        raise LineError(documents[entry.file].name, entry.unit.line, error.cause) from None

@@ -9,7 +9,7 @@ MOST_LISTED = 20
 
 
 class Report:
-    def __init__(self, *, several_files: bool) -> None:
+    def __init__(self, several_files: bool) -> None:
         self._several_files = several_files
         self._flagged = 0
         self._counts: Counter[Flag] = Counter()

@@ -8,61 +8,19 @@ every L, is left to the back end: it lowers each bonus by `length_weight * ln(pr
 """
 
 from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
+from lenbeam.checks import check_number
 from lenbeam.errors import OptionError
 from lenbeam.length.counts import LengthCounts
+from lenbeam.options import Lengths, Policy
 
-Lengths = NDArray[np.float64]
 DEFAULT_ALPHA = 10.0
 MAX_ALPHA = 1000
 Alpha = Annotated[float, Meta(ge=0, le=MAX_ALPHA)]
-
-
-class Tables(NamedTuple):
-    """Entry i is for L = i + 1, and the last is for the length cap."""
-
-    eos_bonus: NDArray[np.float32]
-    scale: NDArray[np.float32]
-    offset: NDArray[np.float32]
-    length_weight: float
-
-
-class Policy:
-    def for_source(self, size: int) -> "Policy":
-        """For a source of so many tokens, with EOS and without a task's prefix."""
-        return self
-
-    def length_weight(self) -> float:
-        return 0.0
-
-    def eos_bonus(self, lengths: Lengths) -> Lengths | float:
-        return 0.0
-
-    def scale(self, lengths: Lengths) -> Lengths | float:
-        return 1.0
-
-    def offset(self, lengths: Lengths) -> Lengths | float:
-        return 0.0
-
-    def tables(self, cap: int, *, min_length: int = 1) -> Tables:
-        lengths = np.arange(1.0, cap + 1)
-        rows = np.empty((3, cap), np.float32)
-        rows[0] = self.eos_bonus(lengths)
-        rows[0, : min_length - 1] = -np.inf
-        rows[1] = self.scale(lengths)
-        rows[2] = self.offset(lengths)
-        return Tables(rows[0], rows[1], rows[2], self.length_weight())
-
-
-def _check(name: str, value: object, lowest: float, highest: float) -> None:
-    if not isinstance(value, Real) or not lowest <= float(value) <= highest:
-        raise OptionError(f"{name} must be a number from {lowest} to {highest}, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -77,7 +35,7 @@ class Norm(Policy):
     power: float = 1.0
 
     def __post_init__(self) -> None:
-        _check("power", self.power, -8, 8)
+        check_number("power", self.power, -8, 8)
 
     def scale(self, lengths: Lengths) -> Lengths:
         return lengths**-self.power
@@ -100,7 +58,7 @@ class Reward(Policy):
     reward: float = 0.3
 
     def __post_init__(self) -> None:
-        _check("reward", self.reward, -1000, 1000)
+        check_number("reward", self.reward, -1000, 1000)
 
     def offset(self, lengths: Lengths) -> Lengths:
         return self.reward * lengths
@@ -117,7 +75,7 @@ class Predicted(Policy):
 
     def __post_init__(self) -> None:
         if self.alpha is not None:
-            _check("alpha", self.alpha, 0, MAX_ALPHA)
+            check_number("alpha", self.alpha, 0, MAX_ALPHA)
 
     def length_weight(self) -> float:
         return DEFAULT_ALPHA if self.alpha is None else self.alpha
@@ -135,7 +93,7 @@ class Prior(Policy):
     _size: int = field(default=1, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
-        _check("weight", self.weight, 0, 1000)
+        check_number("weight", self.weight, 0, 1000)
 
     def for_source(self, size: int) -> Policy:
         return replace(self, _size=size)
@@ -166,7 +124,7 @@ def choose_policy(
     lengths_given: bool = False,
 ) -> Policy:
     """The policy that a caller's `length` stands for. With no predictor, there is no alpha."""
-    if length == "auto":
+    if isinstance(length, str) and length == "auto":
         length = "predicted" if lengths_given or tuned_alpha is not None else "norm"
     if isinstance(length, str) and length in POLICIES:
         length = POLICIES[length]()

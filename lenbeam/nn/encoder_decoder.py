@@ -6,9 +6,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from lenbeam.checkpoints.predictor import Predictor, Sketch
 from lenbeam.checkpoints.spec import CONNECTION_SCALE, Architecture, WeightReader
 from lenbeam.length.heads import Head, Prediction, make_head
-from lenbeam.length.predictor import Predictor, Sketch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Connection(nn.Linear):
 
 
 class EncoderDecoder(nn.Module):
-    """A protocol.Model that can also be trained."""
+    """A protocol.SteppingModel that can also be trained."""
 
     def __init__(self, spec: Architecture) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Several models as one. decoding/members.py says how their sources come."""
+"""Several models as one. decoding/pipeline.py says how their sources come."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lenbeam.nn.protocol import Model
+from lenbeam.nn.protocol import SteppingModel
 
 
 class Ensemble(nn.Module):
     def __init__(
         self,
-        members: Sequence[Model],
+        members: Sequence[SteppingModel],
         source_tokens: Sequence[int],
         weights: Sequence[float],
         is_linear: bool,

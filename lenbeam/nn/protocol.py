@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from torch import Tensor
 
 
-class Model(Protocol):
+class SteppingModel(Protocol):
     """The state is the model's own business. It has one row for each hypothesis."""
 
     def encode(self, source: Tensor, sizes: Tensor) -> Any:

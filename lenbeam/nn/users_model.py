@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lenbeam.checkpoints.checkpoint import Pair, SearchDefaults, Task
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import ModelError
 from lenbeam.length.spec import LONGEST_LENGTH
+from lenbeam.text.codec import Codec
 from lenbeam.text.tokenizer import Vocabulary
 
 REQUIRED = (
@@ -58,8 +60,13 @@ class UsersTokenizer:
 
 
 class UsersModel(nn.Module):
+    """It stands in for a Checkpoint too, which declares nothing and takes any languages."""
+
+    paths, counts = (), None
+
     def __init__(self, model: Any) -> None:
         super().__init__()
+        self.search_defaults: dict[str, SearchDefaults] = {}
         self.name = f"this {type(model).__name__}"
         if lacking := [name for name in REQUIRED if not hasattr(model, name)]:
             raise ModelError(
@@ -87,6 +94,15 @@ class UsersModel(nn.Module):
             raise ModelError(f"{self.name}: check its start, eos and pad: {error}") from None
         if model.pad == model.eos:
             raise ModelError(f"{self.name}: pad is never written, so it cannot be eos")
+
+    def pairs(self) -> list[Pair]:
+        return []
+
+    def task_for(self, source: str | None, target: str | None, prefix: str | None) -> Task:
+        return Task(source, target, prefix or "")
+
+    def codec(self, task: Task) -> Codec:
+        return Codec(self.tokenizer, self.spec.eos, task.prefix)
 
     def encode(self, source: Tensor, sizes: Tensor) -> Any:
         padding = torch.arange(source.shape[1], device=source.device) >= sizes[:, None]

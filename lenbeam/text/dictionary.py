@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from lenbeam.text.files import LineError, stream_file
+from lenbeam.files import LineError, stream_file
 
 
 def read_dictionary(path: Path) -> dict[str, str]:

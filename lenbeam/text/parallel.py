@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lenbeam.errors import LenbeamError
-from lenbeam.text.files import read_file
+from lenbeam.files import read_file
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+import msgspec
+
 from lenbeam.errors import ModelError
 
 UNKNOWN_TEXT = "<unk>"
@@ -37,11 +39,22 @@ class Tokenizer(Protocol):
 
 
 @contextmanager
-def _opening(path: Path) -> Iterator[None]:
+def _using(path: Path) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # tokenizers raises nothing more specific.
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # tokenizers raises Exception itself, and Rust's panics.
         raise ModelError(f"{path} is not a usable tokenizer: {error}") from None
+
+
+class _AddedToken(msgspec.Struct):
+    id: int
+    content: str
+
+
+class _TokenizerFile(msgspec.Struct):
+    added_tokens: list[_AddedToken] = []
 
 
 class JsonTokenizer:
@@ -52,19 +65,30 @@ class JsonTokenizer:
     def __init__(self, path: Path, merges: Path | None = None) -> None:
         import tokenizers
 
-        with _opening(path):
+        self._path = path
+        with _using(path):
             if merges:
                 self._tokenizer = tokenizers.ByteLevelBPETokenizer(str(path), str(merges))
             else:
-                self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+                self._tokenizer = tokenizers.Tokenizer.from_buffer(content := path.read_bytes())
+                added = msgspec.json.decode(content, type=_TokenizerFile).added_tokens
+                moved = sum(self._tokenizer.token_to_id(each.content) != each.id for each in added)
+                if 2 * moved > len(added):
+                    raise ValueError("its vocabulary has lost or gained tokens")
         # A file saved after training often has these switched on, and truncation would lose text.
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self.unknown: int | None = self._tokenizer.token_to_id(UNKNOWN_TEXT)
         self.source_unknown = self.unknown
+        self.encode("\N{SNOWMAN}\U000f0000")  # Some damage shows only in an unknown character.
+        if self.decode(self.encode("a")).strip("\u2581\u0120 ") == "a" and (
+            (text := self.decode(self.encode("a a")).strip()) != "a a"
+        ):
+            raise ModelError(f"{path} is not a usable tokenizer: it turns 'a a' into {text!r}")
 
     def encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+        with _using(self._path):
+            return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     encode_target = encode
 
@@ -79,7 +103,7 @@ class JsonTokenizer:
 def open_pieces(path: Path) -> Any:
     import sentencepiece
 
-    with _opening(path):
+    with _using(path):
         return sentencepiece.SentencePieceProcessor(model_file=str(path))
 
 

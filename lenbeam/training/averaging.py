@@ -10,8 +10,8 @@ from lenbeam.checkpoints import load_checkpoint, own
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.errors import ModelError, OptionError
+from lenbeam.files import write_file, writing
 from lenbeam.length.policies import DEFAULT_ALPHA
-from lenbeam.text.files import write_file, writing
 from lenbeam.training.checkpoints import read_checkpoint
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from lenbeam.checkpoints.spec import Array
 from lenbeam.checkpoints.stored import read_stored, write_stored
 from lenbeam.errors import ModelError, OptionError
+from lenbeam.files import writing
 from lenbeam.length.counts import LengthCounts
-from lenbeam.text.files import writing
 
 KIND = "training checkpoint"
 FORMAT_VERSION = 2  # Version 1 has only transformers, and no counts.

@@ -1,6 +1,7 @@
 """The TOML file that describes a training run. docs/training.md explains each key."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -13,8 +14,8 @@ from msgspec import Meta, Struct
 from lenbeam.checkpoints.recurrent import AttentionKind, Cell
 from lenbeam.checkpoints.spec import Activation, Size
 from lenbeam.errors import OptionError
+from lenbeam.files import read_file
 from lenbeam.length.spec import HeadKind
-from lenbeam.text.files import read_file
 
 Count = Annotated[int, Meta(ge=1, le=1 << 31)]
 CountOrZero = Annotated[int, Meta(ge=0, le=1 << 31)]
@@ -117,7 +118,7 @@ def read_config(path: Path) -> Config:
     def to_path(wanted: type, value: object) -> Path:
         if not isinstance(value, str):
             raise TypeError("Expected a path")
-        return path.parent / Path(value).expanduser()
+        return path.parent / os.path.expanduser(value)  # noqa: PTH111 (Path's raises for ~nouser)
 
     try:
         content = tomllib.loads("\n".join(lines))

@@ -17,14 +17,9 @@ from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.lengths import accuracy
+from lenbeam.files import write_file, writing
 from lenbeam.length.counts import LengthCounts
-from lenbeam.length.policies import Norm
-from lenbeam.opening import open_pipeline
-from lenbeam.options import SearchOptions
-from lenbeam.pipeline import Pipeline
-from lenbeam.placement import Placement
 from lenbeam.text.codec import Codec
-from lenbeam.text.files import write_file, writing
 from lenbeam.text.parallel import ParallelText, read_parallel
 from lenbeam.training import vocabulary
 from lenbeam.training.checkpoints import Checkpoints, Progress
@@ -33,6 +28,7 @@ from lenbeam.training.data import MIN_PAIRS, Corpus, encode_corpus, endless_batc
 from lenbeam.training.model import model_spec, new_model
 from lenbeam.training.processes import Processes, join_processes
 from lenbeam.training.updates import Updater
+from lenbeam.translator import Translator, predict_lengths, settings_of
 
 
 def train(config: Config) -> None:
@@ -204,22 +200,22 @@ class Run:
             self.processes.on_first(lambda: own.write(self.config.output, snapshot))
         return figures
 
-    def _open(self, checkpoint: Checkpoint) -> Pipeline:
-        placement = Placement(precision="float32", threads=self.config.training.threads)
-        return open_pipeline(checkpoint, checkpoint.tasks[0], None, placement)
+    def _open(self, checkpoint: Checkpoint) -> Translator:
+        threads = self.config.training.threads
+        return Translator(checkpoint, precision="float32", threads=threads, predictor=False)
 
     def _measure_on_first(self, checkpoint: Checkpoint) -> dict[str, float]:
         return self.processes.on_first(lambda: self._measure(self._open(checkpoint)))
 
-    def _measure(self, pipeline: Pipeline) -> dict[str, float]:
+    def _measure(self, translator: Translator) -> dict[str, float]:
         """The figure that decides which model is best comes first."""
         text, figures = self.validation.text, {}
-        if pipeline.spec.translates():
-            found = pipeline.translate(text.sources, SearchOptions(policy=Norm()))
+        if self.spec.translates():
+            found = translator.translate(text.sources, length="norm", split=False)
             bleu = sacrebleu.corpus_bleu([each.text for each in found], [text.targets], force=True)
             figures["validation_bleu"] = bleu.score
-        if pipeline.head:
-            lengths = np.array(pipeline.predict_length(text.sources))
+        if self.spec.length_head:
+            lengths = np.array(predict_lengths(settings_of(translator, split=False), text.sources))
             figures["validation_length_accuracy"] = accuracy(lengths, self.validation.target.sizes)
         return figures
 

@@ -23,7 +23,7 @@ CASES = [
 
 def call_each_kernel(dtype, beam, vocabulary, width, length):
     kernels, slots = triton_kernels(), torch.arange(min(length, 2))
-    state = SearchState(Shape(2, beam, length, length, ()), vocabulary, 0, 1, torch.device("cpu"))
+    state = SearchState(Shape(2, beam, length, length, ()), vocabulary, 1, torch.device("cpu"))
     kernels.search_step(torch.zeros(len(slots) * beam, vocabulary, dtype=dtype), slots, state)
 
     queries = torch.zeros(len(slots), beam, 8, width, dtype=dtype)

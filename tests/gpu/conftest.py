@@ -60,7 +60,7 @@ def dtype(request):
 @pytest.fixture(scope="session")
 def emulated_cuda():
     includes = f"-I{pybind11.get_include()} -I{sysconfig.get_path('include')}"
-    sources = [*ROOT.glob("csrc/cuda/*.cu"), ROOT / "csrc/cuda/bindings.cpp"]
+    sources = [*ROOT.glob("csrc/cuda/*.cu"), ROOT / "csrc/python/cuda.cpp"]
     flags = f"-O1 -fPIC -shared -fno-strict-aliasing -DLENBEAM_EMULATE_CUDA {includes}"
     worker = os.environ.get("PYTEST_XDIST_WORKER", "")  # Two must not build in one folder.
     path = build(f"emulated-cuda{worker}/_cuda.so", "g++", flags, sources)

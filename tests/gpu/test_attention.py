@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from lenbeam.nn.static import attend
+from lenbeam.backends.torch.static import attend
 
 
 @pytest.mark.kernels("triton")

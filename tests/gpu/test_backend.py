@@ -9,14 +9,14 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.backends import following
+from lenbeam.backends.requests import Bans, LengthRequest, ScoreRequest
 from lenbeam.backends.torch.batch import Batch
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.kernels import kernels_for
 from lenbeam.backends.torch.scheduler import Limits, TorchBackend
 from lenbeam.backends.torch.state import Shape
+from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.length import NoPenalty, Predicted
-from lenbeam.nn.static import StaticTransformer
 from lenbeam.nn.transformer import Transformer
 from tests import models, toy
 from tests import test_recurrent as recurrent
@@ -70,8 +70,8 @@ def test_sampling_through_each_set_of_kernels(fused, device):
     assert_same(open_both(fused, device, spec, rows=1), sampling_requests(spec)[4:])
 
 
-def test_following_and_a_recurrent_model(default, device):
-    requests = [following([4, 5, 6], [7, 8], None, attends=True), *many_requests(SPECS["t5"], 5)]
+def test_a_score_and_a_recurrent_model(default, device):
+    requests = [ScoreRequest([4, 5, 6], PAD, [7, 8], attends=True), *many_requests(SPECS["t5"], 5)]
     assert_same(open_both(default, device, SPECS["t5"]), requests)
     spec = recurrent.variant(11)
     reference, other = (
@@ -125,7 +125,9 @@ def test_nan_fails_its_own_sentence_and_leaves_its_slot_usable(default, device):
     weights["embedding.weight"][[100, PAD]] = torch.nan  # Not even padding may reach a sentence.
     spec = replace(spec, start=UNKNOWN)
     backends = open_both(default, device, spec, weights=weights)
-    good, bad = (replace(request(s), banned=(PAD, 100)) for s in ([5, EOS], [5, 6, 7, 100, EOS]))
+    good, bad = (
+        replace(request(s), bans=Bans((PAD, 100))) for s in ([5, EOS], [5, 6, 7, 100, EOS])
+    )
     with pytest.raises(SentenceError, match="NaN") as caught:
         backends[0].submit([good, bad, good]).wait()
     assert caught.value.index == 1
@@ -173,7 +175,7 @@ def test_lengths_alone_keep_the_batch_in_any_autograd_mode(default, device):
     with torch.inference_mode():
         assert_same(backends, [request([5, 6])])
     batch = backends[0]._batch
-    assert_same(backends, [request([7, 8], beam=1, n_best=0), request([5, 6])])
+    assert_same(backends, [LengthRequest([7, 8]), request([5, 6])])
     assert backends[0]._batch is batch
 
 
@@ -216,7 +218,7 @@ def test_a_step_is_fit_for_a_cuda_graph(default, name, monkeypatch):
     hollow = default._replace(attend=lambda queries, *rest: torch.empty_like(queries))
     model = static_model(hollow, meta, spec, random_weights(spec.weight_shapes()))
     # The meta device, whose tensors have no values, has no autocast.
-    monkeypatch.setattr("lenbeam.nn.static.autocast", lambda *arguments: nullcontext())
+    monkeypatch.setattr("lenbeam.backends.torch.static.autocast", lambda *arguments: nullcontext())
     batch = Batch(model, lambda *arguments: None, Shape(4, 3, 16, 20, (PAD,)))
     with Recorder() as first:
         batch._step(2)
@@ -259,9 +261,7 @@ def test_the_command_streams_through_it(lenbeam, trained, device):
 )
 def test_what_is_missing_is_named(trained, monkeypatch, missing, message):
     folder = trained("cross-concat", "conv")
-    monkeypatch.setattr(
-        "lenbeam.placement.find_spec", lambda name: None if name == missing else True
-    )
+    monkeypatch.setattr("lenbeam.checks.find_spec", lambda name: None if name == missing else True)
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: missing != "build")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: missing != "GPU")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

@@ -7,6 +7,7 @@ import torch
 
 from lenbeam.backends import Result
 from lenbeam.backends.reference import beam_search
+from lenbeam.backends.requests import Bans
 from lenbeam.backends.torch.state import SearchState, Shape
 from lenbeam.length import Predicted
 from tests.models import EOS, PAD, assert_same_results, request
@@ -27,8 +28,8 @@ class GivenLogits:
 def search(fused, device, logits, requests):
     """From logits [sentence, step, row, vocabulary], in slots that are out of order."""
     first, count = requests[0], len(requests)
-    shape = Shape(count + 2, first.beam, 1, CAP, first.banned)
-    state = SearchState(shape, logits.shape[3], PAD, EOS, device)
+    shape = Shape(count + 2, first.beam, 1, CAP, first.bans.tokens)
+    state = SearchState(shape, logits.shape[3], EOS, device)
     used = list(range(count, 0, -1))
     slots = torch.tensor(used, device=device)
     state.start(slots, requests, None)
@@ -44,10 +45,10 @@ def search(fused, device, logits, requests):
 def assert_matches(fused, device, logits, banned=(PAD,), **options):
     beam = logits.shape[2]
     asked = request([5], beam=beam, n_best=2 * beam, cap=CAP, **options)
-    asked = replace(asked, banned=banned)
+    asked = replace(asked, bans=Bans(banned))
     found = search(fused, device, logits, [asked] * len(logits))
     wanted = [
-        beam_search(GivenLogits(), each.float(), asked, asked.target_length or 1, PAD, EOS)
+        beam_search(GivenLogits(), each.float(), asked, asked.target_length or 1, EOS)
         for each in logits
     ]
     assert_same_results(*([Result(each, None) for each in side] for side in (found, wanted)))

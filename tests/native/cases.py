@@ -1,5 +1,6 @@
 """The input and the output of driver.cpp."""
 
+import dataclasses
 import itertools
 import json
 from unittest import mock
@@ -8,7 +9,7 @@ import numpy as np
 
 from lenbeam import _native
 from lenbeam.backends import Hypothesis, Result
-from lenbeam.backends.packing import Rewriter, engine_spec
+from lenbeam.backends.packing import Rewriter, engine_spec, head_weights
 
 
 def ints(*values):
@@ -32,39 +33,46 @@ def encode_weight(weight):
     return head + listed(weight.values) + listed(weight.bias) + listed(weight.balance())
 
 
-def encode_request(each, start):
-    rules = each.rules
-    parts = [listed(each.source, np.int32), ints(each.beam, each.n_best)]
-    parts += [listed(each.banned, np.int32), *map(listed, each.tables[:3])]
-    parts.append(floats(each.tables.length_weight, each.target_length or 0))
-    parts += [ints(start if each.start is None else each.start), listed(each.forced, np.int32)]
-    parts.append(ints(rules.no_repeat_ngram, len(rules.banned_sequences)))
-    parts += [listed(sequence, np.int32) for sequence in rules.banned_sequences]
-    parts += [floats(rules.repetition_penalty), ints(rules.on_logits, rules.stop.value)]
-    parts += [floats(rules.margin), ints(rules.merge, rules.rescored)]
-    widths, least, most, *numbers = each.budget or (None, 0, 0, 0, 0)
-    parts += [listed(widths, np.uint8), ints(least, most), floats(*numbers)]
-    temperature, top_k, top_p, uniforms = each.draws or (1, 0, 1, None)
-    parts += [floats(temperature), ints(top_k), floats(top_p), listed(uniforms)]
-    return b"".join(parts)
+def numbers(value):
+    """For `read_fields` in the driver, whose structs have their fields in the same order."""
+    if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
+        names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+        return [1, *(number for name in names for number in numbers(getattr(value, name)))]
+    if isinstance(value, list | tuple | np.ndarray):
+        return [len(value), *(number for each in value for number in numbers(each))]
+    return [getattr(value, "value", value) or 0]
 
 
-def encode_case(spec, weights, precision, requests, sketch):
+def encode_request(each):
+    kind = ["search", "score", "length"].index(each.kind)
+    return ints(kind) + np.array(numbers(each), np.float64).tobytes()
+
+
+def encode_weights(weights):
+    packed = list(map(encode_weight, weights))
+    return ints(len(packed)) + b"".join(packed)
+
+
+def encode_case(spec, weights, precision, requests, predictor):
     with mock.patch.object(_native, "Spec", dict):
         fields = engine_spec(spec)
     rewriter = Rewriter(spec, lambda name: weights[name].copy(), precision)
-    packed = list(map(encode_weight, itertools.chain(rewriter, rewriter.sketch(sketch))))
+    head = head_weights("predictor", predictor.facts.head, spec.width, predictor.weights.get)
     epsilon = fields.pop("norm_epsilon")
     fields["activation"] = fields["activation"].value
     parts = [listed(list(fields.values()), np.int32), floats(epsilon)]
-    parts += [ints(_native.Precision[precision].value, len(packed)), *packed, ints(len(requests))]
-    return b"".join(parts + [encode_request(each, spec.start) for each in requests])
+    parts += [ints(_native.Precision[precision].value), encode_weights(rewriter)]
+    parts += [encode_weights(itertools.chain(head, rewriter.sketch(predictor.sketch)))]
+    return b"".join([*parts, ints(len(requests)), *map(encode_request, requests)])
 
 
 def decode_results(line):
     return [
         Result(
-            [Hypothesis(tokens, score, bool(cap)) for score, cap, *tokens in found], length or None
+            [Hypothesis(tokens, score, bool(cap)) for score, cap, *tokens in found],
+            length or None,
+            scores[1:],
+            np.reshape(attention[1:], (len(scores) - 1, -1)) if attention[1:] else None,
         )
-        for length, *found in json.loads(line)[1:]
+        for length, scores, attention, *found in json.loads(line)[1:]
     ]

@@ -7,7 +7,7 @@
 #include <iostream>
 #include <random>
 
-#include "engine/scheduler.h"
+#include "engine/pool.h"
 
 using namespace lenbeam;
 
@@ -58,36 +58,26 @@ Weights read_weights(const Kernels& kernels) {
   return weights;
 }
 
-Rules read_rules() {
-  Rules rules;
-  rules.no_repeat_ngram = read<int>();
-  rules.banned_sequences.resize(read<int>());
-  for (std::vector<int>& tokens : rules.banned_sequences) tokens = read_list<int>();
-  rules.edits = {read<float>(), bool(read<int>())};
-  rules.stop = Stop(read<int>());
-  rules.margin = read<float>();
-  rules.merge = read<int>();
-  rules.rescored = read<int>();
-  return rules;
+// A request is a list of numbers: each of its fields in turn, and a list after its length.
+template <class Value>
+void read_fields(Value& value) {
+  if constexpr (std::is_aggregate_v<Value>) {
+    if (read<double>()) value.fields([](const char*, auto&... all) { (read_fields(all), ...); });
+  } else if constexpr (std::is_class_v<Value>) {
+    value.resize(read<double>());
+    for (auto& each : value) read_fields(each);
+  } else if constexpr (std::is_enum_v<Value>) {
+    value = Value(int(read<double>()));
+  } else {
+    value = read<double>();
+  }
 }
 
 std::vector<Request> read_requests() {
+  const Request kinds[] = {SearchRequest(), ScoreRequest(), LengthRequest()};
   std::vector<Request> requests(read<int>());
   for (Request& request : requests)
-    request = {read_list<int>(),
-               read<int>(),
-               read<int>(),
-               read_list<int>(),
-               read_list<float>(),
-               read_list<float>(),
-               read_list<float>(),
-               read<float>(),
-               read<float>(),
-               read<int>(),
-               read_list<int>(),
-               read_rules(),
-               {read_list<uint8_t>(), read<int>(), read<int>(), read<float>(), read<float>()},
-               {read<float>(), read<int>(), read<float>(), read_list<float>()}};
+    std::visit([](auto& each) { read_fields(each); }, request = kinds[read<int>()]);
   return requests;
 }
 
@@ -99,6 +89,11 @@ std::string describe(Job& job) {
   for (const Result& result : job.results()) {
     check(result.failure == Failure::kNone, "a sentence failed");
     out << ",[" << result.predicted_length;
+    for (const std::vector<float>* values : {&result.log_probabilities, &result.attention}) {
+      out << ",[null";
+      for (float value : *values) out << "," << value;
+      out << "]";
+    }
     for (const Hypothesis& hypothesis : result.hypotheses) {
       out << ",[" << hypothesis.score << "," << hypothesis.capped;
       for (int token : hypothesis.tokens) out << "," << token;
@@ -114,27 +109,35 @@ void search(const Kernels& kernels) {
   const Spec spec = read_spec();
   const Precision precision = Precision(read<int>());
   const Model model(kernels, spec, precision, read_weights(kernels));
+  const Predictor predictor(model, read_weights(kernels));
   const std::vector<Request> requests = read_requests();
-  Scheduler scheduler(model, 3);
+  Pool pool;
+  Pool::Client clients[] = {{model, 3, 3}, {model, 2, 3}};
   std::string answers[2];
   std::vector<std::thread> callers;
-  for (std::string& answer : answers) {
-    callers.emplace_back([&] {
-      const auto wanted = scheduler.submit(requests), unwanted = scheduler.submit(requests);
+  for (int i : {0, 1}) {
+    callers.emplace_back([&, i] {
+      const auto wanted = pool.submit(clients[i], requests, &predictor, i);
+      const auto unwanted = pool.submit(clients[0], requests, &predictor, false);
+      wanted->report_to(pool.completions, i);
       unwanted->wait(std::chrono::milliseconds(2));
       unwanted->cancel();
-      answer = describe(*wanted);
+      answers[i] = describe(*wanted);
     });
   }
   for (std::thread& caller : callers) caller.join();
   check(answers[0] == answers[1], "two callers got different results");
+  check(pool.completions.take().size() == 2, "a job did not report its end");
   // Alone, a sentence is shared among the threads.
-  const std::string alone = describe(*scheduler.submit({requests.back()}));
+  const std::string alone = describe(*pool.submit(clients[0], {requests.back()}, &predictor, true));
   const size_t size = alone.size() - std::strlen("[null");
   check(answers[0].substr(answers[0].size() - size) == alone.substr(alone.size() - size),
         "a lone sentence got another result");
   std::cout << answers[0] << "\n";
-  scheduler.submit(requests);  // The scheduler must stop with work left.
+  for (Pool::Client& client : clients) {
+    pool.submit(client, requests, &predictor, false);  // It must be able to leave with work left.
+    pool.leave(client);
+  }
 }
 
 // Against a sum in plain integers, of the weights as they were packed. Rows that span 0 to 255 are

@@ -113,7 +113,9 @@ void attend_memory(Rows queries, const void* memory, int length, Heads heads, Po
       for (int row = 0; row < count; ++row)
         softmax(scores[row],
                 bias.centre ? bias.centre + head * bias.stride - (first + row) : nullptr, length);
-      for (int i = 0; mean && i < length; ++i) mean[i] += scores[0][i] / heads.count;
+      for (int row = 0; mean && row < count; ++row)
+        for (int i = 0; i < length; ++i)
+          mean[size_t(first + row) * length + i] += scores[row][i] / heads.count;
       SmallProduct<Value>{scores, values,   length, width, kLanes, heads.width / kLanes,
                           mixed,  next_head}
           .run();

@@ -28,7 +28,8 @@ LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token,
     summary.inspect(block, first_token, kSize);
     LENBEAM_UNROLL
     for (int v = 0; v < kVectors; ++v) logits[v] = load(block + v * kLanes);
-    sums += kMaxLanes;
+    static_assert(kLanes <= RowSummary::kLanes);
+    sums += RowSummary::kLanes;
   }
   Floats sum = exp(logits[0] - summary.max);
   LENBEAM_UNROLL

@@ -12,7 +12,7 @@
 #include "cpu/kernels/search_step.h"
 #include "cpu/kernels/sketch.h"
 #include "cpu/kernels/attend_memory.h"
-#include "cpu/kernels/attend_slots.h"
+#include "cpu/kernels/attend_nodes.h"
 #include "cpu/kernels/conv_pool.h"
 #include "cpu/kernels/peak.h"
 // clang-format on
@@ -20,7 +20,7 @@
 template <class Value>
 constexpr AttentionKernels kAttention = {
     sizeof(Value),     write_memory<Value>, attend_memory<Value>,
-    write_slot<Value>, attend_slots<Value>,
+    write_node<Value>, attend_nodes<Value>,
 };
 
 extern const Kernels kKernels = {

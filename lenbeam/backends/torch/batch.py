@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lenbeam.backends import Request, Result
+from lenbeam.backends import Result
+from lenbeam.backends.requests import LengthRequest, SearchRequest
 from lenbeam.backends.torch.edits import edit_logits
 from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
@@ -18,7 +19,7 @@ from lenbeam.checkpoints.spec import Interface
 ENCODER_TOKENS = 16_384  # At once, with padding.
 
 
-class Model(Protocol):
+class BatchedModel(Protocol):
     # If so, sentences join a running batch, and `step` is captured in a CUDA graph: it must never
     # wait for the device, and must keep what it remembers in the cache's own tensors.
     is_static: bool
@@ -55,20 +56,24 @@ def padded(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Te
 
 class Batch:
     def __init__(
-        self, model: Model, search_step: SearchStep, shape: Shape, graphs: StepGraphs | None = None
+        self,
+        model: BatchedModel,
+        search_step: SearchStep,
+        shape: Shape,
+        graphs: StepGraphs | None = None,
     ) -> None:
         self.shape = shape
-        self.requests: dict[int, Request] = {}  # By slot.
+        self.requests: dict[int, SearchRequest | LengthRequest] = {}  # By slot.
         self._model, self._search_step = model, search_step
         spec = model.spec
-        self._state = SearchState(shape, spec.vocabulary, spec.start, spec.eos, model.device)
+        self._state = SearchState(shape, spec.vocabulary, spec.eos, model.device)
         self._cache = model.allocate(shape)
         self._predicted = torch.zeros(shape.slots, device=model.device)
         # The slots in use, and then the free ones. A step takes as many as fill its bucket.
         self._order = torch.arange(shape.slots, device=model.device)
         self._graphs = graphs
 
-    def admit(self, requests: Sequence[Request]) -> list[int]:
+    def admit(self, requests: Sequence[SearchRequest | LengthRequest]) -> list[int]:
         """Encodes their sources, starts their searches, and gives their slots."""
         slots = self._free_slots()[: len(requests)]
         self.requests.update(zip(slots, requests, strict=True))
@@ -80,7 +85,7 @@ class Batch:
         return slots
 
     def run(self, steps: int) -> None:
-        if not any(request.n_best for request in self.requests.values()):
+        if not any(isinstance(each, SearchRequest) for each in self.requests.values()):
             return
         self._order.copy_(torch.tensor([*self.requests, *self._free_slots()]))
         bucket = min(1 << (len(self.requests) - 1).bit_length(), self.shape.slots)
@@ -95,7 +100,8 @@ class Batch:
         slots = self._state.ended(list(self.requests))
         if not slots:
             return {}
-        lists = self._state.hypotheses(slots, [self.requests.pop(slot).n_best for slot in slots])
+        n_best = [getattr(self.requests.pop(slot), "n_best", 0) for slot in slots]
+        lists = self._state.hypotheses(slots, n_best)
         lengths = self._predicted[slots].tolist()
         return {
             slot: None

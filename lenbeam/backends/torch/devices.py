@@ -1,14 +1,21 @@
 """Puts a model on the device that the caller named."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import torch
 
+from lenbeam.backends import Backend
+from lenbeam.backends.placement import Placement
+from lenbeam.backends.reference import ReferenceBackend
 from lenbeam.backends.torch.dynamic import DynamicModel
 from lenbeam.backends.torch.kernels import kernels_for
 from lenbeam.backends.torch.scheduler import TorchBackend, device_lock
+from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import OptionError, is_out_of_memory
-from lenbeam.nn.protocol import Model
-from lenbeam.nn.static import StaticTransformer
+from lenbeam.nn.ensemble import Ensemble
+from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer
 
 
@@ -38,8 +45,30 @@ def safe_precision(device: torch.device) -> str:
     return "bfloat16" if has_bfloat16 else "float32"
 
 
+def use_threads(threads: int | None) -> None:
+    if threads is not None:
+        torch.set_num_threads(threads)
+
+
+def open_in_pytorch(
+    models: Sequence[SteppingModel],
+    specs: Sequence[Interface],
+    weights: list[float],
+    is_linear: bool,
+    placement: Placement,
+) -> Backend:
+    model, spec, device = models[0], specs[0], find_device(placement.device)
+    if len(models) > 1:
+        model = Ensemble(models, [each.source_tokens() for each in specs], weights, is_linear)
+        sources, targets = zip(*((each.max_source, each.max_target) for each in specs), strict=True)
+        spec = replace(spec, max_source=sum(sources), max_target=min(targets))
+    if placement.backend == "reference":
+        return ReferenceBackend(model, spec.eos)
+    return open_torch(model, spec, device, placement.precision)
+
+
 def open_torch(
-    model: Model, spec: Interface, device: torch.device, precision: str | None
+    model: SteppingModel, spec: Interface, device: torch.device, precision: str | None
 ) -> TorchBackend:
     try:
         with device_lock(device), torch.inference_mode(False):

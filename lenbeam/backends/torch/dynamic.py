@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lenbeam.backends.torch.state import Rows, Shape
 from lenbeam.checkpoints.spec import Interface
-from lenbeam.nn.protocol import Model
+from lenbeam.nn.protocol import SteppingModel
 
 
 @dataclass
@@ -25,7 +25,7 @@ class DynamicModel:
     is_static = False
 
     def __init__(
-        self, model: Model, spec: Interface, device: torch.device, dtype: torch.dtype
+        self, model: SteppingModel, spec: Interface, device: torch.device, dtype: torch.dtype
     ) -> None:
         self._model, self.spec, self.device, self.dtype = model, spec, device, dtype
 

@@ -12,10 +12,10 @@ from torch import Tensor
 from lenbeam import _native, machine
 from lenbeam.backends.torch.cuda_kernels import CudaKernels
 from lenbeam.backends.torch.state import SearchState
+from lenbeam.backends.torch.static import Attend, attend
 from lenbeam.errors import OptionError
 from lenbeam.length import operator
 from lenbeam.length.heads import ConvPool
-from lenbeam.nn.static import Attend, attend
 
 KERNELS_VARIABLE = "LENBEAM_GPU_KERNELS"
 

@@ -10,20 +10,19 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import torch
 
-from lenbeam.backends import NOT_A_NUMBER, Request, Result
-from lenbeam.backends.rules import Rules
-from lenbeam.backends.torch.batch import Batch, Model
-from lenbeam.backends.torch.following import follow
+from lenbeam.backends import NOT_A_NUMBER, Result, ThreadlessJob
+from lenbeam.backends.requests import Bans, Request, ScoreRequest, SearchRequest, default_cap
+from lenbeam.backends.torch.batch import Batch, BatchedModel
 from lenbeam.backends.torch.graphs import StepGraphs
 from lenbeam.backends.torch.kernels import SearchStep
+from lenbeam.backends.torch.scoring import score
 from lenbeam.backends.torch.state import Shape
-from lenbeam.errors import SentenceError, is_out_of_memory
-from lenbeam.options import default_cap
+from lenbeam.errors import is_out_of_memory
 
 SHORTEST_ROOM = 128  # Source tokens in a slot. Nearly every sentence then fits the first batch.
 SHORTAGE_SECONDS = 60  # For so long after running out of memory, batches are made smaller.
@@ -49,61 +48,44 @@ class Limits(NamedTuple):
         return cls(rows=2048, memory=torch.cuda.mem_get_info(device)[0] // 3, steps=4)
 
 
-@dataclass
-class _Job:
-    backend: "TorchBackend"
-    count: int
-    results: dict[int, Result] = field(default_factory=dict)
-    # Not the exception, whose traceback would keep this job and its back end alive.
-    error: tuple[int, str] | None = None
+class _Job(ThreadlessJob):
+    def __init__(self, backend: "TorchBackend", count: int) -> None:
+        super().__init__(count)
+        self._backend = backend
 
-    def over(self) -> bool:
-        return self.error is not None or len(self.results) == self.count
-
-    def fail(self, index: int, cause: str) -> None:
-        if not self.over():
-            self.error = index, cause
-
-    def wait(self) -> list[Result]:
-        while not self.over():
-            self.backend.work()
-        if self.error:
-            raise SentenceError(*self.error)
-        return [self.results[index] for index in range(self.count)]
-
-    def cancel(self) -> None:
-        self.fail(0, "the translation was cancelled")
+    def work(self) -> None:
+        self._backend.work()
 
 
-class _Task(NamedTuple):
+class _Queued(NamedTuple):
     job: _Job
     place: int
-    request: Request
+    request: Any  # Of any kind.
 
 
 class TorchBackend:
     has_all_rules = False
 
-    def __init__(self, model: Model, search_step: SearchStep, limits: Limits | None = None) -> None:
+    def __init__(
+        self, model: BatchedModel, search_step: SearchStep, limits: Limits | None = None
+    ) -> None:
         self._model, self._search_step = model, search_step
         self._limits = limits or Limits.of(model.device)
         self.lookahead = 2 * self._limits.rows
-        self._queue: deque[_Task] = deque()
+        self._queue: deque[_Queued] = deque()
         on_gpu = model.device.type == "cuda"
         self._working = device_lock(model.device) if on_gpu else threading.Lock()  # For all below.
         self._graphs = StepGraphs(model.device) if on_gpu and model.is_static else None
         self._short_memory, self._short_until = 0, 0.0
         self._batch: Batch | None = None
-        self._taken: list[_Task] = []  # From the queue, and not yet in a slot.
-        self._running: dict[int, _Task] = {}
+        self._taken: list[_Queued] = []  # From the queue, and not yet in a slot.
+        self._running: dict[int, _Queued] = {}
 
-    def submit(self, requests: Sequence[Request]) -> _Job:
-        for each in requests:
-            others = replace(each.rules, no_repeat_ngram=0, follows=False, attends=False)
-            if each.budget or others != Rules():
-                raise ValueError("the torch back end has no budgets, and lacks some of these rules")
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> _Job:
+        if not all(map(_is_supported, requests)):
+            raise ValueError("the torch back end has no budgets, and lacks some of these rules")
         job = _Job(self, len(requests))
-        tasks = [_Task(job, place, request) for place, request in enumerate(requests)]
+        tasks = [_Queued(job, place, request) for place, request in enumerate(requests)]
         # Longest first: the short ones then fill the batch while the long ones end.
         self._queue.extend(sorted(tasks, key=lambda task: -len(task.request.source)))
         return job
@@ -128,7 +110,7 @@ class TorchBackend:
             self._working.release()
 
     def _round(self) -> None:
-        self._follow()
+        self._score()
         self._refill()
         if not (batch := self._batch):
             return
@@ -139,7 +121,7 @@ class TorchBackend:
         for slot in [slot for slot, task in self._running.items() if task.job.over()]:
             del self._running[slot], batch.requests[slot]
 
-    def _report(self, task: _Task, result: Result | None) -> None:
+    def _report(self, task: _Queued, result: Result | None) -> None:
         if result is None:
             task.job.fail(
                 task.place, OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
@@ -147,24 +129,20 @@ class TorchBackend:
         else:
             task.job.results[task.place] = result
 
-    def _follow(self) -> None:
-        """Answers the requests at the head of the queue that need no search."""
-        if not (self._queue and (first := self._queue[0]).request.rules.follows):
+    def _score(self) -> None:
+        """Answers the requests at the head of the queue that are for scores."""
+        if not (self._queue and (first := self._queue[0]).request.kind == "score"):
             return
-        tasks: list[_Task] = []
+        tasks: list[_Queued] = []
         for index in range(min(len(self._queue), self._shape_for(first.request).slots)):
             job, _, request = task = self._queue[index]
-            if (
-                job is not first.job
-                or not request.rules.follows
-                or request.banned != first.request.banned
-            ):
+            is_alike = request.kind == "score" and request.banned == first.request.banned
+            if job is not first.job or not is_alike:
                 break
             tasks.append(task)
         if not first.job.over():
-            for task, result in zip(
-                tasks, follow(self._model, [t.request for t in tasks]), strict=True
-            ):
+            results = score(self._model, [task.request for task in tasks])
+            for task, result in zip(tasks, results, strict=True):
                 self._report(task, result)
         for _ in tasks:
             self._queue.popleft()
@@ -179,10 +157,12 @@ class TorchBackend:
             if task.job.over():
                 self._queue.popleft()
                 continue
-            if task.request.rules.follows:
+            if task.request.kind == "score":
                 break
             wanted, held = self._shape_for(task.request), len(self._running) + len(self._taken)
-            if not (self._batch and _serves(self._batch.shape, wanted, task.request.n_best > 0)):
+            if not (
+                self._batch and _serves(self._batch.shape, wanted, task.request.kind == "search")
+            ):
                 if held:
                     break  # It gets a batch of its own shape once this one is empty.
                 self._start_again()  # The old batch's memory goes first.
@@ -197,16 +177,23 @@ class TorchBackend:
             self._taken = []
 
     def _shape_for(self, request: Request) -> Shape:
-        model, cap = self._model, len(request.tables.scale)
+        model = self._model
         source = max(SHORTEST_ROOM, 1 << (len(request.source) - 1).bit_length())
-        target = default_cap(source)
-        target = min(
-            target if cap <= target else 1 << (cap - 1).bit_length(), model.spec.max_target
-        )
-        target = target if request.n_best else 1
-        edits = request.banned, bool(request.forced), request.rules.no_repeat_ngram
-        sampling = request.draws[:3] if request.draws else None
-        shape = Shape(1, request.beam, min(source, model.spec.max_source), target, *edits, sampling)
+
+        def room_for(cap: int) -> int:
+            usual = default_cap(source)
+            return min(
+                usual if cap <= usual else 1 << (cap - 1).bit_length(), model.spec.max_target
+            )
+
+        shape = Shape(1, 1, min(source, model.spec.max_source), 1, ())
+        if isinstance(request, ScoreRequest):
+            shape = replace(shape, target=room_for(len(request.target)))
+        if isinstance(request, SearchRequest):
+            bans, draws = request.bans, request.draws
+            edits = bans.tokens, bool(request.prefix.tokens), bans.no_repeat_ngram
+            sampling = draws[:3] if draws else None
+            shape = Shape(1, request.beam, shape.source, room_for(request.cap), *edits, sampling)
         short = time.monotonic() < self._short_until
         memory = self._short_memory if short else self._limits.memory
         slots = min(self._limits.rows // shape.beam, memory // model.slot_bytes(shape))
@@ -232,6 +219,14 @@ class TorchBackend:
         else:
             self._short_memory = shape.slots // 2 * self._model.slot_bytes(shape)
             self._short_until = time.monotonic() + SHORTAGE_SECONDS
+
+
+def _is_supported(request: Request) -> bool:
+    if not isinstance(request, SearchRequest):
+        return True
+    extras = *request.prefix[1:], *request.shortcuts, *request.stopping[1:], request.budget
+    is_plain = request.stopping.rule.name == "own" and request.bans == Bans(*request.bans[:2])
+    return is_plain and not any(extras)
 
 
 def _serves(shape: Shape, wanted: Shape, searches: bool) -> bool:

@@ -1,24 +1,23 @@
 """All the search's state, in tensors of fixed shape. A sentence keeps its slot until it ends.
 
-csrc/engine/slots.h describes the same memory to the C++ and the CUDA kernels.
+csrc/search/slots.h describes the same memory to the C++ and the CUDA kernels.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from lenbeam import _native
-from lenbeam.backends import Hypothesis, Request
+from lenbeam.backends import Hypothesis
+from lenbeam.backends.requests import LengthRequest, SearchRequest
+from lenbeam.kernels.layout import BEAM, BEAM_WORDS, WORD_OF
 
-# A row of `SearchState.beams` is the struct Beam of csrc/engine/beam.h, as 32-bit words.
-BEAM = _native.beam_type()
-BEAM_WORDS = BEAM.itemsize // 4
-WORD_OF = {name: field[1] // 4 for name, field in (BEAM.fields or {}).items()}
 ALIGNMENT = 8  # The kernels read logits and bans in runs of this many.
 
 
@@ -45,11 +44,8 @@ class Rows(NamedTuple):
 
 
 class SearchState:
-    def __init__(
-        self, shape: Shape, vocabulary: int, start: int, eos: int, device: torch.device
-    ) -> None:
+    def __init__(self, shape: Shape, vocabulary: int, eos: int, device: torch.device) -> None:
         self.shape, self.vocabulary, self.eos, self.device = shape, vocabulary, eos, device
-        self._start = start
         slots, beam, target = shape.slots, shape.beam, shape.target
         with device:
             self.beams = torch.zeros(slots, BEAM_WORDS, dtype=torch.int32)
@@ -60,39 +56,40 @@ class SearchState:
             self.banned = torch.zeros(vocabulary + -vocabulary % ALIGNMENT, dtype=torch.uint8)
             self._ancestors = torch.zeros(slots, beam, target, dtype=torch.uint8)
             self._own_rows = torch.arange(beam, dtype=torch.uint8)[:, None]
-        self.links[:, 0, :, 1] = start
         self.banned[[*shape.banned, eos]] = 1  # EOS takes a path of its own.
 
-    def start(self, slots: Tensor, requests: Sequence[Request], predicted: Tensor | None) -> None:
-        beams = np.zeros(len(requests), BEAM)
+    def start(
+        self,
+        slots: Tensor,
+        requests: Sequence[SearchRequest | LengthRequest],
+        predicted: Tensor | None,
+    ) -> None:
+        count, target = len(requests), self.shape.target
+        beams, starts = np.zeros(count, BEAM), np.zeros((count, 1), np.int32)
         beams["size"] = self.shape.beam
-        beams["cap"] = [len(each.tables.scale) for each in requests]
-        beams["live"] = [each.n_best > 0 for each in requests]
-        self.beams[slots] = (
-            torch.from_numpy(beams.view(np.int32)).view(len(beams), -1).to(self.device)
-        )
+        tables, forced = np.zeros((count, 3, target), np.float32), np.full((count, target), -1)
+        uniforms = np.zeros((count, self.uniforms.shape[1]), np.float32)
+        terms = np.zeros((2, count), np.float32)
+        for row, each in enumerate(requests):
+            if not isinstance(each, SearchRequest):
+                continue
+            beams["cap"][row], beams["live"][row], starts[row] = each.cap, 1, each.start
+            tables[row, :, : each.cap] = each.tables[:3]
+            tables[row, 0, : len(each.prefix.tokens)] = -np.inf
+            forced[row, : len(each.prefix.tokens)] = each.prefix.tokens
+            terms[:, row] = each.tables.length_weight, each.target_length or 0
+            if each.draws:
+                uniforms[row, : each.cap] = each.draws.uniforms
 
-        tables = np.zeros((len(requests), 3, self.shape.target), np.float32)
-        forced = np.full((len(requests), self.shape.target), -1)
-        for table, tokens, each in zip(tables, forced, requests, strict=True):
-            if each.n_best:
-                table[:, : len(each.tables.scale)] = each.tables[:3]
-                table[0, : len(each.forced)] = -np.inf
-                tokens[: len(each.forced)] = each.forced
-        self.forced[slots] = torch.from_numpy(forced).to(self.device)
-        if self.shape.sampling:
-            uniforms = np.zeros(forced.shape, np.float32)
-            for row, each in zip(uniforms, requests, strict=True):
-                if each.draws:
-                    row[: len(each.draws.uniforms)] = each.draws.uniforms
-            self.uniforms[slots] = torch.from_numpy(uniforms).to(self.device)
-        starts = [[self._start if each.start is None else each.start] for each in requests]
-        self.links[slots, 0, :, 1] = torch.tensor(starts, dtype=torch.int32, device=self.device)
-        terms = [(each.tables.length_weight, each.target_length or 0) for each in requests]
-        weights, lengths = torch.tensor(terms, dtype=torch.float32, device=self.device).T
+        def moved(array: NDArray[Any]) -> Tensor:
+            return torch.from_numpy(array).to(self.device)
+
+        self.beams[slots] = moved(beams.view(np.int32).reshape(count, -1))
+        self.forced[slots], self.uniforms[slots] = moved(forced), moved(uniforms)
+        self.links[slots, 0, :, 1] = moved(starts)
+        (weights, lengths), on_device = moved(terms), moved(tables)
         if predicted is not None:
             lengths = torch.where(lengths > 0, lengths, predicted)
-        on_device = torch.from_numpy(tables).to(self.device)
         on_device[:, 0] -= (weights * lengths.clamp(min=1).log())[:, None]
         self.tables[slots] = on_device
 
@@ -123,10 +120,7 @@ class SearchState:
         return [
             None
             if beam[WORD_OF["failed"]]
-            else [
-                Hypothesis(h.tokens, h.score, h.capped)
-                for h in _native.best_hypotheses(beam, path, n)
-            ]
+            else [Hypothesis(*h) for h in _native.best_hypotheses(beam, path, n)]
             for beam, path, n in zip(beams, links, n_best, strict=True)
         ]
 

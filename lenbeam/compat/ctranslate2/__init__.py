@@ -1,5 +1,6 @@
 """CTranslate2's Translator, on the native engine. docs/ctranslate2.md says what it supports."""
 
+from lenbeam.checks import check_choice
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
     ExecutionStats,
@@ -9,7 +10,6 @@ from lenbeam.compat.ctranslate2.results import (
 )
 from lenbeam.compat.ctranslate2.tasks import set_random_seed
 from lenbeam.compat.ctranslate2.translator import Translator
-from lenbeam.options import check_choice
 
 AsyncTranslationResult = AsyncScoringResult = AsyncResult
 

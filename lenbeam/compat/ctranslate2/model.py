@@ -13,7 +13,7 @@ from lenbeam.checkpoints.converted import Converted
 from lenbeam.checkpoints.files import ModelFiles, read_json
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.errors import ModelError, OptionError
-from lenbeam.text.files import read_file
+from lenbeam.files import read_file
 from lenbeam.text.tokenizer import UNKNOWN_TEXT
 
 UNCONVERTED_WEIGHTS = [
@@ -45,7 +45,7 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class Model:
+class TokenModel:
     network: Network
     source: Vocabulary
     target: Vocabulary
@@ -77,7 +77,7 @@ class _Config(msgspec.Struct):
     layer_norm_epsilon: float | None = None
 
 
-def load_model(name: str) -> Model:
+def load_model(name: str) -> TokenModel:
     files = ModelFiles(name)
     if "model_type" not in files.read_json("config.json"):
         return _converted(files)
@@ -101,7 +101,7 @@ def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]
     return ids[: limit - kept] + ids[len(ids) - kept :]
 
 
-def _converted(files: ModelFiles) -> Model:
+def _converted(files: ModelFiles) -> TokenModel:
     converted = Converted(files.require("model.bin"))
     config = read_json(files.require("config.json"), _Config)
     source, target = (
@@ -117,7 +117,7 @@ def _converted(files: ModelFiles) -> Model:
     network = converted.network(files.name, special(config.eos_token), config.layer_norm_epsilon)
     absent = (network.spec.start,) if converted.adds_start else ()
     named = config.decoder_start_token
-    return Model(
+    return TokenModel(
         network,
         source,
         target,
@@ -140,7 +140,7 @@ def _read_tokens(files: ModelFiles, side: str, size: int) -> list[str]:
     return tokens[:size]
 
 
-def _unconverted(files: ModelFiles) -> Model:
+def _unconverted(files: ModelFiles) -> TokenModel:
     checkpoint = load_checkpoint(files.name)
     if not isinstance(checkpoint.spec, ModelSpec):
         raise ModelError(f"{files.name} is a recurrent model: open it with lenbeam.Translator")
@@ -156,7 +156,7 @@ def _unconverted(files: ModelFiles) -> Model:
         if spec.source_vocabulary is None:
             source.tokens[token] = source.unknown
     bos = "<s>" if "<s>" in source.ids or absent else target.tokens[spec.pad]
-    return Model(network, source, target, start, absent, bos, target.tokens[spec.eos])
+    return TokenModel(network, source, target, start, absent, bos, target.tokens[spec.eos])
 
 
 def _vocabulary(ids: Mapping[str, int], size: int) -> Vocabulary:

@@ -1,22 +1,21 @@
 """Translating and scoring by CTranslate2's rules: from tokens to a request, and back."""
 
-import math
 import random
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from numbers import Real
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from lenbeam._native import MAX_BEAM, Stop
-from lenbeam.backends import Request, Result, following
-from lenbeam.backends.rules import Rules
-from lenbeam.compat.ctranslate2.model import Model, shorten
+from lenbeam.backends import Result
+from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest, Stopping
+from lenbeam.checks import check_choice, check_count, check_number, check_positive
+from lenbeam.compat.ctranslate2.model import TokenModel, shorten
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
 from lenbeam.compat.samples import Sampler
 from lenbeam.errors import OptionError, SentenceError
-from lenbeam.length.policies import Norm, Tables
-from lenbeam.options import MAX_SAMPLES, Sampling, check_choice, check_count
+from lenbeam.length.policies import Norm
+from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 
 Tokens = Sequence[str]
 UNLIMITED = 1 << 30
@@ -45,8 +44,8 @@ def refuse_lacking(options: dict[str, Any]) -> None:
 
 
 @dataclass(kw_only=True)
-class Task:
-    model: Model
+class CallOptions:
+    model: TokenModel
     max_input_length: int = 1024
     # The engine makes its own batches, and no result depends on them.
     max_batch_size: int = 0
@@ -58,7 +57,7 @@ class Task:
         check_choice("batch_type", self.batch_type, ["examples", "tokens"])
 
     @classmethod
-    def from_options(cls, model: Model, options: dict[str, Any], **fixed: Any) -> Self:
+    def from_options(cls, model: TokenModel, options: dict[str, Any], **fixed: Any) -> Self:
         own = {field.name for field in fields(cls)} - {"model"}
         refuse_lacking({name: options[name] for name in options.keys() - own})
         return cls(model=model, **fixed, **{name: options[name] for name in options.keys() & own})
@@ -88,7 +87,7 @@ class Task:
 
 
 @dataclass(kw_only=True)
-class Translating(Task):
+class Translating(CallOptions):
     beam_size: int = 2
     patience: float = 1
     num_hypotheses: int = 1
@@ -110,12 +109,8 @@ class Translating(Task):
         super().__post_init__()
         spec, target = self.model.network.spec, self.model.target
         check_count("beam_size", self.beam_size, MAX_BEAM)
-        for name in ("patience", "repetition_penalty"):
-            if (
-                not isinstance(value := getattr(self, name), Real)
-                or not 0 < float(value) < math.inf
-            ):
-                raise OptionError(f"{name} must be a number above 0, not {value!r}")
+        check_positive("patience", self.patience)
+        check_positive("repetition_penalty", self.repetition_penalty)
         finishers = int(self.beam_size * self.patience + 0.5) if self.beam_size > 1 else 1
         check_count("beam_size times patience", finishers, MAX_BEAM)
         self._sampler: Sampler | None = self._make_sampler()
@@ -132,32 +127,25 @@ class Translating(Task):
         eos = target.tokens[spec.eos]
         if self.end_token not in (None, eos, [eos], [spec.eos], []):
             raise OptionError(f"lenbeam does not support end_token={self.end_token!r}, only {eos}")
-        if not isinstance(power := self.length_penalty, Real) or not -8 <= float(power) <= 8:
-            raise OptionError(
-                f"length_penalty must be a number from -8 to 8, not {self.length_penalty!r}"
-            )
+        power = check_number("length_penalty", self.length_penalty, -8, 8)
 
         words = [*(self.suppress_sequences or []), *[[target.unknown]] * self.disable_unk]
         sequences = [tuple(target.number(word)) for word in words if word]
         for token in (token for word in words for token in word if token not in target.ids):
             raise OptionError(f"suppress_sequences has {token!r}, which the vocabulary lacks")
-        self._banned: tuple[int, ...] = (
-            *self.model.absent,
-            *(each[0] for each in sequences if len(each) == 1),
-        )
         cap = min(self.max_decoding_length, spec.max_target)
-        self._tables: Tables = Norm(self.length_penalty).tables(
-            cap, min_length=self.min_decoding_length + 1
-        )
-        self._rules: Rules = Rules(
-            no_repeat_ngram=self.no_repeat_ngram_size,
-            banned_sequences=tuple(each for each in sequences if len(each) > 1),
-            repetition_penalty=self.repetition_penalty,
+        self._tables: Tables = Norm(power).tables(cap, min_length=self.min_decoding_length + 1)
+        self._bans: Bans = Bans(
+            (*self.model.absent, *(each[0] for each in sequences if len(each) == 1)),
+            self.no_repeat_ngram_size,
+            tuple(each for each in sequences if len(each) > 1),
+            self.repetition_penalty,
             sees_start=False,
             on_logits=True,
-            stop=Stop.count if self.length_penalty else Stop.best,
-            finishers=finishers if self.length_penalty or self._sampler else self.num_hypotheses,
-            wary_after_forced=True,
+        )
+        self._stopping: Stopping = Stopping(
+            Stop.count if power else Stop.best,
+            finishers if power or self._sampler else self.num_hypotheses,
         )
 
     def _make_sampler(self) -> Sampler | None:
@@ -176,7 +164,7 @@ class Translating(Task):
         )
         return Sampler(sampling)
 
-    def requests(self, index: int, source: Tokens, prefix: Tokens | None) -> list[Request]:
+    def requests(self, index: int, source: Tokens, prefix: Tokens | None) -> list[SearchRequest]:
         """None for an empty source, which the model never sees."""
         ids = self.source_ids(index, source)
         if self.model.is_blank(source):
@@ -184,9 +172,16 @@ class Translating(Task):
         start, *forced = self.target_ids(index, prefix)
         if not prefix and self.model.needs_language:
             warnings.warn("this model was given no target language by target_prefix", stacklevel=2)
-        rules = self._rules if forced else replace(self._rules, wary_after_forced=False)
-        search = self.beam_size, self.num_hypotheses, self._banned, self._tables
-        request = Request(ids, *search, None, start, tuple(forced), rules)
+        request = SearchRequest(
+            ids,
+            start,
+            self._tables,
+            self.beam_size,
+            self.num_hypotheses,
+            prefix=Prefix(tuple(forced), demotes_eos=bool(forced)),
+            bans=self._bans,
+            stopping=self._stopping,
+        )
         return self._sampler.requests(request, self.num_hypotheses) if self._sampler else [request]
 
     def skipped(self, prefix: Tokens | None) -> TranslationResult:
@@ -195,7 +190,7 @@ class Translating(Task):
             [list(prefix or []) for _ in range(count)], [0.0] * count * self.return_scores
         )
 
-    def result(self, results: list[Result]) -> TranslationResult:
+    def result(self, _: object, results: list[Result]) -> TranslationResult:
         tokens, cap = self.model.target.tokens, len(self._tables.scale)
         found = sorted((h for each in results for h in each.hypotheses), key=lambda h: -h.score)
         unasked = cap == Translating.max_decoding_length or cap < self.max_decoding_length
@@ -214,14 +209,14 @@ class Translating(Task):
 
 
 @dataclass(kw_only=True)
-class Scoring(Task):
+class Scoring(CallOptions):
     offset: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("offset", self.offset, UNLIMITED, lowest=0)
 
-    def requests(self, index: int, source: Tokens, target: Tokens | None) -> list[Request]:
+    def requests(self, index: int, source: Tokens, target: Tokens | None) -> list[ScoreRequest]:
         spec, ids = self.model.network.spec, self.source_ids(index, source)
         if not source:
             return []
@@ -233,13 +228,12 @@ class Scoring(Task):
             raise SentenceError(
                 index, f"has a target past the model's {spec.max_target:,} positions"
             )
-        return [following(ids, forced, start, banned=self.model.absent)]
+        return [ScoreRequest(ids, start, forced, self.model.absent)]
 
     def skipped(self, target: Tokens | None) -> ScoringResult:
         tokens = [*(target or []), self.model.target.tokens[self.model.network.spec.eos]]
         return ScoringResult(tokens, [0.0] * len(tokens))
 
-    def result(self, results: list[Result]) -> ScoringResult:
-        (found,) = results[0].hypotheses
-        tokens = [self.model.target.tokens[token] for token in found.tokens[self.offset :]]
-        return ScoringResult(tokens, list(found.log_probabilities[self.offset :]))
+    def result(self, requests: list[Any], results: list[Result]) -> ScoringResult:
+        tokens = [self.model.target.tokens[token] for token in requests[0].target[self.offset :]]
+        return ScoringResult(tokens, list(results[0].log_probabilities[self.offset :]))

@@ -1,4 +1,4 @@
-"""The look-alike of ctranslate2.Translator."""
+"""The drop-in replacement for ctranslate2.Translator."""
 
 import itertools
 import os
@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lenbeam import machine
 from lenbeam.backends.native import NativeBackend
+from lenbeam.checks import check_choice, check_count
 from lenbeam.compat.ctranslate2.model import load_model
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
@@ -21,8 +21,8 @@ from lenbeam.compat.ctranslate2.results import (
 )
 from lenbeam.compat.ctranslate2.tasks import Scoring, Tokens, Translating, refuse_lacking
 from lenbeam.errors import OptionError, SentenceError
-from lenbeam.options import MAX_THREADS, check_choice, check_count
-from lenbeam.text.files import LineError, replacing, stream_file, writing
+from lenbeam.files import LineError, replacing, stream_file, writing
+from lenbeam.options import MAX_THREADS
 
 PRECISIONS = {
     "auto": "int8",
@@ -64,8 +64,8 @@ class Translator:
         check_count("intra_threads", intra_threads, MAX_THREADS // inter_threads, lowest=0)
         self._model = load_model(os.fspath(model_path))
         precision = PRECISIONS.get(compute_type, "int8" if self._model.is_int8 else "float32")
-        threads = inter_threads * intra_threads or machine.usable_cores()
-        self._backend = NativeBackend(self._model.network, None, precision, threads)
+        threads = int(inter_threads) * int(intra_threads) or None
+        self._backend = NativeBackend(self._model.network, precision, threads)
         self.compute_type = "int8_float32" if precision == "int8" else precision
         self.device_index, self.num_translators = [0], inter_threads
 
@@ -160,18 +160,18 @@ class Translator:
         if not (requests := task.requests(0, source, target_prefix)):
             return
         request = requests[0]
-        job = self._backend.submit([replace(request, rules=replace(request.rules, traced=True))])
+        job = self._backend.submit([replace(request, traced=True)])
         try:
-            for step, found in enumerate(job.steps(0)):
-                ends = found.token == self._model.network.spec.eos and step >= len(request.forced)
+            for step, (token, log_probability) in enumerate(job.steps(0)):
+                ends = token == self._model.network.spec.eos and step >= len(request.prefix.tokens)
                 yield GenerationStepResult(
                     step,
-                    found.token,
-                    self._model.target.tokens[found.token],
-                    found.log_probability if return_log_prob else None,
-                    ends or step + 1 == len(request.tables.scale),
+                    token,
+                    self._model.target.tokens[token],
+                    log_probability if return_log_prob else None,
+                    ends or step + 1 == request.cap,
                 )
-            task.result(job.wait())  # For its errors and warnings.
+            task.result(requests, job.wait())  # For its errors and warnings.
         finally:
             job.cancel()
 
@@ -211,7 +211,9 @@ class Translator:
                 owners = [index for index, own in requests.items() for _ in own]
                 raise SentenceError(owners[error.index], error.cause) from None
             return gather(
-                task.result([next(results) for _ in own]) if own else task.skipped(pairs[index][1])
+                task.result(own, [next(results) for _ in own])
+                if own
+                else task.skipped(pairs[index][1])
                 for index, own in requests.items()
             )
 

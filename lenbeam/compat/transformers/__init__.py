@@ -1,22 +1,22 @@
 """`generate` of transformers, on the native engine."""
 
 import os
-from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
+from lenbeam.backends.placement import Placement
+from lenbeam.checks import check_path
 from lenbeam.errors import ModelError
-from lenbeam.placement import Placement
 
-Model = TypeVar("Model")
+Generator = TypeVar("Generator")
 
 
 def accelerate(
-    model: Model,
+    model: Generator,
     *,
     precision: str | None = None,
-    predictor: str | os.PathLike[str] | None = None,
+    predictor: str | os.PathLike[str] | Literal[False] | None = None,
     threads: int | None = None,
-) -> Model:
+) -> Generator:
     """Makes `model.generate` run on lenbeam, and gives the same model back.
 
     A call that lenbeam cannot answer goes to the original `generate`, with a warning of why.
@@ -31,7 +31,7 @@ def accelerate(
         ModelError: The model or the predictor is unsupported, or they do not belong together.
         OptionError: An option is out of range.
     """
-    Placement(precision=precision, threads=threads)  # It checks them.
+    threads = Placement(precision=precision, threads=threads).threads  # It checks them.
     if not all(hasattr(model, name) for name in ("generate", "generation_config", "state_dict")):
         raise ModelError(
             f"accelerate takes a model from transformers that can generate, "
@@ -39,6 +39,6 @@ def accelerate(
         )
     from lenbeam.compat.transformers.generate import Generate
 
-    path = None if predictor is None else Path(predictor).expanduser()
+    path = None if predictor is None or predictor is False else check_path("predictor", predictor)
     vars(model)["generate"] = Generate(model, precision or "float32", path, threads)
     return model

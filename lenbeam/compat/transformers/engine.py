@@ -10,9 +10,9 @@ from torch import nn
 from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints import load_network
 from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.predictor import load_predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checkpoints.tensors import TorchTensors
-from lenbeam.length.predictor import load_predictor
 
 PLAIN_MODULES = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList, nn.ReLU, nn.SiLU)
 
@@ -23,7 +23,7 @@ class Engine(NamedTuple):
     alpha: float | None  # The predictor's, if there is one.
 
 
-class Follower:
+class LiveEngine:
     def __init__(self, precision: str, predictor: Path | None, threads: int | None) -> None:
         self._settings = precision, predictor, threads
         self._lock = threading.Lock()
@@ -32,7 +32,7 @@ class Follower:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy of the model packs its own weights."""
-        return Follower, self._settings
+        return LiveEngine, self._settings
 
     def engine(self, model: Any) -> Engine:
         precision, path, threads = self._settings
@@ -42,9 +42,8 @@ class Follower:
                 self._engine = None  # Its memory goes first.
                 network = network_of(model)
                 predictor = load_predictor(path, network, None) if path else None
-                backend = NativeBackend(
-                    network, predictor, precision, threads or torch.get_num_threads()
-                )
+                backend = NativeBackend(network, precision, threads or torch.get_num_threads())
+                backend = backend.with_predictor(predictor)
                 alpha = predictor.facts.alpha if predictor else None
                 self._engine, self._marks = Engine(backend.spec, backend, alpha), marks
             return self._engine

@@ -8,7 +8,7 @@ from typing import Any
 
 from lenbeam.checkpoints import check_family
 from lenbeam.compat.transformers.arguments import Unsupported, read_call
-from lenbeam.compat.transformers.engine import Follower, obstacle
+from lenbeam.compat.transformers.engine import LiveEngine, obstacle
 from lenbeam.compat.transformers.outputs import make_output
 from lenbeam.compat.transformers.requests import make_requests
 from lenbeam.errors import ModelError
@@ -20,12 +20,12 @@ class Generate:
     ) -> None:
         if not isinstance(vars(model).get("generate", self), Generate):
             raise ModelError("this model's generate has already been replaced by other code")
-        self._model, self._follower = model, Follower(precision, predictor, threads)
+        self._model, self._live = model, LiveEngine(precision, predictor, threads)
         self._warned: set[str] = set()
         self.__name__, self.__doc__ = "generate", self._original.__doc__
         check_family(f"this {type(model).__name__}", model.config.to_dict())
         if not obstacle(model):
-            self._follower.engine(model)
+            self._live.engine(model)
 
     @property
     def _original(self) -> Any:
@@ -43,7 +43,7 @@ class Generate:
             if any(module.training for module in self._model.modules()):
                 raise Unsupported("a model in training mode (call model.eval())")
             call = read_call(self._model, self.__signature__.bind(*args, **kwargs).arguments)
-            engine = self._follower.engine(self._model)
+            engine = self._live.engine(self._model)
             job = engine.backend.submit(make_requests(call, engine))
             try:
                 results = job.wait()

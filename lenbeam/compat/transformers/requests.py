@@ -8,18 +8,17 @@ import numpy as np
 import torch
 
 from lenbeam._native import MAX_BEAM, Stop
-from lenbeam.backends import Request
-from lenbeam.backends.rules import Rules
+from lenbeam.backends.requests import Bans, Prefix, SearchRequest, Stopping
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.compat.samples import Sampler
 from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
 from lenbeam.compat.transformers.engine import Engine
 from lenbeam.errors import OptionError, SentenceError
-from lenbeam.length.policies import NoPenalty, Predicted, Tables
-from lenbeam.options import MAX_SAMPLES, Sampling
+from lenbeam.length.policies import NoPenalty, Predicted
+from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 
 
-def make_requests(call: Call, engine: Engine) -> list[Request]:
+def make_requests(call: Call, engine: Engine) -> list[SearchRequest]:
     config, spec = call.config, engine.spec
     beam = whole_number(config, "num_beams", 1, MAX_BEAM)
     n_best = whole_number(
@@ -37,14 +36,15 @@ def make_requests(call: Call, engine: Engine) -> list[Request]:
     if _forced(config, "forced_eos_token_id", suppressed, spec) not in ((), (spec.eos,)):
         raise Unsupported("a forced_eos_token_id that is not the model's EOS")
     banned = tuple(sorted(suppressed | {word[0] for word in words if len(word) == 1}))
-    tables, rules = _search(call, engine, beam, tuple(word for word in words if len(word) > 1))
+    bans = _bans(config, beam, banned, tuple(word for word in words if len(word) > 1))
+    tables, stopping = _lengths(call, engine, beam)
     requests = []
     for source, (start, *prompt) in zip(_sources(call, spec), call.prompts, strict=True):
         _check_known("the decoder's first tokens", [start, *prompt], spec)
         if spec.unplaced_pad and spec.pad in (start, *prompt):
             raise Unsupported("padding in decoder_input_ids")
-        forced = tuple(prompt) or first
-        requests.append(Request(source, beam, n_best, banned, tables, None, start, forced, rules))
+        rules = Prefix(tuple(prompt) or first), bans, stopping
+        requests.append(SearchRequest(source, start, tables, beam, n_best, None, *rules))
     if not config.do_sample:
         return requests
     sampler = Sampler(_sampling(config, beam))
@@ -67,19 +67,21 @@ def _sampling(config: Any, beam: int) -> Sampling:
     return replace(sampling, seed=int(torch.randint(1 << 62, ())))
 
 
-def _search(
-    call: Call, engine: Engine, beam: int, sequences: tuple[tuple[int, ...], ...]
-) -> tuple[Tables, Rules]:
+def _bans(
+    config: Any, beam: int, tokens: tuple[int, ...], sequences: tuple[tuple[int, ...], ...]
+) -> Bans:
+    if not isinstance(penalty := config.repetition_penalty, Real) or penalty <= 0:
+        raise Unsupported(f"repetition_penalty={penalty!r}")
+    size = whole_number(config, "no_repeat_ngram_size", 0) if config.no_repeat_ngram_size else 0
+    renormalize = config.renormalize_logits is True
+    return Bans(tokens, size, sequences, float(penalty), True, beam == 1, renormalize)
+
+
+def _lengths(call: Call, engine: Engine, beam: int) -> tuple[Tables, Stopping]:
     config, prompt = call.config, len(call.prompts[0])
-    power, stopping, penalty = (
-        config.length_penalty,
-        config.early_stopping,
-        config.repetition_penalty,
-    )
+    power, stopping = config.length_penalty, config.early_stopping
     if not isinstance(power, Real) or not -8 <= float(power) <= 8:
         raise Unsupported(f"length_penalty={power!r}")
-    if not isinstance(penalty, Real) or penalty <= 0:
-        raise Unsupported(f"repetition_penalty={penalty!r}")
     if engine.alpha is not None:
         # The predicted length replaces the checkpoint's handling of length, but not the caller's.
         power = power if "length_penalty" in call.chosen else 0
@@ -90,15 +92,8 @@ def _search(
     tables = policy.tables(cap, min_length=max(call.min_length, 1))
     tables.scale[:] = np.maximum(np.arange(1.0, cap + 1) - (prompt - 1), 1) ** -float(power)
     hopeful = stopping == "never" and float(power) > 0
-    return tables, Rules(
-        no_repeat_ngram=whole_number(config, "no_repeat_ngram_size", 0)
-        if config.no_repeat_ngram_size
-        else 0,
-        banned_sequences=sequences,
-        repetition_penalty=float(penalty),
-        on_logits=beam == 1,
-        renormalize=config.renormalize_logits is True,
-        stop=Stop.count if stopping is True or beam == 1 else Stop.bound,
+    return tables, Stopping(
+        Stop.count if stopping is True or beam == 1 else Stop.bound,
         bound_scale=float(call.max_length - prompt) ** -float(power) if hopeful else 0,
         forced_eos=config.forced_eos_token_id is not None and cap == call.max_length - 1,
     )

@@ -1,0 +1,61 @@
+#include <stdexcept>
+#include <string>
+
+#include "engine/job.h"
+
+namespace lenbeam {
+namespace {
+
+void in_range(bool holds, const char* what) {
+  if (!holds) throw std::invalid_argument(std::string(what) + " is out of range");
+}
+
+void known(const std::vector<int>& tokens, const Stack& stack) {
+  for (int token : tokens)
+    if (token < 0 || token >= stack.embedding.table->count)
+      throw std::invalid_argument("a token lies outside the vocabulary");
+}
+
+void check_search(const SearchRequest& request, const Model& model, const Predictor* predictor) {
+  const auto& [eos_bonus, scale, offset, length_weight] = request.tables;
+  const size_t cap = scale.size(), widths = request.budget.widths.size();
+  in_range(request.beam >= 1 && request.beam <= kMaxBeam, "the beam");
+  in_range(cap >= 1 && cap <= size_t(model.spec.max_target), "the length cap");
+  in_range(eos_bonus.size() == cap && offset.size() == cap, "a table's length");
+  if (length_weight && !request.target_length && !model.length_head && !predictor)
+    throw std::invalid_argument("the policy needs a length, and the model has no head");
+  for (const auto& tokens : {request.bans.tokens, request.prefix.tokens, {request.start}})
+    known(tokens, model.decoder);
+  for (const std::vector<int>& tokens : request.bans.sequences) {
+    in_range(!tokens.empty(), "a banned sequence's length");
+    known(tokens, model.decoder);
+  }
+  in_range(request.bans.no_repeat_ngram >= 0, "a ban");
+  in_range(request.stopping.finishers >= 0 && request.stopping.finishers <= kMaxBeam, "stopping");
+  const auto& [margin, merge, rescored] = request.shortcuts;
+  const int most_rescored = predictor && predictor->sketch ? RowSummary::kMostKept : 0;
+  in_range(margin >= 0 && merge >= 0 && rescored >= 0 && rescored <= most_rescored, "a shortcut");
+  in_range(!widths || widths == size_t(model.vocabulary->outputs), "the number of widths");
+  const auto& [temperature, top_k, top_p, uniforms] = request.draws;
+  in_range(uniforms.empty() || (request.beam == 1 && uniforms.size() == cap && temperature > 0 &&
+                                top_k >= 0 && top_p > 0),
+           "sampling");
+}
+
+}  // namespace
+
+void check(const Request& request, const Model& model, const Predictor* predictor) {
+  const auto& source = *std::visit([](const auto& each) { return &each.source; }, request);
+  in_range(!source.empty() && source.size() <= size_t(model.spec.max_source), "the source");
+  known(source, model.encoder);
+  if (const auto* search = std::get_if<SearchRequest>(&request))
+    check_search(*search, model, predictor);
+  if (const auto* score = std::get_if<ScoreRequest>(&request)) {
+    const size_t length = score->target.size();
+    in_range(length >= 1 && length <= size_t(model.spec.max_target), "the target");
+    for (const auto& tokens : {score->target, score->banned, {score->start}})
+      known(tokens, model.decoder);
+  }
+}
+
+}  // namespace lenbeam

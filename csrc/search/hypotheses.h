@@ -1,0 +1,39 @@
+// Reads the n-best list out of a search that is over.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "search/beam.h"
+
+namespace lenbeam {
+
+struct Hypothesis {
+  std::vector<int> tokens;  // Without EOS.
+  float score;
+  bool capped;
+};
+
+inline void sort_finished(Beam& beam) {
+  std::stable_sort(beam.finished, beam.finished + beam.finished_count,
+                   [](const Finished& a, const Finished& b) { return a.score > b.score; });
+}
+
+// `links` is [step][hypothesis].
+inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int n_best) {
+  sort_finished(beam);
+  std::vector<Hypothesis> hypotheses;
+  for (int i = 0; i < std::min(beam.finished_count, n_best); ++i) {
+    const Finished& finished = beam.finished[i];
+    std::vector<int> tokens(finished.tokens);
+    for (int step = finished.tokens - 1, hypothesis = finished.last; step >= 0; --step) {
+      const Link link = links[step * beam.size + hypothesis];
+      tokens[step] = link.token;
+      hypothesis = link.parent;
+    }
+    hypotheses.push_back({std::move(tokens), finished.score, bool(finished.capped)});
+  }
+  return hypotheses;
+}
+
+}  // namespace lenbeam

@@ -1,0 +1,104 @@
+// What a caller can ask for. lenbeam/backends/requests.py defines each field, under the same name.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+// Lists a struct's fields and their names, for code that fills any such struct.
+#define LENBEAM_FIELDS(...)           \
+  template <class Visit>              \
+  void fields(Visit visit) {          \
+    visit(#__VA_ARGS__, __VA_ARGS__); \
+  }
+
+namespace lenbeam {
+
+struct Tables {
+  std::vector<float> eos_bonus, scale, offset;  // For lengths from 1 to the cap.
+  float length_weight = 0;
+  LENBEAM_FIELDS(eos_bonus, scale, offset, length_weight)
+};
+
+struct Prefix {
+  std::vector<int> tokens;
+  bool scored = false, demotes_eos = false;
+  LENBEAM_FIELDS(tokens, scored, demotes_eos)
+};
+
+struct Bans {
+  std::vector<int> tokens;
+  std::vector<std::vector<int>> sequences;
+  int no_repeat_ngram = 0;
+  float repetition_penalty = 1;
+  bool sees_start = true, on_logits = false, renormalize = false;
+  LENBEAM_FIELDS(tokens, sequences, no_repeat_ngram, repetition_penalty, sees_start, on_logits,
+                 renormalize)
+};
+
+enum class Stop { kOwn, kCount, kBound, kBest };
+
+struct Stopping {
+  Stop rule = Stop::kOwn;
+  int finishers = 0;
+  float bound_scale = 0;
+  bool forced_eos = false;
+  LENBEAM_FIELDS(rule, finishers, bound_scale, forced_eos)
+};
+
+struct Shortcuts {
+  float margin = 0;
+  int merge = 0, rescored = 0;
+  LENBEAM_FIELDS(margin, merge, rescored)
+};
+
+constexpr int kBudgetChoices = 16;
+
+struct Budget {
+  std::vector<uint8_t> widths;  // [token]. Empty if there is no budget.
+  int least = 0, most = 0;
+  float cost = 0, margin = 0;
+  LENBEAM_FIELDS(widths, least, most, cost, margin)
+};
+
+struct Draws {
+  double temperature = 1;
+  int top_k = 0;
+  double top_p = 1;
+  std::vector<float> uniforms;  // [step]. Empty if it does not sample.
+  LENBEAM_FIELDS(temperature, top_k, top_p, uniforms)
+};
+
+struct SearchRequest {
+  std::vector<int> source;
+  int start = 0;
+  Tables tables;
+  int beam = 1, n_best = 1;
+  float target_length = 0;  // 0 asks the head for it.
+  Prefix prefix;
+  Bans bans;
+  Stopping stopping;
+  Shortcuts shortcuts;
+  Budget budget;
+  Draws draws;
+  bool traced = false;
+  LENBEAM_FIELDS(source, start, tables, beam, n_best, target_length, prefix, bans, stopping,
+                 shortcuts, budget, draws, traced)
+};
+
+struct ScoreRequest {
+  std::vector<int> source;
+  int start = 0;
+  std::vector<int> target, banned;
+  bool attends = false;
+  LENBEAM_FIELDS(source, start, target, banned, attends)
+};
+
+struct LengthRequest {
+  std::vector<int> source;
+  LENBEAM_FIELDS(source)
+};
+
+using Request = std::variant<SearchRequest, ScoreRequest, LengthRequest>;
+
+}  // namespace lenbeam

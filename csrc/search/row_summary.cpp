@@ -1,0 +1,134 @@
+#include "search/row_summary.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numeric>
+
+namespace lenbeam {
+
+// The running maximum starts finite, so that a logit of minus infinity never gives inf - inf.
+constexpr float kNoLogit = -FLT_MAX;
+
+constexpr auto kBeforeToken = [](const auto& entry, int token) { return entry.token < token; };
+
+void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits edits) {
+  std::fill_n(sums, 2 * kLanes, 0.0f);
+  max = threshold = kNoLogit;
+  shift = 0;
+  edits_ = edits;
+  eos_ = eos;
+  keep_ = keep;
+  size_ = seen_ = 0;
+  all_.clear();
+  marked_.clear();
+  for (int token : banned) mark(token, Mark::kBanned);
+  mark(eos, Mark::kWatched);
+}
+
+void RowSummary::mark(int token, Mark mark) {
+  const auto place = std::lower_bound(marked_.begin(), marked_.end(), token, kBeforeToken);
+  if (place != marked_.end() && place->token == token)
+    place->mark = std::min(place->mark, mark);
+  else
+    marked_.insert(place, {{-INFINITY, token}, mark});
+  next_marked = marked_.front().token;
+}
+
+void RowSummary::inspect(float* logits, int first_token, int count) {
+  for (; seen_ < marked_.size() && marked_[seen_].token < first_token + count; ++seen_)
+    std::swap(marked_[seen_].logit, logits[marked_[seen_].token - first_token]);
+  next_marked = seen_ < marked_.size() ? marked_[seen_].token : -1;
+
+  const float old_max = max;
+  for (int i = 0; i < count; ++i) {
+    const float logit = logits[i];
+    if (!(logit > threshold)) continue;
+    max = std::max(max, logit);
+    if (keep_ == kKeepAll) {
+      all_.push_back({logit, first_token + i});
+      continue;
+    }
+    // Tokens arrive in rising order, so an equal logit goes behind the lower token.
+    int place = size_ < keep_ ? size_++ : keep_ - 1;
+    for (; place > 0 && best_[place - 1].logit < logit; --place) best_[place] = best_[place - 1];
+    best_[place] = {logit, first_token + i};
+    if (size_ == keep_) threshold = best_[keep_ - 1].logit;
+  }
+  if (max > old_max) {
+    const float rescale = std::exp(old_max - max);
+    for (float& sum : sums) sum *= rescale;
+  }
+}
+
+void RowSummary::take_only(const std::vector<int>& tokens, float* logits) {
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    while (seen_ < marked_.size() && marked_[seen_].token < tokens[i]) ++seen_;
+    inspect(logits + i, tokens[i], 1);
+  }
+  for (size_t i = 0; i < tokens.size(); ++i) sums[0] += std::exp(logits[i] - max);
+}
+
+bool RowSummary::finish() {
+  if (edits_.on_logits) {
+    edit(shift);
+    return normalize();
+  }
+  if (!normalize()) return false;
+  edit(0);
+  return !edits_.renormalize || normalize();
+}
+
+void RowSummary::edit(float dropped) {
+  const float penalty = edits_.repetition_penalty;
+  for (Marked& entry : marked_) {
+    const float whole = entry.logit + dropped;
+    if (entry.mark == Mark::kBanned) entry.logit = -INFINITY;
+    if (entry.mark == Mark::kPenalized)
+      entry.logit = (whole < 0 ? whole * penalty : whole / penalty) - dropped;
+  }
+}
+
+bool RowSummary::normalize() {
+  float top = max;
+  for (const Marked& entry : marked_) top = std::max(top, entry.logit);
+  float total = std::accumulate(sums, sums + 2 * kLanes, 0.0f) * std::exp(max - top);
+  for (const Marked& entry : marked_) total += std::exp(entry.logit - top);
+  const float log_total = std::log(total);
+  const auto lower = [&](float& logit) { logit = logit - top - log_total; };
+  lower(max);
+  for (int i = 0; i < size_; ++i) lower(best_[i].logit);
+  for (Entry& entry : all_) lower(entry.logit);
+  for (Marked& entry : marked_) lower(entry.logit);
+  return top > kNoLogit && std::isfinite(log_total);
+}
+
+float RowSummary::log_probability(int token) const {
+  return std::lower_bound(marked_.begin(), marked_.end(), token, kBeforeToken)->logit;
+}
+
+void RowSummary::append_candidates(int hypothesis, float sum, float eos_bonus,
+                                   std::vector<Candidate>& candidates) const {
+  const auto append = [&](const Entry& entry) {
+    const float total = sum + entry.logit + (entry.token == eos_ ? eos_bonus : 0);
+    if (total > -INFINITY) candidates.push_back({total, hypothesis, entry.token});
+  };
+  std::for_each(best_, best_ + size_, append);
+  std::for_each(all_.begin(), all_.end(), append);
+  std::for_each(marked_.begin(), marked_.end(), append);
+}
+
+bool select_candidates(RowSummary* rows, const float* sums, int count, int beam, float eos_bonus,
+                       std::vector<Candidate>& candidates) {
+  candidates.clear();
+  for (int row = 0; row < count; ++row) {
+    if (!rows[row].finish()) return false;
+    rows[row].append_candidates(row, sums[row], eos_bonus, candidates);
+  }
+  const size_t keep = std::min<size_t>(2 * beam, candidates.size());
+  std::partial_sort(candidates.begin(), candidates.begin() + keep, candidates.end(), ranks_before);
+  candidates.resize(keep);
+  return true;
+}
+
+}  // namespace lenbeam

@@ -1,0 +1,146 @@
+"""What can be asked of a back end: a search, a score or a length.
+
+csrc/search/request.h has the same fields, and reads them by their names.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lenbeam._native import Stop
+from lenbeam.options import Sampling, Tables
+
+
+class Prefix(NamedTuple):
+    """The forced first tokens of every hypothesis. They count in its length."""
+
+    tokens: tuple[int, ...] = ()
+    scored: bool = False  # Each with its probability among the tokens that are not banned.
+    # On the step after them, an EOS that is not the best candidate keeps its rank, but becomes the
+    # token 0 with a hopeless score. CTranslate2 does so.
+    demotes_eos: bool = False
+
+
+class Bans(NamedTuple):
+    """Edits to a hypothesis's next token. The torch back end has the first two."""
+
+    tokens: tuple[int, ...] = ()
+    no_repeat_ngram: int = 0
+    sequences: tuple[tuple[int, ...], ...] = ()
+    repetition_penalty: float = 1.0  # Multiplies a negative value, and divides a positive one.
+    sees_start: bool = True  # Whether the start token counts among those so far.
+    on_logits: bool = False  # If not, the edits come after the softmax.
+    renormalize: bool = False  # A second softmax, after them.
+
+
+class Stopping(NamedTuple):
+    """Each rule but `own` waits for `finishers` finished hypotheses, by default the beam's size.
+
+    `count` then stops. `best` also waits until EOS has been the best candidate. `bound` also waits
+    until the best live sum, times `bound_scale` or else the policy's present scale, beats no
+    finisher. At the cap, each but `own` finishes the first B candidates, with EOS or not.
+    """
+
+    rule: Stop = Stop.own
+    finishers: int = 0
+    bound_scale: float = 0.0
+    forced_eos: bool = False  # At the cap, at no cost.
+
+
+class Shortcuts(NamedTuple):
+    """A candidate is dropped if it is `margin` below the best that is not EOS, or if its last
+    `merge` tokens are those of a better one. With a margin, so is a hypothesis that would lose to
+    a finished one even if EOS came next, and cost nothing.
+    """
+
+    margin: float = 0.0
+    merge: int = 0
+    # If not 0, the only possible tokens are EOS, the source's, and so many of the sketch's best.
+    rescored: int = 0
+
+
+FAST = Shortcuts(margin=1.2, merge=2, rescored=48)
+
+
+class Budget(NamedTuple):
+    """Each hypothesis counts its characters.
+
+    A row offers EOS and its likeliest tokens: BUDGET_CHOICES, or the beam's size if that is more.
+    Of candidates with the same token and count, only the best stays, which varies the lengths.
+    """
+
+    widths: NDArray[np.uint8]  # Of each token.
+    least: int  # EOS is banned below this.
+    most: int  # So is a token that would pass this.
+    cost: float  # Taken from the score for each character, so that a wording is shortened in time.
+    margin: float  # A candidate that is further below the best is dropped.
+
+
+class Draws(NamedTuple):
+    """A beam of 1 draws each token, after the bans and the bonus. The score stays the model's own.
+
+    The caller brings the random numbers, so a sample depends on neither batch nor back end.
+    """
+
+    temperature: float
+    top_k: int  # 0 keeps all.
+    top_p: float
+    uniforms: NDArray[np.float32]  # One for each step, from 0 up to 1.
+
+    @classmethod
+    def of(cls, sampling: Sampling, source: list[int], number: int, cap: int) -> Self:
+        """For that sample of that source."""
+        seed = None if sampling.seed is None else [sampling.seed, number, *source]
+        uniforms = np.random.default_rng(seed).random(cap, np.float32)
+        return cls(sampling.temperature, int(sampling.top_k or 0), sampling.top_p, uniforms)
+
+
+@dataclass(frozen=True, slots=True)
+class SearchRequest:
+    kind: ClassVar[str] = "search"
+    source: list[int]
+    start: int  # The decoder's first token.
+    tables: Tables
+    beam: int
+    n_best: int = 1
+    target_length: float | None = None  # From 1 up. It takes the place of the predicted one.
+    prefix: Prefix = Prefix()
+    bans: Bans = Bans()
+    stopping: Stopping = Stopping()
+    shortcuts: Shortcuts = Shortcuts()
+    budget: Budget | None = None
+    draws: Draws | None = None
+    traced: bool = False  # For a beam of 1: the native engine reports each token as it comes.
+
+    @property
+    def cap(self) -> int:
+        """The most tokens that a hypothesis may have."""
+        return len(self.tables.scale)
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreRequest:
+    """For the log-probability of each token of `target`, among those that are not banned."""
+
+    kind: ClassVar[str] = "score"
+    source: list[int]
+    start: int
+    target: Sequence[int]
+    banned: tuple[int, ...] = ()
+    attends: bool = False  # Whether it also asks for the attention.
+
+
+@dataclass(frozen=True, slots=True)
+class LengthRequest:
+    kind: ClassVar[str] = "length"
+    source: list[int]
+
+
+Request = SearchRequest | ScoreRequest | LengthRequest
+
+
+def default_cap(source_length: int) -> int:
+    return 3 * source_length + 10

@@ -1,0 +1,58 @@
+"""The command's signals and standard streams."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+SECONDS_TO_STOP = 30
+
+
+class _Messages(io.FileIO):
+    """A message that cannot be written is dropped, since it must never cost the output."""
+
+    def write(self, content: Any) -> int:
+        with suppress(OSError):
+            return super().write(content) or len(content)
+        return len(content)
+
+
+def prepare() -> None:
+    for number in STOPPING:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
+            signal.signal(number, _stop)
+    # The next file to be opened would take a closed stream's number. This one holds the number,
+    # and is open the wrong way round, so that using it is an error.
+    for descriptor, name in enumerate(["stdin", "stdout", "stderr"]):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDONLY if descriptor else os.O_WRONLY), descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
+    raw, encoding = _Messages(os.dup(2), "w"), sys.stderr.encoding
+    sys.stderr = io.TextIOWrapper(raw, encoding, "backslashreplace", write_through=True)
+
+
+@contextmanager
+def libraries_silenced() -> Iterator[None]:
+    """Rust prints a backtrace before it raises an error. Python's messages still show."""
+    kept = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Unwinds the stack, so that a half-written file is removed. No second signal may cut in."""
+    for each in STOPPING:
+        signal.signal(each, lambda *_: None)
+    signal.alarm(SECONDS_TO_STOP)  # It ends the process if that hangs.
+    sys.exit(128 + number)

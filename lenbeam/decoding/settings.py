@@ -1,0 +1,78 @@
+"""A call's options, held against a model, and filled in where the caller is silent."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from lenbeam.backends.requests import FAST, Shortcuts
+from lenbeam.checkpoints.checkpoint import SearchDefaults
+from lenbeam.checks import check_count
+from lenbeam.decoding.pipeline import Pipeline
+from lenbeam.errors import OptionError
+from lenbeam.length.policies import Norm, choose_policy
+from lenbeam.options import Options, Policy
+from lenbeam.text.dictionary import read_dictionary
+from lenbeam.text.words import WordTokenizer
+
+
+class LengthRules(NamedTuple):
+    """What a second search may change."""
+
+    policy: Policy
+    min_length: int
+    max_length: int | None
+    no_repeat_ngram: int
+
+
+class Settings:
+    def __init__(self, pipeline: Pipeline, options: Options) -> None:
+        self.pipeline, self.options = pipeline, options
+        self.lengths = _length_rules(pipeline, options)
+        self.shortcuts = _shortcuts(pipeline, options)
+        words = options.replace_unknown
+        # With one, even an empty one, unknown words are replaced.
+        self.dictionary: Mapping[str, str] | None = None
+        if isinstance(words, Path):
+            self.dictionary = read_dictionary(words)
+        elif words is not False:
+            self.dictionary = words if isinstance(words, Mapping) else {}
+        replaces = self.dictionary is not None
+        if replaces and not isinstance(pipeline.codec.tokenizer, WordTokenizer):
+            raise OptionError("replacing unknown words needs a model with a vocabulary of words")
+        if (replaces or options.attention) and not pipeline.spec.attends():
+            raise OptionError("this model has no attention")
+        self.allows_unknown = options.allow_unknown or replaces
+        # With none, a segment goes to the model as it is, and the model's word is final.
+        self.reader = pipeline.reader if options.split and not pipeline.search_defaults else None
+        self.speller = pipeline.speller if self.reader and not self.allows_unknown else None
+
+
+def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:
+    if options.preset == "fast" and not pipeline.backend.has_all_rules:
+        raise OptionError("the preset 'fast' needs the native or the reference back end")
+    if options.preset == "exact" or options.sampling:
+        return Shortcuts()
+    return FAST._replace(
+        # A list of translations needs the hypotheses that pruning would drop.
+        margin=FAST.margin if options.n_best == 1 else 0,
+        rescored=max(FAST.rescored, 2 * options.beam) if pipeline.sketched else 0,
+    )
+
+
+def _length_rules(pipeline: Pipeline, options: Options) -> LengthRules:
+    own, limit = pipeline.search_defaults or SearchDefaults(), pipeline.spec.max_target
+    length, given = options.length, options.target_lengths is not None
+    if length == "auto" and options.sampling and not given:
+        length = "none"
+    policy = choose_policy(length, pipeline.alpha, pipeline.counts, lengths_given=given)
+    if length == "auto" and isinstance(policy, Norm):
+        policy = Norm(own.power)
+    shortest, longest = options.min_length, options.max_length
+    for name, value in ("max_length", longest), ("min_length", shortest):
+        check_count(name, value or 1, limit, " (the model's limit)")
+    if longest and longest <= len(pipeline.codec.frame.forced):
+        raise OptionError("max_length must be 2 or more: this model's first token is a tag")
+    if not longest and own.max_length:
+        longest = max(own.max_length, shortest or 1)
+    shortest = shortest or min(own.min_length, longest or limit)
+    return LengthRules(policy, shortest, longest, own.no_repeat_ngram)

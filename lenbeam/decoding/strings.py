@@ -1,0 +1,166 @@
+"""The three decodings of a string: its translation, its predicted length and a target's score."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lenbeam.backends.requests import LengthRequest, ScoreRequest
+from lenbeam.decoding import budget
+from lenbeam.decoding.attention import with_attention
+from lenbeam.decoding.pipeline import Pipeline
+from lenbeam.decoding.rounds import Decoding, together
+from lenbeam.decoding.sentence import Draft, Sentence
+from lenbeam.decoding.settings import Settings
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.files import MAX_LINE_CHARACTERS
+from lenbeam.options import Input, is_text
+from lenbeam.results import Flag, Score, Translation
+from lenbeam.text import segments
+
+# In tokens. Models learn from single sentences, and leave out parts of anything far longer.
+LONGEST_SENTENCE = 128
+
+
+def check_text(index: int, text: object, *, split: bool) -> None:
+    if not isinstance(text, str):
+        raise SentenceError(index, f"is {type(text).__name__}, not a string")
+    if not is_text(text):
+        raise SentenceError(index, "holds a lone surrogate, which is not text")
+    longest = max(map(len, text.split("\n"))) if split else len(text)
+    if longest > MAX_LINE_CHARACTERS:
+        raise SentenceError(
+            index, f"has {longest:,} characters in a line, and the limit is {MAX_LINE_CHARACTERS:,}"
+        )
+
+
+def check_input(settings: Settings, index: int, given: Input) -> Input:
+    """Finds what is wrong with a string at little cost, before hours are spent on the others."""
+    text, options, pipeline = given.text, settings.options, settings.pipeline
+    check_text(index, text, split=options.split)
+    if options.isometric or given.max_chars is not None:
+        if not pipeline.backend.has_all_rules:
+            raise OptionError("a character budget needs the native or the reference back end")
+        if options.sampling:
+            raise OptionError("a character budget needs a search, and does not go with sampling")
+    # Only a long text is worth tokenising twice. Tokens have about four characters.
+    if not settings.reader and len(text) > pipeline.spec.max_source // 2:
+        prepare(settings, index, text)
+    return given
+
+
+def prepare(settings: Settings, index: int, text: str) -> tuple[segments.Segmented, list[Sentence]]:
+    """Raises SentenceError with `index` if the model cannot take the text."""
+    pipeline = settings.pipeline
+    sentence = functools.cache(functools.partial(Sentence, settings))
+
+    def size(segment: segments.Segment) -> float:
+        # No token has so many characters, and a huge segment is slow to tokenise.
+        if len(segment.text) > 50 * LONGEST_SENTENCE:
+            return math.inf
+        room = min(LONGEST_SENTENCE, pipeline.spec.max_source - pipeline.codec.overhead())
+        return sentence(segment).size() / max(room, 1)
+
+    if settings.reader:
+        segmented = segments.by_sentence(text, pipeline.source_language, settings.reader, size)
+    else:
+        segmented = segments.by_line(text) if settings.options.split else segments.whole(text)
+    sentences = list(map(sentence, segmented.segments))
+    for each in sentences:
+        if fault := pipeline.fault(each.shown, each.source):
+            raise SentenceError(index, fault)
+    return segmented, sentences
+
+
+def translate(settings: Settings, index: int, given: Input) -> Decoding[Translation]:
+    decoding, spec = _translate(settings, index, given), settings.pipeline.spec
+    if settings.options.attention:
+        return with_attention(decoding, spec.eos, lambda found: True)
+    if settings.dictionary is not None:
+        return with_attention(decoding, spec.eos, lambda found: spec.unknown in found.tokens)
+    return decoding
+
+
+def predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:
+    sentences, joined = prepare(settings, index, given.text)[1], settings.pipeline.joined
+    results = yield [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
+    return sum(result.predicted_length or 0 for result in results)
+
+
+def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> Decoding[Score]:
+    spec, codec, source = pipeline.spec, pipeline.codec, given.text.strip()
+    ids = codec.source(source) or codec.blank_source()
+    tokens = codec.target(targets[index].strip()) or [*codec.frame.forced, spec.eos]
+    if fault := pipeline.fault(source, ids):
+        raise SentenceError(index, fault)
+    if len(tokens) > spec.max_target:
+        cause = f"has a target of {len(tokens):,} tokens, and the limit is {spec.max_target:,}"
+        raise SentenceError(index, cause)
+    if max(tokens) >= spec.vocabulary:
+        raise SentenceError(index, f"has the target token {max(tokens)}, which the model lacks")
+    (result,) = yield [ScoreRequest(pipeline.joined(source, ids), spec.start, tokens)]
+    tags = len(codec.frame.forced)  # A search is given them, and pays nothing for them.
+    scores = tuple(result.log_probabilities[tags:])
+    return Score(math.fsum(scores), codec.target_pieces(tokens[tags:]), scores)
+
+
+def _translate(settings: Settings, index: int, given: Input) -> Decoding[Translation]:
+    options = settings.options
+    segmented, sentences = prepare(settings, index, given.text)
+    windows = budget.windows(given.text, given.max_chars, options.isometric)
+    total = sum(each.size() for each in sentences)
+    decoded = yield from together(
+        each.decode(
+            None if given.length is None else max(given.length * each.size() / total, 1),
+            options.beam if windows else options.n_best,
+        )
+        for each in sentences
+    )
+    lists = [each.drafts[: options.n_best] for each in decoded]
+    if not all(lists):
+        raise SentenceError(index, "the options ban every token that the model could write")
+    flags = _source_flags(settings, given.text, sentences)
+    predicted = sum(each.predicted_length or 0 for each in decoded) or None
+    predicted = predicted if given.length is None else max(round(given.length), 1)
+
+    def join(drafts: Sequence[Draft]) -> Translation:
+        text = segmented.join(draft.text for draft in drafts)
+        missed = [] if all(window.holds(text) for window in windows) else [Flag.BUDGET_MISSED]
+        return Translation(
+            text,
+            math.fsum(draft.score for draft in drafts),
+            predicted,
+            flags.union(missed, *(draft.flags for draft in drafts)),
+            length=sum(draft.length for draft in drafts),
+            attention=tuple(each for draft in drafts for each in draft.attention),
+        )
+
+    # The k-th best of a string joins the k-th best of each of its segments.
+    found = [
+        join([each[min(rank, len(each) - 1)] for each in lists])
+        for rank in range(max(map(len, lists), default=1))
+    ]
+    if Flag.BUDGET_MISSED in found[0].flags:
+        fitting = budget.Fitting(decoded, segmented, windows, settings.pipeline.widths)
+        if chosen := (yield from fitting.fit()):
+            best = join(chosen)
+            found = [best, *(each for each in found if each.text != best.text)]
+    return replace(found[0], alternatives=tuple(found[1 : options.n_best]))
+
+
+def _source_flags(settings: Settings, text: str, sentences: list[Sentence]) -> frozenset[Flag]:
+    spec, codec, flags = settings.pipeline.spec, settings.pipeline.codec, set()
+    # Text such as "</s>" is read as the special token, and so is lost too.
+    special: set[int | None] = {spec.pad, spec.eos, *codec.frame.hidden}
+    if settings.dictionary is None:
+        special.add(codec.tokenizer.source_unknown)
+    lost = any(not special.isdisjoint(codec.text_tokens(each.source)) for each in sentences)
+    if settings.reader and not text.isascii():
+        # A name is no cause for doubt, but a text in a script that the model lacks is.
+        known = [settings.reader.plain(letter) is not None for letter in text if letter.isalpha()]
+        lost |= 2 * sum(known) < len(known)
+    if lost:
+        flags.add(Flag.UNKNOWN_SOURCE)
+    if any(each.segment.cut for each in sentences):
+        flags.add(Flag.LONG_SENTENCE)
+    return frozenset(flags)

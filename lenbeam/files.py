@@ -1,0 +1,153 @@
+"""Reads lines as they arrive, and writes a file so that it appears whole or not at all."""
+
+import fcntl
+import io
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from lenbeam.errors import LenbeamError
+
+MAX_LINE_CHARACTERS = 1_000_000
+
+
+class LineError(LenbeamError):
+    def __init__(self, file: str, number: int, cause: str) -> None:
+        super().__init__(f"{file}, line {number}: {cause}")
+
+
+def read_lines(file: BinaryIO, name: str, encoding: str = "UTF-8") -> Iterator[str]:
+    """The lines of a text file, without their ends. Only LF and CRLF end a line."""
+    # With these escapes, a bad byte is met in its own line, and not when its block is read.
+    text = io.TextIOWrapper(file, encoding, errors="surrogateescape", newline="\n")
+    try:
+        for number in itertools.count(1):
+            try:
+                line = text.readline(MAX_LINE_CHARACTERS + 1)
+            except OSError as error:
+                raise LineError(name, number, f"cannot be read: {error.strerror}") from None
+            except UnicodeError as error:
+                raise LineError(name, number, f"is not {encoding} ({error})") from None
+            if cause := _fault(line, encoding):
+                raise LineError(name, number, cause)
+            if not (line := line.removeprefix("\ufeff") if number == 1 else line):
+                return
+            yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
+    finally:
+        if not file.closed:
+            text.detach()  # Or it would close the file.
+
+
+def _fault(line: str, encoding: str) -> str | None:
+    if bad := re.search(r"[\ud800-\udfff]", line):
+        return (
+            f"is not {encoding} (the byte 0x{ord(bad[0]) & 0xFF:02x} at position {bad.start() + 1})"
+        )
+    if "\0" in line:
+        return f"has a NUL character, so the file is binary, or is not {encoding}"
+    if len(line) > MAX_LINE_CHARACTERS:
+        return f"is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+    return None
+
+
+def stream_file(path: Path) -> Iterator[str]:
+    with open_input(path, str(path)) as file:
+        yield from read_lines(file, str(path))
+
+
+def read_file(path: Path) -> list[str]:
+    return list(stream_file(path))
+
+
+def open_input(path: str | Path | int, name: str) -> BinaryIO:
+    try:
+        return open(path, "rb")  # noqa: PTH123 (it may be a descriptor)
+    except OSError as error:
+        raise LenbeamError(f"cannot read {name}: {error.strerror}") from None
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with writing(path), replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(name: str | Path) -> Iterator[None]:
+    """Turns a failure to write into an error that names the file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # The reader has had enough, as in `| head`. click exits quietly.
+    except OSError as error:
+        raise LenbeamError(f"cannot write {name}: {error.strerror}") from None
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device or a pipe, which cannot be replaced."""
+    return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
+
+
+@contextmanager
+def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` if the block ends well, and vanishes if not.
+
+    With `alone`, a second writer is refused, and the next one clears up after a kill.
+    """
+    if is_stream(path):
+        with path.open("ab") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))  # A link keeps pointing at the new file.
+    ending = "partial" if alone else f"{os.urandom(4).hex()}.partial"
+    partial = _beside(target, ending)
+    with claim(path, ending) if alone else partial.open("xb") as file:
+        try:
+            file.truncate(0)
+            if target.exists():
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            partial.replace(target)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+
+
+@contextmanager
+def claim(path: Path, ending: str, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A hidden file beside `path`, which one process at a time may hold. It goes if left empty."""
+    own = _beside(Path(os.path.realpath(path)), ending)
+
+    def is_there() -> bool:
+        return own.exists() and os.path.samestat(own.stat(), os.fstat(file.fileno()))
+
+    while True:
+        with os.fdopen(os.open(own, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode), "r+b") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise LenbeamError(f"another run is writing {path}") from None
+            if not is_there():  # Its last holder removed it meanwhile.
+                continue
+            try:
+                yield file
+            finally:
+                if is_there() and not own.stat().st_size:
+                    own.unlink()
+            return
+
+
+def _beside(path: Path, ending: str) -> Path:
+    name = os.fsencode(path.name)  # It may be as long as a name can be.
+    return (
+        path.parent
+        / f".{path.name if len(name) < 200 else xxhash.xxh3_64_hexdigest(name)}.{ending}"
+    )
