@@ -4,14 +4,16 @@ CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu'
 # Python compiles the modules that are used, which are few of those installed.
 PIP := $(BIN)/pip install --quiet --no-compile
 
-.PHONY: demo test lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
+.PHONY: demo test pytest lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
 .PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
 
-test: lint build
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+test: lint pytest
+
+pytest: .venv/dev engine
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -35,29 +37,29 @@ sanitize: .venv/dev
 emulate: .venv/dev
 	$(BIN)/pytest tests/test_native_builds.py -k emulated --require-tools
 
-bench: .venv/dev build
+bench: .venv/dev engine
 	$(BIN)/pytest bench --ignore=bench/gpu --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
 	$(BIN)/python -m bench.report build/bench.json build/speed.png
 
-accuracy: .venv/dev build
+accuracy: .venv/dev engine
 	$(BIN)/pytest bench/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
-drop-ins: .venv/dev build
+drop-ins: .venv/dev engine
 	$(BIN)/pytest bench/test_drop_ins.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
-calls: .venv/dev build
+calls: .venv/dev engine
 	$(BIN)/pytest bench/test_calls.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
-text: .venv/dev build
+text: .venv/dev engine
 	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
-reproduce: .venv/dev build
+reproduce: .venv/dev engine
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)
 
-toolbox: .venv/dev build
+toolbox: .venv/dev engine
 	$(BIN)/python -m bench.toolbox $(ARGS)
 
-gpu-check: .venv/dev build
+gpu-check: .venv/dev engine
 	$(BIN)/pytest tests/gpu --require-tools $(ARGS)
 
 # A GPU machine may have no network, so these use the packages that its own Python has. Run
@@ -94,9 +96,17 @@ engine: .venv/tools
 	$(PIP) --no-build-isolation --editable .
 	@touch $@
 
-.venv/dev: pyproject.toml | engine
+# The packages alone, so that `make -j` installs them while the engine compiles.
+.venv/packages: pyproject.toml | .venv/tools
 	@echo "Installing PyTorch and the other packages for development, which takes a few minutes."
-	$(PIP) --no-build-isolation --editable '.[dev]'
+	@$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+		every = sum(project["optional-dependencies"].values(), project["dependencies"]); \
+		print(*(each for each in every if not each.startswith("lenbeam")), sep="\n")' > $@.txt
+	$(PIP) --requirement $@.txt
+	@touch $@
+
+.venv/dev: .venv/packages | engine
+	$(PIP) --no-build-isolation --no-deps --editable .
 	@touch $@ .venv/plain
 
 clean:

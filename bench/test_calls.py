@@ -32,10 +32,10 @@ def threads_and_megabytes():
 
 def test_a_second_pair_and_a_second_translator(translator, workload):
     for name, call in [
-        ("pair", lambda: translator.translate(workload[0], target="fr")),
+        ("pair", lambda: translator.translate(workload[0][:16], target="fr")),
         (
             "Translator",
-            lambda: (other := Translator(MODEL, target="ro"), other.translate(workload[0])),
+            lambda: (other := Translator(MODEL, target="ro"), other.translate(workload[0][:16])),
         ),
     ]:
         before, kept, after = threads_and_megabytes(), call(), threads_and_megabytes()

@@ -59,25 +59,6 @@ class Linear:
     def run(self, epilogue: Epilogue, /) -> None: ...
     def results(self) -> _Array: ...
 
-class Spec:
-    def __init__(
-        self,
-        *,
-        width: int,
-        heads: int,
-        head_width: int,
-        encoder_layers: int,
-        decoder_layers: int,
-        max_source: int,
-        max_target: int,
-        centred_norm: bool,
-        pre_norm: bool,
-        norm_epsilon: float,
-        activation: Epilogue,
-        eos: int,
-        unplaced: int,
-    ) -> None: ...
-
 def pack_matrix(
     kernels: Kernels,
     weights: _Array,
@@ -133,7 +114,7 @@ class Engine:
     def __init__(
         self,
         kernels: Kernels,
-        spec: Spec,
+        spec: object,
         precision: Precision,
         weights: Weights,
         threads: int,

@@ -1,4 +1,3 @@
-import functools
 import os
 import shutil
 import signal
@@ -8,10 +7,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from lenbeam import _native, cache, machine
-from tests import models, toy
+from tests import forking, models, toy
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("quick")
@@ -38,9 +38,37 @@ def pytest_configure(config):
         raise pytest.UsageError("--gpu needs a GPU, and PyTorch finds none")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no core is idle at the end."""
+    longest = ["test_native_builds", "test_without_a_device", "test_training", "test_backend"]
+    items.sort(key=lambda item: [*longest, item.path.stem].index(item.path.stem))
+
+
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    """Of all the processes of this run."""
+    folder = tmp_path_factory.getbasetemp()
+    return folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    os.environ[cache.FOLDER_VARIABLE] = str(tmp_path_factory.mktemp("cache"))
+def own_cache(common_folder):
+    os.environ[cache.FOLDER_VARIABLE] = str(common_folder / "cache")
+
+
+@pytest.fixture(scope="session")
+def once(common_folder):
+    """Gives the folder of that name, which `fill` fills in the first process that asks for it."""
+
+    def get(name, fill):
+        with FileLock(common_folder / f"{name}.lock"):
+            if not (done := common_folder / f"{name}.done").exists():
+                (common_folder / name).mkdir(exist_ok=True)
+                fill(common_folder / name)
+                done.touch()
+        return common_folder / name
+
+    return get
 
 
 @pytest.fixture(scope="session")
@@ -68,17 +96,17 @@ def kernels(isa):
 
 
 @pytest.fixture(scope="session")
-def tiny_t5(tmp_path_factory):
+def tiny_t5(once):
     """A folder that transformers saved, with random weights."""
-    return models.save_tiny_t5(tmp_path_factory.mktemp("tiny-t5"))
+    return once("tiny-t5", models.save_tiny_t5)
 
 
 @pytest.fixture(scope="session")
-def family(tmp_path_factory):
+def family(once):
     """Gives the folder of a small model, for any of `families.NAMES`."""
     from tests import families
 
-    return functools.cache(lambda name: families.save(tmp_path_factory.mktemp(name), name))
+    return lambda name: once(name, lambda folder: families.save(folder, name))
 
 
 @pytest.fixture(scope="session")
@@ -86,9 +114,13 @@ def lenbeam():
     """Runs the command as a user does."""
 
     def run(*arguments, stdin=b"", **options):
-        command = [sys.executable, "-m", "lenbeam", *map(str, arguments)]
-        options = {"stdout": subprocess.PIPE} | options
-        done = subprocess.run(command, input=stdin, stderr=subprocess.PIPE, timeout=600, **options)
+        arguments = list(map(str, arguments))
+        if options:
+            options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+            command = [sys.executable, "-m", "lenbeam", *arguments]
+            done = subprocess.run(command, input=stdin, timeout=600, **options)
+        else:
+            done = forking.run(arguments, stdin)
         done.stderr = done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -97,16 +129,16 @@ def lenbeam():
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def trained(once):
     """Gives the folder of a model that has learnt the toy language, for any variant."""
     from lenbeam.training.config import read_config
     from lenbeam.training.run import train
 
-    @functools.cache
     def get(variant, head="additive"):
-        folder = tmp_path_factory.mktemp(variant)
+        def fill(folder):
+            train(read_config(toy.write_config(folder, variant, {"head": head}, **settings)))
+
         settings = {"steps": 400, "validate_every": 200, "checkpoint_every": 200, "dropout": 0}
-        train(read_config(toy.write_config(folder, variant, {"head": head}, **settings)))
-        return folder / "run"
+        return once(f"{variant}-{head}", fill) / "run"
 
     return get

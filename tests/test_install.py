@@ -1,5 +1,6 @@
 """An sdist builds a wheel, and the wheel translates outside the checkout with no torch."""
 
+import shutil
 import subprocess
 import sys
 import venv
@@ -11,9 +12,15 @@ ROOT = Path(__file__).parents[1]
 
 def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    monkeypatch.setenv("CXXFLAGS", "-O1 -DLENBEAM_UNROLL=")  # Quicker to compile.
     monkeypatch.setenv("NVCC", "none")  # As on most machines.
-    subprocess.run([sys.executable, "-m", "build", "-n", "-o", tmp_path, ROOT], check=True)
+    build = [sys.executable, "-m", "build", "-n", "-o", tmp_path]
+    subprocess.run([*build, "--sdist", ROOT], check=True)
+    shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "source")
+    (source,) = (tmp_path / "source").iterdir()
+    # With the checkout's objects, ninja compiles only what reads a missing or a newer file.
+    for objects in ROOT.glob("build/lenbeam._native.*"):
+        shutil.copytree(objects, source / "build" / objects.name)
+    subprocess.run([*build, "--wheel", source], check=True)
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "env", symlinks=True)
     python, command = tmp_path / "env/bin/python", tmp_path / "env/bin/lenbeam"

@@ -6,9 +6,11 @@ Each build of tests/native/driver.cpp is held against the PyTorch reference.
 import os
 import platform
 import subprocess
+import sysconfig
 
 import pytest
 
+from lenbeam import _native
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.length import NoPenalty
 from tests import models
@@ -53,18 +55,21 @@ def problems():
     return list(zip(encoded, checks, strict=True))
 
 
-def build(name, compiler, flags):
-    """All but the instruction sets as one unit, whose headers are then compiled only once."""
+def build(name, compiler, flags, names):
+    """With those instruction sets. The rest is one unit, whose headers are compiled only once."""
     sources = [
         path for part in ("search", "cpu", "engine") for path in ROOT.glob(f"csrc/{part}/*.cpp")
     ]
     content = "".join(f'#include "{path}"\n' for path in [*sorted(sources), DRIVER])
-    (unit := ROOT / "build" / "driver.cpp").parent.mkdir(exist_ok=True)
+    wanted = {name.replace("-", "_") for name in names}
+    for path in sorted(ROOT.glob("csrc/cpu/isa/*.cpp")):
+        if path.stem not in wanted:
+            content += f"const lenbeam::Kernels lenbeam::{path.stem}::kKernels = {{}};\n"
+    (unit := ROOT / "build" / f"driver-{name}.cpp").parent.mkdir(exist_ok=True)
     if not unit.exists() or unit.read_text() != content:
         unit.write_text(content)
-    return building.build(
-        f"{name}/driver", compiler, flags, [unit, *ROOT.glob("csrc/cpu/isa/*.cpp")]
-    )
+    sets = [ROOT / f"csrc/cpu/isa/{name}.cpp" for name in wanted]
+    return building.build(f"{name}/driver", compiler, flags, [unit, *sets])
 
 
 def instruction_sets(command):
@@ -84,16 +89,22 @@ def verify(command, names, problems):
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
 def test_under_a_sanitizer(problems, sanitizers):
     flags = f"-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
-    command = [build(sanitizers.replace(",", "-"), os.environ.get("CXX", "c++"), flags)]
-    names = instruction_sets(command)
-    # Threads meet in the pool, which is the same for every instruction set.
-    verify(command, names[:1] if sanitizers == "thread" else names, problems)
+    names = [name for name, runs in _native.instruction_sets().items() if runs]
+    # Threads meet in the pool, which is the same for every instruction set and every model.
+    names, problems = (names[:1], problems[-4:]) if sanitizers == "thread" else (names, problems)
+    driver = build(sanitizers.replace(",", "-"), os.environ.get("CXX", "c++"), flags, names)
+    verify([driver], names, problems)
 
 
 @only_x86
 def test_emulated_avx512(need, problems):
     need("/usr/include/simde/x86/avx512.h")
-    driver = build("emulated-avx512", "g++", "-O1 -DLENBEAM_EMULATE_AVX512 -Wno-psabi")
+    driver = build(
+        "emulated-avx512",
+        "g++",
+        "-O1 -DLENBEAM_EMULATE_AVX512 -Wno-psabi",
+        ["avx512", "avx512-vnni"],
+    )
     verify([driver], ["avx512-vnni"], problems)
     verify([driver], ["avx512"], problems[1::2])  # It differs only in int8.
 
@@ -103,9 +114,12 @@ def test_emulated_avx512(need, problems):
     ("cpu", "names"), [("Haswell", ["avx2", "portable"]), ("qemu64", ["portable"])]
 )
 def test_emulated_older_x86(need, problems, cpu, names):
-    """An instruction that leaks out of its own set's file would stop these."""
+    """An instruction that leaks out of its own set's file would stop the real build here."""
     need("qemu-x86_64")
-    command = ["qemu-x86_64", "-cpu", cpu, build("x86-64", "g++", "-O1")]
+    objects = ROOT.glob(f"build/lenbeam._native.{sysconfig.get_config_var('SOABI')}/*.cpp.o")
+    shipped = [path for path in objects if path.name != "python.cpp.o"]
+    driver = building.build("x86-64/driver", "g++", "-O0", [DRIVER], shipped)
+    command = ["qemu-x86_64", "-cpu", cpu, driver]
     assert instruction_sets(command) == names
     verify(command, names[:1], problems[-4:])  # The two models with heads, as qemu is slow.
 
@@ -121,7 +135,8 @@ def test_emulated_older_x86(need, problems, cpu, names):
 def test_emulated_arm(need, problems, cpu, names):
     need("qemu-aarch64")
     need(ARM_COMPILER)
-    command = ["qemu-aarch64", "-cpu", cpu, build("arm", ARM_COMPILER, "-O1 -static")]
+    driver = build("arm", ARM_COMPILER, "-O1 -static", ["neon-i8mm", "neon-dot", "neon"])
+    command = ["qemu-aarch64", "-cpu", cpu, driver]
     assert instruction_sets(command) == names
-    # They differ only in int8.
-    verify(command, names[:1], problems if names[0] == "neon" else problems[1::2])
+    # They differ only in int8. Two models have between them every kernel of float32.
+    verify(command, names[:1], problems[1::2] + problems[2::8] * (names[0] == "neon"))

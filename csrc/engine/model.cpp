@@ -69,7 +69,7 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
                                               : kernels.float32_attention),
       spec(spec),
       weights_(std::move(weights)) {
-  if (spec.heads.width % kMaxLanes) throw std::invalid_argument("heads are not padded");
+  if (spec.heads().width % kMaxLanes) throw std::invalid_argument("heads are not padded");
   if (weights_.matrices.count("length_head.join"))
     length_head = find_head(weights_, "length_head", spec.width);
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
@@ -104,7 +104,7 @@ Norm Model::norm(const std::string& name) const {
 }
 
 Stack Model::stack(const std::string& name, int layers, int max_length, bool attends_source) {
-  const int width = spec.width, inner = spec.heads.total();
+  const int width = spec.width, inner = spec.heads().total();
   Stack stack = {};
   const Table* halved = weights_.table(name + ".halved_embedding", kAnySize, ceil_div(width, 2));
   stack.embedding = {halved ? halved : weights_.table(name + ".embedding", kAnySize, width),
@@ -115,7 +115,7 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
   stack.embedding_norm = norm(name + ".embedding_norm");
   stack.final_norm = norm(name + ".final_norm");
   if (const Table* bias =
-          weights_.table(name + ".position_bias", spec.heads.count, 2 * max_length - 1))
+          weights_.table(name + ".position_bias", spec.heads().count, 2 * max_length - 1))
     stack.bias = {(*bias)[0] + max_length - 1, bias->stride};
 
   for (int index = 0; index < layers; ++index) {

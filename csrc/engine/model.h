@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "cpu/kernels.h"
+#include "search/request.h"
 
 namespace lenbeam {
 
 // What the engine needs of lenbeam.checkpoints.ModelSpec. Its scales are folded into the weights.
 struct Spec {
   int width;
-  Heads heads;
+  int head_count, head_width;
   int encoder_layers, decoder_layers;
   int max_source, max_target;  // In tokens.
   bool centred_norm;           // LayerNorm if so, RMSNorm if not.
@@ -23,6 +24,10 @@ struct Spec {
   Epilogue activation;
   int eos;
   int unplaced;  // The token that gets no position, or -1.
+  LENBEAM_FIELDS(width, head_count, head_width, encoder_layers, decoder_layers, max_source,
+                 max_target, centred_norm, pre_norm, norm_epsilon, activation, eos, unplaced)
+
+  Heads heads() const { return {head_count, head_width}; }
 };
 
 // Rows of floats that are used as they are: embeddings, a norm's gain, position biases.
@@ -134,7 +139,7 @@ class Model {
   size_t bytes = 0;                        // Of all its matrices.
 
   // Of the keys and values that the decoder keeps for one position.
-  size_t position_bytes() const { return spec.decoder_layers * attention.node_bytes(spec.heads); }
+  size_t position_bytes() const { return spec.decoder_layers * attention.node_bytes(spec.heads()); }
 
  private:
   Norm norm(const std::string& name) const;

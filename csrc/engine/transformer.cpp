@@ -6,7 +6,7 @@ Transformer::Transformer(const Model& model, Worker& worker)
     : model_(model),
       worker_(worker),
       vocabulary_(model, worker),
-      heads_(model.spec.heads),
+      heads_(model.spec.heads()),
       state_buffer_(model.spec.width),
       normed_buffer_(model.spec.width),
       projected_buffer_(3 * heads_.total()),

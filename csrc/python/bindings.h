@@ -24,6 +24,25 @@ inline void require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
 }
 
+// Fills a struct that has LENBEAM_FIELDS, from the attributes of the same names.
+template <class Value>
+void read_fields(py::handle from, Value& to) {
+  if (from.is_none()) return;
+  if constexpr (std::is_same_v<Value, std::vector<float>> ||
+                std::is_same_v<Value, std::vector<uint8_t>>) {
+    const auto array = from.cast<py::array_t<typename Value::value_type, py::array::c_style>>();
+    to.assign(array.data(), array.data() + array.size());
+  } else if constexpr (std::is_aggregate_v<Value>) {
+    to.fields([&](const char* names, auto&... fields) {
+      static const py::handle each = py::str(names).attr("split")(", ").release();
+      int index = 0;
+      (read_fields(from.attr(py::handle(PyList_GetItem(each.ptr(), index++))), fields), ...);
+    });
+  } else {
+    to = from.cast<Value>();
+  }
+}
+
 Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias,
             const MaybeArray& balance, Precision precision, bool by_rows = false);
 

@@ -10,23 +10,10 @@
 namespace lenbeam {
 namespace {
 
-// Fills one of the structs of search/request.h from the attributes of the same names.
-template <class Value>
-void read_fields(py::handle from, Value& to) {
-  if (from.is_none()) return;
-  if constexpr (std::is_same_v<Value, std::vector<float>> ||
-                std::is_same_v<Value, std::vector<uint8_t>>) {
-    const auto array = from.cast<py::array_t<typename Value::value_type, py::array::c_style>>();
-    to.assign(array.data(), array.data() + array.size());
-  } else if constexpr (std::is_aggregate_v<Value>) {
-    to.fields([&](const char* names, auto&... fields) {
-      static const py::handle each = py::str(names).attr("split")(", ").release();
-      int index = 0;
-      (read_fields(from.attr(py::handle(PyList_GetItem(each.ptr(), index++))), fields), ...);
-    });
-  } else {
-    to = from.cast<Value>();
-  }
+Spec to_spec(py::handle from) {
+  Spec spec;
+  read_fields(from, spec);
+  return spec;
 }
 
 Request to_request(py::handle from) {
@@ -50,9 +37,11 @@ Pool& pool() {
 // A model, its predictors, and its share of the pool.
 class Engine {
  public:
-  Engine(const Kernels& kernels, const Spec& spec, Precision precision, Weights& weights,
+  Engine(const Kernels& kernels, py::handle spec, Precision precision, Weights& weights,
          int threads, int cores)
-      : model_(kernels, spec, precision, std::move(weights)), threads_(threads), cores_(cores) {
+      : model_(kernels, to_spec(spec), precision, std::move(weights)),
+        threads_(threads),
+        cores_(cores) {
     require(threads >= 1, "an engine needs a thread");
 #ifdef __GLIBC__
     // Packing and parsing leave tens of free megabytes in a heap that the workers do not use.
@@ -175,7 +164,7 @@ void bind_engine(py::module_& module) {
 
   py::class_<Predictor>(module, "Predictor");
   py::class_<Engine>(module, "Engine")
-      .def(py::init<const Kernels&, const Spec&, Precision, Weights&, int, int>(),
+      .def(py::init<const Kernels&, py::handle, Precision, Weights&, int, int>(),
            py::keep_alive<1, 5>())
       .def("add_predictor", &Engine::add_predictor, py::keep_alive<1, 2>(),
            py::return_value_policy::reference)

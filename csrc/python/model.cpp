@@ -38,27 +38,6 @@ Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias
 }
 
 void bind_model(py::module_& module) {
-  py::class_<Spec>(module, "Spec")
-      .def(py::init([](int width, int heads, int head_width, int encoder_layers, int decoder_layers,
-                       int max_source, int max_target, bool centred_norm, bool pre_norm,
-                       float norm_epsilon, Epilogue activation, int eos, int unplaced) {
-             return Spec{width,
-                         {heads, head_width},
-                         encoder_layers,
-                         decoder_layers,
-                         max_source,
-                         max_target,
-                         centred_norm,
-                         pre_norm,
-                         norm_epsilon,
-                         activation,
-                         eos,
-                         unplaced};
-           }),
-           py::kw_only(), "width"_a, "heads"_a, "head_width"_a, "encoder_layers"_a,
-           "decoder_layers"_a, "max_source"_a, "max_target"_a, "centred_norm"_a, "pre_norm"_a,
-           "norm_epsilon"_a, "activation"_a, "eos"_a, "unplaced"_a);
-
   module.def("pack_matrix", [](const Kernels& kernels, const Array& weights, const MaybeArray& bias,
                                const MaybeArray& balance, Precision precision, bool by_rows) {
     Matrix matrix = pack(kernels, weights, bias, balance, precision, by_rows);

@@ -5,6 +5,7 @@ same input are stacked, heads are padded to whole vectors, and position biases a
 """
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,10 +58,11 @@ class Weight(NamedTuple):
         return Packed(self.name, rows, columns, self.precision, self.by_rows, data)
 
 
-def engine_spec(spec: ModelSpec) -> _native.Spec:
-    return _native.Spec(
+def engine_spec(spec: ModelSpec) -> SimpleNamespace:
+    """The Spec of csrc/engine/model.h."""
+    return SimpleNamespace(
         width=spec.width,
-        heads=spec.heads,
+        head_count=spec.heads,
         head_width=spec.head_width + -spec.head_width % _native.HEAD_MULTIPLE,
         encoder_layers=spec.encoder_layers,
         decoder_layers=spec.decoder_layers,

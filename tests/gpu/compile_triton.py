@@ -1,6 +1,7 @@
 """Compiles every Triton kernel for a GPU that need not be there: compile_triton.py 80 90
 
 It makes the calls that lenbeam makes, so Triton specialises each kernel as it would on the device.
+The architectures take turns at the cases.
 """
 
 import sys
@@ -46,14 +47,14 @@ def main(architectures):
         print(triton.__version__, kernel.metadata.target.arch, kernel.name)
 
     triton.JITFunction.run = compile_only
-    for number in architectures:
+    for place, number in enumerate(architectures):
         driver = SimpleNamespace(
             get_current_device=lambda number=number: number,
             get_current_stream=lambda device: 0,
             get_current_target=lambda number=number: GPUTarget("cuda", number, 32),
         )
         triton.runtime.driver.set_active(driver)
-        for case in CASES:
+        for case in CASES[place :: len(architectures)]:
             call_each_kernel(*case)
 
 

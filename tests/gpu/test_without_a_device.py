@@ -16,30 +16,31 @@ KERNELS = [
 ]
 
 
-def start_compiling(*search_path):
+def start_compiling(architectures, *search_path):
     environment = os.environ | {
         "TRITON_INTERPRET": "0",
         "TRITON_CACHE_DIR": str(ROOT / "build/triton"),
     }
     environment["PYTHONPATH"] = os.pathsep.join(map(str, [*search_path, ROOT]))
-    command = [sys.executable, Path(__file__).with_name("compile_triton.py"), "80", "90"]
+    command = [sys.executable, Path(__file__).with_name("compile_triton.py"), *architectures]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
 def test_triton_compiles_for_sm_80_and_sm_90_in_its_oldest_and_newest_versions():
-    newest, folder = start_compiling(), ROOT / "build" / f"triton-{OLDEST_TRITON}"
+    newest, folder = start_compiling(["90", "80"]), ROOT / "build" / f"triton-{OLDEST_TRITON}"
     if not (folder / f"triton-{OLDEST_TRITON}.dist-info").exists():
         install = [
             "install",
             "--quiet",
             "--no-deps",
+            "--no-compile",
             "--target",
             folder,
             f"triton=={OLDEST_TRITON}",
         ]
         subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     versions = {
-        OLDEST_TRITON: start_compiling(folder),
+        OLDEST_TRITON: start_compiling(["80", "90"], folder),
         importlib.import_module("triton").__version__: newest,
     }
     for version, process in versions.items():

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 FLAGS = "-std=c++17 -ffp-contract=off -pthread -DLENBEAM_UNROLL= -Icsrc -Itests/native"
 
 
-def build(name, compiler, flags, sources):
+def build(name, compiler, flags, sources, compiled=()):
     """Makes build/NAME, and gives its path."""
     target = Path("build", name)
     folder, command = target.parent, f"{compiler} {FLAGS} {flags}"
@@ -23,7 +23,7 @@ def build(name, compiler, flags, sources):
         writer.rule("link", f"{command} $in -o $out")
         paths = sorted(str(source.relative_to(ROOT)) for source in sources)
         objects = [writer.build(f"{folder}/{path}.o", "compile", path)[0] for path in paths]
-        writer.build(str(target), "link", objects)
+        writer.build(str(target), "link", [*sorted(map(str, compiled)), *objects])
     program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
     subprocess.run([program, "--quiet", "-f", folder / "build.ninja"], cwd=ROOT, check=True)
     return ROOT / target

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-from unittest import mock
 
 import numpy as np
 
@@ -14,10 +13,6 @@ from lenbeam.backends.packing import Rewriter, engine_spec, head_weights
 
 def ints(*values):
     return np.array(values, np.int32).tobytes()
-
-
-def floats(*values):
-    return np.array(values, np.float32).tobytes()
 
 
 def listed(values, dtype=np.float32):
@@ -54,13 +49,10 @@ def encode_weights(weights):
 
 
 def encode_case(spec, weights, precision, requests, predictor):
-    with mock.patch.object(_native, "Spec", dict):
-        fields = engine_spec(spec)
     rewriter = Rewriter(spec, lambda name: weights[name].copy(), precision)
     head = head_weights("predictor", predictor.facts.head, spec.width, predictor.weights.get)
-    epsilon = fields.pop("norm_epsilon")
-    fields["activation"] = fields["activation"].value
-    parts = [listed(list(fields.values()), np.int32), floats(epsilon)]
+    fields = [1, *(number for each in vars(engine_spec(spec)).values() for number in numbers(each))]
+    parts = [np.array(fields, np.float64).tobytes()]
     parts += [ints(_native.Precision[precision].value), encode_weights(rewriter)]
     parts += [encode_weights(itertools.chain(head, rewriter.sketch(predictor.sketch)))]
     return b"".join([*parts, ints(len(requests)), *map(encode_request, requests)])

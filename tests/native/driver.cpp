@@ -35,12 +35,6 @@ const float* or_null(const std::vector<float>& values) {
   return values.empty() ? nullptr : values.data();
 }
 
-Spec read_spec() {
-  const std::vector<int> n = read_list<int>();
-  return {n[0],       {n[1], n[2]}, n[3],          n[4],           n[5],  n[6],
-          bool(n[7]), bool(n[8]),   read<float>(), Epilogue(n[9]), n[10], n[11]};
-}
-
 Weights read_weights(const Kernels& kernels) {
   Weights weights;
   for (int left = read<int>(); left > 0; --left) {
@@ -58,7 +52,7 @@ Weights read_weights(const Kernels& kernels) {
   return weights;
 }
 
-// A request is a list of numbers: each of its fields in turn, and a list after its length.
+// A struct is a list of numbers: each of its fields in turn, and a list after its length.
 template <class Value>
 void read_fields(Value& value) {
   if constexpr (std::is_aggregate_v<Value>) {
@@ -106,7 +100,8 @@ std::string describe(Job& job) {
 
 // Several callers at once, with cancelled jobs among theirs, must all get the same.
 void search(const Kernels& kernels) {
-  const Spec spec = read_spec();
+  Spec spec;
+  read_fields(spec);
   const Precision precision = Precision(read<int>());
   const Model model(kernels, spec, precision, read_weights(kernels));
   const Predictor predictor(model, read_weights(kernels));
