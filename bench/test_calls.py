@@ -63,10 +63,9 @@ def test_scoring_against_greedy_search(request, translator, workload):
     for _ in range(request.config.getoption("--rounds")):
         search = seconds(translator.translate, sources, beam=1)
         ratios.append(seconds(translator.score, sources, targets) / search)
-    print(
-        f"Of the search's time: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    )
-    assert statistics.median(ratios) <= 0.8
+    middle = statistics.median(ratios)
+    print(f"Of the search: {middle:.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+    assert middle <= 0.8
 
 
 def test_ten_thousand_futures(translator):
