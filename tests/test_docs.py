@@ -1,18 +1,213 @@
-"""The examples in the docs print what their comments say."""
+"""Every example in the manual runs and prints what its comment says, and every link resolves.
 
+A page's blocks run in order, in one folder of stand-ins for the files that they name.
+"""
+
+import inspect
+import io
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-DOCS = Path(__file__).parents[1] / "docs"
+from lenbeam import Translator, machine
+from lenbeam.cli import lenbeam as command
+from tests import toy
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
+
+# The commands that have one of these patterns are not run, for that reason. Their make targets,
+# their extras or their flags are checked instead.
+NOT_RUN = {
+    r"^make ": "it builds the project, and then runs these tests or trains for hours",
+    r"^pip install ": "it changes the environment; test_install.py installs a wheel",
+    r"^torchrun ": "each process imports torch; test_training.py trains with two",
+    r" --ray head-node": "it needs a cluster; test_jobs.py starts a local one",
+    r" --device cuda": "it needs a GPU",
+    r" -o lenbeam/checkpoints/shipped/": "it fits the shipped predictor, which takes minutes",
+}
+
+FILES = {
+    "news.en": "The house is small.\n",
+    "news.de": "Das Haus ist klein.\n",
+    "newstest2014.en": "The house is small.\nThe dog is big.\n",
+    "newstest2014.de": "Das Haus ist klein.\nDer Hund ist groß.\n",
+    "articles.txt": "The house is small.\n",
+    "english/news.txt": "The house is small.\n",
+    "film.en.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",
+    "messages.pot": 'msgid "The house is small."\nmsgstr ""\n',
+}
 
 
+def text_of(page):
+    return (ROOT / page).read_text()
+
+
+def prose_of(page):
+    return BLOCK.sub("", text_of(page))
+
+
+def commands_of(block):
+    return block.replace("\\\n", " ").splitlines()
+
+
+def with_stand_ins(page, fixture):
+    """Writes them in the current folder. Gives the page's text, with any slow model replaced."""
+    text = text_of(page)
+    for name, content in FILES.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(content)
+    if page == "docs/ensembles.md":
+        for name, run in {"a": "2", "b": "2-recurrent", "multi30k": "2"}.items():
+            shutil.copytree(ROOT / "tests/formats" / run / "run", f"runs/{name}")
+    elif page == "docs/models.md":  # It is a large download.
+        text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
+    elif page == "docs/predictor.md":  # t5-small takes half a minute over the fewest pairs allowed.
+        text = text.replace("google-t5/t5-small", str(fixture("tiny_t5")))
+        Path("text.en").write_text("The house\nis small.\n" * 250)
+        Path("text.fr").write_text("The\nsmall house.\n" * 250)
+    elif page == "docs/training.md":
+        config = toy.write_config(Path("examples"), steps=2, validate_every=2, checkpoint_every=2)
+        content = config.read_text().replace('"run"', '"../runs/multi30k"')
+        config.with_name("multi30k.toml").write_text(content)
+    return text
+
+
+def run_python(block, names):
+    """A comment after a print is all that it prints."""
+    lines, printed = enumerate(block.splitlines(), 1), {}
+    wanted = {
+        number: f"{found[1]}\n"
+        for number, line in lines
+        if (found := re.fullmatch(r" *print\(.*\)  # (.*)", line))
+    }
+
+    def record(*values):
+        number = inspect.currentframe().f_back.f_lineno
+        print(*values, file=printed.setdefault(number, io.StringIO()))
+
+    names["print"] = record
+    exec(block, names)
+    assert {number: printed[number].getvalue() for number in wanted} == wanted
+
+
+def expanded(line):
+    """Its words, after the shell has expanded any braces and wildcards."""
+    words = subprocess.check_output(["bash", "-O", "failglob", "-c", f"printf '%s\\0' {line}"])
+    return words.decode().split("\0")[:-1]
+
+
+def run_command(line, capfd):
+    """`lenbeam ...` or `echo ... | lenbeam ...`, in this process. A comment is all its output."""
+    line, _, wanted = line.partition("  # ")
+    echo, _, line = line.rpartition(" | ")
+    program, *arguments = expanded(line)
+    assert program == "lenbeam", f"{line} cannot run here, and NOT_RUN does not say why"
+    # The command reads and writes the descriptors themselves, which CliRunner does not replace.
+    piped, pipe = os.pipe()
+    subprocess.run(["bash", "-c", echo], stdout=pipe, check=True)
+    kept = os.dup(0)
+    os.dup2(piped, 0)
+    os.close(piped)
+    os.close(pipe)
+    capfd.readouterr()
+    try:
+        result = CliRunner().invoke(command, arguments, catch_exceptions=False)
+    finally:
+        os.dup2(kept, 0)
+        os.close(kept)
+    assert result.exit_code == 0, result.output
+    output = result.stdout + capfd.readouterr().out
+    if wanted:
+        assert output == f"{wanted}\n"
+    if "-o" in arguments:
+        assert Path(arguments[arguments.index("-o") + 1]).exists()
+
+
+def check_without_running(line):
+    match shlex.split(line, comments=True):
+        case ["make", target, *_]:
+            assert re.search(rf"^{target}:", text_of("Makefile"), re.MULTILINE), line
+        case ["pip", "install", wanted]:
+            extras = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
+            assert wanted in [".", *(f".[{extra}]" for extra in extras)]
+        case _:
+            words = expanded(line)
+            name, *arguments = words[words.index("lenbeam") + 1 :]
+            command.commands[name].make_context(name, arguments)
+
+
+@pytest.fixture(scope="module")
+def cheaply():
+    """One core, one epoch of fitting, and t5-small held open so that all share its tokenizer."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(machine, "usable_cores", lambda: 1)
+        patch.setattr("lenbeam.training.fitting.MAX_EPOCHS", 1)
+        with Translator("google-t5/t5-small", target="de"):
+            yield
+
+
+@pytest.mark.usefixtures("cheaply")
 @pytest.mark.filterwarnings("error:lenbeam does not support")
-@pytest.mark.parametrize("page", ["transformers.md", "ctranslate2.md"])
-def test_the_example(page, capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
-    exec(code, {})
-    wanted = re.findall(r"^print.*  # (.*)", code, re.MULTILINE)
-    assert wanted
-    assert capsys.readouterr().out.splitlines() == wanted
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))])
+def test_the_examples(page, request, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, block in BLOCK.findall(with_stand_ins(page, request.getfixturevalue)):
+        assert language in ("python", "sh", "text"), "no test would run this block"
+        if language == "python":
+            run_python(block, names)
+        for line in commands_of(block) if language == "sh" else ():
+            if any(re.search(pattern, line) for pattern in NOT_RUN):
+                check_without_running(line)
+            else:
+                run_command(line, capfd)
+
+
+def test_each_reason_not_to_run_is_still_needed():
+    blocks = [block for page in PAGES for _, block in BLOCK.findall(text_of(page))]
+    lines = "\n".join(line for block in blocks for line in commands_of(block))
+    assert [pattern for pattern in NOT_RUN if not re.search(pattern, lines, re.MULTILINE)] == []
+
+
+def test_the_make_commands_and_installs_within_sentences():
+    for page in PAGES:
+        for line in re.findall(r"`((?:make|pip install) [^`]+)`", prose_of(page)):
+            check_without_running(line)
+
+
+def anchors_of(path):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(path), re.MULTILINE)
+    return [re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_every_link_resolves():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page)):
+            name, _, anchor = link.partition("#")
+            path = (ROOT / page).parent / name if name else ROOT / page
+            if not path.exists() or (anchor and anchor not in anchors_of(path)):
+                broken.append(f"{page}: {link}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", text_of("README.md"), re.MULTILINE)
+    assert sorted(listed) == PAGES[1:]
+
+
+def test_the_picture_has_the_layers_that_the_linter_holds():
+    contract = tomllib.loads(text_of("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]
+    ((_, picture),) = BLOCK.findall(text_of("docs/architecture.md"))
+    drawn = re.findall(r"^  (\w+(?: \| \w+)*)", picture.partition("C++")[0], re.MULTILINE)
+    assert drawn == [re.sub(r"[()]", "", layer) for layer in contract["layers"]]
