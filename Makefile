@@ -3,6 +3,9 @@ BIN := .venv/bin
 CXX_FILES = $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cu')
 # Python compiles the modules that are used, which are few of those installed.
 PIP := $(BIN)/pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+# ninja would take these for its own.
+unexport MAKEFLAGS
 
 .PHONY: demo test pytest lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
 .PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean

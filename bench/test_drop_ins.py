@@ -1,4 +1,4 @@
-"""The look-alikes against their originals on real models: the same answers, and how much sooner."""
+"""The drop-in replacements against their originals: the same answers, and how much sooner."""
 
 import statistics
 import time

@@ -1,4 +1,4 @@
-"""The look-alike against CTranslate2."""
+"""The drop-in replacement against CTranslate2."""
 
 import functools
 import random
@@ -86,7 +86,7 @@ def random_options(chance, common):
 @pytest.mark.parametrize("name", NAMES)
 def test_random_options_give_the_same_tokens_and_scores(family, converted, name):
     original = theirs.Translator(converted(name), intra_threads=1)
-    look_alikes = ours.Translator(converted(name)), ours.Translator(family(name))
+    drop_ins = ours.Translator(converted(name)), ours.Translator(family(name))
     (sources, tags), chance = tokens(family, name), random.Random(name)
     plain = original.translate_batch(sources, tags, **SHORT)
     common = sorted({token for each in plain for token in each.hypotheses[0][1:]})
@@ -99,14 +99,14 @@ def test_random_options_give_the_same_tokens_and_scores(family, converted, name)
             original.translate_batch([s], [p], **options)[0]
             for s, p in zip(sources, prefixes, strict=True)
         ]
-        for translator in look_alikes:
+        for translator in drop_ins:
             assert_same(
                 translator.translate_batch(sources, prefixes, **options),
                 wanted,
                 str((options, prefixes)),
             )
     targets = [tag + chance.choices(common, k=size) for size, tag in enumerate(tags)]
-    for translator in look_alikes:
+    for translator in drop_ins:
         assert_same_scores(
             translator.score_batch(sources, targets), original.score_batch(sources, targets)
         )

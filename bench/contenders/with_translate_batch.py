@@ -1,4 +1,4 @@
-"""A program for CTranslate2, which imports either that or the look-alike."""
+"""A program for CTranslate2, which imports either that or the drop-in replacement."""
 
 import importlib
 import sys

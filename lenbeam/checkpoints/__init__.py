@@ -18,17 +18,18 @@ Importer = TypeVar("Importer")
 NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
 CHECKPOINTS = dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
 CHECKPOINTS[own.MODEL_TYPE] = own.load
-_FILES: dict[str, list[Path]] = {}  # That each name was last loaded from.
-_LOADED: WeakValueDictionary[tuple[str, str], Checkpoint] = WeakValueDictionary()
+_FILES: dict[object, list[Path]] = {}  # That each name was last loaded from.
+_LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
 
 
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     """While its files are unchanged and it is still in use, the same one is given again."""
     files = ModelFiles(model)
+    key = files.name, files.is_folder
     with suppress(KeyError, OSError):
-        return _LOADED[files.name, cache.stamp(_FILES[files.name])]
-    checkpoint, _FILES[files.name] = _load(files), files.found
-    _LOADED[files.name, cache.stamp(files.found)] = checkpoint
+        return _LOADED[key, cache.stamp(_FILES[key])]
+    checkpoint, _FILES[key] = _load(files), files.found
+    _LOADED[key, cache.stamp(files.found)] = checkpoint
     return checkpoint
 
 

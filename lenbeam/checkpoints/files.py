@@ -23,6 +23,7 @@ class ModelFiles:
         except OptionError as error:
             raise ModelError(str(error)) from None
         self._folder = folder if folder.is_dir() else None
+        self.is_folder = self._folder is not None
         self.found = [folder] if self._folder else []  # All that a change would show in.
         self._unreachable: str | None = None
         self._known = False  # Whether the hub's cache had this model before.
@@ -76,6 +77,7 @@ class ModelFiles:
         cached = Path(HF_HUB_CACHE, "--".join(["models", *self.name.split("/")]))
         with suppress(OSError):
             commit = (cached / "refs/main").read_text()
+            self.found.append(cached / "refs/main")
             if (cached / ".no_exist" / commit / filename).is_file():
                 return None
             if (path := cached / "snapshots" / commit / filename).is_file():
