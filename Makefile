@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # ninja would take these for its own.
 unexport MAKEFLAGS
 
-.PHONY: demo test pytest lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
+.PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
 .PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
@@ -17,6 +17,10 @@ test: lint pytest
 
 pytest: .venv/dev engine
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# The tests make these themselves. With -j, they are compiled while the packages are installed.
+drivers: engine
+	$(BIN)/python -m tests.native.drivers
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -100,7 +100,7 @@ def test_the_command_takes_several_models(lenbeam, mixed):
     ("options", "error", "message"),
     [
         ({"weights": [1]}, OptionError, "one weight for each model, so 2"),
-        ({"weights": [1, 0]}, OptionError, "numbers above 0"),
+        ({"weights": [1, 0]}, OptionError, "number above 0"),
         ({"ensemble": "mean"}, OptionError, "linear, log-linear"),
         ({"precision": "int8"}, OptionError, "on the torch back end"),
         ({"backend": "native"}, OptionError, "an ensemble runs on the torch"),

@@ -1,5 +1,6 @@
 """Each family's importer, tokenizer and language tags against transformers."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -245,12 +246,13 @@ def test_tokens_that_fine_tuning_added(family, tmp_path, name, tag):
         assert load_checkpoint(folder).task_for(None, "fy", None).prefix == f"{tag} "
 
 
-def test_a_model_in_the_hubs_cache_opens_with_no_network(family, tmp_path, lenbeam, monkeypatch):
+def test_a_model_in_the_hubs_cache_opens_with_no_network(family, tmp_path, lenbeam):
     repository = tmp_path / "models--an--nllb"
     shutil.copytree(family("nllb"), repository / "snapshots" / ("0" * 40))
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text("0" * 40)
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    done = lenbeam("translate", "--model", "an/nllb", "--from", "en", "--to", "de", stdin=b"house")
+    env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    done = lenbeam(
+        "translate", "--model", "an/nllb", "--from", "en", "--to", "de", stdin=b"house", env=env
+    )
     assert done.returncode == 0, done.stderr

@@ -3,10 +3,8 @@
 Each build of tests/native/driver.cpp is held against the PyTorch reference.
 """
 
-import os
 import platform
 import subprocess
-import sysconfig
 
 import pytest
 
@@ -14,14 +12,11 @@ from lenbeam import _native
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.length import NoPenalty
 from tests import models
-from tests.native import building, cases
-from tests.native.building import ROOT
+from tests.native import cases, drivers
 from tests.test_engine import assert_int8_scores_are_near, budget_requests, varied_requests
 from tests.test_fast import fast_requests
 from tests.test_sampling import sampling_requests
 
-DRIVER = ROOT / "tests/native/driver.cpp"
-ARM_COMPILER = "aarch64-linux-gnu-g++"
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
 
 
@@ -55,23 +50,6 @@ def problems():
     return list(zip(encoded, checks, strict=True))
 
 
-def build(name, compiler, flags, names):
-    """With those instruction sets. The rest is one unit, whose headers are compiled only once."""
-    sources = [
-        path for part in ("search", "cpu", "engine") for path in ROOT.glob(f"csrc/{part}/*.cpp")
-    ]
-    content = "".join(f'#include "{path}"\n' for path in [*sorted(sources), DRIVER])
-    wanted = {name.replace("-", "_") for name in names}
-    for path in sorted(ROOT.glob("csrc/cpu/isa/*.cpp")):
-        if path.stem not in wanted:
-            content += f"const lenbeam::Kernels lenbeam::{path.stem}::kKernels = {{}};\n"
-    (unit := ROOT / "build" / f"driver-{name}.cpp").parent.mkdir(exist_ok=True)
-    if not unit.exists() or unit.read_text() != content:
-        unit.write_text(content)
-    sets = [ROOT / f"csrc/cpu/isa/{name}.cpp" for name in wanted]
-    return building.build(f"{name}/driver", compiler, flags, [unit, *sets])
-
-
 def instruction_sets(command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()
 
@@ -88,23 +66,15 @@ def verify(command, names, problems):
 
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
 def test_under_a_sanitizer(problems, sanitizers):
-    flags = f"-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
-    names = [name for name, runs in _native.instruction_sets().items() if runs]
-    # Threads meet in the pool, which is the same for every instruction set and every model.
-    names, problems = (names[:1], problems[-4:]) if sanitizers == "thread" else (names, problems)
-    driver = build(sanitizers.replace(",", "-"), os.environ.get("CXX", "c++"), flags, names)
-    verify([driver], names, problems)
+    runnable = [name for name, runs in _native.instruction_sets().items() if runs]
+    driver, names = drivers.sanitized(sanitizers, runnable)
+    verify([driver], names, problems[-4:] if sanitizers == "thread" else problems)
 
 
 @only_x86
 def test_emulated_avx512(need, problems):
-    need("/usr/include/simde/x86/avx512.h")
-    driver = build(
-        "emulated-avx512",
-        "g++",
-        "-O1 -DLENBEAM_EMULATE_AVX512 -Wno-psabi",
-        ["avx512", "avx512-vnni"],
-    )
+    need(drivers.SIMDE)
+    driver = drivers.with_emulated_avx512()
     verify([driver], ["avx512-vnni"], problems)
     verify([driver], ["avx512"], problems[1::2])  # It differs only in int8.
 
@@ -116,10 +86,7 @@ def test_emulated_avx512(need, problems):
 def test_emulated_older_x86(need, problems, cpu, names):
     """An instruction that leaks out of its own set's file would stop the real build here."""
     need("qemu-x86_64")
-    objects = ROOT.glob(f"build/lenbeam._native.{sysconfig.get_config_var('SOABI')}/*.cpp.o")
-    shipped = [path for path in objects if path.name != "python.cpp.o"]
-    driver = building.build("x86-64/driver", "g++", "-O0", [DRIVER], shipped)
-    command = ["qemu-x86_64", "-cpu", cpu, driver]
+    command = ["qemu-x86_64", "-cpu", cpu, drivers.as_shipped()]
     assert instruction_sets(command) == names
     verify(command, names[:1], problems[-4:])  # The two models with heads, as qemu is slow.
 
@@ -134,9 +101,8 @@ def test_emulated_older_x86(need, problems, cpu, names):
 )
 def test_emulated_arm(need, problems, cpu, names):
     need("qemu-aarch64")
-    need(ARM_COMPILER)
-    driver = build("arm", ARM_COMPILER, "-O1 -static", ["neon-i8mm", "neon-dot", "neon"])
-    command = ["qemu-aarch64", "-cpu", cpu, driver]
+    need(drivers.ARM_COMPILER)
+    command = ["qemu-aarch64", "-cpu", cpu, drivers.for_arm()]
     assert instruction_sets(command) == names
     # They differ only in int8. Two models have between them every kernel of float32.
     verify(command, names[:1], problems[1::2] + problems[2::8] * (names[0] == "neon"))

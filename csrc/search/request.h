@@ -28,11 +28,11 @@ struct Prefix {
 
 struct Bans {
   std::vector<int> tokens;
-  std::vector<std::vector<int>> sequences;
   int no_repeat_ngram = 0;
+  std::vector<std::vector<int>> sequences;
   float repetition_penalty = 1;
   bool sees_start = true, on_logits = false, renormalize = false;
-  LENBEAM_FIELDS(tokens, sequences, no_repeat_ngram, repetition_penalty, sees_start, on_logits,
+  LENBEAM_FIELDS(tokens, no_repeat_ngram, sequences, repetition_penalty, sees_start, on_logits,
                  renormalize)
 };
 

@@ -123,10 +123,10 @@ def test_nan_fails_its_own_sentence_and_leaves_its_slot_usable(default, device):
     spec = replace(SPECS["conv"], tied_output=False)
     weights = random_weights(spec.weight_shapes())
     weights["embedding.weight"][[100, PAD]] = torch.nan  # Not even padding may reach a sentence.
-    spec = replace(spec, start=UNKNOWN)
     backends = open_both(default, device, spec, weights=weights)
     good, bad = (
-        replace(request(s), bans=Bans((PAD, 100))) for s in ([5, EOS], [5, 6, 7, 100, EOS])
+        replace(request(s), start=UNKNOWN, bans=Bans((PAD, 100)))
+        for s in ([5, EOS], [5, 6, 7, 100, EOS])
     )
     with pytest.raises(SentenceError, match="NaN") as caught:
         backends[0].submit([good, bad, good]).wait()
