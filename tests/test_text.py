@@ -1,9 +1,12 @@
 """Splitting and joining, protecting and restoring: with no model."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
@@ -36,8 +39,8 @@ mixed = st.lists(st.tuples(st.sampled_from(SPANS + 3 * WORDS), st.sampled_from(S
 )
 
 
-def split(text, longest=200):
-    return by_sentence(text, "en", READER, lambda segment: len(segment.text) / longest)
+def split(text, longest=200, language="en"):
+    return by_sentence(text, language, READER, lambda segment: len(segment.text) / longest)
 
 
 def protect(text, style="X"):
@@ -45,9 +48,9 @@ def protect(text, style="X"):
 
 
 @settings(max_examples=300)
-@given(mixed | st.text(), st.integers(5, 200))
-def test_joining_undoes_splitting_and_no_word_is_left_out(text, longest):
-    found = split(text, longest)
+@given(mixed | st.text(), st.integers(5, 200), st.sampled_from(["en", "en", "de", "ko", "he"]))
+def test_joining_undoes_splitting_and_no_word_is_left_out(text, longest, language):
+    found = split(text, longest, language)
     assert found.join(segment.text for segment in found.segments) == text
     for segment in found.segments:
         assert segment.text == segment.text.strip() == segment.text.splitlines()[0]
@@ -135,6 +138,19 @@ def test_restoring(text, written, wanted, sure):
 )
 def test_sentences(text, wanted):
     assert [segment.text for segment in split(text).segments] == wanted
+
+
+def test_sentences_in_other_languages():
+    table = Path(__file__).with_name("sentences.txt").read_text().splitlines()
+    cases = [line.split(" ", 1) for line in table if not line.startswith("#")]
+    reader, wrong = Reader(lambda _: True), []
+    for language, marked in cases:
+        text = marked.replace(" | ", " ").replace("|", "")
+        found = [each.text for each in by_sentence(text, language, reader, lambda _: 0).segments]
+        if found != [sentence.strip() for sentence in marked.split("|")]:
+            wrong.append((language, found))
+    assert wrong == []
+    assert {language for language, _ in cases} >= CONVENTIONS.keys()
 
 
 def test_an_overlong_sentence_is_cut_at_its_clauses():

@@ -2,15 +2,15 @@
 
 import bisect
 import itertools
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
-import sentencex
 
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
+from lenbeam.text.sentences import is_wide
+from lenbeam.text.sentences import sentence_ends as sentence_ends
 from lenbeam.text.spans import Kind, Span, find_spans
 
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
@@ -21,13 +21,6 @@ _BREAK = pattern(
     regex.IGNORECASE,
 )
 _BULLET = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
-_QUOTE_OR_BRACKET = pattern(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
-_CLOSING = pattern(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
-_INITIALS = pattern(
-    r"(?:\p{Lu}\.\p{Lu}|-\p{Lu}\p{Ll})\.$"
-)  # As in J.D. Smith and Missouri-St. Louis.
-_WITHIN_NAME = pattern(r"(?<=\p{Lu}\.)\p{Lu}{2}")  # As in ASP.NET.
-_NEXT_LETTER = pattern(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [
     pattern(each)
@@ -51,13 +44,9 @@ class Segmented:
         parts = [self.gaps[0]]
         for segment, text, gap in zip(self.segments, translations, self.gaps[1:], strict=True):
             # Chinese has no space after a sentence, and its English needs one.
-            lacks_space = not gap and _is_wide(segment.text[-1:]) and not _is_wide(text[-1:])
+            lacks_space = not gap and is_wide(segment.text[-1:]) and not is_wide(text[-1:])
             parts += [text, " " if lacks_space and segment is not self.segments[-1] else gap]
         return "".join(parts)
-
-
-def _is_wide(character: str) -> bool:
-    return bool(character) and unicodedata.east_asian_width(character) in "WF"
 
 
 def whole(text: str) -> Segmented:
@@ -82,24 +71,6 @@ def by_sentence(
                 segments.append(segment)
                 done = offset + start + len(segment.text)
     return Segmented(segments, [*gaps, text[done:]])
-
-
-def sentence_ends(line: str, language: str) -> list[int]:
-    """The place just after each sentence, in a line whose spans are masked."""
-    # The library keeps a quotation whole, and a model drops sentences from a long one.
-    bare = _QUOTE_OR_BRACKET.sub(" ", line)
-    ends, done = [], 0
-    for sentence in sentencex.segment(language, bare):
-        if (found := bare.find(sentence.strip(), done)) < 0 or not sentence.strip():
-            continue
-        done = found + len(sentence.strip())
-        closing, following = _CLOSING.match(line, done), _NEXT_LETTER.match(bare, done)
-        assert closing and following  # They match nothing, at the least.
-        inserted = (closing[0] or following[1]) and following[2].islower()  # "Why?" he asked.
-        runs_on = following[2] in tuple(",;:") or _INITIALS.search(bare, max(done - 9, 0), done)
-        if following[2] and not (inserted or runs_on or _WITHIN_NAME.match(line, done)):
-            ends.append(closing.end())
-    return [*ends, len(line)]
 
 
 def mask(line: str, spans: Sequence[Span]) -> str:
