@@ -1,6 +1,7 @@
 """`lenbeam evaluate` and its measures."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import sacrebleu
 from matplotlib.image import imread
 
 from lenbeam import Translator
+from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.compare import Output, character_error_rate, score_systems
 from lenbeam.evaluation.lengths import accuracy
+from lenbeam.text.parallel import read_parallel
 from tests import toy
 
 
@@ -47,6 +50,33 @@ def test_the_same_output_twice_is_no_significant_difference():
     output = Output(["one two red sun", "big old cat"], 1, 0)
     systems, _ = score_systems({"a": output, "b": output}, ["one two red sun", "far"])
     assert (systems[1].bleu.p_value, systems[1].chrf.p_value) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("reference", "output", "tokenizer"),
+    [
+        ("我们的火车七点半从Bern出发。", "我们的火车八点半从Bern出发。", "zh"),
+        ("私たちの列車は七時半に出発します。", "私たちの列車は八時半に出発します。", "char"),
+        ("우리 기차는 일곱 시 반에 출발합니다.", "우리 기차가 일곱 시 반에 출발합니다.", "char"),
+        ("รถไฟของเราออกตอนเจ็ดโมงครึ่ง", "รถไฟของเราออกตอนแปดโมงครึ่ง", "char"),
+        ("Our train to 東京 leaves at seven.", "Our train to 東京 leaves at eight.", "13a"),
+    ],
+)
+def test_bleu_has_a_tokenizer_for_the_script(reference, output, tokenizer):
+    (system,), signatures = score_systems({"a": Output([output], 1, 0)}, [reference])
+    assert f"tok:{tokenizer}|" in signatures["bleu"]
+    wanted = sacrebleu.corpus_bleu([output], [[reference]], tokenize=tokenizer)
+    assert 60 < system.bleu.score == wanted.score
+
+
+def test_alpha_is_tuned_on_chinese(tmp_path):
+    class Lengthening:
+        def translate(self, _, length, split):
+            return [SimpleNamespace(text="我们的火车七点半出发"[: int(length.alpha) + 3])]
+
+    (tmp_path / "dev").write_text("我们的火车七点半\n")
+    dev = read_parallel([tmp_path / "dev"], [tmp_path / "dev"])
+    assert tune_alpha(Lengthening(), dev) == 5
 
 
 def test_the_table(lenbeam, trained, files):

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from cer import calculate_cer
-from sacrebleu import BLEU, CHRF
+from sacrebleu import CHRF
 from sacrebleu.significance import PairedTest, Result
 
 from lenbeam.decoding.settings import Settings
 from lenbeam.errors import LenbeamError
+from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
 from lenbeam.results import Flag
 from lenbeam.text.parallel import ParallelText
@@ -80,7 +81,7 @@ def score_systems(
     outputs: Mapping[str, Output], references: list[str]
 ) -> tuple[list[System], dict[str, str]]:
     """Their scores, and sacrebleu's signature for each measure."""
-    bleu = BLEU(references=[references], force=True)
+    bleu = bleu_against(references)
     metrics = {"bleu": bleu, "chrf": CHRF(references=[references])}
     named: list[tuple[str, Sequence[str]]] = [
         (name, output.texts) for name, output in outputs.items()

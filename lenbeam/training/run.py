@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
-import sacrebleu
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
@@ -16,6 +15,7 @@ from lenbeam.checkpoints import load_checkpoint, own
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
+from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.evaluation.lengths import accuracy
 from lenbeam.files import write_file, writing
 from lenbeam.length.counts import LengthCounts
@@ -212,7 +212,7 @@ class Run:
         text, figures = self.validation.text, {}
         if self.spec.translates():
             found = translator.translate(text.sources, length="norm", split=False)
-            bleu = sacrebleu.corpus_bleu([each.text for each in found], [text.targets], force=True)
+            bleu = bleu_against(text.targets).corpus_score([each.text for each in found], None)
             figures["validation_bleu"] = bleu.score
         if self.spec.length_head:
             lengths = np.array(predict_lengths(settings_of(translator, split=False), text.sources))
