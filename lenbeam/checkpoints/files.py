@@ -4,8 +4,9 @@ import json
 import os
 import re
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -13,6 +14,15 @@ from lenbeam.checks import check_path
 from lenbeam.errors import ModelError, OptionError
 
 Content = TypeVar("Content")
+WEIGHTS = (".safetensors", ".bin")
+HUB_SECONDS = 3  # For the hub to show that it is there, if the model may be whole without it.
+
+
+class _Listing(msgspec.Struct):
+    """All the files of one commit, as `hf download` notes them in the hub's cache."""
+
+    format_version: Literal[1]
+    files: dict[str, msgspec.Raw]
 
 
 class ModelFiles:
@@ -26,7 +36,7 @@ class ModelFiles:
         self.is_folder = self._folder is not None
         self.found = [folder] if self._folder else []  # All that a change would show in.
         self._unreachable: str | None = None
-        self._known = False  # Whether the hub's cache had this model before.
+        self._known = False  # Whether the hub's cache had this model's weights before.
         if self._folder:
             return
         if folder.is_file():
@@ -75,15 +85,31 @@ class ModelFiles:
         from huggingface_hub.constants import HF_HUB_CACHE
 
         cached = Path(HF_HUB_CACHE, "--".join(["models", *self.name.split("/")]))
-        with suppress(OSError):
+        with suppress(OSError, msgspec.MsgspecError):
             commit = (cached / "refs/main").read_text()
             self.found.append(cached / "refs/main")
             if (cached / ".no_exist" / commit / filename).is_file():
                 return None
             if (path := cached / "snapshots" / commit / filename).is_file():
-                self._known |= filename == "config.json"
+                if filename == "config.json":
+                    self._known = any(each.suffix in WEIGHTS for each in path.parent.iterdir())
                 return path
-        return self._download(filename)
+            listing = (cached / "trees" / f"{commit}.json").read_bytes()
+            if filename not in msgspec.json.decode(listing, type=_Listing).files:
+                return None
+        # As in transformers, a model that was downloaded before has the files that it has.
+        return None if self._known and not self._hub_answers else self._download(filename)
+
+    @cached_property
+    def _hub_answers(self) -> bool:
+        """Asked once and briefly, because a download is retried for half a minute."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        try:
+            get_hf_file_metadata(hf_hub_url(self.name, "config.json"), timeout=HUB_SECONDS)
+        except Exception as error:  # The hub passes on whatever its HTTP library raises.
+            self._unreachable = _reason(error)
+        return self._unreachable is None
 
     def _download(self, filename: str) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
@@ -92,16 +118,15 @@ class ModelFiles:
             return Path(hf_hub_download(self.name, filename))
         except errors.RemoteEntryNotFoundError:
             return None
-        except Exception as error:  # The hub passes on whatever its HTTP library raises.
-            reason = next((line for line in str(error).splitlines() if line), type(error).__name__)
-            # As in transformers, a model that was downloaded before has the files that it has.
-            if self._known and isinstance(error, errors.LocalEntryNotFoundError):
-                self._unreachable = reason
-                return None
+        except Exception as error:
             raise ModelError(
                 f"the model {self.name} is no folder here, and its {filename} could not be "
-                f"downloaded from the hub: {reason}"
+                f"downloaded from the hub: {_reason(error)}"
             ) from None
+
+
+def _reason(error: Exception) -> str:
+    return next((line for line in str(error).splitlines() if line), type(error).__name__)
 
 
 def read_json(path: Path, kind: type[Content]) -> Content:
