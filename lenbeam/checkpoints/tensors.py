@@ -1,19 +1,16 @@
 """A checkpoint's weights by their stored names, read one at a time so as to take little memory."""
 
 import re
-import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache as once
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from lenbeam import cache
 from lenbeam.checkpoints.files import ModelFiles, read_json
 from lenbeam.checkpoints.spec import Architecture, Array
 from lenbeam.errors import ModelError
@@ -57,10 +54,11 @@ class Tensors(ABC):
                 f"{self.name}: {name} has the shape {values.shape}, "
                 f"where the model's config gives {shape}"
             )
-        return values
+        return np.require(values, np.float32, ["C", "W"])
 
     @abstractmethod
-    def _read(self, name: str) -> Array: ...
+    def _read(self, name: str) -> NDArray[Any]:
+        """A copy, or else read-only."""
 
 
 class SafeTensors(Tensors):
@@ -74,36 +72,45 @@ class SafeTensors(Tensors):
             self._files |= dict.fromkeys(file.keys(), (path, file))
         super().__init__(_name_of(paths), paths, {name: name for name in self._files})
 
-    def _read(self, name: str) -> Array:
+    def _read(self, name: str) -> NDArray[Any]:
         path, file = self._files[name]
         if (kind := file.get_slice(name).get_dtype()) not in ("F64", "F32", "F16", "BF16"):
             raise ModelError(f"{path}: {name} has the unsupported type {kind}")
         if kind == "BF16":
             bfloat16()
         try:
-            return np.require(file.get_tensor(name), np.float32, ["C", "W"])
+            return np.asarray(file.get_tensor(name))
         except (SafetensorError, OSError) as error:
             raise ModelError(f"{path} is truncated or damaged: {error}") from None
 
 
+class PickledTensors(Tensors):
+    def __init__(self, paths: Sequence[Path]) -> None:
+        from lenbeam.checkpoints.pickled import PickledFile
+
+        files = map(PickledFile, paths)
+        self._places = {name: (file, view) for file in files for name, view in file.views.items()}
+        super().__init__(_name_of(paths), paths, _originals(self._places))
+
+    def _read(self, name: str) -> NDArray[Any]:
+        file, view = self._places[name]
+        if "float" not in (kind := view.storage.kind):
+            raise ModelError(f"{file.path}: {name} has the unsupported type {kind}")
+        return file.values(view, bfloat16() if kind == "bfloat16" else kind)
+
+
 class TorchTensors(Tensors):
-    """A state dict. Its names are remembered, so a model whose packing is cached needs no torch."""
+    """The state dict of a model in memory."""
 
     def __init__(
         self, name: str, paths: Sequence[Path], load: Callable[[], Mapping[str, Any]]
     ) -> None:
-        self._load = once(load)
-        super().__init__(name, paths, cache.remember(paths, "names", dict[str, str], self._names))
+        self._tensors = load()
+        places = {key: (t.data_ptr(), t.shape, t.stride()) for key, t in self._tensors.items()}
+        super().__init__(name, paths, _originals(places))
 
-    def _names(self) -> dict[str, str]:
-        first: dict[object, str] = {}
-        return {
-            name: first.setdefault((tensor.data_ptr(), tensor.shape, tensor.stride()), name)
-            for name, tensor in self._load().items()
-        }
-
-    def _read(self, name: str) -> Array:
-        tensor = self._load()[name]
+    def _read(self, name: str) -> NDArray[Any]:
+        tensor = self._tensors[name]
         if not tensor.is_floating_point():
             raise ModelError(f"{self.name}: {name} has the unsupported type {tensor.dtype}")
         return np.array(tensor.detach().float().cpu().numpy(), order="C")
@@ -117,7 +124,7 @@ def open_tensors(files: ModelFiles) -> Tensors:
     if paths := _shards(files, "model.safetensors"):
         return SafeTensors(paths)
     if paths := _shards(files, "pytorch_model.bin"):
-        return TorchTensors(_name_of(paths), paths, lambda: _unpickle(paths))
+        return PickledTensors(paths)
     raise files.lacks("model.safetensors or pytorch_model.bin")
 
 
@@ -136,20 +143,6 @@ def _name_of(paths: Sequence[Path]) -> str:
     return str(paths[0] if len(paths) == 1 else paths[0].parent)
 
 
-def _unpickle(paths: Sequence[Path]) -> dict[str, Any]:
-    if find_spec("torch") is None:
-        raise ModelError(
-            f"{paths[0]} needs PyTorch the first time that it is read: "
-            "install lenbeam with its [torch] extra"
-        )
-    import torch
-
-    tensors: dict[str, Any] = {}
-    for path in paths:
-        try:
-            # With weights_only, nothing in the file is run. Only the newer format can be mapped.
-            found = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-            tensors |= {k: v for k, v in found.items() if isinstance(v, torch.Tensor)}
-        except Exception:  # Its message would advise switching that safeguard off.
-            raise ModelError(f"{path} is damaged, or holds something besides weights") from None
-    return tensors
+def _originals(places: Mapping[str, object]) -> dict[str, str]:
+    first: dict[object, str] = {}
+    return {name: first.setdefault(place, name) for name, place in places.items()}
