@@ -12,6 +12,7 @@ from pathlib import Path
 import sentencepiece
 import torch
 import transformers
+from safetensors.torch import save_file
 from tokenizers import ByteLevelBPETokenizer
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_100_CODES
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
@@ -30,6 +31,7 @@ LANGUAGES = {
     "mbart50": ("en_XX", "de_DE"),
 }
 NAMES = ["marian", "marian-separate", "bart", "flan", "mt5", *LANGUAGES]
+MADLAD_CODES = ["de", "en", "fr", "fr_CA", "zh", "zh_Hant", "CA", "Hant", "translate", ""]
 
 
 def sentences(count, seed=0):
@@ -154,6 +156,25 @@ def save(folder, name):
     if name == "bart":
         edit_config(folder, normalize_before=False)  # CTranslate2's converter needs it.
     return folder
+
+
+def save_madlad(folder):
+    """With random weights. Gives the model, because transformers 5 has misread such files."""
+    ids = {"unk_id": 0, "bos_id": 1, "eos_id": 2, "pad_id": -1}
+    tags = [f"<2{code}>" for code in MADLAD_CODES]
+    train_pieces(folder / "spiece.model", TEXT, 150, user_defined_symbols=tags, **ids)
+    write_json(folder / "tokenizer_config.json", {"extra_ids": 0, "pad_token": "<s>"})
+    sizes = {"vocab_size": 150, "d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 1}
+    tokens = {"decoder_start_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+    config = sizes | tokens | {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+    write_json(folder / "config.json", config | {"model_type": "t5"})
+    torch.manual_seed(0)
+    model = transformers.T5ForConditionalGeneration(transformers.T5Config(**config)).eval()
+    model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight))
+    weights = model.state_dict()
+    del weights["shared.weight"], weights["encoder.embed_tokens.weight"]
+    save_file(weights, folder / "model.safetensors")
+    return model
 
 
 def learn_to_copy(model, tokenizer, name):

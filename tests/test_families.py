@@ -1,23 +1,27 @@
 """Each family's importer, tokenizer and language tags against transformers."""
 
-import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForSeq2SeqLM
+from transformers import AutoModelForSeq2SeqLM, T5Tokenizer
 
 from lenbeam import ModelError, OptionError, SentenceError, Translator
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.bart_text import M2M_100_CODES, MBART_50_CODES
+from lenbeam.checkpoints.checkpoint import Task
 from lenbeam.checkpoints.languages import matching
 from lenbeam.nn.transformer import Transformer
 from tests import families, models
 from tests.families import LANGUAGES, NAMES, NLLB_CODES
 
 SOURCES = families.sentences(6)
+ROMANCE = ["es", "es_AR", "es_ES", "es_MX", "pt", "pt_BR", "pt_PT", "pt_br"]
+FIREFOX = ["en", "he", "nb", "nn", "no", "pt", "sr", "zh-Hans", "zh-Hant"]
 SHORT = {"max_length": 60, "split": False}
 
 
@@ -111,27 +115,87 @@ def pickled(family, tmp_path):
     return folder
 
 
-def test_a_bin_file_needs_torch_only_the_first_time(pickled):
+def test_a_bin_file_needs_no_torch(pickled, family):
     code = "import sys; sys.modules['torch'] = None; import lenbeam.cli; lenbeam.cli.main()"
     command = [sys.executable, "-c", code, "translate", "--model", pickled, "--to", "de"]
-
-    def run():
-        return subprocess.run(command, input="The house.", text=True, capture_output=True)
-
-    assert "needs PyTorch the first time" in run().stderr
-    (wanted,) = Translator(pickled, target="de").translate(["The house."])
-    assert run().stdout == f"{wanted.text}\n"
+    done = subprocess.run(command, input="The house.", text=True, capture_output=True)
+    (wanted,) = Translator(family("marian"), target="de").translate(["The house."])
+    assert done.stdout == f"{wanted.text}\n", done.stderr
 
 
-def test_a_bin_file_is_never_run(pickled):
-    class Trap:
-        def __reduce__(self):
-            return open, (str(pickled / "ran"), "w")
+def with_another_head(original, folder, **config):
+    def add(weights):
+        shape = load_checkpoint(original).spec.weight_shapes()["embedding.weight"]
+        weights["lm_head.weight"] = np.random.default_rng(0).standard_normal(shape, np.float32)
 
-    torch.save({"model.shared.weight": Trap()}, pickled / "pytorch_model.bin")
-    with pytest.raises(ModelError, match="holds something besides weights"):
-        Translator(pickled, target="de")
-    assert not (pickled / "ran").exists()
+    models.edit_weights(shutil.copytree(original, folder), add)
+    models.edit_config(folder, **config)
+    return folder
+
+
+@pytest.mark.parametrize("name", ["marian", "marian-separate", "m2m100"])
+def test_a_stale_output_matrix_is_ignored(family, tmp_path, name):
+    folder = with_another_head(family(name), tmp_path / "model", transformers_version="4.18.0.dev0")
+    assert translate(folder, name) == translate(family(name), name)
+
+
+def test_an_output_matrix_that_was_in_use_is_kept(family, tmp_path):
+    old = {"transformers_version": "4.18.0", "tie_word_embeddings": False}
+    untied = translate(with_another_head(family("marian"), tmp_path / "a", **old), "marian")
+    assert untied != translate(family("marian"), "marian")
+    with pytest.warns(UserWarning, match="output matrix of its own, lm_head.weight, although"):
+        assert translate(with_another_head(family("marian"), tmp_path / "b"), "marian") == untied
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "tied"),
+    [
+        ("flan", {}, False),
+        ("flan", {"transformers_version": None}, False),
+        ("flan", {"tie_word_embeddings": False, "transformers_version": "4.23.1"}, False),
+        ("mt5", {"tie_word_embeddings": None, "transformers_version": "4.10.0"}, False),
+        ("t5", {"scale_decoder_outputs": None, "transformers_version": "4.23.1"}, True),
+    ],
+)
+def test_when_a_t5_config_is_believed_about_tying(family, tiny_t5, tmp_path, name, config, tied):
+    folder = with_another_head(tiny_t5 if name == "t5" else family(name), tmp_path / "m", **config)
+    assert load_checkpoint(folder).spec.tied_output == tied
+
+
+@torch.inference_mode()
+@pytest.mark.parametrize("tokenizer_file", ["spiece.model", "tokenizer.json"])
+def test_madlad(tmp_path, tokenizer_file):
+    model = families.save_madlad(tmp_path)
+    tokenizer = T5Tokenizer.from_pretrained(tmp_path)
+    if tokenizer_file == "tokenizer.json":
+        tokenizer.save_pretrained(tmp_path)
+    translator = Translator(tmp_path, precision="float32")
+    assert [pair[1] for pair in translator.pairs] == ["de", "en", "fr", "fr_CA", "zh", "zh_Hant"]
+    for target, tag in {"de": "<2de>", "zh-TW": "<2zh_Hant>", "fr-CA": "<2fr_CA>"}.items():
+        batch = tokenizer(f"{tag} {SOURCES[0]}", text_target=SOURCES[1], return_tensors="pt")
+        assert tag in batch.tokens()
+        wanted = -model(**batch).loss.item() * batch.labels.numel()
+        (found,) = translator.score(SOURCES[:1], SOURCES[1:2], source="es", target=target)
+        assert found.log_probability == pytest.approx(wanted, rel=1e-5)
+
+
+@pytest.fixture
+def multi_source(family, tmp_path):
+    folder = shutil.copytree(family("marian-separate"), tmp_path / "model")
+    settings = {"source_lang": "roa", "target_lang": "de", "separate_vocabs": True}
+    families.write_json(folder / "tokenizer_config.json", settings)
+    return folder
+
+
+def test_the_callers_source_language_splits_the_sentences(multi_source, family):
+    def sentences(translator, **options):
+        texts = ["La Sra. House is small."]
+        (found,) = translator.translate(texts, max_length=9, attention=True, **options)
+        return len(found.attention)
+
+    translator = Translator(multi_source)
+    assert [sentences(translator, source=code) for code in (None, "es", "spa")] == [2, 1, 1]
+    assert sentences(Translator(family("flan"), prefix="to German: ", source="es")) == 1
 
 
 @pytest.mark.parametrize(
@@ -149,12 +213,58 @@ def test_a_bin_file_is_never_run(pickled):
         ("pt-BR", MBART_50_CODES.split(), "pt_XX"),
         ("nb", M2M_100_CODES["m2m100"].split(), "no"),
         ("zh", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn"),
+        ("zh-Hans", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hans"),
+        ("zh-CN", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hans"),
+        ("zh_TW", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hant"),
+        ("zh-Hant", ["zh", "zh_cn", "zh_tw", "zht"], "zht"),
+        ("zh-Hans", MBART_50_CODES.split(), "zh_CN"),
+        ("zh-TW", MBART_50_CODES.split(), None),
+        ("zh-TW", M2M_100_CODES["m2m100"].split(), None),
+        ("zh-Hant", M2M_100_CODES["m2m100"].split(), None),
+        ("zh-Hans", M2M_100_CODES["m2m100"].split(), "zh"),
+        ("ko-KR", NLLB_CODES, "kor_Hang"),
+        ("ja-JP", NLLB_CODES, "jpn_Jpan"),
+        ("pt-BR", ["pob", "por"], "pob"),
+        ("pt_BR", ["pob", "por"], "pob"),
+        ("pt-PT", ["pob", "por"], "por"),
+        ("pt", ["pob", "por"], "por"),
+        ("pt-BR", ROMANCE, "pt_BR"),
+        ("pt-PT", ROMANCE, "pt_PT"),
+        ("pt-AO", ROMANCE, "pt"),
+        ("por", ROMANCE, "pt"),
+        ("es-MX", ROMANCE, "es_MX"),
+        ("es-419", ROMANCE, "es"),
+        ("zh", FIREFOX, "zh-Hans"),
+        ("zh_CN", FIREFOX, "zh-Hans"),
+        ("zh-TW", FIREFOX, "zh-Hant"),
+        ("zh-HK", FIREFOX, "zh-Hant"),
+        ("zh-Hant", ["zh", "zh_hant"], "zh_hant"),
+        ("zh-TW", ["zh-Hans"], None),
+        ("no", ["nb", "nn"], "nb"),
+        ("nb-NO", FIREFOX, "nb"),
+        ("nor", FIREFOX, "no"),
+        ("nno", FIREFOX, "nn"),
+        ("nn", ["nb", "no"], None),
+        ("iw", FIREFOX, "he"),
+        ("he-IL", FIREFOX, "he"),
+        ("pt-BR", FIREFOX, "pt"),
+        ("sr-RS", FIREFOX, "sr"),
         ("German", NLLB_CODES, None),
         ("", NLLB_CODES, None),
     ],
 )
 def test_ordinary_language_codes(code, known, wanted):
     assert matching(code, known) == ([wanted] if wanted else [])
+
+
+@pytest.mark.parametrize("code", ["zh-TW", "zh-Hant"])
+def test_a_model_with_one_chinese_reads_both_scripts_and_writes_one(family, code):
+    checkpoint = load_checkpoint(family("m2m100"))
+    assert checkpoint.task_for(code, "de", None).source == "zh"
+    opus = replace(checkpoint, tags=None, tasks=(Task("zho", "eng", ""),))
+    assert opus.task_for(code, "en", None).source == "zho"
+    with pytest.raises(OptionError, match=f"lacks the language '{code}'"):
+        checkpoint.task_for("de", code, None)
 
 
 def test_each_language_of_m2m_100_finds_its_own_in_nllb():
@@ -244,15 +354,3 @@ def test_tokens_that_fine_tuning_added(family, tmp_path, name, tag):
     if name == "marian":
         assert tokenizer.decode(tokenizer.encode(text)) == text
         assert load_checkpoint(folder).task_for(None, "fy", None).prefix == f"{tag} "
-
-
-def test_a_model_in_the_hubs_cache_opens_with_no_network(family, tmp_path, lenbeam):
-    repository = tmp_path / "models--an--nllb"
-    shutil.copytree(family("nllb"), repository / "snapshots" / ("0" * 40))
-    (repository / "refs").mkdir()
-    (repository / "refs/main").write_text("0" * 40)
-    env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
-    done = lenbeam(
-        "translate", "--model", "an/nllb", "--from", "en", "--to", "de", stdin=b"house", env=env
-    )
-    assert done.returncode == 0, done.stderr

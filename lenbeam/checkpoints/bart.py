@@ -1,6 +1,7 @@
 """BART and the families that transformers builds like it: mBART, Marian, M2M-100 and NLLB."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from lenbeam.checkpoints import bart_text
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network
 from lenbeam.checkpoints.config import Config
-from lenbeam.checkpoints.embeddings import Embeddings
+from lenbeam.checkpoints.embeddings import HEAD, Embeddings, ran_as_stored
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import Array, ModelSpec
 from lenbeam.checkpoints.tensors import Tensors, open_tensors
@@ -75,7 +76,15 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
     kind = stored["model_type"]
     config = Config(model, stored, DEFAULTS | FAMILIES[kind].defaults)
     prefix = "" if tensors.find("encoder.layers.0.fc1.weight") else "model."
-    embeddings = Embeddings.find(tensors, prefix, config.values.get("tie_word_embeddings", True))
+    tied = config.values.get("tie_word_embeddings", True)
+    embeddings = Embeddings.find(tensors, prefix, tied, keep_head=ran_as_stored(config, tensors))
+    if tied and embeddings.output != embeddings.target:
+        warnings.warn(
+            f"{model} has an output matrix of its own, {HEAD}, although its config ties it. It is "
+            "used, as in transformers 5. If the translations are nonsense, that matrix is stale: "
+            "load the original model's files. If not, set tie_word_embeddings to false.",
+            stacklevel=2,
+        )
     spec = _spec(kind, config, embeddings, tensors)
     shapes = spec.weight_shapes()
     tensors.check_layers(spec)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from lenbeam.checkpoints.languages import listing, matching
+from lenbeam.checkpoints.languages import listing, matching, short_code
 from lenbeam.checkpoints.spec import Architecture, WeightReader
 from lenbeam.errors import OptionError, UndecidedError
 from lenbeam.length.counts import LengthCounts
@@ -42,6 +42,11 @@ class Task:
         if self.target is None:
             return f"the prefix {self.prefix!r}"
         return f"{self.source} to {self.target}" if self.source else f"to {self.target}"
+
+    def serves(self, other: "Task") -> bool:
+        """Whether what was fitted for this task suits the other. An unnamed language suits any."""
+        sides = (self.source, other.source), (self.target, other.target)
+        return self.prefix == other.prefix and all(a == b or None in (a, b) for a, b in sides)
 
 
 @dataclass(frozen=True)
@@ -93,12 +98,17 @@ class Checkpoint(Network):
         return Codec(self.tokenizer, self.spec.eos, task.prefix, frame)
 
     def task_for(self, source: str | None, target: str | None, prefix: str | None) -> Task:
+        """Where the model names no source, the task has the caller's, for splitting sentences."""
         if self.tags:
             return self._tagged(self.tags, source, target, prefix or "")
+        task = self._declared(source, target, prefix)
+        return replace(task, source=short_code(source)) if source and not task.source else task
+
+    def _declared(self, source: str | None, target: str | None, prefix: str | None) -> Task:
         if prefix is not None:
             declared = (task for task in self.tasks if task.prefix == prefix)
             task = next(declared, Task(None, None, prefix))
-            if source not in (None, task.source) or target not in (None, task.target):
+            if not _narrow([task], "source", source) or target not in (None, task.target):
                 raise OptionError(
                     f"the prefix {prefix!r} is not the one that {self.name} has for those "
                     "languages: give either a prefix or languages"
@@ -129,8 +139,8 @@ class Checkpoint(Network):
         )
 
     def _tagged(self, tags: Tags, source: str | None, target: str | None, prefix: str) -> Task:
-        def own_code(code: str) -> str:
-            match matching(code, tags.tokens):
+        def own_code(code: str, reading: bool = False) -> str:
+            match matching(code, tags.tokens, reading=reading):
                 case [found]:
                     return found
                 case []:
@@ -139,7 +149,8 @@ class Checkpoint(Network):
                     cause = f"has {listing(several)} for {code!r}: choose one"
             raise OptionError(f"{self.name} {cause}")
 
-        read = own_code(source or tags.source) if source or target or tags.target else None
+        asked = source or target or tags.target
+        read = own_code(source or tags.source, reading=True) if asked else None
         if (target := target or tags.target) is None:
             raise UndecidedError(
                 f"{self.name} needs a target language: it has {listing(tags.tokens)}"
@@ -155,5 +166,6 @@ def _narrow(tasks: list[Task], side: str, code: str | None) -> list[Task]:
     """A task that does not name its language on that side takes any."""
     if code is None:
         return tasks
-    codes = matching(code, {getattr(task, side) for task in tasks} - {None})
+    known = {getattr(task, side) for task in tasks} - {None}
+    codes = matching(code, known, reading=side == "source") if known else []
     return [task for task in tasks if getattr(task, side) in (None, *codes)]

@@ -1,24 +1,49 @@
 """Ordinary language codes against a model's own, such as de for deu_Latn or de_DE."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 MOST_LISTED = 12
 # Where a model names one member of a macrolanguage, or has a code of its own making.
 SAME = {"no": "nb", "ns": "nso", "azj": "az", "fuv": "ff", "kmr": "ku", "pbt": "ps", "quy": "qu"}
+# From OpenSubtitles, by way of OPUS-MT.
+UNOFFICIAL = {"pob": "pt-BR", "zhs": "zh-Hans", "zht": "zh-Hant"}
 
 
-def matching(code: str, known: Collection[str]) -> list[str]:
-    """Those of `known` that suit `code` best: by its language, and then its script and region."""
+class _Parts(NamedTuple):
+    language: str  # The same for a macrolanguage and its main member.
+    member: str
+    script: str | None
+    region: str | None
+    likely_script: str | None  # The one that it names, if it names one.
+    likely_region: str | None
+
+
+def matching(code: str, known: Collection[str], *, reading: bool = False) -> list[str]:
+    """Those of `known` that suit `code` best: by its language, and then its script and region.
+
+    Another region will do, but not another script than `code` names or its region implies. Only
+    for `reading` does a known code that names no script stand for all of its language's scripts.
+    """
     if code in known:
         return [code]
     if (wanted := _parts(code)) is None:
         return []
-    script_given = any(len(part) == 4 for part in code.replace("_", "-").split("-")[1:])
+    script = wanted.likely_script if wanted.script or wanted.region else None
     fits = {
-        each: (parts[1] == wanted[1], parts[2] == wanted[2], -len(each))
+        each: (
+            parts.likely_script == wanted.likely_script,
+            parts.region == wanted.region,
+            parts.region is None,
+            parts.likely_region == wanted.likely_region,
+            parts.script == script,
+            parts.member == wanted.member,
+            each.replace("_", "-") == code.replace("_", "-"),  # A model may have pt_BR and pt_br.
+            -len(each),
+        )
         for each in known
-        if (parts := _parts(each)) and parts[0] == wanted[0]
-        if parts[1] == wanted[1] or not script_given
+        if (parts := _parts(each)) and parts.language == wanted.language
+        if script in (None, parts.likely_script) or (reading and parts.script is None)
     }
     return [each for each, fit in fits.items() if fit == max(fits.values())]
 
@@ -30,7 +55,7 @@ def is_one_language(code: object) -> bool:
 
 def short_code(code: str) -> str:
     """The language alone, such as de for deu_Latn."""
-    return code if len(code) == 2 or (parts := _parts(code)) is None else parts[0]
+    return code if len(code) == 2 or (parts := _parts(code)) is None else parts.language
 
 
 def listing(names: Iterable[object]) -> str:
@@ -39,16 +64,17 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(texts[:MOST_LISTED]) + more
 
 
-def _parts(code: str) -> tuple[str, str | None, str | None] | None:
-    """The language, the script and the region, with the likeliest for those left out."""
+def _parts(code: str) -> _Parts | None:
     import langcodes
 
     try:
-        given = langcodes.Language.get(code).prefer_macrolanguage()
+        given = langcodes.Language.get(UNOFFICIAL.get(code, code))
     except (ValueError, AttributeError, TypeError):
         return None
-    if not given.language:
+    if not (given.language and (name := given.prefer_macrolanguage().language)):
         return None
-    name = SAME.get(given.language, given.language)
-    full = langcodes.Language.make(name, script=given.script, territory=given.territory).maximize()
-    return name, full.script, full.territory
+    name = SAME.get(name, name)
+    script = "Kore" if given.script == "Hang" else given.script  # Korean's is Hangul with Han.
+    region = None if given.territory == "XX" else given.territory  # As in mBART's pt_XX.
+    full = langcodes.Language.make(name, script=script, territory=region).maximize()
+    return _Parts(name, given.language, script, region, full.script, full.territory)

@@ -95,7 +95,7 @@ def load_predictor(path: Path, network: Network, task: Task | None) -> Predictor
             f"{path} was fitted to the model {facts.model}, and {network.name} has other "
             "weights; fit a predictor to it with `lenbeam fit-length`"
         )
-    if task and facts.task != task:
+    if task and not facts.task.serves(task):
         raise ModelError(f"{path} was fitted for {facts.task}, not for {task}")
     shapes = {name: array.shape for name, array in predictor.weights.items()}
     if shapes != facts.head.weight_shapes(network.spec.width):

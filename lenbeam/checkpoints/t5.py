@@ -1,4 +1,4 @@
-"""T5, Flan-T5 and mT5, as transformers saves them."""
+"""T5, Flan-T5, mT5 and MADLAD-400, as transformers saves them."""
 
 import math
 import re
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network, Task
 from lenbeam.checkpoints.config import ACTIVATIONS, Config, read_search_defaults
-from lenbeam.checkpoints.embeddings import Embeddings
+from lenbeam.checkpoints.embeddings import Embeddings, ran_as_stored
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import Activation, Array, ModelSpec
 from lenbeam.checkpoints.tensors import Tensors, open_tensors
-from lenbeam.text.tokenizer import JsonTokenizer, SentencePieceTokenizer
+from lenbeam.text.tokenizer import JsonTokenizer, SentencePieceTokenizer, Tokenizer
 
 # T5 has no position table to set a limit.
 MAX_SOURCE = 4096
@@ -68,10 +68,19 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
         spec,
         found.read,
         tokenizer,
-        tuple(tasks),
+        tuple(tasks or _tagged_tasks(tokenizer)),
         search_defaults=own,
         paths=found.paths,
     )
+
+
+def _tagged_tasks(tokenizer: Tokenizer) -> list[Task]:
+    """MADLAD-400 is told its target by a token such as <2de>. It has <2Latn> and others too."""
+    if tokenizer.decode(tokenizer.encode("<2en>")[-1:]).strip() != "<2en>":
+        return []  # Listing a vocabulary would slow every other model's start.
+    tag = re.compile(r"<2([a-z]{2,3}(?:_[A-Z][a-z]{3})?(?:_[A-Z]{2})?)>")
+    found = filter(None, map(tag.fullmatch, tokenizer.vocabularies()[0]))
+    return [Task(None, code, f"<2{code}> ") for code in sorted(each[1] for each in found)]
 
 
 def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
@@ -81,7 +90,8 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
     config.values.setdefault("decoder_start_token_id", config.values["pad_token_id"])
     # Older configs say "unscaled" by saying "untied". Newer ones say "tied" whatever they store.
     tied = config.values.get("tie_word_embeddings", True)
-    embeddings = Embeddings.find(tensors, "", tied)
+    keep_head = is_mt5 or "scale_decoder_outputs" in config.values or ran_as_stored(config, tensors)
+    embeddings = Embeddings.find(tensors, "", tied, keep_head=keep_head)
     spec = _spec(
         config, embeddings, not is_mt5 and config.values.get("scale_decoder_outputs", tied)
     )
