@@ -22,6 +22,7 @@ CAP = tl.constexpr(WORD_OF["cap"])
 LENGTH = tl.constexpr(WORD_OF["length"])
 LIVE = tl.constexpr(WORD_OF["live"])
 FINISHED_COUNT = tl.constexpr(WORD_OF["finished_count"])
+NARROWS = tl.constexpr(WORD_OF["narrows"])
 FAILED = tl.constexpr(WORD_OF["failed"])
 SUMS = tl.constexpr(WORD_OF["sums"])
 FINISHED = tl.constexpr(WORD_OF["finished"])
@@ -129,6 +130,7 @@ def advance_beams(
     rows = tl.load(state + LIVE)
     length = tl.load(state + LENGTH)
     finished = tl.load(state + FINISHED_COUNT)
+    taken = tl.where(tl.load(state + NARROWS) > 0, beam - finished, 2 * beam)
     tl.debug_barrier()  # No thread may write the state before all have read it.
     if rows > 0:
         scale = tl.load(tables + (slot * 3 + 1) * capacity + length)
@@ -147,7 +149,7 @@ def advance_beams(
         survivors = tl.zeros([padded_beam], tl.int32)
         live = tl.zeros([], tl.int32)
         for rank in range(2 * beam):
-            top = tl.max(x, 0)
+            top = tl.where(rank < taken, tl.max(x, 0), -INFINITY)
             key = tl.min(tl.where(x == top, keys, NO_TOKEN), 0)
             x = tl.where(keys == key, -INFINITY, x)
             ends = (top > -INFINITY) & (key % vocabulary == eos) & (rank < beam)

@@ -144,6 +144,7 @@ class OpenModel:
             alpha=statistics.fmean(alphas) if alphas else None,
             counts=(predictor and predictor.facts.counts) or checkpoint.counts,
             sketched=len(fitted) == 1 and bool(predictor and predictor.sketch),
+            listed=len(fitted) == 1 and bool(getattr(checkpoint, "shortlist", None)),
             paths=(*paths, *self._predictor_paths),
             identity=cache.stamp([], model, tasks, alphas, machine.instruction_set()),
         )

@@ -14,6 +14,7 @@ from lenbeam.backends.requests import Bans, SearchRequest
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.checkpoints.checkpoint import Network, Task
 from lenbeam.checkpoints.predictor import Facts, Predictor, Sketch
+from lenbeam.checkpoints.shortlist import Shortlist
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length import Norm
 from lenbeam.length.spec import HeadSpec
@@ -75,6 +76,8 @@ SPECS = {
     ),
     "post-norm": replace(POST_NORM, source_vocabulary=211, unplaced_pad=True),
     "embedding-norm": replace(POST_NORM, width=64, activation="gelu", embedding_norm=True),
+    "ssru": replace(POST_NORM, ssru=True, zero_start=True, activation="relu", attention_layer=0),
+    "shaw": replace(T5_LIKE, positions="shaw", attention_scale=0.3, attention_heads=2),
     "additive": replace(T5_LIKE, length_head=HeadSpec("additive", 1.1), cross_concat=True),
     "conv": replace(POST_NORM, length_head=HeadSpec("conv", 1.1), cross_concat=True),
 }
@@ -105,13 +108,20 @@ def with_sketch(spec, rank=24):
     return Predictor(facts, random_weights(head.weight_shapes(spec.width)), sketch)
 
 
+def random_shortlist(spec):
+    random, copies = np.random.default_rng(2), not spec.source_vocabulary
+    starts = np.cumsum([0, *random.integers(4, size=spec.source_tokens())], dtype=np.uint64)
+    tokens = random.integers(spec.vocabulary, size=starts[-1], dtype=np.uint32)
+    return Shortlist(10, starts, tokens, copies)
+
+
 def open_backend(name, spec, weights, predictor=None, threads=2):
     """`name` is "reference", "torch", or a precision of the native back end."""
 
     def read(weight):
         return weights[weight].copy()
 
-    network = Network("", spec, read)
+    network = Network("", spec, read, shortlist=lambda: random_shortlist(spec))
     if name == "reference":
         return ReferenceBackend(load_model(network, predictor), spec.eos)
     if name == "torch":

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lenbeam import SentenceError
-from lenbeam.backends.requests import Bans, Budget, Prefix
+from lenbeam.backends.requests import Bans, Budget, Prefix, Stopping
 from lenbeam.length import GNMT, NoPenalty, Predicted
 from tests import models
 from tests.models import EOS, SPECS, open_backend, random_sources, random_weights, request
@@ -21,6 +21,10 @@ def varied_requests(spec):
         request(medium, beam=5, n_best=2, min_length=6, policy=GNMT()),
         request(long, beam=12, n_best=3, policy=Predicted(5), length=4),
         request(longer, beam=64, cap=4, policy=NoPenalty()),
+        replace(
+            request(short, n_best=4, cap=20, policy=Predicted(4), length=3),
+            stopping=Stopping(narrows=True),
+        ),
         request(short, cap=30, policy=Predicted(3) if spec.length_head else None),
         replace(
             request(short, n_best=4, cap=20),

@@ -17,6 +17,7 @@ SHORTCUTS = [
     Shortcuts(margin=0.7),
     Shortcuts(merge=1, margin=50),
     Shortcuts(rescored=8),
+    Shortcuts(listed=True),
     Shortcuts(margin=1.5, merge=2, rescored=20),
 ]
 

@@ -33,6 +33,7 @@ def problems():
         exact += (
             budget_requests(spec)[1:2] + sampling_requests(spec)[2:5] + fast_requests(spec)[-2:]
         )
+        exact += [each for each in fast_requests(spec) if each.shortcuts.listed][1:2]
         if spec.length_head:
             sources = models.random_sources(spec, [1, 200, 203])
             exact += map(LengthRequest, sources)
@@ -104,5 +105,6 @@ def test_emulated_arm(need, problems, cpu, names):
     need(drivers.ARM_COMPILER)
     command = ["qemu-aarch64", "-cpu", cpu, drivers.for_arm()]
     assert instruction_sets(command) == names
-    # They differ only in int8. Two models have between them every kernel of float32.
-    verify(command, names[:1], problems[1::2] + problems[2::8] * (names[0] == "neon"))
+    # They differ only in int8. These models have between them every kernel of float32.
+    exact = [2 * list(models.SPECS).index(name) for name in ("gated", "conv")]
+    verify(command, names[:1], problems[1::2] + [problems[i] for i in exact] * (names[0] == "neon"))

@@ -31,6 +31,8 @@ def random_request(chance, spec, common):
     if stop is not Stop.own:
         stopping |= some(finishers=chance.randint(1, 7), bound_scale=0.1)
         prefix |= some(demotes_eos=True)
+    else:
+        stopping |= some(narrows=True)
     policy = chance.choice([Norm(), Predicted(4), Predicted(9)])
     source = chance.choices(range(spec.vocabulary), k=5)
     request = models.request(

@@ -63,6 +63,16 @@ struct Heads {
 struct PositionBias {
   const float* centre = nullptr;  // Null if there is none.
   size_t stride = 0;
+  // Or Shaw's positions: each has a row of a head's width for each distance up to `reach` either
+  // way, and points at that of 0.
+  const float *keys = nullptr, *values = nullptr;
+  int reach = 0;
+};
+
+// Unless `sums` is null, the mean of the first `heads` heads' weights is added to it.
+struct MeanOfHeads {
+  float* sums = nullptr;  // [query][position]
+  int heads = 0;
 };
 
 struct Nodes {
@@ -79,10 +89,9 @@ struct AttentionKernels {
     return size_t(round_up(length, kMaxLanes) + length) * heads.total() * value_bytes;
   }
   void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
-  // With a bias, query i is at position i. Unless it is null, the mean of the heads' weights is
-  // added to `mean`, which is [query][position].
+  // With a bias, query i is at position i.
   void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
-                        PositionBias bias, Rows out, float* mean, Scratch& scratch);
+                        PositionBias bias, Rows out, MeanOfHeads mean, Scratch& scratch);
 
   // A "node" holds one position's key and then its value, `offset` bytes in for a given layer.
   size_t node_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }
@@ -117,6 +126,9 @@ struct Kernels {
                   float* results, Scratch& scratch);
   // `out` may be `in`.
   void (*normalize)(const Norm& norm, Rows in, Rows out);
+  // A step of an SSRU. `gates` has `width` candidates and then as many gates, and `width` is a
+  // multiple of kMaxLanes. `before` may be null. The unit's output is added to `out`.
+  void (*recur)(const float* gates, int width, const float* before, float* cells, float* out);
   AttentionKernels float32_attention, float16_attention;
   // One sentence, clipped or zero-padded to `window` positions for each row of `out`. `filters` is
   // float32, and [channel][tap][input].

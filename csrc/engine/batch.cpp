@@ -18,11 +18,11 @@ void Load::add(const JobItem& item) {
   // A score's rows come all at once and only once, so a step can take more of them.
   rows += score ? ceil_div<size_t>(std::min(score->target.size(), kSpanRows), 3) : live;
   // The source, a target as long, and half of that for each hypothesis's own branch.
-  positions += item.source().size() * (4 + live) / 2;
+  positions += item.source().size() * (model.spec.ssru ? 2 : 4 + live) / 2;
 }
 
 Batch::Batch(const Model& model, Worker& worker)
-    : model_(model), transformer_(model, worker), cache_(model.position_bytes()) {}
+    : model_(model), transformer_(model, worker), cache_(model.node_bytes()) {}
 
 void Batch::admit(const std::vector<JobItem>& items) {
   for (auto first = items.begin(), end = first; first != items.end(); first = end) {
@@ -46,8 +46,8 @@ void Batch::start(const JobItem& item, Encoded source) {
   if (std::isnan(length)) return item.finish({Failure::kNotANumber});
   if (item.as<LengthRequest>()) return item.finish({Failure::kNone, int(length)});
   const auto* search = item.as<SearchRequest>();
-  const bool is_sketched = search && search->shortcuts.rescored;
-  Sentence& sentence = *sentences_.insert(is_sketched ? sentences_.begin() : sentences_.end(),
+  const bool is_short = search && (search->shortcuts.rescored || search->shortcuts.listed);
+  Sentence& sentence = *sentences_.insert(is_short ? sentences_.begin() : sentences_.end(),
                                           {item, std::move(source)});
   std::vector<int>& given = sentence.given;
   if (search) {
@@ -56,9 +56,10 @@ void Batch::start(const JobItem& item, Encoded source) {
     given.assign(search->prefix.tokens.begin(), search->prefix.tokens.begin() + forced);
     given.insert(given.begin(), search->start);
     if (search->prefix.scored) sentence.banned = &search->bans.tokens;
-    if (is_sketched)
-      sentence.source.shortlist = {&*item.predictor()->sketch, search->shortcuts.rescored,
-                                   &search->source};
+    if (const int rescored = search->shortcuts.rescored)
+      sentence.source.shortlist = {&*item.predictor()->sketch, rescored, &search->source};
+    else if (search->shortcuts.listed)
+      sentence.source.shortlist.tokens = model_.lexicon->candidates(*search, model_.spec.eos);
   } else {
     const ScoreRequest& score = *item.as<ScoreRequest>();
     given = score.target;
@@ -74,6 +75,8 @@ void Batch::step() {
   summaries_used_ = 0;
   for (Sentence& sentence : sentences_) add_rows(sentence);
   transformer_.step(rows_, summaries_.data());
+  if (model_.spec.ssru)
+    for (const DecoderRow& row : rows_) cache_.release(std::exchange(row.node->parent, nullptr));
 
   RowSummary* summaries = summaries_.data();
   for (auto sentence = sentences_.begin(); sentence != sentences_.end();) {
@@ -93,7 +96,7 @@ void Batch::fail(Failure failure) {
 }
 
 Load Batch::load() const {
-  Load load;
+  Load load{model_};
   for (const Sentence& sentence : sentences_) load.add(sentence.item);
   return load;
 }

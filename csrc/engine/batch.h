@@ -11,6 +11,7 @@ namespace lenbeam {
 
 // How much work a batch holds.
 struct Load {
+  const Model& model;
   int sentences = 0, rows = 0;
   size_t positions = 0;  // An estimate of those whose keys and values it will come to keep.
 
@@ -52,7 +53,7 @@ class Batch {
   const Model& model_;
   Transformer transformer_;
   Cache cache_;
-  std::list<Sentence> sentences_;  // Those that use a sketch are in front.
+  std::list<Sentence> sentences_;  // Those that have a shortlist are in front.
   std::vector<DecoderRow> rows_;
   std::vector<RowSummary> summaries_;
   size_t summaries_used_ = 0;

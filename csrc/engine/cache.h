@@ -1,6 +1,7 @@
 // The decoder's cache of keys and values: a tree of nodes, one for each position of each
 // hypothesis. Hypotheses share their common ancestors, so reordering a beam moves pointers and
-// never a value.
+// never a value. With an SSRU, a node holds its cells, and is parted from its ancestors once
+// filled.
 #pragma once
 
 #include <deque>
@@ -11,7 +12,7 @@
 namespace lenbeam {
 
 struct Node {
-  uint8_t* data;  // [layer][key, value][head][width]
+  uint8_t* data;  // [layer][key, value][head][width], or [layer][cell]
   Node* parent;
   int references;  // Children, and hypotheses that end here.
 };

@@ -32,9 +32,10 @@ void check_search(const SearchRequest& request, const Model& model, const Predic
   }
   in_range(request.bans.no_repeat_ngram >= 0, "a ban");
   in_range(request.stopping.finishers >= 0 && request.stopping.finishers <= kMaxBeam, "stopping");
-  const auto& [margin, merge, rescored] = request.shortcuts;
+  const auto& [margin, merge, rescored, listed] = request.shortcuts;
   const int most_rescored = predictor && predictor->sketch ? RowSummary::kMostKept : 0;
   in_range(margin >= 0 && merge >= 0 && rescored >= 0 && rescored <= most_rescored, "a shortcut");
+  in_range(!listed || model.lexicon, "the use of a shortlist");
   in_range(!widths || widths == size_t(model.vocabulary->outputs), "the number of widths");
   const auto& [temperature, top_k, top_p, uniforms] = request.draws;
   in_range(uniforms.empty() || (request.beam == 1 && uniforms.size() == cap && temperature > 0 &&

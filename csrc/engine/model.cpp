@@ -63,6 +63,30 @@ void Embedding::copy(int token, int width, float* to) const {
   }
 }
 
+std::vector<int> Lexicon::candidates(const SearchRequest& request, int eos) const {
+  constexpr int kMultiple = 8;
+  std::vector<uint64_t> chosen(ceil_div(rows->outputs, 64));
+  int count = 0;
+  const auto add = [&](int token) {
+    count += !(chosen[token / 64] >> token % 64 & 1);
+    chosen[token / 64] |= uint64_t(1) << token % 64;
+  };
+  for (int token : request.source) {
+    std::for_each(tokens + starts[token], tokens + starts[token + 1], add);
+    if (copies) add(token);
+  }
+  std::for_each(request.prefix.tokens.begin(), request.prefix.tokens.end(), add);
+  add(eos);
+  for (int token = 0; token < rows->outputs && (token < first || count % kMultiple); ++token)
+    add(token);
+  std::vector<int> found;
+  found.reserve(count);
+  for (size_t word = 0; word < chosen.size(); ++word)
+    for (uint64_t bits = chosen[word]; bits; bits &= bits - 1)
+      found.push_back(64 * word + __builtin_ctzll(bits));
+  return found;
+}
+
 Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weights weights)
     : kernels(kernels),
       attention(precision == Precision::kInt8 ? kernels.float16_attention
@@ -77,6 +101,11 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
   vocabulary = weights_.matrix("output", decoder.embedding.table->count, spec.width);
   vocabulary_mean = weights_.table("output_mean", 1, spec.width);
   require(vocabulary_mean, "output_mean");
+  if (const auto list = weights_.tables.find("shortlist"); list != weights_.tables.end()) {
+    const auto* numbers = reinterpret_cast<const int32_t*>(list->second.values);
+    lexicon = {weights_.matrix("shortlist.rows", vocabulary->outputs, spec.width), numbers[0],
+               bool(numbers[1]), numbers + 2, numbers + 3 + encoder.embedding.table->count};
+  }
   for (const auto& [name, matrix] : weights_.matrices) bytes += matrix.bytes;
   if (spec.eos < 0 || spec.eos >= vocabulary->outputs)
     throw std::invalid_argument("EOS lies outside the vocabulary");
@@ -114,9 +143,7 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
   stack.positions = weights_.table(name + ".positions", max_length, width);
   stack.embedding_norm = norm(name + ".embedding_norm");
   stack.final_norm = norm(name + ".final_norm");
-  if (const Table* bias =
-          weights_.table(name + ".position_bias", spec.heads().count, 2 * max_length - 1))
-    stack.bias = {(*bias)[0] + max_length - 1, bias->stride};
+  const Table* bias = weights_.table(name + ".position_bias", spec.head_count, 2 * max_length - 1);
 
   for (int index = 0; index < layers; ++index) {
     const std::string prefix = name + ".layers." + std::to_string(index) + ".";
@@ -126,10 +153,24 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
       return found;
     };
     Layer layer = {};
-    layer.self_attention = {
-        block_norm("self_attention"),
-        weights_.matrix(prefix + "self_attention.query_key_value", 3 * inner, width), nullptr,
-        weights_.matrix(prefix + "self_attention.out", width, inner)};
+    Attention& own = layer.self_attention;
+    if (attends_source && spec.ssru) {
+      own.norm = block_norm("recurrence");
+      own.in =
+          weights_.matrix(prefix + "recurrence.candidate_forget", 2 * spec.cell_width(), width);
+    } else {
+      own = {block_norm("self_attention"),
+             weights_.matrix(prefix + "self_attention.query_key_value", 3 * inner, width), nullptr,
+             weights_.matrix(prefix + "self_attention.out", width, inner)};
+    }
+    if (bias) own.bias = {(*bias)[0] + max_length - 1, bias->stride};
+    const std::string relative = prefix + "self_attention.relative_";
+    if (const Table* keys = weights_.table(relative + "keys", kAnySize, spec.head_width)) {
+      const Table* values = weights_.table(relative + "values", keys->count, spec.head_width);
+      require(values && keys->count % 2, relative + "values");
+      const int reach = keys->count / 2;
+      own.bias = {nullptr, keys->stride, (*keys)[reach], (*values)[reach], reach};
+    }
     if (attends_source)
       layer.cross_attention = {
           block_norm("cross_attention"),

@@ -24,10 +24,14 @@ struct Spec {
   Epilogue activation;
   int eos;
   int unplaced;  // The token that gets no position, or -1.
+  bool zero_start, ssru;
+  int attention_layer, attention_heads;  // Neither is negative or stands for all.
   LENBEAM_FIELDS(width, head_count, head_width, encoder_layers, decoder_layers, max_source,
-                 max_target, centred_norm, pre_norm, norm_epsilon, activation, eos, unplaced)
+                 max_target, centred_norm, pre_norm, norm_epsilon, activation, eos, unplaced,
+                 zero_start, ssru, attention_layer, attention_heads)
 
   Heads heads() const { return {head_count, head_width}; }
+  int cell_width() const { return round_up(width, kMaxLanes); }
 };
 
 // Rows of floats that are used as they are: embeddings, a norm's gain, position biases.
@@ -66,10 +70,12 @@ struct Weights {
 
 struct Attention {
   Norm norm;
-  // Self-attention gives queries, keys and values at once. Cross-attention gives queries.
+  // Self-attention gives queries, keys and values at once, and cross-attention gives queries. An
+  // SSRU in self-attention's place has only a norm and this, which gives candidates and gates.
   const Matrix* in;
   const Matrix* source;  // Cross-attention's keys and values.
   const Matrix* out;
+  PositionBias bias = {};
 };
 
 struct FeedForward {
@@ -112,12 +118,22 @@ struct Sketch {
   const Matrix *down, *up, *rows;
 };
 
+// lenbeam.checkpoints.shortlist.Shortlist, and the vocabulary's projection packed by rows.
+struct Lexicon {
+  const Matrix* rows;
+  int first;
+  bool copies;
+  const int32_t *starts, *tokens;
+
+  // In rising order. `listed` in lenbeam/backends/reference_rules.py defines them.
+  std::vector<int> candidates(const SearchRequest& request, int eos) const;
+};
+
 // The encoder or the decoder. A part that the model lacks is null, or a norm with a null gain.
 struct Stack {
   Embedding embedding;
   const Table* positions;
   Norm embedding_norm;
-  PositionBias bias;
   std::vector<Layer> layers;
   Norm final_norm;
 };
@@ -136,10 +152,14 @@ class Model {
   const Matrix* vocabulary;
   const Table* vocabulary_mean;            // Which packing took from each token's weights.
   std::optional<HeadWeights> length_head;  // That it was trained with.
-  size_t bytes = 0;                        // Of all its matrices.
+  std::optional<Lexicon> lexicon;
+  size_t bytes = 0;  // Of all its matrices.
 
   // Of the keys and values that the decoder keeps for one position.
   size_t position_bytes() const { return spec.decoder_layers * attention.node_bytes(spec.heads()); }
+  size_t node_bytes() const {
+    return spec.ssru ? spec.decoder_layers * spec.cell_width() * sizeof(float) : position_bytes();
+  }
 
  private:
   Norm norm(const std::string& name) const;

@@ -197,7 +197,7 @@ void Pool::refill(Member& member, bool urgent) {
 void Pool::take(Held& held, bool urgent) {
   Client& client = *held.client;
   Queue& queue = client.queues[urgent];
-  Load load = held.batch ? held.batch->load() : Load{};
+  Load load = held.batch ? held.batch->load() : Load{client.model};
   client.running[urgent] += load.sentences - std::exchange(held.counted, load.sentences);
   const size_t room = std::clamp(kShareOfWeights * client.model.bytes, kLeastBytes, kMostBytes) /
                       std::max<size_t>(client.model.position_bytes(), 1);

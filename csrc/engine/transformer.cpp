@@ -9,7 +9,7 @@ Transformer::Transformer(const Model& model, Worker& worker)
       heads_(model.spec.heads()),
       state_buffer_(model.spec.width),
       normed_buffer_(model.spec.width),
-      projected_buffer_(3 * heads_.total()),
+      projected_buffer_(std::max(3 * heads_.total(), 2 * model.spec.cell_width())),
       mixed_buffer_(heads_.total()),
       hidden_buffer_(model.hidden_width),
       features_buffer_(2 * model.spec.width) {}
@@ -48,8 +48,8 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
         uint8_t* memory = scratch.memory.reserve(attention.memory_bytes(heads_, rows.count));
         attention.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_,
                                memory);
-        attention.attend_memory(rows, memory, rows.count, heads_, encoder.bias, part(mixed_, i),
-                                nullptr, scratch);
+        attention.attend_memory(rows, memory, rows.count, heads_, block.bias, part(mixed_, i), {},
+                                scratch);
       }
     });
     worker_.clock.lap(kEncoderAttention, 2 * pairs * inner);
@@ -115,10 +115,16 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
   for (size_t row = 0; row < rows.size(); ++row)
     embed(decoder, row, rows[row].token, rows[row].position);
   normalize_state(decoder.embedding_norm);
-  list_ancestors(rows);
+  ancestry_.clear();
+  first_rows_.clear();
+  for (size_t row = 0; row < rows.size(); ++row) {
+    if (!row || rows[row].source != rows[row - 1].source) first_rows_.push_back(row);
+    if (!model_.spec.ssru) ancestry_.add_row(rows[row].node);
+  }
+  first_rows_.push_back(rows.size());
   for (size_t layer = 0; layer < decoder.layers.size(); ++layer) {
     worker_.between_layers();
-    attend_ancestors(rows, layer);
+    model_.spec.ssru ? recur(rows, layer) : attend_ancestors(rows, layer);
     attend_sources(rows, layer);
     feed_forward(decoder.layers[layer].feed_forward);
     if (decoder.layers[layer].connection.state) connect(rows, layer);
@@ -134,7 +140,7 @@ void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summa
     if (!rows[row].wants_logits) continue;
     if (row > shortlists_.size())
       std::copy_n(state_[row], state_.stride, state_[shortlists_.size()]);
-    shortlists_.push_back(rows[row].source->shortlist);
+    shortlists_.push_back(&rows[row].source->shortlist);
   }
   vocabulary_.project(state_.slice(0, shortlists_.size()), shortlists_.data(), summaries);
 }
@@ -152,7 +158,8 @@ void Transformer::embed(const Stack& stack, int row, int token, int position) {
   const int padded = round_up(model_.spec.width, kRowPadding);
   float* to = state_[row];
   stack.embedding.copy(token, model_.spec.width, to);
-  std::fill(to + model_.spec.width, to + padded, 0);
+  const bool is_zero = model_.spec.zero_start && &stack == &model_.decoder && !position;
+  std::fill(to + (is_zero ? 0 : model_.spec.width), to + padded, 0);
   if (stack.positions && token != model_.spec.unplaced)
     std::transform(to, to + padded, (*stack.positions)[position], to, std::plus<>());
 }
@@ -190,14 +197,19 @@ void Transformer::connect(const std::vector<DecoderRow>& rows, size_t layer) {
   linear(*model_.decoder.layers[layer].connection.state, normed_, Epilogue::kAdd, state_);
 }
 
-void Transformer::list_ancestors(const std::vector<DecoderRow>& rows) {
-  ancestry_.clear();
-  first_rows_.clear();
+// In order, since a row may continue the one before it.
+void Transformer::recur(const std::vector<DecoderRow>& rows, size_t layer) {
+  const Attention& block = model_.decoder.layers[layer].self_attention;
+  const int width = model_.spec.cell_width();
+  const auto cells = [&](const Node* node) {
+    return node ? reinterpret_cast<float*>(node->data) + layer * width : nullptr;
+  };
+  linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
   for (size_t row = 0; row < rows.size(); ++row) {
-    if (!row || rows[row].source != rows[row - 1].source) first_rows_.push_back(row);
-    ancestry_.add_row(rows[row].node);
+    const Node* node = rows[row].node;
+    model_.kernels.recur(projected_[row], width, cells(node->parent), cells(node), state_[row]);
   }
-  first_rows_.push_back(rows.size());
+  if (!model_.spec.pre_norm) normalize_state(block.norm);
 }
 
 void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer) {
@@ -211,7 +223,7 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
   worker_.share(rows.size(), [&](int first, int end, Scratch& scratch) {
     for (int row = first; row < end; ++row) {
       attention.attend_nodes(projected_[row], ancestry_.of(row), ancestry_.ahead_of(row), offset,
-                             heads_, model_.decoder.bias, mixed_[row], scratch);
+                             heads_, block.bias, mixed_[row], scratch);
     }
   });
   worker_.clock.lap(kSelfAttention, 2 * ancestry_.size() * heads_.total());
@@ -221,14 +233,14 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
 void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t layer) {
   const Attention& block = model_.decoder.layers[layer].cross_attention;
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
-  const bool is_last = layer + 1 == model_.decoder.layers.size();
+  const int shown = int(layer) == model_.spec.attention_layer ? model_.spec.attention_heads : 0;
   worker_.share(first_rows_.size() - 1, [&](int sentence, int end, Scratch& scratch) {
     for (; sentence < end; ++sentence) {
       const int first = first_rows_[sentence], count = first_rows_[sentence + 1] - first;
       const Encoded& source = *rows[first].source;
       model_.attention.attend_memory(projected_.slice(first, count), source.memories[layer].data(),
                                      source.length, heads_, {}, mixed_.slice(first, count),
-                                     is_last ? rows[first].attention : nullptr, scratch);
+                                     {rows[first].attention, shown}, scratch);
     }
   });
   int64_t pairs = 0;

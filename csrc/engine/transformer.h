@@ -26,7 +26,7 @@ struct DecoderRow {
   Node* node;  // For this position. Its ancestors hold the earlier ones.
   const Encoded* source;
   bool wants_logits;
-  // Null, or where the mean of the last layer's heads is added. The sentence's next row's follows.
+  // Null, or where its reported attention is added. The sentence's next row's follows.
   float* attention;
 };
 
@@ -53,7 +53,7 @@ class Transformer {
                        const std::vector<int>& starts, const Predictor* predictor,
                        std::vector<Encoded>& encoded);
   void connect(const std::vector<DecoderRow>& rows, size_t layer);
-  void list_ancestors(const std::vector<DecoderRow>& rows);
+  void recur(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_sources(const std::vector<DecoderRow>& rows, size_t layer);
   void project(const std::vector<DecoderRow>& rows, RowSummary* summaries);
@@ -72,7 +72,7 @@ class Transformer {
   std::map<const HeadWeights*, LengthHead> length_heads_;
   Ancestry ancestry_;
   std::vector<int> first_rows_;  // Of each sentence, and then the end.
-  std::vector<Shortlist> shortlists_;
+  std::vector<const Shortlist*> shortlists_;
 };
 
 }  // namespace lenbeam

@@ -7,31 +7,36 @@ namespace lenbeam {
 // With fewer rows, streaming the weights takes longer than the arithmetic on them.
 constexpr int kLeastRowsEach = 12;
 
-void Vocabulary::project(Rows states, const Shortlist* shortlists, RowSummary* summaries) {
+void Vocabulary::project(Rows states, const Shortlist* const* shortlists, RowSummary* summaries) {
   const float* mean = (*model_.vocabulary_mean)[0];
   for (int row = 0; row < states.count; ++row)
     if (summaries[row].needs_shift())
       summaries[row].shift = std::inner_product(mean, mean + model_.spec.width, states[row], 0.0);
   worker_.clock.lap(kRest);
   for (int first = 0, end = 0; first < states.count; first = end) {
-    while (end < states.count && shortlists[end].sketch == shortlists[first].sketch) ++end;
+    const auto way = [&](int row) {
+      return std::pair(shortlists[row]->sketch, shortlists[row]->tokens.empty());
+    };
+    while (end < states.count && way(end) == way(first)) ++end;
     const Rows alike = states.slice(first, end - first);
-    if (shortlists[first].sketch)
+    if (shortlists[first]->sketch)
       project_by_sketch(alike, shortlists + first, summaries + first);
+    else if (!shortlists[first]->tokens.empty())
+      project_listed(alike, shortlists + first, summaries + first);
     else
       keep(*model_.vocabulary, alike, summaries + first, model_.kernels.project_and_summarize,
            model_.kernels.summarize);
   }
 }
 
-void Vocabulary::project_by_sketch(Rows states, const Shortlist* shortlists,
+void Vocabulary::project_by_sketch(Rows states, const Shortlist* const* shortlists,
                                    RowSummary* summaries) {
-  const Sketch& sketch = *shortlists->sketch;
+  const Sketch& sketch = *shortlists[0]->sketch;
   const Rows reduced =
       reduced_.try_emplace(&sketch, sketch.down->outputs).first->second.rows(states.count);
   worker_.linear(model_.kernels, *sketch.down, states, Epilogue::kStore, reduced);
   rankings_.resize(std::max<size_t>(rankings_.size(), states.count));
-  for (int row = 0; row < states.count; ++row) rankings_[row].reset(shortlists[row].rescored);
+  for (int row = 0; row < states.count; ++row) rankings_[row].reset(shortlists[row]->rescored);
   keep(*sketch.up, reduced, rankings_.data(), model_.kernels.project_and_rank, model_.kernels.rank);
 
   std::atomic<int64_t> outputs = int64_t(states.count) * sketch.down->outputs;
@@ -41,12 +46,28 @@ void Vocabulary::project_by_sketch(Rows states, const Shortlist* shortlists,
       tokens = {model_.spec.eos};
       rankings_[row].append_best(tokens);
       if (model_.encoder.embedding.table == model_.decoder.embedding.table)
-        tokens.insert(tokens.end(), shortlists[row].source->begin(), shortlists[row].source->end());
+        tokens.insert(tokens.end(), shortlists[row]->source->begin(),
+                      shortlists[row]->source->end());
       std::sort(tokens.begin(), tokens.end());
       tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
       float* logits = scratch.floats.reserve(tokens.size());
       model_.kernels.rescore(*sketch.rows, states[row], tokens, logits, scratch);
       summaries[row].take_only(tokens, logits);
+      outputs += tokens.size();
+    }
+  });
+  worker_.clock.lap(kVocabulary, outputs * model_.spec.width);
+}
+
+void Vocabulary::project_listed(Rows states, const Shortlist* const* shortlists,
+                                RowSummary* summaries) {
+  std::atomic<int64_t> outputs = 0;
+  worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
+    for (int row = first; row < end; ++row) {
+      const std::vector<int>& tokens = shortlists[row]->tokens;
+      float* logits = scratch.floats.reserve(tokens.size());
+      model_.kernels.rescore(*model_.lexicon->rows, states[row], tokens, logits, scratch);
+      summaries[row].take_many(tokens, logits, model_.kernels.summarize);
       outputs += tokens.size();
     }
   });

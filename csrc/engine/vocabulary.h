@@ -1,7 +1,7 @@
 // From the decoder's last states to the summaries of their logits.
 //
-// A row gets the whole projection, or a low-rank sketch of it ranks every token, and the best are
-// rescored. `sketched` in lenbeam/backends/reference_rules.py defines that.
+// A row gets the whole projection, or only the logits of its sentence's listed tokens, or those of
+// the tokens that a low-rank sketch ranks best. lenbeam/backends/reference_rules.py defines both.
 #pragma once
 
 #include "engine/model.h"
@@ -9,11 +9,12 @@
 
 namespace lenbeam {
 
-// How a sentence's rows choose the tokens that get true logits. With no sketch, all do.
+// How a sentence's rows choose the tokens that get true logits. With neither way, all do.
 struct Shortlist {
   const Sketch* sketch = nullptr;
   int rescored = 0;
   const std::vector<int>* source = nullptr;
+  std::vector<int> tokens = {};
 };
 
 class Vocabulary {
@@ -21,10 +22,11 @@ class Vocabulary {
   Vocabulary(const Model& model, Worker& worker) : model_(model), worker_(worker) {}
 
   // There is a shortlist and a summary for each row.
-  void project(Rows states, const Shortlist* shortlists, RowSummary* summaries);
+  void project(Rows states, const Shortlist* const* shortlists, RowSummary* summaries);
 
  private:
-  void project_by_sketch(Rows states, const Shortlist* shortlists, RowSummary* summaries);
+  void project_by_sketch(Rows states, const Shortlist* const* shortlists, RowSummary* summaries);
+  void project_listed(Rows states, const Shortlist* const* shortlists, RowSummary* summaries);
   // Gives each row's logits to its RowSummary or its Ranking, by one of that type's two kernels.
   template <class Keeper>
   void keep(const Matrix& matrix, Rows in, Keeper* keepers,

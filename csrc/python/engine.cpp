@@ -135,7 +135,8 @@ void bind_engine(py::module_& module) {
       .finalize();
 
   PYBIND11_NUMPY_DTYPE(Finished, score, tokens, last, capped);
-  PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, failed, sums, finished);
+  PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, narrows, failed, sums,
+                       finished);
   module.def("beam_type", &py::dtype::of<Beam>);
   module.def("best_hypotheses", [](const Words& words, const Words& links, int n_best) {
     require(words.nbytes() == sizeof(Beam), "the words are not those of a beam");

@@ -42,7 +42,8 @@ struct Beam {
   int length = 0;  // Steps taken, and so the tokens in each live hypothesis.
   int live = 1;    // 0 once the search is over.
   int finished_count = 0;
-  int failed = false;         // Whether some logits gave no distribution.
+  int narrows = false;  // Whether each finished hypothesis takes a place in the beam for good.
+  int failed = false;   // Whether some logits gave no distribution.
   float sums[kMaxBeam] = {};  // Each live hypothesis's log-probability.
   // Up to size - 1 from earlier steps, and the last step ends fewer than size + 1 more; or it ends
   // too few to stop, and the cap adds the live ones.
@@ -52,6 +53,7 @@ struct Beam {
   // on. `scale` and `offset` are the policy's for the new length.
   constexpr void advance(const Candidate* candidates, int count, int eos, float scale, float offset,
                          Link* links) {
+    if (narrows && count > size - finished_count) count = size - finished_count;
     extend(candidates, count, eos, scale, offset, links);
     if (finished_count >= size) live = 0;
     if (length >= cap) finish_live(scale, offset);

@@ -42,14 +42,15 @@ struct Stopping {
   Stop rule = Stop::kOwn;
   int finishers = 0;
   float bound_scale = 0;
-  bool forced_eos = false;
-  LENBEAM_FIELDS(rule, finishers, bound_scale, forced_eos)
+  bool forced_eos = false, narrows = false;
+  LENBEAM_FIELDS(rule, finishers, bound_scale, forced_eos, narrows)
 };
 
 struct Shortcuts {
   float margin = 0;
   int merge = 0, rescored = 0;
-  LENBEAM_FIELDS(margin, merge, rescored)
+  bool listed = false;
+  LENBEAM_FIELDS(margin, merge, rescored, listed)
 };
 
 constexpr int kBudgetChoices = 16;

@@ -69,6 +69,20 @@ void RowSummary::take_only(const std::vector<int>& tokens, float* logits) {
   for (size_t i = 0; i < tokens.size(); ++i) sums[0] += std::exp(logits[i] - max);
 }
 
+void RowSummary::take_many(const std::vector<int>& tokens, float* logits,
+                           void (*kernel)(const float*, int, RowSummary&)) {
+  for (Marked& entry : marked_) {
+    const auto place = std::lower_bound(tokens.begin(), tokens.end(), entry.token);
+    if (place != tokens.end() && *place == entry.token)
+      std::swap(entry.logit, logits[place - tokens.begin()]);
+  }
+  seen_ = marked_.size();
+  next_marked = -1;
+  kernel(logits, tokens.size(), *this);
+  for (int i = 0; i < size_; ++i) best_[i].token = tokens[best_[i].token];
+  for (Entry& entry : all_) entry.token = tokens[entry.token];
+}
+
 bool RowSummary::finish() {
   if (edits_.on_logits) {
     edit(shift);

@@ -13,6 +13,7 @@ Search::Search(const SearchRequest& request, int eos, float predicted_length)
     : request(request), beam{request.beam, int(request.tables.scale.size())}, eos_(eos) {
   const float length = request.target_length ? request.target_length : predicted_length;
   length_term_ = request.tables.length_weight * std::log(std::max(length, 1.0f));
+  beam.narrows = request.stopping.narrows;
   beam.length = std::min<int>(request.prefix.tokens.size(), beam.cap - 1);
   links_.resize(beam.length * beam.size);
   for (int step = 0; step < beam.length; ++step) {

@@ -32,7 +32,7 @@ class NativeBackend:
     def __init__(self, network: Network, precision: str, threads: int | None) -> None:
         assert isinstance(network.spec, ModelSpec)
         self.spec, self._paths, self._precision = network.spec, network.paths, precision
-        self._rewriter = Rewriter(self.spec, network.read, precision)
+        self._rewriter = Rewriter(self.spec, network.read, precision, network.shortlist)
         self._instruction_set, cores = machine.instruction_set(), machine.usable_cores()
         self._kernels = _native.Kernels.named(self._instruction_set)
         self._files: list[list[Packed]] = []  # While they are held, other back ends share them.
@@ -71,7 +71,8 @@ class NativeBackend:
 
         if not self._paths:
             return list(run())
-        facts = replace(self.spec, unplaced_pad=False)  # Which changes no weight.
+        # Those change no weight.
+        facts = replace(self.spec, unplaced_pad=False, attention_layer=-1, attention_heads=0)
         name = f"{self._instruction_set}-{self._precision}{part}"
         self._files.append(packed := cached(self._paths, name, facts, run))
         return packed

@@ -4,7 +4,7 @@ Rounding aside, none changes the model's probabilities. Scales are folded in, pr
 same input are stacked, heads are padded to whole vectors, and position biases are written out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lenbeam import _native
 from lenbeam.checkpoints.predictor import Sketch
+from lenbeam.checkpoints.shortlist import Shortlist
 from lenbeam.checkpoints.spec import CONNECTION_SCALE, Array, ModelSpec, WeightReader
 from lenbeam.checkpoints.tensors import bfloat16
 from lenbeam.length.spec import HeadSpec
@@ -74,6 +75,10 @@ def engine_spec(spec: ModelSpec) -> SimpleNamespace:
         activation=_native.Epilogue[spec.activation],
         eos=spec.eos,
         unplaced=spec.pad if spec.unplaced_pad else -1,
+        zero_start=spec.zero_start,
+        ssru=spec.ssru,
+        attention_layer=spec.attention_layer % max(spec.decoder_layers, 1),
+        attention_heads=min(spec.attention_heads, spec.heads) or spec.heads,
     )
 
 
@@ -101,7 +106,14 @@ def _halved(rows: Array) -> Array:
 class Rewriter:
     """Each weight must be used before the next is asked for, which may take over its memory."""
 
-    def __init__(self, spec: ModelSpec, read: WeightReader, precision: str) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        read: WeightReader,
+        precision: str,
+        shortlist: Callable[[], Shortlist] | None = None,
+    ) -> None:
+        self._shortlist = shortlist
         self._precision = precision
         self._spec = spec
         self._read = read
@@ -111,12 +123,15 @@ class Rewriter:
     def __iter__(self) -> Iterator[Weight]:
         yield from self._vocabulary()
         for stack, layers, max_length in self._spec.stacks():
-            yield self._positions(stack, max_length)
+            yield from self._positions(stack, max_length)
             yield from self._norm(f"{stack}.embedding_norm")
             yield from self._norm(f"{stack}.final_norm")
             for layer in range(layers):
                 prefix = f"{stack}.layers.{layer}"
-                yield from self._attention(f"{prefix}.self_attention", ["query_key_value"])
+                if stack == "decoder" and self._spec.ssru:
+                    yield from self._recurrence(f"{prefix}.recurrence")
+                else:
+                    yield from self._attention(f"{prefix}.self_attention", ["query_key_value"])
                 if stack == "decoder":
                     yield from self._attention(f"{prefix}.cross_attention", ["query", "key_value"])
                 yield from self._feed_forward(f"{prefix}.feed_forward")
@@ -142,7 +157,12 @@ class Rewriter:
         yield embedding("decoder" if spec.source_vocabulary else "encoder", weights)
         weights, mean = self._output(weights if spec.tied_output else None)
         yield Weight("output_mean", mean)
-        yield self._matrix("output", weights, self._optional("output_bias"))
+        yield (output := self._matrix("output", weights, self._optional("output_bias")))
+        if self._shortlist:
+            first, starts, tokens, copies = self._shortlist()
+            yield output._replace(name="shortlist.rows", by_rows=True)
+            numbers = np.concatenate([[first, copies], starts, tokens]).astype(np.int32)
+            yield Weight("shortlist", numbers.view(np.float32)[None])
 
     def sketch(self, sketch: Sketch) -> Iterator[Weight]:
         (weights, _), bias = self._output(), self._optional("output_bias")
@@ -164,13 +184,13 @@ class Rewriter:
         weights -= mean
         return weights, mean
 
-    def _positions(self, stack: str, max_length: int) -> Weight:
-        if self._spec.positions == "absolute":
-            return Weight(f"{stack}.positions", self._read(f"{stack}.positions"))
-        reach = self._spec.max_distance
-        columns = np.arange(1 - max_length, max_length).clip(-reach, reach) + reach
-        name = f"{stack}.position_bias"
-        return Weight(name, self._read(name)[:, columns])
+    def _positions(self, stack: str, max_length: int) -> Iterator[Weight]:
+        if (table := self._optional(f"{stack}.positions")) is not None:
+            yield Weight(f"{stack}.positions", table)
+        if (table := self._optional(f"{stack}.position_bias")) is not None:
+            reach = self._spec.max_distance
+            columns = np.arange(1 - max_length, max_length).clip(-reach, reach) + reach
+            yield Weight(f"{stack}.position_bias", table[:, columns])
 
     def _norm(self, name: str) -> Iterator[Weight]:
         gain, bias = self._optional(f"{name}.weight"), self._optional(f"{name}.bias")
@@ -191,6 +211,19 @@ class Rewriter:
             yield self._matrix(f"{block}.{group}", stacked(group, "weight"), bias)
         out = self._pad_heads(self._read(f"{block}.out.weight").T).T
         yield self._matrix(f"{block}.out", out, self._optional(f"{block}.out.bias"))
+        for name in f"{block}.relative_keys", f"{block}.relative_values":
+            if (table := self._optional(name)) is not None:
+                yield Weight(name, self._pad_heads(table.T).T)
+
+    def _recurrence(self, block: str) -> Iterator[Weight]:
+        """The candidate's outputs and then the gate's, each padded to whole vectors."""
+        width = self._spec.width
+        padded = width + -width % _native.HEAD_MULTIPLE
+        weights, bias = np.zeros((2, padded, width), np.float32), np.zeros((2, padded), np.float32)
+        weights[:, :width] = [self._read(f"{block}.{p}.weight") for p in ("candidate", "forget")]
+        bias[1, :width] = self._read(f"{block}.forget.bias")
+        yield from self._norm(f"{block}.norm")
+        yield self._matrix(f"{block}.candidate_forget", weights.reshape(-1, width), bias.ravel())
 
     def _feed_forward(self, block: str) -> Iterator[Weight]:
         yield from self._norm(f"{block}.norm")

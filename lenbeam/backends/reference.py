@@ -15,6 +15,7 @@ from lenbeam.backends.reference_rules import (
     charge,
     edit,
     forced_token,
+    listed,
     pruned,
     sketched,
     stops,
@@ -76,7 +77,7 @@ def beam_search(
     beam, tables, shortcuts = request.beam, request.tables, request.shortcuts
     bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
     live = [(0.0, [request.start])]
-    finished, best_ended = [], False
+    finished, best_ended = list[Hypothesis](), False
     for step, (eos_bonus, scale, offset) in enumerate(
         zip(bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True)
     ):
@@ -87,6 +88,9 @@ def beam_search(
             logits = sketched(
                 logits, model.sketch_logits(state), request, eos, not model.source_embedding
             )
+        elif shortcuts.listed:
+            assert isinstance(model, Transformer) and model.shortlist
+            logits = listed(logits, model.shortlist, request, eos)
         if (forced := forced_token(request, step, eos)) is None:
             extras = request.bans, histories, request.budget, _chooser(request, step)
             candidates = best_candidates(logits, sums, eos_bonus, beam, eos, *extras)
@@ -98,6 +102,8 @@ def beam_search(
         candidates = admitted(candidates, request, step, eos)
         if shortcuts.margin:
             candidates = pruned(candidates, histories, request, ending)
+        if request.stopping.narrows:
+            candidates = candidates[: beam - len(finished)]
         for rank, (score, parent, token) in enumerate(candidates[:beam]):
             if token == ending:
                 finished.append(Hypothesis(histories[parent][1:], score * scale + offset, False))

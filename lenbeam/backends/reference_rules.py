@@ -8,6 +8,7 @@ from torch import Tensor
 from lenbeam._native import BUDGET_CHOICES, Stop
 from lenbeam.backends import Hypothesis
 from lenbeam.backends.requests import Bans, Budget, SearchRequest
+from lenbeam.checkpoints.shortlist import MULTIPLE, Shortlist
 
 SPOILT_SCORE = -1e10
 
@@ -55,13 +56,23 @@ def sketched(
     return logits.masked_fill(~possible, -torch.inf)
 
 
+def listed(logits: Tensor, shortlist: Shortlist, request: SearchRequest, eos: int) -> Tensor:
+    first, starts, tokens, copies = shortlist
+    possible = torch.arange(logits.shape[1]) < first
+    possible[[eos, *request.prefix.tokens, *(request.source if copies else ())]] = True
+    for token in request.source:
+        possible[tokens[starts[token] : starts[token + 1]].tolist()] = True
+    possible[(~possible).nonzero()[: -int(possible.sum()) % MULTIPLE]] = True
+    return logits.masked_fill(~possible, -torch.inf)
+
+
 def pruned(
     candidates: list[tuple[float, int, int]],
     histories: Sequence[list[int]],
     request: SearchRequest,
     eos: int | None,
 ) -> list[tuple[float, int, int]]:
-    (margin, merge, _), kept, endings = request.shortcuts, [], []
+    (margin, merge, *_), kept, endings = request.shortcuts, [], []
     best = max((score for score, _, token in candidates if token != eos), default=-torch.inf)
     for rank, (score, parent, token) in enumerate(candidates):
         ending = [*histories[parent], token][-merge:]
@@ -92,7 +103,7 @@ def admitted(
 def stops(
     request: SearchRequest, step: int, finished: list[Hypothesis], best_sum: float, best_ended: bool
 ) -> bool:
-    (rule, finishers, bound_scale, _), scales = request.stopping, request.tables.scale
+    (rule, finishers, bound_scale, *_), scales = request.stopping, request.tables.scale
     count = finishers or request.beam
     if len(finished) < count or (rule is not Stop.own and step + 1 == len(scales)):
         return False

@@ -48,6 +48,7 @@ class Stopping(NamedTuple):
     finishers: int = 0
     bound_scale: float = 0.0
     forced_eos: bool = False  # At the cap, at no cost.
+    narrows: bool = False  # With `own`: a step keeps B candidates, less one for each finisher.
 
 
 class Shortcuts(NamedTuple):
@@ -60,6 +61,7 @@ class Shortcuts(NamedTuple):
     merge: int = 0
     # If not 0, the only possible tokens are EOS, the source's, and so many of the sketch's best.
     rescored: int = 0
+    listed: bool = False  # Otherwise, whether they are those that the model's shortlist gives.
 
 
 FAST = Shortcuts(margin=1.2, merge=2, rescored=48)

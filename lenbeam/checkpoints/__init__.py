@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from lenbeam import cache
-from lenbeam.checkpoints import bart, own, t5
+from lenbeam.checkpoints import bart, marian, own, t5
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network
 from lenbeam.checkpoints.files import ModelFiles
+from lenbeam.checkpoints.marian_files import find_marian
 from lenbeam.checkpoints.tensors import Tensors
-from lenbeam.errors import ModelError
+from lenbeam.checks import check_path
+from lenbeam.errors import ModelError, OptionError
 
 Importer = TypeVar("Importer")
 NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
@@ -24,6 +26,10 @@ _LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
 
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     """While its files are unchanged and it is still in use, the same one is given again."""
+    with suppress(OptionError):  # ModelFiles says what is wrong with such a path.
+        if found := find_marian(check_path("model", model)):
+            stamp = cache.stamp(found.paths(), model, found)
+            return cache.shared(stamp, lambda: marian.load(os.fspath(model), found))
     files = ModelFiles(model)
     key = files.name, files.is_folder
     with suppress(KeyError, OSError):

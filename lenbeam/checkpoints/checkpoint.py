@@ -2,12 +2,13 @@
 
 import itertools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from lenbeam.checkpoints.languages import listing, matching, short_code
+from lenbeam.checkpoints.shortlist import Shortlist
 from lenbeam.checkpoints.spec import Architecture, WeightReader
 from lenbeam.errors import OptionError, UndecidedError
 from lenbeam.length.counts import LengthCounts
@@ -28,6 +29,7 @@ class Network:
     spec: Architecture
     read: WeightReader
     paths: tuple[Path, ...] = field(default=(), kw_only=True)  # That the weights come from, if any.
+    shortlist: Callable[[], Shortlist] | None = field(default=None, kw_only=True)  # Reads it.
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class Interface:
     eos: int
     pad: int
     unknown: int | None
+    narrowing_beam: bool = False  # Whether it is searched as Marian does: see Stopping.narrows.
 
     def __post_init__(self) -> None:
         if not all(0 <= token < self.vocabulary for token in (self.start, self.eos, self.pad)):
@@ -101,9 +102,12 @@ class ModelSpec(Architecture):
 
     # "absolute" adds a table's row to each embedding; an importer writes sinusoids out as a table.
     # "relative" biases self-attention by distance, which counts up to `max_distance` either way.
-    positions: Literal["absolute", "relative"]
+    # "shaw" adds a vector for each such distance to self-attention's keys, and one to its values.
+    positions: Literal["absolute", "relative", "shaw"]
     max_distance: Annotated[int, Meta(ge=0, le=1 << 20)] = 0
     unplaced_pad: bool = False  # Whether the pad token gets no row of the position table.
+    zero_start: bool = False  # Whether the decoder's first embedding is zero, whatever the token.
+    ssru: bool = False  # Whether the decoder has that recurrent unit in place of self-attention.
 
     activation: Activation
     gated: bool = False
@@ -113,6 +117,9 @@ class ModelSpec(Architecture):
 
     attention_scale: float = 1.0
     output_scale: float = 1.0
+    # The attention that it reports: that decoder layer's, as the mean of its first so many heads.
+    attention_layer: int = -1
+    attention_heads: int = 0  # 0 stands for all.
 
     # Endings of the names of matrices that int8 would ruin.
     keep_float32: tuple[str, ...] = ()
@@ -142,12 +149,14 @@ class ModelSpec(Architecture):
         for stack, layers, max_length in self.stacks():
             if self.positions == "absolute":
                 shapes[f"{stack}.positions"] = (max_length, width)
-            else:
+            elif self.positions == "relative":
                 shapes[f"{stack}.position_bias"] = (self.heads, 2 * self.max_distance + 1)
             for norm, present in ("embedding", self.embedding_norm), ("final", self.final_norm):
                 if present:
                     add(f"{stack}.{norm}_norm", (width,), self.norm == "layer")
-            blocks = {"self_attention": attention, "feed_forward": feed_forward}
+            recurs = self.ssru and stack == "decoder"
+            blocks = {"recurrence": {}} if recurs else {"self_attention": attention}
+            blocks["feed_forward"] = feed_forward
             if stack == "decoder":
                 blocks["cross_attention"] = attention
             for layer in range(layers):
@@ -156,6 +165,14 @@ class ModelSpec(Architecture):
                     add(f"{prefix}.norm", (width,), self.norm == "layer")
                     for matrix, shape in matrices.items():
                         add(f"{prefix}.{matrix}", shape, self.biases)
+                prefix = f"{stack}.layers.{layer}"
+                if recurs:
+                    add(f"{prefix}.recurrence.candidate", (width, width), False)
+                    add(f"{prefix}.recurrence.forget", (width, width), True)
+                elif self.positions == "shaw":
+                    for part in "keys", "values":
+                        name = f"{prefix}.self_attention.relative_{part}"
+                        shapes[name] = (2 * self.max_distance + 1, self.head_width)
 
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)

@@ -37,6 +37,7 @@ class Pipeline:
     alpha: float | None  # Tuned with it. None if the back end predicts no lengths.
     counts: LengthCounts | None
     sketched: bool
+    listed: bool  # Whether it has a lexical shortlist.
     paths: tuple[Path, ...]  # Of the weights and the predictor.
     identity: str  # Another pipeline with the same one gives the same translations.
 

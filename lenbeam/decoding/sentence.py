@@ -6,7 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lenbeam.backends import Hypothesis, Result
-from lenbeam.backends.requests import Bans, Draws, Prefix, SearchRequest, Shortcuts, default_cap
+from lenbeam.backends.requests import (
+    Bans,
+    Draws,
+    Prefix,
+    SearchRequest,
+    Shortcuts,
+    Stopping,
+    default_cap,
+)
 from lenbeam.decoding import guard
 from lenbeam.decoding.attention import replace_unknown
 from lenbeam.decoding.rounds import Decoding, together
@@ -75,6 +83,7 @@ class Sentence:
             target_length=length,
             prefix=Prefix(self.codec.frame.forced),
             bans=Bans(banned, no_repeat_ngram),
+            stopping=Stopping(narrows=spec.narrowing_beam),
             # They would drop the wordings that reach a given length, before it matters.
             shortcuts=self.settings.shortcuts if length is None and shortest == 1 else Shortcuts(),
         )

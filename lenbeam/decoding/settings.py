@@ -55,7 +55,10 @@ def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:
     return FAST._replace(
         # A list of translations needs the hypotheses that pruning would drop.
         margin=FAST.margin if options.n_best == 1 else 0,
-        rescored=max(FAST.rescored, 2 * options.beam) if pipeline.sketched else 0,
+        rescored=max(FAST.rescored, 2 * options.beam)
+        if pipeline.sketched and not pipeline.listed
+        else 0,
+        listed=pipeline.listed,
     )
 
 

@@ -10,4 +10,6 @@ from lenbeam.nn.transformer import Transformer
 
 def load_model(network: Network, predictor: Predictor | None = None) -> EncoderDecoder:
     kind = Recurrent if isinstance(network.spec, RecurrentSpec) else Transformer
-    return kind.load(network.spec, network.read, predictor)
+    model = kind.load(network.spec, network.read, predictor)
+    model.shortlist = network.shortlist() if network.shortlist else None
+    return model

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lenbeam.checkpoints.predictor import Predictor, Sketch
+from lenbeam.checkpoints.shortlist import Shortlist
 from lenbeam.checkpoints.spec import CONNECTION_SCALE, Architecture, WeightReader
 from lenbeam.length.heads import Head, Prediction, make_head
 
@@ -50,6 +51,7 @@ class EncoderDecoder(nn.Module):
         self.length_head = make_head(spec.length_head, spec.width) if spec.length_head else None
         self.predictor: Head | None = None
         self.sketch: Sketch | None = None
+        self.shortlist: Shortlist | None = None
 
     @classmethod
     def load(

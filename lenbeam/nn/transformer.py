@@ -33,7 +33,8 @@ class DecoderState(State):
     """A batch of one source serves any number of rows."""
 
     source: list[KeysValues]  # For each layer.
-    past: list[KeysValues] | None = None
+    past: list[Tensor] | None = None  # Keys and values, or an SSRU's cells [1, rows, width].
+    length: int = 0
     outputs: Tensor | None = None  # [rows, length, width]: what the last logits were made from.
 
 
@@ -44,11 +45,11 @@ def make_norm(spec: ModelSpec) -> nn.Module:
 class Block(nn.Module):
     """A residual branch, with its norm before it or after the sum."""
 
-    def __init__(self, spec: ModelSpec, inner: int) -> None:
+    def __init__(self, spec: ModelSpec, inner: int | None) -> None:
         super().__init__()
         self.spec = spec
         self.norm = make_norm(spec)
-        self.out = nn.Linear(inner, spec.width, spec.biases)
+        self.out = nn.Linear(inner, spec.width, spec.biases) if inner else nn.Identity()
         self.dropout = nn.Dropout(0)
 
     def begin(self, x: Tensor) -> Tensor:
@@ -81,6 +82,13 @@ class Attention(Block):
 
 
 class SelfAttention(Attention):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if spec.positions == "shaw":
+            shape = 2 * spec.max_distance + 1, spec.head_width
+            self.relative_keys = nn.Parameter(torch.zeros(shape))
+            self.relative_values = nn.Parameter(torch.zeros(shape))
+
     def forward(
         self, x: Tensor, bias: Tensor, past: KeysValues | None
     ) -> tuple[Tensor, KeysValues]:
@@ -88,7 +96,32 @@ class SelfAttention(Attention):
         memory = self.keys_values(normed)
         if past is not None:
             memory = torch.cat([past, memory], dim=3)
-        return self.end(x, self.attend(normed, memory, bias)[0]), memory
+        if self.spec.positions != "shaw":
+            return self.end(x, self.attend(normed, memory, bias)[0]), memory
+        places, reach = torch.arange(memory.shape[3], device=x.device), self.spec.max_distance
+        distances = (places - places[-x.shape[1] :, None]).clamp(-reach, reach) + reach
+        queries = self.split_heads(self.query(normed)) * self.spec.attention_scale
+        bias = bias + torch.einsum("bhqw,qkw->bhqk", queries, self.relative_keys[distances])
+        mixed, weights = self.attend(normed, memory, bias)
+        added = torch.einsum("bhqk,qkw->bqhw", weights, self.relative_values[distances])
+        return self.end(x, mixed + added.flatten(2)), memory
+
+
+class Recurrence(Block):
+    """The simpler simple recurrent unit (SSRU) of Kim et al. 2019."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec, None)
+        self.candidate = nn.Linear(spec.width, spec.width, bias=False)
+        self.forget = nn.Linear(spec.width, spec.width)
+
+    def forward(self, x: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+        normed, cells = self.begin(x), []
+        cell = torch.zeros_like(x[:, 0]) if past is None else past[0]
+        candidates, gates = self.candidate(normed).to(x.dtype), self.forget(normed).to(x.dtype)
+        for candidate, gate in zip(candidates.unbind(1), gates.sigmoid().unbind(1), strict=True):
+            cells.append(cell := gate * cell + (1 - gate) * candidate)
+        return self.end(x, torch.stack(cells, dim=1).relu()), cell[None]
 
 
 class CrossAttention(Attention):
@@ -112,7 +145,10 @@ class FeedForward(Block):
 class Layer(nn.Module):
     def __init__(self, spec: ModelSpec, attends_source: bool) -> None:
         super().__init__()
-        self.self_attention = SelfAttention(spec)
+        if attends_source and spec.ssru:
+            self.recurrence = Recurrence(spec)
+        else:
+            self.self_attention = SelfAttention(spec)
         if attends_source:
             self.cross_attention = CrossAttention(spec)
         self.feed_forward = FeedForward(spec)
@@ -129,7 +165,7 @@ class Stack(nn.Module):
         self.is_decoder = is_decoder
         if spec.positions == "absolute":
             self.positions = nn.Parameter(torch.zeros(max_length, spec.width))
-        else:
+        elif spec.positions == "relative":
             self.position_bias = nn.Parameter(torch.zeros(spec.heads, 2 * spec.max_distance + 1))
         self.embedding_norm = make_norm(spec) if spec.embedding_norm else nn.Identity()
         self.dropout = nn.Dropout(0)
@@ -141,19 +177,23 @@ class Stack(nn.Module):
         """The first layer's input and the self-attention bias, for positions from `first` on."""
         places = torch.arange(first + embedded.shape[1], device=embedded.device)
         offsets = places - places[first:, None]  # [queries, keys]
-        x = embedded * self.spec.embedding_scale
-        if self.spec.positions == "absolute":
-            x, bias = x + self.position_rows(tokens, places[first:]), x.new_zeros(offsets.shape)
-        else:
+        x = self.placed(tokens, embedded, places[first:])
+        bias = x.new_zeros(offsets.shape)
+        if self.spec.positions == "relative":
             reach = self.spec.max_distance
             bias = self.position_bias[:, offsets.clamp(-reach, reach) + reach]
         if self.is_decoder:
             bias = bias.masked_fill(offsets > 0, -torch.inf)
         return self.dropout(self.embedding_norm(x)), bias
 
-    def position_rows(self, tokens: Tensor, places: Tensor) -> Tensor:
+    def placed(self, tokens: Tensor, embedded: Tensor, places: Tensor) -> Tensor:
+        spec, x = self.spec, embedded * self.spec.embedding_scale
+        if self.is_decoder and spec.zero_start:
+            x = x * (places > 0)[..., None]
+        if spec.positions != "absolute":
+            return x
         rows = self.positions[places]
-        return rows * (tokens != self.spec.pad)[..., None] if self.spec.unplaced_pad else rows
+        return x + (rows * (tokens != spec.pad)[..., None] if spec.unplaced_pad else rows)
 
 
 class Transformer(EncoderDecoder):
@@ -185,19 +225,23 @@ class Transformer(EncoderDecoder):
         return DecoderState(memories, source_bias=source_bias, **self.run_heads(x, source, sizes))
 
     def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        x, bias = self.decoder.begin(
-            tokens, self.embedding(tokens), state.past[0].shape[3] if state.past else 0
-        )
-        past = []
+        x, bias = self.decoder.begin(tokens, self.embedding(tokens), state.length)
+        past, attentions = [], []
         for index, layer in enumerate(self.decoder.each_layer):
-            x, memory = layer.self_attention(x, bias, state.past[index] if state.past else None)
+            memory = state.past[index] if state.past else None
+            if self.spec.ssru:
+                x, memory = layer.recurrence(x, memory)
+            else:
+                x, memory = layer.self_attention(x, bias, memory)
             x, weights = layer.cross_attention(x, state.source[index], state.source_bias)
             x = layer.feed_forward(x)
             if self.spec.cross_concat and state.own_prediction:
                 x = layer.connection.connect(x, state.own_prediction.scores)
             past.append(memory)
+            attentions.append(weights[:, : self.spec.attention_heads or None, -1])
         x = self.decoder.final_norm(x)
-        return self.project(x), replace(state, past=past, attention=weights[:, :, -1], outputs=x)
+        length, shown = state.length + tokens.shape[1], attentions[self.spec.attention_layer]
+        return self.project(x), replace(state, past=past, length=length, attention=shown, outputs=x)
 
     def output_matrix(self) -> Tensor:
         return self.embedding.weight if self.output_weight is None else self.output_weight
@@ -218,5 +262,4 @@ class Transformer(EncoderDecoder):
         return replace(state, past=[memory[:, parents] for memory in state.past or []])
 
     def attention(self, state: State) -> Tensor:
-        """The last layer's, as the mean of its heads."""
         return super().attention(state).mean(dim=1)

@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.backends.requests import Bans, LengthRequest, ScoreRequest
+from lenbeam.backends.requests import Bans, LengthRequest, ScoreRequest, Stopping
 from lenbeam.backends.torch.batch import Batch
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.kernels import kernels_for
@@ -62,6 +62,8 @@ def test_a_whole_search_through_each_set_of_kernels(fused, device, name):
         request(s, beam=2, n_best=2, cap=6, policy=policy) for s in random_sources(spec, [9, 3, 5])
     ]
     requests[1] = request(requests[1].source, beam=2, cap=6, policy=Predicted(), length=2)
+    narrowing = request([4, 5], beam=2, n_best=2, cap=6, policy=Predicted(4), length=1)
+    requests.append(replace(narrowing, stopping=Stopping(narrows=True)))
     assert_same(open_both(fused, device, spec, rows=4), requests)
 
 
@@ -86,9 +88,11 @@ def test_every_kind_of_model_and_request(default, device, name):
     long = [
         request(source, n_best=n) for source in random_sources(spec, [150, 230]) for n in (0, 1)
     ]
-    assert_same(
-        open_both(default, device, spec), varied_requests(spec) + long + many_requests(spec)
-    )
+    backends = open_both(default, device, spec)
+    if spec.positions == "shaw":  # It has no static step.
+        model = Transformer.load(spec, random_weights(spec.weight_shapes()).get)
+        backends = open_torch(model, spec, device, "float32"), backends[1]
+    assert_same(backends, varied_requests(spec) + long + many_requests(spec))
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
@@ -211,7 +215,7 @@ class Recorder(TorchDispatchMode):
         return operator(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", ["t5", "conv"])
+@pytest.mark.parametrize("name", ["t5", "conv", "ssru"])
 def test_a_step_is_fit_for_a_cuda_graph(default, name, monkeypatch):
     """Around its kernels, it makes the same calls each time, and none of them needs a value."""
     spec, meta = SPECS[name], torch.device("meta")

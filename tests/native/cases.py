@@ -9,6 +9,7 @@ import numpy as np
 from lenbeam import _native
 from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.packing import Rewriter, engine_spec, head_weights
+from tests.models import random_shortlist
 
 
 def ints(*values):
@@ -49,7 +50,9 @@ def encode_weights(weights):
 
 
 def encode_case(spec, weights, precision, requests, predictor):
-    rewriter = Rewriter(spec, lambda name: weights[name].copy(), precision)
+    rewriter = Rewriter(
+        spec, lambda name: weights[name].copy(), precision, lambda: random_shortlist(spec)
+    )
     head = head_weights("predictor", predictor.facts.head, spec.width, predictor.weights.get)
     fields = [1, *(number for each in vars(engine_spec(spec)).values() for number in numbers(each))]
     parts = [np.array(fields, np.float64).tobytes()]

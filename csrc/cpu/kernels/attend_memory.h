@@ -94,7 +94,7 @@ struct SmallProduct {
 
 template <class Value>
 void attend_memory(Rows queries, const void* memory, int length, Heads heads, PositionBias bias,
-                   Rows out, float* mean, Scratch& scratch) {
+                   Rows out, MeanOfHeads mean, Scratch& scratch) {
   const int blocks = ceil_div(length, kLanes);
   const size_t stride = blocks * kLanes, width = heads.width;
   const size_t next_head = head_count(length, heads) * sizeof(Value);
@@ -110,15 +110,19 @@ void attend_memory(Rows queries, const void* memory, int length, Heads heads, Po
       SmallProduct<Value>{asked,          keys,   heads.width, kLanes,
                           width * kLanes, blocks, scores,      next_head}
           .run();
+      for (int row = 0; bias.keys && row < count; ++row)
+        add_relative_keys(bias, asked[row], width, first + row, length, scores[row]);
       for (int row = 0; row < count; ++row)
         softmax(scores[row],
                 bias.centre ? bias.centre + head * bias.stride - (first + row) : nullptr, length);
-      for (int row = 0; mean && row < count; ++row)
+      for (int row = 0; mean.sums && head < mean.heads && row < count; ++row)
         for (int i = 0; i < length; ++i)
-          mean[size_t(first + row) * length + i] += scores[row][i] / heads.count;
+          mean.sums[size_t(first + row) * length + i] += scores[row][i] / mean.heads;
       SmallProduct<Value>{scores, values,   length, width, kLanes, heads.width / kLanes,
                           mixed,  next_head}
           .run();
+      for (int row = 0; bias.values && row < count; ++row)
+        add_relative_values(bias, scores[row], width, first + row, length, mixed[row]);
     }
   }
 }

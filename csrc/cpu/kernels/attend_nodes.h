@@ -49,6 +49,9 @@ void attend_nodes_by(const float* query, Nodes own, Nodes ahead, size_t offset, 
     }
   }
 
+  for (int head = 0; bias.keys && head < heads.count; ++head)
+    add_relative_keys(bias, query + head * heads.width, heads.width, length - 1, length,
+                      scores + head * stride);
   for (int head = 0; head < heads.count; ++head)
     softmax(scores + head * stride,
             bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr, length);
@@ -66,6 +69,9 @@ void attend_nodes_by(const float* query, Nodes own, Nodes ahead, size_t offset, 
     LENBEAM_UNROLL
     for (int v = 0; v < kChunk; ++v) store(out + column + v * kLanes, sums[v]);
   }
+  for (int head = 0; bias.values && head < heads.count; ++head)
+    add_relative_values(bias, scores + head * stride, heads.width, length - 1, length,
+                        out + head * heads.width);
 }
 
 template <class Value>

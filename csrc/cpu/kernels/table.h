@@ -11,6 +11,8 @@
 #include "cpu/kernels/linear.h"
 #include "cpu/kernels/search_step.h"
 #include "cpu/kernels/sketch.h"
+#include "cpu/kernels/recur.h"
+#include "cpu/kernels/relative.h"
 #include "cpu/kernels/attend_memory.h"
 #include "cpu/kernels/attend_nodes.h"
 #include "cpu/kernels/conv_pool.h"
@@ -33,6 +35,7 @@ extern const Kernels kKernels = {
     rank,
     rescore,
     normalize,
+    recur,
     kAttention<float>,
     kAttention<Half>,
     conv_pool,

@@ -74,7 +74,7 @@ def open_torch(
         with device_lock(device), torch.inference_mode(False):
             kernels = kernels_for(device)
             dtype = getattr(torch, precision or safe_precision(device))
-            if isinstance(model, Transformer):
+            if isinstance(model, Transformer) and model.spec.positions != "shaw":
                 static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
                 return TorchBackend(static, kernels.search_step)
             if isinstance(model, torch.nn.Module):

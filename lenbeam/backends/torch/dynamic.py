@@ -50,8 +50,7 @@ class DynamicModel:
     def step(self, cache: list[_Group], rows: Rows) -> Tensor:
         sentences, beam = rows.tokens.shape
         logits = torch.zeros(sentences, beam, self.spec.vocabulary, device=self.device)
-        before = (rows.positions - 1).clamp(min=0)[:, None, None].expand(-1, beam, 1)
-        parents = rows.ancestors.gather(2, before)[..., 0].long()
+        parents = rows.parents()
         pairs = enumerate(zip(rows.slots.tolist(), rows.live.tolist(), strict=True))
         live = {slot: index for index, (slot, count) in pairs if count}
         for group in cache:

@@ -224,7 +224,7 @@ class TorchBackend:
 def _is_supported(request: Request) -> bool:
     if not isinstance(request, SearchRequest):
         return True
-    extras = *request.prefix[1:], *request.shortcuts, *request.stopping[1:], request.budget
+    extras = *request.prefix[1:], *request.shortcuts, *request.stopping[1:-1], request.budget
     is_plain = request.stopping.rule.name == "own" and request.bans == Bans(*request.bans[:2])
     return is_plain and not any(extras)
 

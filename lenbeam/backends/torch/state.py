@@ -42,6 +42,11 @@ class Rows(NamedTuple):
     ancestors: Tensor  # [sentences, beam, target]: the row in which each position was computed.
     live: Tensor  # [sentences]: how many hypotheses.
 
+    def parents(self) -> Tensor:
+        """[sentences, beam]: the row of the last step that each row continues."""
+        before = (self.positions - 1).clamp(min=0)[:, None, None].expand(*self.tokens.shape, 1)
+        return self.ancestors.gather(2, before)[..., 0].long()
+
 
 class SearchState:
     def __init__(self, shape: Shape, vocabulary: int, eos: int, device: torch.device) -> None:
@@ -74,6 +79,7 @@ class SearchState:
             if not isinstance(each, SearchRequest):
                 continue
             beams["cap"][row], beams["live"][row], starts[row] = each.cap, 1, each.start
+            beams["narrows"][row] = each.stopping.narrows
             tables[row, :, : each.cap] = each.tables[:3]
             tables[row, 0, : len(each.prefix.tokens)] = -np.inf
             forced[row, : len(each.prefix.tokens)] = each.prefix.tokens

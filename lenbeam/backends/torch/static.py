@@ -47,7 +47,8 @@ def attend(
 
 
 class Cache(NamedTuple):
-    past: Tensor  # [layers, slots, beam, target, key and value, heads, head width]
+    # [layers, slots, beam, target, key and value, heads, head width], or an SSRU's cells:
+    past: Tensor  # [layers, slots, beam, width]
     source: Tensor  # [layers, slots, 1, source, key and value, heads, head width]
     sizes: Tensor  # [slots]
     connections: Tensor  # [layers, slots, width]: the head's share of cross-concat.
@@ -87,12 +88,14 @@ class StaticTransformer:
             if isinstance(head, ConvHead):
                 head.conv_pool = conv_pool
         self._model = model.requires_grad_(False).to(device)
-        self._stacked = [_stack(layer.self_attention) for layer in model.decoder.each_layer]
+        attending = [] if spec.ssru else model.decoder.each_layer
+        self._stacked = [_stack(layer.self_attention) for layer in attending]
 
     def slot_bytes(self, shape: Shape) -> int:
         spec = self.spec
         position = spec.decoder_layers * 2 * spec.heads * spec.head_width * self.dtype.itemsize
-        row = shape.target * (position + 12) + 8 * spec.vocabulary  # With the search's own.
+        past = spec.decoder_layers * spec.width * 4 if spec.ssru else shape.target * position
+        row = past + shape.target * 12 + 8 * spec.vocabulary  # With the search's own.
         return shape.beam * row + shape.source * position
 
     def allocate(self, shape: Shape) -> Cache:
@@ -100,7 +103,9 @@ class StaticTransformer:
         first, last = (spec.decoder_layers, shape.slots), (2, spec.heads, spec.head_width)
         with self.device:
             return Cache(
-                torch.empty(*first, shape.beam, shape.target, *last, dtype=self.dtype),
+                torch.empty(*first, shape.beam, spec.width)
+                if spec.ssru
+                else torch.empty(*first, shape.beam, shape.target, *last, dtype=self.dtype),
                 torch.empty(*first, 1, shape.source, *last, dtype=self.dtype),
                 torch.ones(shape.slots, dtype=torch.long),
                 torch.zeros(*first, spec.width),
@@ -122,9 +127,7 @@ class StaticTransformer:
 
     def step(self, cache: Cache, rows: Rows) -> Tensor:
         spec, decoder = self.spec, self._model.decoder
-        x = self._model.embedding(rows.tokens) * spec.embedding_scale
-        if spec.positions == "absolute":
-            x = x + decoder.position_rows(rows.tokens, rows.positions[:, None])
+        x = decoder.placed(rows.tokens, self._model.embedding(rows.tokens), rows.positions[:, None])
         bias = decoder.position_bias if spec.positions == "relative" else None
         lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
         heads, scale = (spec.heads, spec.head_width), spec.attention_scale
@@ -132,32 +135,36 @@ class StaticTransformer:
         with autocast(self.device, self.dtype):
             x = decoder.embedding_norm(x)
             for index, layer in enumerate(decoder.each_layer):
-                own, cross = layer.self_attention, layer.cross_attention
-                stacked = functional.linear(own.begin(x), *self._stacked[index])
-                stacked = stacked.view(*x.shape[:2], 3, *heads)
-                queries, past = stacked[:, :, 0], cache.past[index]
-                past.transpose(1, 2)[rows.slots, rows.positions] = stacked[:, :, 1:]
-                mixed = self._attend(
-                    queries, past, rows.slots, lengths, rows.ancestors, bias, scale
-                )
-                x = own.end(x, mixed.flatten(2))
+                past, cross = cache.past[index], layer.cross_attention
+                if spec.ssru:
+                    x = _recur(layer, x, past, rows)
+                else:
+                    own = layer.self_attention
+                    stacked = functional.linear(own.begin(x), *self._stacked[index])
+                    stacked = stacked.view(*x.shape[:2], 3, *heads)
+                    past.transpose(1, 2)[rows.slots, rows.positions] = stacked[:, :, 1:]
+                    mixed = self._attend(
+                        stacked[:, :, 0], past, rows.slots, lengths, rows.ancestors, bias, scale
+                    )
+                    x = own.end(x, mixed.flatten(2))
                 queries = cross.query(cross.begin(x)).unflatten(2, heads)
+                if index == spec.attention_layer % spec.decoder_layers:
+                    self._shown_queries = queries
                 mixed = self._attend(
                     queries, cache.source[index], rows.slots, sizes, None, None, scale
                 )
                 x = layer.feed_forward(cross.end(x, mixed.flatten(2)))
                 if spec.cross_concat:
                     x = _connect(layer, x, cache.connections[index][rows.slots])
-            self._last_queries = queries
             x = decoder.final_norm(x).flatten(0, 1)
             return functional.linear(x, self._output, self._output_bias)[:, : spec.vocabulary]
 
     def attention(self, cache: Cache) -> Tensor:
-        keys = cache.source[-1, :, 0, :, 0].float()
-        scores = torch.einsum("shw,sphw->shp", self._last_queries[:, 0].float(), keys)
+        keys = cache.source[self.spec.attention_layer, :, 0, :, 0].float()
+        scores = torch.einsum("shw,sphw->shp", self._shown_queries[:, 0].float(), keys)
         unwritten = torch.arange(keys.shape[1], device=self.device) >= cache.sizes[:, None, None]
         scores = scores.masked_fill(unwritten, -torch.inf) * self.spec.attention_scale
-        return scores.softmax(dim=2).mean(dim=1)
+        return scores.softmax(dim=2)[:, : self.spec.attention_heads or None].mean(dim=1)
 
 
 def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:
@@ -165,6 +172,15 @@ def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:
     parts = block.query, block.key, block.value
     bias = torch.cat([part.bias for part in parts]) if block.spec.biases else None
     return torch.cat([part.weight for part in parts]), bias
+
+
+def _recur(layer: Layer, x: Tensor, cells: Tensor, rows: Rows) -> Tensor:
+    before = cells[rows.slots[:, None], rows.parents()]
+    before = before.masked_fill((rows.positions == 0)[:, None, None], 0)
+    found, after = layer.recurrence(x.flatten(0, 1)[:, None], before.flatten(0, 1)[None])
+    cells[rows.slots] = after.view(x.shape)
+    result: Tensor = found.view(x.shape)
+    return result
 
 
 def _connect(layer: Layer, x: Tensor, share: Tensor) -> Tensor:

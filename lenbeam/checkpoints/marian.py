@@ -1,0 +1,248 @@
+"""Transformers in Marian's own files, with self-attention or an SSRU in the decoder."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lenbeam import cache
+from lenbeam.checkpoints.bart import fairseq_sinusoids
+from lenbeam.checkpoints.checkpoint import Checkpoint, Task
+from lenbeam.checkpoints.config import Config
+from lenbeam.checkpoints.marian_files import MarianFiles
+from lenbeam.checkpoints.marian_weights import open_items, read_bytes
+from lenbeam.checkpoints.shortlist import read_shortlist
+from lenbeam.checkpoints.spec import Array, ModelSpec
+from lenbeam.errors import ModelError
+from lenbeam.text.tokenizer import (
+    UNKNOWN_TEXT,
+    RenumberedTokenizer,
+    SentencePieceTokenizer,
+    Tokenizer,
+    Vocabulary,
+    piece_list,
+)
+
+MAX_SOURCE = 1024  # Sinusoids set no limit of their own.
+MAX_TARGET = 3 * MAX_SOURCE + 10
+SETTINGS = "special:model.yml"
+EOS_TEXT = "</s>"
+DEFAULTS = {"transformer-heads": 8, "transformer-dim-ffn": 2048}
+# The values that lenbeam implements. The first is Marian's default.
+CHOICES: dict[str, tuple[object, ...]] = {
+    "type": ("transformer",),
+    "transformer-decoder-autoreg": ("self-attention", "rnn"),
+    "transformer-ffn-activation": ("swish", "relu"),
+    "transformer-ffn-depth": (2,),
+    "transformer-decoder-ffn-depth": (0, 2),
+    # "d" is dropout, "a" the residual sum, and "n" a norm. Marian's versions disagree on what a
+    # norm before self-attention does.
+    "transformer-preprocess": ("", "d"),
+    "transformer-postprocess": ("dan", "an"),
+    "transformer-postprocess-top": ("", "d"),
+    "transformer-postprocess-emb": ("d", "", "n", "nd", "dn"),
+}
+MUST_BE_OFF = """right-left ulr layer-normalization factors-dim-emb lemma-dim-emb lemma-dependency
+    transformer-no-affine transformer-no-bias transformer-no-projection transformer-pool
+    transformer-rnn-projection transformer-tied-layers transformer-train-position-embeddings"""
+BLOCKS = {"self_attention": "self", "cross_attention": "context", "feed_forward": "ffn"}
+MATRICES = {"query": "q", "key": "k", "value": "v", "hidden": "1", "candidate": "", "forget": "f"}
+
+
+class _TwoSided(SentencePieceTokenizer):
+    def __init__(self, source: Any, target: Any) -> None:
+        self._source, self._pieces = source, target
+        self.unknown, self.source_unknown = target.unk_id(), source.unk_id()
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._source.encode(text))
+
+    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
+        source = {piece: index for index, piece in enumerate(piece_list(self._source))}
+        return source, super().vocabularies()[1]
+
+
+def _open_pieces(path: Path) -> Any:
+    import sentencepiece
+
+    try:
+        pieces = sentencepiece.SentencePieceProcessor()
+        pieces.load_from_serialized_proto(read_bytes(path))
+        return pieces
+    except RuntimeError as error:
+        raise ModelError(f"{path} is not a usable tokenizer: {error}") from None
+
+
+def load(name: str, files: MarianFiles) -> Checkpoint:
+    path, items = files.weights, functools.cache(lambda: open_items(files.weights))
+
+    def contents() -> tuple[dict[str, Any], list[str]]:
+        if SETTINGS not in items():
+            raise ModelError(f"{path} is not a model of Marian's: it lacks {SETTINGS}")
+        return _read_yaml(path, items()[SETTINGS]().tobytes().rstrip(b"\0")), list(items())
+
+    settings, names = cache.remember([path], "marian", tuple[dict[str, Any], list[str]], contents)
+    tokenizer, sizes, eos = _tokenizer(files)
+    spec = _spec(Config(str(path), settings, DEFAULTS), names, eos, tokenizer.unknown)
+    if sizes != (spec.source_tokens(), spec.vocabulary):
+        raise ModelError(
+            f"{path} has vocabularies of {spec.source_tokens():,} and {spec.vocabulary:,} tokens, "
+            f"but those beside it have {sizes[0]:,} and {sizes[1]:,}: they are another model's"
+        )
+    shapes = spec.weight_shapes()
+    stored = {each: _stored_name(each, spec, names) for each in shapes if "positions" not in each}
+    for each in sorted(set(stored.values()).symmetric_difference(names)):
+        if each not in names:
+            raise ModelError(f"{path} lacks the weight {each}")
+        if not re.fullmatch(r"special:.*|.*_QuantMultA", each):
+            raise ModelError(f"{path} has the unsupported weight {each!r:.80}")
+
+    def read(weight: str) -> Array:
+        if weight not in stored:
+            return fairseq_sinusoids(0, *shapes[weight])
+        values, shape = items()[stored[weight]](), shapes[weight]
+        if len(shape) == 1:
+            values = values.ravel()
+        elif not stored[weight].endswith(("Wemb", "_Wt")):
+            values = values.T
+        if values.shape != shape or values.dtype.kind != "f":
+            raise ModelError(f"{path}: {stored[weight]} does not fit the model's settings")
+        return np.require(values, np.float32, ["C", "W"])
+
+    copies, (source, target) = _share_vocabulary(files), files.pair
+    tags = filter(
+        re.compile(r">>\w+<<").fullmatch, tokenizer.vocabularies()[0] if files.numbers else ()
+    )
+    return Checkpoint(
+        name,
+        spec,
+        read,
+        tokenizer,
+        tuple(Task(source, tag[2:-2], f"{tag} ") for tag in tags) or (Task(source, target, ""),),
+        paths=tuple(files.paths()),
+        shortlist=functools.partial(read_shortlist, files.shortlist, *sizes, copies=copies)
+        if files.shortlist
+        else None,
+    )
+
+
+def _read_yaml(path: Path, text: bytes, *, typed: bool = True) -> dict[str, Any]:
+    import yaml
+
+    try:
+        found = yaml.load(text, yaml.CSafeLoader if typed else yaml.CBaseLoader)
+    except (yaml.YAMLError, ValueError) as error:
+        raise ModelError(f"{path} is damaged: {' '.join(str(error).split())}") from None
+    if not isinstance(found, dict):
+        raise ModelError(f"{path} is damaged: its YAML is no mapping")
+    return {str(key): value for key, value in found.items()}
+
+
+def _share_vocabulary(files: MarianFiles) -> bool:
+    return len(set(files.numbers or (files.source, files.target))) == 1
+
+
+def _tokenizer(files: MarianFiles) -> tuple[Tokenizer, tuple[int, int], int]:
+    """Also the sizes of its two vocabularies, and EOS."""
+    pieces = functools.cache(_open_pieces)
+    source, target = pieces(files.source), pieces(files.target)
+    if not files.numbers:
+        if source.eos_id() != target.eos_id() or target.eos_id() < 0:
+            raise ModelError(f"{files.source} and {files.target} must have {EOS_TEXT}, with one id")
+        return _TwoSided(source, target), (len(source), len(target)), target.eos_id()
+
+    @functools.cache
+    def numbers(path: Path) -> dict[str, int]:
+        found = _read_yaml(path, read_bytes(path), typed=False)
+        if not all(str(each).isdecimal() for each in found.values()):
+            raise ModelError(f"{path} is damaged: an id in it is no number")
+        if (found.get(EOS_TEXT), found.get(UNKNOWN_TEXT)) != ("0", "1"):
+            raise ModelError(f"{path} must give {EOS_TEXT} the id 0 and {UNKNOWN_TEXT} the id 1")
+        return {piece: int(token) for piece, token in found.items()}
+
+    reads, writes = map(numbers, files.numbers)
+    tags = {tag: reads[tag] for tag in filter(re.compile(r">>\w+<<").fullmatch, reads)}
+    sizes = max(reads.values()) + 1, max(writes.values()) + 1
+    return RenumberedTokenizer((source, reads), (target, writes), tags), sizes, 0
+
+
+def _spec(config: Config, names: list[str], eos: int, unknown: int | None) -> ModelSpec:
+    values = config.values
+    for key, choices in CHOICES.items():
+        if values.setdefault(key, choices[0]) not in choices:
+            raise config.refuse(key)
+    for key in filter(values.get, MUST_BE_OFF.split()):
+        raise config.refuse(key)
+    if (ssru := values["transformer-decoder-autoreg"] == "rnn") and values.get(
+        "dec-cell"
+    ) != "ssru":
+        raise config.refuse("dec-cell")
+
+    width, heads = config.integer("dim-emb", 2, 1 << 14), config.integer("transformer-heads")
+    if width % heads:
+        raise config.refuse("transformer-heads", ", which does not divide dim-emb")
+    hidden = config.integer("transformer-dim-ffn")
+    if values.get("transformer-decoder-dim-ffn") not in (None, 0, hidden):
+        raise config.refuse("transformer-decoder-dim-ffn", ", which differs from the encoder's")
+    match values.get("dim-vocabs"):
+        case [int(source), int(target)] if source > eos < target:
+            pass
+        case _:
+            raise config.refuse("dim-vocabs")
+    return ModelSpec(
+        vocabulary=target,
+        source_vocabulary=None if "Wemb" in names else source,
+        width=width,
+        heads=heads,
+        head_width=width // heads,
+        hidden_width=hidden,
+        encoder_layers=config.integer("enc-depth", highest=1024),
+        decoder_layers=config.integer("dec-depth", highest=1024),
+        max_source=MAX_SOURCE,
+        max_target=MAX_TARGET,
+        norm="layer",
+        norm_epsilon=1e-6,
+        pre_norm=False,
+        final_norm=False,
+        embedding_norm="n" in values["transformer-postprocess-emb"],
+        positions="absolute",
+        zero_start=True,
+        ssru=ssru,
+        activation=config.activation("transformer-ffn-activation"),
+        biases=True,
+        output_bias=not values.get("output-omit-bias"),
+        tied_output=bool(values.get("tied-embeddings") or values.get("tied-embeddings-all")),
+        embedding_scale=width**0.5,
+        attention_scale=(width // heads) ** -0.5,
+        start=eos,
+        eos=eos,
+        pad=eos,
+        unknown=unknown,
+        narrowing_beam=True,
+    )
+
+
+def _stored_name(name: str, spec: ModelSpec, names: list[str]) -> str:
+    stack, *path = name.split(".")
+    norm = "ln_scale" if name.endswith("weight") else "ln_bias"
+    match path:
+        case _ if stack == "output_bias":
+            return "decoder_ff_logit_out_b"
+        case _ if stack == "output_weight":  # Older versions store its transpose.
+            older = "decoder_ff_logit_out_W"
+            return older if older in names else f"{older}t"
+        case ["weight"] if not spec.source_vocabulary:
+            return "Wemb"
+        case ["weight"]:
+            return "decoder_Wemb" if stack == "embedding" else "encoder_Wemb"
+        case ["embedding_norm", _]:
+            return f"{stack}_emb_{norm}_pre"
+    _, layer, block, part, kind = path
+    prefix = f"{stack}_l{int(layer) + 1}_{BLOCKS.get(block, 'rnn')}"
+    attends = block.endswith("attention")
+    if part == "norm":
+        return f"{prefix}_{'Wo' if attends else 'ffn'}_{norm}"
+    letter = "W" if kind == "weight" else "b"
+    return f"{prefix}_{letter}{MATRICES.get(part, 'o' if attends else '2')}"
