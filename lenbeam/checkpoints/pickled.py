@@ -76,7 +76,7 @@ class PickledFile:
         except (LookupError, TypeError, AttributeError, struct.error):
             raise ModelError(f"{path} is truncated or damaged: its parts do not fit") from None
         except (OSError, ValueError, zipfile.BadZipFile, NotImplementedError) as error:
-            raise ModelError(f"{path} is truncated or damaged: {error}") from None
+            raise ModelError(f"{path} is truncated or damaged: {error!s:.120}") from None
 
     def values(self, view: View, kind: DTypeLike) -> NDArray[Any]:
         """Read-only. The file is mapped for as long as they are held."""

@@ -36,6 +36,7 @@ _WORD_BEFORE = pattern(
 )
 _SPACE_FORGOTTEN = pattern(r"(?<=\p{Ll}{3}[.!?])\p{Lu}\p{Ll}")
 _FIRST_LETTER = pattern(r"\p{L}")
+_WIDE_MARKS = "\u3002\uff01\uff1f"
 _GOES_ON = frozenset(",;:.!?\u060c\u3001\u3002\uff0c\uff1a\uff1b")
 LONGEST_ABBREVIATION = 6
 
@@ -90,15 +91,23 @@ class _Splitter:
         for place in places:
             if not start < place < len(line):
                 continue
-            if end := place if self._is_plain(line, place) else self._end(line, start, place):
+            if plainly := self._plainly_ends(line, place):
+                yield (start := place)
+            elif plainly is None and (end := self._end(line, start, place)):
                 yield (start := end)
 
-    def _is_plain(self, line: str, place: int) -> bool:
-        """Most ends are between an ordinary word and a capital. This only finds those sooner."""
-        if line[place] != " " or not line[place + 1 : place + 2].isupper():
-            return False
+    def _plainly_ends(self, line: str, place: int) -> bool | None:
+        """The commonest cases, decided sooner than `_end` would. None for the others."""
+        if line[place] != " ":
+            return True if line[place - 1] in _WIDE_MARKS and line[place].isalpha() else None
+        following = line[place + 1 : place + 2]
         word = line[max(place - 50, 0) : place - 1].rpartition(" ")[2]
-        return word.isalpha() and word[1:].islower() and word not in self._leading
+        if not (following.isalpha() and word.isalpha()):
+            return None
+        if word in self._leading or (len(word) == 1 and word.isupper()):
+            return False if line[place - 1] == "." else None
+        is_ordinary = len(word) > 1 and not word[-1].isupper()
+        return True if is_ordinary and not following.islower() else None
 
     def _end(self, line: str, start: int, place: int) -> int | None:
         """Of the sentence from `start`, if the mark before `place` ends it."""
