@@ -3,22 +3,26 @@
 import functools
 import random
 import shutil
+import sys
+import weakref
 from collections import Counter
 
 import ctranslate2 as theirs
 import numpy as np
 import pytest
 from ctranslate2.converters import TransformersConverter
-from ctranslate2.specs import TransformerSpec, model_spec
 
 import lenbeam
 from lenbeam import LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.compat import ctranslate2 as ours
 from tests import families
+from tests.converted import SAMPLES
 
 # CTranslate2 cannot convert a Marian model with two vocabularies.
 NAMES = [name for name in families.NAMES if name != "marian-separate"]
 SHORT = {"max_decoding_length": 20}
+# In a batch, CTranslate2's beam search gives a first token the attention of another sentence's.
+ALONE = {"max_batch_size": 1}
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +61,8 @@ def assert_same(found, wanted, context=None):
     assert [each.hypotheses for each in found] == [each.hypotheses for each in wanted], context
     for one, other in zip(found, wanted, strict=True):
         assert one.scores == pytest.approx(other.scores, abs=1e-4, rel=1e-5), context
+        for rows, wanted_rows in zip(one.attention, other.attention, strict=True):
+            np.testing.assert_allclose(rows, wanted_rows, atol=1e-4, err_msg=str(context))
 
 
 def assert_same_scores(found, wanted):
@@ -74,6 +80,7 @@ def random_options(chance, common):
         "disable_unk": True,
         "suppress_sequences": [chance.choices(common, k=chance.randint(1, 3)) for _ in range(4)],
         "return_end_token": True,
+        "return_attention": True,
         "min_decoding_length": chance.randint(0, 5),
     }
     options = {name: value for name, value in choices.items() if chance.random() < 0.45}
@@ -126,46 +133,18 @@ def test_quantised_folders(family, converted, quantization):
     assert ours.Translator(folder).compute_type == default
 
 
-def test_a_folder_from_another_toolkit(tmp_path):
-    """No position table, biases in only some layers, two vocabularies, and EOS added for us."""
-    spec, chance = TransformerSpec.from_config(1, 2), np.random.default_rng(0)
-
-    def fill(layer, name, value):
-        *scope, last = name.split("/")
-        if value is None or (last == "bias" and "ffn" in scope):
-            sizes = {"encoder/embeddings_0": 9, "decoder/embeddings": 12, "decoder/projection": 12}
-            fused = {"self_attention/linear_0": 48, "attention/linear_1": 32}
-            rows = sizes.get("/".join(scope)) or fused.get("/".join(scope[-2:]), 16)
-            shape = (rows, 16) if last == "weight" else (rows,)
-            setattr(layer, last, 0.4 * chance.standard_normal(shape, np.float32))
-
-    model_spec.visit_spec(spec, fill)
-    spec.register_source_vocabulary(["<unk>", "<s>", "</s>", *"abcdef"])
-    spec.register_target_vocabulary(["<unk>", "<s>", "</s>", *"ABCDEFGHI"])
-    spec.config.add_source_eos = True
-    spec.validate()
-    spec.optimize()
-    spec.save(str(tmp_path))
-    sources = [list("abc"), list("fez")]
-    found, wanted = (
-        each.Translator(str(tmp_path)).translate_batch(sources, return_scores=True, **SHORT)
-        for each in (ours, theirs)
-    )
-    assert_same(found, wanted)
-
-
 def test_empty_and_unknown_and_overlong_input(trio):
     original, fast, sources = trio
     given, prefixes = (
         [[], ["no such token", "</s>"], [], sources[0]],
         [None, [], sources[1][:2], None],
     )
-    options = SHORT | {"num_hypotheses": 2, "return_scores": True}
+    options = SHORT | ALONE | {"num_hypotheses": 2, "return_scores": True, "return_attention": True}
     assert_same(*(each.translate_batch(given, prefixes, **options) for each in (fast, original)))
     assert_same_scores(*(each.score_batch(given, sources[:4]) for each in (fast, original)))
     assert_same_scores(*(each.score_batch(sources, sources, offset=2) for each in (fast, original)))
     assert fast.translate_batch([]) == []
-    blank = [["</s>"], ["<s>"], ["<s>", "</s>"], ["</s>", "</s>"]]
+    blank = [["</s>"], ["<s>"], ["<s>", "</s>"], ["</s>", "</s>"], ["</s>", "tag"]]
     assert_same(*(each.translate_batch(blank, **options) for each in (fast, original)))
     with pytest.warns(UserWarning, match="was cut to"):
         assert_same(
@@ -222,6 +201,87 @@ def test_translate_file(trio, tmp_path, options):
         assert list(map(float, score)) == pytest.approx(list(map(float, right_score)), abs=1e-4)
 
 
+@pytest.mark.parametrize("options", [{}, {"with_tokens_score": True, "offset": 2}])
+def test_score_file(trio, tmp_path, options):
+    original, fast, sources = trio
+    lines = [" ".join(source) for source in [*sources, [], sources[0]]]
+    (tmp_path / "source").write_text("\n".join(lines) + "\n")
+    (tmp_path / "target").write_text("\n".join(lines[::-1]) + "\n")
+
+    def scored(translator):
+        paths = [str(tmp_path / name) for name in ("source", "target", "scores")]
+        stats = translator.score_file(*paths, **options)
+        words = (tmp_path / "scores").read_text().replace("\n", " \n ").split(" ")
+        numbers = [
+            float(word) if word.strip("-e.0123456789") == "" != word.strip("-e.") else word
+            for word in words
+        ]
+        return [stats.num_tokens, stats.num_examples, *numbers]
+
+    assert scored(fast) == pytest.approx(scored(original), abs=1e-4)
+
+
+def test_unknown_tokens_are_replaced_however_it_is_called():
+    folder, sources = str(SAMPLES / "1.20.1"), [list("abXc"), list("YhgZ"), list("hXfeZdc")]
+    original, fast = (each.Translator(folder, compute_type="float32") for each in (theirs, ours))
+    options = SHORT | ALONE | {"num_hypotheses": 4, "beam_size": 4, "min_decoding_length": 5}
+    wanted = original.translate_batch(sources, replace_unknowns=True, **options)
+    assert "<unk>" in str(fast.translate_batch(sources, **options))
+    assert "<unk>" not in str(wanted)
+    options["replace_unknowns"] = True
+    assert_same(fast.translate_batch(sources, **options), wanted)
+    assert_same(list(fast.translate_iterable(sources, **options)), wanted)
+    pending = fast.translate_batch(sources, asynchronous=True, **options)
+    assert_same([each.result() for each in pending], wanted)
+
+
+def test_the_calls_of_an_nllb_server(family, converted):
+    """Tuples, a source with no EOS, a ban on the forced tag, and unloading between requests."""
+    (source, *_), (tag, *_) = tokens(family, "nllb")
+    options = {"sampling_temperature": 0, "no_repeat_ngram_size": 3, "max_decoding_length": 40}
+
+    def serve(module):
+        translator = module.Translator(converted("nllb"), "cpu", inter_threads=2)
+
+        def translate():
+            steps = translator.generate_tokens(
+                tuple(source[:-1]), tuple(tag), suppress_sequences=(tuple(tag),), **options
+            )
+            return [step.token_id for step in steps if not step.is_last]
+
+        translator.unload_model(to_cpu=True)
+        yield translator.model_is_loaded, translate()
+        translator.unload_model(to_cpu=False)
+        with pytest.raises(RuntimeError, match="unloaded"):
+            translate()
+        yield translator.model_is_loaded
+        translator.load_model(keep_cache=False)
+        yield translator.model_is_loaded, translate()
+
+    assert list(serve(ours)) == list(serve(theirs))
+
+
+def test_unloading_frees_the_model_once_its_calls_have_ended(trio, converted):
+    translator, sources = ours.Translator(converted("marian")), trio[2]
+    backend = weakref.ref(translator._loaded.backend)
+    under_way = translator.translate_iterable(sources, **SHORT)
+    translator.unload_model()
+    assert_same(list(under_way), trio[0].translate_batch(sources, **SHORT))
+    assert backend() is None
+
+
+def test_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", theirs)  # So that it is put back.
+    with pytest.warns(UserWarning, match="imported already"):
+        ours.install()
+    del sys.modules["ctranslate2"]
+    ours.install()
+    import ctranslate2
+
+    assert ctranslate2.Translator is ours.Translator
+    assert ctranslate2.__version__.split(".")[:2] == theirs.__version__.split(".")[:2]
+
+
 def test_a_bad_line_leaves_the_output_as_it_was(trio, tmp_path):
     (path := tmp_path / "text").write_text(content := "a\n" + "a " * 70)
     with pytest.raises(LenbeamError, match="text, line 2: has 70 tokens"):
@@ -234,7 +294,7 @@ def test_a_bad_line_leaves_the_output_as_it_was(trio, tmp_path):
     [
         {"sampling_topk": 5},
         {"coverage_penalty": 0.2},
-        {"return_attention": True},
+        {"return_alternatives": True},
         {"callback": print},
         {"end_token": "a"},
         {"beam_size": 0},
@@ -259,8 +319,9 @@ def test_other_bad_calls(trio, family, converted):
         ours.Translator(family("nllb")).translate_batch([["a"]], **SHORT)
     with pytest.raises(OptionError, match="compute_type"):
         ours.Translator(family("mbart"), compute_type="float16")
-    with pytest.raises(ModelError, match="is a CTranslate2 folder"):
-        lenbeam.Translator(converted("marian"))
+    for folder in converted("marian"), SAMPLES / "1.20.1":
+        with pytest.raises(ModelError, match="is a CTranslate2 folder"):
+            lenbeam.Translator(folder)
 
 
 @pytest.mark.parametrize(

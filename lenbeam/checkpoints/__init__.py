@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from lenbeam import cache
-from lenbeam.checkpoints import bart, marian, own, t5
+from lenbeam.checkpoints import argos, bart, marian, own, t5
 from lenbeam.checkpoints.checkpoint import Checkpoint, Network
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.marian_files import find_marian
@@ -27,7 +27,15 @@ _LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     """While its files are unchanged and it is still in use, the same one is given again."""
     with suppress(OptionError):  # ModelFiles says what is wrong with such a path.
-        if found := find_marian(check_path("model", model)):
+        if argos.is_package(path := check_path("model", model)):
+            from lenbeam.checkpoints.argos_model import load
+
+            stamp = cache.stamp(argos.package_files(path), path, path.resolve())
+            return cache.shared(stamp, lambda: load(path))
+        # Before 3.0, CTranslate2 wrote no config.json, and Marian too has a model.bin.
+        if (path / "model.bin").is_file() and any(path.glob("*_vocabulary.txt")):
+            raise _converted(path)
+        if found := find_marian(path):
             stamp = cache.stamp(found.paths(), model, found)
             return cache.shared(stamp, lambda: marian.load(os.fspath(model), found))
     files = ModelFiles(model)
@@ -42,11 +50,15 @@ def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
 def _load(files: ModelFiles) -> Checkpoint:
     config = files.read_json("config.json")
     if "model_type" not in config and files.find("model.bin"):
-        raise ModelError(
-            f"{files.name} is a CTranslate2 folder, which holds no tokenizer: "
-            "open it with lenbeam.compat.ctranslate2.Translator"
-        )
+        raise _converted(files.name)
     return _importer(files.name, config, CHECKPOINTS)(files, config)
+
+
+def _converted(name: object) -> ModelError:
+    return ModelError(
+        f"{name} is a CTranslate2 folder, which holds no tokenizer: "
+        "open it with lenbeam.compat.ctranslate2.Translator"
+    )
 
 
 def load_network(name: str, config: dict[str, Any], tensors: Tensors) -> Network:

@@ -1,21 +1,23 @@
 """The network in a folder that CTranslate2 converted."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam.checkpoints import t5
 from lenbeam.checkpoints.bart import fairseq_sinusoids
 from lenbeam.checkpoints.checkpoint import Network
-from lenbeam.checkpoints.model_bin import read_variables
+from lenbeam.checkpoints.model_bin import STACKS, Variables
 from lenbeam.checkpoints.spec import Activation, Array, ModelSpec
 from lenbeam.errors import ModelError
 
 ACTIVATIONS: dict[int, Activation] = {0: "relu", 1: "gelu_tanh", 2: "swish", 3: "gelu"}
-SINUSOIDS = 2048  # The positions of a model that stores no table.
+POSITIONS = 2048  # Of a model that stores no table.
 BLOCKS = {"self_attention": "self_attention", "cross_attention": "attention", "feed_forward": "ffn"}
 NORMS = {"embedding_norm": "layernorm_embedding", "final_norm": "layer_norm"}
 # For each of our matrices: the stored one that holds it, its place there, and how many share that.
@@ -44,7 +46,10 @@ KNOWN = re.compile(
         | (layer_norm | layernorm_embedding)/(gamma | beta)
         | layer_\d+/(self_attention | attention | ffn)/(
             layer_norm/(gamma | beta) | linear_(\d | 0_noact)/(weight(_scale)? | bias)
-            | queries_scale | relative_attention_(bias | max_distance)
+            | queries_scale
+        )
+        | layer_\d+/self_attention/relative_(
+            attention_(bias | max_distance) | position_(keys | values)
         )
     )""",
     re.VERBOSE,
@@ -52,18 +57,25 @@ KNOWN = re.compile(
 
 
 class Converted:
-    def __init__(self, path: Path) -> None:
-        self._path, self._variables = path, read_variables(path)
-        for name, value in self._variables.items():
+    def __init__(self, path: Path, variables: Variables) -> None:
+        self._path, self._variables = path, variables
+        for name, value in variables.items():
             if not KNOWN.fullmatch(name) and (value.ndim or value):
-                raise ModelError(f"{path} has the unsupported variable {name}")
+                raise ModelError(f"{path} has the unsupported variable {name[:80]!r}")
+            if name.endswith("relative_attention_bias") and not np.array_equal(
+                value, self._get(re.sub(r"layer_\d+", "layer_0", name))
+            ):
+                raise ModelError(f"{path} has an unsupported position bias for each layer")
         self.is_int8 = self._get(TARGET).dtype == np.int8
         self.sizes = self._size(SOURCE, 0), self._size(TARGET, 0)
-        # Such a model has no start token. It gets one, past its vocabulary, that must be banned.
-        self.adds_start = bool(self._variables.get("decoder/start_from_zero_embedding", False))
+        self.zero_start = bool(self._number("decoder/start_from_zero_embedding", False))
 
-    def network(self, name: str, eos: int, epsilon: float | None) -> Network:
-        spec = self._spec(eos, epsilon)
+    def network(self, name: str, epsilon: float | None, **special: Any) -> Network:
+        """`special` has the spec's special tokens."""
+        try:
+            spec = msgspec.convert(msgspec.to_builtins(self._spec(epsilon, special)), ModelSpec)
+        except msgspec.ValidationError as error:
+            raise ModelError(f"{self._path} is damaged: {error}") from None
         shapes = spec.weight_shapes()
 
         def read(weight: str) -> Array:
@@ -74,16 +86,27 @@ class Converted:
 
         return Network(name, spec, read, paths=(self._path,))
 
-    def _spec(self, eos: int, epsilon: float | None) -> ModelSpec:
+    def _spec(self, epsilon: float | None, special: dict[str, Any]) -> ModelSpec:
         has, width = self._variables.__contains__, self._size(TARGET, 1)
-        heads = int(self._alike("num_heads"))
+        heads, decoder_layers = int(self._alike("num_heads")), self._layers("decoder")
         if heads < 1 or (activation := self._alike("activation")) not in ACTIVATIONS:
             raise ModelError(f"{self._path} has an unsupported activation or number of heads")
+        attention_layer = int(self._number("decoder/alignment_layer", -1))
+        attention_heads = int(self._number("decoder/alignment_heads", 1))
+        if not (-decoder_layers <= attention_layer < decoder_layers and attention_heads >= 0):
+            raise ModelError(f"{self._path} is damaged: its alignment layer or heads are not there")
         attention, feed_forward = "layer_0/self_attention", "encoder/layer_0/ffn"
         head_width = self._size(f"encoder/{attention}/linear_1/weight", 1) // heads
         relative = has(f"encoder/{attention}/relative_attention_bias")
-        tables = [f"{stack}/position_encodings/encodings" for stack in ("encoder", "decoder")]
-        lengths = [self._size(table, 0) if has(table) else SINUSOIDS for table in tables]
+        shaw = any("/relative_position_" in name for name in self._variables)
+        if shaw:
+            max_distance = self._size(f"encoder/{attention}/relative_position_keys", 0) // 2
+        else:
+            max_distance = int(self._alike(f"{attention}/relative_attention_max_distance", 0))
+        tables = [f"{stack}/position_encodings/encodings" for stack in STACKS]
+        lengths = [
+            self._size(table, 0) if has(table) and not shaw else POSITIONS for table in tables
+        ]
         centred, gated = (
             has(f"{feed_forward}/layer_norm/beta"),
             has(f"{feed_forward}/linear_0_noact/weight"),
@@ -91,16 +114,15 @@ class Converted:
         # It is a flag for the usual scale, or else the scale itself.
         scale = self._alike("scale_embeddings")
         is_flag = self._get("encoder/scale_embeddings").dtype == np.int8
-        vocabulary = self.sizes[1] + self.adds_start
         return ModelSpec(
-            vocabulary=vocabulary,
+            vocabulary=self.sizes[1],
             source_vocabulary=None if self._get(SOURCE) is self._get(TARGET) else self.sizes[0],
             width=width,
             heads=heads,
             head_width=head_width,
             hidden_width=self._size(f"{feed_forward}/linear_0/weight", 0),
             encoder_layers=self._layers("encoder"),
-            decoder_layers=self._layers("decoder"),
+            decoder_layers=decoder_layers,
             max_source=t5.MAX_SOURCE if relative else lengths[0],
             max_target=t5.MAX_TARGET if relative else lengths[1],
             norm="layer" if centred else "rms",
@@ -108,8 +130,9 @@ class Converted:
             pre_norm=bool(self._alike("pre_norm")),
             final_norm=self._both("layer_norm/gamma"),
             embedding_norm=self._both("layernorm_embedding/gamma"),
-            positions="relative" if relative else "absolute",
-            max_distance=int(self._alike(f"{attention}/relative_attention_max_distance", 0)),
+            positions="shaw" if shaw else "relative" if relative else "absolute",
+            max_distance=max_distance,
+            zero_start=self.zero_start,
             activation=ACTIVATIONS[int(activation)],
             gated=gated,
             biases=any(name.endswith("/bias") and "/layer_" in name for name in self._variables),
@@ -117,26 +140,21 @@ class Converted:
             tied_output=self._get("decoder/projection/weight") is self._get(TARGET),
             embedding_scale=(width**0.5 if scale else 1.0) if is_flag else scale,
             attention_scale=self._alike(f"{attention}/queries_scale", head_width**-0.5),
-            output_scale=float(self._variables.get("decoder/scale_outputs", 1.0)),
-            start=vocabulary - 1,
-            eos=eos,
-            pad=vocabulary - 1,
-            unknown=None,
+            output_scale=self._number("decoder/scale_outputs", 1.0),
+            attention_layer=attention_layer,
+            attention_heads=min(attention_heads, heads),
             keep_float32=("feed_forward.out",) if gated else (),
+            **special,
         )
 
     def _read(self, name: str, spec: ModelSpec, shape: tuple[int, ...]) -> Array:
-        def by_token(stored: str) -> Array:
-            values = self._floats(stored)
-            return np.insert(values, len(values), 0, axis=0) if self.adds_start else values
-
         match name.split("."):
             case ["source_embedding", _]:
                 return self._floats(SOURCE)
             case ["embedding", _]:
-                return by_token(TARGET)
+                return self._floats(TARGET)
             case ["output_weight" | "output_bias"]:
-                return by_token(f"decoder/projection/{name.removeprefix('output_')}")
+                return self._floats(f"decoder/projection/{name.removeprefix('output_')}")
             case [stack, "positions"]:
                 stored = f"{stack}/position_encodings/encodings"
                 return (
@@ -146,7 +164,12 @@ class Converted:
                 )
             case [stack, "position_bias"]:
                 stored = f"{stack}/layer_0/self_attention/relative_attention_bias"
+                if not 4 <= self._size(stored, 0) < 2 * spec.max_distance:
+                    raise ModelError(f"{self._path} is damaged: {stored} does not fit its distance")
                 return t5.bias_by_distance(self._floats(stored), spec, stack)
+            case [stack, "layers", layer, block, "relative_keys" | "relative_values" as table]:
+                stored = table.replace("relative", "relative_position")
+                return self._floats(f"{stack}/layer_{layer}/{block}/{stored}")
             case [stack, norm, kind]:
                 return self._norm(f"{stack}/{NORMS[norm]}", kind)
         stack, _, layer, block, part, kind = name.split(".")
@@ -163,10 +186,10 @@ class Converted:
         return self._floats(f"{prefix}/{'gamma' if kind == 'weight' else 'beta'}")
 
     def _floats(self, name: str) -> Array:
-        values = self._get(name).astype(np.float32)
+        values = np.atleast_1d(self._get(name)).astype(np.float32)
         if self._get(name).dtype.kind == "i":
             scales = self._get(f"{name}_scale").reshape(-1, 1)
-            if len(scales) not in (1, len(values)):
+            if values.ndim != 2 or len(scales) not in (1, len(values)):
                 raise ModelError(f"{self._path} is damaged: {name} does not match its scales")
             values /= scales
         return values
@@ -186,17 +209,22 @@ class Converted:
             {name.split("/")[1] for name in self._variables if re.match(rf"{stack}/layer_\d", name)}
         )
 
+    def _number(self, name: str, default: float | None = None) -> float:
+        if default is not None and name not in self._variables:
+            return default
+        if self._get(name).ndim or not math.isfinite(number := float(self._get(name))):
+            raise ModelError(f"{self._path} is damaged: {name} is no number")
+        return number
+
     def _alike(self, name: str, default: float | None = None) -> float:
         """A number that the encoder and the decoder must share."""
-        if default is not None and not self._both(name):
-            return default
-        first, second = (self._get(f"{stack}/{name}") for stack in ("encoder", "decoder"))
-        if first.ndim or second.ndim or first != second:
+        first, second = (self._number(f"{stack}/{name}", default) for stack in STACKS)
+        if first != second:
             raise ModelError(f"{self._path}: the encoder's and the decoder's {name} differ")
-        return float(first)
+        return first
 
     def _both(self, name: str) -> bool:
-        first, second = (f"{stack}/{name}" in self._variables for stack in ("encoder", "decoder"))
+        first, second = (f"{stack}/{name}" in self._variables for stack in STACKS)
         if first != second:
             raise ModelError(f"{self._path}: only one of the encoder and the decoder has {name}")
         return first

@@ -39,7 +39,7 @@ class Tokenizer(Protocol):
 
 
 @contextmanager
-def _using(path: Path) -> Iterator[None]:
+def using(path: Path) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit, MemoryError):
@@ -66,7 +66,7 @@ class JsonTokenizer:
         import tokenizers
 
         self._path = path
-        with _using(path):
+        with using(path):
             if merges:
                 self._tokenizer = tokenizers.ByteLevelBPETokenizer(str(path), str(merges))
             else:
@@ -87,7 +87,7 @@ class JsonTokenizer:
             raise ModelError(f"{path} is not a usable tokenizer: it turns 'a a' into {text!r}")
 
     def encode(self, text: str) -> list[int]:
-        with _using(self._path):
+        with using(self._path):
             return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     encode_target = encode
@@ -103,7 +103,7 @@ class JsonTokenizer:
 def open_pieces(path: Path) -> Any:
     import sentencepiece
 
-    with _using(path):
+    with using(path):
         return sentencepiece.SentencePieceProcessor(model_file=str(path))
 
 

@@ -1,5 +1,8 @@
 """CTranslate2's Translator, on the native engine. docs/ctranslate2.md says what it supports."""
 
+import sys
+import warnings
+
 from lenbeam.checks import check_choice
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
@@ -12,6 +15,19 @@ from lenbeam.compat.ctranslate2.tasks import set_random_seed
 from lenbeam.compat.ctranslate2.translator import Translator
 
 AsyncTranslationResult = AsyncScoringResult = AsyncResult
+__version__ = "4.9.0"  # The release of CTranslate2 whose interface this has.
+
+
+def install() -> None:
+    """From now on `import ctranslate2` gives this module, in other people's packages too."""
+    own = sys.modules[__name__]
+    if sys.modules.get("ctranslate2") not in (None, own):
+        warnings.warn(
+            "ctranslate2 has been imported already, and the modules that did so still use it: "
+            "call install() before importing them",
+            stacklevel=2,
+        )
+    sys.modules["ctranslate2"] = own
 
 
 def get_cuda_device_count() -> int:
@@ -34,5 +50,6 @@ __all__ = [
     "Translator",
     "get_cuda_device_count",
     "get_supported_compute_types",
+    "install",
     "set_random_seed",
 ]

@@ -1,20 +1,17 @@
-"""A model as CTranslate2 sees it: a network, and token strings for its ids."""
+"""Opens any model, converted or not, as CTranslate2 would see it."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-
-import msgspec
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 from lenbeam.checkpoints import load_checkpoint
+from lenbeam.checkpoints.argos import is_package
 from lenbeam.checkpoints.checkpoint import Network
-from lenbeam.checkpoints.converted import Converted
-from lenbeam.checkpoints.files import ModelFiles, read_json
+from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import ModelSpec
-from lenbeam.errors import ModelError, OptionError
-from lenbeam.files import read_file
-from lenbeam.text.tokenizer import UNKNOWN_TEXT
+from lenbeam.checkpoints.token_model import TokenModel, Vocabulary, is_converted, load_converted
+from lenbeam.errors import ModelError
 
 UNCONVERTED_WEIGHTS = [
     f"{name}{end}"
@@ -23,65 +20,14 @@ UNCONVERTED_WEIGHTS = [
 ]
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    tokens: list[str]
-    unknown: str = UNKNOWN_TEXT
-
-    @cached_property
-    def ids(self) -> dict[str, int]:
-        """Of two equal tokens, the first."""
-        return {token: index for index, token in reversed(list(enumerate(self.tokens)))}
-
-    def number(self, tokens: Sequence[str]) -> list[int]:
-        if isinstance(tokens, str) or not isinstance(tokens, Sequence):
-            raise OptionError(f"a sentence must be a list of tokens, not {tokens!r:.60}")
-        for token in tokens:
-            if not isinstance(token, str):
-                raise OptionError(f"a token must be a string, not {token!r:.60}")
-            if token not in self.ids and self.unknown not in self.ids:
-                raise OptionError(f"the vocabulary has neither {token!r} nor {self.unknown}")
-        return [self.ids[token if token in self.ids else self.unknown] for token in tokens]
-
-
-@dataclass(frozen=True)
-class TokenModel:
-    network: Network
-    source: Vocabulary
-    target: Vocabulary
-    start: int | None  # None if the target prefix brings it.
-    absent: tuple[int, ...]  # The start token, where CTranslate2 takes it out of the vocabulary.
-    source_bos: str
-    source_eos: str
-    before: tuple[str, ...] = ()  # Each source.
-    after: tuple[str, ...] = ()
-    is_int8: bool = False
-
-    @cached_property
-    def needs_language(self) -> bool:
-        """Whether it has the tags of M2M-100, NLLB or mBART."""
-        return not {"__en__", "eng_Latn", "en_XX"}.isdisjoint(self.target.ids)
-
-    def is_blank(self, source: Sequence[str]) -> bool:
-        bos, eos = self.source_bos, self.source_eos
-        return list(source) in ([], [bos], [eos], [bos, eos])
-
-
-class _Config(msgspec.Struct):
-    bos_token: str = "<s>"
-    eos_token: str = "</s>"
-    unk_token: str = UNKNOWN_TEXT
-    decoder_start_token: str | None = "<s>"
-    add_source_bos: bool = False
-    add_source_eos: bool = False
-    layer_norm_epsilon: float | None = None
-
-
 def load_model(name: str) -> TokenModel:
     files = ModelFiles(name)
-    if "model_type" not in files.read_json("config.json"):
-        return _converted(files)
-    if files.has_local("model.bin") and not any(map(files.has_local, UNCONVERTED_WEIGHTS)):
+    if files.is_folder and is_package(Path(name)):
+        files = ModelFiles(Path(name, "model"))
+    if is_converted(files):
+        return load_converted(files)
+    has_weights = any(map(files.has_local, UNCONVERTED_WEIGHTS))
+    if files.has_local("model.bin") and files.has_local("config.json") and not has_weights:
         raise ModelError(
             f"{name} has a model.bin, but its config.json is that of transformers, which has "
             "overwritten the one that CTranslate2 wrote"
@@ -101,56 +47,18 @@ def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]
     return ids[: limit - kept] + ids[len(ids) - kept :]
 
 
-def _converted(files: ModelFiles) -> TokenModel:
-    converted = Converted(files.require("model.bin"))
-    config = read_json(files.require("config.json"), _Config)
-    source, target = (
-        Vocabulary(_read_tokens(files, side, size), config.unk_token)
-        for side, size in zip(("source", "target"), converted.sizes, strict=True)
-    )
-
-    def special(token: str) -> int:
-        if token not in target.ids:
-            raise ModelError(f"{files.name}: its vocabulary lacks the special token {token!r}")
-        return target.ids[token]
-
-    network = converted.network(files.name, special(config.eos_token), config.layer_norm_epsilon)
-    absent = (network.spec.start,) if converted.adds_start else ()
-    named = config.decoder_start_token
-    return TokenModel(
-        network,
-        source,
-        target,
-        absent[0] if absent else None if named is None else special(named),
-        absent,
-        config.bos_token,
-        config.eos_token,
-        (config.bos_token,) * config.add_source_bos,
-        (config.eos_token,) * config.add_source_eos,
-        converted.is_int8,
-    )
-
-
-def _read_tokens(files: ModelFiles, side: str, size: int) -> list[str]:
-    names = [f"{whose}_vocabulary.{kind}" for whose in ("shared", side) for kind in ("json", "txt")]
-    path = files.require_tokenizer(*names)
-    tokens = read_json(path, list[str]) if path.suffix == ".json" else read_file(path)
-    if len(tokens) < size:
-        raise ModelError(f"{path} has {len(tokens):,} tokens, and the model has {size:,}")
-    return tokens[:size]
-
-
 def _unconverted(files: ModelFiles) -> TokenModel:
     checkpoint = load_checkpoint(files.name)
     if not isinstance(checkpoint.spec, ModelSpec):
         raise ModelError(f"{files.name} is a recurrent model: open it with lenbeam.Translator")
-    spec = replace(checkpoint.spec, unplaced_pad=False)
+    # As CTranslate2's converters do, it takes the attention of the first head alone.
+    spec = replace(checkpoint.spec, unplaced_pad=False, attention_heads=1)
     source, target = map(
         _vocabulary, checkpoint.tokenizer.vocabularies(), (spec.source_tokens(), spec.vocabulary)
     )
     network = Network(checkpoint.name, spec, checkpoint.read, paths=checkpoint.paths)
     start = None if checkpoint.tags and checkpoint.tags.place == "last" else spec.start
-    absent = (spec.pad,) if files.read_json("config.json")["model_type"] == "marian" else ()
+    absent = (spec.pad,) if files.optional_json("config.json").get("model_type") == "marian" else ()
     for token in absent:
         target.tokens[token] = target.unknown
         if spec.source_vocabulary is None:

@@ -21,9 +21,9 @@ class TranslationResult:
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         """A hypothesis in the form of CTranslate2 before 2.0, which much code still reads."""
-        return {"tokens": self.hypotheses[index]} | (
-            {"score": self.scores[index]} if self.scores else {}
-        )
+        parts: dict[str, list[Any]]
+        parts = {"tokens": self.hypotheses, "score": self.scores, "attention": self.attention}
+        return {name: values[index] for name, values in parts.items() if values}
 
 
 @dataclass(frozen=True)

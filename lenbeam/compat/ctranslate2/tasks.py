@@ -2,15 +2,16 @@
 
 import random
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from lenbeam._native import MAX_BEAM, Stop
-from lenbeam.backends import Result
+from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest, Stopping
+from lenbeam.checkpoints.token_model import TokenModel
 from lenbeam.checks import check_choice, check_count, check_number, check_positive
-from lenbeam.compat.ctranslate2.model import TokenModel, shorten
+from lenbeam.compat.ctranslate2.model import shorten
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
 from lenbeam.compat.samples import Sampler
 from lenbeam.errors import OptionError, SentenceError
@@ -22,13 +23,25 @@ UNLIMITED = 1 << 30
 # They are accepted only at these values, their defaults.
 LACKING = {
     **dict.fromkeys(["coverage_penalty", "prefix_bias_beta", "min_alternative_expansion_prob"], 0),
-    **dict.fromkeys(["return_attention", "return_alternatives", "return_logits_vocab"], False),
-    **dict.fromkeys(["use_vmap", "replace_unknowns", "flash_attention", "tensor_parallel"], False),
+    **dict.fromkeys(["return_alternatives", "return_logits_vocab"], False),
+    **dict.fromkeys(["use_vmap", "flash_attention", "tensor_parallel"], False),
     **dict.fromkeys(["callback", "files"], None),
 }
 
 
 _SEEDS = random.Random()
+
+
+class Outcome(NamedTuple):
+    """One sentence after its first pass through the model."""
+
+    source: Tokens
+    target: Tokens | None
+    requests: list[Any]
+    results: list[Result]
+
+
+SecondPass = Callable[[list[ScoreRequest]], list[Result]]
 
 
 def set_random_seed(seed: int) -> None:
@@ -101,6 +114,8 @@ class Translating(CallOptions):
     max_decoding_length: int = 256
     min_decoding_length: int = 1
     return_scores: bool = False
+    return_attention: bool = False
+    replace_unknowns: bool = False
     sampling_topk: int = 1  # While it is 1, CTranslate2 too does nothing with the next two.
     sampling_topp: float = 1
     sampling_temperature: float = 1
@@ -184,14 +199,8 @@ class Translating(CallOptions):
         )
         return self._sampler.requests(request, self.num_hypotheses) if self._sampler else [request]
 
-    def skipped(self, prefix: Tokens | None) -> TranslationResult:
-        count = self.num_hypotheses
-        return TranslationResult(
-            [list(prefix or []) for _ in range(count)], [0.0] * count * self.return_scores
-        )
-
-    def result(self, _: object, results: list[Result]) -> TranslationResult:
-        tokens, cap = self.model.target.tokens, len(self._tables.scale)
+    def ranked(self, results: list[Result]) -> list[Hypothesis]:
+        cap = len(self._tables.scale)
         found = sorted((h for each in results for h in each.hypotheses), key=lambda h: -h.score)
         unasked = cap == Translating.max_decoding_length or cap < self.max_decoding_length
         if unasked and found and found[0].capped:
@@ -199,13 +208,61 @@ class Translating(CallOptions):
                 f"a translation was cut at {cap:,} tokens, by max_decoding_length or the model"
             )
             warnings.warn(message, stacklevel=2)
-        eos, hypotheses = self.model.network.spec.eos, []
+        return found
+
+    def results(self, outcomes: list[Outcome], run: SecondPass) -> list[TranslationResult]:
+        """Attention takes a second pass, along only those hypotheses that need it."""
+        target, eos = self.model.target, self.model.network.spec.eos
+        replaced = target.ids.get(target.unknown) if self.replace_unknowns else None
+        found = [self.ranked(outcome.results) for outcome in outcomes]
+        needed = {
+            (index, rank): ScoreRequest(first.source, first.start, each.whole(eos), attends=True)
+            for index, outcome in enumerate(outcomes)
+            for first in outcome.requests[:1]
+            for rank, each in enumerate(found[index])
+            if self.return_attention or replaced in each.tokens
+        }
+        attended = run(list(needed.values())) if needed else []
+        for (index, rank), result in zip(needed, attended, strict=True):
+            found[index][rank] = found[index][rank]._replace(attention=result.attention)
+        return [
+            self._result(outcome.source, own) if outcome.requests else self._skipped(outcome)
+            for outcome, own in zip(outcomes, found, strict=True)
+        ]
+
+    def _result(self, source: Tokens, found: list[Hypothesis]) -> TranslationResult:
+        model, eos, result = self.model, self.model.network.spec.eos, TranslationResult([], [])
         for each in found:
             ids = list(each.whole(eos))
             while ids[-1:] == [eos] and not self.return_end_token:
                 ids.pop()
-            hypotheses.append([tokens[i] for i in ids])
-        return TranslationResult(hypotheses, [each.score for each in found if self.return_scores])
+            tokens = [model.target.tokens[i] for i in ids]
+            if each.attention is not None:
+                # A column for each token that the caller gave, even if that was cut off.
+                end = each.attention.shape[1] - len(model.after)
+                rows = each.attention[: len(ids), len(model.before) : end].tolist()
+                rows = [row + [0.0] * (len(source) - len(row)) for row in rows]
+                for place, row in enumerate(rows):
+                    if self.replace_unknowns and tokens[place] == model.target.unknown:
+                        tokens[place] = source[row.index(max(row))]
+                if self.return_attention:
+                    result.attention.append(rows)
+            result.hypotheses.append(tokens)
+            if self.return_scores:
+                result.scores.append(each.score)
+        return result
+
+    def _skipped(self, outcome: Outcome) -> TranslationResult:
+        """An empty source gives its prefix."""
+        target, count = self.model.target, self.num_hypotheses
+        first = 1 if self.model.start is None else 0
+        ids = target.number(outcome.target or [])[first:][: self.max_decoding_length]
+        attention = [[[0.0] * len(outcome.source) for _ in ids] for _ in range(count)]
+        return TranslationResult(
+            [[target.tokens[i] for i in ids] for _ in range(count)],
+            [0.0] * count if self.return_scores else [],
+            attention if self.return_attention else [],
+        )
 
 
 @dataclass(kw_only=True)
@@ -218,7 +275,7 @@ class Scoring(CallOptions):
 
     def requests(self, index: int, source: Tokens, target: Tokens | None) -> list[ScoreRequest]:
         spec, ids = self.model.network.spec, self.source_ids(index, source)
-        if not source:
+        if not ids:
             return []
         limit = self.max_input_length and self.max_input_length + 1
         start, *forced = shorten(
@@ -230,10 +287,14 @@ class Scoring(CallOptions):
             )
         return [ScoreRequest(ids, start, forced, self.model.absent)]
 
-    def skipped(self, target: Tokens | None) -> ScoringResult:
-        tokens = [*(target or []), self.model.target.tokens[self.model.network.spec.eos]]
-        return ScoringResult(tokens, [0.0] * len(tokens))
+    def results(self, outcomes: list[Outcome], _: SecondPass) -> list[ScoringResult]:
+        return list(map(self._result, outcomes))
 
-    def result(self, requests: list[Any], results: list[Result]) -> ScoringResult:
-        tokens = [self.model.target.tokens[token] for token in requests[0].target[self.offset :]]
-        return ScoringResult(tokens, list(results[0].log_probabilities[self.offset :]))
+    def _result(self, outcome: Outcome) -> ScoringResult:
+        if outcome.requests:
+            ids = outcome.requests[0].target[self.offset :]
+            scores = list(outcome.results[0].log_probabilities[self.offset :])
+        else:
+            ids = [*self.model.target.number(outcome.target or []), self.model.network.spec.eos]
+            scores = [0.0] * len(ids)
+        return ScoringResult([self.model.target.tokens[i] for i in ids], scores)

@@ -2,14 +2,17 @@
 
 import itertools
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lenbeam.backends.native import NativeBackend
+from lenbeam.checkpoints.token_model import TokenModel
 from lenbeam.checks import check_choice, check_count
 from lenbeam.compat.ctranslate2.model import load_model
 from lenbeam.compat.ctranslate2.results import (
@@ -19,8 +22,8 @@ from lenbeam.compat.ctranslate2.results import (
     ScoringResult,
     TranslationResult,
 )
-from lenbeam.compat.ctranslate2.tasks import Scoring, Tokens, Translating, refuse_lacking
-from lenbeam.errors import OptionError, SentenceError
+from lenbeam.compat.ctranslate2.tasks import Outcome, Scoring, Tokens, Translating, refuse_lacking
+from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.files import LineError, replacing, stream_file, writing
 from lenbeam.options import MAX_THREADS
 
@@ -35,11 +38,21 @@ Pair = tuple[Tokens, Tokens | None]
 FilePath = str | os.PathLike[str]
 
 
+class _UnloadedError(LenbeamError, RuntimeError):
+    """CTranslate2 raises the latter."""
+
+
+class _Loaded(NamedTuple):
+    """A call holds this until it ends, whatever is unloaded meanwhile."""
+
+    model: TokenModel
+    backend: NativeBackend
+
+
 class Translator:
     """It takes CTranslate2's arguments, and also opens a Hugging Face folder or hub name."""
 
     device = "cpu"
-    model_is_loaded = True
 
     def __init__(
         self,
@@ -62,12 +75,37 @@ class Translator:
         check_choice("compute_type", compute_type, ["default", *PRECISIONS])
         check_count("inter_threads", inter_threads, MAX_THREADS)
         check_count("intra_threads", intra_threads, MAX_THREADS // inter_threads, lowest=0)
-        self._model = load_model(os.fspath(model_path))
-        precision = PRECISIONS.get(compute_type, "int8" if self._model.is_int8 else "float32")
-        threads = int(inter_threads) * int(intra_threads) or None
-        self._backend = NativeBackend(self._model.network, precision, threads)
-        self.compute_type = "int8_float32" if precision == "int8" else precision
         self.device_index, self.num_translators = [0], inter_threads
+        self._path, self._precision = os.fspath(model_path), PRECISIONS.get(compute_type)
+        self._threads = int(inter_threads) * int(intra_threads) or None
+        self._loaded: _Loaded | None = None
+        self._loading = threading.Lock()
+        self.load_model()
+
+    @property
+    def model_is_loaded(self) -> bool:
+        return self._loaded is not None
+
+    def load_model(self, keep_cache: bool = False) -> None:
+        """Reads the model again after `unload_model`. `keep_cache` matters only on a GPU."""
+        with self._loading:
+            if self._loaded is None:
+                model = load_model(self._path)
+                precision = self._precision or ("int8" if model.is_int8 else "float32")
+                self._loaded = _Loaded(
+                    model, NativeBackend(model.network, precision, self._threads)
+                )
+                self.compute_type = "int8_float32" if precision == "int8" else precision
+
+    def unload_model(self, to_cpu: bool = False) -> None:
+        """With `to_cpu` it stays, since that is where it is."""
+        if not to_cpu:
+            self._loaded = None
+
+    def _ready(self) -> _Loaded:
+        if (loaded := self._loaded) is None:
+            raise _UnloadedError(f"the model {self._path} was unloaded: call load_model() first")
+        return loaded
 
     def translate_batch(
         self,
@@ -78,7 +116,8 @@ class Translator:
         **options: Any,
     ) -> list[Any]:
         pairs = list(_pairs(source, target_prefix or None))
-        return self._batch(Translating.from_options(self._model, options), pairs, asynchronous)
+        model, backend = self._ready()
+        return _batch(backend, Translating.from_options(model, options), pairs, asynchronous)
 
     def translate_iterable(
         self,
@@ -89,8 +128,9 @@ class Translator:
         **options: Any,
     ) -> Iterator[TranslationResult]:
         options |= {"max_batch_size": max_batch_size, "batch_type": batch_type}
-        task = Translating.from_options(self._model, options)
-        return self._stream(task, _pairs(source, target_prefix))
+        model, backend = self._ready()
+        task = Translating.from_options(model, options)
+        return _stream(backend, task, _pairs(source, target_prefix))
 
     def translate_file(
         self,
@@ -106,22 +146,15 @@ class Translator:
         **options: Any,
     ) -> ExecutionStats:
         begun, tokens, examples = time.perf_counter(), 0, 0
-        sources = map(source_tokenize_fn or _split, stream_file(Path(source_path)))
-        prefixes = (
-            map(target_tokenize_fn or _split, stream_file(Path(target_path)))
-            if target_path
-            else None
-        )
+        sources = _read_tokens(source_path, source_tokenize_fn)
+        prefixes = _read_tokens(target_path, target_tokenize_fn) if target_path else None
         results = self.translate_iterable(sources, prefixes, return_scores=True, **options)
-        try:
-            with writing(Path(output_path)), replacing(Path(output_path)) as file:
-                for result in results:
-                    tokens, examples = tokens + len(result.hypotheses[0]), examples + 1
-                    for found, score in zip(result.hypotheses, result.scores, strict=True):
-                        text = (target_detokenize_fn or " ".join)(found)
-                        file.write(f"{f'{score:g} ||| ' if with_scores else ''}{text}\n".encode())
-        except SentenceError as error:
-            raise LineError(os.fspath(source_path), error.index + 1, error.cause) from None
+        with _writing_lines(output_path, source_path) as write:
+            for result in results:
+                tokens, examples = tokens + len(result.hypotheses[0]), examples + 1
+                for found, score in zip(result.hypotheses, result.scores, strict=True):
+                    text = (target_detokenize_fn or " ".join)(found)
+                    write(f"{score:g} ||| {text}" if with_scores else text)
         return ExecutionStats(tokens, examples, 1000 * (time.perf_counter() - begun))
 
     def score_batch(
@@ -132,8 +165,9 @@ class Translator:
         asynchronous: bool = False,
         **options: Any,
     ) -> list[Any]:
-        task = Scoring.from_options(self._model, options)
-        return self._batch(task, list(_pairs(source, target)), asynchronous)
+        model, backend = self._ready()
+        task = Scoring.from_options(model, options)
+        return _batch(backend, task, list(_pairs(source, target)), asynchronous)
 
     def score_iterable(
         self,
@@ -144,8 +178,35 @@ class Translator:
         **options: Any,
     ) -> Iterator[ScoringResult]:
         options |= {"max_batch_size": max_batch_size, "batch_type": batch_type}
-        task = Scoring.from_options(self._model, options)
-        return self._stream(task, _pairs(source, target))
+        model, backend = self._ready()
+        return _stream(backend, Scoring.from_options(model, options), _pairs(source, target))
+
+    def score_file(
+        self,
+        source_path: FilePath,
+        target_path: FilePath,
+        output_path: FilePath,
+        *,
+        read_batch_size: int = 0,
+        with_tokens_score: bool = False,
+        source_tokenize_fn: Callable[[str], Tokens] | None = None,
+        target_tokenize_fn: Callable[[str], Tokens] | None = None,
+        target_detokenize_fn: Callable[[list[str]], str] | None = None,
+        **options: Any,
+    ) -> ExecutionStats:
+        """Each line has the mean log-probability and the target, and then perhaps each token's."""
+        begun, tokens, examples = time.perf_counter(), 0, 0
+        sources = _read_tokens(source_path, source_tokenize_fn)
+        targets = _read_tokens(target_path, target_tokenize_fn)
+        results = self.score_iterable(sources, targets, **options)
+        with _writing_lines(output_path, source_path) as write:
+            for result in results:
+                scores = result.log_probs
+                tokens, examples = tokens + len(scores), examples + 1
+                text = (target_detokenize_fn or " ".join)(result.tokens)
+                each = " |||" + "".join(f" {s:g}" for s in scores) if with_tokens_score else ""
+                write(f"{sum(scores) / max(len(scores), 1):g} ||| {text}{each}")
+        return ExecutionStats(tokens, examples, 1000 * (time.perf_counter() - begun))
 
     def generate_tokens(
         self,
@@ -156,68 +217,75 @@ class Translator:
         **options: Any,
     ) -> Iterator[GenerationStepResult]:
         """Greedy search or sampling, a token at a time. Closing the generator stops it."""
-        task = Translating.from_options(self._model, options, beam_size=1)
+        model, backend = self._ready()
+        task = Translating.from_options(model, options, beam_size=1)
         if not (requests := task.requests(0, source, target_prefix)):
             return
         request = requests[0]
-        job = self._backend.submit([replace(request, traced=True)])
+        job = backend.submit([replace(request, traced=True)])
         try:
             for step, (token, log_probability) in enumerate(job.steps(0)):
-                ends = token == self._model.network.spec.eos and step >= len(request.prefix.tokens)
+                ends = token == model.network.spec.eos and step >= len(request.prefix.tokens)
                 yield GenerationStepResult(
                     step,
                     token,
-                    self._model.target.tokens[token],
+                    model.target.tokens[token],
                     log_probability if return_log_prob else None,
                     ends or step + 1 == request.cap,
                 )
-            task.result(requests, job.wait())  # For its errors and warnings.
+            task.ranked(job.wait())  # For its errors and warnings.
         finally:
             job.cancel()
 
-    def _batch(
-        self, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
-    ) -> list[Any]:
-        if not asynchronous:
-            return self._submit(task, dict(enumerate(pairs)), list).result()  # type: ignore[no-any-return]
-        # Longest first, as the engine orders the sentences of one job.
-        order = sorted(range(len(pairs)), key=lambda index: -len(pairs[index][0]))
-        started = {index: self._submit(task, {index: pairs[index]}, next) for index in order}
-        return [started[index] for index in range(len(pairs))]
 
-    def _stream(self, task: Translating | Scoring, pairs: Iterator[Pair]) -> Iterator[Any]:
-        ahead: deque[AsyncResult[Any]] = deque()
-        for index, pair in enumerate(pairs):
-            ahead.append(self._submit(task, {index: pair}, next))
-            while ahead and (ahead[0].done() or len(ahead) >= self._backend.lookahead):
-                yield ahead.popleft().result()
-        while ahead:
+def _batch(
+    backend: NativeBackend, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
+) -> list[Any]:
+    if not asynchronous:
+        return _submit(backend, task, dict(enumerate(pairs)), list).result()  # type: ignore[no-any-return]
+    # Longest first, as the engine orders the sentences of one job.
+    order = sorted(range(len(pairs)), key=lambda index: -len(pairs[index][0]))
+    started = {index: _submit(backend, task, {index: pairs[index]}, next) for index in order}
+    return [started[index] for index in range(len(pairs))]
+
+
+def _stream(
+    backend: NativeBackend, task: Translating | Scoring, pairs: Iterator[Pair]
+) -> Iterator[Any]:
+    ahead: deque[AsyncResult[Any]] = deque()
+    for index, pair in enumerate(pairs):
+        ahead.append(_submit(backend, task, {index: pair}, next))
+        while ahead and (ahead[0].done() or len(ahead) >= backend.lookahead):
             yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()
 
-    def _submit(
-        self,
-        task: Translating | Scoring,
-        pairs: dict[int, Pair],
-        gather: Callable[[Iterator[Any]], Any],
-    ) -> AsyncResult[Any]:
-        """One job for the pairs, by their indices. `gather` makes its result of theirs."""
-        requests = {index: task.requests(index, *pair) for index, pair in pairs.items()}
-        job = self._backend.submit([request for own in requests.values() for request in own])
 
-        def fetch() -> Any:
-            try:
-                results = iter(job.wait())
-            except SentenceError as error:
-                owners = [index for index, own in requests.items() for _ in own]
-                raise SentenceError(owners[error.index], error.cause) from None
-            return gather(
-                task.result(own, [next(results) for _ in own])
-                if own
-                else task.skipped(pairs[index][1])
-                for index, own in requests.items()
-            )
+def _submit(
+    backend: NativeBackend,
+    task: Translating | Scoring,
+    pairs: dict[int, Pair],
+    gather: Callable[[Iterator[Any]], Any],
+) -> AsyncResult[Any]:
+    """One job for the pairs, by their indices. `gather` makes its result of theirs."""
+    requests = {index: task.requests(index, *pair) for index, pair in pairs.items()}
+    job = backend.submit([request for own in requests.values() for request in own])
 
-        return AsyncResult(job, fetch)
+    def fetch() -> Any:
+        try:
+            results = iter(job.wait())
+        except SentenceError as error:
+            owners = [index for index, own in requests.items() for _ in own]
+            raise SentenceError(owners[error.index], error.cause) from None
+        outcomes = [
+            Outcome(*pairs[index], own, [next(results) for _ in own])
+            for index, own in requests.items()
+        ]
+        # The caller is waiting, so a second pass goes ahead of later sentences' first.
+        finished = task.results(outcomes, lambda more: backend.submit(more, urgent=True).wait())
+        return gather(iter(finished))
+
+    return AsyncResult(job, fetch)
 
 
 def _pairs(sources: Iterable[Tokens], targets: Iterable[Tokens | None] | None) -> Iterator[Pair]:
@@ -232,5 +300,16 @@ def _pairs(sources: Iterable[Tokens], targets: Iterable[Tokens | None] | None) -
         yield pair
 
 
-def _split(line: str) -> list[str]:
-    return [token for token in line.split(" ") if token]
+def _read_tokens(path: FilePath, tokenize: Callable[[str], Tokens] | None) -> Iterator[Tokens]:
+    for line in stream_file(Path(path)):
+        yield tokenize(line) if tokenize else [token for token in line.split(" ") if token]
+
+
+@contextmanager
+def _writing_lines(path: FilePath, source: FilePath) -> Iterator[Callable[[str], object]]:
+    """The file appears whole or not at all. A sentence's error gets its line in `source`."""
+    try:
+        with writing(Path(path)), replacing(Path(path)) as file:
+            yield lambda line: file.write(f"{line}\n".encode())
+    except SentenceError as error:
+        raise LineError(os.fspath(source), error.index + 1, error.cause) from None

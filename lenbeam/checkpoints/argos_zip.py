@@ -1,0 +1,88 @@
+"""The files in an .argosmodel, which is a zip of one folder."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from lenbeam import cache
+from lenbeam.errors import LenbeamError, ModelError
+from lenbeam.files import replacing
+
+MARKER = "metadata.json"  # It shows which folder of the zip is the package.
+MAX_GROWTH = 20  # Times the size of the zip. Weights shrink by about a tenth.
+_Members = dict[str, zipfile.ZipInfo]  # By their names within the package's folder.
+
+
+def read_file(path: Path, name: str) -> bytes:
+    with _open(path) as (archive, members):
+        return archive.read(members[name])
+
+
+def unpack(path: Path, names: Sequence[str]) -> Path:
+    """Puts those that it has side by side in the cache, once. No name in the zip becomes a path."""
+    folder = cache.entry([path], MARKER).parent
+    places = {name: folder / PurePosixPath(name).name for name in names}
+
+    def run() -> list[str]:
+        with _open(path) as (archive, members):
+            try:
+                cache.make_room([path])
+                for name, place in places.items():
+                    if name in members:
+                        with archive.open(members[name]) as packed, replacing(place) as file:
+                            shutil.copyfileobj(packed, file)
+                    else:
+                        place.unlink(missing_ok=True)
+            except OSError as error:
+                raise ModelError(
+                    f"cannot unpack {path} into {folder} ({error.strerror}); "
+                    f"{cache.FOLDER_VARIABLE} names another folder"
+                ) from None
+        return [name for name in names if name in members]
+
+    unpacked = cache.remember([path], "unpacked", list[str], run)
+    if unpacked != [name for name, place in places.items() if place.exists()]:
+        run()
+    return folder
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[zipfile.ZipFile, _Members]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive, _members(path, archive.infolist())
+    except LenbeamError:
+        raise
+    # A RuntimeError is about a password, or a feature that zipfile lacks.
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise ModelError(f"{path} is truncated, damaged or no zip file: {error}") from None
+
+
+def _members(path: Path, entries: list[zipfile.ZipInfo]) -> _Members:
+    size = path.stat().st_size
+    for entry in entries:
+        name = PureWindowsPath(entry.filename)  # It takes either kind of slash.
+        if name.anchor or ".." in name.parts:
+            raise ModelError(f"{path} has a path that leads outside it: {entry.filename[:80]!r}")
+        # Only with these does zipfile inflate no more than the stated size.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ModelError(f"{path} has an unsupported compression: unpack it, and open that")
+        if not 0 <= entry.header_offset < size:
+            raise ValueError("a file lies outside it")
+    if (total := sum(entry.file_size for entry in entries)) > MAX_GROWTH * size:
+        raise ModelError(
+            f"{path} would unpack to {total:,} bytes, and the limit is {MAX_GROWTH} times its size"
+        )
+    by_path = {PurePosixPath(entry.filename): entry for entry in entries}
+    roots = [name.parent for name in by_path if name.name == MARKER and len(name.parts) <= 2]
+    if not roots:
+        raise ModelError(f"{path} is no Argos package: it has no {MARKER}")
+    root = min(roots, key=lambda name: len(name.parts))
+    return {
+        str(name.relative_to(root)): entry
+        for name, entry in by_path.items()
+        if name.is_relative_to(root)
+    }
