@@ -122,8 +122,11 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def claim(path: Path, ending: str, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A hidden file beside `path`, which one process at a time may hold. It goes if left empty."""
+def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> Iterator[BinaryIO]:
+    """A hidden file beside `path`, which one process at a time may hold. It goes if left empty.
+
+    A second one is refused, unless it is to `wait` its turn.
+    """
     own = _beside(Path(os.path.realpath(path)), ending)
 
     def is_there() -> bool:
@@ -132,7 +135,7 @@ def claim(path: Path, ending: str, mode: int = 0o666) -> Iterator[BinaryIO]:
     while True:
         with os.fdopen(os.open(own, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode), "r+b") as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             except BlockingIOError:
                 raise LenbeamError(f"another run is writing {path}") from None
             if not is_there():  # Its last holder removed it meanwhile.
@@ -142,6 +145,9 @@ def claim(path: Path, ending: str, mode: int = 0o666) -> Iterator[BinaryIO]:
             finally:
                 if is_there() and not own.stat().st_size:
                     own.unlink()
+                    fcntl.flock(
+                        file, fcntl.LOCK_UN
+                    )  # A child that was forked meanwhile has it open.
             return
 
 

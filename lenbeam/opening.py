@@ -1,7 +1,10 @@
 """Puts a model, or an ensemble of them, on a back end, and makes a pipeline for each pair."""
 
 import functools
+import itertools
+import os
 import statistics
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -15,8 +18,10 @@ from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.placement import Placement
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.checkpoint import Checkpoint, Pair, SearchDefaults, Task
+from lenbeam.checkpoints.folder import folder_of_models
 from lenbeam.checkpoints.languages import short_code
 from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_predictor
+from lenbeam.checkpoints.routes import Models, Step, every_pair
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checks import check_choice, check_path, check_positive, require_extra
 from lenbeam.decoding.pipeline import EnsembleMember, Pipeline
@@ -77,13 +82,12 @@ class OpenModel:
         shared = set(first).intersection(*others)
         return [pair for pair in first if pair in shared]
 
-    def pipeline(self, source: str | None, target: str | None) -> Pipeline:
-        """A language that is None is the one that it was opened with."""
-        own_source, own_target = self._pair
-        pair = own_source if source is None else source, own_target if target is None else target
+    def pipelines(self, source: str | None, target: str | None) -> list[Pipeline]:
+        """The only one. A language that is None is the one that it was opened with."""
+        pair = _filled((source, target), self._pair)
         if pair not in self._asked:
             self._asked[pair] = self._open(self._tasks(pair))
-        return self._asked[pair]
+        return [self._asked[pair]]
 
     def _load_predictor(self, given: object, task: Task | None) -> Predictor | None:
         if given is None or given is False or isinstance(given, Predictor):
@@ -175,6 +179,77 @@ class OpenModel:
         return cache.shared(identity, make) if has_files else make()
 
 
+class OpenModels:
+    """A folder's models or a catalogue's, each opened on first use.
+
+    Past `most`, it forgets the one that was used longest ago. A call holds its own pipelines, so
+    that model's memory goes when its last call has ended.
+    """
+
+    def __init__(
+        self, models: Models, pair: Pair, placement: Placement, ships: bool, most: int
+    ) -> None:
+        self._models, self._pair, self._placement = models, pair, placement
+        self._ships, self._most = ships, most
+        self._routes: dict[Pair, list[Step]] = {}
+        self._paths: dict[Step, Path] = {}
+        self._open: dict[Path, OpenModel] = {}
+        self._used: dict[Path, int] = {}
+        self._clock = itertools.count()
+        # One for each model, so that its download holds up no other. A forked child has its own.
+        self._locks: dict[tuple[int, Path], threading.Lock] = {}
+        if None not in pair:
+            self.pipelines(*pair)
+
+    def pairs(self) -> list[Pair]:
+        return list(every_pair(self._models.steps()))
+
+    def pipelines(self, source: str | None, target: str | None) -> list[Pipeline]:
+        """One, or two with English between them."""
+        pair = source, target = _filled((source, target), self._pair)
+        if source is None or target is None:
+            raise UndecidedError(
+                f"{self._models.name} has many models, so it needs both a source and a target "
+                "language to choose one"
+            )
+        if pair not in self._routes:
+            self._routes[pair] = self._models.route(source, target)
+        return [self._model(step).pipelines(*step)[0] for step in self._routes[pair]]
+
+    def _model(self, step: Step) -> OpenModel:
+        if (path := self._paths.get(step)) not in self._open or path is None:
+            path = self._paths[step] = self._models.locate(step)
+        self._used[path] = next(self._clock)
+        if model := self._open.get(path):
+            return model
+        with self._locks.setdefault((os.getpid(), path), threading.Lock()):
+            if (model := self._open.get(path)) is None:
+                model = self._open[path] = self._load(path, step)
+                self._used[path] = next(self._clock)
+                for stale in sorted(self._open.copy(), key=self._used.__getitem__)[: -self._most]:
+                    self._open.pop(stale, None)
+        return model
+
+    def _load(self, path: Path, step: Step) -> OpenModel:
+        checkpoint = load_checkpoint(path)
+        if not (checkpoint.tasks or checkpoint.tags):  # Its folder's name gave the languages.
+            checkpoint = replace(checkpoint, tasks=(Task(*step, ""),))
+        predictor = None if self._ships else False
+        return OpenModel(checkpoint, step, self._placement, None, predictor, None, "linear")
+
+
+def find_models(model: object) -> Models | None:
+    """What a Translator's `model` names, if that is the catalogue or a folder of models."""
+    if isinstance(model, list | tuple) and len(model) == 1:
+        (model,) = model
+    if isinstance(model, str | PathLike):
+        return folder_of_models(model)
+    from lenbeam.checkpoints.catalogue import Catalogue
+
+    model = Catalogue() if model is None else model
+    return model if isinstance(model, Catalogue) else None
+
+
 def gpu_kernels() -> str:
     """Which are in use, or why none is."""
     try:
@@ -186,6 +261,11 @@ def gpu_kernels() -> str:
     except OptionError as error:
         built = "were" if find_spec("lenbeam._cuda") else "were not"
         return f"none in use ({error}); the CUDA kernels {built} built"
+
+
+def _filled(pair: Pair, defaults: Pair) -> Pair:
+    source, target = pair
+    return defaults[0] if source is None else source, defaults[1] if target is None else target
 
 
 def _load(model: object) -> "Checkpoint | UsersModel":

@@ -18,6 +18,7 @@ from lenbeam.errors import OptionError
 PRESETS = ("exact", "fast")
 ENSEMBLES = ("linear", "log-linear")
 MAX_THREADS = 1024
+MAX_MODELS = 10_000
 MAX_SAMPLES = 100_000
 MAX_CHARS = 1_000_000_000
 
@@ -93,6 +94,7 @@ class Input(NamedTuple):
     text: str
     length: float | None = None
     max_chars: int | None = None
+    original: str | None = None  # If `text` is a translation of it, on the way to another.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
 from lenbeam.backends.placement import Placement
+from lenbeam.checks import check_choice, check_count
 from lenbeam.decoding import strings
 from lenbeam.decoding.futures import in_background
+from lenbeam.decoding.route import Pivot, Route, check_translates, needs_one_model
 from lenbeam.decoding.runs import Run, Stream
 from lenbeam.decoding.settings import Settings
-from lenbeam.errors import ModelError, OptionError, SentenceError
+from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NO_PREDICTOR
-from lenbeam.opening import OpenModel
-from lenbeam.options import Input, Options, check_texts
+from lenbeam.opening import OpenModel, OpenModels, find_models
+from lenbeam.options import ENSEMBLES, MAX_MODELS, Input, Options, check_texts
 from lenbeam.results import Score, Translation
 
 Keywords = ParamSpec("Keywords")
@@ -40,11 +42,12 @@ def _keywords_of(
 
 
 class Translator:
-    """A loaded model. Any number of threads may share it. docs/python.md has every argument.
+    """A model, or many. Any number of threads may share it. docs/python.md has every argument.
 
     Args:
         model: A name on the Hugging Face hub, a folder, or a PyTorch model of your own. A list of
-            them makes an ensemble.
+            them makes an ensemble. With a folder of models, or with None for the catalogue, the
+            language pair chooses the model.
         source, target: Language codes such as "de", for the calls that name none.
         prefix: A task prefix of your own, in place of the languages.
         device: "cpu", "cuda" or "cuda:N".
@@ -54,6 +57,7 @@ class Translator:
         predictor: A file from `lenbeam fit-length`, or False for none. By default, the one that
             lenbeam ships for the model and the pair, if there is one.
         weights, ensemble: How an ensemble mixes its members.
+        max_models: How many models of a folder, or of the catalogue, stay loaded.
 
     Raises:
         ModelError: The model or the predictor is missing, damaged or unsupported.
@@ -62,7 +66,7 @@ class Translator:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | Any,
+        model: str | os.PathLike[str] | Any = None,
         *,
         source: str | None = None,
         target: str | None = None,
@@ -74,20 +78,30 @@ class Translator:
         predictor: str | os.PathLike[str] | Literal[False] | None = None,
         weights: Sequence[float] | None = None,
         ensemble: str = "linear",
+        max_models: int = 8,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         Options(source=source, target=target)  # It checks them.
         where: Any = {name: given[name] for name in ("device", "backend", "precision", "threads")}
-        self._model: OpenModel | None = OpenModel(
-            model, (source, target), Placement(**where), prefix, predictor, weights, ensemble
-        )
+        pair, placement = (source, target), Placement(**where)
+        most = check_count("max_models", max_models, MAX_MODELS, lowest=2)
+        self._model: OpenModel | OpenModels | None
+        if models := find_models(model):
+            check_choice("ensemble", ensemble, ENSEMBLES)
+            for name in ("prefix", "predictor", "weights"):
+                if given[name] is not None and given[name] is not False:
+                    raise OptionError(f"{models.name} has many models, so it takes no {name}")
+            self._model = OpenModels(models, pair, placement, predictor is None, most)
+            given["model"] = models if model is None else model
+        else:
+            self._model = OpenModel(model, pair, placement, prefix, predictor, weights, ensemble)
         self._arguments: dict[str, Any] = given | {
             name: _absolute(given[name]) for name in ("model", "predictor")
         }
 
     @property
     def pairs(self) -> list[tuple[str | None, str | None]]:
-        """Each source and target that the model declares. None stands for one that it does not."""
+        """Each source and target that it translates. None stands for one that is not declared."""
         return self._opened().pairs()
 
     @_keywords_of(Options)
@@ -98,7 +112,7 @@ class Translator:
             OptionError: An option is out of range, or the model lacks the pair.
             SentenceError: A string is too long for the model, or its logits are NaN.
         """
-        return translation_run(settings_of(self, **options), texts).finish()
+        return _run(route_of(self, **options), texts).finish()
 
     @_keywords_of(Options)
     def stream(self, texts: Iterable[str], **options: Any) -> Iterator[Translation]:
@@ -106,11 +120,9 @@ class Translator:
 
         An error in a string, or in reading it, is raised after the translations before it.
         """
-        settings = _for_decoding(settings_of(self, **options))
-        check = functools.partial(strings.check_input, settings)
-        inputs = map(check, itertools.count(), settings.options.inputs(texts))
-        decode = functools.partial(strings.translate, settings)
-        return Stream(settings.pipeline.backend, decode, inputs).results()
+        route = route_of(self, **options)
+        inputs = map(route.check, itertools.count(), route.last.options.inputs(texts))
+        return Stream(route.backend, route.translate, inputs).results()
 
     @overload
     def submit(self, texts: str, **options: Any) -> Future[Translation]: ...
@@ -121,9 +133,9 @@ class Translator:
 
         The future can be cancelled until it is done. It holds any SentenceError.
         """
-        settings = settings_of(self, **options)
+        route = route_of(self, **options)
         try:
-            run = translation_run(settings, [texts] if isinstance(texts, str) else texts)
+            run = _run(route, [texts] if isinstance(texts, str) else texts)
         except SentenceError as error:
             failed: Future[Any] = Future()
             failed.set_exception(error)
@@ -139,7 +151,8 @@ class Translator:
         target: str | None = None,
     ) -> list[Score]:
         """The log-probability of each target, given its source. Neither is split or changed."""
-        settings = _for_decoding(settings_of(self, source=source, target=target, split=False))
+        settings = settings_of(self, "scoring", source=source, target=target, split=False)
+        check_translates(settings.pipeline)
         check_texts(targets)
         inputs, texts = _checked(settings, sources), list(targets)
         for index, text in enumerate(texts):
@@ -153,7 +166,8 @@ class Translator:
         self, texts: Iterable[str], *, source: str | None = None, target: str | None = None
     ) -> list[int]:
         """Each translation's length in tokens, with EOS, from the encoder alone. 0 for a blank."""
-        return predict_lengths(settings_of(self, source=source, target=target), texts)
+        settings = settings_of(self, "predicting a length", source=source, target=target)
+        return predict_lengths(settings, texts)
 
     def close(self) -> None:
         """Takes no more calls. The model's memory is freed once those under way have ended."""
@@ -171,21 +185,30 @@ class Translator:
         self._opened()
         return functools.partial(type(self), **self._arguments), ()
 
-    def _opened(self) -> OpenModel:
+    def _opened(self) -> OpenModel | OpenModels:
         if (model := self._model) is None:
             raise OptionError("this Translator is closed: open a new one")
         return model
 
 
-def settings_of(translator: Translator, **given: Any) -> Settings:
+def route_of(translator: Translator, **given: Any) -> Route:
     """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
     options = Options(**given)
-    return Settings(translator._opened().pipeline(options.source, options.target), options)
+    *before, last = translator._opened().pipelines(options.source, options.target)
+    return Pivot(before[0], last, options) if before else Route(Settings(last, options))
+
+
+def settings_of(translator: Translator, purpose: str = "evaluation", /, **given: Any) -> Settings:
+    """The same, for a purpose that takes a single model."""
+    options = Options(**given)
+    *before, last = translator._opened().pipelines(options.source, options.target)
+    if before:
+        raise needs_one_model(purpose)
+    return Settings(last, options)
 
 
 def translation_run(settings: Settings, texts: Iterable[str]) -> Run[Translation]:
-    decode = functools.partial(strings.translate, _for_decoding(settings))
-    return Run(settings.pipeline.backend, decode, _checked(settings, texts))
+    return _run(Route(settings), texts)
 
 
 def predict_lengths(settings: Settings, texts: Iterable[str]) -> list[int]:
@@ -195,16 +218,18 @@ def predict_lengths(settings: Settings, texts: Iterable[str]) -> list[int]:
     return Run(settings.pipeline.backend, decode, _checked(settings, texts)).finish()
 
 
-def _for_decoding(settings: Settings) -> Settings:
-    if not settings.pipeline.spec.translates():
-        raise ModelError("this model was trained as length-only, so it cannot translate")
-    return settings
+def _run(route: Route, texts: Iterable[str]) -> Run[Translation]:
+    inputs = [route.check(*each) for each in _numbered(route.last.options, texts)]
+    return Run(route.backend, route.translate, inputs)
 
 
 def _checked(settings: Settings, texts: Iterable[str]) -> list[Input]:
+    return [strings.check_input(settings, *each) for each in _numbered(settings.options, texts)]
+
+
+def _numbered(options: Options, texts: Iterable[str]) -> Iterator[tuple[int, Input]]:
     check_texts(texts)
-    inputs = settings.options.inputs(list(texts))
-    return [strings.check_input(settings, *each) for each in enumerate(inputs)]
+    return enumerate(options.inputs(list(texts)))
 
 
 def _absolute(given: object) -> object:

@@ -5,6 +5,7 @@ A page's blocks run in order, in one folder of stand-ins for the files that they
 
 import inspect
 import io
+import json
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ from click.testing import CliRunner
 from lenbeam import Translator, machine
 from lenbeam.cli import lenbeam as command
 from tests import toy
+from tests.mock_catalogue import STUDENT, MockCatalogue
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -68,6 +70,11 @@ def with_stand_ins(page, fixture):
     if page == "docs/ensembles.md":
         for name, run in {"a": "2", "b": "2-recurrent", "multi30k": "2"}.items():
             shutil.copytree(ROOT / "tests/formats" / run / "run", f"runs/{name}")
+    elif page == "docs/catalogue.md":
+        for source, target in ("de", "en"), ("en", "fr"):
+            model = shutil.copytree(STUDENT, f"models/{source}-{target}")
+            languages = {"sourceLanguage": source, "targetLanguage": target}
+            Path(model, "metadata.json").write_text(json.dumps(languages))
     elif page == "docs/models.md":  # It is a large download.
         text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
     elif page == "docs/predictor.md":  # t5-small takes half a minute over the fewest pairs allowed.
@@ -155,7 +162,18 @@ def cheaply():
             yield
 
 
-@pytest.mark.usefixtures("cheaply")
+@pytest.fixture
+def catalogue(tmp_path, monkeypatch):
+    """No example reaches Mozilla's."""
+    with MockCatalogue() as mock:
+        for source, target in ("en", "de"), ("de", "en"), ("en", "fr"):
+            mock.add(source, target, STUDENT)
+        monkeypatch.setenv("LENBEAM_CATALOGUE", mock.address)
+        monkeypatch.setenv("LENBEAM_MODELS", str(tmp_path / "installed"))
+        yield
+
+
+@pytest.mark.usefixtures("cheaply", "catalogue")
 @pytest.mark.filterwarnings("error:lenbeam does not support")
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))])
 def test_the_examples(page, request, tmp_path, monkeypatch, capfd):

@@ -13,6 +13,7 @@ from lenbeam.cli.average import average
 from lenbeam.cli.evaluate import evaluate
 from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
+from lenbeam.cli.models import models
 from lenbeam.cli.score import score
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
@@ -28,7 +29,7 @@ def lenbeam() -> None:
     """Fast beam search for translation models."""
 
 
-for command in (translate, score, attention, fit_length, train, average, evaluate, info):
+for command in (translate, models, score, attention, fit_length, train, average, evaluate, info):
     lenbeam.add_command(command)
 
 

@@ -27,9 +27,11 @@ PLACE: dict[str, Any] = {"metavar": "FILE", "default": STANDARD_STREAM}
 
 def open_translator(given: dict[str, Any]) -> Translator:
     """Takes its arguments out of a command's. What is left over are the options of a call."""
+    if given["model"] is None and not (given["source"] and given["target"]):
+        raise OptionError("give --model, or both --from and --to for a model from the catalogue")
     names = inspect.signature(Translator).parameters
     with libraries_silenced():
-        return Translator(**{name: given.pop(name) for name in names})
+        return Translator(**{name: given.pop(name) for name in names if name in given})
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -55,9 +57,10 @@ threads_option = click.option(
 translator_options = _together(
     click.option(
         "--model",
-        required=True,
         multiple=True,
-        help="A name on the Hugging Face hub, or a folder. Give it several times for an ensemble.",
+        callback=lambda context, option, models: models or None,
+        help="A name on the Hugging Face hub, a model's folder, or a folder of models. Give it "
+        "several times for an ensemble.  [default: the catalogue's, for --from and --to]",
     ),
     click.option(
         "--weight",

@@ -34,15 +34,19 @@ def check_text(index: int, text: object, *, split: bool) -> None:
         )
 
 
+def check_budget(settings: Settings, given: Input) -> None:
+    if settings.options.isometric or given.max_chars is not None:
+        if not settings.pipeline.backend.has_all_rules:
+            raise OptionError("a character budget needs the native or the reference back end")
+        if settings.options.sampling:
+            raise OptionError("a character budget needs a search, and does not go with sampling")
+
+
 def check_input(settings: Settings, index: int, given: Input) -> Input:
     """Finds what is wrong with a string at little cost, before hours are spent on the others."""
     text, options, pipeline = given.text, settings.options, settings.pipeline
     check_text(index, text, split=options.split)
-    if options.isometric or given.max_chars is not None:
-        if not pipeline.backend.has_all_rules:
-            raise OptionError("a character budget needs the native or the reference back end")
-        if options.sampling:
-            raise OptionError("a character budget needs a search, and does not go with sampling")
+    check_budget(settings, given)
     # Only a long text is worth tokenising twice. Tokens have about four characters.
     if not settings.reader and len(text) > pipeline.spec.max_source // 2:
         prepare(settings, index, text)
@@ -107,7 +111,7 @@ def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> D
 def _translate(settings: Settings, index: int, given: Input) -> Decoding[Translation]:
     options = settings.options
     segmented, sentences = prepare(settings, index, given.text)
-    windows = budget.windows(given.text, given.max_chars, options.isometric)
+    windows = budget.windows(given.original or given.text, given.max_chars, options.isometric)
     total = sum(each.size() for each in sentences)
     decoded = yield from together(
         each.decode(

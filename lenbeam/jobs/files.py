@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from lenbeam import __version__, cache
-from lenbeam.decoding.settings import Settings
-from lenbeam.decoding.strings import check_input
+from lenbeam.decoding.route import Route
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.files import LineError, claim, writing
 from lenbeam.formats import FORMATS, format_of
@@ -25,7 +24,7 @@ from lenbeam.jobs.places import STANDARD_STREAM, Place, check_apart
 from lenbeam.jobs.report import Report
 from lenbeam.options import Input
 from lenbeam.results import Translation
-from lenbeam.translator import Translator, settings_of
+from lenbeam.translator import Translator, route_of
 
 Engine = Callable[[dict[str, Any], Iterator[Input]], Iterator[Translation]]
 _END = Unit(0, "", None)  # Follows each file's units through the stream, at no cost.
@@ -60,11 +59,13 @@ class FileJob:
 
     def run(self, translator: Translator, options: dict[str, Any], engine: Engine | None) -> None:
         """An `engine` translates in place of the translator's own stream."""
-        settings, report = settings_of(translator, **options), Report(self.places[0].in_folder)
-        words = settings.options.replace_unknown
-        check_apart(self.places, [*settings.pipeline.paths, *[words] * isinstance(words, Path)])  # type: ignore[list-item]
-        if settings.dictionary is not None:
-            options = options | {"replace_unknown": settings.dictionary}
+        route, report = route_of(translator, **options), Report(self.places[0].in_folder)
+        read = [path for pipeline in route.pipelines() for path in pipeline.paths]
+        if isinstance(words := route.last.options.replace_unknown, Path):
+            read.append(words)
+        check_apart(self.places, read)
+        if route.last.dictionary is not None:
+            options = options | {"replace_unknown": route.last.dictionary}
         replaces = self.places[0].in_folder or self.places[0].replaceable()
         resumable = all(place.rereadable() and place.replaceable() for place in self.places)
         if self.resume and not resumable:
@@ -75,10 +76,10 @@ class FileJob:
             # The file of the record is every job's lock on its output, even if it keeps no record.
             record = replaces and stack.enter_context(claim(Path(self.output), "resume", 0o600))
             digests = [place.rereadable() and place.digest() for place in self.places]
-            counts = [self._check(place, settings) for place in self.places if place.rereadable()]
+            counts = [self._check(place, route) for place in self.places if place.rereadable()]
             journal = None
             if record and resumable:
-                facts = self._facts(settings, digests)
+                facts = self._facts(route, digests)
                 journal = stack.enter_context(
                     open_journal(record, self.output, facts, resume=self.resume)
                 )
@@ -89,7 +90,7 @@ class FileJob:
             bar = stack.enter_context(
                 tqdm(total=sum(counts) or None, unit=" lines", disable=hidden)
             )
-            documents = [self._open(place, settings) for place in self.places]
+            documents = [self._open(place, route) for place in self.places]
             translate = functools.partial(
                 engine or functools.partial(stream_inputs, translator), options
             )
@@ -107,30 +108,34 @@ class FileJob:
             next(stream, None)  # So that the engine ends in good order.
         report.close()
 
-    def _open(self, place: Place, settings: Settings) -> Document:
-        kind, language = self.format or format_of(place.source), settings.pipeline.source_language
+    def _open(self, place: Place, route: Route) -> Document:
+        kind, language = (
+            self.format or format_of(place.source),
+            route.first.pipeline.source_language,
+        )
         return FORMATS[kind](place.name, place.lines(self.encoding), language, self.format_options)
 
-    def _check(self, place: Place, settings: Settings) -> int:
+    def _check(self, place: Place, route: Route) -> int:
         """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
         count = 0
-        for count, unit in enumerate(self._open(place, settings).units(), 1):  # noqa: B007
+        for count, unit in enumerate(self._open(place, route).units(), 1):  # noqa: B007
             try:
-                check_input(settings, 0, Input(unit.text, max_chars=unit.max_chars))
+                route.check(0, Input(unit.text, max_chars=unit.max_chars))
             except SentenceError as error:
                 raise LineError(place.name, unit.line, error.cause) from None
         return count
 
-    def _facts(self, settings: Settings, digests: list[Any]) -> dict[str, str]:
+    def _facts(self, route: Route, digests: list[Any]) -> dict[str, str]:
         """All that a resumed job must share with the one that was stopped."""
         kinds = [(Path(p.target).name, self.format or format_of(p.source)) for p in self.places]
+        settings, models = route.last, " ".join(each.identity for each in route.pipelines())
         options = vars(settings.options) | vars(self.format_options)
         options |= {"length": settings.lengths, "replace_unknown": settings.dictionary}
         del options["source"], options["target"]
         return {
             "input": cache.stamp([], kinds, digests),
             "version of lenbeam": __version__,
-            "model, task, precision or instruction set": settings.pipeline.identity,
+            "model, task, precision or instruction set": models,
             "encoding": self.encoding,
             "output format": str(self.describes),
         } | {f"option {name}": cache.stamp([], value) for name, value in options.items()}
