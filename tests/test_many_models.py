@@ -211,6 +211,7 @@ def test_bad_arguments(folder, arguments, message):
         ("zh-en zh_hant-en en-zh en-zh_hant", "zh-Hant-zh", "zh_hant-en en-zh"),
         ("hbs-en en-hr en-de", "hr-de", "hbs-en en-de"),
         ("hbs-en en-hr en-de", "sr-en", "hbs-en"),
+        ("zh-en", "zh-TW-en", "zh-en"),
         ("en-no en-nb", "en-no", "en-no"),
         ("de-en en-de", "de-de", None),
         ("de-en en-de", "de-AT-de", None),

@@ -49,7 +49,7 @@ def find_route(owner: str, steps: Collection[Step], source: str, target: str) ->
     if is_star and source != target and all(each in steps for each in plain):
         return plain
     read, written = _sides(steps)
-    sources = _suiting(source, read) or _suiting(READ_AS.get(source, source), read)
+    sources = _suiting(source, read, reading=True) or _suiting(READ_AS.get(source, source), read)
     targets = _suiting(target, written)
 
     def step(sources: list[str], targets: list[str]) -> Step | None:
@@ -85,9 +85,9 @@ def _sides(steps: Collection[Step]) -> tuple[set[str], set[str]]:
     return {source for source, _ in steps}, {target for _, target in steps}
 
 
-def _suiting(code: str, known: Collection[str]) -> list[str]:
+def _suiting(code: str, known: Collection[str], *, reading: bool = False) -> list[str]:
     """The best, and then the same language in other models' codes, such as deu_Latn after de."""
-    if not (best := sorted(matching(code, known))):
+    if not (best := sorted(matching(code, known, reading=reading))):
         return []
     others = sorted(set(known).difference(best))
     return best + [each for each in others if matching(each, best) and matching(best[0], [each])]
