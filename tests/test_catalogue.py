@@ -252,7 +252,7 @@ def test_the_models_command(home, lenbeam):
     def listed():
         return [line.split() for line in lenbeam("models", "list").stdout.decode().splitlines()]
 
-    assert listed() == [["de-en", "tiny", "0", "MB"], ["en-fr", "tiny", "0", "MB"]]
+    assert listed() == [["de-en", "tiny", "0.1", "MB"], ["en-fr", "tiny", "0.1", "MB"]]
     for arguments, message in [
         (["install", "de-fr", "de-ja"], "to 'ja': it writes en, fr"),
         (["install", "german"], "written like en-de, not 'german'"),

@@ -40,6 +40,14 @@ class _Pairs(msgspec.Struct):
     pairs: list[Step]
 
 
+class Metadata(msgspec.Struct, rename="camel"):
+    """Of an installed model. Its other fields, too, have the names that Mozilla gives them."""
+
+    format_version: int = msgspec.field(default=1, name="format_version")
+    architecture: str | None = None
+    byte_size: int = 0
+
+
 class Catalogue:
     name = "the catalogue"
 
@@ -94,10 +102,10 @@ class Catalogue:
         self.metadata(step)  # It refuses a later format.
         return self.folder / name_of(step)
 
-    def metadata(self, step: Step) -> dict[str, Any]:
+    def metadata(self, step: Step) -> Metadata:
         path = self.folder / name_of(step) / METADATA_FILE
-        facts = read_json(path, dict[str, Any])
-        check_version(path, facts.get("format_version", 1), FORMAT_VERSION)
+        facts = read_json(path, Metadata)
+        check_version(path, facts.format_version, FORMAT_VERSION)
         return facts
 
     def install(self, step: Step) -> bool:

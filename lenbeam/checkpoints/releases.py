@@ -103,7 +103,7 @@ class Index:
             else "That catalogue states no licence. Mozilla's own models are"
         )
         say(
-            f"lenbeam: installing {name} ({size / MEGABYTE:,.0f} MB) from {self._address} in "
+            f"lenbeam: installing {name} ({size / MEGABYTE:,.1f} MB) from {self._address} in "
             f"{folder.parent}. {whose} under the Mozilla Public License 2.0."
         )
         for kind, url in urls.items():

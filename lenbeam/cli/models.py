@@ -28,15 +28,15 @@ def models() -> None:
 @models.command("list")
 @click.option("--installed", is_flag=True, help="Only those that are here. It needs no network.")
 def list_models(installed: bool) -> None:
-    """Print each pair, its model's architecture and size, and whether it is installed."""
+    """Print each pair's architecture and size, and whether it is installed."""
     catalogue = Catalogue()
     releases = {} if installed else catalogue.index().releases
     rows = {step: (each.architecture, each.size, "") for step, each in releases.items()}
     for step in catalogue.installed():
         facts = catalogue.metadata(step)
-        rows[step] = facts.get("architecture"), facts.get("byteSize", 0), "installed"
+        rows[step] = facts.architecture, facts.byte_size, "installed"
     for step, (kind, size, state) in sorted(rows.items()):
-        click.echo(f"{name_of(step):12}{kind or '-':13}{size / 1e6:3.0f} MB  {state}".rstrip())
+        click.echo(f"{name_of(step):12}{kind or '-':13}{size / 1e6:5.1f} MB  {state}".rstrip())
 
 
 @models.command()
