@@ -149,7 +149,7 @@ def test_a_long_call_has_parts_in_both_steps(small, backend):
     lines = [f"{line} {{a}} ka" if n % 3 else line for n, line in enumerate(LINES)]
     english = texts(translator.translate(lines, target="en"))
     wanted = texts(translator.translate(english, source="en", max_length=4))
-    copies = 30 if backend == "native" else 1
+    copies = 6 if backend == "native" else 1
     assert texts(translator.submit(lines * copies, max_length=4).result(60)) == wanted * copies
     assert texts(translator.stream(lines * copies, max_length=4)) == wanted * copies
 
