@@ -125,7 +125,7 @@ def test_a_zip_is_unpacked_again_when_it_or_the_cache_changes(package, copy):
     assert texts(zipped) == plain != other
     shutil.copy(package("bpe").with_suffix(".argosmodel"), zipped)
     assert texts(zipped) == other
-    cache.entry([zipped], "model.bin").unlink()
+    cache.entry([zipped], "bpe.model").write_text("#version: 0.2\n")
     assert texts(str(zipped).replace("/en_de", "/./en_de")) == other
 
 
@@ -160,10 +160,11 @@ def test_a_damaged_package(copy, name, content, message):
         ("en_de/..\\..\\escaped", b"", zipfile.ZIP_STORED, "leads outside"),
         ("{}/escaped", b"", zipfile.ZIP_STORED, "leads outside"),
         ("en_de/bpe.model", 1 << 23, zipfile.ZIP_DEFLATED, "the limit is 20 times"),
+        ("en_fr/metadata.json", b"{}", zipfile.ZIP_STORED, "several packages"),
         ("en_de/bpe.model", b"", zipfile.ZIP_BZIP2, "unsupported compression"),
     ],
 )
-def test_a_zip_that_would_do_harm(copy, tmp_path, name, content, method, message):
+def test_a_zip_that_is_refused(copy, tmp_path, name, content, method, message):
     with zipfile.ZipFile(zipped := argos.pack(copy), "a") as archive:
         archive.writestr(zipfile.ZipInfo(name.format(tmp_path)), bytes(content), method)
     with pytest.raises(ModelError, match=f"{zipped}.*{message}"):

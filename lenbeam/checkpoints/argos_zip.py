@@ -26,7 +26,7 @@ def unpack(path: Path, names: Sequence[str]) -> Path:
     folder = cache.entry([path], MARKER).parent
     places = {name: folder / PurePosixPath(name).name for name in names}
 
-    def run() -> list[str]:
+    def run() -> dict[str, int]:
         with _open(path) as (archive, members):
             try:
                 cache.make_room([path])
@@ -41,10 +41,10 @@ def unpack(path: Path, names: Sequence[str]) -> Path:
                     f"cannot unpack {path} into {folder} ({error.strerror}); "
                     f"{cache.FOLDER_VARIABLE} names another folder"
                 ) from None
-        return [name for name in names if name in members]
+        return {name: members[name].file_size for name in names if name in members}
 
-    unpacked = cache.remember([path], "unpacked", list[str], run)
-    if unpacked != [name for name, place in places.items() if place.exists()]:
+    sizes = cache.remember([path], "unpacked", dict[str, int], run)
+    if sizes != {name: place.stat().st_size for name, place in places.items() if place.exists()}:
         run()
     return folder
 
@@ -81,6 +81,8 @@ def _members(path: Path, entries: list[zipfile.ZipInfo]) -> _Members:
     if not roots:
         raise ModelError(f"{path} is no Argos package: it has no {MARKER}")
     root = min(roots, key=lambda name: len(name.parts))
+    if root.parts and len(roots) > 1:
+        raise ModelError(f"{path} holds several packages: unpack it, and open one of them")
     return {
         str(name.relative_to(root)): entry
         for name, entry in by_path.items()
