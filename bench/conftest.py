@@ -11,6 +11,10 @@ def pytest_addoption(parser):
     parser.addoption("--miniature", action="store_true", help="try bench/gpu on the CPU, tiny")
     parser.addoption("--data", type=Path, help="a folder with newstest2014.en and newstest2014.de")
     parser.addoption("--isometric", type=Path, help="a folder with test.en and test.de")
+    parser.addoption("--multi30k", type=Path, help="a folder with train.en, test2016.de and so on")
+    parser.addoption(
+        "--firefox", type=Path, help="a folder with a student's settings and vocabulary"
+    )
     parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
     parser.addoption("--rounds", type=int, default=3, help="of each timing (default: 3)")
 

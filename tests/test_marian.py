@@ -86,7 +86,7 @@ def test_all_of_lenbeam_works_on_a_student(lenbeam, tmp_path):
     (short,) = translator.translate(["ka lo mi nu"], max_chars=12, preset="fast")
     assert len(short.text) <= 12 or Flag.BUDGET_MISSED in short.flags
 
-    source, target = toy.write_pairs(tmp_path, "fit", 200)
+    source, target = toy.write_pairs(tmp_path, "fit", 600)
     options = "--model", model, "--source", source, "--target", target, "-o", tmp_path / "predictor"
     assert lenbeam("fit-length", *options).returncode == 0
     fitted = Translator(model, predictor=tmp_path / "predictor")

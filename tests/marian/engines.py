@@ -13,11 +13,11 @@ STUDENT = (
     "--tied-embeddings-all"
 )
 _FXTRANSLATE = """
-import sys, fxtranslate
+import sys, time, fxtranslate
 files = (open(path, "rb").read() for path in sys.argv[1:])
 translator = fxtranslate.Translator(*files)
-for line in sys.stdin:
-    print(translator.translate(line.rstrip("\\n")))
+lines, start = sys.stdin.read().split("\\n")[:-1], time.perf_counter()
+print(*map(translator.translate, lines), time.perf_counter() - start, sep="\\n")
 """
 
 
@@ -86,5 +86,7 @@ def convert_shortlist(pairs, vocabularies, path, first):
 
 
 def fxtranslate(model, vocabularies, lines, shortlist=None):
+    """The translations, and the seconds that they took."""
     files = model, *vocabularies, *filter(None, [shortlist])
-    return _run([TOOLS / "python", "-c", _FXTRANSLATE, *files], lines)
+    *found, seconds = _run([TOOLS / "python", "-c", _FXTRANSLATE, *files], lines)
+    return found, float(seconds)

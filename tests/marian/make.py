@@ -60,7 +60,7 @@ def main():
     firefox.quantize(npz, int8 := HERE / "model.xxen.intgemm.alphas.bin")
     npz.unlink()
     (folder / "metadata.json").write_text('{"sourceLanguage": "xx", "targetLanguage": "en"}\n')
-    results["fxtranslate"] = engines.fxtranslate(int8, [folder / "vocab.spm"] * 2, LINES)
+    results["fxtranslate"] = engines.fxtranslate(int8, [folder / "vocab.spm"] * 2, LINES)[0]
     (HERE / "results.json").write_text(json.dumps({"lines": LINES, **results}) + "\n")
 
 
