@@ -10,7 +10,7 @@ from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
-from lenbeam.text.spans import find_spans
+from lenbeam.text.spans import _FOUND, _SIGN, find_spans
 
 READER = Reader(lambda c: c in "äöüé" or (c.isascii() and c.isprintable() and c not in "<{}\\^`~"))
 SPANS = [
@@ -162,3 +162,8 @@ def test_an_overlong_sentence_is_cut_at_its_clauses():
         "eight nine ten",
     ]
     assert all(segment.cut for segment in found)
+
+
+@given(st.sampled_from([*SPANS, "mailto:x", "a.io", "\x1b[0m", "\\n", "#\u20e3"]) | mixed)
+def test_the_quick_look_for_spans_misses_none(text):
+    assert all(_SIGN.search(match[0]) for match in _FOUND.finditer(text))

@@ -53,6 +53,10 @@ _FOUND = pattern(
     rf"|{_CODE}|{_SPECIAL_TOKEN}))"
     rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|\\[nrt])"
 )
+# Each match of that holds one of these, and few sentences do. It is many times as quick to seek.
+_SIGN = pattern(
+    rf"[%${{<>&\\`_@\[/\x1b\u20E3{_PICTURE}]|--|www\.|mailto:|\.(?:com|org|net|edu|gov|io)"
+)
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{_UNSPACED}]]"
@@ -103,7 +107,7 @@ def takes_its_turn(text: str) -> bool:
 
 
 def _each_span(line: str, reader: Reader) -> Iterator[Span]:
-    matches, done = list(_FOUND.finditer(line)), 0
+    matches, done = list(_FOUND.finditer(line)) if _SIGN.search(line) else [], 0
     paired = _paired([match for match in matches if match["tag"]])
     framing = _framing(line, matches)
     for match in matches:
