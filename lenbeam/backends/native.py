@@ -1,6 +1,7 @@
 """The C++ engine as a back end. It never imports torch."""
 
 import copy
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -102,9 +103,9 @@ class NativeJob:
     def watch(self, wake: Callable[[], None]) -> None:
         if not self._ticket:
             self._ticket = next(_tickets)
+            _start_waking(os.getpid())
             _watchers[self._ticket] = wake
             self._job.report(self._ticket)
-            daemons.post("completions", _wake_watchers)
 
     def steps(self, sentence: int) -> Iterator[tuple[int, float]]:
         """Each token of a traced request as it comes, with its log-probability."""
@@ -125,8 +126,13 @@ class NativeJob:
         return results
 
 
+@functools.cache
+def _start_waking(process: int) -> None:
+    daemons.post("completions", _wake_watchers)
+
+
 def _wake_watchers() -> None:
-    """Drains the pool's completion queue, for as long as any job is watched."""
-    while _watchers:
+    """Drains the pool's completion queue."""
+    while True:
         for ticket in _native.completions():
             _watchers.pop(ticket)()

@@ -194,6 +194,28 @@ def test_ctrl_c_in_one_call_loses_nothing_of_another(default, device, monkeypatc
     models.assert_same_results(other.wait(), reference.submit(requests).wait())
 
 
+def test_a_models_error_goes_to_the_call_that_caused_it(default, device, monkeypatch):
+    backend, reference = open_both(default, device, SPECS["t5"])
+    good, bad = many_requests(SPECS["t5"], 6), request([9] * 7)
+
+    def has_bad(batch, *_):
+        return any(each is bad for each in batch.requests.values())
+
+    break_when(monkeypatch, Batch, "_start", ZeroDivisionError, has_bad)
+    first, failing, last = map(backend.submit, (good, [bad], good))
+    for job in first, last:
+        models.assert_same_results(job.wait(), reference.submit(good).wait())
+    with pytest.raises(ZeroDivisionError):
+        failing.wait()
+
+
+def test_edits_need_no_banned_token(default, device):
+    spec = SPECS["ssru"]
+    asked = [replace(each, bans=Bans()) for each in sampling_requests(spec)[4:]]
+    asked.append(replace(request([5, 6, 7]), bans=Bans((), 2)))
+    assert_same(open_both(default, device, spec), asked)
+
+
 def test_many_threads_share_one_batch(default, device):
     backend, reference = open_both(default, device, SPECS["t5"])
     requests = many_requests(SPECS["t5"])

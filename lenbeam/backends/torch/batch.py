@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lenbeam.backends import Result
 from lenbeam.backends.requests import LengthRequest, SearchRequest
@@ -66,7 +68,10 @@ class Batch:
         self.requests: dict[int, SearchRequest | LengthRequest] = {}  # By slot.
         self._model, self._search_step = model, search_step
         spec = model.spec
-        self._state = SearchState(shape, spec.vocabulary, spec.eos, model.device)
+        # Edits move probability to a banned token. A search that bans none gets a spare one.
+        self._spare = not shape.banned and bool(shape.sampling or shape.no_repeat_ngram)
+        own = replace(shape, banned=(spec.vocabulary,)) if self._spare else shape
+        self._state = SearchState(own, spec.vocabulary + self._spare, spec.eos, model.device)
         self._cache = model.allocate(shape)
         self._predicted = torch.zeros(shape.slots, device=model.device)
         # The slots in use, and then the free ones. A step takes as many as fill its bucket.
@@ -124,5 +129,7 @@ class Batch:
 
     def _step(self, sentences: int) -> None:
         rows = self._state.next_rows(self._order[:sentences])
-        logits = edit_logits(self._model.step(self._cache, rows), rows, self._state)
-        self._search_step(logits, rows.slots, self._state)
+        logits = self._model.step(self._cache, rows)
+        if self._spare:
+            logits = functional.pad(logits, (0, 1), value=-math.inf)
+        self._search_step(edit_logits(logits, rows, self._state), rows.slots, self._state)

@@ -5,6 +5,7 @@ the end of the process need no care beyond that of any other PyTorch call.
 """
 
 import functools
+import itertools
 import threading
 import time
 from collections import deque
@@ -52,9 +53,22 @@ class _Job(ThreadlessJob):
     def __init__(self, backend: "TorchBackend", count: int) -> None:
         super().__init__(count)
         self._backend = backend
+        self.is_suspect = False  # Whether the model raised an error on a batch that it was in.
+        self._raised: Exception | None = None
 
     def work(self) -> None:
         self._backend.work()
+
+    def end_with(self, error: Exception) -> None:
+        self._raised = error
+        self.cancel()
+
+    def wait(self) -> list[Result]:
+        while not self.over():
+            self.work()
+        if self._raised:
+            raise self._raised
+        return super().wait()
 
 
 class _Queued(NamedTuple):
@@ -102,10 +116,16 @@ class TorchBackend:
             with torch.inference_mode(False), torch.no_grad(), on_device:
                 self._round()
         except BaseException as error:
-            if not is_out_of_memory(error):
-                self._start_again()  # A step may be half done, with other callers' sentences in it.
+            if is_out_of_memory(error):
+                return self._shrink()
+            jobs = {task.job for task in (*self._running.values(), *self._taken)}
+            self._start_again()  # A step may be half done, with other callers' sentences in it.
+            if not jobs or not isinstance(error, Exception):
                 raise
-            self._shrink()
+            for job in jobs:  # Each now runs alone, until one fails alone.
+                job.is_suspect = True
+            if len(jobs) == 1:
+                jobs.pop().end_with(error)
         finally:
             self._working.release()
 
@@ -141,7 +161,13 @@ class TorchBackend:
                 break
             tasks.append(task)
         if not first.job.over():
-            results = score(self._model, [task.request for task in tasks])
+            try:
+                results = score(self._model, [task.request for task in tasks])
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise
+                first.job.end_with(error)
+                return
             for task, result in zip(tasks, results, strict=True):
                 self._report(task, result)
         for _ in tasks:
@@ -157,7 +183,9 @@ class TorchBackend:
             if task.job.over():
                 self._queue.popleft()
                 continue
-            if task.request.kind == "score":
+            other = next(itertools.chain(self._taken, self._running.values()), task).job
+            stays_apart = other is not task.job and (other.is_suspect or task.job.is_suspect)
+            if task.request.kind == "score" or stays_apart:
                 break
             wanted, held = self._shape_for(task.request), len(self._running) + len(self._taken)
             if not (
