@@ -18,10 +18,8 @@ from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.placement import Placement
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.checkpoint import Checkpoint, Pair, SearchDefaults, Task
-from lenbeam.checkpoints.folder import folder_of_models
 from lenbeam.checkpoints.languages import short_code
 from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_predictor
-from lenbeam.checkpoints.routes import Models, Step, every_pair
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checks import check_choice, check_path, check_positive, require_extra
 from lenbeam.decoding.pipeline import EnsembleMember, Pipeline
@@ -31,6 +29,7 @@ from lenbeam.length.spec import HeadSpec
 from lenbeam.options import ENSEMBLES, is_text
 
 if TYPE_CHECKING:
+    from lenbeam.checkpoints.routes import Models, Step
     from lenbeam.nn.users_model import UsersModel
 
 
@@ -187,7 +186,7 @@ class OpenModels:
     """
 
     def __init__(
-        self, models: Models, pair: Pair, placement: Placement, ships: bool, most: int
+        self, models: "Models", pair: Pair, placement: Placement, ships: bool, most: int
     ) -> None:
         self._models, self._pair, self._placement = models, pair, placement
         self._ships, self._most = ships, most
@@ -202,6 +201,8 @@ class OpenModels:
             self.pipelines(*pair)
 
     def pairs(self) -> list[Pair]:
+        from lenbeam.checkpoints.routes import every_pair
+
         return list(every_pair(self._models.steps()))
 
     def pipelines(self, source: str | None, target: str | None) -> list[Pipeline]:
@@ -216,7 +217,7 @@ class OpenModels:
             self._routes[pair] = self._models.route(source, target)
         return [self._model(step).pipelines(*step)[0] for step in self._routes[pair]]
 
-    def _model(self, step: Step) -> OpenModel:
+    def _model(self, step: "Step") -> OpenModel:
         if (path := self._paths.get(step)) not in self._open or path is None:
             path = self._paths[step] = self._models.locate(step)
         self._used[path] = next(self._clock)
@@ -230,7 +231,7 @@ class OpenModels:
                     self._open.pop(stale, None)
         return model
 
-    def _load(self, path: Path, step: Step) -> OpenModel:
+    def _load(self, path: Path, step: "Step") -> OpenModel:
         checkpoint = load_checkpoint(path)
         if not (checkpoint.tasks or checkpoint.tags):  # Its folder's name gave the languages.
             checkpoint = replace(checkpoint, tasks=(Task(*step, ""),))
@@ -238,11 +239,13 @@ class OpenModels:
         return OpenModel(checkpoint, step, self._placement, None, predictor, None, "linear")
 
 
-def find_models(model: object) -> Models | None:
+def find_models(model: object) -> "Models | None":
     """What a Translator's `model` names, if that is the catalogue or a folder of models."""
     if isinstance(model, list | tuple) and len(model) == 1:
         (model,) = model
     if isinstance(model, str | PathLike):
+        from lenbeam.checkpoints.folder import folder_of_models
+
         return folder_of_models(model)
     from lenbeam.checkpoints.catalogue import Catalogue
 

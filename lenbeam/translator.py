@@ -13,7 +13,7 @@ from lenbeam.backends.placement import Placement
 from lenbeam.checks import check_choice, check_count
 from lenbeam.decoding import strings
 from lenbeam.decoding.futures import in_background
-from lenbeam.decoding.route import Pivot, Route, check_translates, needs_one_model
+from lenbeam.decoding.route import Route, check_translates, needs_one_model
 from lenbeam.decoding.runs import Run, Stream
 from lenbeam.decoding.settings import Settings
 from lenbeam.errors import OptionError, SentenceError
@@ -195,7 +195,11 @@ def route_of(translator: Translator, **given: Any) -> Route:
     """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
     options = Options(**given)
     *before, last = translator._opened().pipelines(options.source, options.target)
-    return Pivot(before[0], last, options) if before else Route(Settings(last, options))
+    if not before:
+        return Route(Settings(last, options))
+    from lenbeam.decoding.pivot import Pivot
+
+    return Pivot(before[0], last, options)
 
 
 def settings_of(translator: Translator, purpose: str = "evaluation", /, **given: Any) -> Settings:

@@ -21,7 +21,8 @@ from lenbeam.jobs.cluster import Worker
 from lenbeam.length import Predicted
 from lenbeam.options import Input
 from lenbeam.translator import route_of
-from tests import models, toy
+from tests import argos, models, toy
+from tests.mock_catalogue import STUDENT
 
 TOY = Path(__file__).with_name("formats") / "2/run"
 LINES = toy.pairs(12, seed=3)[0]
@@ -254,6 +255,18 @@ def test_a_folder_has_the_pairs_that_its_model_declares(family, tmp_path, monkey
     pair = dict(zip(["source", "target"], alone.pairs[0], strict=True))
     wanted = alone.translate(["The house."], max_length=5, **pair)
     assert Translator(tmp_path).translate(["The house."], max_length=5, **pair) == wanted
+
+
+def test_a_student_and_an_argos_package_in_one_folder(tmp_path, monkeypatch):
+    (folder := tmp_path / "models").mkdir()
+    package = argos.save_package(tmp_path / "package").rename(folder / "en_de.argosmodel")
+    shutil.copytree(STUDENT, folder / "student")
+    english = texts(Translator(STUDENT).translate(LINES))
+    wanted = texts(Translator(package).translate(english, max_length=5))
+    monkeypatch.setattr(folders, "load_checkpoint", None)
+    translator = Translator(folder)
+    assert translator.pairs == [("en", "de"), ("xx", "en"), ("xx", "de")]
+    assert texts(translator.translate(LINES, max_length=5, **PAIR)) == wanted
 
 
 def test_models_load_on_first_use_and_the_least_used_go(tmp_path, monkeypatch):
