@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
-.PHONY: gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
+.PHONY: marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -65,6 +65,19 @@ reproduce: .venv/dev engine
 
 toolbox: .venv/dev engine
 	$(BIN)/python -m bench.toolbox $(ARGS)
+
+# Marian and fxtranslate take 1 GB, so they have an environment of their own.
+marian-tools: build/marian/bin/pymarian
+
+build/marian/bin/pymarian:
+	$(PYTHON) -m venv build/marian
+	build/marian/bin/pip install --quiet pymarian==1.12.42 fxtranslate==0.5.0
+
+marian: .venv/dev engine marian-tools
+	$(BIN)/pytest bench/test_marian.py bench/test_student.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+real-models: .venv/dev engine marian-tools
+	$(BIN)/pytest bench/test_real_models.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 gpu-check: .venv/dev engine
 	$(BIN)/pytest tests/gpu --require-tools $(ARGS)

@@ -15,6 +15,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--firefox", type=Path, help="a folder with a student's settings and vocabulary"
     )
+    parser.addoption("--stand-ins", action="store_true", help="try test_real_models.py, offline")
     parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
     parser.addoption("--rounds", type=int, default=3, help="of each timing (default: 3)")
 

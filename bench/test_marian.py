@@ -67,11 +67,11 @@ def test_float32_gives_marians_text(multi30k, kind, beam, listed):
         for a, (text, score) in zip(ours, theirs, strict=True)
         if a.text == text
     ]
+    capped = sum(Flag.LENGTH_CAP in each.flags for each in ours)
     bleu = sacrebleu.corpus_bleu([each.text for each in ours], [references]).score
     print(
         f"\n{kind}, beam {beam}, {preset}: the same text on {len(gaps)} of {len(lines)}, with "
-        f"log-probabilities within {max(gaps):.1e}; {sum(Flag.LENGTH_CAP in a.flags for a in ours)} "
-        f"reached the cap; BLEU {bleu:.2f}"
+        f"log-probabilities within {max(gaps):.1e}; {capped} reached the cap; BLEU {bleu:.2f}"
     )
     assert len(gaps) >= 0.99 * len(lines) and max(gaps) < 1e-3
 

@@ -1,13 +1,9 @@
-"""Marian and fxtranslate, from the Python environment that MARIAN_ENVIRONMENT names.
+"""Marian and fxtranslate, which `make marian-tools` installs. `make test` needs neither."""
 
-`make marian-tools` installs them there. Nothing in `make test` needs them.
-"""
-
-import os
 import subprocess
 from pathlib import Path
 
-TOOLS = Path(os.environ.get("MARIAN_ENVIRONMENT", "build/marian")).absolute() / "bin"
+TOOLS = Path(__file__).parents[2] / "build/marian/bin"
 STUDENT = (
     "--transformer-decoder-autoreg rnn --dec-cell ssru --transformer-ffn-activation relu "
     "--tied-embeddings-all"

@@ -1,6 +1,6 @@
 """Makes the models in this folder with Marian, and records what it and fxtranslate say with them.
 
-python -m tests.marian.make
+make marian-tools && .venv/bin/python -m tests.marian.make
 """
 
 import json

@@ -117,7 +117,8 @@ class TorchBackend:
                 self._round()
         except BaseException as error:
             if is_out_of_memory(error):
-                return self._shrink()
+                self._shrink()
+                return
             jobs = {task.job for task in (*self._running.values(), *self._taken)}
             self._start_again()  # A step may be half done, with other callers' sentences in it.
             if not jobs or not isinstance(error, Exception):

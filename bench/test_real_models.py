@@ -1,0 +1,153 @@
+"""Published models, each beside its own engine, from English to German. `make real-models` runs it.
+
+It downloads about 3 GB. With --stand-ins it downloads nothing, and tries itself on tiny models.
+"""
+
+import json
+import statistics
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+import sacrebleu
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from bench import data
+from bench.contenders import with_argos
+from lenbeam import Flag, Translator, machine
+from lenbeam.checkpoints import catalogue
+from lenbeam.checkpoints.marian_files import find_marian
+from tests import argos, families, toy
+from tests.marian import engines
+from tests.mock_catalogue import STUDENT, MockCatalogue
+
+HUB = {"marian": "Helsinki-NLP/opus-mt-en-de", "nllb": "facebook/nllb-200-distilled-600M"}
+ARGOS_INDEX = "https://raw.githubusercontent.com/argosopentech/argospm-index/main/index.json"
+BATCH = 16
+# Greedy search is the same in every engine, so any disagreement comes from the model's arithmetic.
+GREEDY = {"beam": 1, "split": False, "length": "none"}
+
+
+@pytest.fixture(scope="module")
+def mock(request):
+    if not request.config.getoption("--stand-ins"):
+        yield None
+        return
+    with MockCatalogue() as server:
+        yield server
+
+
+@pytest.fixture
+def news(request, mock):
+    option = request.config.getoption
+    return None if mock else data.news(option("--data"), 2014, option("--every"))
+
+
+def timed(translate):
+    def run(lines):
+        translate(lines[:2])
+        start = time.perf_counter()
+        return translate(lines), time.perf_counter() - start
+
+    return run
+
+
+def agrees(ours, theirs):
+    """Where a model loops, the other engine's cap may be higher."""
+    theirs = theirs.strip()
+    return theirs.startswith(ours.text) if Flag.LENGTH_CAP in ours.flags else theirs == ours.text
+
+
+def compare(name, model, text, engine, theirs, least_agreement, **options):
+    """`theirs` gives the translations of some lines, and the seconds that they took."""
+    (lines, references), agreements = text, []
+    wanted, their_seconds = theirs(lines)
+    bleu = sacrebleu.BLEU(references=[references])
+    print(f"\n{name}, {len(lines)} lines, {machine.usable_cores()} cores")
+    print(f"  {engine}: BLEU {bleu.corpus_score(wanted, None).score:.2f}, {their_seconds:.2f} s")
+    for precision in "float32", "int8":
+        with Translator(model, source="en", target="de", precision=precision) as translator:
+            found, seconds = timed(lambda x: translator.translate(x, **GREEDY, **options))(lines)
+        texts = [each.text for each in found]
+        agreements.append(statistics.fmean(map(agrees, found, wanted)))
+        print(
+            f"  lenbeam, {precision}: BLEU {bleu.corpus_score(texts, None).score:.2f}, "
+            f"{their_seconds / seconds:.2f} times as fast, the same text on {agreements[-1]:.1%}"
+        )
+    assert agreements[0] >= least_agreement
+
+
+def test_a_firefox_student(mock, news, tmp_path, monkeypatch):
+    monkeypatch.setenv(catalogue.FOLDER_VARIABLE, str(tmp_path / "models"))
+    if mock:  # With no shortlist, which fxtranslate would fill up past so small a vocabulary.
+        for path in *STUDENT.parent.glob("*.bin"), STUDENT / "vocab.spm":
+            (tmp_path / path.name).write_bytes(path.read_bytes())
+        mock.add("en", "de", tmp_path)
+        monkeypatch.setenv(catalogue.ADDRESS_VARIABLE, mock.address)
+    files = find_marian(catalogue.Catalogue().locate(("en", "de")))
+
+    def theirs(lines):
+        vocabularies = files.source, files.target
+        return engines.fxtranslate(files.weights, vocabularies, lines, files.shortlist)
+
+    # It rounds its activations to int8, and has a lower length cap, so many lines differ in a word.
+    text = news or toy.pairs(50, seed=1)
+    compare("Firefox", None, text, "fxtranslate, on one core", theirs, 0.5, preset="fast")
+
+
+@pytest.mark.parametrize("family", HUB)
+def test_a_model_from_the_hub(mock, news, tmp_path, family):
+    name = families.save(tmp_path, family) if mock else HUB[family]
+    languages = {"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"} if family == "nllb" else {}
+    tokenizer = AutoTokenizer.from_pretrained(name, **languages)
+    network = AutoModelForSeq2SeqLM.from_pretrained(name).eval()
+    forced = tokenizer.convert_tokens_to_ids("deu_Latn") if languages else None
+    prefix = ">>deu<< " if ">>deu<<" in tokenizer.get_vocab() else ""
+    torch.set_num_threads(machine.usable_cores())
+
+    def theirs(lines):
+        found, ordered = {}, sorted(lines, key=len)
+        for first in range(0, len(lines), BATCH):
+            part = ordered[first : first + BATCH]
+            inputs = tokenizer([prefix + x for x in part], padding=True, return_tensors="pt")
+            cap = min(3 * inputs.input_ids.shape[1] + 10, network.config.max_position_embeddings)
+            banned = [tokenizer.unk_token_id, tokenizer.pad_token_id]
+            outputs = network.generate(
+                **inputs,
+                num_beams=1,
+                max_new_tokens=cap,
+                forced_eos_token_id=None,
+                forced_bos_token_id=forced,
+                suppress_tokens=banned,
+            )
+            found.update(
+                zip(part, tokenizer.batch_decode(outputs, skip_special_tokens=True), strict=True)
+            )
+        return [found[line] for line in lines]
+
+    text = news or [families.sentences(50)] * 2
+    compare(HUB[family], name, text, "transformers, float32", timed(theirs), 0.97)
+
+
+def test_an_argos_package(mock, news, tmp_path):
+    address, options, limits = ARGOS_INDEX, {}, {}
+    if mock:  # Its weights are random, so it never ends a sentence.
+        mock.files["package"] = argos.save_package(tmp_path / "given").read_bytes()
+        links = [mock.index["baseUrl"] + "/package"]
+        entry = {"from_code": "en", "to_code": "de", "links": links}
+        mock.files["argos.json"], address = (
+            json.dumps([entry]).encode(),
+            mock.index["baseUrl"] + "/argos.json",
+        )
+        options, limits = {"max_length": 12}, {"max_decoding_length": 12, "min_decoding_length": 0}
+        limits |= {"suppress_sequences": [["<blank>"]]}
+    with urllib.request.urlopen(address, timeout=30) as response:
+        (entry,) = (
+            x for x in json.load(response) if (x["from_code"], x["to_code"]) == ("en", "de")
+        )
+    package = Path(urllib.request.urlretrieve(entry["links"][0], tmp_path / "en_de.argosmodel")[0])
+    theirs = with_argos.load(package, precision="float32", beam=1, disable_unk=True, **limits)
+    text = news or [argos.TEXT] * 2
+    compare("Argos", package, text, "CTranslate2, float32", timed(theirs), 0.97, **options)
