@@ -128,7 +128,7 @@ def test_a_model_from_the_hub(mock, news, tmp_path, family):
         return [found[line] for line in lines]
 
     text = news or [families.sentences(50)] * 2
-    compare(HUB[family], name, text, "transformers, float32", timed(theirs), 0.97)
+    compare(name, name, text, "transformers, float32", timed(theirs), 0.97)
 
 
 def test_an_argos_package(mock, news, tmp_path):
