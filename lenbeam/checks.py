@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.util import find_spec
 from numbers import Integral, Real
 from pathlib import Path
@@ -24,16 +25,24 @@ def check_count(name: str, value: object, highest: int, limit: str = "", *, lowe
 
 
 def check_number(name: str, value: object, lowest: float, highest: float) -> float:
-    if isinstance(value, Real) and not value < lowest and value <= highest:
-        return float(value)
+    if lowest <= (number := _plain(value)) <= highest:
+        return number
     raise OptionError(f"{name} must be a number from {lowest} to {highest}, not {value!r}")
 
 
 def check_positive(name: str, value: object, highest: float = math.inf) -> float:
-    if isinstance(value, Real) and value <= min(highest, sys.float_info.max) and not value < 1e-30:
-        return float(value)
+    if 1e-30 <= (number := _plain(value)) <= min(highest, sys.float_info.max):
+        return number
     limit = f" and at most {highest:,}" if highest < math.inf else ""
     raise OptionError(f"{name} must be a number above 0{limit}, not {value!r}")
+
+
+def _plain(value: object) -> float:
+    """NaN, which is in no range, for what is no number."""
+    with suppress(OverflowError):
+        if isinstance(value, Real) and not isinstance(value, bool):
+            return float(value)
+    return math.nan
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lenbeam import cache, machine
 from lenbeam.backends import Backend
@@ -31,6 +31,9 @@ from lenbeam.options import ENSEMBLES, is_text
 if TYPE_CHECKING:
     from lenbeam.checkpoints.routes import Models, Step
     from lenbeam.nn.users_model import UsersModel
+
+MOST_PAIRS = 1024
+Value = TypeVar("Value")
 
 
 class _Fitted(NamedTuple):
@@ -84,9 +87,7 @@ class OpenModel:
     def pipelines(self, source: str | None, target: str | None) -> list[Pipeline]:
         """The only one. A language that is None is the one that it was opened with."""
         pair = _filled((source, target), self._pair)
-        if pair not in self._asked:
-            self._asked[pair] = self._open(self._tasks(pair))
-        return [self._asked[pair]]
+        return [self._asked.get(pair) or _keep(self._asked, pair, self._open(self._tasks(pair)))]
 
     def _load_predictor(self, given: object, task: Task | None) -> Predictor | None:
         if given is None or given is False or isinstance(given, Predictor):
@@ -124,8 +125,8 @@ class OpenModel:
         return _Fitted(model, task, None, head, model.alpha if head else None)
 
     def _open(self, tasks: tuple[Task, ...]) -> Pipeline:
-        if tasks in self._pipelines:
-            return self._pipelines[tasks]
+        if known := self._pipelines.get(tasks):
+            return known
         fitted = [self._fit(*each) for each in enumerate(tasks)]
         checkpoint, task, predictor, _, _ = fitted[0]
         for other in fitted[1:]:
@@ -151,7 +152,7 @@ class OpenModel:
             paths=(*paths, *self._predictor_paths),
             identity=cache.stamp([], model, tasks, alphas, machine.instruction_set()),
         )
-        return self._pipelines.setdefault(tasks, pipeline)
+        return _keep(self._pipelines, tasks, pipeline)
 
     @functools.cached_property
     def _native(self) -> NativeBackend:
@@ -213,9 +214,10 @@ class OpenModels:
                 f"{self._models.name} has many models, so it needs both a source and a target "
                 "language to choose one"
             )
-        if pair not in self._routes:
-            self._routes[pair] = self._models.route(source, target)
-        return [self._model(step).pipelines(*step)[0] for step in self._routes[pair]]
+        route = self._routes.get(pair) or _keep(
+            self._routes, pair, self._models.route(source, target)
+        )
+        return [self._model(step).pipelines(*step)[0] for step in route]
 
     def _model(self, step: "Step") -> OpenModel:
         if (path := self._paths.get(step)) not in self._open or path is None:
@@ -264,6 +266,13 @@ def gpu_kernels() -> str:
     except OptionError as error:
         built = "were" if find_spec("lenbeam._cuda") else "were not"
         return f"none in use ({error}); the CUDA kernels {built} built"
+
+
+def _keep(known: dict[Any, Value], key: object, value: Value) -> Value:
+    """A language has endless spellings, so it forgets all when it is full."""
+    if len(known) >= MOST_PAIRS:
+        known.clear()
+    return known.setdefault(key, value)
 
 
 def _filled(pair: Pair, defaults: Pair) -> Pair:

@@ -4,8 +4,9 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set, Sized
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ MAX_SAMPLES = 100_000
 MAX_CHARS = 1_000_000_000
 
 Lengths = NDArray[np.float64]
+_END: Any = object()
 
 
 class Tables(NamedTuple):
@@ -80,8 +82,8 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        check_positive("temperature", self.temperature)
-        check_positive("top_p", self.top_p, 1)
+        vars(self)["temperature"] = check_positive("temperature", self.temperature)
+        vars(self)["top_p"] = check_positive("top_p", self.top_p, 1)
         if self.top_k is not None:
             check_count("top_k", self.top_k, 1 << 30)
         if self.seed is not None:
@@ -126,6 +128,11 @@ class Options:
         for name in ("source", "target"):
             if not isinstance(code := getattr(self, name), str | None):
                 raise OptionError(f"{name} must be one language code, not {code!r:.60}")
+        for name in ("allow_unknown", "split", "isometric", "attention"):
+            flag = getattr(self, name)
+            if not isinstance(flag, Integral | np.bool_ | None) or flag not in (0, 1, None):
+                raise OptionError(f"{name} must be True or False, not {flag!r:.60}")
+            vars(self)[name] = bool(flag)
         count("beam", MAX_BEAM)
         check_choice("preset", self.preset, PRESETS)
         if self.sampling is None:
@@ -146,8 +153,10 @@ class Options:
         lengths, limits = (self._each(name, texts) for name in ("target_lengths", "max_chars"))
 
         def read() -> Iterator[Input]:
-            for text in texts:
-                length, limit = next(lengths), next(limits)
+            for text in itertools.chain(texts, [_END]):
+                length, limit = lengths(text), limits(text)
+                if text is _END:
+                    return
                 if self.target_lengths is not None:
                     length = check_number("target_lengths, as numbers of tokens,", length, 0, 10**6)
                 if limit is not None:
@@ -156,17 +165,24 @@ class Options:
 
         return read()
 
-    def _each(self, name: str, texts: Iterable[str]) -> Iterator[Any]:
-        def refuse(count: str, found: object) -> Any:
-            raise OptionError(f"{name} must have a value for each of {count} strings, not {found}")
+    def _each(self, name: str, texts: Iterable[str]) -> Callable[[object], Any]:
+        """Gives the option's value for one string after another, and is then called with _END."""
+        given, rule = getattr(self, name), f"{name} must have a value for each of"
+        is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1)
+        if not is_list or isinstance(given, str | bytes | bytearray | Mapping | Set):
+            return lambda text: given
+        if isinstance(texts, Sized) and isinstance(given, Sized) and len(given) != len(texts):
+            raise OptionError(f"{rule} {len(texts)} strings, not {len(given)}")
+        values = iter(list(given) if isinstance(given, Sized) else given)
 
-        if not isinstance(given := getattr(self, name), Iterable) or not getattr(given, "ndim", 1):
-            return itertools.repeat(given)
-        if isinstance(texts, Sized):
-            given = values = list(given)
-            if len(values) != len(texts):
-                refuse(str(len(texts)), len(values))
-        return itertools.chain(given, iter(lambda: refuse("the", "fewer"), None))
+        def take(text: object) -> Any:
+            if ((value := next(values, _END)) is _END) != (text is _END):
+                raise OptionError(
+                    f"{rule} the strings, and has too {'many' if text is _END else 'few'}"
+                )
+            return value
+
+        return take
 
 
 def check_texts(texts: object) -> None:

@@ -182,8 +182,7 @@ class Translator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as in another process, opens the model again."""
-        self._opened()
-        return functools.partial(type(self), **self._arguments), ()
+        return functools.partial(type(self), **arguments_of(self)), ()
 
     def _opened(self) -> OpenModel | OpenModels:
         if (model := self._model) is None:
@@ -191,9 +190,15 @@ class Translator:
         return model
 
 
+def arguments_of(translator: Translator) -> dict[str, Any]:
+    """With which another process opens the same model."""
+    translator._opened()
+    return translator._arguments
+
+
 def route_of(translator: Translator, **given: Any) -> Route:
     """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
-    options = Options(**given)
+    options = _options(given)
     *before, last = translator._opened().pipelines(options.source, options.target)
     if not before:
         return Route(Settings(last, options))
@@ -204,7 +209,7 @@ def route_of(translator: Translator, **given: Any) -> Route:
 
 def settings_of(translator: Translator, purpose: str = "evaluation", /, **given: Any) -> Settings:
     """The same, for a purpose that takes a single model."""
-    options = Options(**given)
+    options = _options(given)
     *before, last = translator._opened().pipelines(options.source, options.target)
     if before:
         raise needs_one_model(purpose)
@@ -220,6 +225,12 @@ def predict_lengths(settings: Settings, texts: Iterable[str]) -> list[int]:
         raise OptionError(NO_PREDICTOR)
     decode = functools.partial(strings.predict_length, settings)
     return Run(settings.pipeline.backend, decode, _checked(settings, texts)).finish()
+
+
+def _options(given: dict[str, Any]) -> Options:
+    if unknown := given.keys() - Options.__dataclass_fields__:
+        raise TypeError(f"there is no option {min(unknown)!r}")
+    return Options(**given)
 
 
 def _run(route: Route, texts: Iterable[str]) -> Run[Translation]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lenbeam import ModelError, OptionError, Sampling, SentenceError, Translator
+from lenbeam import ModelError, OptionError, Sampling, SentenceError, Translator, opening
 from tests import models
 from tests.models import SENTENCES
 
@@ -125,6 +125,49 @@ def test_an_error_in_a_stream_comes_after_the_results_before_it(translator, text
     assert [next(found), next(found)] == translator.translate(SENTENCES[:2], **options | SHORT)
     with pytest.raises(error):
         next(found)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *({name: "no"} for name in ("split", "isometric", "attention", "allow_unknown")),
+        *({"max_chars": value} for value in (b"1", {5: 1}, {5}, "5", True)),
+        {"split": 2},
+        {"target_lengths": True},
+        {"target_lengths": 10**400},
+    ],
+)
+def test_a_value_of_the_wrong_kind(translator, option):
+    with pytest.raises(OptionError, match=f"{next(iter(option))}.* must be"):
+        translator.translate(["A house."], **option)
+
+
+@pytest.mark.filterwarnings("error")
+def test_values_that_stand_for_plain_ones(translator):
+    wanted = translator.translate(["A. B."], split=False, **SHORT)
+    for no in 0, None, np.False_:
+        assert translator.translate(["A. B."], split=no, isometric=no, **SHORT) == wanted
+    assert Sampling(temperature=np.float16(0.5)) == Sampling(temperature=0.5)
+    with pytest.raises(TypeError, match=r"^there is no option 'bean'$"):
+        translator.translate(["A"], bean=4)
+
+
+@pytest.mark.parametrize("method", ["translate", "stream"])
+@pytest.mark.parametrize(("count", "fault"), [(1, "too few"), (3, "too many"), (None, "too many")])
+def test_each_string_has_one_value(translator, method, count, fault):
+    limits = itertools.islice(itertools.repeat(500), count)
+    with pytest.raises(OptionError, match=f"max_chars .* has {fault}"):
+        list(getattr(translator, method)(iter("AB"), max_chars=limits, **SHORT))
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_spellings_of_a_language_are_not_kept_for_ever(tiny_t5, tmp_path, monkeypatch, many):
+    monkeypatch.setattr(opening, "MOST_PAIRS", 3)
+    model = shutil.copytree(tiny_t5, tmp_path / "en-de")
+    translator = Translator(tmp_path if many else model, source="en")
+    for number in range(9):
+        assert translator.translate(["A"], target=f"de-x-{number}", max_length=2)
+    assert len(translator._model._routes if many else translator._model._asked) <= 3
 
 
 def test_numpys_integers_count_as_integers(tiny_t5, translator):

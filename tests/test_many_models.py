@@ -20,7 +20,7 @@ from lenbeam.jobs import files as file_jobs
 from lenbeam.jobs.cluster import Worker
 from lenbeam.length import Predicted
 from lenbeam.options import Input
-from lenbeam.translator import route_of
+from lenbeam.translator import arguments_of, route_of
 from tests import argos, models, toy
 from tests.mock_catalogue import STUDENT
 
@@ -343,6 +343,6 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
 
 def test_a_ray_worker_goes_through_english(small):
     translator = Translator(small, **PAIR)
-    worker = Worker(pickle.loads(pickle.dumps(translator.__reduce__()[0])), {"max_length": 4})
+    worker = Worker(pickle.loads(pickle.dumps(arguments_of(translator))), {"max_length": 4})
     (found,) = worker({"inputs": [pickle.dumps(list(map(Input, LINES)))]})["found"]
     assert pickle.loads(found) == translator.translate(LINES, max_length=4)

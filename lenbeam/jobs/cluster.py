@@ -9,14 +9,14 @@ import logging
 import os
 import pickle
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.jobs.files import stream_inputs
 from lenbeam.options import Input
 from lenbeam.results import Translation
-from lenbeam.translator import Translator
+from lenbeam.translator import Translator, arguments_of
 
 SHARE = 256  # The texts that a worker gets at a time, and that are redone if it is lost.
 RETRIES = 10  # A share that kills every worker must end in an error.
@@ -24,8 +24,8 @@ SHARES_AT_ONCE = 1024  # It bounds the memory that the cluster holds.
 
 
 class Worker:
-    def __init__(self, reopen: Callable[[], Translator], options: dict[str, Any]) -> None:
-        self._translator, self._options = functools.cache(reopen), options
+    def __init__(self, arguments: dict[str, Any], options: dict[str, Any]) -> None:
+        self._translator, self._options = functools.cache(lambda: Translator(**arguments)), options
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         return {"found": [self._translate(share) for share in batch["inputs"]]}
@@ -44,20 +44,19 @@ class Worker:
 def translate_on_ray(
     address: str, translator: Translator, options: dict[str, Any], inputs: Iterator[Input]
 ) -> Iterator[Translation]:
-    ray, (reopen, _) = _connect(address), translator.__reduce__()
+    ray, arguments = _connect(address), arguments_of(translator)
     try:
         cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-        threads = reopen.keywords["threads"] or min(filter(None, cores), default=1)
+        threads = arguments["threads"] or min(filter(None, cores), default=1)
         if not (workers := sum(count // threads for count in cores)):
             raise OptionError(f"no machine of the cluster at {address} has {threads} cores")
-        arguments = functools.partial(reopen, threads=threads), options
         shares = iter(lambda: list(itertools.islice(inputs, SHARE)), [])
         while rows := [
             {"inputs": pickle.dumps(s)} for s in itertools.islice(shares, SHARES_AT_ONCE)
         ]:
             results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
                 Worker,
-                fn_constructor_args=arguments,
+                fn_constructor_args=(arguments | {"threads": threads}, options),
                 batch_size=None,
                 compute=ray.data.ActorPoolStrategy(size=min(workers, len(rows))),
                 num_cpus=threads,
