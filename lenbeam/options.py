@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set, Sized
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -168,12 +168,12 @@ class Options:
     def _each(self, name: str, texts: Iterable[str]) -> Callable[[object], Any]:
         """Gives the option's value for one string after another, and is then called with _END."""
         given, rule = getattr(self, name), f"{name} must have a value for each of"
-        is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1)
+        is_list = isinstance(given, Iterable) and getattr(given, "ndim", True)
         if not is_list or isinstance(given, str | bytes | bytearray | Mapping | Set):
             return lambda text: given
         if isinstance(texts, Sized) and isinstance(given, Sized) and len(given) != len(texts):
             raise OptionError(f"{rule} {len(texts)} strings, not {len(given)}")
-        values = iter(list(given) if isinstance(given, Sized) else given)
+        values = iter(list(given) if isinstance(given, Collection) else given)
 
         def take(text: object) -> Any:
             if ((value := next(values, _END)) is _END) != (text is _END):

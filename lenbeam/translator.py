@@ -140,7 +140,8 @@ class Translator:
             failed: Future[Any] = Future()
             failed.set_exception(error)
             return failed
-        return in_background(run, single=isinstance(texts, str))
+        kinds = {type(each.backend).__name__ for each in route.pipelines()}
+        return in_background(run, "+".join(sorted(kinds)), single=isinstance(texts, str))
 
     def score(
         self,

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import CancelledError, wait
 from queue import SimpleQueue
@@ -12,6 +13,7 @@ from queue import SimpleQueue
 import pytest
 
 from lenbeam import OptionError, SentenceError, Translator
+from lenbeam.backends import ThreadlessJob
 from lenbeam.decoding import strings
 from lenbeam.decoding.futures import LOOKAHEADS
 from tests.models import SENTENCES
@@ -79,6 +81,32 @@ def test_only_so_much_text_is_tokenised_at_a_time(tiny_t5, monkeypatch):
     assert not wait(futures, 0.5).done
     assert len(prepared) <= LOOKAHEADS * 256 + 1
     assert all(future.cancel() for future in futures)
+
+
+def test_a_small_run_need_not_wait_for_all_the_older_ones(tiny_t5):
+    translator = Translator(tiny_t5, target="de", threads=1)
+    large = [translator.submit([""] * 600 + ["A"], **ENDLESS | {"beam": 1}) for _ in range(9)]
+    small = translator.submit([""] * 17)
+    try:
+        for future in large[:2]:  # Room for the oldest, and then for the smallest.
+            future.cancel()
+        assert len(small.result(PATIENCE)) == 17
+        assert not any(future.done() for future in large[2:])
+    finally:
+        for future in large:
+            future.cancel()
+
+
+def test_a_slow_pytorch_model_holds_up_no_native_one(tiny_t5, translator, monkeypatch):
+    gate, watch = threading.Event(), ThreadlessJob.watch
+    monkeypatch.setattr(ThreadlessJob, "watch", lambda *given: gate.wait() and watch(*given))
+    slow = Translator(tiny_t5, target="de", backend="torch").submit("A", **SHORT)
+    try:
+        assert translator.submit("A", **SHORT).result(PATIENCE)
+        assert not slow.done()
+    finally:
+        gate.set()
+    assert slow.result(PATIENCE)
 
 
 def test_cancelling_frees_the_engine(translator):

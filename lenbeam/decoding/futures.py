@@ -1,20 +1,22 @@
 """Runs that nobody waits for, as futures that can be cancelled until they are done.
 
-One thread takes the steps of all urgent runs, and another those of the rest. The back end wakes a
-run when a job of its has ended. Callbacks have a third thread, so that none can hold a run up.
+For each kind of back end, one thread takes the steps of all urgent runs, and another those of the
+rest. The back end wakes a run when a job of its has ended. Callbacks have a thread of their own, so
+that none can hold a run up.
 """
 
+import bisect
 import functools
+import itertools
 import logging
 import os
-import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from lenbeam import daemons
-from lenbeam.decoding.runs import SENTENCE_BYTES, Run
+from lenbeam.decoding.runs import SENTENCE_SIZE, Run
 
 LOOKAHEADS = 8  # Of text that one thread's runs may have under way. Further runs wait their turn.
 
@@ -22,12 +24,12 @@ LOOKAHEADS = 8  # Of text that one thread's runs may have under way. Further run
 class _Future(Future[Any]):
     def add_done_callback(self, fn: Callable[[Future[Any]], object]) -> None:
         def call(future: Future[Any]) -> None:
-            if threading.current_thread().name.startswith("lenbeam-runs"):
-                daemons.post("callbacks", functools.partial(_call_back, fn, future))
-            else:
+            if future.cancelled():
                 fn(future)
+            else:
+                daemons.post("callbacks", functools.partial(_call_back, fn, future))
 
-        super().add_done_callback(call)
+        super().add_done_callback(fn if self.done() else call)
 
 
 def _call_back(callback: Callable[[Future[Any]], object], future: Future[Any]) -> None:
@@ -37,12 +39,23 @@ def _call_back(callback: Callable[[Future[Any]], object], future: Future[Any]) -
         logging.getLogger("concurrent.futures").exception("a callback of %r failed", future)
 
 
+class _Waiting(NamedTuple):
+    number: int
+    size: int
+    future: Future[Any]
+
+
 class _Runner:
     """But for `post` and `wake`, it is used by its own thread alone."""
 
     def __init__(self, name: str) -> None:
         self._name, self._size, self._admitting = name, 0, False
-        self._waiting: deque[Future[Any]] = deque()
+        self._numbers = itertools.count()
+        # The runs that wait, by age and by size. The first list has the next turn.
+        self._queues: list[tuple[list[_Waiting], Callable[[_Waiting], Any]]] = [
+            ([], attrgetter("number")),
+            ([], attrgetter("size", "number")),
+        ]
         self._runs: dict[Future[Any], tuple[Run[Any], bool]] = {}
         self._admitted: set[Future[Any]] = set()
         self._woken: set[Future[Any]] = set()
@@ -52,7 +65,9 @@ class _Runner:
 
     def add(self, future: Future[Any], run: Run[Any], single: bool) -> None:
         self._runs[future] = run, single
-        self._waiting.append(future)
+        waiting = _Waiting(next(self._numbers), run.size, future)
+        for queue, key in self._queues:
+            bisect.insort(queue, waiting, key=key)
         self._admit_soon()
 
     def wake(self, future: Future[Any]) -> None:
@@ -88,30 +103,34 @@ class _Runner:
 
     def _admit_soon(self) -> None:
         """One at a time, so that a crowd of new runs does not delay the results of older ones."""
-        if self._waiting and not self._admitting:
+        if self._queues[0][0] and not self._admitting:
             self._admitting = True
             self.post(self._admit)
 
     def _admit(self) -> None:
-        self._admitting = False
-        if (future := self._waiting[0]) in self._runs:
+        """The oldest and the smallest take turns, so a small run waits little and none for ever."""
+        self._admitting, first = False, self._queues[0][0][0]
+        if (future := first.future) in self._runs:
             run = self._runs[future][0]
-            room = LOOKAHEADS * run.backend.lookahead * SENTENCE_BYTES
+            room = LOOKAHEADS * run.backend.lookahead * SENTENCE_SIZE
             if self._size and self._size + run.size > room:
                 return
             self._size += run.size
             self._admitted.add(future)
-        self._step(self._waiting.popleft())
+        for queue, key in self._queues:
+            del queue[bisect.bisect_left(queue, key(first), key=key)]
+        self._queues.reverse()
+        self._step(future)
         self._admit_soon()
 
 
-_runners: dict[tuple[int, bool], _Runner] = {}
+_runners: dict[tuple[int, str], _Runner] = {}
 
 
-def in_background(run: Run[Any], *, single: bool) -> Future[Any]:
+def in_background(run: Run[Any], kind: str, *, single: bool) -> Future[Any]:
     """The future gives the run's answers, or with `single` the only one."""
-    new = _Runner("runs-urgent" if run.is_urgent else "runs")
-    runner, future = _runners.setdefault((os.getpid(), run.is_urgent), new), _Future()
+    name = f"{'urgent' if run.is_urgent else 'runs'}-{kind}"
+    runner, future = _runners.setdefault((os.getpid(), name), _Runner(name)), _Future()
     runner.post(runner.add, future, run, single)
     Future.add_done_callback(future, runner.wake)  # If cancelled.
     return future

@@ -1,6 +1,6 @@
 """One call's decodings on a back end, a part at a time.
 
-Only so many bytes of text are under way at once, and the rest wait as the strings that they are.
+Only so many characters are under way at once, and the rest wait as the strings that they are.
 So memory is bounded, and one part is tokenised while those before it are decoded.
 """
 
@@ -16,15 +16,16 @@ from lenbeam.decoding.rounds import Answer, Decoding, Group
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input
 
-SENTENCE_BYTES = 256  # A shorter string counts as so long: its search takes about as much memory.
-URGENT_BYTES = 16 * SENTENCE_BYTES  # A call of up to this size goes ahead of the others.
+# Sizes are in characters.
+SENTENCE_SIZE = 256  # A shorter string counts as so long: its search takes about as much memory.
+URGENT_SIZE = 16 * SENTENCE_SIZE  # A call of up to this size goes ahead of the others.
 PARTS = 8  # In the back end's lookahead, at the start of a list and throughout a stream.
 
 Decode = Callable[[int, Input], Decoding[Answer]]
 
 
 def size_of(given: Input) -> int:
-    return max(len(given.text), SENTENCE_BYTES)
+    return max(len(given.text), SENTENCE_SIZE)
 
 
 class _Part(Generic[Answer]):
@@ -71,10 +72,10 @@ class Run(Generic[Answer]):
         self.backend, self.decode, self.started = backend, decode, 0
         self.answers: list[Answer] = []
         self._waiting, self._ended = deque(inputs), True
-        self._lookahead = backend.lookahead * SENTENCE_BYTES
+        self._lookahead = backend.lookahead * SENTENCE_SIZE
         self._part_size, self._window = self._lookahead // PARTS, 2 * self._lookahead
         self.size = min(total := sum(map(size_of, inputs)), self._window)  # At any one time.
-        self.is_urgent = total <= URGENT_BYTES
+        self.is_urgent = total <= URGENT_SIZE
         self._parts: deque[_Part[Answer]] = deque()  # In the order of their strings.
         self._asking: deque[_Part[Answer]] = deque()  # In the order of their jobs.
 
@@ -171,7 +172,7 @@ class Stream(Run[Answer]):
                 else:
                     inputs.append(given)
                     size += size_of(given)
-        self.is_urgent = not self._parts and size <= min(URGENT_BYTES, self._part_size - 1)
+        self.is_urgent = not self._parts and size <= min(URGENT_SIZE, self._part_size - 1)
         return inputs
 
     def _read(self) -> None:
