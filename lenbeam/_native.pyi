@@ -90,7 +90,8 @@ class Stop(Enum):
     bound = ...
     best = ...
 
-_Hypothesis = tuple[list[int], float, bool]  # Its tokens, its score, and whether it is capped.
+# Its tokens, its score, whether it is capped, and the attention of the heads that were asked for.
+_Hypothesis = tuple[list[int], float, bool, _Array | None]
 # Its failure, predicted length, hypotheses, log-probabilities and attention.
 _Result = tuple[int, int, list[_Hypothesis], list[float], _Array | None]
 

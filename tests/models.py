@@ -146,6 +146,9 @@ def assert_same_results(found, wanted):
         assert [(h.tokens, h.capped) for h in ours.hypotheses] == [
             (h.tokens, h.capped) for h in right.hypotheses
         ]
+        for one, other in zip(ours.hypotheses, right.hypotheses, strict=True):
+            if one.aligned is not None:
+                assert one.aligned == pytest.approx(other.aligned, abs=1e-5)
         scores = [h.score for h in right.hypotheses]
         assert [h.score for h in ours.hypotheses] == pytest.approx(scores, abs=1e-4, rel=1e-5)
         assert ours.log_probabilities == pytest.approx(right.log_probabilities, abs=1e-4)

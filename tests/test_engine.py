@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lenbeam import SentenceError
-from lenbeam.backends.requests import Bans, Budget, Prefix, Stopping
+from lenbeam.backends.requests import Bans, Budget, Prefix, ScoreRequest, Stopping
 from lenbeam.length import GNMT, NoPenalty, Predicted
 from tests import models
 from tests.models import EOS, SPECS, open_backend, random_sources, random_weights, request
@@ -68,6 +68,22 @@ def test_float32_equals_the_reference(isa, name):
     )
     models.assert_same_results(found, wanted)
     assert {each.capped for result in wanted for each in result.hypotheses} == {False, True}
+
+
+@pytest.mark.parametrize("name", ["t5", "ssru", "shaw"])
+def test_the_attention_of_chosen_heads_equals_the_reference(name):
+    spec, heads = SPECS[name], (4, 0, 2)
+    weights, (source, target) = random_weights(spec.weight_shapes()), random_sources(spec, [21, 9])
+    requests = [replace(each, heads=heads) for each in varied_requests(spec) if each.beam < 10]
+    requests += [ScoreRequest(source, 0, target, (), True, heads, apart) for apart in (False, True)]
+    found, in_torch, wanted = (
+        open_backend(backend, spec, weights).submit(requests).wait()
+        for backend in ("float32", "torch", "reference")
+    )
+    models.assert_same_results(found, wanted)
+    models.assert_same_results(in_torch, wanted)
+    assert all(each.aligned is not None for result in found for each in result.hypotheses)
+    assert found[-1].attention.shape == (9, 3, 21)
 
 
 def assert_int8_scores_are_near(model, requests, results):

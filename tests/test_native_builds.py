@@ -5,6 +5,7 @@ Each build of tests/native/driver.cpp is held against the PyTorch reference.
 
 import platform
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -39,6 +40,7 @@ def problems():
             exact += map(LengthRequest, sources)
         source, target = models.random_sources(spec, [6, 9])
         exact.insert(0, ScoreRequest(source, spec.start, target, attends=True))
+        exact[1:4] = [replace(each, heads=(0, 3)) for each in exact[1:4]]
         wanted = reference.submit(exact).wait()
         encoded.append(cases.encode_case(spec, weights, "float32", exact, predictor))
         checks.append(lambda found, wanted=wanted: models.assert_same_results(found, wanted))

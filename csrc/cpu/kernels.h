@@ -69,10 +69,12 @@ struct PositionBias {
   int reach = 0;
 };
 
-// Unless `sums` is null, the mean of the first `heads` heads' weights is added to it.
-struct MeanOfHeads {
-  float* sums = nullptr;  // [query][position]
-  int heads = 0;
+// Unless `sums` is null, some heads' weights are multiplied by `share` and added to it.
+struct KeptWeights {
+  float* sums = nullptr;       // [query][part][position]
+  const int* parts = nullptr;  // For each head, or -1.
+  int part_count = 0;
+  float share = 0;
 };
 
 struct Nodes {
@@ -91,7 +93,7 @@ struct AttentionKernels {
   void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
   // With a bias, query i is at position i.
   void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
-                        PositionBias bias, Rows out, MeanOfHeads mean, Scratch& scratch);
+                        PositionBias bias, Rows out, KeptWeights kept, Scratch& scratch);
 
   // A "node" holds one position's key and then its value, `offset` bytes in for a given layer.
   size_t node_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }

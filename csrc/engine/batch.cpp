@@ -56,6 +56,7 @@ void Batch::start(const JobItem& item, Encoded source) {
     given.assign(search->prefix.tokens.begin(), search->prefix.tokens.begin() + forced);
     given.insert(given.begin(), search->start);
     if (search->prefix.scored) sentence.banned = &search->bans.tokens;
+    keep_heads(sentence, search->heads, false);
     if (const int rescored = search->shortcuts.rescored)
       sentence.source.shortlist = {&*item.predictor()->sketch, rescored, &search->source};
     else if (search->shortcuts.listed)
@@ -65,7 +66,30 @@ void Batch::start(const JobItem& item, Encoded source) {
     given = score.target;
     given.insert(given.begin(), score.start);
     sentence.banned = &score.banned;
-    if (score.attends) sentence.result.attention.resize(score.target.size() * score.source.size());
+    if (score.attends)
+      keep_heads(sentence, score.heads.empty() ? model_.spec.shown_heads : score.heads,
+                 score.apart);
+  }
+}
+
+void Batch::keep_heads(Sentence& sentence, const std::vector<int>& heads, bool apart) {
+  if (heads.empty()) return;
+  const int count = heads.size();
+  Encoded& source = sentence.source;
+  source.parts.assign(model_.spec.decoder_layers * model_.spec.head_count, -1);
+  for (int i = 0; i < count; ++i) source.parts[heads[i]] = apart ? i : 0;
+  source.kept = {nullptr, nullptr, apart ? count : 1, apart ? 1 : 1.0f / count};
+}
+
+// Follows the hypothesis back through the rows that it went through.
+void Batch::trace_attention(const Sentence& sentence, Hypothesis& found) {
+  const int length = sentence.source.length, last = found.tokens.size();
+  found.attention.resize(size_t(last + !found.capped) * length);
+  for (int position = last, row = found.last; position >= 0; --position) {
+    if (position < last) row = sentence.search->parent(position, row);
+    if (position < last || !found.capped)
+      std::copy_n(&sentence.attention[(sentence.first_rows[position] + row) * length], length,
+                  &found.attention[size_t(position) * length]);
   }
 }
 
@@ -108,31 +132,36 @@ RowSummary& Batch::add_summary() {
 
 void Batch::add_rows(Sentence& sentence) {
   std::vector<Node*>& nodes = sentence.nodes;
+  const size_t left = sentence.given.size() - 1 - sentence.fed;
+  sentence.span = std::min(left, kSpanRows);
+  const int live = sentence.search && sentence.span == left ? sentence.search->beam.live : 0;
+  const size_t width = size_t(sentence.source.kept.part_count) * sentence.source.length;
+  size_t row = width ? sentence.attention.size() / width : 0;
+  sentence.attention.resize((row + sentence.span + live) * width);
   const auto add_row = [&](Link link, size_t position, bool wants_logits) {
     Node* node = cache_.extend(nodes.empty() ? nullptr : nodes[link.parent]);
-    std::vector<float>& attention = sentence.result.attention;
-    float* weights = attention.empty() ? nullptr : &attention[position * sentence.source.length];
+    float* weights = width ? &sentence.attention[row * width] : nullptr;
+    if (width && sentence.first_rows.size() == position) sentence.first_rows.push_back(row);
+    ++row;
     rows_.push_back({link.token, int(position), node, &sentence.source, wants_logits, weights});
   };
   const auto continue_from = [&](size_t last_rows) {
     for (Node* node : nodes) cache_.release(node);
     nodes.clear();
-    for (auto row = rows_.end() - last_rows; row != rows_.end(); ++row) nodes.push_back(row->node);
+    for (auto at = rows_.end() - last_rows; at != rows_.end(); ++at) nodes.push_back(at->node);
   };
-  const size_t left = sentence.given.size() - 1 - sentence.fed;
-  sentence.span = std::min(left, kSpanRows);
   for (size_t at = sentence.fed; at < sentence.fed + sentence.span; ++at) {
     if (sentence.banned) add_summary().reset_for(sentence.given[at + 1], *sentence.banned);
     add_row({0, sentence.given[at]}, at, sentence.banned);
     continue_from(1);
   }
-  if (!sentence.search || sentence.span < left) return;
+  if (!live) return;
   Search& search = *sentence.search;
-  for (int i = 0; i < search.beam.live; ++i) {
+  for (int i = 0; i < live; ++i) {
     search.prepare(i, add_summary());
     add_row(search.last_link(i), search.beam.length, true);
   }
-  continue_from(search.beam.live);
+  continue_from(live);
 }
 
 // Takes the sentence's summaries. Returns whether it goes on, and else its result is complete.
@@ -159,7 +188,10 @@ bool Batch::advance(Sentence& sentence, RowSummary*& summaries) {
       item.job->trace(item.index, {best[0].token, best[0].score - before});
     goes_on = search->beam.live;
     if (!goes_on) result.hypotheses = search->best();
+    for (Hypothesis& found : result.hypotheses)
+      if (!sentence.attention.empty()) trace_attention(sentence, found);
   }
+  if (!search && !goes_on) result.attention = std::move(sentence.attention);
   return goes_on && result.failure == Failure::kNone;
 }
 

@@ -16,6 +16,11 @@ void known(const std::vector<int>& tokens, const Stack& stack) {
       throw std::invalid_argument("a token lies outside the vocabulary");
 }
 
+void known_heads(const std::vector<int>& heads, const Spec& spec) {
+  for (int head : heads)
+    in_range(head >= 0 && head < spec.decoder_layers * spec.head_count, "a head");
+}
+
 void check_search(const SearchRequest& request, const Model& model, const Predictor* predictor) {
   const auto& [eos_bonus, scale, offset, length_weight] = request.tables;
   const size_t cap = scale.size(), widths = request.budget.widths.size();
@@ -30,6 +35,7 @@ void check_search(const SearchRequest& request, const Model& model, const Predic
     in_range(!tokens.empty(), "a banned sequence's length");
     known(tokens, model.decoder);
   }
+  known_heads(request.heads, model.spec);
   in_range(request.bans.no_repeat_ngram >= 0, "a ban");
   in_range(request.stopping.finishers >= 0 && request.stopping.finishers <= kMaxBeam, "stopping");
   const auto& [margin, merge, rescored, listed] = request.shortcuts;
@@ -54,6 +60,7 @@ void check(const Request& request, const Model& model, const Predictor* predicto
   if (const auto* score = std::get_if<ScoreRequest>(&request)) {
     const size_t length = score->target.size();
     in_range(length >= 1 && length <= size_t(model.spec.max_target), "the target");
+    known_heads(score->heads, model.spec);
     for (const auto& tokens : {score->target, score->banned, {score->start}})
       known(tokens, model.decoder);
   }

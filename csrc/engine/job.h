@@ -21,7 +21,7 @@ struct Result {
   int predicted_length = 0;                   // 0 if there is no head.
   std::vector<Hypothesis> hypotheses = {};    // Best first.
   std::vector<float> log_probabilities = {};  // [token]
-  std::vector<float> attention = {};          // [token][source position]
+  std::vector<float> attention = {};          // [token][head, if apart][source position]
 };
 
 using Step = std::pair<int, float>;  // A token of a traced search, and its log-probability.

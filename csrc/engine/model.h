@@ -25,10 +25,10 @@ struct Spec {
   int eos;
   int unplaced;  // The token that gets no position, or -1.
   bool zero_start, ssru;
-  int attention_layer, attention_heads;  // Neither is negative or stands for all.
+  std::vector<int> shown_heads;
   LENBEAM_FIELDS(width, head_count, head_width, encoder_layers, decoder_layers, max_source,
                  max_target, centred_norm, pre_norm, norm_epsilon, activation, eos, unplaced,
-                 zero_start, ssru, attention_layer, attention_heads)
+                 zero_start, ssru, shown_heads)
 
   Heads heads() const { return {head_count, head_width}; }
   int cell_width() const { return round_up(width, kMaxLanes); }

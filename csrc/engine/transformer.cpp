@@ -233,14 +233,15 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
 void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t layer) {
   const Attention& block = model_.decoder.layers[layer].cross_attention;
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
-  const int shown = int(layer) == model_.spec.attention_layer ? model_.spec.attention_heads : 0;
   worker_.share(first_rows_.size() - 1, [&](int sentence, int end, Scratch& scratch) {
     for (; sentence < end; ++sentence) {
       const int first = first_rows_[sentence], count = first_rows_[sentence + 1] - first;
       const Encoded& source = *rows[first].source;
+      KeptWeights kept = source.kept;
+      if ((kept.sums = rows[first].attention)) kept.parts = &source.parts[layer * heads_.count];
       model_.attention.attend_memory(projected_.slice(first, count), source.memories[layer].data(),
-                                     source.length, heads_, {}, mixed_.slice(first, count),
-                                     {rows[first].attention, shown}, scratch);
+                                     source.length, heads_, {}, mixed_.slice(first, count), kept,
+                                     scratch);
     }
   });
   int64_t pairs = 0;

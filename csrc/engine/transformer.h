@@ -17,6 +17,8 @@ struct Encoded {
   float predicted_length = 0;             // 0 if the model has no head.
   std::vector<float> connection_biases;   // [layer][width]: the scores' share of cross-concat.
   Shortlist shortlist;
+  std::vector<int> parts;  // Of KeptWeights, for each head of each layer.
+  KeptWeights kept;        // Without its pointers.
 };
 
 // One position of one hypothesis. A sentence's rows are adjacent, and may continue each other.
@@ -26,7 +28,7 @@ struct DecoderRow {
   Node* node;  // For this position. Its ancestors hold the earlier ones.
   const Encoded* source;
   bool wants_logits;
-  // Null, or where its reported attention is added. The sentence's next row's follows.
+  // Null, or where the kept heads' weights are added. The sentence's next row's follows.
   float* attention;
 };
 

@@ -95,10 +95,14 @@ void wait_until(Attempt attempt) {
   }
 }
 
+py::object or_none(const std::vector<float>& values) {
+  return values.empty() ? py::object(py::none()) : Array(values.size(), values.data());
+}
+
 py::list to_tuples(const std::vector<Hypothesis>& hypotheses) {
   py::list tuples;
-  for (const auto& [tokens, score, capped] : hypotheses)
-    tuples.append(py::make_tuple(tokens, score, capped));
+  for (const auto& [tokens, score, capped, last, attention] : hypotheses)
+    tuples.append(py::make_tuple(tokens, score, capped, or_none(attention)));
   return tuples;
 }
 
@@ -106,9 +110,8 @@ py::list wait_for_results(Job& job) {
   wait_until([&](auto timeout) { return job.wait(timeout); });
   py::list results;
   for (const auto& [failure, length, hypotheses, scores, attention] : job.results()) {
-    const py::object weights =
-        attention.empty() ? py::object(py::none()) : Array(attention.size(), attention.data());
-    results.append(py::make_tuple(int(failure), length, to_tuples(hypotheses), scores, weights));
+    results.append(
+        py::make_tuple(int(failure), length, to_tuples(hypotheses), scores, or_none(attention)));
   }
   return results;
 }

@@ -12,6 +12,8 @@ struct Hypothesis {
   std::vector<int> tokens;  // Without EOS.
   float score;
   bool capped;
+  int last;                           // See Finished.
+  std::vector<float> attention = {};  // [token, with EOS][source position], if it was asked for.
 };
 
 inline void sort_finished(Beam& beam) {
@@ -31,7 +33,7 @@ inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int
       tokens[step] = link.token;
       hypothesis = link.parent;
     }
-    hypotheses.push_back({std::move(tokens), finished.score, bool(finished.capped)});
+    hypotheses.push_back({std::move(tokens), finished.score, bool(finished.capped), finished.last});
   }
   return hypotheses;
 }

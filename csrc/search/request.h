@@ -83,8 +83,9 @@ struct SearchRequest {
   Budget budget;
   Draws draws;
   bool traced = false;
+  std::vector<int> heads;
   LENBEAM_FIELDS(source, start, tables, beam, n_best, target_length, prefix, bans, stopping,
-                 shortcuts, budget, draws, traced)
+                 shortcuts, budget, draws, traced, heads)
 };
 
 struct ScoreRequest {
@@ -92,7 +93,9 @@ struct ScoreRequest {
   int start = 0;
   std::vector<int> target, banned;
   bool attends = false;
-  LENBEAM_FIELDS(source, start, target, banned, attends)
+  std::vector<int> heads;
+  bool apart = false;
+  LENBEAM_FIELDS(source, start, target, banned, attends, heads, apart)
 };
 
 struct LengthRequest {

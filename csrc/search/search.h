@@ -15,6 +15,10 @@ class Search {
 
   // How a live hypothesis came about. The first has no parent, or its prefix.
   Link last_link(int hypothesis) const;
+  // Which live hypothesis of that step a later one continues.
+  int parent(int step, int hypothesis) const {
+    return links_[step * beam.size + hypothesis].parent;
+  }
   // Readies the summary for a live hypothesis's logits.
   void prepare(int hypothesis, RowSummary& summary);
   // Takes one step. False if the logits give no distribution.

@@ -18,7 +18,10 @@ class Hypothesis(NamedTuple):
     tokens: list[int]  # Without the start token and EOS.
     score: float
     capped: bool
-    attention: NDArray[np.float32] | None = None  # If a score was asked for it later.
+    # [token, with EOS; source position]. The first is that of the request's heads, and the second
+    # that which the model shows, if a score was asked for it later.
+    aligned: NDArray[np.float32] | None = None
+    attention: NDArray[np.float32] | None = None
 
     def whole(self, eos: int) -> list[int]:
         return self.tokens if self.capped else [*self.tokens, eos]
@@ -28,7 +31,7 @@ class Result(NamedTuple):
     hypotheses: list[Hypothesis]  # Of a search, best first.
     predicted_length: int | None = None  # None for a score, or if there is no length head.
     log_probabilities: Sequence[float] = ()  # Of a score's tokens.
-    attention: NDArray[np.float32] | None = None  # Of a score: [token, source position]
+    attention: NDArray[np.float32] | None = None  # Of a score: [token, head if apart, position]
 
 
 class Job(Protocol):

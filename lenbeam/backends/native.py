@@ -6,7 +6,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class NativeBackend:
             job = self._engine.submit(requests, self._predictor, urgent)
         except RuntimeError as error:
             raise OptionError(f"cannot start the threads ({error}); ask for fewer") from None
-        return NativeJob(self._engine, job)
+        return NativeJob(self._engine, job, requests)
 
     # Weights that are not finite are passed on, and the first step that meets one reports it.
     @np.errstate(all="ignore")
@@ -90,9 +90,9 @@ class NativeBackend:
 
 
 class NativeJob:
-    def __init__(self, engine: _native.Engine, job: _native.Job) -> None:
+    def __init__(self, engine: _native.Engine, job: _native.Job, requests: Sequence[Any]) -> None:
         self._engine = engine  # It must outlive the job.
-        self._job, self._ticket = job, 0
+        self._job, self._ticket, self._requests = job, 0, requests
 
     def over(self) -> bool:
         return self._job.over()
@@ -119,9 +119,16 @@ class NativeJob:
         for index, (failure, length, found, scores, attention) in enumerate(self._job.wait()):
             if cause := _CAUSES[failure]:
                 raise SentenceError(index, cause)
+            request = self._requests[index]
+            rows = (-1, len(request.source))
             if attention is not None:
-                attention = attention.reshape(len(scores), -1)
-            hypotheses = [Hypothesis(*each) for each in found]
+                attention = attention.reshape((len(scores), *rows) if request.apart else rows)
+            hypotheses = [
+                Hypothesis(
+                    tokens, score, capped, None if aligned is None else aligned.reshape(rows)
+                )
+                for tokens, score, capped, aligned in found
+            ]
             results.append(Result(hypotheses, length or None, scores, attention))
         return results
 

@@ -77,8 +77,7 @@ def engine_spec(spec: ModelSpec) -> SimpleNamespace:
         unplaced=spec.pad if spec.unplaced_pad else -1,
         zero_start=spec.zero_start,
         ssru=spec.ssru,
-        attention_layer=spec.attention_layer % max(spec.decoder_layers, 1),
-        attention_heads=min(spec.attention_heads, spec.heads) or spec.heads,
+        shown_heads=spec.shown_heads(),
     )
 
 

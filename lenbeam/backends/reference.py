@@ -16,6 +16,7 @@ from lenbeam.backends.reference_rules import (
     edit,
     forced_token,
     listed,
+    of_heads,
     pruned,
     sketched,
     stops,
@@ -23,7 +24,7 @@ from lenbeam.backends.reference_rules import (
 from lenbeam.backends.requests import Bans, Budget, Request, ScoreRequest, SearchRequest
 from lenbeam.backends.sampling import draw
 from lenbeam.nn.protocol import SteppingModel
-from lenbeam.nn.transformer import Transformer
+from lenbeam.nn.transformer import Transformer, every_head
 
 
 def log_softmax(logits: Tensor) -> Tensor:
@@ -137,7 +138,11 @@ def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Result:
     for last, token in itertools.pairwise([request.start, *request.target]):
         logits, state = model.step(state, torch.tensor([last]))
         scores.append(_among_allowed(logits, request.banned)[0, token].item())
-        if request.attends:
+        if request.heads:
+            weights.append(
+                of_heads(every_head(model, state)[0], request.heads, apart=request.apart)
+            )
+        elif request.attends:
             weights.append(model.attention(state)[0])
     return Result([], None, scores, torch.stack(weights).numpy() if weights else None)
 
@@ -165,7 +170,13 @@ class ReferenceBackend:
         if not isinstance(request, SearchRequest):
             return Result([], predicted)
         length = request.target_length or predicted or 1
-        return Result(beam_search(model, state, request, length, self.eos), predicted)
+        found = beam_search(model, state, request, length, self.eos)
+        for rank, each in enumerate(found if request.heads else ()):
+            along = ScoreRequest(
+                source, request.start, each.whole(self.eos), (), True, request.heads
+            )
+            found[rank] = each._replace(aligned=score(model, state, along).attention)
+        return Result(found, predicted)
 
 
 class _Job(ThreadlessJob):

@@ -13,6 +13,12 @@ from lenbeam.checkpoints.shortlist import MULTIPLE, Shortlist
 SPOILT_SCORE = -1e10
 
 
+def of_heads(weights: Tensor, heads: Sequence[int], *, apart: bool = False) -> Tensor:
+    """From [..., head, source]. A model's only head stands for any."""
+    chosen = weights[..., list(heads), :] if weights.shape[-2] > 1 else weights
+    return chosen if apart else chosen.mean(dim=-2)
+
+
 def edit(values: Tensor, bans: Bans, histories: Sequence[list[int]]) -> None:
     """Changes a row of `values` for each history, which begins with the start token."""
     size, penalty = bans.no_repeat_ngram, bans.repetition_penalty

@@ -116,6 +116,8 @@ class SearchRequest:
     budget: Budget | None = None
     draws: Draws | None = None
     traced: bool = False  # For a beam of 1: the native engine reports each token as it comes.
+    # If any, each hypothesis comes with the mean of their attention, but not on the torch back end.
+    heads: tuple[int, ...] = ()
 
     @property
     def cap(self) -> int:
@@ -133,6 +135,8 @@ class ScoreRequest:
     target: Sequence[int]
     banned: tuple[int, ...] = ()
     attends: bool = False  # Whether it also asks for the attention.
+    heads: tuple[int, ...] = ()  # Whose that is, in place of those that the model shows.
+    apart: bool = False  # Whether it is each head's, and not their mean.
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,6 +51,14 @@ class Interface:
     def attends(self) -> bool:
         return True
 
+    def cross_heads(self) -> int:
+        """How many heads of cross-attention it can report. They are numbered layer by layer."""
+        return int(self.attends())
+
+    def shown_heads(self) -> list[int]:
+        """Those whose mean is its attention."""
+        return [0]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Interface):
@@ -123,6 +131,13 @@ class ModelSpec(Architecture):
 
     # Endings of the names of matrices that int8 would ruin.
     keep_float32: tuple[str, ...] = ()
+
+    def cross_heads(self) -> int:
+        return self.decoder_layers * self.heads
+
+    def shown_heads(self) -> list[int]:
+        first = self.attention_layer % max(self.decoder_layers, 1) * self.heads
+        return list(range(first, first + self.heads))[: self.attention_heads or None]
 
     def stacks(self) -> list[tuple[str, int, int]]:
         """The name, the layer count and the longest sequence of the encoder and the decoder."""

@@ -1,6 +1,5 @@
 """A call's way to its target language. pivot.py has the one that takes two models."""
 
-
 from lenbeam.decoding import strings
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding

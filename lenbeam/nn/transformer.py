@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ from lenbeam.nn.encoder_decoder import (
     padding_bias,
     select_source,
 )
+from lenbeam.nn.protocol import SteppingModel
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -238,10 +240,10 @@ class Transformer(EncoderDecoder):
             if self.spec.cross_concat and state.own_prediction:
                 x = layer.connection.connect(x, state.own_prediction.scores)
             past.append(memory)
-            attentions.append(weights[:, : self.spec.attention_heads or None, -1])
+            attentions.append(weights[:, :, -1])
         x = self.decoder.final_norm(x)
-        length, shown = state.length + tokens.shape[1], attentions[self.spec.attention_layer]
-        return self.project(x), replace(state, past=past, length=length, attention=shown, outputs=x)
+        length, heads = state.length + tokens.shape[1], torch.cat(attentions, dim=1)
+        return self.project(x), replace(state, past=past, length=length, attention=heads, outputs=x)
 
     def output_matrix(self) -> Tensor:
         return self.embedding.weight if self.output_weight is None else self.output_weight
@@ -262,4 +264,12 @@ class Transformer(EncoderDecoder):
         return replace(state, past=[memory[:, parents] for memory in state.past or []])
 
     def attention(self, state: State) -> Tensor:
-        return super().attention(state).mean(dim=1)
+        return super().attention(state)[:, self.spec.shown_heads()].mean(dim=1)
+
+
+def every_head(model: SteppingModel, state: Any) -> Tensor:
+    """The last step's attention, [rows, head, source]. Other models count as having one head."""
+    found: Tensor = (
+        state.attention if isinstance(model, Transformer) else model.attention(state)[:, None]
+    )
+    return found

@@ -94,7 +94,7 @@ struct SmallProduct {
 
 template <class Value>
 void attend_memory(Rows queries, const void* memory, int length, Heads heads, PositionBias bias,
-                   Rows out, MeanOfHeads mean, Scratch& scratch) {
+                   Rows out, KeptWeights kept, Scratch& scratch) {
   const int blocks = ceil_div(length, kLanes);
   const size_t stride = blocks * kLanes, width = heads.width;
   const size_t next_head = head_count(length, heads) * sizeof(Value);
@@ -115,9 +115,11 @@ void attend_memory(Rows queries, const void* memory, int length, Heads heads, Po
       for (int row = 0; row < count; ++row)
         softmax(scores[row],
                 bias.centre ? bias.centre + head * bias.stride - (first + row) : nullptr, length);
-      for (int row = 0; mean.sums && head < mean.heads && row < count; ++row)
-        for (int i = 0; i < length; ++i)
-          mean.sums[size_t(first + row) * length + i] += scores[row][i] / mean.heads;
+      for (int row = 0; kept.sums && kept.parts[head] >= 0 && row < count; ++row) {
+        float* sums =
+            kept.sums + (size_t(first + row) * kept.part_count + kept.parts[head]) * length;
+        for (int i = 0; i < length; ++i) sums[i] += scores[row][i] * kept.share;
+      }
       SmallProduct<Value>{scores, values,   length, width, kLanes, heads.width / kLanes,
                           mixed,  next_head}
           .run();

@@ -44,7 +44,7 @@ class BatchedModel(Protocol):
         """The next logits, [sentences * beam, vocabulary]."""
 
     def attention(self, cache: Any) -> Tensor:
-        """[sentences, source length], of the last step of a beam of 1 on all the slots."""
+        """[sentences, head, source length], of the last step of a beam of 1 on all the slots."""
 
 
 def padded(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from lenbeam.backends.torch.state import Rows, Shape
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.nn.protocol import SteppingModel
+from lenbeam.nn.transformer import every_head
 
 
 @dataclass
@@ -66,7 +67,7 @@ class DynamicModel:
 
     def attention(self, cache: list[_Group]) -> Tensor:
         (group,) = cache
-        return self._model.attention(group.state)
+        return every_head(self._model, group.state)
 
     def _advance(self, group: _Group, order: Tensor, tokens: Tensor) -> Tensor:
         with autocast(self.device, self.dtype):

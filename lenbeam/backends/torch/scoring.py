@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from lenbeam.backends import Result
+from lenbeam.backends.reference_rules import of_heads
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.backends.torch.batch import BatchedModel, padded
 from lenbeam.backends.torch.state import Rows, Shape
@@ -28,12 +29,14 @@ def score(model: BatchedModel, requests: Sequence[ScoreRequest]) -> list[Result 
         if any(each.attends for each in requests):
             weights.append(model.attention(cache).float())
     all_scores = torch.stack(scores, dim=1).cpu()
-    all_weights = torch.stack(weights, dim=1).cpu().numpy() if weights else None
+    all_weights = torch.stack(weights, dim=1).cpu() if weights else None
 
     def result(row: int, request: ScoreRequest) -> Result | None:
         own, attention = all_scores[row, : len(request.target)], None
         if all_weights is not None and request.attends:
-            attention = all_weights[row, : len(own), : len(request.source)]
+            every = all_weights[row, : len(own), :, : len(request.source)]
+            heads = request.heads or model.spec.shown_heads()
+            attention = of_heads(every, heads, apart=request.apart).numpy()
         return None if own.isnan().any() else Result([], None, own.tolist(), attention)
 
     return [result(*each) for each in enumerate(requests)]

@@ -130,6 +130,7 @@ class StaticTransformer:
         x = decoder.placed(rows.tokens, self._model.embedding(rows.tokens), rows.positions[:, None])
         bias = decoder.position_bias if spec.positions == "relative" else None
         lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
+        self._queries: list[Tensor] = []  # Of each layer's cross-attention.
         heads, scale = (spec.heads, spec.head_width), spec.attention_scale
 
         with autocast(self.device, self.dtype):
@@ -148,8 +149,7 @@ class StaticTransformer:
                     )
                     x = own.end(x, mixed.flatten(2))
                 queries = cross.query(cross.begin(x)).unflatten(2, heads)
-                if index == spec.attention_layer % spec.decoder_layers:
-                    self._shown_queries = queries
+                self._queries.append(queries)
                 mixed = self._attend(
                     queries, cache.source[index], rows.slots, sizes, None, None, scale
                 )
@@ -160,11 +160,12 @@ class StaticTransformer:
             return functional.linear(x, self._output, self._output_bias)[:, : spec.vocabulary]
 
     def attention(self, cache: Cache) -> Tensor:
-        keys = cache.source[self.spec.attention_layer, :, 0, :, 0].float()
-        scores = torch.einsum("shw,sphw->shp", self._shown_queries[:, 0].float(), keys)
-        unwritten = torch.arange(keys.shape[1], device=self.device) >= cache.sizes[:, None, None]
-        scores = scores.masked_fill(unwritten, -torch.inf) * self.spec.attention_scale
-        return scores.softmax(dim=2)[:, : self.spec.attention_heads or None].mean(dim=1)
+        keys, queries = cache.source[:, :, 0, :, 0].float(), torch.stack(self._queries)[:, :, 0]
+        scores = torch.einsum("lshw,lsphw->slhp", queries.float(), keys).flatten(1, 2)
+        unwritten = torch.arange(keys.shape[2], device=self.device) >= cache.sizes[:, None, None]
+        return (scores.masked_fill(unwritten, -torch.inf) * self.spec.attention_scale).softmax(
+            dim=2
+        )
 
 
 def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:
