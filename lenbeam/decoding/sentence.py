@@ -23,6 +23,7 @@ from lenbeam.decoding.spelling import Spellings, spell
 from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag
 from lenbeam.text.codec import Codec
+from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.segments import Segment
 
@@ -56,8 +57,16 @@ class Sentence:
         return Protected(self.segment.text, self.segment.spans, reader, self.style)
 
     @cached_property
+    def _ordinary(self) -> Ordinary | None:
+        if self._protected is None:
+            return None
+        pipeline = self.settings.pipeline
+        languages = pipeline.source_language, pipeline.target_language
+        return Ordinary(self._protected.text, self.codec.tokenizer, *languages)
+
+    @cached_property
     def shown(self) -> str:
-        return self._protected.text if self._protected else self.segment.text
+        return self._ordinary.text if self._ordinary else self.segment.text
 
     @cached_property
     def source(self) -> list[int]:
@@ -94,13 +103,13 @@ class Sentence:
         for found in result.hypotheses:
             if (written := self._written(found)) is None:
                 continue
-            text = written
+            text = self._ordinary.finish(written) if self._ordinary else written
             length = len(found.tokens) + (not found.capped)
             flags = guard.faults(self.shown, written, length, expected) if expected else set()
             if found.capped:
                 flags.add(Flag.LENGTH_CAP)
             if self._protected and self.segment.spans:
-                text, sure = self._protected.restore(written)
+                text, sure = self._protected.restore(text)
                 if not sure:
                     flags.add(Flag.SPAN_GUESSED)
             plain = _log_probability(found, request, result)
