@@ -16,6 +16,7 @@ import xxhash
 from lenbeam.errors import LenbeamError
 
 MAX_LINE_CHARACTERS = 1_000_000
+PARTIAL, RECORD, FOLDER_RECORD = "partial", "resume", "lenbeam-resume"  # Of a job's hidden files.
 
 
 class LineError(LenbeamError):
@@ -105,8 +106,8 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(os.path.realpath(path))  # A link keeps pointing at the new file.
-    ending = "partial" if alone else f"{os.urandom(4).hex()}.partial"
-    partial = _beside(target, ending)
+    ending = PARTIAL if alone else f"{os.urandom(4).hex()}.{PARTIAL}"
+    partial = hidden_file(target, ending)
     with claim(path, ending) if alone else partial.open("xb") as file:
         try:
             file.truncate(0)
@@ -123,11 +124,11 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
 
 @contextmanager
 def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> Iterator[BinaryIO]:
-    """A hidden file beside `path`, which one process at a time may hold. It goes if left empty.
+    """A hidden file of `path`, which one process at a time may hold. It goes if left empty.
 
     A second one is refused, unless it is to `wait` its turn.
     """
-    own = _beside(Path(os.path.realpath(path)), ending)
+    own = hidden_file(path, ending)
 
     def is_there() -> bool:
         return own.exists() and os.path.samestat(own.stat(), os.fstat(file.fileno()))
@@ -145,15 +146,15 @@ def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> 
             finally:
                 if is_there() and not own.stat().st_size:
                     own.unlink()
-                    fcntl.flock(
-                        file, fcntl.LOCK_UN
-                    )  # A child that was forked meanwhile has it open.
+                    fcntl.flock(file, fcntl.LOCK_UN)  # A forked child may have it open.
             return
 
 
-def _beside(path: Path, ending: str) -> Path:
+def hidden_file(path: str | Path, ending: str) -> Path:
+    """It lies beside `path`, except for a FOLDER_RECORD: a folder's parent may be read-only."""
+    path = Path(os.path.realpath(path))
+    if ending == FOLDER_RECORD:
+        return path / f".{ending}"
     name = os.fsencode(path.name)  # It may be as long as a name can be.
-    return (
-        path.parent
-        / f".{path.name if len(name) < 200 else xxhash.xxh3_64_hexdigest(name)}.{ending}"
-    )
+    short = path.name if len(name) < 200 else xxhash.xxh3_64_hexdigest(name)
+    return path.parent / f".{short}.{ending}"

@@ -1,5 +1,6 @@
 """A job never mixes up its files, harms another's, or loses its output to its surroundings."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -7,11 +8,12 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from lenbeam import LenbeamError
-from lenbeam.jobs.journal import Journal
+from lenbeam.jobs.journal import Journal, _sealed
 from lenbeam.jobs.places import Place
 from tests.test_jobs import arguments, read_folder, run  # noqa: F401
 
@@ -69,7 +71,7 @@ def test_a_record_with_a_line_dropped_or_doubled_shifts_nothing(run, folder, mon
             Journal, "add", lambda self, unit, found: add(self, unit, found) or 1 / (unit[0] - 2)
         )
         run(*options, "de")
-    record = folder.with_name(".de.resume")
+    record = folder.with_name("de") / ".lenbeam-resume"
     record.write_bytes(b"".join(edit(record.read_bytes().splitlines(True))))
     run(*options, "de")
     assert read_folder(folder.with_name("de")) == read_folder(folder.with_name("whole"))
@@ -95,6 +97,14 @@ def test_a_record_with_a_line_dropped_or_doubled_shifts_nothing(run, folder, mon
         ("ln -s absent en/d.txt", ["-i", "en", "-o", "de"], "en/d.txt: it is a link that leads"),
         ("mkfifo en/d.txt", ["-i", "en", "-o", "de"], "en/d.txt: it is not a regular file"),
         ("", ["-i", "~no-such-user/x"], "No such file"),
+        ("ln -s en/b.txt out", ["-i", "en/b.txt", "-o", "out"], "out: it is the input en/b.txt"),
+        ("ln -s en/b.txt in", ["-i", "in", "-o", "en/b.txt"], "it is the input in"),
+        ("cp en/b.txt .out.partial", ["-i", ".out.partial", "-o", "out"], "it is the input"),
+        ("cp en/b.txt .out.resume", ["-i", ".out.resume", "-o", "out"], "it is the input"),
+        ("ln en/b.txt .out.partial", ["-i", "en/b.txt", "-o", "out"], "it is the input"),
+        ("mkdir de; ln en/b.txt de/.lenbeam-resume", ["-i", "en", "-o", "de"], "it is the input"),
+        ("mkdir -p de/c.txt", ["-i", "en", "-o", "de"], "de/c.txt: it names a folder"),
+        ("mkdir de; ln -s gone/c de/c.txt", ["-i", "en", "-o", "de"], "cannot write de/c.txt"),
     ],
 )
 def test_what_could_do_harm_is_refused_before_any_work(run, tmp_path, setup, options, message):
@@ -105,10 +115,52 @@ def test_what_could_do_harm_is_refused_before_any_work(run, tmp_path, setup, opt
     assert read_folder(tmp_path) == before
 
 
-def test_the_model_is_an_input_too(run, tiny_t5, tmp_path):
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])
+def test_the_model_is_an_input_too(run, tiny_t5, tmp_path, name):
     model = shutil.copytree(tiny_t5, tmp_path / "model")
     with pytest.raises(LenbeamError, match="it is the input"):
-        run("-i", "en/b.txt", "-o", model / "model.safetensors", "--model", model)
+        run("-i", "en/b.txt", "-o", model / name, "--model", model)
+
+
+def test_a_file_may_be_replaced_by_its_own_translation(run, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run("-i", "~/en/b.txt", "-o", "~/out")
+    run("-i", "en/b.txt", "-o", folder / "../en/b.txt")
+    assert (folder / "b.txt").read_bytes() == (tmp_path / "out").read_bytes()
+
+
+def test_a_folder_job_locks_its_folder_from_within(run, folder, tmp_path, monkeypatch):
+    (folder / "a.txt").write_text("A house.\n")
+    (tmp_path / "de").mkdir()
+    output, before = Place.output, tmp_path.stat().st_mtime_ns
+
+    def meanwhile(place):
+        monkeypatch.setattr(Place, "output", output)
+        for options in ["en/b.txt", "-o", "de/c.txt"], ["en", "-o", "de"], ["en", "-o", "de/in"]:
+            with pytest.raises(LenbeamError, match=r"another run is writing .*de$"):
+                run("-i", *options)
+        return output(place)
+
+    monkeypatch.setattr(Place, "output", meanwhile)
+    run("-i", "en", "-o", "de")
+    assert Place.output is output
+    assert sorted(read_folder(tmp_path / "de")) == ["a.txt", "b.txt", "c.txt"]
+    assert tmp_path.stat().st_mtime_ns == before  # So the parent may be read-only.
+
+
+def test_a_record_of_another_format(run, tmp_path):
+    (tmp_path / ".out.resume").write_bytes(_sealed(b'{"format version":1}'))
+    with pytest.raises(LenbeamError, match=r"another version .* Start again without --resume"):
+        run("-i", "en/b.txt", "-o", "out", "--resume")
+
+
+def test_a_folder_that_cannot_be_read(lenbeam, arguments, monkeypatch):
+    def refuse(path):  # Permissions would not stop root.
+        raise PermissionError(13, "Permission denied", str(path))
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    said = lenbeam(*arguments, "-i", "en", "-o", "de").stderr
+    assert said == "lenbeam: cannot use en: Permission denied\n"
 
 
 def test_linked_folders_long_names_and_huge_speeds_work(run, folder, tmp_path):
@@ -127,6 +179,9 @@ def test_linked_folders_long_names_and_huge_speeds_work(run, folder, tmp_path):
     ("line", "message"),
     [
         ("$L -i en/b.txt >> en/b.txt", "cannot write standard output: it is the input en/b.txt"),
+        ("$L < en/b.txt >> en/b.txt", "cannot write standard output: it is also standard input"),
+        ("${L%% translate *} score --source en/b.txt --target en/c.txt >> en/c.txt", "the input"),
+        ("${L%% translate *} --version >&-", "cannot write standard output"),
         ("$L <&-", "standard input, line 1: cannot be read"),
         ("$L -i en/b.txt >&-", "cannot write standard output"),
     ],
@@ -169,6 +224,52 @@ def test_a_burst_of_signals_leaves_no_traceback_and_no_file(arguments, tmp_path)
         time.sleep(0.0002)
     assert process.communicate()[1] == b""
     assert [path.name for path in tmp_path.iterdir()] == ["en"]
+
+
+def test_a_signal_that_lands_in_a_finalizer_still_stops_the_command():
+    code = """if True:
+        import signal, time, weakref
+        from lenbeam.cli import process
+        process.prepare()
+        watch = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGTERM))
+        time.sleep(60)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stderr) == (143, b"")
+
+
+def test_ctrl_c_during_the_imports_leaves_no_traceback():
+    code = """if True:
+        import signal, sys, _lenbeam_command
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(lambda _, given: given[:1] == ("numpy",) and signal.raise_signal(2))
+        _lenbeam_command.main()"""
+    root = Path(__file__).parents[1]
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, cwd=root)
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_a_signal_does_not_wait_for_a_stalled_reader(arguments, output):
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    options = ["--min-length", "12", "-i", "en/b.txt", "-o", output]
+    command = [sys.executable, "-m", "lenbeam", *arguments, *options]
+    with subprocess.Popen(command, stdout=writing, stderr=subprocess.PIPE) as process:
+        assert b"length_cap" in process.stderr.readline()
+        time.sleep(0.1)  # The line follows its warning.
+        process.terminate()
+        assert process.wait() == 143
+    os.close(reading), os.close(writing)
+
+
+@pytest.mark.parametrize(("source", "status"), [("en/b.txt", 0), ("-", 129)])
+def test_only_a_job_on_files_outlives_its_terminal(lenbeam, arguments, monkeypatch, source, status):
+    output = Place.output
+    monkeypatch.setattr(Place, "output", lambda p: signal.raise_signal(signal.SIGHUP) or output(p))
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be under nohup.
+    done = lenbeam(*arguments, "-i", source, "-o", "out")
+    signal.signal(signal.SIGHUP, before)
+    assert (done.returncode, Path("out").exists()) == (status, not status)
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,11 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: say(f"lenbeam: {message}")
     try:
         lenbeam(prog_name="lenbeam")
-    except (LenbeamError, OSError) as error:
+    except LenbeamError as error:
         _refuse(str(error))
+    except OSError as error:
+        cause = error.strerror or str(error)
+        _refuse(f"cannot use {error.filename}: {cause}" if error.filename else cause)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
@@ -50,6 +53,5 @@ def main() -> None:
 
 def _refuse(message: str) -> None:
     click.echo(f"lenbeam: {message}", err=True)
-    # Or Python would try again at exit to write what a full disk refused.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    process.drop_output()
     sys.exit(BAD_INPUT)

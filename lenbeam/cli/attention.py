@@ -27,7 +27,8 @@ def attention(*, path: str, output: Path, alpha: float | None, **options: Any) -
     require_extra("attention", "matplotlib")
     if (kind := output.suffix[1:].lower()) not in ("png", "svg"):
         raise OptionError(f"the picture must be a .png or an .svg file, not {output}")
-    check_apart([place := Place(path, str(output), in_folder=True)], [])
+    place = Place(path, str(output))
+    check_apart([place.read], [output, 1])
     numbered = (each for each in enumerate(place.lines("UTF-8"), 1) if each[1].strip())
     lines = dict(itertools.islice(numbered, MOST_SENTENCES + 1))
     limit = f"a picture takes 1 to {MOST_SENTENCES} sentences, and {place.name} has"

@@ -10,6 +10,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from lenbeam.files import writing
+
 STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 SECONDS_TO_STOP = 30
 
@@ -23,7 +25,18 @@ class _Messages(io.FileIO):
         return len(content)
 
 
+class _Output(io.FileIO):
+    def write(self, content: Any) -> int:
+        with writing("standard output"):
+            return super().write(content)
+
+
+class _Stop(SystemExit):
+    pass
+
+
 def prepare() -> None:
+    sys.unraisablehook = _stop_again
     for number in STOPPING:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
             signal.signal(number, _stop)
@@ -35,6 +48,18 @@ def prepare() -> None:
             setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
     raw, encoding = _Messages(os.dup(2), "w"), sys.stderr.encoding
     sys.stderr = io.TextIOWrapper(raw, encoding, "backslashreplace", write_through=True)
+    output = io.BufferedWriter(_Output(1, "w", closefd=False))
+    sys.stdout = io.TextIOWrapper(output, sys.stdout.encoding, sys.stdout.errors, None, True)
+
+
+def outlive_terminal() -> None:
+    if signal.getsignal(signal.SIGHUP) is _stop:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def drop_output() -> None:
+    """Or Python would try again at exit to write what a full disk or a stalled pipe refused."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 @contextmanager
@@ -55,4 +80,21 @@ def _stop(number: int, frame: FrameType | None) -> None:
     for each in STOPPING:
         signal.signal(each, lambda *_: None)
     signal.alarm(SECONDS_TO_STOP)  # It ends the process if that hangs.
-    sys.exit(128 + number)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    drop_output()
+    raise _Stop(128 + number)
+
+
+def _stop_again(lost: Any) -> None:
+    """Python drops an exception that is raised in a finalizer, or in this hook. So a timer asks."""
+
+    def again(_: int, frame: FrameType | None) -> None:
+        if frame and frame.f_code is not _stop_again.__code__:
+            _stop(number, frame)
+
+    if isinstance(lost.exc_value, _Stop):
+        number = lost.exc_value.args[0] - 128
+        signal.signal(signal.SIGALRM, again)
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    else:
+        sys.__unraisablehook__(lost)

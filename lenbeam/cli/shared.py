@@ -1,6 +1,7 @@
 """Options that several commands have."""
 
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import click
 from lenbeam import OptionError, Translator
 from lenbeam.checks import check_path
 from lenbeam.cli.process import libraries_silenced
-from lenbeam.jobs.places import STANDARD_STREAM
+from lenbeam.jobs.places import STANDARD_STREAM, check_apart
 from lenbeam.length import Predicted
 from lenbeam.options import ENSEMBLES, PRESETS, Policy
 
@@ -18,11 +19,12 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 class _File(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: object) -> Any:
-        return check_path(param.opts[-1] if param else "a file", value)
+        check_apart([path := check_path(param.opts[-1] if param else "a file", value)], [1])
+        return path
 
 
 FILE = _File()
-PLACE: dict[str, Any] = {"metavar": "FILE", "default": STANDARD_STREAM}
+PLACE: dict[str, Any] = {"metavar": "FILE", "default": STANDARD_STREAM, "type": os.path.expanduser}
 
 
 def open_translator(given: dict[str, Any]) -> Translator:

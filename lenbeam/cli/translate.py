@@ -9,7 +9,7 @@ import click
 
 from lenbeam import OptionError, Sampling
 from lenbeam.checks import require_extra
-from lenbeam.cli import shared
+from lenbeam.cli import process, shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
 from lenbeam.formats import FORMATS, format_of
 from lenbeam.formats.document import FormatOptions
@@ -105,6 +105,8 @@ def translate(
         describes=output_format == "jsonl",
         resume=resume,
     )
+    if job.resumable:  # A pipe's writer would die, and a cut-off input would pass for a whole one.
+        process.outlive_terminal()
     if ray is not None:
         require_extra("--ray", "ray", extra="ray")
         if options["device"] != "cpu":

@@ -1,26 +1,27 @@
 """Checks some files, translates all their units as one stream, and writes each file whole."""
 
-import functools
 import itertools
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from lenbeam import __version__, cache
+from lenbeam.checkpoints import argos
 from lenbeam.decoding.route import Route
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
-from lenbeam.files import LineError, claim, writing
+from lenbeam.files import LineError, writing
 from lenbeam.formats import FORMATS, format_of
 from lenbeam.formats.document import Document, FormatOptions, Translated, Unit
 from lenbeam.formats.lines import describe
 from lenbeam.jobs.journal import Journal, open_journal
-from lenbeam.jobs.places import STANDARD_STREAM, Place, check_apart
+from lenbeam.jobs.places import STANDARD_STREAM, Place, check_places, locked
 from lenbeam.jobs.report import Report
 from lenbeam.options import Input
 from lenbeam.results import Translation
@@ -28,6 +29,7 @@ from lenbeam.translator import Translator, route_of
 
 Engine = Callable[[dict[str, Any], Iterator[Input]], Iterator[Translation]]
 _END = Unit(0, "", None)  # Follows each file's units through the stream, at no cost.
+_MODEL_FILES = "*.json", "*.model", "*.spm", "*.safetensors", "*.bin", "merges.txt"
 
 
 class _Entry(NamedTuple):
@@ -47,6 +49,18 @@ def stream_inputs(
     return translator.stream((each.text for each in texts), max_chars=budgets, **options)
 
 
+def files_read(route: Route) -> list[Path]:
+    """The models' files, the predictor and the dictionary."""
+    files = [path for pipeline in route.pipelines() for path in pipeline.paths]
+    for folder in {path.parent for path in files}:
+        if argos.is_package(folder.parent):
+            files += argos.package_files(folder.parent)
+        elif (folder / "config.json").exists():
+            files += (path for pattern in _MODEL_FILES for path in folder.glob(pattern))
+    words = route.last.options.replace_unknown
+    return [*files, words] if isinstance(words, Path) else files
+
+
 @dataclass(frozen=True, kw_only=True)
 class FileJob:
     places: list[Place]
@@ -57,62 +71,58 @@ class FileJob:
     describes: bool  # Whether to write facts in JSON, in place of the format's own output.
     resume: bool
 
+    @property
+    def resumable(self) -> bool:
+        """Whether it reads and writes only files."""
+        return all(place.rereadable() and place.replaceable() for place in self.places)
+
     def run(self, translator: Translator, options: dict[str, Any], engine: Engine | None) -> None:
         """An `engine` translates in place of the translator's own stream."""
-        route, report = route_of(translator, **options), Report(self.places[0].in_folder)
-        read = [path for pipeline in route.pipelines() for path in pipeline.paths]
-        if isinstance(words := route.last.options.replace_unknown, Path):
-            read.append(words)
-        check_apart(self.places, read)
+        route = route_of(translator, **options)
+        check_places(self.places, self.output, files_read(route))
         if route.last.dictionary is not None:
             options = options | {"replace_unknown": route.last.dictionary}
-        replaces = self.places[0].in_folder or self.places[0].replaceable()
-        resumable = all(place.rereadable() and place.replaceable() for place in self.places)
-        if self.resume and not resumable:
-            raise OptionError("--resume needs a file or a folder for both -i and -o")
-        with writing(self.output), ExitStack() as stack:
-            if self.places[0].in_folder:
-                Path(self.output).parent.mkdir(parents=True, exist_ok=True)
-            # The file of the record is every job's lock on its output, even if it keeps no record.
-            record = replaces and stack.enter_context(claim(Path(self.output), "resume", 0o600))
-            digests = [place.rereadable() and place.digest() for place in self.places]
-            counts = [self._check(place, route) for place in self.places if place.rereadable()]
-            journal = None
-            if record and resumable:
-                facts = self._facts(route, digests)
-                journal = stack.enter_context(
-                    open_journal(record, self.output, facts, resume=self.resume)
-                )
-            # A bar would get in the way of someone who types, or who watches the lines arrive.
-            watched = not counts and sys.stdin.isatty()
-            watched |= self.output == STANDARD_STREAM and sys.stdout.isatty()
-            hidden = watched or not sys.stderr.isatty()
-            bar = stack.enter_context(
-                tqdm(total=sum(counts) or None, unit=" lines", disable=hidden)
-            )
-            documents = [self._open(place, route) for place in self.places]
-            translate = functools.partial(
-                engine or functools.partial(stream_inputs, translator), options
-            )
-            stream = stack.enter_context(closing(_translate(documents, translate, journal, bar)))
-            for place, document, digest in zip(self.places, documents, digests, strict=True):
+        translate = partial(engine or partial(stream_inputs, translator), options)
+        digests = {place: place.digest() for place in self.places if place.rereadable()}
+        total = sum(self._check(place, route) for place in digests)
+        documents = [self._open(place, route) for place in self.places]
+        report = Report(self.places[0].in_folder)
+        with (
+            writing(self.output),
+            self._journal(route, digests) as journal,
+            self._bar(total) as bar,
+            closing(_translate(documents, translate, journal, bar)) as stream,
+        ):
+            for place, document in zip(self.places, documents, strict=True):
                 own: Translated = itertools.takewhile(lambda pair: pair[0] is not _END, stream)
                 render = describe if self.describes else document.render
-                with place.output() as file:
-                    for line in render(own, functools.partial(report.note, place.name)):
-                        file.write(f"{line}\n".encode())
-                        if not journal:
-                            file.flush()
-                    if digest and digest != place.digest():
-                        raise LenbeamError(f"{place.name} changed while it was being translated")
+                _write(place, render(own, partial(report.note, place.name)), digests.get(place))
             next(stream, None)  # So that the engine ends in good order.
         report.close()
 
+    @contextmanager
+    def _journal(self, route: Route, digests: dict[Place, str]) -> Iterator[Journal | None]:
+        """Holds the output's lock too."""
+        if self.resume and not self.resumable:
+            raise OptionError("--resume needs a file or a folder for both -i and -o")
+        replaces = self.places[0].in_folder or self.places[0].replaceable()
+        with locked(self.places, self.output) if replaces else nullcontext() as record:
+            if record and self.resumable:
+                facts = self._facts(route, list(digests.values()))
+                with open_journal(record, self.output, facts, resume=self.resume) as journal:
+                    yield journal
+            else:
+                yield None
+
+    def _bar(self, total: int) -> Any:
+        """Hidden from someone who types, or who watches the lines arrive."""
+        watched = not self.places[0].rereadable() and sys.stdin.isatty()
+        watched |= self.output == STANDARD_STREAM and sys.stdout.isatty()
+        return tqdm(total=total or None, unit=" lines", disable=watched or not sys.stderr.isatty())
+
     def _open(self, place: Place, route: Route) -> Document:
-        kind, language = (
-            self.format or format_of(place.source),
-            route.first.pipeline.source_language,
-        )
+        kind = self.format or format_of(place.source)
+        language = route.first.pipeline.source_language
         return FORMATS[kind](place.name, place.lines(self.encoding), language, self.format_options)
 
     def _check(self, place: Place, route: Route) -> int:
@@ -125,7 +135,7 @@ class FileJob:
                 raise LineError(place.name, unit.line, error.cause) from None
         return count
 
-    def _facts(self, route: Route, digests: list[Any]) -> dict[str, str]:
+    def _facts(self, route: Route, digests: list[str]) -> dict[str, str]:
         """All that a resumed job must share with the one that was stopped."""
         kinds = [(Path(p.target).name, self.format or format_of(p.source)) for p in self.places]
         settings, models = route.last, " ".join(each.identity for each in route.pipelines())
@@ -139,6 +149,17 @@ class FileJob:
             "encoding": self.encoding,
             "output format": str(self.describes),
         } | {f"option {name}": cache.stamp([], value) for name, value in options.items()}
+
+
+def _write(place: Place, lines: Iterable[str], digest: str | None) -> None:
+    with place.output() as file:
+        watched = not (digest and place.replaceable())
+        for line in lines:
+            file.write(f"{line}\n".encode())
+            if watched:
+                file.flush()
+        if digest and digest != place.digest():
+            raise LenbeamError(f"{place.name} changed while it was being translated")
 
 
 def _translate(

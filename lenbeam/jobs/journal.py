@@ -53,10 +53,10 @@ def open_journal(
     if whole and found != _sealed(header):
         old, new = (msgspec.json.decode(each) for each in (found[9:], header))
         changed = next(key for key in [*new, *old] if old.get(key) != new.get(key))
-        raise OptionError(
-            f"cannot resume {output}: its {changed} has changed. Undo that, or start again "
-            "without --resume"
-        )
+        cause = f"its {changed} has changed. Undo that, or start"
+        if changed == "format version":
+            cause = "another version of lenbeam wrote its record. Start"
+        raise OptionError(f"cannot resume {output}: {cause} again without --resume")
     try:
         if not whole:
             file.seek(0)

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -11,9 +11,22 @@ import xxhash
 
 from lenbeam.checks import check_path
 from lenbeam.errors import OptionError
-from lenbeam.files import is_stream, open_input, read_lines, replacing, writing
+from lenbeam.files import (
+    FOLDER_RECORD,
+    PARTIAL,
+    RECORD,
+    claim,
+    hidden_file,
+    is_stream,
+    open_input,
+    read_lines,
+    replacing,
+    writing,
+)
 
 STANDARD_STREAM = "-"
+_STREAMS: dict[object, str] = {0: "standard input", 1: "standard output", 2: "standard error"}
+File = str | Path | int  # A number is a descriptor.
 
 
 class Place(NamedTuple):
@@ -22,11 +35,24 @@ class Place(NamedTuple):
     in_folder: bool = False
 
     @property
+    def read(self) -> File:
+        return 0 if self.source == STANDARD_STREAM else self.source
+
+    @property
+    def written(self) -> File:
+        return 1 if self.target == STANDARD_STREAM else self.target
+
+    @property
     def name(self) -> str:
-        return "standard input" if self.source == STANDARD_STREAM else self.source
+        return _name(self.read)
 
     def rereadable(self) -> bool:
-        return _identity(0 if self.source == STANDARD_STREAM else self.source) is not None
+        return _identity(self.read) is not None
+
+    def is_in_place(self) -> bool:
+        """Whether both are one entry of one folder. Two names of one file are not."""
+        source, target = (Path(os.path.realpath(p.parent), p.name) for p in map(Path, self[:2]))
+        return source == target and self.read != 0 and self.replaceable()
 
     def replaceable(self) -> bool:
         return self.target != STANDARD_STREAM and not is_stream(Path(self.target))
@@ -44,19 +70,22 @@ class Place(NamedTuple):
 
     @contextmanager
     def output(self) -> Iterator[BinaryIO]:
-        standard, path = self.target == STANDARD_STREAM, Path(self.target)
-        with writing("standard output" if standard else self.target):
-            if self.in_folder:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            with open(1, "wb", closefd=False) if standard else replacing(path, alone=True) as file:
-                yield file
+        with writing(_name(self.written)):
+            if self.replaceable():
+                with replacing(Path(self.target), alone=True) as file:
+                    yield file
+                return
+            with open(self.written, "ab", closefd=self.written != 1) as stream:
+                try:
+                    yield stream
+                except SystemExit:
+                    stream.raw.close()  # Or closing would wait for a reader that has stalled.
+                    raise
 
     @contextmanager
     def _reading(self) -> Iterator[BinaryIO]:
         # Not sys.stdin: at exit, Python would wait for the thread that reads it.
-        with open_input(
-            os.dup(0) if self.source == STANDARD_STREAM else self.source, self.name
-        ) as file:
+        with open_input(os.dup(0) if self.read == 0 else self.source, self.name) as file:
             start = file.tell() if self.rereadable() else None
             yield file
             if start is not None:
@@ -78,34 +107,67 @@ def find_places(source: str, target: str) -> list[Place]:
     if not names:
         raise OptionError(f"the folder {source} has no files")
     places = [Place(str(folder / name), str(Path(target, name)), True) for name in names]
-    for place in places:
-        if check_path("an output", place.target).resolve().is_relative_to(folder.resolve()):
-            raise OptionError(f"cannot write {place.target}: it lies among the inputs, in {source}")
+    written: dict[Path, str] = {}
+    for name in (place.target for place in places):
+        if (real := check_path("an output", name).resolve()).is_relative_to(folder.resolve()):
+            raise OptionError(f"cannot write {name}: it lies among the inputs, in {source}")
+        if real.is_dir():
+            raise OptionError(f"cannot write {name}: it names a folder")
+        if (other := written.setdefault(real, name)) != name:
+            raise OptionError(f"cannot write both {other} and {name}: they are one file")
     return places
 
 
-def check_apart(places: list[Place], others: Iterable[Path]) -> None:
-    """No output may be another's, or an input under any name. `others` are read too.
+def check_apart(read: Iterable[File], written: Iterable[File]) -> None:
+    """Nothing that is written, and that includes standard error, may be an input under any name."""
+    inputs = {identity: each for each in read if (identity := _identity(each))}
+    for each in (*written, 2):
+        if (identity := _identity(each)) in inputs:
+            clash = (
+                "also standard input" if inputs[identity] == 0 else f"the input {inputs[identity]}"
+            )
+            raise OptionError(f"cannot write {_name(each)}: it is {clash}")
 
-    A lone file may be replaced by its translation, since that happens only when it is complete.
+
+def check_places(places: list[Place], output: str, others: list[Path]) -> None:
+    """`others` are read too. A file may be replaced by its own translation, once that is whole."""
+    targets = [place.target for place in places if place.replaceable()]
+    hidden = [hidden_file(target, ending) for target in targets for ending in (PARTIAL, RECORD)]
+    hidden.append(hidden_file(output, FOLDER_RECORD))
+    check_apart(others, [*hidden, *(place.written for place in places)])
+    apart = (place.written for place in places if not place.is_in_place())
+    check_apart((place.read for place in places), [*hidden, *apart])
+
+
+@contextmanager
+def locked(places: list[Place], output: str) -> Iterator[BinaryIO]:
+    """The file of the resume record, which is the lock on the output even if no record is kept.
+
+    A folder's covers all that lies in it. So each job tries the locks of the folders above its
+    files, and a folder job those of its files, which also shows that they can be written.
     """
-    read = {_identity(path): str(path) for path in others}
-    sources = {_identity(0 if p.source == STANDARD_STREAM else p.source): p.name for p in places}
-    written: dict[str, str] = {}
-    for place in places:
-        standard = place.target == STANDARD_STREAM
-        name = "standard output" if standard else place.target
-        identity = _identity(1 if standard else place.target)
-        in_place = place.replaceable() and not place.in_folder
-        if identity and (clash := read.get(identity) or (not in_place and sources.get(identity))):
-            raise OptionError(f"cannot write {name}: it is the input {clash}")
-        if (other := written.setdefault(os.path.realpath(place.target), name)) != name:
-            raise OptionError(f"cannot write both {other} and {name}: they are one file")
-    if (identity := _identity(2)) and (clash := read.get(identity) or sources.get(identity)):
-        raise OptionError(f"cannot write messages to standard error: it is the input {clash}")
+    folder, files = places[0].in_folder, [Path(p.target) for p in places if p.replaceable()]
+    if folder:
+        Path(output).mkdir(parents=True, exist_ok=True)
+    with claim(Path(output), FOLDER_RECORD if folder else RECORD, 0o600) as record:
+        for above in {each for file in files for each in file.resolve().parents}:
+            with suppress(OSError):  # It may be another user's.
+                if above != Path(output).resolve() and hidden_file(above, FOLDER_RECORD).exists():
+                    with claim(above, FOLDER_RECORD):
+                        pass
+        for file in files if folder else ():
+            with writing(file):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with claim(file, RECORD):
+                    pass
+        yield record
 
 
-def _identity(file: str | Path | int) -> tuple[int, int] | None:
+def _name(file: File) -> str:
+    return _STREAMS.get(file, str(file))
+
+
+def _identity(file: File) -> tuple[int, int] | None:
     """None unless it is a regular file."""
     try:
         found = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
