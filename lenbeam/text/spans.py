@@ -21,11 +21,21 @@ TAG = (
     r"|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}|\x1b\[[\d;]{0,20}m"  # Of subtitles, and of terminals.
 )
 ENTITY = pattern(r"&#?\w{2,8};")
+_REST_OF_PRICE = (  # As in $15, $5.99, $1 000, $1m and $1 million.
+    r"[.,]?\d|\s\d{3}\b|(?i:(?:[kmb]|\s?[mbt]n)\b|[\s-](?:m|b|tr)ill?[ij]?(?:[o\u00f3]e?n|ard))"
+)
 _PLACEHOLDER = (
-    rf"(?<!\d)(?:\d*+%%|{PRINTF}|%\d\b)|\$[A-Za-z_]\w*+"
+    rf"(?<!\d)(?:\d*+%%|%(?:\d\$)?#@\w{{1,99}}+@|{PRINTF}|%\d\b)|\$[A-Za-z_]\w*+"
+    rf"|(?<![A-Z$])\$(?P<number>\d)(?!{_REST_OF_PRICE})"
     rf"|{PRINTF}(?!\p{{L}})"  # After a digit, unless it is prose such as 20%of.
     r"|[$%#]?\{(?!(?:\p{L}++ ){3})"  # Braces, nested too, unless they hold a phrase.
     r"(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,200}+\}"
+)
+_NAMED = (
+    r"\[\[(?!(?:\p{L}++ ){3})[^\[\]]{1,200}+\]\]"
+    # An ordinary colon touches what comes before it, and an emoticon has one letter, as :D or :DD.
+    r"""|(?<![\w:.!?%*>\p{Pe}]|[\w.!?]["'\p{Pi}\p{Pf}]):(?!(?P<mouth>\w)(?P=mouth)*+\b)"""
+    r"[A-Za-z]\w++:?"
 )
 _ADDRESS = (
     r"\b(?:[a-z]{2,9}://|www\.|mailto:)"
@@ -50,12 +60,13 @@ _EMOJI = (
 )
 _FOUND = pattern(
     rf"(?P<word>(?!\{{\\)(?:{_ADDRESS}|{_PATH}|(?P<placeholder>{_PLACEHOLDER})"
-    rf"|{_CODE}|{_SPECIAL_TOKEN}))"
+    rf"|{_NAMED}|{_CODE}|{_SPECIAL_TOKEN}))"
     rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|\\[nrt])"
 )
 # Each match of that holds one of these, and few sentences do. It is many times as quick to seek.
 _SIGN = pattern(
     rf"[%${{<>&\\`_@\[/\x1b\u20E3{_PICTURE}]|--|www\.|mailto:|\.(?:com|org|net|edu|gov|io)"
+    r"|:[A-Za-z]"
 )
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -107,7 +118,7 @@ def takes_its_turn(text: str) -> bool:
 
 
 def _each_span(line: str, reader: Reader) -> Iterator[Span]:
-    matches, done = list(_FOUND.finditer(line)) if _SIGN.search(line) else [], 0
+    matches, done = _without_prices(list(_FOUND.finditer(line))) if _SIGN.search(line) else [], 0
     paired = _paired([match for match in matches if match["tag"]])
     framing = _framing(line, matches)
     for match in matches:
@@ -124,6 +135,14 @@ def _each_span(line: str, reader: Reader) -> Iterator[Span]:
         spoken_of = kind is Kind.TAG and start not in paired and alone and done < len(line)
         yield Span(start, done, Kind.TAG if start in framing else Kind.WORD if spoken_of else kind)
     yield from _unreadable(line, done, len(line), reader)
+
+
+def _without_prices(matches: list[regex.Match[str]]) -> list[regex.Match[str]]:
+    """Placeholders count up from $1, and a message may skip one. So $5 alone is a price."""
+    highest = 0
+    for number in sorted(int(match["number"]) for match in matches if match["number"]):
+        highest = number if number <= highest + 2 else highest
+    return [match for match in matches if int(match["number"] or 0) <= highest]
 
 
 def _is_spelling(character: str, reader: Reader) -> bool:
