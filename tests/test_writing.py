@@ -1,15 +1,35 @@
 """Text as people write it: in capitals, in Title Case, as labels and with placeholders."""
 
+import random
+import re
+from pathlib import Path
+
 import pytest
+from huggingface_hub import hf_hub_download
 
 from lenbeam import Translator
+from lenbeam.text.labels import without_added_marks
+from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.readable import Reader
 from lenbeam.text.spans import find_spans
+from lenbeam.text.tokenizer import JsonTokenizer
+from lenbeam.text.words import SPECIALS, WordTokenizer, cut_words
 
 
 @pytest.fixture(scope="module")
 def translator():
     return Translator("google-t5/t5-small", target="de")
+
+
+@pytest.fixture(scope="module")
+def t5():
+    return JsonTokenizer(Path(hf_hub_download("google-t5/t5-small", "tokenizer.json")))
+
+
+def vocabulary(text):
+    """Of these words, the commonest first."""
+    words = (*SPECIALS, *cut_words(text))
+    return WordTokenizer(words, words)
 
 
 @pytest.mark.parametrize(
@@ -34,3 +54,134 @@ def translator():
 def test_placeholders_and_what_only_looks_like_them(line, placeholders):
     spans = find_spans(line, Reader(lambda character: True))
     assert [line[start:end] for start, end, _ in spans] == placeholders
+
+
+def test_placeholders_come_out_of_a_translation(translator):
+    texts = ["The user $1 has sent you $2 messages.", "Dear [[name]], %@ has read :count books."]
+    first, second = (each.text for each in translator.translate(texts))
+    assert re.search(r"\$1 .*\$2 Nachrichten", first)
+    assert re.search(r"\[\[name\]\].*%@.*:count Bücher", second)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ("I'M SORRY, I DON'T HAVE A CAR", "I'm sorry, I don't have a car"),
+        ("NATO MET OBAMA IN PARIS", "NATO met Obama in Paris"),
+        ("X1 SENT X2 THE 3RD MP3", "X1 sent X2 the 3rd MP3"),
+        ("U.S. TROOPS LEAVE", "U.S. troops leave"),
+        ("Terms and Conditions", "Terms and conditions"),
+        ("Police Arrest Two Men In London", "Police arrest two men in London"),
+        ("WARNING: the floor is wet.", "Warning: the floor is wet."),
+        ("Please DO NOT FEED the animals.", "Please do not feed the animals."),
+    ],
+)
+def test_the_model_sees_ordinary_case(t5, given, shown):
+    assert Ordinary(given, t5, "en", "de").text == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "PDF",
+        "NATO and EU",
+        "Bill Gates",
+        "New York Times",
+        "He is from Salt Lake City.",
+        "Click on Save Changes.",
+        "Use ORDER BY to sort.",
+        "Set ENVIRONMENT VARIABLES",
+        "NATO: the talks have failed.",
+        "请点击 SAVE CHANGES 按钮",
+    ],
+)
+def test_names_acronyms_and_code_keep_their_case(t5, text):
+    ordinary = Ordinary(text, t5, "en", "de")
+    assert (ordinary.text, ordinary.finish("Ein Wort")) == (text, "Ein Wort")
+
+
+def test_an_ordinary_sentence_does_not_ask_the_tokenizer():
+    for text in "The EU opened talks with Norway.", "Сегодня холодно.", "東京は大きい。":
+        assert Ordinary(text, None, "en", "de").text == text
+
+
+@pytest.mark.parametrize(
+    ("given", "language", "written", "finished"),
+    [
+        ("THE STREET", "de", "Die Straße <unk>l X1", "DIE STRASSE <unk>L X1"),
+        ("THE STREET", "tr", "bir sokak ılık", "BİR SOKAK ILIK"),  # noqa: RUF001
+        ("THE STREET", "el", "ο δρόμος", "Ο ΔΡΟΜΟΣ"),  # noqa: RUF001
+        ("THE STREET", "ka", "ქუჩა", "ქუჩა"),
+        ("THE STREET", "zh", "街道", "街道"),
+        ("THE iPhone WALKS 5 km DAILY", "de", "Das iPhone geht 5 km", "DAS iPhone GEHT 5 km"),
+        ("Change Your Table Options", "fr", "Options de votre table", "Options de votre table"),
+        ("Buy Tickets For Open Water", "fr", "Billets pour open water", "Billets pour Open Water"),
+        ("Terms and Conditions", "en", "the user's terms of use", "The User's Terms of Use"),
+        ("WARNING: it is wet.", "fr", "Attention : mouillé.", "ATTENTION : mouillé."),
+    ],
+)
+def test_a_translation_gets_the_case_back(t5, given, language, written, finished):
+    assert Ordinary(given, t5, "en", language).finish(written) == finished
+
+
+def test_the_source_is_read_by_its_own_language():
+    turkish = vocabulary("Bir ılık içecek")  # noqa: RUF001
+    assert Ordinary("BİR ILIK İÇECEK", turkish, "tr", "en").text == "Bir ılık içecek"  # noqa: RUF001
+    german = vocabulary("Die Straße ist lang töten Das")
+    assert Ordinary("DIE STRAßE IST LANG", german, "de", "en").text == "Die Straße ist lang"
+    assert Ordinary("Das Töten", german, "de", "en").text == "Das Töten"
+
+
+def test_each_character_keeps_its_place_and_each_stand_in_its_form(t5):
+    parts = [*"İßẞǅŉΣΐ\u0301 '.:-\"1東", " ", " THE ", " Changes ", " HOUSE", "'S", " X1 "]
+    draw = random.Random(0)
+    for _ in range(1000):
+        given = "".join(draw.choices(parts, k=draw.randrange(8)))
+        language = draw.choice(["en", "tr", "de", "el"])
+        ordinary = Ordinary(given, t5, language, language)
+        assert len(ordinary.text) == len(given)
+        assert ordinary.finish(ordinary.text).count("X1") == given.count("X1")
+
+
+def test_capitals_and_title_case_translate_as_ordinary_case_does(translator):
+    text = "Please do not feed the animals in <b>the park</b> before {time}"
+    capitals = "PLEASE DO NOT FEED THE ANIMALS IN <b>THE PARK</b> BEFORE {time}"
+    title = "Please Do Not Feed the Animals in <b>the Park</b> Before {time}"
+    plain, loud, titled = (each.text for each in translator.translate([text, capitals, title]))
+    assert "Tiere" in plain
+    assert loud == re.sub("</?B>|{TIME}", lambda span: span[0].lower(), plain.upper())
+    assert titled.lower() == plain.lower()
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "finished"),
+    [
+        ("hour", "- Stunde", "Stunde"),
+        ("items", "-Elemente -", "Elemente"),
+        ("Yes.", "- Ja.", "Ja."),
+        ("minus five", "-5", "-5"),
+        ('"Yes"', "\u2014 Ja", "\u2014 Ja"),
+        ("wait -", "warte -", "warte -"),
+        ("Not found", "Nicht gefunden.", "Nicht gefunden"),
+        ("Not found", "未找到。", "未找到"),
+        ('Open "it"', 'Öffne "es."', 'Öffne "es"'),
+        ("Error:", "Fehler.", "Fehler:"),
+        ("Page 3", "Seite 3.", "Seite 3"),
+        ("May 3rd", "Mai, der 3.", "Mai, der 3."),
+        ("approx", "ca.", "ca."),
+        ("for example", "z. B.", "z. B."),
+        ("Loading", "Lädt...", "Lädt..."),
+        ('He said "no."', 'Er sagte "nein".', 'Er sagte "nein".'),
+        ("好。", "Gut.", "Gut."),
+        ("ฉันหิว", "Ich habe Hunger.", "Ich habe Hunger."),
+    ],
+)
+def test_a_label_gains_no_dash_or_full_stop(source, written, finished):
+    assert without_added_marks(source, written, "de") == finished
+
+
+def test_labels_from_the_model(translator):
+    texts = ["hour", "The file could not be opened"]
+    raw = [each.text for each in translator.translate(texts, split=False)]
+    assert raw == ["- Stunde", "Die Datei konnte nicht geöffnet werden."]
+    assert [each.text for each in translator.translate(texts)] == [raw[0][2:], raw[1][:-1]]
