@@ -115,7 +115,7 @@ class OpenModel:
         model, predictor = self._checkpoints[index], None
         if not isinstance(model, Checkpoint):
             return _Fitted(model, task, None, None, DEFAULT_ALPHA if model.predicts else None)
-        if index == 0 and self._predictor and self._predictor.facts.task == task:
+        if index == 0 and self._predictor and self._predictor.facts.task.serves(task):
             predictor = self._predictor
         elif self._ships:
             predictor = shipped_predictor(model, task)

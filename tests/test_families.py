@@ -15,6 +15,8 @@ from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.bart_text import M2M_100_CODES, MBART_50_CODES
 from lenbeam.checkpoints.checkpoint import Task
 from lenbeam.checkpoints.languages import matching
+from lenbeam.checkpoints.predictor import Facts, Predictor, fingerprint
+from lenbeam.length.spec import HeadSpec
 from lenbeam.nn.transformer import Transformer
 from tests import families, models
 from tests.families import LANGUAGES, NAMES, NLLB_CODES
@@ -196,6 +198,21 @@ def test_the_callers_source_language_splits_the_sentences(multi_source, family):
     translator = Translator(multi_source)
     assert [sentences(translator, source=code) for code in (None, "es", "spa")] == [2, 1, 1]
     assert sentences(Translator(family("flan"), prefix="to German: ", source="es")) == 1
+
+
+def test_a_predictor_that_names_no_source_serves_every_source(multi_source, tmp_path):
+    checkpoint, head = load_checkpoint(multi_source), HeadSpec("additive", 1.1)
+    weights = models.random_weights(head.weight_shapes(checkpoint.spec.width))
+
+    def predicts(fitted, asked):
+        facts = Facts(head, 1, "", fingerprint(checkpoint), Task(fitted, "de", ""))
+        Predictor(facts, weights).write(path := tmp_path / "predictor")
+        translator = Translator(multi_source, source=asked, predictor=path)
+        return translator.translate(SOURCES[:1], max_length=9)[0].predicted_length is not None
+
+    assert predicts(None, "es") and predicts("es", "es-MX") and predicts("es", None)
+    with pytest.raises(ModelError, match="fitted for es to de, not for fr to de"):
+        predicts("es", "fr")
 
 
 @pytest.mark.parametrize(
