@@ -77,6 +77,10 @@ def with_stand_ins(page, fixture):
             Path(model, "metadata.json").write_text(json.dumps(languages))
     elif page == "docs/models.md":  # It is a large download.
         text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
+    elif page == "docs/opus-mt.md":
+        text = text.replace("Helsinki-NLP/opus-mt-en-de", str(fixture("family")("marian-separate")))
+    elif page == "docs/multilingual.md":
+        text = text.replace("facebook/nllb-200-distilled-600M", str(fixture("family")("nllb")))
     elif page == "docs/predictor.md":  # t5-small takes half a minute over the fewest pairs allowed.
         text = text.replace("google-t5/t5-small", str(fixture("tiny_t5")))
         Path("text.en").write_text("The house\nis small.\n" * 250)
