@@ -33,6 +33,21 @@ def test_the_head_beats_the_ratio_baseline(fitted):
     assert float(head) > 90 > 60 > float(baseline)
 
 
+def test_source_text_alone_gives_the_predictor_of_the_models_translations(
+    lenbeam, trained, tmp_path
+):
+    model, (source, target) = trained("baseline"), toy.write_pairs(tmp_path, "text", 500)
+    lines = source.read_text().splitlines()
+    found = Translator(model).translate(lines, length="norm", split=False)
+    target.write_text("".join(f"{each.text}\n" for each in found))
+    (junk := tmp_path / "junk").write_text(f"\n \n{'ka ' * 600}\n")
+    command = ["fit-length", "--model", model, "--threads", 1, "--source", source]
+    alone = lenbeam(*command, junk, "-o", tmp_path / "alone")
+    assert "translated 500 lines; skipped 3 that are empty or have over" in alone.stderr
+    lenbeam(*command, "--target", target, "-o", tmp_path / "given")
+    assert (tmp_path / "alone").read_bytes() == (tmp_path / "given").read_bytes()
+
+
 def test_a_predictor_sets_the_policy_its_lengths_and_its_alpha(fitted):
     model, path, _ = fitted
     translator = Translator(model, predictor=path)
@@ -84,13 +99,17 @@ def test_lengths_need_a_predictor(trained):
 def test_bad_text_is_refused(lenbeam, trained, tmp_path):
     (few, few_targets), (_, more) = (toy.write_pairs(tmp_path, n, n) for n in (499, 501))
     for arguments, message in [
-        ([few_targets], "there are 499 usable pairs, and it takes 500"),
-        ([more], f"{few} has 499 and {more} has 501"),
-        ([few_targets, more], "1 source files and 2 target files"),
-        ([few_targets, "-o", few], "exists and is no predictor"),
+        ([], "there are 499 usable pairs, and it takes 500"),
+        (["--target", few_targets], "there are 499 usable pairs, and it takes 500"),
+        (["--target", more], f"{few} has 499 and {more} has 501"),
+        (["--target", few_targets, more], "1 source files and 2 target files"),
+        (["-o", few], "exists and is no predictor"),
+        (["--dev-target", few], "--dev-target needs --dev-source"),
+        (["--target", few_targets, "--dev-source", few], "--dev-source needs --dev-target"),
+        ([few, "--model", trained("length-only")], "so it cannot translate"),
     ]:
         command = ["fit-length", "--model", trained("baseline"), "-o", tmp_path / "out"]
-        done = lenbeam(*command, "--source", few, "--target", *arguments)
+        done = lenbeam(*command, "--source", few, *arguments)
         assert (done.returncode, (tmp_path / "out").exists()) == (2, False)
         assert message in done.stderr
 

@@ -11,7 +11,7 @@ from lenbeam.cli.shared import FILE, CommandWithLists, model_option, task_option
 from lenbeam.errors import OptionError
 from lenbeam.length.spec import HeadKind
 from lenbeam.progress import say
-from lenbeam.text.parallel import read_parallel
+from lenbeam.text.parallel import SourceText, read_parallel, read_sources
 
 Files = tuple[Path, ...]
 
@@ -20,11 +20,15 @@ def _files(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, type=FILE, metavar="FILE...", multiple=True, **settings)
 
 
+def _read(sources: Files, targets: Files) -> SourceText:
+    return read_parallel(sources, targets) if targets else read_sources(sources)
+
+
 @click.command(cls=CommandWithLists)
 @model_option
 @task_options
 @_files("--source", "sources", required=True, help="Sentences, one a line.")
-@_files("--target", "targets", required=True, help="Their translations, in the same order.")
+@_files("--target", "targets", help="Their translations.  [default: the model's own]")
 @_files("--dev-source", help="For stopping and tuning.  [default: a part held out of --source]")
 @_files("--dev-target")
 @click.option(
@@ -52,12 +56,14 @@ def fit_length(
     output: Path,
     **task: str | None,
 ) -> None:
-    """Fit a length predictor to a model, from parallel text."""
+    """Fit a length predictor to a model, from source text or parallel text."""
     require_extra("fit-length", "torch", "sacrebleu", "cer")
-    if bool(dev_source) != bool(dev_target):
-        raise OptionError("--dev-source and --dev-target go together")
-    text = read_parallel(sources, targets)
-    dev = read_parallel(dev_source, dev_target) if dev_source else None
+    if dev_target and not dev_source:
+        raise OptionError("--dev-target needs --dev-source")
+    if targets and dev_source and not dev_target:
+        raise OptionError("with --target, --dev-source needs --dev-target")
+    text = _read(sources, targets)
+    dev = _read(dev_source, dev_target) if dev_source else None
     from lenbeam.training.fitting import check_output, fit_predictor
 
     check_output(output)

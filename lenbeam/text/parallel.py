@@ -9,18 +9,30 @@ from lenbeam.files import read_file
 
 
 @dataclass(frozen=True)
-class ParallelText:
+class SourceText:
     name: str  # For messages.
     sources: list[str]
-    targets: list[str]
 
     def __len__(self) -> int:
         return len(self.sources)
+
+    def select(self, indices: Iterable[int]) -> "SourceText":
+        return SourceText(self.name, [self.sources[i] for i in indices])
+
+
+@dataclass(frozen=True)
+class ParallelText(SourceText):
+    targets: list[str]
 
     def select(self, indices: Iterable[int]) -> "ParallelText":
         chosen = list(indices)
         sources, targets = ([side[i] for i in chosen] for side in (self.sources, self.targets))
         return ParallelText(self.name, sources, targets)
+
+
+def read_sources(files: Sequence[Path]) -> SourceText:
+    lines = [line for file in files for line in read_file(file)]
+    return SourceText(", ".join(map(str, files)), lines)
 
 
 def read_parallel(source_files: Sequence[Path], target_files: Sequence[Path]) -> ParallelText:

@@ -29,8 +29,9 @@ from lenbeam.nn.architectures import load_model
 from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.nn.transformer import Transformer
 from lenbeam.progress import say, say_nothing
-from lenbeam.text.parallel import ParallelText
+from lenbeam.text.parallel import ParallelText, SourceText
 from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus, make_batches
+from lenbeam.training.own_translations import translated
 from lenbeam.training.sketching import fit_sketch
 from lenbeam.training.smoothing import fix_smooth_output
 from lenbeam.translator import Translator
@@ -88,19 +89,21 @@ def check_output(path: Path) -> None:
 def fit_predictor(
     name: str,
     asked: dict[str, Any],
-    text: ParallelText,
-    dev_text: ParallelText | None,
+    text: SourceText,
+    dev_text: SourceText | None,
     *,
     kind: HeadKind,
     max_pairs: int,
     threads: int | None,
 ) -> Predictor:
-    """`asked` has the source, the target and the prefix."""
+    """`asked` has the source, the target and the prefix. The model translates text with no targets."""
     checkpoint = load_checkpoint(name)
     task = checkpoint.task_for(**asked)
     torch.set_num_threads(Placement(threads=threads).threads or machine.usable_cores())
     torch.manual_seed(SEED)
-    train, dev = _corpora(checkpoint, task, text, dev_text, max_pairs)
+    plain = Translator(checkpoint, predictor=False, threads=threads, **asked)
+    train, dev = _corpora(checkpoint, task, plain, text, dev_text, max_pairs)
+    plain.close()
     sizes = np.maximum(train.source.sizes - checkpoint.codec(task).overhead(), 1)
     spec = HeadSpec(kind, average_ratio(sizes, train.target.sizes))
     model = load_model(checkpoint).requires_grad_(False)
@@ -171,23 +174,26 @@ def fit_head(spec: HeadSpec, model: EncoderDecoder, train: Encoded, dev: Encoded
 def _corpora(
     checkpoint: Checkpoint,
     task: Task,
-    text: ParallelText,
-    dev_text: ParallelText | None,
+    translator: Translator,
+    text: SourceText,
+    dev_text: SourceText | None,
     max_pairs: int,
 ) -> tuple[Corpus, Corpus]:
-    spec, random = checkpoint.spec, np.random.default_rng(SEED)
+    max_length, random = min(MAX_LENGTH, checkpoint.spec.max_source), np.random.default_rng(SEED)
 
-    def encode(part: ParallelText, least: int, aloud: bool = True) -> Corpus:
+    def encode(part: SourceText, least: int, aloud: bool = True) -> Corpus:
+        if not isinstance(part, ParallelText):
+            part = translated(translator, part, max_length=max_length, least=least)
         return encode_corpus(
             part,
             checkpoint.codec(task),
-            max_length=min(MAX_LENGTH, spec.max_source),
+            max_length=max_length,
             least=least,
             say=say if aloud else say_nothing,
         )
 
     if len(text) > max_pairs:
-        say(f"{text.name}: taking {max_pairs:,} of {len(text):,} pairs at random (--max-pairs)")
+        say(f"{text.name}: taking {max_pairs:,} of {len(text):,} lines at random (--max-pairs)")
         text = text.select(sorted(random.choice(len(text), max_pairs, replace=False)))
     corpus = encode(text, MIN_PAIRS)
     if dev_text is not None:
