@@ -1,9 +1,11 @@
 """What speed may not cost, checked on t5-small and real text. `make accuracy` runs it."""
 
+import os
 import re
 import subprocess
 import sys
 
+import polib
 import pytest
 import sacrebleu
 
@@ -19,6 +21,7 @@ atexit.register(lambda: print(bench.contenders.peak_bytes()))
 lenbeam.cli.main()
 """
 NEAR_TIE = 1e-4
+MOST_WORDS = 4  # Of a short entry.
 PLAIN = ["--length", "norm", "--no-split"]
 
 
@@ -43,6 +46,35 @@ def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
     int8, float32 = (sacrebleu.corpus_bleu(x, [references]).score for x in (whole_run[0], exact))
     print(f"BLEU on {len(sources)} lines: int8 {int8:.2f}, float32 {float32:.2f}")
     assert abs(int8 - float32) <= 0.3
+
+
+@pytest.fixture(scope="module")
+def short_entries():
+    if not (path := os.environ.get("CATALOGUE")):
+        pytest.skip("CATALOGUE must name a German .po file, such as Sphinx's")
+    entries = [
+        entry
+        for entry in polib.pofile(path).translated_entries()
+        if not entry.msgid_plural and len(entry.msgid.split()) <= MOST_WORDS
+    ]
+    return [entry.msgid for entry in entries], [entry.msgstr for entry in entries]
+
+
+@pytest.mark.parametrize("text", ["whole_test_set", "short_entries"])
+def test_the_predicted_length_costs_no_quality(text, request):
+    sources, references = request.getfixturevalue(text)
+    translator, scores = Translator(MODEL, target="de"), {}
+    for name in "norm", "auto", "predicted":
+        texts = [each.text for each in translator.translate(sources, length=name)]
+        bleu, chrf = scores[name] = [
+            measure(texts, [references]).score
+            for measure in (sacrebleu.corpus_bleu, sacrebleu.corpus_chrf)
+        ]
+        same = sum(map(str.__eq__, texts, references))
+        print(f"{name}: BLEU {bleu:.2f}, chrF {chrf:.2f}, {same} of {len(texts)} as the reference")
+    assert all(
+        auto >= norm - 0.1 for auto, norm in zip(scores["auto"], scores["norm"], strict=True)
+    )
 
 
 def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(whole_test_set):

@@ -5,9 +5,11 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 
 from lenbeam import ModelError, OptionError, Translator
 from lenbeam.checkpoints.predictor import SHIPPED, Predictor
+from lenbeam.cli.fit_length import fit_length
 from lenbeam.length import Predicted
 from tests import toy
 
@@ -31,27 +33,37 @@ def test_the_head_beats_the_ratio_baseline(fitted):
     assert "holding out 100 pairs" in fitted[2]
     head, baseline = re.search(r"dev pairs: (\S+)% \(ratio baseline: (\S+)%\)", fitted[2]).groups()
     assert float(head) > 90 > 60 > float(baseline)
+    assert int(re.search(r"added (\d+) phrases", fitted[2])[1]) > 20
+    assert Predictor.read(fitted[1]).facts.head.trust.spread_at(4) < 0.15
 
 
 def test_source_text_alone_gives_the_predictor_of_the_models_translations(
-    lenbeam, trained, tmp_path
+    trained, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("lenbeam.training.fitting.MAX_EPOCHS", 1)
     model, (source, target) = trained("baseline"), toy.write_pairs(tmp_path, "text", 500)
     lines = source.read_text().splitlines()
     found = Translator(model).translate(lines, length="norm", split=False)
     target.write_text("".join(f"{each.text}\n" for each in found))
     (junk := tmp_path / "junk").write_text(f"\n \n{'ka ' * 600}\n")
-    command = ["fit-length", "--model", model, "--threads", 1, "--source", source]
-    alone = lenbeam(*command, junk, "-o", tmp_path / "alone")
-    assert "translated 500 lines; skipped 3 that are empty or have over" in alone.stderr
-    lenbeam(*command, "--target", target, "-o", tmp_path / "given")
+
+    def fit(*arguments):
+        arguments = map(str, ["--model", model, "--threads", 1, "--source", source, *arguments])
+        return CliRunner().invoke(fit_length, list(arguments), catch_exceptions=False).stderr
+
+    said = fit(junk, "-o", tmp_path / "alone")
+    assert "translated 500 lines; skipped 3 that are empty or have over" in said
+    fit("--target", target, "-o", tmp_path / "given")
     assert (tmp_path / "alone").read_bytes() == (tmp_path / "given").read_bytes()
+    # Its lengths are those of norm, so they can teach norm nothing.
+    assert Predictor.read(tmp_path / "alone").facts.head.trust.alpha == 0
 
 
-def test_a_predictor_sets_the_policy_its_lengths_and_its_alpha(fitted):
+def test_a_predictor_sets_the_lengths_and_the_alpha_of_its_policy(fitted):
     model, path, _ = fitted
     translator = Translator(model, predictor=path)
-    found, lengths = translator.translate(SOURCES), translator.predict_length(SOURCES)
+    found = translator.translate(SOURCES, length="predicted")
+    lengths = translator.predict_length(SOURCES)
     assert [each.predicted_length for each in found] == lengths
     policy = Predicted(Predictor.read(path).facts.alpha)
     assert found == Translator(model).translate(SOURCES, length=policy, target_lengths=lengths)
@@ -78,7 +90,7 @@ def test_a_damaged_predictor_is_refused(fitted, tmp_path):
         (content[:-1], "is damaged"),
         (content[:-4] + b"ouch", "checksum"),
         (b"", "is damaged"),
-        (content.replace(b'version\\":2', b'version\\":9'), "format version 9"),
+        (content.replace(b'version\\":3', b'version\\":9'), "format version 9"),
         ((model / "model.safetensors").read_bytes(), "is not a length predictor"),
     ]:
         copy.write_bytes(damaged)

@@ -13,15 +13,17 @@ from lenbeam.training.config import read_config
 from lenbeam.training.run import train
 from tests import models, toy
 
-VERSIONS = sorted(Path(__file__).with_name("formats").iterdir())
+FOLDERS = sorted(Path(__file__).with_name("formats").iterdir())
+VERSIONS = [folder for folder in FOLDERS if (folder / "run").exists()]
 each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 
 
-@each_version
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_model_and_a_predictor_give_what_they_gave(folder):
+    model = (folder if folder in VERSIONS else VERSIONS[1]) / "run"  # Only predictors have a 3.
     for predictor, wanted in json.loads((folder / "results.json").read_text()).items():
         path = None if predictor == "own head" else folder / predictor
-        found = Translator(folder / "run", precision="float32", predictor=path).translate(wanted)
+        found = Translator(model, precision="float32", predictor=path).translate(wanted)
         figures = [[t.text, t.predicted_length, pytest.approx(t.score, abs=1e-4)] for t in found]
         assert figures == list(wanted.values())
 

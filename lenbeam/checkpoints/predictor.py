@@ -17,17 +17,17 @@ from lenbeam.checkpoints.stored import read_stored, write_stored
 from lenbeam.errors import ModelError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Alpha
-from lenbeam.length.spec import HeadSpec
+from lenbeam.length.trust import FittedHead
 
 KIND = "length predictor"
-FORMAT_VERSION = 2  # Version 1 has no counts and no sketch.
+FORMAT_VERSION = 3  # Version 2 has no trust, and version 1 no counts and no sketch either.
 SHIPPED = Path(__file__).with_name("shipped")
 _SKETCH_NAMES = ("sketch.mean", "sketch.down", "sketch.up")
 
 
 @dataclass(frozen=True)
 class Facts:
-    head: HeadSpec
+    head: FittedHead
     alpha: Alpha
     model: str  # For messages. A model may be renamed or copied, so the fingerprint decides.
     fingerprint: str
@@ -62,7 +62,8 @@ class Predictor:
 
     def digest(self) -> str:
         arrays = [*self.weights.values(), *(self.sketch or ())]
-        return xxhash.xxh3_64_hexdigest(b"".join(each.tobytes() for each in arrays))
+        parts = [repr(self.facts.head).encode(), *(each.tobytes() for each in arrays)]
+        return xxhash.xxh3_64_hexdigest(b"".join(parts))
 
     def write(self, path: Path) -> None:
         sketch = dict(zip(_SKETCH_NAMES, self.sketch, strict=True)) if self.sketch else {}

@@ -9,7 +9,8 @@ from lenbeam.checkpoints.checkpoint import SearchDefaults
 from lenbeam.checks import check_count
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.errors import OptionError
-from lenbeam.length.policies import Norm, choose_policy
+from lenbeam.length.policies import choose_policy
+from lenbeam.length.trust import FittedHead
 from lenbeam.options import Options, Policy
 from lenbeam.text.dictionary import read_dictionary
 from lenbeam.text.words import WordTokenizer
@@ -67,9 +68,10 @@ def _length_rules(pipeline: Pipeline, options: Options) -> LengthRules:
     length, given = options.length, options.target_lengths is not None
     if length == "auto" and options.sampling and not given:
         length = "none"
-    policy = choose_policy(length, pipeline.alpha, pipeline.counts, lengths_given=given)
-    if length == "auto" and isinstance(policy, Norm):
-        policy = Norm(own.power)
+    trust = pipeline.head.trust if isinstance(pipeline.head, FittedHead) else None
+    policy = choose_policy(
+        length, pipeline.alpha, pipeline.counts, lengths_given=given, trust=trust, power=own.power
+    )
     shortest, longest = options.min_length, options.max_length
     for name, value in ("max_length", longest), ("min_length", shortest):
         check_count(name, value or 1, limit, " (the model's limit)")

@@ -16,6 +16,7 @@ from msgspec import Meta
 from lenbeam.checks import check_number
 from lenbeam.errors import OptionError
 from lenbeam.length.counts import LengthCounts
+from lenbeam.length.trust import Trust
 from lenbeam.options import Lengths, Policy
 
 DEFAULT_ALPHA = 10.0
@@ -85,6 +86,23 @@ class Predicted(Policy):
 
 
 @dataclass(frozen=True)
+class Hedged(Norm):
+    """Norm, and the bonus of Predicted with the weight that the head deserves for this source."""
+
+    trust: Trust = field(kw_only=True)
+    _size: int = field(default=1, repr=False, kw_only=True)
+
+    def for_source(self, size: int) -> Policy:
+        return replace(self, _size=size)
+
+    def length_weight(self) -> float:
+        return self.trust.weight(self._size)
+
+    def eos_bonus(self, lengths: Lengths) -> Lengths:
+        return self.length_weight() * np.log(lengths)
+
+
+@dataclass(frozen=True)
 class Prior(Policy):
     """Adds weight * ln P(L | the source's length), by the counts of the model or its predictor."""
 
@@ -122,10 +140,17 @@ def choose_policy(
     counts: LengthCounts | None = None,
     *,
     lengths_given: bool = False,
+    trust: Trust | None = None,
+    power: float = 1.0,
 ) -> Policy:
-    """The policy that a caller's `length` stands for. With no predictor, there is no alpha."""
+    """The policy that a caller's `length` stands for. With no predictor, there is no alpha.
+
+    `trust` and `power` are for `auto`: the predictor's, and the model's own for normalising.
+    """
     if isinstance(length, str) and length == "auto":
-        length = "predicted" if lengths_given or tuned_alpha is not None else "norm"
+        if trust and not lengths_given:
+            return Hedged(power, trust=trust)
+        length = "predicted" if lengths_given or tuned_alpha is not None else Norm(power)
     if isinstance(length, str) and length in POLICIES:
         length = POLICIES[length]()
     if not isinstance(length, Policy):

@@ -18,23 +18,25 @@ from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.checkpoints.predictor import Facts, Predictor, fingerprint
 from lenbeam.errors import LenbeamError, ModelError, OptionError
-from lenbeam.evaluation.alpha import tune_alpha
+from lenbeam.evaluation.alpha import tune_alpha, tune_trust
 from lenbeam.evaluation.compare import measure_lengths
 from lenbeam.evaluation.lengths import TOLERANCE, accuracy, average_ratio
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.heads import ConvHead, Head, make_head
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.spec import HeadKind, HeadSpec
+from lenbeam.length.trust import FittedHead, Trust
 from lenbeam.nn.architectures import load_model
 from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.nn.transformer import Transformer
 from lenbeam.progress import say, say_nothing
+from lenbeam.text.codec import Codec
 from lenbeam.text.parallel import ParallelText, SourceText
 from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus, make_batches
-from lenbeam.training.own_translations import translated
+from lenbeam.training.own_translations import translated, with_phrases
 from lenbeam.training.sketching import fit_sketch
 from lenbeam.training.smoothing import fix_smooth_output
-from lenbeam.translator import Translator
+from lenbeam.translator import Translator, predict_lengths, settings_of
 
 MAX_LENGTH = 512  # Of a pair's sides, in tokens. Anything longer is no sentence.
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 1000
@@ -96,18 +98,25 @@ def fit_predictor(
     max_pairs: int,
     threads: int | None,
 ) -> Predictor:
-    """`asked` has the source, the target and the prefix. The model translates text with no targets."""
+    """`asked` has the source, the target and the prefix. Text with no targets is translated."""
     checkpoint = load_checkpoint(name)
     task = checkpoint.task_for(**asked)
     torch.set_num_threads(Placement(threads=threads).threads or machine.usable_cores())
     torch.manual_seed(SEED)
     plain = Translator(checkpoint, predictor=False, threads=threads, **asked)
     train, dev = _corpora(checkpoint, task, plain, text, dev_text, max_pairs)
+    codec, random = checkpoint.codec(task), np.random.default_rng(SEED)
+    sizes = _sizes(train, codec)
+    spec = FittedHead(kind, average_ratio(sizes, train.target.sizes))
+    texts = (with_phrases(plain, each.text, spec.ratio, random) for each in (train, dev))
+    mixed_train, mixed_dev = (
+        encode_corpus(each, codec, max_length=MAX_LENGTH, least=1, say=say_nothing)
+        for each in texts
+    )
     plain.close()
-    sizes = np.maximum(train.source.sizes - checkpoint.codec(task).overhead(), 1)
-    spec = HeadSpec(kind, average_ratio(sizes, train.target.sizes))
+    say(f"added {len(mixed_train) - len(train):,} phrases, with the model's own translations")
     model = load_model(checkpoint).requires_grad_(False)
-    head = fit_head(spec, model, _encode(model, train), _encode(model, dev))
+    head = fit_head(spec, model, _encode(model, mixed_train), _encode(model, mixed_dev))
 
     weights = {name: value.numpy() for name, value in head.state_dict().items()}
     counts = LengthCounts.of(sizes, train.target.sizes)
@@ -115,7 +124,9 @@ def fit_predictor(
     untuned: Any = Predictor(facts, weights)
     translator = Translator(checkpoint, predictor=untuned, threads=threads, **asked)
     if checkpoint.spec.translates():
-        facts = replace(facts, alpha=tune_alpha(translator, dev.text))
+        alpha, trust = tune_alpha(translator, dev.text), _trust(translator, mixed_dev, codec)
+        spec = replace(spec, trust=tune_trust(translator, dev.text, trust))
+        facts = replace(facts, head=spec, alpha=alpha)
     lengths = measure_lengths(translator, dev.text)
     assert lengths is not None
     found = lengths.accuracies()
@@ -125,7 +136,7 @@ def fit_predictor(
     )
     if not (isinstance(model, Transformer) and model.spec.translates()):
         return Predictor(facts, weights)
-    start = checkpoint.codec(task).frame.start
+    start = codec.frame.start
     sketch = fit_sketch(model, model.spec.start if start is None else start, train, dev)
     return Predictor(facts, weights, sketch)
 
@@ -202,6 +213,19 @@ def _corpora(
     say(f"holding out {count:,} pairs as the dev part")
     dev, train = map(corpus.text.select, np.split(random.permutation(len(corpus)), [count]))
     return encode(train, 1, aloud=False), encode(dev, 1, aloud=False)
+
+
+def _sizes(corpus: Corpus, codec: Codec) -> Indices:
+    """Of the sources, without a task's prefix."""
+    return np.maximum(corpus.source.sizes - codec.overhead(), 1)
+
+
+def _trust(translator: Translator, dev: Corpus, codec: Codec) -> Trust:
+    predicted = predict_lengths(settings_of(translator, split=False), dev.text.sources)
+    trust = Trust.of(_sizes(dev, codec), np.array(predicted), dev.target.sizes)
+    spreads = (f"{trust.spread_at(size):.0%} at {size}" for size in (3, 10, 30))
+    say(f"the spread of the head's errors: {', '.join(spreads)} source tokens")
+    return trust
 
 
 @torch.no_grad()
