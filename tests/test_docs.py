@@ -19,7 +19,7 @@ from click.testing import CliRunner
 
 from lenbeam import Translator, machine
 from lenbeam.cli import lenbeam as command
-from tests import toy
+from tests import argos, toy
 from tests.mock_catalogue import STUDENT, MockCatalogue
 
 ROOT = Path(__file__).parents[1]
@@ -70,6 +70,8 @@ def with_stand_ins(page, fixture):
     if page == "docs/ensembles.md":
         for name, run in {"a": "2", "b": "2-recurrent", "multi30k": "2"}.items():
             shutil.copytree(ROOT / "tests/formats" / run / "run", f"runs/{name}")
+    elif page == "docs/argos.md":
+        argos.save_package(Path("translate-en_de"))
     elif page == "docs/catalogue.md":
         for source, target in ("de", "en"), ("en", "fr"):
             model = shutil.copytree(STUDENT, f"models/{source}-{target}")
