@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
-.PHONY: marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
+.PHONY: alignment marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -59,6 +59,9 @@ calls: .venv/dev engine
 
 text: .venv/dev engine
 	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+alignment: .venv/dev engine
+	$(BIN)/pytest bench/test_alignment.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 reproduce: .venv/dev engine
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)

@@ -65,7 +65,7 @@ def test_float32_gives_marians_text(multi30k, kind, beam, listed):
     gaps = [
         abs(a.score - score)
         for a, (text, score) in zip(ours, theirs, strict=True)
-        if a.text == text
+        if a.text == text and Flag.LENGTH_CAP not in a.flags
     ]
     capped = sum(Flag.LENGTH_CAP in each.flags for each in ours)
     bleu = sacrebleu.corpus_bleu([each.text for each in ours], [references]).score

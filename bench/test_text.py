@@ -13,7 +13,6 @@ from bench.contenders import MODEL
 from bench.test_accuracy import run_command
 from lenbeam import Flag, Translator
 from lenbeam.decoding.budget import windows
-from lenbeam.decoding.faithfulness import is_faithful
 from lenbeam.files import read_file
 
 
@@ -81,16 +80,17 @@ def test_isometric(translator, request):
     shares = []
     for found in (free, bound):
         met = [
-            all(window.holds(t.text) for window in windows(source, None, True))
-            and (t.text == f.text or is_faithful(t.text, f.text, source))
-            for t, f, source in zip(found, free, sources, strict=True)
+            not t.flags and all(window.holds(t.text) for window in windows(source, None, True))
+            for t, source in zip(found, sources, strict=True)
         ]
         shares.append(statistics.mean(met))
         print(f"{shares[-1]:.1%} comply, BLEU {bleu([t.text for t in found], references):.2f}")
     missed = sum(Flag.BUDGET_MISSED in each.flags for each in bound)
     print(f"{missed} flagged; times the free search's seconds: {ratios}")
-    assert shares[1] >= 0.9
-    assert bleu([t.text for t in bound], references) >= bleu([t.text for t in free], references) - 2
+    assert shares[1] >= 0.85
+    assert (
+        bleu([t.text for t in bound], references) >= bleu([t.text for t in free], references) - 0.5
+    )
 
 
 def test_ten_times_the_input(workload, tmp_path):

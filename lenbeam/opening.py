@@ -22,7 +22,9 @@ from lenbeam.checkpoints.languages import short_code
 from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checks import check_choice, check_path, check_positive, require_extra
-from lenbeam.decoding.pipeline import EnsembleMember, Pipeline
+from lenbeam.decoding.heads import METHOD, Heads, find_heads
+from lenbeam.decoding.members import Member, Members
+from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.errors import ModelError, OptionError, UndecidedError
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.spec import HeadSpec
@@ -138,9 +140,17 @@ class OpenModel:
         paths = [path for each in self._checkpoints for path in each.paths]
         facts = [(c.spec, p and p.digest()) for c, _, p, _, _ in fitted], self._mixture
         model = cache.stamp(paths, facts, replace(self._placement, threads=None))
+        members = Members(Member(c.spec, c.codec(t)) for c, t, *_ in fitted)
+        backend = self._backend(fitted, model)
+        find = functools.partial(find_heads, backend, members)
+        if all(each.paths for each in self._checkpoints):
+            precision = self._placement.precision or self._placement.backend == "native"
+            kind: Any = Heads | None
+            name = f"heads-{cache.stamp([], METHOD, tasks, self._mixture, precision)}"
+            find = functools.partial(cache.remember, paths, name, kind, find)
         pipeline = Pipeline(
-            members=tuple(EnsembleMember(c.spec, c.codec(t)) for c, t, *_ in fitted),
-            backend=self._backend(fitted, model),
+            members=members,
+            backend=backend,
             source_language=short_code(task.source or "en"),
             target_language=short_code(task.target) if task.target else "",
             search_defaults=defaults,
@@ -149,6 +159,8 @@ class OpenModel:
             counts=(predictor and predictor.facts.counts) or checkpoint.counts,
             sketched=len(fitted) == 1 and bool(predictor and predictor.sketch),
             listed=len(fitted) == 1 and bool(getattr(checkpoint, "shortlist", None)),
+            find_heads=find,
+            traces=self._placement.backend != "torch",
             paths=(*paths, *self._predictor_paths),
             identity=cache.stamp([], model, tasks, alphas, machine.instruction_set()),
         )

@@ -17,6 +17,7 @@ from lenbeam.checks import check_choice, check_count, check_number, check_path, 
 from lenbeam.errors import OptionError
 
 PRESETS = ("exact", "fast")
+TEXT_FORMATS = ("text", "html", "xml")
 ENSEMBLES = ("linear", "log-linear")
 MAX_THREADS = 1024
 MAX_MODELS = 10_000
@@ -119,6 +120,9 @@ class Options:
     sampling: Sampling | None = None
     attention: bool = False
     replace_unknown: bool | str | os.PathLike[str] | Mapping[str, str] = False
+    format: str = "text"
+    glossary: str | os.PathLike[str] | Mapping[str, str] | None = None
+    alignment: bool = False
 
     def __post_init__(self) -> None:
         def count(name: str, highest: int, limit: str = "") -> None:
@@ -128,7 +132,7 @@ class Options:
         for name in ("source", "target"):
             if not isinstance(code := getattr(self, name), str | None):
                 raise OptionError(f"{name} must be one language code, not {code!r:.60}")
-        for name in ("allow_unknown", "split", "isometric", "attention"):
+        for name in ("allow_unknown", "split", "isometric", "attention", "alignment"):
             flag = getattr(self, name)
             if not isinstance(flag, Integral | np.bool_ | None) or flag not in (0, 1, None):
                 raise OptionError(f"{name} must be True or False, not {flag!r:.60}")
@@ -146,6 +150,9 @@ class Options:
         if self.min_length is not None:
             count("min_length", self.max_length or 1 << 20, " (the maximum length)")
         vars(self)["replace_unknown"] = _checked_words(self.replace_unknown)
+        check_choice("format", self.format, TEXT_FORMATS)
+        if not isinstance(self.glossary, Mapping | None):
+            vars(self)["glossary"] = check_path("glossary, unless it is a mapping,", self.glossary)
 
     def inputs(self, texts: Iterable[str]) -> Iterator[Input]:
         """It reads `texts`, and the values for each, only as far as it is read itself."""

@@ -14,6 +14,9 @@ class Flag(StrEnum):
     LOOP = "loop"
     SPAN_GUESSED = "span_guessed"
     BUDGET_MISSED = "budget_missed"
+    UNTRANSLATED = "untranslated"
+    UNFAITHFUL = "unfaithful"
+    TERM_MISSED = "term_missed"
 
 
 FLAG_MEANINGS = {
@@ -24,6 +27,9 @@ FLAG_MEANINGS = {
     Flag.LOOP: "the translation repeats itself, or is far longer than expected",
     Flag.SPAN_GUESSED: "the model lost a placeholder or a name, so its place is a guess",
     Flag.BUDGET_MISSED: "no whole translation was found within the character budget",
+    Flag.UNTRANSLATED: "the model copied the source",
+    Flag.UNFAITHFUL: "the translation says something else, or leaves a part out",
+    Flag.TERM_MISSED: "the translation lacks a term of the glossary",
 }
 
 
@@ -61,6 +67,8 @@ class Translation:
         alternatives: The rest of the n-best list, best first.
         length: Its own length in tokens, with an EOS for each sentence.
         attention: For each of its sentences, if that was asked for.
+        alignment: The characters of a source word and of a word that it became, for each such pair,
+            if that was asked for.
     """
 
     text: str
@@ -70,3 +78,4 @@ class Translation:
     alternatives: tuple["Translation", ...] = ()
     length: int = 0
     attention: tuple[Attention, ...] = ()
+    alignment: tuple[tuple[tuple[int, int], tuple[int, int]], ...] = ()

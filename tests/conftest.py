@@ -54,6 +54,9 @@ def common_folder(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(common_folder):
     os.environ[cache.FOLDER_VARIABLE] = str(common_folder / "cache")
+    # So that no test can reach the real catalogue, or a user's installed models.
+    os.environ["LENBEAM_CATALOGUE"] = str(common_folder / "no catalogue")
+    os.environ["LENBEAM_MODELS"] = str(common_folder / "models")
 
 
 @pytest.fixture(scope="session")

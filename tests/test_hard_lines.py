@@ -12,7 +12,7 @@ import pytest
 
 from lenbeam import Flag, OptionError, Sampling, Translator
 from lenbeam.decoding.budget import without_spaces
-from lenbeam.decoding.faithfulness import is_faithful
+from lenbeam.decoding.faithfulness import is_whole
 from tests.models import SENTENCES
 
 CASES = list(
@@ -111,12 +111,12 @@ def test_a_budget_keeps_a_spelt_word(translator):
 @pytest.mark.parametrize(
     ("text", "honest"),
     [
-        ("Wir haben 12 Äpfel gekauft. Sie waren gut.", True),
+        ("Wir kauften heute 12 Äpfel. Sie waren sehr gut.", True),
+        ("Wir haben 12 Äpfel gekauft. Sie waren gut.", False),
         ("Wir haben heute Äpfel gekauft. Sie waren sehr gut.", False),
         ("Wir haben heute 12 Äpfel gekauft.", False),
         ("Wir haben heute 12 Äpfel gekauft. Sie waren.", False),
         ("Heute 12 Äpfel gekauft. Sie waren sehr gut.", False),
-        ("Wir haben heute 12 apples bought. They were gut.", False),
     ],
 )
 def test_what_counts_as_cheating(text, honest):
@@ -124,21 +124,29 @@ def test_what_counts_as_cheating(text, honest):
         "Wir haben heute 12 Äpfel gekauft. Sie waren sehr gut.",
         "We bought 12 apples today. They were very good.",
     )
-    assert is_faithful(text, free, source) == honest
+    assert is_whole(text, free, source) == honest
 
 
-@pytest.mark.parametrize(
-    ("text", "honest"),
-    [
-        ("Es ist nie unter -5 Grad.", True),
-        ("Es ist hier unter -5 Grad.", False),
-        ("Es ist nicht nie unter -5 Grad.", False),
-        ("Es ist nicht unter 5 Grad.", False),
-    ],
-)
-def test_a_negation_and_a_minus_sign_must_stay(text, honest):
-    free = "Es ist hier nicht unter -5 Grad."
-    assert is_faithful(text, free, "It is not below -5 degrees here.") == honest
+def test_a_minus_sign_must_stay():
+    full, source = "Es ist hier unter -5 Grad.", "It is below -5 degrees here."
+    assert is_whole("Es hat unter -5 Grad.", full, source)
+    assert not is_whole("Es hat unter 5 Grad.", full, source)
+
+
+def test_a_budget_loses_no_negation_and_no_part_and_invents_nothing(translator):
+    cases = {
+        "The nurse said that it would not hurt.": "nicht",
+        "Breakfast was not included in the price.": "nicht",
+        "There are no tour guides or gift shops.": "oder",
+        "We played cards at Laura's until midnight.": "Laura",
+        "The pool in Miami was a bit too cold for the children.": "Miami",
+        "It would be much better if you stayed in Paris for another week.": "Paris",
+    }
+    limits = [int(0.8 * len(each.text)) for each in translator.translate(cases)]
+    for word, found in zip(
+        cases.values(), translator.translate(cases, max_chars=limits), strict=True
+    ):
+        assert word in found.text
 
 
 @pytest.mark.parametrize("limit", [-1, 2.5, "9", [5, 6]])

@@ -1,12 +1,15 @@
 """Splitting and joining, protecting and restoring: with no model."""
 
 from pathlib import Path
+from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lenbeam.text.abbreviations import CONVENTIONS
+from lenbeam.text.alignment import Alignment
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
@@ -43,6 +46,31 @@ def split(text, longest=200, language="en"):
     return by_sentence(text, language, READER, lambda segment: len(segment.text) / longest)
 
 
+GERMAN = dict(
+    pair.split(":")
+    for pair in "öffnen:open es:it jetzt:now heute:today ist:is für:for hier:here fehler:error "  # noqa: SIM905
+    "keine:no datei:file und:& gib:give weg:away".split()
+)
+nested = st.recursive(
+    st.sampled_from(["word ", "one two", "<x/>", ", "]),
+    lambda inner: (
+        st.lists(inner).map("".join)
+        | st.builds("<{0}>{1}</{0}>".format, st.sampled_from("abc"), inner)
+    ),
+)
+
+
+def restore(protected, written):
+    """With the alignment of a dictionary."""
+    source, target, _ = Alignment.in_order(protected.text, written)
+    read = [protected.text[start:end].lower() for start, end in source]
+    meant = (GERMAN.get(word := written[start:end].lower(), word) for start, end in target)
+    weights = np.reshape(
+        [one == other for one in meant for other in read], (len(target), len(read))
+    )
+    return protected.restore(written, lambda: Alignment(source, target, weights * 1.0))[:2]
+
+
 def protect(text, style="X"):
     return Protected(text, find_spans(text, READER), READER, style)
 
@@ -68,10 +96,10 @@ def test_each_span_comes_out_once_whatever_the_model_does(text, style, chance):
         mangled = " ".join(chance.choices(words, k=chance.randint(0, 2 * len(words))))
         spans = [segment.text[start:end] for start, end, _ in segment.spans]
         for written in (protected.text, mangled):
-            restored = protected.restore(written)[0]
+            restored = restore(protected, written)[0]
             for span in spans:
                 assert restored.count(span) == sum(other.count(span) for other in spans)
-        assert protected.restore(protected.text)[1]
+        assert restore(protected, protected.text)[1]
 
 
 @pytest.mark.parametrize("span", SPANS)
@@ -79,7 +107,7 @@ def test_each_kind_of_span_is_found_whole(span):
     line = f"We saw {span}, and left."
     assert [line[start:end] for start, end, _ in find_spans(line, READER)] == [span]
     protected = protect(line)
-    assert protected.restore(protected.text) == (line, True)
+    assert restore(protected, protected.text) == (line, True)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +116,7 @@ def test_each_kind_of_span_is_found_whole(span):
         ("A “naïve” plan — it\u2019s ﬁne…", 'A "naive" plan - it\'s fine...'),
         ("It rose 5% on 20%of days, for $5.", "It rose 5% on 20%of days, for $5."),
         ("cafe\u0301 soft\xadly", "café softly"),
-        ("Click <b>here</b> for X1 or %s.%s", 'Click "here" for X1 or X2'),
+        ("Click <b>here</b> for X1 or %s.%s", "Click here for X1 or X2"),
         ("A {few very small words} here", "A few very small words here"),
         ("It&#39;s a caf&eacute; and/or bar", "It's a café and/or bar"),
     ],
@@ -100,20 +128,21 @@ def test_what_the_model_sees(text, shown):
 @pytest.mark.parametrize(
     ("text", "written", "wanted", "sure"),
     [
-        ("Open <b>it</b> now.", "Jetzt „es“ auf.", "Jetzt <b>es</b> auf.", True),
-        ("Open <b>it</b> now.", "Mach es jetzt.", "Mach <b>es</b> jetzt.", True),
-        ('Hit <b>Go</b> or "No".', "„Los“ oder „Nein“.", "<b>Los</b> oder „Nein“.", True),
+        ("Open <b>it</b> now.", "Jetzt es öffnen.", "Jetzt <b>es</b> öffnen.", True),
+        ('Open <b>it</b> "now".', "„Jetzt“ es öffnen.", "„Jetzt“ <b>es</b> öffnen.", True),
+        ("<a>Open</a> <b>it</b> now", "Jetzt es öffnen", "Jetzt <b>es</b> <a>öffnen</a>", True),
+        ("<a>Open <b>it</b></a> now", "Jetzt es öffnen", "Jetzt <a><b>es</b> öffnen</a>", True),
+        ("<a>Open</a> <b>it</b> now", "Jetzt", "<b></b><a>Jetzt</a>", True),
+        ("<a>Open <b>it</a></b> now", "Öffnen es jetzt", "<a>Öffnen <b>es</a></b> jetzt", True),
+        ("Open <img/>it now.", "Jetzt es öffnen.", "Jetzt <img/>es öffnen.", True),
         ("It is < 5 today.", "Heute ist es 5.", "Heute ist es < 5.", True),
-        ("So %sclick it%s now.", "Jetzt „drücken“.", "Jetzt %sdrücken%s.", True),
-        ("So %sclick it%s for %d.", "Für X1 „drücken“.", "Für %s %sdrücken%d.", False),
-        (
-            "A <a>big <b>rule</b></a> too.",
-            "Die „Regel“ hier.",
-            "<a>Die <b>Regel</b></a> hier.",
-            True,
-        ),
+        ("So %sopen it%s now.", "Jetzt es öffnen.", "Jetzt %ses öffnen%s.", True),
+        ("So %sopen%s for %d.", "Für X1 öffnen.", "Für %s %söffnen %d.", False),
         ("It is x^2 here.", "Es ist x 2 hier.", "Es ist x^2 hier.", True),
         ("Error:\\tno file", "Fehler: keine Datei", "Fehler:\\tkeine Datei", True),
+        ("Error &amp; file", "Datei & Fehler", "Datei &amp; Fehler", True),
+        ("Error & file", "Fehler und Datei", "Fehler & Datei", True),
+        ("Error &amp; file", "Fehler Datei", "Fehler &amp; Datei", True),
         ("Give {a} to {b}.", "Gib X2 X1.", "Gib {b} {a}.", True),
         ("Give %s to %d.", "Gib X2 X1.", "Gib %s %d.", False),
         ("Give {a} away.", "Gib X1 weg X1.", "Gib {a} weg.", False),
@@ -121,7 +150,23 @@ def test_what_the_model_sees(text, shown):
     ],
 )
 def test_restoring(text, written, wanted, sure):
-    assert protect(text).restore(written) == (wanted, sure)
+    assert restore(protect(text), written) == (wanted, sure)
+
+
+@settings(max_examples=200)
+@given(nested, st.randoms(use_true_random=True), st.integers(0, 9))
+def test_tags_nest_well_whatever_the_alignment(text, chance, size):
+    protected, written = protect(text), " ".join(["a<&", *["w"] * size][chance.randint(0, 1) :])
+    source, target, weights = Alignment.in_order(protected.text, written)
+    weights = np.reshape([chance.random() ** 9 for _ in range(weights.size)], weights.shape)
+    found = protected.restore(written, lambda: Alignment(source, target, weights), escapes=True)
+    given, made = (ElementTree.fromstring(f"<r>{each}</r>") for each in (text, found.text))
+    assert shape(made) == shape(given)
+    assert "".join(made.itertext()).replace(" ", "") == written.replace(" ", "")
+
+
+def shape(element):
+    return element.tag, sorted(map(shape, element))
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,9 @@ BELONGS = {"field": ["jsonl"], "output_field": ["jsonl"], "max_cps": ["srt", "vt
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @click.option("--replace-unknown", is_flag=True, help="Copy the source word in place of <unk>.")
 @click.option("--dictionary", type=FILE, metavar="FILE", help="The same, but look it up first.")
+@click.option(
+    "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
+)
 @click.option("--sample", is_flag=True, help="Draw each token. The next four options imply it.")
 @click.option("--temperature", type=float, help="[default: 1]")
 @click.option("--top-k", type=int, help="Draw from so many of the likeliest tokens.")

@@ -11,20 +11,17 @@ from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends.requests import Budget, Prefix, SearchRequest, Shortcuts, Stopping
-from lenbeam.decoding.faithfulness import LEAST_SHARE, is_faithful, likeness
+from lenbeam.decoding.faithfulness import LEAST_SHARE, faithful_drafts, likeness
 from lenbeam.decoding.guard import words
-from lenbeam.decoding.rounds import Decoding
-from lenbeam.decoding.sentence import Decoded, Draft
+from lenbeam.decoding.retries import Decoded
+from lenbeam.decoding.rounds import Decoding, together
+from lenbeam.decoding.sentence import Draft
 from lenbeam.length.policies import NoPenalty
 from lenbeam.text.segments import Segmented
 
 ISOMETRIC_TOLERANCE = 0.1
 ISOMETRIC_EXEMPT = 10  # A source of up to so many characters may have any translation.
-# A draft is compared with the full, unconstrained translation. Its doubt is how far it falls below
-# that in log-probability, and one that is not much like it must be nearly as likely.
-LEAST_LIKENESS, SMALL_DOUBT = 0.3, 4
-MOST_DOUBT = 12  # Past this, a draft is mostly nonsense.
-DOUBT_WEIGHT = 0.04  # Against its likeness, in choosing among those that fit.
+DOUBT_WEIGHT = 0.04  # Of a draft's loss in log-probability, against its likeness to the full one.
 MOST_TOTALS = 256
 
 Count = Callable[[str], int]
@@ -85,34 +82,37 @@ class Fitting:
         full = [each.drafts[0] for each in self.decoded]
         # For each segment: its faithful drafts, and the merit of each.
         pools = [{draft: 1.0} for draft in full]
-        for index, each in enumerate(self.decoded):
-            self._add(pools, index, each.drafts[1:])
+        yield from together(
+            self._add(pools[index], index, each.drafts[1:])
+            for index, each in enumerate(self.decoded)
+        )
         latest = list(full)
         for attempt in ATTEMPTS:
             if chosen := self._choose(pools):
                 return chosen
             requests = self._requests(full, latest, attempt)
             results = yield list(requests.values())
+            additions = []
             for (index, request), result in zip(requests.items(), results, strict=True):
-                if drafts := list(self.decoded[index].sentence.drafts(request, result)):
-                    self._add(pools, index, drafts)
+                if drafts := list(
+                    self.decoded[index].sentence.drafts(request, result, judged=True)
+                ):
+                    additions.append(self._add(pools[index], index, drafts))
                     latest[index] = drafts[0]
+            yield from together(additions)
         return self._choose(pools)
 
     def _holds(self, drafts: Sequence[Draft]) -> bool:
         text = self.segmented.join(draft.text for draft in drafts)
         return all(window.holds(text) for window in self.windows)
 
-    def _add(self, pools: list[dict[Draft, float]], index: int, drafts: Sequence[Draft]) -> None:
-        source, full = self.decoded[index].sentence.shown, self.decoded[index].drafts[0]
-        for draft in drafts:
+    def _add(self, pool: dict[Draft, float], index: int, drafts: Sequence[Draft]) -> Decoding[None]:
+        sentence, full = self.decoded[index].sentence, self.decoded[index].drafts[0]
+        if len(self.decoded) == 1:  # Then one that does not fit is of no use.
+            drafts = [draft for draft in drafts if self._holds([draft])]
+        for draft in (yield from faithful_drafts(sentence, full, drafts)):
             doubt = max(full.log_probability - draft.log_probability, 0)
-            if doubt > MOST_DOUBT or draft.flags:
-                continue
-            like = likeness(draft.written, full.written)
-            plausible = like >= LEAST_LIKENESS or doubt <= SMALL_DOUBT
-            if plausible and is_faithful(draft.written, full.written, source):
-                pools[index][draft] = like - DOUBT_WEIGHT * doubt
+            pool[draft] = likeness(draft.written, full.written) - DOUBT_WEIGHT * doubt
 
     def _requests(
         self, full: list[Draft], latest: list[Draft], attempt: Attempt

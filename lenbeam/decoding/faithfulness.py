@@ -1,23 +1,27 @@
 """Tells a shorter wording from a cheat, by comparing it with the unconstrained translation."""
 
-import difflib
 import itertools
 from collections import Counter
+from collections.abc import Iterable
+from string import ascii_lowercase
 
 import regex
 
+from lenbeam.backends.requests import ScoreRequest
 from lenbeam.decoding.guard import numbers, repeats, words
+from lenbeam.decoding.meaning import Coverage
+from lenbeam.decoding.rounds import Decoding
+from lenbeam.decoding.sentence import Draft, Sentence
+from lenbeam.results import Flag
 from lenbeam.text.patterns import pattern
 
 LEAST_SHARE = 0.6  # Of the unconstrained translation's characters. Less cannot say the same.
+MOST_DOUBT = 6  # How far a draft's log-probability may fall below that translation's.
+MOST_NEED = 3  # How far that translation's may fall, without the words that a draft leaves out.
+WEAK, COVERED = 0.2, 0.4  # Shares of attention.
+MOST_ADDED = 3  # Letters that come from nowhere.
+LEAST_LIKENESS = 0.3  # For a model with no alignment.
 _END = r"\p{Sentence_Terminal}"
-# In English, German, French, Romanian, Spanish, Italian, Portuguese and Dutch. A word that means
-# something else in another of them only makes the check stricter.
-_NEGATION = pattern(
-    r"(?i)n['\u2019]t\b|\b(?:(?:can)?not|no|never|none|nobody|nothing|neither|without"
-    r"|nichts?|nie(?:mals|mand\w*)?|kein\w*|weder|ohne|pas|jamais|rien|aucune?|sans|non"
-    r"|nu|nici\w*|nimic|nimeni|fără|nunca|nada|nadie|ning[uú]n\w*|mai|senza|não|niets?|geen|nooit)\b"
-)
 _MINUS = pattern(r"(?<![\w.,])[-\u2212](?=\d)")
 
 
@@ -34,34 +38,79 @@ def likeness(text: str, full: str) -> float:
     return 2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
 
 
-def is_faithful(text: str, full: str, source: str) -> bool:
-    """Whether it is still a whole translation: not cut, not copied, and lacking no fact."""
-    ours, theirs, given = words(text), words(full), set(words(source))
-    copied, copied_anyway = (sum(word in given for word in each) for each in (ours, theirs))
-    mostly_copied = 2 * copied > len(ours) and not 2 * copied_anyway > len(theirs)
-    return (
-        not (mostly_copied or _is_cut(ours, theirs) or copied > copied_anyway + 1)
-        and _facts(full, source) <= _facts(text, source)
-        and len(_NEGATION.findall(text)) == len(_NEGATION.findall(full))
-        and len(text) >= LEAST_SHARE * len(full)
-        and repeats(text) <= repeats(full)
+def faithful_drafts(
+    sentence: Sentence, full: Draft, drafts: Iterable[Draft]
+) -> Decoding[list[Draft]]:
+    """Those that say all that the unconstrained translation says."""
+    pipeline, source = sentence.settings.pipeline, sentence.source
+    likely = [each for each in drafts if _is_plausible(sentence, full, each)]
+    lost = [_lost_tokens(sentence, full, each) for each in likely]
+    if not (full.coverage and any(lost)):
+        return likely
+    if len(pipeline.members) > 1:  # The others cut the source elsewhere.
+        return [each for each, tokens in zip(likely, lost, strict=True) if not tokens]
+    # A word matters as far as the full translation is less likely without it in the source.
+    kinds, target = list(dict.fromkeys([(), *lost])), full.coverage.found.whole(pipeline.spec.eos)
+    sources = ([token for place, token in enumerate(source) if place not in gone] for gone in kinds)
+    results = yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+    scores = {gone: sum(r.log_probabilities) for gone, r in zip(kinds, results, strict=True)}
+    return [
+        each
+        for each, gone in zip(likely, lost, strict=True)
+        if scores[()] - scores[gone] < MOST_NEED
+    ]
+
+
+def _is_plausible(sentence: Sentence, full: Draft, draft: Draft) -> bool:
+    if full.log_probability - draft.log_probability > MOST_DOUBT:
+        return False
+    if draft.flags - {Flag.TERM_MISSED} or len(draft.missed) > len(full.missed):
+        return False
+    if draft.coverage and full.coverage:
+        is_akin = (
+            _unaligned(sentence, draft.coverage) <= _unaligned(sentence, full.coverage) + MOST_ADDED
+        )
+    else:
+        is_akin = likeness(draft.written, full.written) >= LEAST_LIKENESS
+    return is_akin and is_whole(draft.written, full.written, sentence.shown)
+
+
+def _unaligned(sentence: Sentence, seen: Coverage) -> int:
+    """The letters of the target that come from no word of the source."""
+    letters = sentence.codec.letters(1, seen.found.tokens[len(sentence.codec.frame.forced) :])
+    return sum(size for size, share in zip(letters, seen.target, strict=False) if share < WEAK)
+
+
+def _lost_tokens(sentence: Sentence, full: Draft, draft: Draft) -> tuple[int, ...]:
+    """The places of the source's tokens that only the full translation attends to."""
+    if not (full.coverage and draft.coverage):
+        return ()
+    text = sentence.codec.text_range(len(sentence.source))
+    tokens = zip(
+        sentence.codec.letters(0, sentence.source[text]),
+        full.coverage.source,
+        draft.coverage.source,
+        strict=True,
+    )
+    return tuple(
+        place
+        for place, (letters, before, now) in enumerate(tokens, text.start)
+        if letters and before >= COVERED and now < COVERED * before
     )
 
 
-def _is_cut(ours: list[str], full: list[str]) -> bool:
-    """Whether a phrase is gone with nothing in its place: three words, or two at either end."""
-    is_stub = ours and len(ours[-1]) == 1 and ours[-1].isascii() and ours[-1] not in full
-    if is_stub or (len(ours) < len(full) and ours == full[: len(ours)]):
-        return True
-    changes = difflib.SequenceMatcher(None, full, ours, autojunk=False).get_opcodes()
-    for _, start, end, new_start, new_end in changes:
-        gone = [word for word in full[start:end] if word not in ours]  # And has not moved.
-        new = [word for word in ours[new_start:new_end] if word not in full]
-        # Small words at the end, such as a verb's particle, often go in a mere rewording.
-        at_edge = start == 0 or (end == len(full) and len("".join(gone)) >= 12)
-        if len(gone) - len(new) >= (2 if at_edge else 3) + bool(new):
-            return True
-    return False
+def is_whole(text: str, full: str, source: str) -> bool:
+    """By its form: it lacks no number or sentence, nor is it the full one less some words."""
+    ours, theirs = words(text), words(full)
+    new = [word for word in ours if word not in theirs]
+    struck = not new and any(len(word) > 2 for word in theirs if word not in ours)
+    is_stub = ours[-1:] == new[-1:] != [] and len(new[-1]) == 1 and new[-1] in ascii_lowercase
+    return (
+        not (struck or is_stub)
+        and _facts(full, source) <= _facts(text, source)
+        and len(text) >= LEAST_SHARE * len(full)
+        and repeats(text) <= repeats(full)
+    )
 
 
 def _facts(text: str, source: str) -> Counter[str]:

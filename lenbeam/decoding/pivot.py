@@ -4,6 +4,7 @@ Both steps of a string are one decoding. So runs, streams and futures need not k
 model, and one part of a call is in its second step while the next is in its first.
 """
 
+import html
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,7 +18,9 @@ from lenbeam.decoding.route import Route, check_translates, needs_one_model
 from lenbeam.decoding.settings import Settings
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input, Options
-from lenbeam.results import Translation
+from lenbeam.results import Flag, Translation
+from lenbeam.text.alignment import Link, Range
+from lenbeam.text.glossary import Glossary, Term
 
 
 class Pivot(Route):
@@ -26,9 +29,12 @@ class Pivot(Route):
     def __init__(self, first: Pipeline, last: Pipeline, options: Options) -> None:
         if options.attention or options.replace_unknown is not False:
             raise needs_one_model("attention" if options.attention else "replacing unknown words")
-        super().__init__(Settings(last, options))
+        super().__init__(Settings(last, options, first.source_language))
         check_translates(first)
-        plain = Options(beam=options.beam, preset=options.preset, split=options.split)
+        plain = Options(
+            beam=options.beam, preset=options.preset, split=options.split, format=options.format
+        )
+        self._aligning = Settings(first, replace(plain, alignment=first.spec.attends()))
         self.first, self.backend = Settings(first, plain), _Both(first.backend, last.backend)
 
     def pipelines(self) -> list[Pipeline]:
@@ -40,18 +46,49 @@ class Pivot(Route):
         return given
 
     def translate(self, index: int, given: Input) -> Decoding[Translation]:
-        english = yield from _on_first(strings.translate(self.first, index, Input(given.text)))
+        text, glossary = given.text, self.last.glossary
+        terms = strings.terms_in(self.first, index, text, glossary) if glossary else []
+        names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
+        first = self._aligning if terms or self.last.options.alignment else self.first
+        english = yield from _on_first(strings.translate(first, index, Input(text), names))
         # Its spans are back in place, where the last step finds them and protects them again.
-        onward = given._replace(text=english.text, original=given.text)
+        onward = given._replace(text=english.text, original=text)
+        carried = Glossary.from_pairs(_in_english(term, english) for term in terms)
         try:
-            found = yield from strings.translate(self.last, index, onward)
+            found = yield from strings.translate(self.last, index, onward, carried)
         except SentenceError as error:
             raise SentenceError(index, f"in English, on its way: {error.cause}") from None
 
         def whole(last: Translation) -> Translation:
-            return replace(last, score=english.score + last.score, flags=english.flags | last.flags)
+            flags = (english.flags | last.flags) - {Flag.TERM_MISSED}
+            written = html.unescape(last.text) if self.last.escapes else last.text
+            if not all(term.is_in(written) for term in terms):
+                flags |= {Flag.TERM_MISSED}
+            links = _chained(english.alignment, last.alignment)
+            return replace(last, score=english.score + last.score, flags=flags, alignment=links)
 
         return replace(whole(found), alternatives=tuple(map(whole, found.alternatives)))
+
+
+def _in_english(term: Term, english: Translation) -> tuple[str, str]:
+    """The words that the term became, and what they must become."""
+    ranges = [
+        written
+        for (start, end), written in english.alignment
+        if term.start < end and start < term.end
+    ]
+    if term.stays or not ranges:
+        return term.target, term.target
+    return english.text[min(ranges)[0] : max(ranges)[1]], term.target
+
+
+def _chained(first: Sequence[Link], last: Sequence[Link]) -> tuple[Link, ...]:
+    targets: dict[Range, list[Range]] = {}
+    for middle, target in last:
+        targets.setdefault(middle, []).append(target)
+    return tuple(
+        sorted({(source, target) for source, middle in first for target in targets.get(middle, ())})
+    )
 
 
 class _ForFirst(NamedTuple):

@@ -1,31 +1,41 @@
-"""One segment's searches, and the drafts that they give."""
+"""One segment as the model sees it, its requests, and the drafts that their results give."""
 
+import functools
+import html
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import (
     Bans,
-    Draws,
     Prefix,
+    ScoreRequest,
     SearchRequest,
     Shortcuts,
     Stopping,
     default_cap,
 )
-from lenbeam.decoding import guard
+from lenbeam.decoding import guard, meaning
 from lenbeam.decoding.attention import replace_unknown
-from lenbeam.decoding.rounds import Decoding, together
+from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.settings import LengthRules, Settings
 from lenbeam.decoding.spelling import Spellings, spell
-from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag
+from lenbeam.text.alignment import Alignment, Link
 from lenbeam.text.codec import Codec
+from lenbeam.text.glossary import Term
 from lenbeam.text.ordinary import Ordinary
+from lenbeam.text.patterns import pattern
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.segments import Segment
+from lenbeam.text.spans import Kind, Span
+
+DOUBTFUL = (
+    -0.6
+)  # A mean log-probability. Where attention takes a second pass, one below it gets that.
+_QUOTED = pattern(r"^\p{Quotation_Mark}\s*|\s*\p{Quotation_Mark}(?=\W?$)")
 
 
 @dataclass(frozen=True)
@@ -37,14 +47,22 @@ class Draft:
     length: int = 0
     flags: frozenset[Flag] = frozenset()
     attention: tuple[Attention, ...] = ()
+    links: tuple[Link, ...] = ()
+    missed: tuple[Term, ...] = ()
+    coverage: meaning.Coverage | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class Sentence:
     settings: Settings
     segment: Segment
+    terms: tuple[Term, ...] = ()  # Of the glossary, that it has.
+    # How it is shown: with which stand-ins; whether as a quotation, in which a model is far less
+    # apt to invent; and with which terms given, each as a span of that kind.
     style: str = STYLES[0]
-    spellings: Spellings = field(default_factory=dict)  # Which its first search finds.
+    quoted: bool = False
+    given: dict[Term, Kind] = field(default_factory=dict)
+    spellings: Spellings = field(default_factory=dict)  # Which its searches find.
 
     @property
     def codec(self) -> Codec:
@@ -54,7 +72,14 @@ class Sentence:
     def _protected(self) -> Protected | None:
         if (reader := self.settings.reader) is None:
             return None
-        return Protected(self.segment.text, self.segment.spans, reader, self.style)
+        spans, terms = self.segment.spans, {}
+        for term, kind in self.given.items():
+            if not any(span.start < term.end and term.start < span.end for span in spans):
+                shown = None if term.stays or kind is Kind.WORD else reader.plain(term.target)
+                kept = html.escape(term.target, False) if self.settings.escapes else term.target
+                terms[Span(term.start, term.end, Kind.TERM if shown else Kind.WORD)] = shown or kept
+        spans = tuple(sorted([*spans, *terms], key=lambda span: span.start)) if terms else spans
+        return Protected(self.segment.text, spans, reader, self.style, terms)
 
     @cached_property
     def _ordinary(self) -> Ordinary | None:
@@ -66,7 +91,8 @@ class Sentence:
 
     @cached_property
     def shown(self) -> str:
-        return self._ordinary.text if self._ordinary else self.segment.text
+        text = self._ordinary.text if self._ordinary else self.segment.text
+        return f'"{text}"' if self.quoted else text
 
     @cached_property
     def source(self) -> list[int]:
@@ -84,7 +110,7 @@ class Sentence:
         banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
         cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
         return SearchRequest(
-            pipeline.joined(self.shown, self.source),
+            pipeline.members.joined(self.shown, self.source),
             spec.start,
             policy.for_source(self.size()).tables(cap, min_length=shortest),
             beam=beam,
@@ -95,33 +121,107 @@ class Sentence:
             stopping=Stopping(narrows=spec.narrowing_beam),
             # They would drop the wordings that reach a given length, before it matters.
             shortcuts=self.settings.shortcuts if length is None and shortest == 1 else Shortcuts(),
+            heads=self.settings.heads,
+        )
+
+    def search(self, request: SearchRequest) -> Decoding[Result]:
+        if self.settings.speller:
+            result = yield from self.settings.speller.search(request, self.spellings)
+        else:
+            (result,) = yield [request]
+        if not request.heads or self.settings.pipeline.traces or not result.hypotheses:
+            return result
+        best = result.hypotheses[0]
+        is_sure = _log_probability(best, request, result) > DOUBTFUL * (len(best.tokens) + 1)
+        if is_sure and not (self.segment.spans or self.given or self.settings.options.alignment):
+            return result
+        along = (found.whole(self.codec.eos) for found in result.hypotheses)
+        scores = yield [
+            ScoreRequest(request.source, request.start, each, (), True, request.heads)
+            for each in along
+        ]
+        pairs = zip(result.hypotheses, scores, strict=True)
+        return result._replace(
+            hypotheses=[h._replace(aligned=score.attention) for h, score in pairs]
         )
 
     def drafts(
-        self, request: SearchRequest, result: Result, expected: guard.Expectation | None = None
+        self,
+        request: SearchRequest,
+        result: Result,
+        expected: guard.Expectation | None = None,
+        *,
+        judged: bool = False,
     ) -> Iterator[Draft]:
+        """Their lengths are held against `expected`. Their meaning is `judged`, or not."""
+        pipeline = self.settings.pipeline
         for found in result.hypotheses:
             if (written := self._written(found)) is None:
                 continue
-            text = self._ordinary.finish(written) if self._ordinary else written
             length = len(found.tokens) + (not found.capped)
             flags = guard.faults(self.shown, written, length, expected) if expected else set()
-            if found.capped:
-                flags.add(Flag.LENGTH_CAP)
-            if self._protected and self.segment.spans:
-                text, sure = self._protected.restore(text)
-                if not sure:
-                    flags.add(Flag.SPAN_GUESSED)
+            seen = meaning.coverage(pipeline, self.source, found) if judged else None
+            if judged and pipeline.judges_meaning:
+                if seen and seen.is_suspect:
+                    flags.add(Flag.UNFAITHFUL)
+                if meaning.is_copy(self.shown, written):
+                    flags.add(Flag.UNTRANSLATED)
+            text, is_sure, links = self._finished(found, written)
+            missed = self._missed(text) if self.terms else ()
+            causes = {
+                Flag.LENGTH_CAP: found.capped,
+                Flag.SPAN_GUESSED: not is_sure,
+                Flag.TERM_MISSED: missed,
+            }
+            flags.update(flag for flag, holds in causes.items() if holds)
             plain = _log_probability(found, request, result)
             score = plain if request.budget else found.score
             yield Draft(
-                text, written, score, plain, length, frozenset(flags), self._attention(found)
+                text,
+                written,
+                score,
+                plain,
+                length,
+                frozenset(flags),
+                self._attention(found),
+                links,
+                missed,
+                seen,
             )
+
+    def _finished(self, found: Hypothesis, written: str) -> tuple[str, bool, tuple[Link, ...]]:
+        """With its case and its spans; whether those are surely in place; and its alignment."""
+        text = self._ordinary.finish(written) if self._ordinary else written
+        settings, protected = self.settings, self._protected
+        if not (self.segment.spans or self.given or settings.escapes or settings.options.alignment):
+            return text, True, ()
+        align = functools.cache(functools.partial(self._align, found, text))
+        if protected is None:
+            return text, True, tuple(align().links())
+        restored = protected.restore(text, align, escapes=settings.escapes)
+        links = protected.links(align(), restored) if settings.options.alignment else ()
+        return restored.text, restored.is_sure, tuple(links)
+
+    def _align(self, found: Hypothesis, text: str) -> Alignment:
+        codec, source = self.codec, self.shown[1:-1] if self.quoted else self.shown
+        if found.aligned is None or (heads := self.settings.pipeline.heads) is None:
+            return Alignment.in_order(source, text)
+        weights = heads.weights(found, codec, len(self.source))
+        read = codec.source_pieces(self.shown)[codec.text_range(len(self.source))]
+        written = codec.target_pieces(found.tokens[len(codec.frame.forced) :][: len(weights)])
+        return Alignment.of(source, text, (read, written), weights)
+
+    def _missed(self, text: str) -> tuple[Term, ...]:
+        plain = html.unescape(text) if self.settings.escapes else text
+        return tuple(term for term in self.terms if not term.is_in(plain))
 
     def _written(self, found: Hypothesis) -> str | None:
         if self.settings.dictionary is not None and found.attention is not None:
-            return replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
-        text = self.codec.decode(found.tokens)
+            text = replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
+        else:
+            text = self.codec.decode(found.tokens)
+        if self.quoted:
+            text = _QUOTED.sub("", text)
         return spell(text, self.spellings) if self.spellings else text
 
     def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:
@@ -130,87 +230,6 @@ class Sentence:
         source = self.codec.source_pieces(self.shown)
         weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
         return (Attention(source, self.codec.target_pieces(found.whole(self.codec.eos)), weights),)
-
-    def _search(self, request: SearchRequest) -> Decoding[Result]:
-        if self.settings.speller:
-            return (yield from self.settings.speller.search(request, self.spellings))
-        (result,) = yield [request]
-        return result
-
-    def _sample(self, sampling: Sampling, length: float | None) -> Decoding["Decoded"]:
-        """In the order of their drawing, and unguarded: a choice among them would be a bias."""
-        plain = replace(self.request(self.settings.lengths, length), beam=1, n_best=1)
-        numbers = range(self.settings.options.n_best)
-        draws = (Draws.of(sampling, self.source, number, plain.cap) for number in numbers)
-        results = yield from together(self._search(replace(plain, draws=each)) for each in draws)
-        drafts = [draft for result in results for draft in self.drafts(plain, result)]
-        return Decoded(self, drafts, results[0].predicted_length)
-
-    def decode(self, length: float | None, wanted: int) -> Decoding["Decoded"]:
-        """Gives up to `wanted` drafts. `length` takes the place of the predicted one."""
-        lengths, pipeline = self.settings.lengths, self.settings.pipeline
-        if not self.source:
-            return Decoded(self, [Draft(self.segment.text)], None)
-        if sampling := self.settings.options.sampling:
-            return (yield from self._sample(sampling, length))
-        result = yield from self._search(request := self.request(lengths, length))
-        # The caller's own lengths overrule the guard's.
-        guarded = self.settings.reader and length is None and lengths.min_length == 1
-        expected = guard.Expectation.of(result.predicted_length, self.size()) if guarded else None
-        if expected and lengths.max_length:
-            expected = expected._replace(length=min(expected.length, lengths.max_length))
-        drafts = self._sound_first(self.drafts(request, result, expected), wanted)
-        best = Decoded(self, drafts, result.predicted_length)
-
-        def again(sentence: Sentence, request: SearchRequest) -> Decoding[list[Draft]]:
-            (result,) = yield [request]
-            return self._sound_first(sentence.drafts(request, result, expected), wanted)
-
-        if drafts and Flag.SPAN_GUESSED in drafts[0].flags:
-            other = replace(self, style=STYLES[1])
-            if not pipeline.fault(other.shown, other.source):
-                best = best.better(other, (yield from again(other, other.request(lengths, length))))
-        if expected and drafts and (faults := best.drafts[0].flags & {Flag.TOO_SHORT, Flag.LOOP}):
-            sentence = best.sentence
-            limit = lengths.max_length or pipeline.spec.max_target
-            firm = guard.constrained(sentence.source, faults, expected, limit)
-            drafts = yield from again(sentence, sentence.request(firm, max(expected.length, 1)))
-            best = best.better(sentence, drafts, expected.length)
-        return best
-
-    def _sound_first(self, drafts: Iterator[Draft], wanted: int) -> list[Draft]:
-        """Where text is handled, those with no flag come first."""
-        sound: list[Draft] = []
-        flagged: list[Draft] = []
-        for draft in drafts:
-            (flagged if self.settings.reader and draft.flags - self._asked_for() else sound).append(
-                draft
-            )
-            if len(sound) == wanted:
-                break
-        return [*sound, *flagged][:wanted]
-
-    def _asked_for(self) -> set[Flag]:
-        return {Flag.LENGTH_CAP} if self.settings.lengths.max_length else set()
-
-
-@dataclass(frozen=True)
-class Decoded:
-    sentence: Sentence  # As it was shown for these drafts.
-    drafts: list[Draft]
-    predicted_length: int | None
-
-    def better(
-        self, sentence: Sentence, drafts: list[Draft], length: float | None = None
-    ) -> "Decoded":
-        """The one whose best draft has fewer flags, or else is nearer to `length`."""
-
-        def badness(draft: Draft) -> tuple[int, float]:
-            return len(draft.flags), abs(math.log(draft.length / length)) if length else 0
-
-        if drafts and badness(drafts[0]) < badness(self.drafts[0]):
-            return replace(self, sentence=sentence, drafts=drafts)
-        return self
 
 
 def _log_probability(found: Hypothesis, request: SearchRequest, result: Result) -> float:

@@ -1,5 +1,6 @@
 """A call's options, held against a model, and filled in where the caller is silent."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
 from lenbeam.options import Options, Policy
 from lenbeam.text.dictionary import read_dictionary
+from lenbeam.text.glossary import open_glossary
 from lenbeam.text.words import WordTokenizer
 
 
@@ -26,7 +28,8 @@ class LengthRules(NamedTuple):
 
 
 class Settings:
-    def __init__(self, pipeline: Pipeline, options: Options) -> None:
+    def __init__(self, pipeline: Pipeline, options: Options, source: str | None = None) -> None:
+        """`source` is the language of the caller's text, if another model reads that first."""
         self.pipeline, self.options = pipeline, options
         self.lengths = _length_rules(pipeline, options)
         self.shortcuts = _shortcuts(pipeline, options)
@@ -46,6 +49,22 @@ class Settings:
         # With none, a segment goes to the model as it is, and the model's word is final.
         self.reader = pipeline.reader if options.split and not pipeline.search_defaults else None
         self.speller = pipeline.speller if self.reader and not self.allows_unknown else None
+        self.escapes = options.format != "text"
+        if (self.escapes or options.glossary is not None) and not self.reader:
+            what = f"the format {options.format}" if self.escapes else "a glossary"
+            raise OptionError(
+                f"{what} needs text handling, which split=False and a summariser switch off"
+            )
+        languages = source or pipeline.source_language, pipeline.target_language
+        self.glossary = open_glossary(options.glossary, languages) if options.glossary else None
+        if options.alignment and not pipeline.spec.attends():
+            raise OptionError("this model has no attention, and so no alignment")
+
+    @functools.cached_property
+    def heads(self) -> tuple[int, ...]:
+        """Whose attention each search keeps."""
+        found = self.pipeline.heads if self.reader or self.options.alignment else None
+        return found.numbers if found else ()
 
 
 def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
-from lenbeam.decoding import budget
+from lenbeam.decoding import budget, retries
 from lenbeam.decoding.attention import with_attention
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding, together
@@ -16,7 +16,10 @@ from lenbeam.errors import OptionError, SentenceError
 from lenbeam.files import MAX_LINE_CHARACTERS
 from lenbeam.options import Input, is_text
 from lenbeam.results import Flag, Score, Translation
-from lenbeam.text import segments
+from lenbeam.text import markup, segments
+from lenbeam.text.alignment import Link
+from lenbeam.text.glossary import Glossary, Term
+from lenbeam.text.tags import MOST_DEPTH
 
 # In tokens. Models learn from single sentences, and leave out parts of anything far longer.
 LONGEST_SENTENCE = 128
@@ -47,13 +50,21 @@ def check_input(settings: Settings, index: int, given: Input) -> Input:
     text, options, pipeline = given.text, settings.options, settings.pipeline
     check_text(index, text, split=options.split)
     check_budget(settings, given)
+    if (
+        settings.escapes
+        and text.count("<") > MOST_DEPTH
+        and markup.depth(text, options.format) > MOST_DEPTH
+    ):
+        raise SentenceError(index, f"has tags that nest deeper than the limit of {MOST_DEPTH}")
     # Only a long text is worth tokenising twice. Tokens have about four characters.
     if not settings.reader and len(text) > pipeline.spec.max_source // 2:
         prepare(settings, index, text)
     return given
 
 
-def prepare(settings: Settings, index: int, text: str) -> tuple[segments.Segmented, list[Sentence]]:
+def prepare(
+    settings: Settings, index: int, text: str, glossary: Glossary | None = None
+) -> tuple[segments.Segmented, list[Sentence]]:
     """Raises SentenceError with `index` if the model cannot take the text."""
     pipeline = settings.pipeline
     sentence = functools.cache(functools.partial(Sentence, settings))
@@ -66,18 +77,41 @@ def prepare(settings: Settings, index: int, text: str) -> tuple[segments.Segment
         return sentence(segment).size() / max(room, 1)
 
     if settings.reader:
-        segmented = segments.by_sentence(text, pipeline.source_language, settings.reader, size)
+        segmented = segments.by_sentence(
+            text, pipeline.source_language, settings.reader, size, settings.options.format
+        )
     else:
         segmented = segments.by_line(text) if settings.options.split else segments.whole(text)
     sentences = list(map(sentence, segmented.segments))
+    if glossary and glossary.entries:
+        sentences = [replace(each, terms=_terms_of(each.segment, glossary)) for each in sentences]
     for each in sentences:
-        if fault := pipeline.fault(each.shown, each.source):
+        if fault := pipeline.members.fault(each.shown, each.source):
             raise SentenceError(index, fault)
     return segmented, sentences
 
 
-def translate(settings: Settings, index: int, given: Input) -> Decoding[Translation]:
-    decoding, spec = _translate(settings, index, given), settings.pipeline.spec
+def terms_in(settings: Settings, index: int, text: str, glossary: Glossary) -> list[Term]:
+    """With their places in the whole string."""
+    segmented, sentences = prepare(settings, index, text, glossary)
+    starts = segmented.starts(each.text for each in segmented.segments)
+    return [
+        term._replace(start=start + term.start, end=start + term.end)
+        for (start, _), sentence in zip(starts, sentences, strict=True)
+        for term in sentence.terms
+    ]
+
+
+def _terms_of(segment: segments.Segment, glossary: Glossary) -> tuple[Term, ...]:
+    return tuple(glossary.find(segments.mask(segment.text, segment.spans, "\0")))
+
+
+def translate(
+    settings: Settings, index: int, given: Input, glossary: Glossary | None = None
+) -> Decoding[Translation]:
+    """A `glossary` takes the place of that of the settings."""
+    decoding = _translate(settings, index, given, glossary or settings.glossary)
+    spec = settings.pipeline.spec
     if settings.options.attention:
         return with_attention(decoding, spec.eos, lambda found: True)
     if settings.dictionary is not None:
@@ -86,7 +120,7 @@ def translate(settings: Settings, index: int, given: Input) -> Decoding[Translat
 
 
 def predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:
-    sentences, joined = prepare(settings, index, given.text)[1], settings.pipeline.joined
+    sentences, joined = prepare(settings, index, given.text)[1], settings.pipeline.members.joined
     results = yield [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
     return sum(result.predicted_length or 0 for result in results)
 
@@ -95,26 +129,29 @@ def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> D
     spec, codec, source = pipeline.spec, pipeline.codec, given.text.strip()
     ids = codec.source(source) or codec.blank_source()
     tokens = codec.target(targets[index].strip()) or [*codec.frame.forced, spec.eos]
-    if fault := pipeline.fault(source, ids):
+    if fault := pipeline.members.fault(source, ids):
         raise SentenceError(index, fault)
     if len(tokens) > spec.max_target:
         cause = f"has a target of {len(tokens):,} tokens, and the limit is {spec.max_target:,}"
         raise SentenceError(index, cause)
     if max(tokens) >= spec.vocabulary:
         raise SentenceError(index, f"has the target token {max(tokens)}, which the model lacks")
-    (result,) = yield [ScoreRequest(pipeline.joined(source, ids), spec.start, tokens)]
+    (result,) = yield [ScoreRequest(pipeline.members.joined(source, ids), spec.start, tokens)]
     tags = len(codec.frame.forced)  # A search is given them, and pays nothing for them.
     scores = tuple(result.log_probabilities[tags:])
     return Score(math.fsum(scores), codec.target_pieces(tokens[tags:]), scores)
 
 
-def _translate(settings: Settings, index: int, given: Input) -> Decoding[Translation]:
+def _translate(
+    settings: Settings, index: int, given: Input, glossary: Glossary | None
+) -> Decoding[Translation]:
     options = settings.options
-    segmented, sentences = prepare(settings, index, given.text)
+    segmented, sentences = prepare(settings, index, given.text, glossary)
     windows = budget.windows(given.original or given.text, given.max_chars, options.isometric)
     total = sum(each.size() for each in sentences)
     decoded = yield from together(
-        each.decode(
+        retries.decode(
+            each,
             None if given.length is None else max(given.length * each.size() / total, 1),
             options.beam if windows else options.n_best,
         )
@@ -137,6 +174,7 @@ def _translate(settings: Settings, index: int, given: Input) -> Decoding[Transla
             flags.union(missed, *(draft.flags for draft in drafts)),
             length=sum(draft.length for draft in drafts),
             attention=tuple(each for draft in drafts for each in draft.attention),
+            alignment=_links(segmented, drafts) if options.alignment else (),
         )
 
     # The k-th best of a string joins the k-th best of each of its segments.
@@ -150,6 +188,15 @@ def _translate(settings: Settings, index: int, given: Input) -> Decoding[Transla
             best = join(chosen)
             found = [best, *(each for each in found if each.text != best.text)]
     return replace(found[0], alternatives=tuple(found[1 : options.n_best]))
+
+
+def _links(segmented: segments.Segmented, drafts: Sequence[Draft]) -> tuple[Link, ...]:
+    starts = segmented.starts([draft.text for draft in drafts])
+    return tuple(
+        ((source + a, source + b), (target + c, target + d))
+        for (source, target), draft in zip(starts, drafts, strict=True)
+        for (a, b), (c, d) in draft.links
+    )
 
 
 def _source_flags(settings: Settings, text: str, sentences: list[Sentence]) -> frozenset[Flag]:

@@ -57,8 +57,8 @@ def files_read(route: Route) -> list[Path]:
             files += argos.package_files(folder.parent)
         elif (folder / "config.json").exists():
             files += (path for pattern in _MODEL_FILES for path in folder.glob(pattern))
-    words = route.last.options.replace_unknown
-    return [*files, words] if isinstance(words, Path) else files
+    lists = route.last.options.replace_unknown, route.last.options.glossary
+    return [*files, *(each for each in lists if isinstance(each, Path))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +82,8 @@ class FileJob:
         check_places(self.places, self.output, files_read(route))
         if route.last.dictionary is not None:
             options = options | {"replace_unknown": route.last.dictionary}
+        if engine and route.last.glossary:  # Its workers cannot read the file.
+            options = options | {"glossary": route.last.glossary.entries}
         translate = partial(engine or partial(stream_inputs, translator), options)
         digests = {place: place.digest() for place in self.places if place.rereadable()}
         total = sum(self._check(place, route) for place in digests)
@@ -141,6 +143,7 @@ class FileJob:
         settings, models = route.last, " ".join(each.identity for each in route.pipelines())
         options = vars(settings.options) | vars(self.format_options)
         options |= {"length": settings.lengths, "replace_unknown": settings.dictionary}
+        options["glossary"] = settings.glossary and settings.glossary.entries
         del options["source"], options["target"]
         return {
             "input": cache.stamp([], kinds, digests),

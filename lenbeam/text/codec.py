@@ -1,5 +1,6 @@
 """A sentence as one model takes and gives it for one task: with its prefix and special tokens."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam.text.alignment import bare
+from lenbeam.text.sentences import is_wide
 from lenbeam.text.tokenizer import Tokenizer
 from lenbeam.text.words import WordTokenizer, cut_words
 
@@ -20,6 +23,12 @@ class Frame:
     start: int | None = None  # In place of the model's own start token.
     forced: tuple[int, ...] = ()  # Before the target.
     hidden: frozenset[int] = frozenset()  # What the model may write and has no text, such as tags.
+
+
+@functools.lru_cache(1 << 16)
+def _letters(piece: str) -> int:
+    """A character of Chinese says as much as three letters."""
+    return sum(3 if is_wide(each) else 1 for each in bare(piece) if each.isalnum())
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,16 @@ class Codec:
     def text_tokens(self, source: list[int]) -> list[int]:
         """The part of a source that is its text, with the prefix."""
         return source[len(self.frame.before) : -1 - len(self.frame.after)]
+
+    def text_range(self, size: int) -> slice:
+        """Where the text alone lies in a source of so many tokens."""
+        return slice(
+            len(self.frame.before) + len(self._prefix_tokens), size - 1 - len(self.frame.after)
+        )
+
+    def letters(self, side: int, tokens: Iterable[int]) -> list[int]:
+        """Of each token of the source (0) or the target (1)."""
+        return [_letters(self._pieces[side].get(token, "")) for token in tokens]
 
     def overhead(self) -> int:
         """The tokens of every source besides its own text and EOS."""

@@ -2,25 +2,28 @@
 
 import html
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import regex
 
+from lenbeam.text.alignment import Alignment, Link, Range, locate
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
-from lenbeam.text.spans import ENTITY, Kind, Span, takes_its_turn
+from lenbeam.text.spans import ENTITY, Kind, Span, role, takes_its_turn
+from lenbeam.text.tags import Hidden, arrange
 
 # A stand-in is one of these and a number, which models of any language copy. The second is for
 # another try.
 STYLES = ("X", "")
-_QUOTES = r"[\"\u201c\u201d\u201e\u00ab\u00bb]"
-_WORD = pattern(r"<unk>|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+(?:[-'\u2019.,]\w+)*")
-_PLACEHOLDER_START = pattern(r"[%$#]|\{(?!\\)")
-_SPACE = pattern(r"[,.;:!?]*( )")
+AMPERSANDS = ("&", "&amp;", "&#38;")
+LONGEST_AND = 4  # In letters. A model may write such a word for an ampersand.
+_SPACES = pattern(r"  +")
+_OF_MARKUP = pattern(r"[&<>]")
 
 
 class _Piece(NamedTuple):
+    span: Span
     text: str
     place: int  # In what the model sees.
     stand_in: str
@@ -30,102 +33,131 @@ class _Piece(NamedTuple):
 
     @property
     def is_word(self) -> bool:
-        return self.stand_in not in ("", '"')
+        return self.span.kind is Kind.WORD
 
     @property
     def takes_its_turn(self) -> bool:
         return (self.is_word or self.text[0] in "%{") and takes_its_turn(self.text)
 
 
-class _Edit(NamedTuple):
+class _Place(NamedTuple):
+    """What a piece replaces in the translation."""
+
     start: int
     end: int
+    turn: int = 0  # Among those at one place.
+
+
+class Restored(NamedTuple):
     text: str
+    is_sure: bool  # Whether no stand-in was lost, repeated or out of turn.
+    edits: list[tuple[_Place, str]]
+
+    def moved(self, start: int, end: int) -> Range:
+        """Where those characters of the model's translation are now."""
+        growth = [(place, len(text) - place.end + place.start) for place, text in self.edits]
+        return (
+            start + sum(change for place, change in growth if place.end <= start),
+            end + sum(change for place, change in growth if place.start < end),
+        )
 
 
 class Protected:
-    """`text` is for the model. Tags around words become quotation marks, which it keeps there."""
+    """`text` is for the model: clean, with a stand-in for each span that is a word."""
 
-    def __init__(self, sentence: str, spans: Sequence[Span], reader: Reader, style: str) -> None:
-        self._pieces: list[_Piece] = []
-        stand_ins, quoted = _stand_ins(sentence, style), _quoted(sentence, spans)
-        text, done = "", 0
+    def __init__(
+        self,
+        sentence: str,
+        spans: Sequence[Span],
+        reader: Reader,
+        style: str,
+        terms: Mapping[Span, str] = {},
+    ) -> None:
+        """Some spans may be `terms`, which come back as that text. One of the kind TERM is shown as
+        that text, and is the model's to change.
+        """
+        self._sentence, self._pieces = sentence, list[_Piece]()
+        stand_ins, text, done = _stand_ins(sentence, style), "", 0
         for span in spans:
             between = _plain(sentence[done : span.start], reader)
             text += between.lstrip() if text.endswith(" ") else between
-            stand_in = next(stand_ins) if span.kind is Kind.WORD else '"' * (span in quoted)
+            own = terms.get(span) or sentence[span.start : span.end]
+            stand_in = next(stand_ins) if span.kind is Kind.WORD else own * (span.kind is Kind.TERM)
+            if span.kind is Kind.SYMBOL and own in AMPERSANDS:
+                stand_in = reader.plain("&") or ""
             before, after = sentence[span.start - 1 : span.start], sentence[span.end : span.end + 1]
             spaced, closes = (before.isspace(), after.isspace()), after in tuple(",.;:!?)")
             text = text.rstrip() if closes and not stand_in else text
-            own = sentence[span.start : span.end]
-            ends_word = before.isalnum() or before in tuple(",.;:!?")
-            parts = span.kind is Kind.SYMBOL and ends_word and after.isalnum()
-            leads = spaced[0] and not closes
-            self._pieces.append(_Piece(own, len(text), stand_in, spaced, leads, parts))
+            is_lone = span.kind is Kind.SYMBOL or own.endswith("/>")
+            ends_word = text[-1:].isalnum() or text[-1:] in tuple(",.;:!?)")
+            parts = is_lone and not stand_in and ends_word and after.isalnum()
+            leads = (text.endswith(" ") and not closes) or role(own)[1] > 0
+            self._pieces.append(_Piece(span, own, len(text), stand_in, spaced, leads, parts))
             text, done = text + (" " if parts else stand_in), span.end
         rest = _plain(sentence[done:], reader)
         self.text = text + (rest.lstrip() if text.endswith(" ") else rest)
 
-    def restore(self, translation: str) -> tuple[str, bool]:
-        """With every span once, and whether no stand-in was lost, repeated or out of turn."""
+    def restore(
+        self, translation: str, align: Callable[[], Alignment], *, escapes: bool = False
+    ) -> Restored:
+        """With every span once. With `escapes`, what the model wrote stays text in markup."""
         words = [piece for piece in self._pieces if piece.is_word]
         found = [
             [m.span() for m in regex.finditer(rf"(?<!\d(?=\d)){piece.stand_in}(?!\d)", translation)]
             for piece in words
         ]
         sure = all(len(places) == 1 for places in found)
-        placed = {piece: places[0] for piece, places in zip(words, found, strict=True) if places}
-        edits = [_Edit(len(translation[:a].rstrip()), b, "") for each in found for a, b in each[1:]]
-
-        if quoted := [piece for piece in self._pieces if piece.stand_in == '"']:
-            shown, quotes = (
-                [m.span() for m in regex.finditer(_QUOTES, t)] for t in (self.text, translation)
-            )
-            if len(quotes) == len(shown):
-                matched = {start: place for (start, _), place in zip(shown, quotes, strict=True)}
-                placed |= {piece: matched[piece.place] for piece in quoted}
-            elif len(shown) == len(quoted):
-                edits += [_Edit(*place, "") for place in quotes]
-            else:
-                sure = False  # Nothing tells the sentence's own marks from ours.
-        for last, piece in itertools.pairwise([None, *self._pieces]):
-            if piece and piece not in placed:
-                touches = last and last.stand_in == '"' and piece.place == last.place + 1
-                place = placed[last][1] if last and touches else self._guess(piece, translation)
-                placed[piece] = place, place
-
-        # Tags must still nest, and each %s must still get its own value.
-        for group in (
-            [piece for piece in self._pieces if piece not in words],
-            [piece for piece in self._pieces if piece.takes_its_turn],
-        ):
-            places = [placed[piece] for piece in group]
-            sure &= places == sorted(places) or not set(group) & set(words)
-            placed |= zip(group, sorted(places), strict=True)
+        placed = {p: _Place(*places[0]) for p, places in zip(words, found, strict=True) if places}
+        edits = [(_Place(len(translation[:a].rstrip()), b), "") for f in found for a, b in f[1:]]
         for piece in self._pieces:
-            start, end = placed[piece]
-            text = _spaced(piece, translation, start) if start == end else piece.text
-            if piece.parts and start == end and (space := _SPACE.match(translation, start)):
-                start, end = space.span(1)
-            edits.append(_Edit(start, end, text))
-        return _apply(translation, edits), sure
+            if piece.stand_in == "&" and piece.span.kind is Kind.SYMBOL:
+                placed |= _ampersand(piece, translation, align(), [*placed.values(), *dict(edits)])
+        pieces = [piece for piece in self._pieces if piece.span.kind is not Kind.TERM]
+        if hidden := [piece for piece in pieces if piece not in placed]:
+            spans = [Hidden(p.text * (p.span.kind is Kind.TAG), p.place, p.leads) for p in hidden]
+            places = arrange(spans, align(), len(translation))
+            taken = [*placed.values(), *dict(edits)]
+            for piece, (place, turn) in zip(hidden, places, strict=True):
+                place = next((end for start, end, _ in taken if start < place < end), place)
+                placed[piece] = _Place(place, place, turn)
 
-    def _guess(self, piece: _Piece, translation: str) -> int:
-        """Beside its neighbour if the translation kept that, and else as far into the sentence."""
-        words = list(_WORD.finditer(translation))
-        following = _WORD.search(self.text, piece.place + len(piece.stand_in))
-        preceding = list(_WORD.finditer(self.text, 0, piece.place))[-1:]
-        neighbour = following if piece.leads else next(iter(preceding), None)
-        kept = [word for word in words if neighbour and word[0] == neighbour[0]]
-        places = [word.start() if piece.leads else word.end() for word in kept or words]
-        wanted = piece.place / max(len(self.text), 1) * len(translation)
-        if not following and words:
-            return words[-1].end()
-        return min(places, key=lambda place: abs(place - wanted), default=len(translation))
+        in_turn = [piece for piece in pieces if piece.takes_its_turn]  # Each %s has its own value.
+        given = [placed[piece] for piece in in_turn]
+        sure &= given == sorted(given) or set(in_turn).isdisjoint(words)
+        placed |= zip(in_turn, sorted(given), strict=True)
+        for piece in pieces:
+            start, end, turn = placed[piece]
+            is_framing = piece.span.kind is Kind.TAG and not piece.text.endswith("/>")
+            text = piece.text if start < end or is_framing else _spaced(piece, translation, start)
+            edits.append((_Place(start, end, turn), text))
+        edits += _closed_gaps(translation, [placed[piece] for piece in pieces if piece.parts])
+        for match in _OF_MARKUP.finditer(translation) if escapes else ():
+            if not any(start <= match.start() < end for (start, end, _), _ in edits):
+                edits.append((_Place(*match.span()), html.escape(match[0])))
+        return Restored(_apply(translation, edits), sure, edits)
+
+    def links(self, alignment: Alignment, restored: Restored) -> list[Link]:
+        """In the sentence as it was given, and in its restored translation."""
+        blank = list(self._sentence)
+        for start, end, _ in (piece.span for piece in self._pieces):
+            blank[start:end] = " " * (end - start)
+        origins = {
+            word: piece.span[:2]
+            for piece in self._pieces
+            for word in alignment.source[
+                alignment.words_within(piece.place, piece.place + len(piece.stand_in))
+            ]
+        }
+        others = [word for word in alignment.source if word not in origins]
+        texts = [self.text[start:end] for start, end in others]
+        origins |= zip(others, locate(texts, "".join(blank)), strict=True)
+        links = {(origins[read], restored.moved(*written)) for read, written in alignment.links()}
+        return sorted(link for link in links if all(start < end for start, end in link))
 
 
 def _plain(text: str, reader: Reader) -> str:
-    text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+    text = _SPACES.sub(" ", text) if "  " in text else text
     return text if (plain := reader.plain(text)) is None else plain
 
 
@@ -134,21 +166,21 @@ def _stand_ins(sentence: str, style: str) -> Iterator[str]:
     return (style + number for number in numbers if style + number not in sentence)
 
 
-def _quoted(sentence: str, spans: Sequence[Span]) -> set[Span]:
-    """The pairs of tags with no other tag between them."""
-    tags = [span for span in spans if span.kind is Kind.TAG]
-
-    def closes(tag: Span) -> bool:
-        if _PLACEHOLDER_START.match(sentence, tag.start):
-            return not sentence[tag.end : tag.end + 1].isalpha()
-        return sentence.startswith("</", tag.start)
-
-    return {
-        tag
-        for pair in itertools.pairwise(tags)
-        if list(map(closes, pair)) == [False, True] and not sentence[: pair[0].start][-1:].isalnum()
-        for tag in pair
+def _ampersand(
+    piece: _Piece, translation: str, alignment: Alignment, taken: list[_Place]
+) -> dict[_Piece, _Place]:
+    """The ampersand that it became, or else the short word, if there is one."""
+    merits = {
+        _Place(start, end): share + (translation[start:end] == "&")
+        for (start, end), share in zip(
+            alignment.target, alignment.shares(piece.place, piece.place + 1), strict=True
+        )
+        if translation[start:end] == "&"
+        or (end - start <= LONGEST_AND and translation[start].isalpha())
+        if not any(start < other.end and other.start < end for other in taken)
     }
+    best = max(merits, key=merits.__getitem__, default=None)
+    return {piece: best} if best and merits[best] > 0.5 else {}
 
 
 def _spaced(piece: _Piece, translation: str, place: int) -> str:
@@ -159,9 +191,15 @@ def _spaced(piece: _Piece, translation: str, place: int) -> str:
     return " " * bool(lead) + piece.text + " " * bool(trail)
 
 
-def _apply(text: str, edits: list[_Edit]) -> str:
+def _closed_gaps(translation: str, places: list[_Place]) -> list[tuple[_Place, str]]:
+    """Takes out the space that the model saw in a span's place."""
+    spaces = {start for start, _, _ in places if translation[start : start + 1] == " "}
+    return [(_Place(start, start + 1), "") for start in sorted(spaces)]
+
+
+def _apply(text: str, edits: list[tuple[_Place, str]]) -> str:
     parts, done = [], 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+    for (start, end, _), new in sorted(edits, key=lambda edit: edit[0]):
         parts += [text[done:start], new]
         done = max(done, end)
     return "".join([*parts, text[done:]])

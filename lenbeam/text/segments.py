@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import regex
 
+from lenbeam.text import markup
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
 from lenbeam.text.sentences import is_wide
 from lenbeam.text.sentences import sentence_ends as sentence_ends
-from lenbeam.text.spans import Kind, Span, find_spans
+from lenbeam.text.spans import Kind, Span, find_spans, partners
 
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
 # No sentence runs across these.
@@ -20,6 +21,7 @@ _BREAK = pattern(
     r"|</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])(?:\s[^<>\n]{0,999}+|/)?>",
     regex.IGNORECASE,
 )
+_LINE_SPACE = pattern(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 _BULLET = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [
@@ -41,12 +43,22 @@ class Segmented:
     gaps: list[str]  # What is kept as it is: before, between and after the segments.
 
     def join(self, translations: Iterable[str]) -> str:
+        return "".join(self._parts(translations))
+
+    def starts(self, translations: Iterable[str]) -> list[tuple[int, int]]:
+        """Of each segment in the source, and of its translation in the joined one."""
+        sizes = zip(self.gaps, self.segments, strict=False)
+        source = itertools.accumulate(n for gap, each in sizes for n in (len(gap), len(each.text)))
+        target = itertools.accumulate(map(len, self._parts(translations)))
+        return list(zip(source, target, strict=False))[::2]
+
+    def _parts(self, translations: Iterable[str]) -> list[str]:
         parts = [self.gaps[0]]
         for segment, text, gap in zip(self.segments, translations, self.gaps[1:], strict=True):
             # Chinese has no space after a sentence, and its English needs one.
             lacks_space = not gap and is_wide(segment.text[-1:]) and not is_wide(text[-1:])
             parts += [text, " " if lacks_space and segment is not self.segments[-1] else gap]
-        return "".join(parts)
+        return parts
 
 
 def whole(text: str) -> Segmented:
@@ -59,34 +71,55 @@ def by_line(text: str) -> Segmented:
 
 
 def by_sentence(
-    text: str, language: str, reader: Reader, size: Callable[[Segment], float]
+    text: str, language: str, reader: Reader, size: Callable[[Segment], float], format: str = "text"
 ) -> Segmented:
     """A segment whose `size` passes 1 is cut into parts of at most half that, where it can be."""
     segments, gaps, done = [], [], 0
-    edges = [0, *(edge for match in _BREAK.finditer(text) for edge in match.span()), len(text)]
-    for offset, stop in zip(edges[::2], edges[1::2], strict=True):
-        if text[offset:stop].strip():
-            for start, segment in _Line(text[offset:stop], reader, size).segments(language):
-                gaps.append(text[done : offset + start])
-                segments.append(segment)
-                done = offset + start + len(segment.text)
+    lines = _plain_lines(text, reader) if format == "text" else _marked_lines(text, reader, format)
+    for offset, line, spans in lines:
+        for start, segment in _Line(line, spans, size).segments(language):
+            gaps.append(text[done : offset + start])
+            segments.append(segment)
+            done = offset + start + len(segment.text)
     return Segmented(segments, [*gaps, text[done:]])
 
 
-def mask(line: str, spans: Sequence[Span]) -> str:
+def _plain_lines(text: str, reader: Reader) -> Iterator[tuple[int, str, list[Span]]]:
+    edges = [0, *(edge for match in _BREAK.finditer(text) for edge in match.span()), len(text)]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        if (line := text[start:end]).strip():
+            yield start, line, find_spans(line, reader)
+
+
+def _marked_lines(text: str, reader: Reader, format: str) -> Iterator[tuple[int, str, list[Span]]]:
+    """In markup, a line break between tags is only a space."""
+    for offset, stop, tags in markup.runs(text, format):
+        run, line, spans = text[offset:stop], "", []
+        for tag in [*tags, None]:
+            between = _LINE_SPACE.sub(" ", run[len(line) : tag.start if tag else None])
+            found = find_spans(between, reader)
+            spans += [Span(len(line) + a, len(line) + b, kind) for a, b, kind in found]
+            spans += [tag] if tag else []
+            line += between + (run[tag.start : tag.end] if tag else "")
+        if line.strip():
+            yield offset, line, spans
+
+
+def mask(line: str, spans: Sequence[Span], word: str = "0") -> str:
     """As long as the line: a word for each span that is one, and spaces for the others."""
     parts, done = [], 0
     for start, end, kind in spans:
-        parts += [line[done:start], ("0" if kind is Kind.WORD else " ") * (end - start)]
+        parts += [line[done:start], (word if kind is Kind.WORD else " ") * (end - start)]
         done = end
     return "".join([*parts, line[done:]])
 
 
 class _Line:
-    def __init__(self, text: str, reader: Reader, size: Callable[[Segment], float]) -> None:
-        self._text, self._size = text, size
-        self._spans = find_spans(text, reader)
-        self._masked = mask(text, self._spans)
+    def __init__(self, text: str, spans: list[Span], size: Callable[[Segment], float]) -> None:
+        self._text, self._spans, self._size = text, spans, size
+        self._masked, self._done = mask(text, spans), 0
+        closes = partners([text[a:b] * (kind is Kind.TAG) for a, b, kind in spans]) if spans else {}
+        self._partners = closes | {last: first for first, last in closes.items()}
 
     def segments(self, language: str) -> Iterator[tuple[int, Segment]]:
         for start, end in itertools.pairwise([0, *sentence_ends(self._masked, language)]):
@@ -99,24 +132,24 @@ class _Line:
         masked = self._masked[start:end]
         if not any(map(str.isalpha, masked)):
             return
-        bounds = range(start, end + 1)
         start, end = end - len(masked.lstrip()), start + len(masked.rstrip())
         first, last = (bisect.bisect_left(self._spans, (edge,)) for edge in (start, end))
-        tags = [self._text[a:b] for a, b, kind in self._spans[first:last] if kind is Kind.TAG]
         # A tag at the edge stays if its partner is inside.
-        if tags and not cut:
-            for a, b, kind in self._spans[max(first - 1, 0) : first]:
-                if kind is Kind.TAG and b == start and a in bounds and tags[0].startswith("</"):
-                    first, start = first - 1, a
-            for a, b, kind in self._spans[last : last + 1]:
-                if kind is Kind.TAG and a == end and b in bounds and not tags[-1].startswith("</"):
-                    last, end = last + 1, b
+        for partner in (
+            () if cut else [self._partners.get(each, each) for each in range(first, last)]
+        ):
+            a, b, _ = self._spans[partner]
+            if self._done <= a < start and not self._masked[a:start].strip():
+                first, start = partner, a
+            elif b > end and not self._masked[end:b].strip():
+                last, end = partner + 1, b
         spans = (Span(a - start, b - start, kind) for a, b, kind in self._spans[first:last])
         segment = Segment(self._text[start:end], tuple(spans), cut)
         if self._size(segment) > (0.5 if cut else 1) and (joint := self._joint(start, end)):
             yield from self._parts(start, joint, cut=True)
             yield from self._parts(joint, end, cut=True)
         else:
+            self._done = end
             yield start, segment
 
     def _joint(self, start: int, end: int) -> int | None:

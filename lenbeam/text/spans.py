@@ -2,7 +2,8 @@
 
 import html
 import itertools
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ _EMOJI = (
 _FOUND = pattern(
     rf"(?P<word>(?!\{{\\)(?:{_ADDRESS}|{_PATH}|(?P<placeholder>{_PLACEHOLDER})"
     rf"|{_NAMED}|{_CODE}|{_SPECIAL_TOKEN}))"
-    rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|\\[nrt])"
+    rf"|(?P<tag>{TAG})|(?P<symbol>{_EMOJI}|{ENTITY.pattern}|(?<=\s)&(?=\s)|\\[nrt])"
 )
 # Each match of that holds one of these, and few sentences do. It is many times as quick to seek.
 _SIGN = pattern(
@@ -69,15 +70,16 @@ _SIGN = pattern(
     r"|:[A-Za-z]"
 )
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{_UNSPACED}]]"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{UNSPACED}]]"
 _ATOM = pattern(rf"{_LETTER}++|\X", regex.V1)
 _LETTERS_BEFORE, _LETTERS_AFTER = (
     pattern(f"{_LETTER}*+", regex.V1 | way) for way in (regex.REVERSE, 0)
 )
 _JOINER = pattern(r"\s*+|[^\s\w]{1,3}")
 _FRAMED = pattern(r"\p{L}{3}(?:.*[\p{L}.!?])?")
-_TAG_NAME = pattern(r"<(/?)([\w:-]*)")
+_TAG_NAME = pattern(r"<(/?)([\p{L}_][\w:.-]*)")
+_PLACEHOLDER_START = pattern(r"[%$#]|\{(?!\\)")
 _IN_ORDER = pattern(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
 
 
@@ -85,6 +87,7 @@ class Kind(Enum):
     WORD = auto()  # It has a part in the sentence, so the model sees a stand-in.
     SYMBOL = auto()  # The model sees nothing of this or of the rest.
     TAG = auto()
+    TERM = auto()  # Of a glossary. The model sees its translation in its place.
 
 
 class Span(NamedTuple):
@@ -100,12 +103,7 @@ def find_spans(line: str, reader: Reader) -> list[Span]:
         last = spans[-1] if spans else None
         between = line[last.end : span.start] if last else ""
         joins = _JOINER.fullmatch(between) if span.kind is Kind.WORD else not between
-        if (
-            last
-            and last.kind is span.kind
-            and joins
-            and not (span.kind is Kind.TAG and line[last.start + 1] == "/")
-        ):
+        if last and last.kind is span.kind and joins and span.kind is not Kind.TAG:
             spans[-1] = last._replace(end=span.end)
         else:
             spans.append(span)
@@ -119,7 +117,10 @@ def takes_its_turn(text: str) -> bool:
 
 def _each_span(line: str, reader: Reader) -> Iterator[Span]:
     matches, done = _without_prices(list(_FOUND.finditer(line))) if _SIGN.search(line) else [], 0
-    paired = _paired([match for match in matches if match["tag"]])
+    tags = [match for match in matches if match["tag"]]
+    paired = {
+        tags[each].start() for pair in partners([tag[0] for tag in tags]).items() for each in pair
+    }
     framing = _framing(line, matches)
     for match in matches:
         is_entity = match[0].startswith("&")
@@ -150,16 +151,32 @@ def _is_spelling(character: str, reader: Reader) -> bool:
     return (character.isalpha() or character in "'\u2019") and reader.plain(character) is not None
 
 
-def _paired(tags: list[regex.Match[str]]) -> set[int]:
-    opened: dict[str, list[int]] = {}
-    paired = set()
-    for tag in tags:
-        closes, name = name_match.groups() if (name_match := _TAG_NAME.match(tag[0])) else ("", "")
-        if not closes:
-            opened.setdefault(name, []).append(tag.start())
-        elif opened.get(name):
-            paired |= {opened[name].pop(), tag.start()}
-    return paired
+def role(tag: str) -> tuple[str, int]:
+    """Its name, and 1 if it opens, -1 if it closes or 0 if it stands alone."""
+    if not (found := _TAG_NAME.match(tag)) or tag.endswith("/>"):
+        return "", 0
+    return found[2].lower(), -1 if found[1] else 1
+
+
+def partners(tags: Sequence[str]) -> dict[int, int]:
+    """For the index of each tag that is closed in good order, that of its closing tag.
+
+    Placeholders that serve as tags, as in %sClick here%s, open and close in turn.
+    """
+    opened: list[tuple[str, int]] = []
+    counts, found = Counter[str](), {}
+    for index, tag in enumerate(tags):
+        name, side = ("%", -1 if counts["%"] else 1) if _PLACEHOLDER_START.match(tag) else role(tag)
+        if side > 0:
+            opened.append((name, index))
+            counts[name] += 1
+        while side < 0 and counts[name]:
+            inner, first = opened.pop()
+            counts[inner] -= 1
+            if inner == name:
+                found[first] = index
+                break
+    return found
 
 
 def _framing(line: str, matches: list[regex.Match[str]]) -> set[int]:
