@@ -132,8 +132,9 @@ def test_glossary(request, translator, news):
         shares.append(statistics.mean(term[:-2] in text for term, text in pairs))
         scores.append(bleu(texts, references))
         print(
-            f"\n{len(choice or ()):,} entries, {len(sources)} lines: {shares[-1]:.1%} of {len(pairs)} terms used but for "
-            f"their last two letters, and {statistics.mean(term in text for term, text in pairs):.1%} whole; "
+            f"\n{len(choice or ()):,} entries, {len(sources)} lines: {shares[-1]:.1%} of "
+            f"{len(pairs)} terms used but for their last two letters, and "
+            f"{statistics.mean(term in text for term, text in pairs):.1%} whole; "
             f"BLEU {scores[-1]:.2f}; {taken / seconds[0]:.2f} of the time"
         )
     assert shares[1] >= 0.99 and scores[1] >= scores[0] + 0.3
@@ -155,8 +156,8 @@ def test_the_guard_on_news(request, translator, news, preset):
     flagged = statistics.mean(bool(each.flags) for each in results[0])
     print(
         f"\n{preset}, {len(sources)} lines: {flagged:.1%} have a flag, "
-        f"{sum(map(str.__ne__, guarded, free))} changed; BLEU {bleu(guarded, references):.2f} against "
-        f"{bleu(free, references):.2f}; {seconds[0] / seconds[1]:.3f} of the time"
+        f"{sum(map(str.__ne__, guarded, free))} changed; BLEU {bleu(guarded, references):.2f} "
+        f"against {bleu(free, references):.2f}; {seconds[0] / seconds[1]:.3f} of the time"
     )
     assert flagged <= 0.02 and seconds[0] <= 1.1 * seconds[1]
 

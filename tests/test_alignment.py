@@ -109,7 +109,7 @@ def test_tags_alignment_and_terms_through_english(tmp_path):
 
 
 def test_html_keeps_what_is_no_prose_and_joins_wrapped_lines(translator):
-    kept = "<script>if (a<b) say('the dog');</script>\n<p translate=no>Keep <b>this</b>.</p><!-- it -->"
+    kept = "<script>if (a<b) say('a dog')</script>\n<p translate=no>Keep <b>it</b>.</p><!--x-->"
     source = (
         f'<p title="a > b">The house\n  is <em>very</em> small.</p>{kept}Use <code>the x</code>.'
     )
@@ -142,9 +142,9 @@ def test_what_was_invented_left_out_or_copied_is_searched_for_again(translator, 
         INVENTED: "Istanbul",
         "The lake was too cold for swimming.": "kalt",
         "Nice work 👍 talk to you on %s with %d others!": "anderen",
-        "Marielos Porras, an English teacher with a degree in Education and Learning, believes that "
-        "to guide children and teenagers, they should understand that the purpose of social media "
-        "is to inform.": "Kinder",
+        "Marielos Porras, an English teacher with a degree in Education and Learning, believes "
+        "that to guide children and teenagers, they should understand that the purpose of social "
+        "media is to inform.": "Kinder",
     }
     for word, found in zip(cases.values(), translator.translate(cases, preset=preset), strict=True):
         assert word in found.text and not found.flags

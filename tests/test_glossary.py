@@ -26,9 +26,11 @@ def read(tmp_path, content):
     "content",
     [
         'trade\tWarenverkehr\nAcme, Inc.\tAcme, Inc.\nthe 5" disk\tDiskette\n',
-        '\ufeffen;de\r\n\r\ntrade ; Warenverkehr;;\r\nAcme, Inc.;Acme, Inc.\r\n;\r\nthe 5" disk;Diskette',
+        "\ufeffen;de\r\n\r\ntrade ; Warenverkehr;;\r\nAcme, Inc.;Acme, Inc."
+        '\r\n;\r\nthe 5" disk;Diskette',
         'Source,Target\ntrade,Warenverkehr\n"Acme, Inc.","Acme, Inc."\n"the 5"" disk",Diskette\n\n',
-        'English\tGerman\ntrade\tWarenverkehr\ntrade\tWarenverkehr\nAcme, Inc.\tAcme, Inc.\nthe 5" disk\tDiskette',
+        "English\tGerman\ntrade\tWarenverkehr\ntrade\tWarenverkehr\n"
+        'Acme, Inc.\tAcme, Inc.\nthe 5" disk\tDiskette',
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, content):

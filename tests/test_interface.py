@@ -43,9 +43,13 @@ def interface():
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             yield from members(f"{module.__name__}.{name}", getattr(module, name))
-    for name, subcommand in command.commands.items():
-        for option in subcommand.params:
-            yield from (f"lenbeam {name} {flag}" for flag in option.opts)
+    yield from flags("lenbeam", command)
+
+
+def flags(name, group):
+    for word, subcommand in getattr(group, "commands", {}).items():
+        yield from (f"{name} {word} {flag}" for each in subcommand.params for flag in each.opts)
+        yield from flags(f"{name} {word}", subcommand)
 
 
 def test_the_interface_is_the_recorded_one():

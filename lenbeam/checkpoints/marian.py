@@ -21,8 +21,7 @@ from lenbeam.text.tokenizer import (
     RenumberedTokenizer,
     SentencePieceTokenizer,
     Tokenizer,
-    Vocabulary,
-    piece_list,
+    open_pieces,
 )
 
 MAX_SOURCE = 1024  # Sinusoids set no limit of their own.
@@ -49,30 +48,6 @@ MUST_BE_OFF = """right-left ulr layer-normalization factors-dim-emb lemma-dim-em
     transformer-rnn-projection transformer-tied-layers transformer-train-position-embeddings"""
 BLOCKS = {"self_attention": "self", "cross_attention": "context", "feed_forward": "ffn"}
 MATRICES = {"query": "q", "key": "k", "value": "v", "hidden": "1", "candidate": "", "forget": "f"}
-
-
-class _TwoSided(SentencePieceTokenizer):
-    def __init__(self, source: Any, target: Any) -> None:
-        self._source, self._pieces = source, target
-        self.unknown, self.source_unknown = target.unk_id(), source.unk_id()
-
-    def encode(self, text: str) -> list[int]:
-        return list(self._source.encode(text))
-
-    def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
-        source = {piece: index for index, piece in enumerate(piece_list(self._source))}
-        return source, super().vocabularies()[1]
-
-
-def _open_pieces(path: Path) -> Any:
-    import sentencepiece
-
-    try:
-        pieces = sentencepiece.SentencePieceProcessor()
-        pieces.load_from_serialized_proto(read_bytes(path))
-        return pieces
-    except RuntimeError as error:
-        raise ModelError(f"{path} is not a usable tokenizer: {error}") from None
 
 
 def load(name: str, files: MarianFiles) -> Checkpoint:
@@ -146,12 +121,12 @@ def _share_vocabulary(files: MarianFiles) -> bool:
 
 def _tokenizer(files: MarianFiles) -> tuple[Tokenizer, tuple[int, int], int]:
     """Also the sizes of its two vocabularies, and EOS."""
-    pieces = functools.cache(_open_pieces)
+    pieces = functools.cache(lambda path: open_pieces(path, read_bytes))
     source, target = pieces(files.source), pieces(files.target)
     if not files.numbers:
         if source.eos_id() != target.eos_id() or target.eos_id() < 0:
             raise ModelError(f"{files.source} and {files.target} must have {EOS_TEXT}, with one id")
-        return _TwoSided(source, target), (len(source), len(target)), target.eos_id()
+        return SentencePieceTokenizer(source, target), (len(source), len(target)), target.eos_id()
 
     @functools.cache
     def numbers(path: Path) -> dict[str, int]:

@@ -47,7 +47,8 @@ class MarianFiles:
 def find_marian(path: Path) -> MarianFiles | None:
     """`path` is a folder, or the weights in one. None if it is no model of Marian's."""
     folder = path if path.is_dir() else path.parent
-    if not path.exists() or (path == folder and (folder / "config.json").exists()):
+    others = "config.json", "*_vocabulary.txt"  # Before 3.0, CTranslate2 wrote only the latter.
+    if not path.exists() or (path == folder and any(any(folder.glob(each)) for each in others)):
         return None
     try:
         files = sorted(each for each in folder.iterdir() if not each.name.startswith("."))

@@ -17,7 +17,7 @@ from lenbeam.errors import ModelError
 from lenbeam.files import write_file
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Alpha
-from lenbeam.text.tokenizer import SentencePieceTokenizer, Tokenizer
+from lenbeam.text.tokenizer import SentencePieceTokenizer, Tokenizer, open_pieces
 from lenbeam.text.words import WordTokenizer
 
 MODEL_TYPE = "lenbeam"
@@ -52,7 +52,7 @@ def units_of(tokenizer: Tokenizer) -> str:
 def open_vocabulary(path: Path) -> Tokenizer:
     if path.name == VOCABULARY_FILES["words"]:
         return read_json(path, WordTokenizer)
-    return SentencePieceTokenizer(path)
+    return SentencePieceTokenizer(open_pieces(path))
 
 
 def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:

@@ -14,7 +14,7 @@ from lenbeam.checkpoints.embeddings import Embeddings, ran_as_stored
 from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.checkpoints.spec import Activation, Array, ModelSpec
 from lenbeam.checkpoints.tensors import Tensors, open_tensors
-from lenbeam.text.tokenizer import JsonTokenizer, SentencePieceTokenizer, Tokenizer
+from lenbeam.text.tokenizer import JsonTokenizer, SentencePieceTokenizer, Tokenizer, open_pieces
 
 # T5 has no position table to set a limit.
 MAX_SOURCE = 4096
@@ -50,7 +50,9 @@ BLOCKS = {
 
 def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
     path = files.require_tokenizer("tokenizer.json", "spiece.model")
-    tokenizer = JsonTokenizer(path) if path.suffix == ".json" else SentencePieceTokenizer(path)
+    tokenizer = (
+        JsonTokenizer(path) if path.suffix == ".json" else SentencePieceTokenizer(open_pieces(path))
+    )
     found = network(files.name, stored, open_tensors(files))
     tasks, own = [], {}
     declared = stored.get("task_specific_params")

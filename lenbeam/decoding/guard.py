@@ -4,16 +4,16 @@ import itertools
 import math
 from typing import NamedTuple
 
-import regex
-
 from lenbeam.decoding.settings import LengthRules
 from lenbeam.length.policies import Predicted
 from lenbeam.results import Flag
+from lenbeam.text.patterns import pattern
 
 LONGEST_LOOP = 8  # In words.
 SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
 NGRAM = 4
 FIRM_ALPHA = 30
+_WORD, _NUMBER = pattern(r"\w+"), pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
 
 
 class Expectation(NamedTuple):
@@ -29,7 +29,8 @@ class Expectation(NamedTuple):
 
 
 def words(text: str) -> list[str]:
-    return regex.findall(r"\w+", text.casefold())
+    found: list[str] = _WORD.findall(text.casefold())
+    return found
 
 
 def repeats(text: str) -> int:
@@ -46,7 +47,7 @@ def repeats(text: str) -> int:
 
 def faults(source: str, text: str, length: int, expected: Expectation) -> set[Flag]:
     shortest = min(expected.least * expected.length, expected.length - SLACK)
-    if length < shortest or not words(text) or _lacks_a_number(source, text):
+    if length < shortest or not _WORD.search(text) or _lacks_a_number(source, text):
         return {Flag.TOO_SHORT}
     if length > expected.most * expected.length + SLACK or loops(source, text):
         return {Flag.LOOP}
@@ -55,13 +56,15 @@ def faults(source: str, text: str, length: int, expected: Expectation) -> set[Fl
 
 def numbers(text: str) -> list[str]:
     """Their digits alone, since languages group them differently."""
-    found = regex.findall(r"\d+(?:[.,]\d+|\s\d{3}\b)*", text)
+    found = _NUMBER.findall(text)
     return ["".join(str(int(digit)) for digit in each if digit.isdecimal()) for each in found]
 
 
 def _lacks_a_number(source: str, text: str) -> bool:
     """A small one may be spelt out, and one that was rewritten, like 1990s as 90er, is not lost."""
-    given, written = numbers(source), numbers(text)
+    if not (given := numbers(source)):
+        return False
+    written = numbers(text)
     digits = "".join(written)
     return len(written) < len(given) and any(
         len(n.strip("0")) > 2 and n not in digits for n in given
@@ -69,6 +72,9 @@ def _lacks_a_number(source: str, text: str) -> bool:
 
 
 def loops(source: str, text: str) -> bool:
+    found = words(text)
+    if len(found) - len(set(found)) < 2:  # Quick to see, and true of half of all sentences.
+        return False
     return (count := repeats(text)) > 2 and count > 1.5 * repeats(source)
 
 

@@ -15,7 +15,7 @@ from lenbeam.results import Flag
 from lenbeam.text.protection import STYLES
 from lenbeam.text.spans import Kind
 
-WIDER_BEAM = 8
+LEAST_BEAM = 4
 LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may replace a copy.
 _MEANING = frozenset({Flag.UNFAITHFUL, Flag.UNTRANSLATED})
 
@@ -101,7 +101,8 @@ class _Retries:
     def improve(self, best: Decoded) -> Decoding[Decoded]:
         if Flag.SPAN_GUESSED in best.flags:
             best = yield from self._try(best, replace(best.sentence, style=STYLES[1]))
-        if self.expected and best.flags & {Flag.UNFAITHFUL}:
+        seen = best.drafts[0].coverage
+        if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
             best = yield from self._try(best, replace(best.sentence, quoted=True))
         if self.expected and best.flags & _MEANING:
             best = yield from self._try(best, best.sentence, _wider(best))
@@ -139,7 +140,8 @@ def _wider(best: Decoded) -> SearchRequest:
     """With no shortcut and no pull towards a length. After a copy, with copying banned."""
     sentence, settings = best.sentence, best.sentence.settings
     request = sentence.request(settings.lengths._replace(policy=Norm()))
-    beam = min(max(2 * request.beam, WIDER_BEAM), MAX_BEAM)
+    # A pruned search was far narrower than its beam.
+    beam = min(max(request.beam * (1 if request.shortcuts.margin else 2), LEAST_BEAM), MAX_BEAM)
     if Flag.UNTRANSLATED in best.flags and settings.pipeline.backend.has_all_rules:
         copies = meaning.copied_pairs(sentence.codec, sentence.shown)
         request = replace(request, bans=request.bans._replace(sequences=copies))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import regex
 
 from lenbeam.text.patterns import pattern
-from lenbeam.text.segments import sentence_ends
+from lenbeam.text.sentences import sentence_ends
 from lenbeam.text.spans import TAG
 
 LINE_WIDTH = 42

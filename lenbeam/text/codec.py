@@ -55,8 +55,12 @@ class Codec:
 
     @cached_property
     def _pieces(self) -> list[dict[int, str]]:
-        sides = self.tokenizer.vocabularies()
-        return [{token: piece for piece, token in side.items()} for side in sides]
+        source, target = self.tokenizer.vocabularies()
+        first = dict(zip(source.values(), source, strict=True))
+        return [
+            first,
+            first if target is source else dict(zip(target.values(), target, strict=True)),
+        ]
 
     def source_pieces(self, text: str) -> tuple[str, ...]:
         """The name of each token of `source`. A word that is unknown keeps its own."""

@@ -10,8 +10,7 @@ import regex
 from lenbeam.text import markup
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
-from lenbeam.text.sentences import is_wide
-from lenbeam.text.sentences import sentence_ends as sentence_ends
+from lenbeam.text.sentences import is_wide, sentence_ends
 from lenbeam.text.spans import Kind, Span, find_spans, partners
 
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.

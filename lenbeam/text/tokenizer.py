@@ -1,7 +1,8 @@
 """Text to token ids and back. Special tokens around a sentence are the caller's business."""
 
+import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -100,11 +101,13 @@ class JsonTokenizer:
         return vocabulary, vocabulary
 
 
-def open_pieces(path: Path) -> Any:
+def open_pieces(path: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> Any:
     import sentencepiece
 
     with using(path):
-        return sentencepiece.SentencePieceProcessor(model_file=str(path))
+        pieces = sentencepiece.SentencePieceProcessor()
+        pieces.load_from_serialized_proto(read(path))
+        return pieces
 
 
 def piece_list(pieces: Any) -> list[str]:
@@ -114,23 +117,29 @@ def piece_list(pieces: Any) -> list[str]:
 class SentencePieceTokenizer:
     spells = True
 
-    def __init__(self, path: Path) -> None:
-        self._pieces = open_pieces(path)
-        self.unknown: int | None = self._pieces.unk_id()
-        self.source_unknown = self.unknown
+    def __init__(self, source: Any, target: Any = None) -> None:
+        """From `open_pieces`. The source's serve for both sides, unless the target has its own."""
+        self._source, self._target = source, source if target is None else target
+        self._size = len(self._target)
+        self.unknown: int | None = self._target.unk_id()
+        self.source_unknown: int | None = source.unk_id()
 
     def encode(self, text: str) -> list[int]:
-        return list(self._pieces.encode(text))
+        return list(self._source.encode(text))
 
-    encode_target = encode
+    def encode_target(self, text: str) -> list[int]:
+        return list(self._target.encode(text))
 
     def decode(self, tokens: list[int]) -> str:
-        known = [token for token in tokens if token < len(self._pieces)]
-        return str(self._pieces.decode(known)).replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
+        known = [token for token in tokens if token < self._size]
+        return str(self._target.decode(known)).replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
-        vocabulary = {piece: index for index, piece in enumerate(piece_list(self._pieces))}
-        return vocabulary, vocabulary
+        def numbered(pieces: Any) -> Vocabulary:
+            return dict(zip(piece_list(pieces), itertools.count()))
+
+        source = numbered(self._source)
+        return source, source if self._target is self._source else numbered(self._target)
 
 
 class RenumberedTokenizer:
