@@ -341,3 +341,10 @@ def test_a_download_holds_up_no_other_pair(mock):
         released.set()
     assert len({tuple(each.result()) for each in waiting}) == 1
     assert len(downloads(mock)) == 2
+
+
+def test_a_model_that_format_version_1_installed_opens(mock, home):
+    shutil.copytree(STUDENT, home / "de-en")
+    shutil.copy(STUDENT.with_name("installed-1.json"), home / "de-en/metadata.json")
+    assert texts(Translator(source="de", target="en")) == texts(Translator(STUDENT))
+    assert mock.asked == []

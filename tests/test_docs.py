@@ -43,6 +43,7 @@ FILES = {
     "newstest2014.en": "The house is small.\nThe dog is big.\n",
     "newstest2014.de": "Das Haus ist klein.\nDer Hund ist groß.\n",
     "articles.txt": "The house is small.\n",
+    "terms.tsv": "house\tGebäude\n",
     "english/news.txt": "The house is small.\n",
     "film.en.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",
     "messages.pot": 'msgid "The house is small."\nmsgstr ""\n',
@@ -77,6 +78,9 @@ def with_stand_ins(page, fixture):
             model = shutil.copytree(STUDENT, f"models/{source}-{target}")
             languages = {"sourceLanguage": source, "targetLanguage": target}
             Path(model, "metadata.json").write_text(json.dumps(languages))
+    elif page == "docs/marian.md":
+        model = shutil.copytree(STUDENT, "firefox/ende")
+        Path(model, "metadata.json").write_text('{"sourceLanguage": "en", "targetLanguage": "de"}')
     elif page == "docs/models.md":  # It is a large download.
         text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
     elif page == "docs/opus-mt.md":
