@@ -18,6 +18,7 @@ from tests import toy
 
 FORMATS = Path(__file__).with_name("formats")
 MODEL, PREDICTOR = FORMATS / "2/run", FORMATS / "3/predictor.safetensors"
+LABELS = ["Basket", "Checkout", "Price", "Log out", "Add to basket", "Shipping address", "Total"]
 
 
 @pytest.mark.parametrize(("spread", "decay"), [(0.5, 0.4), (0.2, 0.0)])
@@ -91,3 +92,12 @@ def test_phrases_are_cut_from_the_text_and_translated(trained):
         assert target == " ".join(map(toy.WORDS.get, phrase.split()))
     # No translation is so short, so all count as made up.
     assert with_phrases(translator, text, 0.1, np.random.default_rng(0)) == text
+
+
+def test_the_shipped_predictor_leaves_labels_to_norm():
+    translator = Translator("google-t5/t5-small", target="de")
+    auto, norm, predicted = (
+        [each.text for each in translator.translate(LABELS, length=name, split=False)]
+        for name in ("auto", "norm", "predicted")
+    )
+    assert auto == norm != predicted
