@@ -14,7 +14,7 @@ from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
 from lenbeam.options import Options, Policy
 from lenbeam.text.dictionary import read_dictionary
-from lenbeam.text.glossary import open_glossary
+from lenbeam.text.glossary_file import open_glossary
 from lenbeam.text.words import WordTokenizer
 
 
