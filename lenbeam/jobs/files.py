@@ -82,7 +82,7 @@ class FileJob:
         check_places(self.places, self.output, files_read(route))
         if route.last.dictionary is not None:
             options = options | {"replace_unknown": route.last.dictionary}
-        if engine and route.last.glossary:  # Its workers cannot read the file.
+        if route.last.glossary:  # A pipe can be read only once, and workers cannot read a file.
             options = options | {"glossary": route.last.glossary.entries}
         translate = partial(engine or partial(stream_inputs, translator), options)
         digests = {place: place.digest() for place in self.places if place.rereadable()}
