@@ -1,33 +1,55 @@
 """Finds the runs of text in a fragment of HTML or XML, and the tags within each."""
 
+import itertools
 from collections.abc import Iterator
 
 import regex
 
 from lenbeam.text.patterns import pattern
-from lenbeam.text.spans import Kind, Span, partners, role
+from lenbeam.text.spans import ENTITY, UNSPACED, Kind, Span, partners, role
 
-# An unclosed comment or raw element runs to the end, as in a browser, and so is scanned only once.
-_ANY = r"""<!--.*?(?:-->|$)|<!\[CDATA\[.*?(?:\]\]>|$)|<[!?][^<>]*+>
-    |</?[\p{L}_](?:[^<>=]|=\s*+(?:"[^"]{0,99999}+"|'[^']{0,99999}+')?)*+>"""
-_RAW = r"<(?P<raw>script|style|textarea)\b.*?(?:</(?P=raw)\s*>|$)"
+# Nothing is scanned twice: an unclosed comment or raw element runs to the end, as in a browser,
+# and an unclosed tag matches too, as `text`. (html.parser takes quadratic time on those.)
+_QUOTED = r""" "[^"]*+"|'[^']*+' """
+_COMMENT, _INSTRUCTION = r"<!--.*?(?:-->|\Z)", r"<\?.*?(?:\?>|\Z)"
+_ANY = rf"""{_COMMENT}|<!\[CDATA\[.*?(?:\]\]>|\Z)
+    |(?:<!\p{{L}}(?:{_QUOTED}|\[(?:{_COMMENT}|{_INSTRUCTION}|{_QUOTED}|[^\]])*+|[^<>])*+
+       |</?[\p{{L}}_](?:[^<>=]++|=\s*+(?:{_QUOTED})?)*+
+       |<[!?][^<>]*+
+    )(?:>|(?P<text>))"""
+_OF_HTML = r"""<(?P<raw>script|style|textarea)(?=[\s>])(?![^<>]*/>).*?(?:</(?P=raw)\s*+>|\Z)
+    |<\?(?:[^?<]++|\?(?!>)|<(?!\?))*+\?>"""  # Word writes instructions that end as a tag does.
 _TAGS = {
-    name: pattern(source, regex.DOTALL | regex.IGNORECASE | regex.VERBOSE)
-    for name, source in {"xml": _ANY, "html": f"{_RAW}|{_ANY}"}.items()
+    name: pattern(f"{own}|{_ANY}", regex.DOTALL | regex.IGNORECASE | regex.VERBOSE)
+    for name, own in {"xml": _INSTRUCTION, "html": _OF_HTML}.items()
 }
-_KEPT = pattern(r"""(?i)\stranslate\s*=\s*["']?no\b|\sclass\s*=\s*["']?[^"'=]*\bnotranslate\b""")
+_ATTRIBUTE = pattern(r"""([^\s=/>"']++)(?:\s*+=\s*+(?|"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
+_REFERENCE = pattern(r"&#?[\w.:\u00b7-]++;")
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]*+"
+_BEFORE, _AFTER = (pattern(_LETTERS, regex.V1 | way) for way in (regex.REVERSE, 0))
+_WORD = pattern(r"\p{L}{3}|\p{L}\p{Ll}|\p{Lo}")  # So TM is none.
+LONGEST_MARK = 12  # In characters, or in tags.
+
 _CODE = pattern("code|kbd|samp|tt|var|pre|math|svg")
+_VOID = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
+_ENDS_PARAGRAPH = (
+    "address|article|aside|blockquote|body|caption|d[dlt]|details|dialog|div|fieldset|figcaption"
+    "|figure|footer|form|h[1-6r]|head|header|html|legend|li|main|nav|[ou]l|p|pre|section|summary"
+    "|table|t(?:body|foot|head|[dhr])"
+)
 _BLOCK = pattern(
-    "address|article|aside|blockquote|body|br|button|caption|d[dlt]|details|dialog|div|fieldset"
-    "|figcaption|figure|footer|form|h[1-6r]|head|header|html|legend|li|link|main|meta|nav|[ou]l"
-    "|option|p|pre|rt|script|section|select|style|summary|table|t(?:body|foot|head|[dhr])|textarea"
-    "|title"
+    f"{_ENDS_PARAGRAPH}|br|button|input|label|link|meta|option|rt|script|select|style|textarea|title"
+)
+# An element that needs no closing tag, a space, and one whose start closes it.
+_CLOSED_BY = pattern(
+    f"p (?:{_ENDS_PARAGRAPH})|li li|d[dt] d[dt]|option opt(?:ion|group)|r[pt] r[pt]|head body"
+    "|t[dh] t[dh]|(?:t[dhr]|caption) tr|(?:t(?:[dhr]|head|body)|caption) t(?:head|body|foot)"
 )
 
 
 def depth(text: str, format: str) -> int:
     """Of its most deeply nested pair of tags."""
-    closes = partners([tag[0] for tag in _TAGS[format].finditer(text)])
+    closes = partners([tag[0] for tag in _tags(text, format)])
     steps = sorted([*((index, 1) for index in closes), *((index, -1) for index in closes.values())])
     level = deepest = 0
     for _, step in steps:
@@ -36,29 +58,107 @@ def depth(text: str, format: str) -> int:
 
 
 def runs(text: str, format: str) -> Iterator[tuple[int, int, list[Span]]]:
-    """The range of each run, and its inline tags. An element that must stay is one word."""
-    tags = list(_TAGS[format].finditer(text))
+    """The range of each run, and its inline spans. An element that must stay is one word."""
+    tags, is_html = _tags(text, format), format == "html"
     closes = partners([tag[0] for tag in tags])
-    breaks = _html_breaks(tags) if format == "html" else _xml_breaks(text, tags, closes)
+    ends = set(closes.values())
+    breaks = _html_breaks(tags) if is_html else _xml_breaks(text, tags, closes)
     start, spans, index = 0, list[Span](), 0
     while index < len(tags):
-        tag, last = tags[index], index
-        is_kept = _KEPT.search(tag[0]) or (format == "html" and _CODE.fullmatch(role(tag[0])[0]))
-        if is_kept and index in closes:
-            last = closes[index]
-        if index in breaks:
-            yield start, tag.start(), spans
-            start, spans = tags[last].end(), []
-        else:
-            kind = Kind.WORD if last > index or tag[0].startswith("<![") else Kind.TAG
-            spans.append(Span(tag.start() - start, tags[last].end() - start, kind))
-        index = last + 1
-    yield start, len(text), spans
+        tag, after = tags[index], index + 1
+        end, kind = tag.end(), Kind.WORD if tag[0].startswith("<![") else Kind.TAG
+        if index in closes and _is_mark(text, tags, index, closes[index]):
+            after, end, kind = closes[index] + 1, tags[closes[index]].end(), Kind.SYMBOL
+        elif _is_kept(tag, is_html):
+            if index in closes:
+                after, end = closes[index] + 1, tags[closes[index]].end()
+            else:
+                after = _after_unclosed(tags, index, closes, ends, is_html)
+                end = tags[after].start() if after < len(tags) else len(text)
+            kind = Kind.WORD
+        if index in breaks or (is_html and index and _parts_links(tags[index - 1], tag)):
+            yield _run(text, start, tag.start(), spans)
+            start, spans = end if index in breaks else tag.start(), []
+        if index not in breaks:
+            is_next_mark = spans and spans[-1][1:] == (tag.start() - start, Kind.SYMBOL)
+            first = (
+                spans.pop().start if is_next_mark and kind is Kind.SYMBOL else tag.start() - start
+            )
+            spans.append(Span(first, end - start, kind))
+        index = after
+    yield _run(text, start, len(text), spans)
+
+
+def _tags(text: str, format: str) -> list[regex.Match[str]]:
+    return [tag for tag in _TAGS[format].finditer(text) if tag["text"] is None]
+
+
+def _run(text: str, start: int, stop: int, tags: list[Span]) -> tuple[int, int, list[Span]]:
+    """Adds the references that plain text does not know, and makes one word of H<sub>2</sub>O."""
+    run, found, done = text[start:stop], list[Span](), 0
+    for tag in [*tags, Span(len(run), len(run), Kind.TAG)]:
+        references = _REFERENCE.finditer(run, done, tag.start)
+        found += [Span(*r.span(), Kind.WORD) for r in references if not ENTITY.fullmatch(r[0])]
+        found.append(tag)
+        done = tag.end
+    spans: list[Span] = []
+    for (first, end, kind), following in itertools.pairwise(found):
+        done = spans[-1].end if spans else 0
+        before, after = _BEFORE.match(run, done, first), _AFTER.match(run, end, following.start)
+        assert before and after  # They match nothing, at the least.
+        if kind is not Kind.TAG and spans and spans[-1][1:] == (first, Kind.WORD):
+            first, kind = spans.pop().start, Kind.WORD
+        elif kind is Kind.SYMBOL and before[0] and after[0]:
+            first, kind = before.start(), Kind.WORD
+        spans.append(Span(first, after.end() if kind is Kind.WORD else end, kind))
+    return start, stop, spans
+
+
+def _is_mark(text: str, tags: list[regex.Match[str]], first: int, last: int) -> bool:
+    """Whether it is a short superscript or subscript with no word, such as a footnote's mark."""
+    if role(tags[first][0])[0] not in ("sup", "sub") or last - first > LONGEST_MARK:
+        return False
+    own = "".join(text[a.end() : b.start()] for a, b in itertools.pairwise(tags[first : last + 1]))
+    own = _REFERENCE.sub("&", own).strip()
+    return len(own) <= LONGEST_MARK and not _WORD.search(own)
+
+
+def _is_kept(tag: regex.Match[str], is_html: bool) -> bool:
+    """Whether it opens an element whose contents must stay."""
+    name, side = role(tag[0])
+    if side < 1 or (is_html and (tag["raw"] or _VOID.fullmatch(name))):
+        return False
+    values = {key.lower(): value.lower().split() for key, value in _ATTRIBUTE.findall(tag[0])}
+    is_code = is_html and bool(_CODE.fullmatch(name))
+    return is_code or values.get("translate") == ["no"] or "notranslate" in values.get("class", ())
+
+
+def _after_unclosed(
+    tags: list[regex.Match[str]], first: int, closes: dict[int, int], ends: set[int], is_html: bool
+) -> int:
+    """The first tag after an unclosed element: its parent's end, or a start that closes it."""
+    own, index = role(tags[first][0])[0], first + 1
+    while index < len(tags) and index not in ends:
+        if is_html and _CLOSED_BY.fullmatch(f"{own:.9} {_name(tags[index])}"):
+            break
+        index = closes.get(index, index) + 1
+    return index
+
+
+def _parts_links(first: regex.Match[str], second: regex.Match[str]) -> bool:
+    """Links that touch, as in a menu, are no sentence."""
+    return first.end() == second.start() and (role(first[0]), role(second[0])) == (
+        ("a", -1),
+        ("a", 1),
+    )
+
+
+def _name(tag: regex.Match[str]) -> str:
+    return role(tag[0].replace("/>", ">"))[0]
 
 
 def _html_breaks(tags: list[regex.Match[str]]) -> set[int]:
-    names = (role(tag[0].replace("/>", ">"))[0] for tag in tags)
-    return {index for index, name in enumerate(names) if _BLOCK.fullmatch(name)}
+    return {index for index, tag in enumerate(tags) if _BLOCK.fullmatch(_name(tag))}
 
 
 def _xml_breaks(text: str, tags: list[regex.Match[str]], closes: dict[int, int]) -> set[int]:
