@@ -52,7 +52,9 @@ def with_phrases(
     lines = random.choice(len(text), round(PHRASE_SHARE * len(text)), replace=False)
     phrases = {_phrase(text.sources[line], random) for line in lines} - {""}
     pairs = ParallelText(text.name, [*text.sources], [*text.targets])
-    readable = [p for p in sorted(phrases) if not pipeline.members.fault(p, pipeline.codec.source(p) or [])]
+    readable = [
+        p for p in sorted(phrases) if not pipeline.members.fault(p, pipeline.codec.source(p) or [])
+    ]
     for phrase, each in _finished(translator, readable):
         # A model that has seen only sentences may make one up.
         if each.length <= 2 * ratio * (len(pipeline.codec.tokenizer.encode(phrase)) + 1):
