@@ -8,11 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from lenbeam import Flag, OptionError, SentenceError, Translator
-from lenbeam.decoding import retries
-from lenbeam.decoding.settings import Settings
-from lenbeam.options import Options
+from lenbeam.decoding import meaning, retries
 from lenbeam.text.alignment import locate
-from lenbeam.translator import settings_of, translation_run
+from lenbeam.translator import settings_of
 from tests.mock_catalogue import STUDENT
 
 T5 = "google-t5/t5-small"
@@ -74,6 +72,10 @@ def test_pieces_are_located_whatever_the_tokenizer_did_to_them():
             "Ich habe <a href='x'>das <b>neue</b> Buch</a> <i>bereits</i> <u>gelesen</u>.",
         ),
         ("Cats &amp; dogs are welcome here.", "Katzen &amp; Hunde sind hier willkommen."),
+        ("Terms & Conditions apply here.", "Hier gelten die Allgemeinen Geschäftsbedingungen."),
+        (r"I have {\i1}read{\i0} the book.", r"Ich habe das Buch {\i1}gelesen{\i0}."),
+        ("I <i>read</i> the <b>book. Yes.</b>", "Ich habe das <b>Buch <i>gelesen</i>. Ja.</b>"),
+        ("Prices rose by 5<b>1</b> percent.", "Die Preise stiegen um 5 <b>1</b> Prozent."),
         ("The cat 🐱 sleeps on the sofa.", "Die Katze 🐱 schläft auf dem Sofa."),
         ("<b><i>The</b></i> house is </u> small.", "<b><i>Das</b></i> Haus ist </u> klein."),
         ("It is <b>small. The dog</b> is big.", "Es ist <b>klein. Der Hund</b> ist groß."),
@@ -126,6 +128,17 @@ def test_xml_stays_well_formed_whatever_the_terms_hold(translator):
     assert "<![CDATA[x < y]]>" in found.text
 
 
+def test_a_raised_mark_stays_on_its_word(translator):
+    (found,) = translator.translate(["The room has 20 m<sup>2</sup> and a window."], format="html")
+    assert found.text == "Das Zimmer hat 20 m<sup>2</sup> und ein Fenster."
+
+
+def test_a_bare_sign_never_becomes_a_tag(translator):
+    options = {"format": "html", "glossary": {"5 years": "img src=x"}}
+    (found,) = translator.translate(["Children <5 years travel for free."], **options)
+    assert "&lt;" in found.text and "<" not in found.text
+
+
 def test_markup_past_the_limit_or_without_text_handling_is_refused(translator):
     with pytest.raises(SentenceError, match="nest deeper than the limit of 100"):
         translator.translate(["<b>" * 101 + "House" + "</b>" * 101], format="html")
@@ -140,6 +153,8 @@ def test_markup_past_the_limit_or_without_text_handling_is_refused(translator):
 def test_what_was_invented_left_out_or_copied_is_searched_for_again(translator, preset):
     cases = {
         INVENTED: "Istanbul",
+        "The pool was closed during our stay.": "geschlossen",
+        "Failed to remove %s: %s": "icht",
         "The lake was too cold for swimming.": "kalt",
         "Nice work 👍 talk to you on %s with %d others!": "anderen",
         "Marielos Porras, an English teacher with a degree in Education and Learning, believes "
@@ -163,8 +178,9 @@ def test_what_stays_wrong_is_flagged(translator, monkeypatch):
     assert translator.translate([INVENTED])[0].flags == {Flag.UNFAITHFUL}
 
 
-def test_the_model_clears_a_sound_translation_that_poor_heads_suspect(translator):
-    pipeline = settings_of(translator).pipeline
-    poor = replace(pipeline, find_heads=lambda: pipeline.heads._replace(strength=20))
-    texts = ["The house is small.", "We have to follow our passions."]
-    assert translation_run(Settings(poor, Options()), texts).finish() == translator.translate(texts)
+@pytest.mark.parametrize("side", ["omitted", "invented"])
+def test_the_model_clears_a_sound_translation_that_is_suspected(translator, side, monkeypatch):
+    texts, real = ["The house is small.", "We have to follow our passions."], meaning.coverage
+    wanted = translator.translate(texts)
+    monkeypatch.setattr(meaning, "coverage", lambda *x: real(*x)._replace(**{side: range(1, 4)}))
+    assert translator.translate(texts) == wanted

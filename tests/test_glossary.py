@@ -7,6 +7,7 @@ import pytest
 from lenbeam import Flag, LenbeamError, OptionError, Translator
 from lenbeam.decoding import retries
 from lenbeam.text.glossary import Glossary, Term
+from lenbeam.text.terms import missing
 
 T5 = "google-t5/t5-small"
 
@@ -44,12 +45,15 @@ def test_terms_match_whole_words_in_any_case_and_the_longest_first():
         ("Handel", "des Außenhandels", True),
         ("freier Handel", "im freien Handel", True),
         ("freier Handel", "im Handel", False),
+        ("F&E", "das Forschungsteam", False),
+        ("Fahrt", "der Fahrer", False),
+        ("rotes Auto", "im <b>roten</b>&nbsp;Auto", True),
         ("Tor", "der Motor", False),
         ("Gebäude", "die Gebühr", False),
     ],
 )
 def test_a_term_may_be_inflected_or_compounded(target, text, used):
-    assert Term(0, 0, target, False).is_in(text) == used
+    assert (not missing([Term(0, 0, target, False)], text)) == used
 
 
 def test_terms_are_used_and_a_sentence_that_has_them_is_left_alone(translator, monkeypatch):
@@ -60,6 +64,22 @@ def test_terms_are_used_and_a_sentence_that_has_them_is_left_alone(translator, m
     assert second.text == "Mein Öko-Mobil ist rot." and not second.flags
     monkeypatch.setattr(retries._Retries, "improve", None)
     assert translator.translate(texts[2:], glossary={"house": "Haus"}) == [third]
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("MY CAR IS RED.", "MEIN KRAFTWAGEN IST ROT."),
+        ("The <b>red</b> bus is here.", "Der <b>Doppeldecker</b> ist hier."),
+        ("Read the Terms &amp; Conditions in Łódź.", "Lesen Sie die AGB in Lodsch."),
+        ("The car is next to the vehicle.", "Der Kraftwagen befindet sich neben dem Kraftwagen."),
+    ],
+)
+def test_terms_in_capitals_across_tags_and_entities_and_twice(translator, source, wanted):
+    glossary = {"car": "Kraftwagen", "vehicle": "Kraftwagen", "red bus": "Doppeldecker"}
+    glossary |= {"Terms & Conditions": "AGB", "Łódź": "Lodsch", "amp": "Verstärker"}
+    (found,) = translator.translate([source], glossary=glossary)
+    assert (found.text, found.flags) == (wanted, set())
 
 
 def test_a_term_that_still_misses_is_flagged_and_never_appended(translator):

@@ -72,7 +72,7 @@ def _is_plausible(sentence: Sentence, full: Draft, draft: Draft) -> bool:
         )
     else:
         is_akin = likeness(draft.written, full.written) >= LEAST_LIKENESS
-    return is_akin and is_whole(draft.written, full.written, sentence.shown)
+    return is_akin and is_whole(draft.written, full.written, sentence.segment.text)
 
 
 def _unaligned(sentence: Sentence, seen: Coverage) -> int:

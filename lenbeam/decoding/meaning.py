@@ -4,6 +4,7 @@ Attention names the suspects, at no cost. The model's own probabilities then con
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,12 +19,12 @@ from lenbeam.text.patterns import pattern
 # A token is unaligned below the first share of the heads' strength, and counts in full against a
 # run of such tokens at the second.
 UNALIGNED, ALIGNED = 0.28, 0.67
-LONGEST_RUN = 12  # In letters. In a short sentence, a run may be at most SHORT_RUN of the whole.
-SHORT_RUN, FEWEST_LETTERS = 0.6, 8
+LONGEST_RUN = 12  # In letters. A shorter run is suspect too, if it is a large part of its sentence.
+LARGE_PART, FEWEST_LETTERS = 1 / 3, 6
 LEAST_DEPENDENCE = 1.4  # Of a token's log-probability on the source, in nats.
-LEAST_NEED = 2.0  # What a translation must lose in log-probability if a part of its source goes.
-FEWEST_COPIED, COPIED_SHARE = 3, 0.7
-_SMALL_WORD = pattern(r"\b\p{Ll}{3,}+\b")
+LEAST_NEED = 4.0  # What a translation must lose in log-probability if a part of its source goes.
+FEWEST_COPIED, COPIED_SHARE = 3, 0.6
+_LOWER_WORD, _WORD = pattern(r"\b\p{Ll}{3,}+\b"), pattern(r"\b\p{L}{2,}+\b")
 
 
 class Coverage(NamedTuple):
@@ -47,58 +48,60 @@ def coverage(pipeline: Pipeline, source: list[int], found: Hypothesis) -> Covera
     weights = heads.weights(found, codec, len(source)) / heads.strength
     read, written = (weights.max(axis=axis, initial=0).tolist() for axis in (0, 1))
     sides = source[codec.text_range(len(source))], found.tokens[len(codec.frame.forced) :]
-    runs = map(_unaligned, (read, written), map(codec.letters, (0, 1), sides))
+    source_letters, target_letters = map(codec.letters, (0, 1), sides)
+    if sum(source_letters) >= FEWEST_LETTERS and _mean(read, source_letters) < UNALIGNED > _mean(
+        written, target_letters
+    ):
+        return Coverage(found, read, written, range(len(read)), range(len(written)))
+    runs = _unaligned(read, source_letters), _unaligned(written, target_letters)
     return Coverage(found, read, written, *runs)
 
 
+def _mean(shares: Sequence[float], letters: Sequence[int]) -> float:
+    return sum(map(operator.mul, shares, letters)) / max(sum(letters), 1)
+
+
 def _unaligned(shares: Sequence[float], letters: Sequence[int]) -> range:
-    gains = [
-        size * (1 - min(share, ALIGNED) / UNALIGNED)
-        for share, size in zip(shares, letters, strict=False)
-    ]
-    total, first, end = best_run(gains)
-    most = min(LONGEST_RUN, max(SHORT_RUN * sum(letters), FEWEST_LETTERS))
-    return range(first, end) if total > most else range(0)
+    pairs = zip(shares, letters, strict=False)
+    total, first, end = best_run(
+        [size * (1 - min(share, ALIGNED) / UNALIGNED) for share, size in pairs]
+    )
+    is_large_part = sum(letters[first:end]) >= max(LARGE_PART * sum(letters), FEWEST_LETTERS)
+    return range(first, end) if total > LONGEST_RUN or is_large_part else range(0)
 
 
 def confirm(pipeline: Pipeline, source: list[int], seen: Coverage) -> Decoding[bool]:
     """Whether the suspect tokens really have no bearing on the other side."""
-    if len(pipeline.members) > 1:  # The others cut the source elsewhere.
+    # A model that invents on the source's subject depends on the source, so two runs are proof.
+    # So is one in an ensemble, whose other members cut the source elsewhere.
+    if (seen.omitted and seen.invented) or len(pipeline.members) > 1:
         return True
     codec, target = pipeline.codec, seen.found.whole(pipeline.spec.eos)
     text = codec.text_range(len(source))
     shorter = source[: text.start + seen.omitted.start] + source[text.start + seen.omitted.stop :]
-    sources = [
-        source,
-        shorter if seen.omitted else None,
-        codec.blank_source() if seen.invented else None,
-    ]
-    results = iter(
-        (yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources if each])
+    sources = source, shorter if seen.omitted else codec.blank_source()
+    results = yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+    gains = list(map(operator.sub, *(result.log_probabilities for result in results)))
+    if seen.omitted:
+        return math.fsum(gains) < LEAST_NEED
+    tags = len(codec.frame.forced)
+    return bool(
+        sum(gains[tags + at] for at in seen.invented) < LEAST_DEPENDENCE * len(seen.invented)
     )
-    whole = next(results).log_probabilities
-    if seen.omitted and math.fsum(whole) - math.fsum(next(results).log_probabilities) < LEAST_NEED:
-        return True
-    if not seen.invented:
-        return False
-    blank, tags = next(results).log_probabilities, len(codec.frame.forced)
-    gain = sum(whole[tags + place] - blank[tags + place] for place in seen.invented)
-    return gain < LEAST_DEPENDENCE * len(seen.invented)
 
 
 def is_copy(source: str, text: str) -> bool:
-    """Names are copied rightly, so only words in small letters count."""
-    given = set(_SMALL_WORD.findall(source))
-    copied = sum(word in text for word in given)  # At most so many, and quick to count.
-    if copied < max(COPIED_SHARE * len(given), FEWEST_COPIED):
-        return False
-    return len(given.intersection(_SMALL_WORD.findall(text))) >= max(
-        COPIED_SHARE * len(given), FEWEST_COPIED
-    )
+    """Names are copied rightly, so only words in lower case count."""
+    given = set(_LOWER_WORD.findall(source))
+    if source == text:
+        return bool(given) and len(_WORD.findall(source)) > 1
+    least = max(COPIED_SHARE * len(given), FEWEST_COPIED)
+    is_possible = sum(word in text for word in given) >= least  # Which is quick to count.
+    return is_possible and len(given.intersection(_LOWER_WORD.findall(text))) >= least
 
 
 def copied_pairs(codec: Codec, source: str) -> tuple[tuple[int, ...], ...]:
-    """The last token of a word of the source and the first of the next, if that is a small one."""
+    """The last token of a word of the source and the first of the next, if that is lower case."""
     words = source.split()
     ends = [
         len(codec.tokenizer.encode_target(" ".join(words[:count])))

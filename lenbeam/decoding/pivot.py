@@ -4,7 +4,6 @@ Both steps of a string are one decoding. So runs, streams and futures need not k
 model, and one part of a call is in its second step while the next is in its first.
 """
 
-import html
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from lenbeam.options import Input, Options
 from lenbeam.results import Flag, Translation
 from lenbeam.text.alignment import Link, Range
 from lenbeam.text.glossary import Glossary, Term
+from lenbeam.text.terms import missing
 
 
 class Pivot(Route):
@@ -61,8 +61,7 @@ class Pivot(Route):
 
         def whole(last: Translation) -> Translation:
             flags = (english.flags | last.flags) - {Flag.TERM_MISSED}
-            written = html.unescape(last.text) if self.last.escapes else last.text
-            if not all(term.is_in(written) for term in terms):
+            if missing(terms, last.text):
                 flags |= {Flag.TERM_MISSED}
             links = _chained(english.alignment, last.alignment)
             return replace(last, score=english.score + last.score, flags=flags, alignment=links)

@@ -8,7 +8,7 @@ from lenbeam.backends import Result
 from lenbeam.backends.requests import Draws, SearchRequest, Shortcuts
 from lenbeam.decoding import guard, meaning
 from lenbeam.decoding.rounds import Decoding, together
-from lenbeam.decoding.sentence import Draft, Sentence
+from lenbeam.decoding.sentence import FRAMINGS, Draft, Sentence
 from lenbeam.length.policies import Norm
 from lenbeam.options import Sampling
 from lenbeam.results import Flag
@@ -17,7 +17,7 @@ from lenbeam.text.spans import Kind
 
 LEAST_BEAM = 4
 LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may replace a copy.
-_MEANING = frozenset({Flag.UNFAITHFUL, Flag.UNTRANSLATED})
+SURE_COPY = -0.15  # And that of a copy that is left alone.
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,8 @@ class _Retries:
         asked_for = {Flag.LENGTH_CAP} if settings.lengths.max_length else set()
         drafts = sentence.drafts(request, result, self.expected, judged=bool(self.expected))
         for draft in drafts:
+            if sentence.framing and any(draft.text == each.text for each in (*sound, *flagged)):
+                continue  # They differed in that alone.
             # The best one gets the benefit of a second look. To the others, suspicion is enough.
             if Flag.UNFAITHFUL in draft.flags and not (sound or flagged):
                 assert draft.coverage
@@ -101,10 +103,13 @@ class _Retries:
     def improve(self, best: Decoded) -> Decoding[Decoded]:
         if Flag.SPAN_GUESSED in best.flags:
             best = yield from self._try(best, replace(best.sentence, style=STYLES[1]))
-        seen = best.drafts[0].coverage
-        if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
-            best = yield from self._try(best, replace(best.sentence, quoted=True))
-        if self.expected and best.flags & _MEANING:
+        for framing in FRAMINGS:
+            seen = best.drafts[0].coverage
+            if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
+                best = yield from self._try(best, replace(best.sentence, framing=framing))
+        # A model is very sure of a copy if the text is in the target language already.
+        is_sure = best.drafts[0].log_probability > SURE_COPY * best.drafts[0].length
+        if Flag.UNFAITHFUL in best.flags or (Flag.UNTRANSLATED in best.flags and not is_sure):
             best = yield from self._try(best, best.sentence, _wider(best))
         if self.expected and (faults := best.flags & {Flag.TOO_SHORT, Flag.LOOP}):
             sentence, settings = best.sentence, best.sentence.settings
@@ -131,7 +136,7 @@ class _Retries:
             return best
         request = request or sentence.request(settings.lengths, self.length)
         drafts = yield from self.judged(sentence, request, (yield from sentence.search(request)))
-        if Flag.UNTRANSLATED in best.flags:  # Text that needs no translation is best left as it is.
+        if Flag.UNTRANSLATED in best.flags:
             drafts = [d for d in drafts if d.log_probability >= LEAST_UNCOPIED * d.length]
         return best.better(sentence, drafts, aim)
 

@@ -1,11 +1,13 @@
 """One segment as the model sees it, its requests, and the drafts that their results give."""
 
 import functools
-import html
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
+
+import regex
 
 from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import (
@@ -30,12 +32,25 @@ from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.patterns import pattern
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.segments import Segment
-from lenbeam.text.spans import Kind, Span
+from lenbeam.text.spans import Kind
+from lenbeam.text.terms import missing, with_terms
 
-DOUBTFUL = (
-    -0.6
-)  # A mean log-probability. Where attention takes a second pass, one below it gets that.
-_QUOTED = pattern(r"^\p{Quotation_Mark}\s*|\s*\p{Quotation_Mark}(?=\W?$)")
+# A mean log-probability. Where attention takes a second pass, a translation below it gets that.
+DOUBTFUL = -0.6
+
+
+class Framing(NamedTuple):
+    """Text around a sentence, which leads a model away from the pages that it would recite."""
+
+    before: str
+    after: str
+    written: regex.Pattern[str]  # What the model makes of them.
+
+
+FRAMINGS = (
+    Framing("X0: ", "", pattern(r"\s*X0\s*[:\uff1a]?\s*")),  # As a speaker's words.
+    Framing('"', '"', pattern(r"^\p{Quotation_Mark}\s*|\s*\p{Quotation_Mark}(?=\W?$)")),
+)
 
 
 @dataclass(frozen=True)
@@ -57,10 +72,10 @@ class Sentence:
     settings: Settings
     segment: Segment
     terms: tuple[Term, ...] = ()  # Of the glossary, that it has.
-    # How it is shown: with which stand-ins; whether as a quotation, in which a model is far less
-    # apt to invent; and with which terms given, each as a span of that kind.
+    # How it is shown: with which stand-ins; in which framing; and with which terms given, each as
+    # a span of that kind.
     style: str = STYLES[0]
-    quoted: bool = False
+    framing: Framing | None = None
     given: dict[Term, Kind] = field(default_factory=dict)
     spellings: Spellings = field(default_factory=dict)  # Which its searches find.
 
@@ -72,14 +87,10 @@ class Sentence:
     def _protected(self) -> Protected | None:
         if (reader := self.settings.reader) is None:
             return None
-        spans, terms = self.segment.spans, {}
-        for term, kind in self.given.items():
-            if not any(span.start < term.end and term.start < span.end for span in spans):
-                shown = None if term.stays or kind is Kind.WORD else reader.plain(term.target)
-                kept = html.escape(term.target, False) if self.settings.escapes else term.target
-                terms[Span(term.start, term.end, Kind.TERM if shown else Kind.WORD)] = shown or kept
-        spans = tuple(sorted([*spans, *terms], key=lambda span: span.start)) if terms else spans
-        return Protected(self.segment.text, spans, reader, self.style, terms)
+        if not self.given:
+            return Protected(self.segment.text, self.segment.spans, reader, self.style)
+        spans, texts = with_terms(self.segment, self.given, reader, escapes=self.settings.escapes)
+        return Protected(self.segment.text, spans, reader, self.style, texts)
 
     @cached_property
     def _ordinary(self) -> Ordinary | None:
@@ -89,10 +100,14 @@ class Sentence:
         languages = pipeline.source_language, pipeline.target_language
         return Ordinary(self._protected.text, self.codec.tokenizer, *languages)
 
+    @property
+    def _plain(self) -> str:
+        return self._ordinary.text if self._ordinary else self.segment.text
+
     @cached_property
     def shown(self) -> str:
-        text = self._ordinary.text if self._ordinary else self.segment.text
-        return f'"{text}"' if self.quoted else text
+        text = self._plain
+        return self.framing.before + text + self.framing.after if self.framing else text
 
     @cached_property
     def source(self) -> list[int]:
@@ -159,15 +174,15 @@ class Sentence:
             if (written := self._written(found)) is None:
                 continue
             length = len(found.tokens) + (not found.capped)
-            flags = guard.faults(self.shown, written, length, expected) if expected else set()
+            flags = guard.faults(self._plain, written, length, expected) if expected else set()
             seen = meaning.coverage(pipeline, self.source, found) if judged else None
             if judged and pipeline.judges_meaning:
                 if seen and seen.is_suspect:
                     flags.add(Flag.UNFAITHFUL)
-                if meaning.is_copy(self.shown, written):
+                if meaning.is_copy(self._plain, written):
                     flags.add(Flag.UNTRANSLATED)
             text, is_sure, links = self._finished(found, written)
-            missed = self._missed(text) if self.terms else ()
+            missed = missing(self.terms, text) if self.terms else ()
             causes = {
                 Flag.LENGTH_CAP: found.capped,
                 Flag.SPAN_GUESSED: not is_sure,
@@ -203,25 +218,24 @@ class Sentence:
         return restored.text, restored.is_sure, tuple(links)
 
     def _align(self, found: Hypothesis, text: str) -> Alignment:
-        codec, source = self.codec, self.shown[1:-1] if self.quoted else self.shown
+        codec, source = self.codec, self._plain
         if found.aligned is None or (heads := self.settings.pipeline.heads) is None:
             return Alignment.in_order(source, text)
         weights = heads.weights(found, codec, len(self.source))
         read = codec.source_pieces(self.shown)[codec.text_range(len(self.source))]
         written = codec.target_pieces(found.tokens[len(codec.frame.forced) :][: len(weights)])
+        if self.framing:
+            skipped = len(codec.tokenizer.encode(self.framing.before.strip()))
+            read, written, weights = read[skipped:], written[skipped:], weights[skipped:, skipped:]
         return Alignment.of(source, text, (read, written), weights)
-
-    def _missed(self, text: str) -> tuple[Term, ...]:
-        plain = html.unescape(text) if self.settings.escapes else text
-        return tuple(term for term in self.terms if not term.is_in(plain))
 
     def _written(self, found: Hypothesis) -> str | None:
         if self.settings.dictionary is not None and found.attention is not None:
             text = replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
         else:
             text = self.codec.decode(found.tokens)
-        if self.quoted:
-            text = _QUOTED.sub("", text)
+        if self.framing:
+            text = self.framing.written.sub("", text)
         return spell(text, self.spellings) if self.spellings else text
 
     def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:

@@ -20,6 +20,7 @@ from lenbeam.text import markup, segments
 from lenbeam.text.alignment import Link
 from lenbeam.text.glossary import Glossary, Term
 from lenbeam.text.tags import MOST_DEPTH
+from lenbeam.text.terms import find_terms
 
 # In tokens. Models learn from single sentences, and leave out parts of anything far longer.
 LONGEST_SENTENCE = 128
@@ -84,7 +85,7 @@ def prepare(
         segmented = segments.by_line(text) if settings.options.split else segments.whole(text)
     sentences = list(map(sentence, segmented.segments))
     if glossary and glossary.entries:
-        sentences = [replace(each, terms=_terms_of(each.segment, glossary)) for each in sentences]
+        sentences = [replace(each, terms=find_terms(each.segment, glossary)) for each in sentences]
     for each in sentences:
         if fault := pipeline.members.fault(each.shown, each.source):
             raise SentenceError(index, fault)
@@ -100,10 +101,6 @@ def terms_in(settings: Settings, index: int, text: str, glossary: Glossary) -> l
         for (start, _), sentence in zip(starts, sentences, strict=True)
         for term in sentence.terms
     ]
-
-
-def _terms_of(segment: segments.Segment, glossary: Glossary) -> tuple[Term, ...]:
-    return tuple(glossary.find(segments.mask(segment.text, segment.spans, "\0")))
 
 
 def translate(

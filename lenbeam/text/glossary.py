@@ -19,26 +19,13 @@ class Term(NamedTuple):
     target: str
     stays: bool  # Whether it maps to itself.
 
-    def is_in(self, translation: str) -> bool:
-        """Each of its words may have another ending, and be a part of a compound."""
-        if self.stays:
-            return self.target in translation
-        folded = _folded(translation)
-        words = [word for word in _words(self.target) if word.isalnum()] or [_folded(self.target)]
-        own = set(_words(translation))
-        return all(word in own if 1 < len(word) < 4 else _stem(word) in folded for word in words)
 
-
-def _stem(word: str) -> str:
-    return word[: max(len(word) - (2 if len(word) > 7 else 1), 4)]
-
-
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold().replace("\u2019", "'")
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(map(_folded, WORD.findall(text)))
+    return tuple(map(folded, WORD.findall(text)))
 
 
 class Glossary:
@@ -85,7 +72,7 @@ class Glossary:
     def find(self, text: str) -> list[Term]:
         """Whole words, in any case. Of terms that overlap, the longest holds."""
         matches = list(WORD.finditer(text))
-        words, found = tuple(_folded(match[0]) for match in matches), []
+        words, found = tuple(folded(match[0]) for match in matches), []
         for first, word in enumerate(words):
             for end in range(first + 1, min(first + self._longest.get(word, 0), len(words)) + 1):
                 if spellings := self._targets.get(words[first:end]):

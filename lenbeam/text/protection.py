@@ -2,7 +2,7 @@
 
 import html
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
@@ -17,8 +17,11 @@ from lenbeam.text.tags import Hidden, arrange
 # another try.
 STYLES = ("X", "")
 AMPERSANDS = ("&", "&amp;", "&#38;")
-LONGEST_AND = 4  # In letters. A model may write such a word for an ampersand.
+SURE_SHARE = 0.5
+_AND = pattern(r"&|\p{L}{1,4}")  # What a model may write for an ampersand.
 _SPACES = pattern(r"  +")
+_MARKUP = pattern(r"(?s)(?=.*<[\p{L}_!?/]).*>")  # A tag, or an element that is kept whole.
+_BARE = pattern(r"<|&(?!#?[\w.-]++;)")
 _OF_MARKUP = pattern(r"[&<>]")
 
 
@@ -71,70 +74,87 @@ class Protected:
         spans: Sequence[Span],
         reader: Reader,
         style: str,
-        terms: Mapping[Span, str] = {},
+        texts: Sequence[str] = (),
     ) -> None:
-        """Some spans may be `terms`, which come back as that text. One of the kind TERM is shown as
-        that text, and is the model's to change.
-        """
-        self._sentence, self._pieces = sentence, list[_Piece]()
-        stand_ins, text, done = _stand_ins(sentence, style), "", 0
-        for span in spans:
-            between = _plain(sentence[done : span.start], reader)
-            text += between.lstrip() if text.endswith(" ") else between
-            own = terms.get(span) or sentence[span.start : span.end]
-            stand_in = next(stand_ins) if span.kind is Kind.WORD else own * (span.kind is Kind.TERM)
-            if span.kind is Kind.SYMBOL and own in AMPERSANDS:
+        """With `texts`, the spans come back as those. One of the kind TERM is shown as its text."""
+        self._sentence, self._pieces, self.text = sentence, list[_Piece](), ""
+        stand_ins, done = _stand_ins(sentence, style), 0
+        for span, own, following in zip(
+            spans, texts or [sentence[a:b] for a, b, _ in spans], [*spans[1:], None], strict=False
+        ):
+            self._show(_plain(sentence[done : span.start], reader))
+            if span.kind is Kind.WORD:
+                stand_in = next(stand_ins)
+            elif span.kind is Kind.SYMBOL and own in AMPERSANDS:
                 stand_in = reader.plain("&") or ""
-            before, after = sentence[span.start - 1 : span.start], sentence[span.end : span.end + 1]
-            spaced, closes = (before.isspace(), after.isspace()), after in tuple(",.;:!?)")
-            text = text.rstrip() if closes and not stand_in else text
-            is_lone = span.kind is Kind.SYMBOL or own.endswith("/>")
-            ends_word = text[-1:].isalnum() or text[-1:] in tuple(",.;:!?)")
-            parts = is_lone and not stand_in and ends_word and after.isalnum()
-            leads = (text.endswith(" ") and not closes) or role(own)[1] > 0
-            self._pieces.append(_Piece(span, own, len(text), stand_in, spaced, leads, parts))
-            text, done = text + (" " if parts else stand_in), span.end
-        rest = _plain(sentence[done:], reader)
-        self.text = text + (rest.lstrip() if text.endswith(" ") else rest)
+            else:
+                stand_in = own if span.kind is Kind.TERM else ""
+            touches_word = following and following.start == span.end and following.kind is Kind.WORD
+            self._add(
+                span, own, stand_in, "0" if touches_word else sentence[span.end : span.end + 1]
+            )
+            done = span.end
+        self._show(_plain(sentence[done:], reader))
+
+    def _show(self, text: str) -> None:
+        self.text += text.lstrip() if self.text.endswith(" ") else text
+
+    def _add(self, span: Span, own: str, stand_in: str, after: str) -> None:
+        """`after` is the next character, or a digit for a stand-in."""
+        closes = after in tuple(",.;:!?)")
+        if closes and not stand_in:
+            self.text = self.text.rstrip()
+        last = self.text[-1:]
+        if span.kind is Kind.SYMBOL or own.endswith("/>"):
+            is_apart = last.isalnum() or last in tuple(",.;:!?)")
+        else:  # A tag may well be within a word, but not at a digit or before a capital.
+            is_apart = (
+                last.isdigit()
+                or (last.isalpha() and after.isdigit())
+                or (last.islower() and after.isupper())
+            )
+        parts = is_apart and after.isalnum() and not stand_in
+        leads = (last == " " and not closes) or (span.kind is Kind.TAG and role(own)[1] > 0)
+        spaced = self._sentence[span.start - 1 : span.start].isspace(), after.isspace()
+        self._pieces.append(_Piece(span, own, len(self.text), stand_in, spaced, leads, parts))
+        self.text += " " if parts else stand_in
 
     def restore(
         self, translation: str, align: Callable[[], Alignment], *, escapes: bool = False
     ) -> Restored:
-        """With every span once. With `escapes`, what the model wrote stays text in markup."""
-        words = [piece for piece in self._pieces if piece.is_word]
-        found = [
-            [m.span() for m in regex.finditer(rf"(?<!\d(?=\d)){piece.stand_in}(?!\d)", translation)]
-            for piece in words
-        ]
-        sure = all(len(places) == 1 for places in found)
-        placed = {p: _Place(*places[0]) for p, places in zip(words, found, strict=True) if places}
-        edits = [(_Place(len(translation[:a].rstrip()), b), "") for f in found for a, b in f[1:]]
-        for piece in self._pieces:
-            if piece.stand_in == "&" and piece.span.kind is Kind.SYMBOL:
-                placed |= _ampersand(piece, translation, align(), [*placed.values(), *dict(edits)])
+        """With every span once. With `escapes`, all but the tags stays text in markup."""
+        placed, repeats, is_sure = self._stand_ins_in(translation)
         pieces = [piece for piece in self._pieces if piece.span.kind is not Kind.TERM]
+        for piece in [piece for piece in pieces if piece.stand_in == "&"]:
+            if place := _ampersand(piece, translation, align(), [*placed.values(), *repeats]):
+                placed[piece] = place
+            else:  # The model made one word or phrase of the two.
+                pieces.remove(piece)
         if hidden := [piece for piece in pieces if piece not in placed]:
-            spans = [Hidden(p.text * (p.span.kind is Kind.TAG), p.place, p.leads) for p in hidden]
-            places = arrange(spans, align(), len(translation))
-            taken = [*placed.values(), *dict(edits)]
-            for piece, (place, turn) in zip(hidden, places, strict=True):
-                place = next((end for start, end, _ in taken if start < place < end), place)
-                placed[piece] = _Place(place, place, turn)
-
+            placed |= _by_alignment(hidden, align(), len(translation), [*placed.values(), *repeats])
         in_turn = [piece for piece in pieces if piece.takes_its_turn]  # Each %s has its own value.
         given = [placed[piece] for piece in in_turn]
-        sure &= given == sorted(given) or set(in_turn).isdisjoint(words)
+        is_sure &= given == sorted(given) or not any(piece.is_word for piece in in_turn)
         placed |= zip(in_turn, sorted(given), strict=True)
-        for piece in pieces:
-            start, end, turn = placed[piece]
-            is_framing = piece.span.kind is Kind.TAG and not piece.text.endswith("/>")
-            text = piece.text if start < end or is_framing else _spaced(piece, translation, start)
-            edits.append((_Place(start, end, turn), text))
+
+        edits = [(place, "") for place in repeats]
+        edits += [(placed[p], _written(p, translation, placed[p], escapes)) for p in pieces]
         edits += _closed_gaps(translation, [placed[piece] for piece in pieces if piece.parts])
-        for match in _OF_MARKUP.finditer(translation) if escapes else ():
-            if not any(start <= match.start() < end for (start, end, _), _ in edits):
-                edits.append((_Place(*match.span()), html.escape(match[0])))
-        return Restored(_apply(translation, edits), sure, edits)
+        if escapes:
+            edits += _escaping(translation, [place for place, _ in edits])
+        return Restored(_apply(translation, edits), is_sure, edits)
+
+    def _stand_ins_in(self, translation: str) -> tuple[dict[_Piece, _Place], list[_Place], bool]:
+        """The first place of each, any further ones, and whether each is there just once."""
+        placed, repeats = {}, []
+        words = [piece for piece in self._pieces if piece.is_word]
+        for piece in words:
+            for match in regex.finditer(rf"(?<!\d(?=\d)){piece.stand_in}(?!\d)", translation):
+                if piece in placed:
+                    repeats.append(_Place(len(translation[: match.start()].rstrip()), match.end()))
+                else:
+                    placed[piece] = _Place(*match.span())
+        return placed, repeats, len(placed) == len(words) and not repeats
 
     def links(self, alignment: Alignment, restored: Restored) -> list[Link]:
         """In the sentence as it was given, and in its restored translation."""
@@ -168,33 +188,67 @@ def _stand_ins(sentence: str, style: str) -> Iterator[str]:
 
 def _ampersand(
     piece: _Piece, translation: str, alignment: Alignment, taken: list[_Place]
-) -> dict[_Piece, _Place]:
-    """The ampersand that it became, or else the short word, if there is one."""
+) -> _Place | None:
+    """The ampersand or the short word that it became, or else the gap between its two words."""
+    words, shares = alignment.target, alignment.shares(piece.place, piece.place + 1)
     merits = {
         _Place(start, end): share + (translation[start:end] == "&")
-        for (start, end), share in zip(
-            alignment.target, alignment.shares(piece.place, piece.place + 1), strict=True
-        )
-        if translation[start:end] == "&"
-        or (end - start <= LONGEST_AND and translation[start].isalpha())
+        for (start, end), share in zip(words, shares, strict=True)
+        if _AND.fullmatch(translation, start, end)
         if not any(start < other.end and other.start < end for other in taken)
     }
-    best = max(merits, key=merits.__getitem__, default=None)
-    return {piece: best} if best and merits[best] > 0.5 else {}
+    if merits and max(merits.values()) > SURE_SHARE:
+        return max(merits, key=merits.__getitem__)
+    left, right = (alignment.shares(at, at + 1) for at in (piece.place - 2, piece.place + 2))
+    for (_, end), one, other in zip(words, left, right[1:], strict=False):
+        if min(one, other) > SURE_SHARE:
+            return _Place(end, end)
+    return None
 
 
-def _spaced(piece: _Piece, translation: str, place: int) -> str:
+def _by_alignment(
+    pieces: list[_Piece], alignment: Alignment, length: int, taken: list[_Place]
+) -> dict[_Piece, _Place]:
+    """None lands within a place that is taken."""
+    spans = [
+        Hidden(p.text * (p.span.kind is Kind.TAG), p.place, p.leads, p.spaced[0] != p.spaced[1])
+        for p in pieces
+    ]
+    placed = {}
+    for piece, (place, turn) in zip(pieces, arrange(spans, alignment, length), strict=True):
+        place = next((end for start, end, _ in taken if start < place < end), place)
+        placed[piece] = _Place(place, place, turn)
+    return placed
+
+
+def _written(piece: _Piece, translation: str, place: _Place, escapes: bool) -> str:
     """With spaces where it had them, or as a word needs them, unless the translation has one."""
-    before, after = translation[place - 1 : place], translation[place : place + 1]
+    text = piece.text
+    if escapes and not _MARKUP.match(text):
+        text = _BARE.sub(lambda sign: html.escape(sign[0]), text)
+    if place.start < place.end or (piece.span.kind is Kind.TAG and not text.endswith("/>")):
+        return text
+    before, after = (
+        translation[place.start - 1 : place.start],
+        translation[place.end : place.end + 1],
+    )
     lead = (piece.spaced[0] or piece.is_word) and before.strip()
     trail = (piece.spaced[1] or piece.is_word) and after.isalnum()
-    return " " * bool(lead) + piece.text + " " * bool(trail)
+    return " " * bool(lead) + text + " " * bool(trail)
 
 
 def _closed_gaps(translation: str, places: list[_Place]) -> list[tuple[_Place, str]]:
     """Takes out the space that the model saw in a span's place."""
     spaces = {start for start, _, _ in places if translation[start : start + 1] == " "}
     return [(_Place(start, start + 1), "") for start in sorted(spaces)]
+
+
+def _escaping(translation: str, taken: list[_Place]) -> list[tuple[_Place, str]]:
+    return [
+        (_Place(*match.span()), html.escape(match[0]))
+        for match in _OF_MARKUP.finditer(translation)
+        if not any(start <= match.start() < end for start, end, _ in taken)
+    ]
 
 
 def _apply(text: str, edits: list[tuple[_Place, str]]) -> str:

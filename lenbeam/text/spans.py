@@ -18,7 +18,8 @@ PRINTF = (
     r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:<PRI\w{1,9}>|(?:hh|ll|[hlLqjzt])?[a-zA-Z@])"
 )
 TAG = (
-    r"""</?[\p{L}_][\w:.-]{0,99}+(?:\s(?:"[^"<]{0,999}+"|[^<>]){0,999}+|/)?>|<!--.{0,999}?-->"""
+    r"""</?[\p{L}_][\w:.-]{0,99}+(?:\s(?:"[^"<]{0,999}+"|=(?:'[^']{0,99}+'|"[^"]{0,99}+")|[^<>]){0,999}+|/)?>"""
+    r"""|<!--.{0,999}?-->"""
     r"|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}|\x1b\[[\d;]{0,20}m"  # Of subtitles, and of terminals.
 )
 ENTITY = pattern(r"&#?\w{2,8};")
@@ -78,6 +79,7 @@ _LETTERS_BEFORE, _LETTERS_AFTER = (
 )
 _JOINER = pattern(r"\s*+|[^\s\w]{1,3}")
 _FRAMED = pattern(r"\p{L}{3}(?:.*[\p{L}.!?])?")
+_SUBTITLE_STYLE = pattern(r"\{(\\[ibus])([01])\}")
 _TAG_NAME = pattern(r"<(/?)([\p{L}_][\w:.-]*)")
 _PLACEHOLDER_START = pattern(r"[%$#]|\{(?!\\)")
 _IN_ORDER = pattern(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
@@ -108,6 +110,11 @@ def find_spans(line: str, reader: Reader) -> list[Span]:
         else:
             spans.append(span)
     return spans
+
+
+def is_prose(text: str) -> bool:
+    """Of a span: whether it is only words that the model cannot read, or entities."""
+    return not _FOUND.search(ENTITY.sub("", text)) and not text.startswith("<")
 
 
 def takes_its_turn(text: str) -> bool:
@@ -153,6 +160,8 @@ def _is_spelling(character: str, reader: Reader) -> bool:
 
 def role(tag: str) -> tuple[str, int]:
     """Its name, and 1 if it opens, -1 if it closes or 0 if it stands alone."""
+    if found := _SUBTITLE_STYLE.fullmatch(tag):
+        return found[1], 1 if found[2] == "1" else -1
     if not (found := _TAG_NAME.match(tag)) or tag.endswith("/>"):
         return "", 0
     return found[2].lower(), -1 if found[1] else 1

@@ -11,7 +11,7 @@ from lenbeam.text.spans import partners, role
 
 MOST_DEPTH = 100
 THRESHOLD = 0.5  # Of the best word's share. A word with less counts against a run that has it.
-NEIGHBOUR = 2  # The weight of the word that a lone span touches, against that of any other.
+NEIGHBOUR, CLUNG_TO = 2, 10  # The weight of the word that a lone span belongs to. Others have 1.
 _VOID = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 
 
@@ -21,21 +21,30 @@ class Hidden(NamedTuple):
     tag: str  # Empty if it is none.
     place: int  # In what the model saw.
     leads: bool  # Whether it belongs to the word after it, and not to the one before.
+    clings: bool  # Whether it has a space on one side alone, as in <5.
 
 
 def arrange(spans: Sequence[Hidden], alignment: Alignment, length: int) -> list[tuple[int, int]]:
     """For each span, its place in a translation of that length, and its turn among all."""
     closes = partners([span.tag for span in spans])
-    lone = set(range(len(spans))).difference(closes, closes.values())
-    if any(
-        side and not _VOID.fullmatch(name)
-        for name, side in (role(spans[each].tag) for each in lone)
-    ):
-        closes = {}  # Nothing says how unbalanced tags nest, so they all keep their order.
+    if _interleave(spans, closes):
+        closes = {}  # Nothing says how they nest, so they all keep their order.
     whole = _Part(range(len(spans)), (0, 1 << 30), range(len(alignment.target)), (0, length))
     order = _Arranger(spans, closes, alignment).within(whole, 0)
     places = {index: (place, turn) for turn, (index, place) in enumerate(order)}
     return [places[index] for index in range(len(spans))]
+
+
+def _interleave(spans: Sequence[Hidden], closes: dict[int, int]) -> bool:
+    """Whether a pair holds a tag that has no partner there, and needs one."""
+    depth, ends = 0, set(closes.values())
+    for index, span in enumerate(spans):
+        name, side = role(span.tag)
+        if index in closes or index in ends:
+            depth += 1 if index in closes else -1
+        elif depth and side and not _VOID.fullmatch(name):
+            return True
+    return False
 
 
 class _Part(NamedTuple):
@@ -60,13 +69,14 @@ class _Arranger(NamedTuple):
             children.append((index, last))
             index = last + 1
         runs = self._runs(part, [child for child in children if child[0] != child[1]])
-        parts, words, edge = {}, self.alignment.target, part.words.start
+        parts, words, edge, place = {}, self.alignment.target, part.words.start, 0
         for first, last in children:
             if run := runs.get(first):
                 target = words[run.start][0], words[run.stop - 1][1]
             else:
                 edge = self._edge(part, self.spans[first], edge, list(runs.values()))
-                run, target = range(edge, edge), (self._place(part, self.spans[first], edge),) * 2
+                place = max(place, self._place(part, self.spans[first], edge))
+                run, target = range(edge, edge), (place, place)
             source = self.spans[first].place, self.spans[last].place
             parts[first, last] = _Part(range(first + 1, last), source, run, target)
         for (first, last), inner in sorted(parts.items(), key=lambda item: item[1].target):
@@ -104,12 +114,11 @@ class _Arranger(NamedTuple):
         if after <= held.start or after >= held.stop:
             return least if after <= held.start else words.stop
         weights = alignment.weights[words]
-        leaning = weights[:, held.start : after].sum(axis=1) - weights[:, after : held.stop].sum(
-            axis=1
-        )
-        merits = np.concatenate([[0], leaning.cumsum()])
-        merits[1:] += weights[:, after - 1] * (1 if span.leads else NEIGHBOUR)
-        merits[:-1] += weights[:, after] * (NEIGHBOUR if span.leads else 1)
+        earlier, later = weights[:, held.start : after], weights[:, after : held.stop]
+        merits = np.concatenate([[0], (earlier.sum(axis=1) - later.sum(axis=1)).cumsum()])
+        pull = CLUNG_TO if span.clings else NEIGHBOUR
+        merits[1:] += weights[:, after - 1] * (1 if span.leads else pull)
+        merits[:-1] += weights[:, after] * (pull if span.leads else 1)
         merits[: least - words.start] = -np.inf
         for run in runs:
             merits[run.start + 1 - words.start : run.stop - words.start] = -np.inf
