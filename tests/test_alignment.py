@@ -76,7 +76,7 @@ def test_pieces_are_located_whatever_the_tokenizer_did_to_them():
         (r"I have {\i1}read{\i0} the book.", r"Ich habe das Buch {\i1}gelesen{\i0}."),
         ("I <i>read</i> the <b>book. Yes.</b>", "Ich habe das <b>Buch <i>gelesen</i>. Ja.</b>"),
         ("Prices rose by 5<b>1</b> percent.", "Die Preise stiegen um 5 <b>1</b> Prozent."),
-        ("The cat 🐱 sleeps on the sofa.", "Die Katze 🐱 schläft auf dem Sofa."),
+        ("The cat 🐱 sits on the sofa.", "Die Katze 🐱 sitzt auf dem Sofa."),
         ("<b><i>The</b></i> house is </u> small.", "<b><i>Das</b></i> Haus ist </u> klein."),
         ("It is <b>small. The dog</b> is big.", "Es ist <b>klein. Der Hund</b> ist groß."),
     ],

@@ -88,7 +88,7 @@ def test_all_of_lenbeam_works_on_a_student(lenbeam, tmp_path):
 
     source, target = toy.write_pairs(tmp_path, "fit", 600)
     options = "--model", model, "--source", source, "--target", target, "-o", tmp_path / "predictor"
-    assert lenbeam("fit-length", *options).returncode == 0
+    assert lenbeam("fit-length", *options, "--threads", 1).returncode == 0
     fitted = Translator(model, predictor=tmp_path / "predictor")
     for preset in "exact", "fast":
         found = fitted.translate(sources, preset=preset)

@@ -102,6 +102,7 @@ def test_a_full_disk_keeps_the_old_output(lenbeam, arguments, tmp_path):
         output,
         stdin=CLEAN * 50,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # Python would leave it cut short.
     )
     assert done.returncode == 2
     assert f"cannot write {output}" in done.stderr

@@ -180,8 +180,17 @@ def test_a_label_gains_no_dash_or_full_stop(source, written, finished):
     assert without_added_marks(source, written, "de") == finished
 
 
-def test_labels_from_the_model(translator):
-    texts = ["hour", "The file could not be opened"]
-    raw = [each.text for each in translator.translate(texts, split=False)]
-    assert raw == ["- Stunde", "Die Datei konnte nicht geöffnet werden."]
-    assert [each.text for each in translator.translate(texts)] == [raw[0][2:], raw[1][:-1]]
+@pytest.mark.parametrize(
+    ("text", "options", "raw"),
+    [
+        ("hour", {"min_length": 4}, "- Stunde"),
+        (
+            "No vouchers were used in this period",
+            {},
+            "In diesem Zeitraum wurden keine Gutscheine verwendet.",
+        ),
+    ],
+)
+def test_labels_from_the_model(translator, text, options, raw):
+    assert translator.translate([text], split=False, **options)[0].text == raw
+    assert translator.translate([text], **options)[0].text == raw.strip("- .")

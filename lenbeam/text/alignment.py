@@ -15,8 +15,8 @@ Range = tuple[int, int]
 Link = tuple[Range, Range]  # Of the source's characters, and of the target's.
 Shares = NDArray[np.floating]
 
-# A sign counts as a word, and so does each character of a script with no spaces.
-WORD = pattern(rf"[{UNSPACED}]\p{{M}}*+|[^\W{UNSPACED}]++|\S")
+# A punctuation mark counts as a word, and so does each character of a script with no spaces.
+WORD = pattern(rf"<unk>|[{UNSPACED}]\p{{M}}*+|[^\W{UNSPACED}]++|\S")
 _MARKS = pattern(r"^[\u2581\u0120]+|@@$|^<(?:0x..|unk)>$")  # Which tokenizers put on a piece.
 _SPACES = pattern(r"\s*+")
 _SKIPPED = pattern(r"(?:\S\s*+){0,30}")  # The most that pieces that were not found may stand for.
