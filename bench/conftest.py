@@ -5,6 +5,7 @@ import torch
 
 from bench import data
 from bench.contenders import MODEL, with_ctranslate2
+from lenbeam import Translator
 
 
 def pytest_addoption(parser):
@@ -45,6 +46,13 @@ def converted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ctranslate2")
     with_ctranslate2.convert(MODEL, folder)
     return str(folder)
+
+
+@pytest.fixture(scope="module")
+def translator():
+    translator = Translator(MODEL, target="de")
+    translator.translate(["The first call starts the threads."] * 16)
+    return translator
 
 
 @pytest.fixture

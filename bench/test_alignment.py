@@ -13,9 +13,8 @@ from pathlib import Path
 import pytest
 
 from bench import data
-from bench.contenders import MODEL
 from bench.test_text import bleu
-from lenbeam import Flag, Translator
+from lenbeam import Flag
 from lenbeam.decoding.settings import Settings
 from lenbeam.files import read_file, write_file
 from lenbeam.options import Options
@@ -24,13 +23,6 @@ from lenbeam.translator import settings_of, translation_run
 TAG = re.compile(r"</?[gx](?: [^>]*)?>")
 PAIR = re.compile(r'<g id="(\d+)">((?:(?!<g ).)*?)</g>')
 FITTING_YEARS = 2008, 2009, 2010, 2011, 2012
-
-
-@pytest.fixture(scope="module")
-def translator():
-    translator = Translator(MODEL, target="de")
-    translator.translate(["The first call starts the threads."] * 16)
-    return translator
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import sacrebleu
 
 from bench.contenders import MODEL
 from bench.test_accuracy import run_command
-from lenbeam import Flag, Translator
+from lenbeam import Flag
 from lenbeam.decoding.budget import windows
 from lenbeam.files import read_file
 
@@ -23,13 +23,6 @@ def bleu(texts, references):
 def timed(call, *arguments, **options):
     start = time.perf_counter()
     return call(*arguments, **options), time.perf_counter() - start
-
-
-@pytest.fixture(scope="module")
-def translator():
-    translator = Translator(MODEL, target="de")
-    translator.translate(["The first call starts the threads."] * 16)
-    return translator
 
 
 @pytest.fixture(scope="module")

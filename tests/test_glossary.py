@@ -14,7 +14,7 @@ T5 = "google-t5/t5-small"
 
 @pytest.fixture(scope="module")
 def translator():
-    return Translator(T5, target="de")
+    return Translator(T5, target="de", precision="float32")  # Its text is the same on every CPU.
 
 
 @pytest.mark.parametrize("glossary", [{"a": ""}, {1: "b"}, ["a"], "no/such/file.tsv"])

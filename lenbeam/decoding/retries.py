@@ -17,7 +17,7 @@ from lenbeam.text.spans import Kind
 
 LEAST_BEAM = 4
 LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may replace a copy.
-SURE_COPY = -0.15  # And that of a copy that is left alone.
+SURE_COPY = -0.12  # And that of a copy that is left alone.
 
 
 @dataclass(frozen=True)
@@ -103,12 +103,12 @@ class _Retries:
     def improve(self, best: Decoded) -> Decoding[Decoded]:
         if Flag.SPAN_GUESSED in best.flags:
             best = yield from self._try(best, replace(best.sentence, style=STYLES[1]))
+        # A model is very sure of a copy if the text is in the target language already.
+        is_sure = best.drafts[0].log_probability > SURE_COPY * best.drafts[0].length
         for framing in FRAMINGS:
             seen = best.drafts[0].coverage
             if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
                 best = yield from self._try(best, replace(best.sentence, framing=framing))
-        # A model is very sure of a copy if the text is in the target language already.
-        is_sure = best.drafts[0].log_probability > SURE_COPY * best.drafts[0].length
         if Flag.UNFAITHFUL in best.flags or (Flag.UNTRANSLATED in best.flags and not is_sure):
             best = yield from self._try(best, best.sentence, _wider(best))
         if self.expected and (faults := best.flags & {Flag.TOO_SHORT, Flag.LOOP}):
