@@ -34,7 +34,7 @@ def entry(paths: Sequence[Path], name: str) -> Path:
 
 def stamp(paths: Sequence[Path], *facts: object) -> str:
     """Changes if a file is written or replaced, even with its old time of modification."""
-    states = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths)]
+    states = list(map(_state, paths))
     return xxhash.xxh3_128_hexdigest(repr((states, facts)).encode())
 
 
@@ -57,7 +57,7 @@ def remember(
     paths: Sequence[Path], name: str, kind: type[Value], compute: Callable[[], Value]
 ) -> Value:
     """A small fact about those files, computed again only when they change."""
-    if not paths:
+    if not (paths and all(map(Path.exists, paths))):
         return compute()
     path, current = entry(paths, f"{name}.json"), stamp(paths)
     with suppress(OSError, msgspec.MsgspecError):
@@ -76,6 +76,14 @@ def shared(key: str, make: Callable[[], Value]) -> Value:
     """What `make` gives, or what it gave for that key before, while anything still holds that."""
     found: Value | None = _SHARED.get(key)
     return _SHARED.setdefault(key, make()) if found is None else found
+
+
+def _state(path: Path) -> object:
+    try:
+        found = path.stat()
+    except OSError:  # A model outlives its files, and then matches nothing that is kept.
+        return os.urandom(16)
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _owner(paths: Sequence[Path]) -> bytes:

@@ -18,7 +18,7 @@ from lenbeam.backends.native import NativeBackend
 from lenbeam.backends.placement import Placement
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.checkpoint import Checkpoint, Pair, SearchDefaults, Task
-from lenbeam.checkpoints.languages import short_code
+from lenbeam.checkpoints.languages import READ_AS, short_code
 from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checks import check_choice, check_path, check_positive, require_extra
@@ -80,6 +80,7 @@ class OpenModel:
             self._asked[pair] = self._open(tasks)
         elif self._placement.backend == "native":
             self._native  # noqa: B018 (so that a damaged model is refused now)
+            self._release()
 
     def pairs(self) -> list[Pair]:
         first, *others = [found for each in self._checkpoints if (found := each.pairs())] or [[]]
@@ -98,7 +99,7 @@ class OpenModel:
             raise OptionError(
                 "a model of your own takes no predictor: give it a predict_length method"
             )
-        self._predictor_paths = [check_path("predictor", given)]
+        self._predictor_paths = [check_path("predictor", given).absolute()]
         return load_predictor(self._predictor_paths[0], checkpoint, task)
 
     def _place(self, placement: Placement) -> Placement:
@@ -164,7 +165,13 @@ class OpenModel:
             paths=(*paths, *self._predictor_paths),
             identity=cache.stamp([], model, tasks, alphas, machine.instruction_set()),
         )
+        self._release()
         return _keep(self._pipelines, tasks, pipeline)
+
+    def _release(self) -> None:
+        for each in self._checkpoints:
+            if isinstance(each, Checkpoint):
+                each.release()
 
     @functools.cached_property
     def _native(self) -> NativeBackend:
@@ -229,7 +236,10 @@ class OpenModels:
         route = self._routes.get(pair) or _keep(
             self._routes, pair, self._models.route(source, target)
         )
-        return [self._model(step).pipelines(*step)[0] for step in route]
+        return [
+            self._model((read, to)).pipelines(source if read in READ_AS.values() else read, to)[0]
+            for read, to in route
+        ]
 
     def _model(self, step: "Step") -> OpenModel:
         if (path := self._paths.get(step)) not in self._open or path is None:
@@ -246,11 +256,12 @@ class OpenModels:
         return model
 
     def _load(self, path: Path, step: "Step") -> OpenModel:
-        checkpoint = load_checkpoint(path)
-        if not (checkpoint.tasks or checkpoint.tags):  # Its folder's name gave the languages.
-            checkpoint = replace(checkpoint, tasks=(Task(*step, ""),))
         predictor = None if self._ships else False
-        return OpenModel(checkpoint, step, self._placement, None, predictor, None, "linear")
+        with self._models.loading(step):
+            checkpoint = load_checkpoint(path)
+            if not (checkpoint.tasks or checkpoint.tags):  # Its folder's name gave the languages.
+                checkpoint = replace(checkpoint, tasks=(Task(*step, ""),))
+            return OpenModel(checkpoint, step, self._placement, None, predictor, None, "linear")
 
 
 def find_models(model: object) -> "Models | None":

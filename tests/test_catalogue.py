@@ -15,9 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from click.testing import CliRunner
 
 from lenbeam import LenbeamError, ModelError, OptionError, Translator
 from lenbeam.checkpoints import catalogue, releases
+from lenbeam.cli.models import models
+from lenbeam.translator import route_of
 from tests import toy
 from tests.mock_catalogue import INDEX, STUDENT, MockCatalogue
 
@@ -109,11 +112,52 @@ def test_models_are_installed_among_the_users_data(tmp_path, monkeypatch, capsys
 def test_only_a_released_model_is_taken(mock, statuses, chosen):
     entries = [mock.add("it", "en", STUDENT, f"kind{n}", each) for n, each in enumerate(statuses)]
     if chosen is None:
-        with pytest.raises(OptionError, match=r"from 'it' to 'en': it reads de, en$"):
+        with pytest.raises(OptionError, match="model for it-en is not released: Nightly"):
             Translator(source="it", target="en")
     else:
         Translator(source="it", target="en")
         assert downloads(mock) == [entries[chosen]["files"]["model"]["path"]]
+
+
+def test_an_odd_entry_spoils_no_other(mock, files):
+    files["extra"] = [{"path": "x"}]
+    mock.add("it", "en", STUDENT)["targetLanguage"] = None
+    better = mock.add("de", "en", STUDENT, "base", "Release Desktop")
+    better["files"]["model"]["uncompressedHash"] = None
+    mock.index["models"] |= {"a": None, "b": [None, {"files": 3}]}
+    assert Translator(source="de", target="en").pairs == [("de", "en"), ("en", "fr"), ("de", "fr")]
+    assert downloads(mock) == [files["model"]["path"]]
+
+
+def test_a_long_list_of_languages_points_to_the_whole(mock):
+    for letter in "abcdefghijkl":
+        mock.add(f"x{letter}", "en", STUDENT)
+    with pytest.raises(OptionError, match="and 2 more; `lenbeam models list` shows all"):
+        Translator(source="ko", target="en")
+
+
+def test_a_bad_option_is_refused_before_any_download(mock, lenbeam):
+    done = lenbeam("translate", "--from=de", "--to=en", "--beam=0", stdin=b"ka")
+    assert (done.returncode, "beam" in done.stderr, mock.asked) == (2, True, [])
+
+
+def test_hbs_is_split_as_the_callers_language(mock):
+    mock.add("hbs", "en", STUDENT)
+    translator = Translator(target="fr")
+    for source, language in ("hr", "hr"), ("hr-HR", "hr"), ("bs-Latn", "bs"), ("sr", "sr"):
+        assert route_of(translator, source=source).first.pipeline.source_language == language
+
+
+@pytest.mark.parametrize("name", ["metadata.json", "model.*", "vocab.*", "lex.*"])
+def test_a_damaged_install_says_how_to_mend_it(home, name):
+    Translator(source="de", target="en")
+    (path,) = home.glob(f"de-en/{name}")
+    path.write_text("cut") if name == "lex.*" else path.unlink()
+    with pytest.raises(ModelError, match="`lenbeam models remove de-en` and `lenbeam models inst"):
+        Translator(source="de", target="en")
+    assert "de-en" in CliRunner().invoke(models, ["list", "--installed"]).stdout
+    assert CliRunner().invoke(models, ["remove", "de-en"]).exit_code == 0
+    assert texts(Translator(source="de", target="en"))
 
 
 def test_an_installed_script_is_not_taken_for_another(mock, home):
@@ -181,6 +225,7 @@ FAULTS = {
     "checksum": (serve("vocab", lambda each: each[:-8] + bytes(4) + each[-4:]), "is damaged"),
     "no gzip": (serve("vocab", gzip.decompress), "spm.gz is damaged, or is no gzip file"),
     "no vocabulary": (serve("vocab", lambda _: gzip.compress(b"text")), "cannot be used: de-en/"),
+    "no shortlist": (serve("lexicalShortlist", lambda _: gzip.compress(b"text")), "not a binary"),
     "missing": (change("vocab", path="gone.gz"), "gone.gz cannot be read: HTTP Error 404"),
     "unnamed": (lambda mock, files: files.pop("vocab"), "names no vocab file for de-en"),
     "up": (change("vocab", path="models/../../vocab.gz"), "does not stay within its folder"),

@@ -238,6 +238,37 @@ def test_a_folders_name_says_what_its_files_do_not(tmp_path):
     assert texts(Translator(tmp_path, source="xx", target="en").translate(["ka"])) == ["one"]
 
 
+def test_a_stray_entry_spoils_no_folder(tmp_path):
+    add_toy(tmp_path, "xx", "en")
+    for name in "junk/data.bin", "stats.npz", "sbd/model/model.bin", "half.argosmodel":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("PK")
+    (tmp_path / "sbd/metadata.json").write_text('{"type": "sbd"}')
+    with pytest.warns(UserWarning, match="half.argosmodel is left out: .* no zip file") as seen:
+        assert Translator(tmp_path).pairs == [("xx", "en")]
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize("kind", ["marian", "own", "argos", "t5"])
+@pytest.mark.parametrize("removed", [False, True])
+def test_an_open_model_needs_neither_its_files_nor_the_same_directory(
+    tmp_path, monkeypatch, tiny_t5, kind, removed
+):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    if kind == "argos":
+        argos.save_package(Path("model"))
+    else:
+        shutil.copytree({"marian": STUDENT, "own": TOY, "t5": tiny_t5}[kind], "model")
+    translator = Translator("model")
+    monkeypatch.chdir(tmp_path)
+    if removed:
+        shutil.rmtree("here")
+    source, target = translator.pairs[0]
+    (found,) = translator.translate(["ka <b>lo</b>"], source=source, target=target, max_length=9)
+    assert "<b>" in found.text
+
+
 def test_a_model_of_one_pair_goes_first_and_two_of_them_are_refused(small):
     add_toy(small, "en", "de")
     assert texts(Translator(small, source="en", target="de").translate(["ka"])) == ["one"]

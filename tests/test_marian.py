@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 import struct
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ import sentencepiece
 import yaml
 
 from lenbeam import Flag, ModelError, Sampling, Translator
-from lenbeam.checkpoints import load_checkpoint
+from lenbeam.checkpoints import load_checkpoint, marian
+from lenbeam.checkpoints.marian_vocabulary import read_vocabulary
 from lenbeam.checkpoints.marian_weights import open_items
 from tests import toy
 from tests.marian import firefox
@@ -104,16 +106,119 @@ def test_a_file_may_be_named_where_a_folder_has_several(tmp_path):
     assert texts(folder / "model.bin") == texts(HERE / "student")
 
 
-def test_the_layout_of_opus_mts_own_packages(tmp_path):
-    folder = copy_of("student", tmp_path)
-    pieces = sentencepiece.SentencePieceProcessor(str(folder / "vocab.spm"))
-    numbers = {pieces.id_to_piece(token): token for token in range(len(pieces))}
-    (folder / "opus.spm32k.vocab.yml").write_text(yaml.safe_dump(numbers))
-    shutil.copy(folder / "vocab.spm", folder / "source.spm")
-    (folder / "vocab.spm").rename(folder / "target.spm")
-    assert texts(folder, **SEARCHES["shortlist"]) == texts(
-        HERE / "student", **SEARCHES["shortlist"]
-    )
+def as_yaml(pieces):
+    return yaml.safe_dump({piece: token for token, piece in enumerate(pieces)}, allow_unicode=True)
+
+
+def as_opus_package(folder, name, write):
+    """Of two-sided, with its ids reversed, except that EOS gets 3 on both sides."""
+    orders = {}
+    for side, word in ("src", "source"), ("trg", "target"):
+        path = (folder / f"{side}vocab.spm").rename(folder / f"{word}.spm")
+        pieces = sentencepiece.SentencePieceProcessor(str(path))
+        orders[side] = order = list(range(len(pieces) - 1, 0, -1))
+        order.insert(3, 0)
+        (folder / name.format(side)).write_text(write(pieces.id_to_piece(order)))
+
+    def edit(items):
+        for key in filter(lambda key: "Wemb" in key or "logit_out" in key, items):
+            order = orders["src" if "encoder" in key else "trg"]
+            items[key] = items[key].take(order, axis=key.endswith(("_b", "_W")) * 1)
+        return items
+
+    edit_npz(folder, edit)
+    (folder / "lex.s2t.bin").unlink()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("opus.{}.vocab.yml", as_yaml), ("opus.spm32k.{}.vocab", "\n".join)]
+)
+def test_the_layout_of_opus_mts_own_packages(tmp_path, name, write):
+    folder = as_opus_package(copy_of("two-sided", tmp_path), name, write)
+    assert texts(folder) == texts(HERE / "two-sided")
+
+
+def test_a_vocabulary_is_read_line_by_line(tmp_path):
+    pieces = ["</s>", ":", "a: 1", "'", '"', "\\", "?", "no", "1", "\x01", "\xa0", "#", "x" * 200]
+    (path := tmp_path / "vocab.yml").write_text(as_yaml(pieces) + '"\x80": 13\n\x85\u2028: 14\n')
+    assert "\n? x" in path.read_text()
+    assert read_vocabulary(path) == {p: n for n, p in enumerate([*pieces, "\x80", "\x85\u2028"])}
+    path.write_text("a: 0\nb: c\n")
+    with pytest.raises(ModelError, match="'b: c' is not a token and its id"):
+        read_vocabulary(path)
+
+
+def test_an_archive_is_to_be_unpacked(tmp_path):
+    with pytest.raises(ModelError, match="is a zip file: unpack it"):
+        Translator(shutil.make_archive(tmp_path / "opus", "zip", HERE / "student"))
+
+
+@pytest.mark.parametrize(("letters", "pairs"), [("best", []), ("xxen", [("xx", "en")])])
+def test_a_name_gives_the_pair_only_if_the_vocabularys_agrees(tmp_path, letters, pairs):
+    shutil.copy(HERE / "student/model.bin", tmp_path / f"model.{letters}.bin")
+    shutil.copy(HERE / "student/vocab.spm", tmp_path / "vocab.xxen.spm")
+    assert Translator(tmp_path).pairs == pairs
+
+
+def test_an_open_model_does_not_keep_what_it_unpacked(tmp_path, monkeypatch):
+    def watched(path):
+        items = open_items(path)
+        readers.extend(map(weakref.ref, items.values()))
+        return items
+
+    readers = []
+    monkeypatch.setattr(marian, "open_items", watched)
+    translator = Translator(copy_of("student", tmp_path))
+    assert readers and not any(each() for each in readers)
+    assert translator.translate(["ka"])[0].text == "one"
+
+
+def with_byte_fallback(folder, likely=()):
+    """The student with the 256 bytes. It prefers those that are `likely` to the word "one"."""
+    (one,) = sentencepiece.SentencePieceProcessor(str(HERE / "student/vocab.spm")).encode("one")
+    # As protobuf: the pieces, and then the trainer's byte_fallback.
+    added = b"".join(b"\n\x0f\n\x06<0x%02X>\x15\0\0\0\0\x18\x06" % byte for byte in range(256))
+    added += b"\x12\x03\x98\x02\x01"
+    (folder / "vocab.spm").write_bytes((HERE / "student/vocab.spm").read_bytes() + added)
+    items = {name: read() for name, read in open_items(HERE / "student/model.bin").items()}
+    np.savez(folder / "model.npz", **items)
+
+    def edit(items):
+        order = [*range(len(items["Wemb"])), *[one] * 256]
+        items["Wemb"], bias = items["Wemb"][order], items["decoder_ff_logit_out_b"][:, order]
+        bias[0, -256:] += [2 if byte in likely else -30 for byte in range(256)]
+        items["decoder_ff_logit_out_b"] = bias
+        settings = yaml.safe_load(items["special:model.yml"].tobytes().rstrip(b"\0"))
+        settings["dim-vocabs"] = [size + 256 for size in settings["dim-vocabs"]]
+        text = yaml.safe_dump(settings).encode()
+        return items | {"special:model.yml": np.frombuffer(text + b"\0", np.int8)}
+
+    edit_npz(folder, edit)
+    (folder / "metadata.json").write_text('{"targetLanguage": "en"}')
+    return folder
+
+
+def test_a_character_in_bytes_is_protected_unless_it_is_the_sources_own(tmp_path):
+    translator = Translator(with_byte_fallback(tmp_path))
+    for source, kept in ("en", "東京😀"), ("ja", "😀"):
+        (found,) = translator.translate(["ka 東京 lo 😀"], source=source)
+        assert [each for each in "東京😀" if each in found.text] == list(kept)
+    checkpoint = load_checkpoint(tmp_path)
+    codec = checkpoint.codec(checkpoint.tasks[0])
+    widths = codec.widths(checkpoint.spec.vocabulary, len)
+    assert widths[codec.tokenizer.encode_target("東😀")[-7:]].tolist() == [1, 0, 0, 1, 0, 0, 0]
+    assert not codec.has_stray_byte(codec.target("one 東😀"))
+
+
+@pytest.mark.parametrize("backend", ["native", "torch"])
+def test_neither_a_control_byte_nor_a_stray_one_is_written(tmp_path, backend):
+    folder = with_byte_fallback(tmp_path, likely=(0x01, 0xE6))
+    translator = Translator(folder, backend=backend)
+    (plain,) = translator.translate(["ka lo"], **PLAIN)
+    assert "\ufffd" in plain.text and "\x01" not in plain.text
+    for options in {}, {"beam": 1}, {"sampling": Sampling(top_k=1)}:
+        assert translator.translate(["ka lo"], **options)[0].text == "one two"
 
 
 def edit_npz(folder, edit):

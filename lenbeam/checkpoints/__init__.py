@@ -27,7 +27,9 @@ _LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     """While its files are unchanged and it is still in use, the same one is given again."""
     with suppress(OptionError):  # ModelFiles says what is wrong with such a path.
-        if argos.is_package(path := check_path("model", model)):
+        if (path := check_path("model", model)).exists():
+            path = path.absolute()  # Some files are read later, perhaps after a chdir.
+        if argos.is_package(path):
             from lenbeam.checkpoints.argos_model import load
 
             stamp = cache.stamp(argos.package_files(path), path, path.resolve())
@@ -39,8 +41,8 @@ def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
             stamp = cache.stamp(found.paths(), model, found)
             return cache.shared(stamp, lambda: marian.load(os.fspath(model), found))
     files = ModelFiles(model)
-    key = files.name, files.is_folder
-    with suppress(KeyError, OSError):
+    key = files.name, files.folder
+    with suppress(KeyError):
         return _LOADED[key, cache.stamp(_FILES[key])]
     checkpoint, _FILES[key] = _load(files), files.found
     _LOADED[key, cache.stamp(files.found)] = checkpoint

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from lenbeam.checkpoints.argos_zip import METADATA, read_file
 from lenbeam.errors import LenbeamError, ModelError
 
 SUFFIX = ".argosmodel"
-METADATA = "metadata.json"
 LANGUAGES = {"zt": "zh-Hant", "pb": "pt-BR"}  # Argos's own codes.
 TOKENIZERS = "sentencepiece.model", "bpe.model"
 # All that translating needs. A package also has a sentence splitter, and lenbeam has its own.
@@ -54,8 +54,6 @@ def package_files(path: Path) -> list[Path]:
 
 
 def read_metadata(path: Path) -> Metadata:
-    from lenbeam.checkpoints.argos_zip import read_file
-
     try:
         content = (path / METADATA).read_bytes() if path.is_dir() else read_file(path, METADATA)
         fields = msgspec.convert(json.loads(content), dict[str, object])

@@ -11,7 +11,7 @@ from lenbeam import cache
 from lenbeam.errors import LenbeamError, ModelError
 from lenbeam.files import replacing
 
-MARKER = "metadata.json"  # It shows which folder of the zip is the package.
+METADATA = "metadata.json"  # It shows which folder of the zip is the package.
 MAX_GROWTH = 20  # Times the size of the zip. Weights shrink by about a tenth.
 _Members = dict[str, zipfile.ZipInfo]  # By their names within the package's folder.
 
@@ -23,7 +23,7 @@ def read_file(path: Path, name: str) -> bytes:
 
 def unpack(path: Path, names: Sequence[str]) -> Path:
     """Puts those that it has side by side in the cache, once. No name in the zip becomes a path."""
-    folder = cache.entry([path], MARKER).parent
+    folder = cache.entry([path], METADATA).parent
     places = {name: folder / PurePosixPath(name).name for name in names}
 
     def run() -> dict[str, int]:
@@ -77,9 +77,9 @@ def _members(path: Path, entries: list[zipfile.ZipInfo]) -> _Members:
             f"{path} would unpack to {total:,} bytes, and the limit is {MAX_GROWTH} times its size"
         )
     by_path = {PurePosixPath(entry.filename): entry for entry in entries}
-    roots = [name.parent for name in by_path if name.name == MARKER and len(name.parts) <= 2]
+    roots = [name.parent for name in by_path if name.name == METADATA and len(name.parts) <= 2]
     if not roots:
-        raise ModelError(f"{path} is no Argos package: it has no {MARKER}")
+        raise ModelError(f"{path} is no Argos package: it has no {METADATA}")
     root = min(roots, key=lambda name: len(name.parts))
     if root.parts and len(roots) > 1:
         raise ModelError(f"{path} holds several packages: unpack it, and open one of them")

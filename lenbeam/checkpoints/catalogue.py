@@ -16,6 +16,7 @@ import platformdirs
 
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.files import read_json
+from lenbeam.checkpoints.folder import is_model
 from lenbeam.checkpoints.routes import Step, find_route, name_of, step_named
 from lenbeam.checkpoints.stored import check_version
 from lenbeam.checks import check_path
@@ -66,7 +67,8 @@ class Catalogue:
         return Catalogue, (self._address, self._named_folder)
 
     def installed(self) -> list[Step]:
-        steps = (step_named(path.parent.name) for path in self.folder.glob(f"*/{METADATA_FILE}"))
+        """With those that are damaged."""
+        steps = (step_named(path.name) for path in self.folder.glob("*/"))
         return sorted(filter(None, steps))
 
     def index(self) -> "Index":
@@ -95,17 +97,40 @@ class Catalogue:
             released = self.index().releases
         except ModelError as error:
             raise ModelError(f"{source} to {target} is not installed, and {error}") from None
-        return find_route(self.name, installed.union(released), source, target)
+        usable, unusable = installed.union(released), self.index().unusable
+        try:
+            return find_route(self.name, usable, source, target)
+        except OptionError as error:
+            more = "; `lenbeam models list` shows all" if str(error).endswith(" more") else ""
+            refusal: LenbeamError = OptionError(f"{error}{more}")
+        with suppress(OptionError):
+            steps = find_route(self.name, usable.union(unusable), source, target)
+            refusal = next((unusable[step] for step in steps if step not in usable), refusal)
+        raise type(refusal)(*refusal.args)
 
     def locate(self, step: Step) -> Path:
         self.install(step)
-        self.metadata(step)  # It refuses a later format.
+        self.metadata(step)
         return self.folder / name_of(step)
 
+    @contextmanager
+    def loading(self, step: Step) -> Iterator[None]:
+        try:
+            yield
+        except ModelError as error:
+            name = name_of(step)
+            raise ModelError(
+                f"{error}; run `lenbeam models remove {name}` and `lenbeam models install {name}`"
+            ) from None
+
     def metadata(self, step: Step) -> Metadata:
+        """It refuses a later format, and a model that lacks a file."""
         path = self.folder / name_of(step) / METADATA_FILE
-        facts = read_json(path, Metadata)
-        check_version(path, facts.format_version, FORMAT_VERSION)
+        with self.loading(step):
+            facts = read_json(path, Metadata)
+            check_version(path, facts.format_version, FORMAT_VERSION)
+            if not is_model(path.parent):
+                raise ModelError(f"{path.parent} lacks its weights or its vocabulary")
         return facts
 
     def install(self, step: Step) -> bool:
@@ -122,7 +147,11 @@ class Catalogue:
             facts = {"format_version": FORMAT_VERSION, **origin}
             write_file(partial / METADATA_FILE, msgspec.json.format(msgspec.json.encode(facts)))
             try:
-                load_checkpoint(partial)
+                model = load_checkpoint(partial)
+                for weight in model.spec.weight_shapes():
+                    model.read(weight)
+                if model.shortlist:
+                    model.shortlist()
             except ModelError as error:
                 cause = str(error).replace(str(partial), name_of(step))
                 raise ModelError(f"the catalogue's model cannot be used: {cause}") from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from lenbeam.checkpoints.languages import listing, matching, short_code
+from lenbeam.checkpoints.languages import READ_AS, listing, matching, short_code
 from lenbeam.checkpoints.shortlist import Shortlist
 from lenbeam.checkpoints.spec import Architecture, WeightReader
 from lenbeam.errors import OptionError, UndecidedError
@@ -30,6 +30,8 @@ class Network:
     read: WeightReader
     paths: tuple[Path, ...] = field(default=(), kw_only=True)  # That the weights come from, if any.
     shortlist: Callable[[], Shortlist] | None = field(default=None, kw_only=True)  # Reads it.
+    # Frees what `read` has unpacked, which a later read unpacks again.
+    release: Callable[[], None] = field(default=lambda: None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -100,11 +102,13 @@ class Checkpoint(Network):
         return Codec(self.tokenizer, self.spec.eos, task.prefix, frame)
 
     def task_for(self, source: str | None, target: str | None, prefix: str | None) -> Task:
-        """Where the model names no source, the task has the caller's, for splitting sentences."""
+        """The task has the caller's source, for splitting sentences, if the model's is vaguer."""
         if self.tags:
             return self._tagged(self.tags, source, target, prefix or "")
         task = self._declared(source, target, prefix)
-        return replace(task, source=short_code(source)) if source and not task.source else task
+        if source and (not task.source or task.source == READ_AS.get(short_code(source))):
+            return replace(task, source=short_code(source))
+        return task
 
     def _declared(self, source: str | None, target: str | None, prefix: str | None) -> Task:
         if prefix is not None:

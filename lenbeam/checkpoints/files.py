@@ -32,20 +32,22 @@ class ModelFiles:
             folder = check_path("model", model)
         except OptionError as error:
             raise ModelError(str(error)) from None
-        self._folder = folder if folder.is_dir() else None
-        self.is_folder = self._folder is not None
-        self.found = [folder] if self._folder else []  # All that a change would show in.
+        self.folder = folder.absolute() if folder.is_dir() else None
+        self.is_folder = self.folder is not None
+        self.found = [self.folder] if self.folder else []  # All that a change would show in.
         self._unreachable: str | None = None
         self._known = False  # Whether the hub's cache had this model's weights before.
-        if self._folder:
+        if self.folder:
             return
+        if folder.is_file() and folder.suffix == ".zip":
+            raise ModelError(f"{self.name} is a zip file: unpack it, and give its folder")
         if folder.is_file():
             raise ModelError(f"{self.name} is a file, and a model is a folder or a hub name")
         if not isinstance(model, str) or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model):
             raise ModelError(f"there is no model folder {self.name!r}")
 
     def find(self, filename: str) -> Path | None:
-        path = self._folder / filename if self._folder else self._fetch(filename)
+        path = self.folder / filename if self.folder else self._fetch(filename)
         if not (path and path.is_file()):
             return None
         self.found.append(path)
@@ -69,7 +71,7 @@ class ModelFiles:
         return ModelError(f"the model {self.name} has no {what}{why}")
 
     def has_local(self, filename: str) -> bool:
-        return self._folder is not None and self.find(filename) is not None
+        return self.folder is not None and self.find(filename) is not None
 
     def read_json(self, filename: str) -> dict[str, Any]:
         return read_json(self.require(filename), dict[str, Any])

@@ -1,6 +1,8 @@
 """A folder of models, and the language pairs of each, found without reading any weights."""
 
 import os
+import warnings
+from contextlib import nullcontext
 from pathlib import Path
 
 from lenbeam import cache
@@ -15,13 +17,11 @@ from lenbeam.errors import ModelError
 
 
 class ModelFolder:
-    def __init__(self, name: str, models: list[Path]) -> None:
+    def __init__(self, name: str, models: dict[Path, list[Step]]) -> None:
         self.name = name
         self._models: dict[Step, list[Path]] = {}
-        self._breadth: dict[Path, int] = {}
-        for path in models:
-            steps = _steps_of(path)
-            self._breadth[path] = len(steps)
+        self._breadth = {path: len(steps) for path, steps in models.items()}
+        for path, steps in models.items():
             for step in steps:
                 self._models.setdefault(step, []).append(path)
 
@@ -41,6 +41,9 @@ class ModelFolder:
             )
         return best
 
+    def loading(self, step: Step) -> nullcontext[None]:
+        return nullcontext()
+
 
 def folder_of_models(model: object) -> ModelFolder | None:
     """None unless it is a folder that is no model itself, and has some in it."""
@@ -51,19 +54,37 @@ def folder_of_models(model: object) -> ModelFolder | None:
     if not os.path.isdir(path):  # noqa: PTH112
         return None
     try:
-        if _is_model(folder := Path(path)):
+        if is_model(folder := Path(path)):
             return None
         inside = (each for each in sorted(folder.absolute().iterdir()) if each.name[0] != ".")
-        models = [each for each in inside if os.access(each, os.R_OK) and _is_model(each)]
+        models = _scan([each for each in inside if os.access(each, os.R_OK)])
         return ModelFolder(os.fspath(model), models) if models else None
     except OSError as error:
         raise ModelError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _is_model(path: Path) -> bool:
+def _scan(entries: list[Path]) -> dict[Path, list[Step]]:
+    """A damaged entry is an error only if there is no other."""
+    models, faults = {}, []
+    for path in entries:
+        try:
+            if is_model(path) and (not is_package(path) or package_pair(path)):
+                models[path] = _steps_of(path)
+        except (ModelError, OSError) as error:
+            faults.append((path, error))
+    if faults and not models:
+        raise faults[0][1]
+    for path, fault in faults:
+        warnings.warn(f"{path.name} is left out: {fault}", stacklevel=2)
+    return models
+
+
+def is_model(path: Path) -> bool:
     if not path.is_dir():
         return is_package(path)
-    return (path / "config.json").is_file() or is_package(path) or bool(find_marian(path))
+    if (path / "config.json").is_file() or is_package(path):
+        return True
+    return any([*path.glob("*.spm"), *path.glob("*.spm.gz")]) and bool(find_marian(path))
 
 
 def _steps_of(path: Path) -> list[Step]:

@@ -3,11 +3,17 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+import regex
+
 MOST_LISTED = 12
 # Where a model names one member of a macrolanguage, or has a code of its own making.
 SAME = {"no": "nb", "ns": "nso", "azj": "az", "fuv": "ff", "kmr": "ku", "pbt": "ps", "quy": "qu"}
 # From OpenSubtitles, by way of OPUS-MT.
 UNOFFICIAL = {"pob": "pt-BR", "zhs": "zh-Hans", "zht": "zh-Hant"}
+# Mozilla has one model that reads these, and Serbian, which langcodes takes for the same.
+READ_AS = {"bs": "hbs", "hr": "hbs"}
+# The scripts that Unicode has in several parts, or by another name.
+SCRIPTS = {"Jpan": "Hani Hira Kana", "Kore": "Hani Hang", "Hans": "Hani", "Hant": "Hani"}
 
 
 class _Parts(NamedTuple):
@@ -45,6 +51,8 @@ def matching(code: str, known: Collection[str], *, reading: bool = False) -> lis
         if (parts := _parts(each)) and parts.language == wanted.language
         if script in (None, parts.likely_script) or (reading and parts.script is None)
     }
+    if reading and not fits and READ_AS.get(wanted.language, "") in known:
+        return [READ_AS[wanted.language]]
     return [each for each, fit in fits.items() if fit == max(fits.values())]
 
 
@@ -56,6 +64,16 @@ def is_one_language(code: object) -> bool:
 def short_code(code: str) -> str:
     """The language alone, such as de for deu_Latn."""
     return code if len(code) == 2 or (parts := _parts(code)) is None else parts.language
+
+
+def is_in_script(code: str, character: str) -> bool:
+    """Whether it belongs to the script that the language is usually written in."""
+    script = ((parts := _parts(code)) and parts.likely_script) or "Latn"
+    classes = (rf"\p{{scx={each}}}" for each in SCRIPTS.get(script, script).split())
+    try:
+        return bool(regex.match("|".join(classes), character))
+    except regex.error:  # Unicode lacks it.
+        return False
 
 
 def listing(names: Iterable[object]) -> str:

@@ -12,6 +12,7 @@ from lenbeam.checkpoints.bart import fairseq_sinusoids
 from lenbeam.checkpoints.checkpoint import Checkpoint, Task
 from lenbeam.checkpoints.config import Config
 from lenbeam.checkpoints.marian_files import MarianFiles
+from lenbeam.checkpoints.marian_vocabulary import read_vocabulary
 from lenbeam.checkpoints.marian_weights import open_items, read_bytes
 from lenbeam.checkpoints.shortlist import read_shortlist
 from lenbeam.checkpoints.spec import Array, ModelSpec
@@ -59,7 +60,7 @@ def load(name: str, files: MarianFiles) -> Checkpoint:
         return _read_yaml(path, items()[SETTINGS]().tobytes().rstrip(b"\0")), list(items())
 
     settings, names = cache.remember([path], "marian", tuple[dict[str, Any], list[str]], contents)
-    tokenizer, sizes, eos = _tokenizer(files)
+    tokenizer, sizes, eos, tags = _tokenizer(files)
     spec = _spec(Config(str(path), settings, DEFAULTS), names, eos, tokenizer.unknown)
     if sizes != (spec.source_tokens(), spec.vocabulary):
         raise ModelError(
@@ -87,9 +88,6 @@ def load(name: str, files: MarianFiles) -> Checkpoint:
         return np.require(values, np.float32, ["C", "W"])
 
     copies, (source, target) = _share_vocabulary(files), files.pair
-    tags = filter(
-        re.compile(r">>\w+<<").fullmatch, tokenizer.vocabularies()[0] if files.numbers else ()
-    )
     return Checkpoint(
         name,
         spec,
@@ -100,14 +98,15 @@ def load(name: str, files: MarianFiles) -> Checkpoint:
         shortlist=functools.partial(read_shortlist, files.shortlist, *sizes, copies=copies)
         if files.shortlist
         else None,
+        release=items.cache_clear,
     )
 
 
-def _read_yaml(path: Path, text: bytes, *, typed: bool = True) -> dict[str, Any]:
+def _read_yaml(path: Path, text: bytes) -> dict[str, Any]:
     import yaml
 
     try:
-        found = yaml.load(text, yaml.CSafeLoader if typed else yaml.CBaseLoader)
+        found = yaml.load(text, yaml.CSafeLoader)
     except (yaml.YAMLError, ValueError) as error:
         raise ModelError(f"{path} is damaged: {' '.join(str(error).split())}") from None
     if not isinstance(found, dict):
@@ -119,28 +118,25 @@ def _share_vocabulary(files: MarianFiles) -> bool:
     return len(set(files.numbers or (files.source, files.target))) == 1
 
 
-def _tokenizer(files: MarianFiles) -> tuple[Tokenizer, tuple[int, int], int]:
-    """Also the sizes of its two vocabularies, and EOS."""
+def _tokenizer(files: MarianFiles) -> tuple[Tokenizer, tuple[int, int], int, list[str]]:
+    """Also the sizes of its two vocabularies, EOS, and the tags that ask for a target language."""
     pieces = functools.cache(lambda path: open_pieces(path, read_bytes))
     source, target = pieces(files.source), pieces(files.target)
     if not files.numbers:
         if source.eos_id() != target.eos_id() or target.eos_id() < 0:
             raise ModelError(f"{files.source} and {files.target} must have {EOS_TEXT}, with one id")
-        return SentencePieceTokenizer(source, target), (len(source), len(target)), target.eos_id()
+        sizes = len(source), len(target)
+        return SentencePieceTokenizer(source, target), sizes, target.eos_id(), []
 
-    @functools.cache
-    def numbers(path: Path) -> dict[str, int]:
-        found = _read_yaml(path, read_bytes(path), typed=False)
-        if not all(str(each).isdecimal() for each in found.values()):
-            raise ModelError(f"{path} is damaged: an id in it is no number")
-        if (found.get(EOS_TEXT), found.get(UNKNOWN_TEXT)) != ("0", "1"):
-            raise ModelError(f"{path} must give {EOS_TEXT} the id 0 and {UNKNOWN_TEXT} the id 1")
-        return {piece: int(token) for piece, token in found.items()}
-
-    reads, writes = map(numbers, files.numbers)
+    reads, writes = map(functools.cache(read_vocabulary), files.numbers)
+    for path, found in zip(files.numbers, (reads, writes), strict=True):
+        if EOS_TEXT not in found or UNKNOWN_TEXT not in found:
+            raise ModelError(f"{path} must have both {EOS_TEXT} and {UNKNOWN_TEXT}")
+    if (eos := writes[EOS_TEXT]) != reads[EOS_TEXT]:
+        raise ModelError(f"{files.numbers[0]} and {files.numbers[1]} must give {EOS_TEXT} one id")
     tags = {tag: reads[tag] for tag in filter(re.compile(r">>\w+<<").fullmatch, reads)}
     sizes = max(reads.values()) + 1, max(writes.values()) + 1
-    return RenumberedTokenizer((source, reads), (target, writes), tags), sizes, 0
+    return RenumberedTokenizer((source, reads), (target, writes), tags), sizes, eos, list(tags)
 
 
 def _spec(config: Config, names: list[str], eos: int, unknown: int | None) -> ModelSpec:
@@ -148,11 +144,10 @@ def _spec(config: Config, names: list[str], eos: int, unknown: int | None) -> Mo
     for key, choices in CHOICES.items():
         if values.setdefault(key, choices[0]) not in choices:
             raise config.refuse(key)
-    for key in filter(values.get, MUST_BE_OFF.split()):
-        raise config.refuse(key)
-    if (ssru := values["transformer-decoder-autoreg"] == "rnn") and values.get(
-        "dec-cell"
-    ) != "ssru":
+    if switched_on := next(filter(values.get, MUST_BE_OFF.split()), None):
+        raise config.refuse(switched_on)
+    ssru = values["transformer-decoder-autoreg"] == "rnn"
+    if ssru and values.get("dec-cell") != "ssru":
         raise config.refuse("dec-cell")
 
     width, heads = config.integer("dim-emb", 2, 1 << 14), config.integer("transformer-heads")

@@ -12,7 +12,7 @@ from lenbeam.errors import ModelError
 _WEIGHTS = r".*\.(npz|bin)"
 # A training run's other files, a shortlist, and the weights of transformers.
 _NO_WEIGHTS = r".*\.(optimizer|orig|iter\d+|best-.*)\.npz|lex.*|.*\.s2t\.bin|pytorch_model.*"
-_SOURCE, _TARGET = r"(srcvocab|source)(\..*)?\.spm", r"(trgvocab|target)(\..*)?\.spm"
+_SOURCE, _TARGET = "(?=.*(src|source))", "(?=.*(trg|target))"  # Anywhere in a name.
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -35,8 +35,11 @@ class MarianFiles:
             stated = read_json(self.metadata, _Metadata)
             if stated.source_language or stated.target_language:
                 return stated.source_language, stated.target_language
-        named = re.match(r"model\.([a-z]{2})([a-z]{2})\.(intgemm|bin|npz)", self.weights.name)
-        return (named[1], named[2]) if named else (None, None)
+        # Four letters may be a word, as in model.best.npz.
+        named = re.match(r"model\.([a-z]{2})([a-z]{2})\.(intgemm)?", self.weights.name)
+        if named and (named[3] or named[1] + named[2] in self.source.name.split(".")):
+            return named[1], named[2]
+        return None, None
 
     def paths(self) -> list[Path]:
         """The weights come first."""
@@ -65,16 +68,17 @@ def find_marian(path: Path) -> MarianFiles | None:
             raise ModelError(f"{folder} has several {what}, {', '.join(names)}: {advice}")
         return named[names[0]] if names else None
 
-    def sides(what: str, source: str, target: str, shared: str) -> tuple[Path, Path] | None:
-        first, second = (one(what, matching(each)) for each in (source, target))
+    def sides(pattern: str) -> tuple[Path, Path] | None:
+        what = "vocabularies"
+        first, second = (one(what, matching(side + pattern)) for side in (_SOURCE, _TARGET))
         if first and second:
             return first, second
         if first or second:
             raise ModelError(
                 f"{folder} has {(first or second or path).name}, but not the other side's"
             )
-        advice = "name the source's srcvocab.* and the target's trgvocab.*"
-        return (both, both) if (both := one(what, matching(shared), advice)) else None
+        advice = "put src in the name of the source's, and trg in the target's"
+        return (both, both) if (both := one(what, matching(pattern), advice)) else None
 
     models = matching(_WEIGHTS)
     if path == folder:
@@ -86,8 +90,8 @@ def find_marian(path: Path) -> MarianFiles | None:
         weights = path if path.name.removesuffix(".gz") in models else None
     if weights is None:
         return None
-    if not (pieces := sides("vocabularies", _SOURCE, _TARGET, r".*\.spm")):
+    if not (pieces := sides(r".*\.spm")):
         raise ModelError(f"the model {weights} has no SentencePiece vocabulary (*.spm) beside it")
-    numbers = sides("vocabularies", r"srcvocab.*\.yml", r"trgvocab.*\.yml", r"(.*\.)?vocab.*\.yml")
+    numbers = sides(r".*vocab.*\.yml") or sides(r".*\.vocab")
     shortlist = one("shortlists", matching(r"lex.*\.bin|.*\.s2t\.bin"))
     return MarianFiles(weights, *pieces, numbers, shortlist, named.get("metadata.json"))

@@ -22,6 +22,16 @@ MOST_GROWTH = 50  # Of a file past LEAST_UNPACKED. Weights hardly shrink, and sh
 LEAST_UNPACKED = 16 << 20
 TYPES = {0x0404: "<f4", 0x0402: "<f2", 0x0101: "i1"}
 FIREFOX_INT8 = 0x4101
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+    struct.error,
+    zlib.error,
+    zipfile.BadZipFile,
+)
 
 Items = dict[str, Callable[[], NDArray[Any]]]  # Each is read when it is called.
 
@@ -30,21 +40,19 @@ Items = dict[str, Callable[[], NDArray[Any]]]  # Each is read when it is called.
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except ModelError:
+    except ModelError:  # It is a ValueError too.
         raise
-    except MemoryError:
-        raise
-    except (OSError, EOFError, ValueError, RuntimeError, SyntaxError, struct.error) as error:
-        raise ModelError(f"{path} is truncated or damaged: {error}") from None
-    except (zlib.error, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise ModelError(f"{path} is truncated or damaged: {error}") from None
 
 
-def _check_growth(path: Path, size: int) -> int:
-    limit = min(max(MOST_GROWTH * path.stat().st_size, LEAST_UNPACKED), MOST_UNPACKED)
-    if size > limit:
+def _most_unpacked(path: Path) -> int:
+    return min(max(MOST_GROWTH * path.stat().st_size, LEAST_UNPACKED), MOST_UNPACKED)
+
+
+def _check_growth(path: Path, size: int) -> None:
+    if size > (limit := _most_unpacked(path)):
         raise ModelError(f"{path} unpacks to more than the limit of {limit:,} bytes for its size")
-    return limit
 
 
 def read_bytes(path: Path) -> bytes:
@@ -52,7 +60,7 @@ def read_bytes(path: Path) -> bytes:
         if path.suffix != ".gz":
             return path.read_bytes()
         with gzip.open(path) as file:
-            content = file.read(_check_growth(path, 0) + 1)
+            content = file.read(_most_unpacked(path) + 1)
         _check_growth(path, len(content))
         return content
 

@@ -5,7 +5,7 @@ import hashlib
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPException, IncompleteRead
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import msgspec
 from tqdm import tqdm
 
 from lenbeam.checkpoints.routes import CODE, Step, name_of
-from lenbeam.errors import ModelError
+from lenbeam.errors import LenbeamError, ModelError, OptionError
 from lenbeam.files import replacing
 from lenbeam.progress import say
 
@@ -62,7 +62,7 @@ class Release(msgspec.Struct, rename="camel"):
 
 class _Index(msgspec.Struct, rename="camel"):
     base_url: str
-    models: dict[str, list[dict[str, Any]]]
+    models: dict[str, Any]  # One odd entry must not spoil the others.
 
 
 class Index:
@@ -75,28 +75,37 @@ class Index:
             response.read()  # It notices if some is missing.
         try:
             index = msgspec.json.decode(content, type=_Index)
-            entries = (each for listed in index.models.values() for each in listed)
-            released = [each for each in entries if each.get("releaseStatus") in RELEASED]
-            releases = msgspec.convert(released, list[Release])
             self._base = urljoin(address, index.base_url.rstrip("/") + "/")
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             raise ModelError(f"{address} is not a catalogue: {error}") from None
         if urlsplit(self._base).scheme not in SCHEMES[urlsplit(address).scheme]:
             raise ModelError(f"{address} may not keep its files at {index.base_url!r:.200}")
-        # A pair's folder is named after its codes. Of its releases, the last one stays.
-        releases.sort(key=lambda each: (RELEASED.index(str(each.release_status)), each.size))
-        self.releases = {
-            each.step: each for each in releases if all(re.fullmatch(CODE, c) for c in each.step)
-        }
+        self.unusable: dict[Step, LenbeamError] = {}  # Why a release of that pair was dropped.
+        usable = []
+        for release in _releases(index):
+            try:
+                self._check(release)
+                usable.append(release)
+            except LenbeamError as error:
+                self.unusable[release.step] = error
+        # Of a pair's releases, the last one stays.
+        usable.sort(key=lambda each: (RELEASED.index(str(each.release_status)), each.size))
+        self.releases = {each.step: each for each in usable}
+
+    def _check(self, release: Release) -> None:
+        name, status = name_of(release.step), release.release_status or "no status"
+        if status not in RELEASED:
+            raise OptionError(f"the catalogue's model for {name} is not released: {status:.40}")
+        urls = self._urls(release)
+        if not (release.files["model"].uncompressed_hash and release.size > 0):
+            raise ModelError(f"{self._address} gives no size and hash to check {name} against")
+        if release.size > MAX_MODEL_BYTES:
+            raise _too_large(urls["model"], MAX_MODEL_BYTES)
 
     def download(self, release: Release, folder: Path, *, from_mozilla: bool) -> dict[str, Any]:
         """Unpacks its files into the folder. Gives its metadata, under Mozilla's names."""
         name, urls = name_of(release.step), self._urls(release)
         size, digest = release.size, (release.files["model"].uncompressed_hash or "").lower()
-        if not (digest and size > 0):
-            raise ModelError(f"{self._address} gives no size and hash to check {name} against")
-        if size > MAX_MODEL_BYTES:
-            raise _too_large(urls["model"], MAX_MODEL_BYTES)
         whose = (
             "It is one of Mozilla's Firefox Translations models, which are"
             if from_mozilla
@@ -138,6 +147,20 @@ class Index:
                 )
             urls[kind] = self._base + quote(path)
         return urls
+
+
+def _releases(index: _Index) -> Iterator[Release]:
+    """Those that have the right shape, without any kind of file that lenbeam does not use."""
+    for listed in index.models.values():
+        for entry in listed if isinstance(listed, list) else ():
+            with suppress(msgspec.ValidationError):
+                fields = msgspec.convert(entry, dict[str, Any])
+                files = msgspec.convert(fields.get("files"), dict[str, Any])
+                used = {kind: files[kind] for kind in NAMES if files.get(kind)}
+                release = msgspec.convert(fields | {"files": used}, Release)
+                # A pair's folder is named after its codes.
+                if all(re.fullmatch(CODE, code) for code in release.step):
+                    yield release
 
 
 def _unpacked(url: str, limit: int) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
@@ -11,8 +12,6 @@ from lenbeam.errors import OptionError
 
 Step = tuple[str, str]  # The source and the target of one model, in its own codes.
 ENGLISH = "en"
-# Mozilla has one model that reads these, and Serbian, which langcodes takes for the same.
-READ_AS = {"bs": "hbs", "hr": "hbs"}
 # A hyphen parts the two languages of a name, unless a script or a region follows it.
 CODE = r"[a-z]{2,3}(?:_[A-Za-z0-9]{2,8}|-[A-Za-z]{4}|-[A-Z]{2})*"
 
@@ -27,6 +26,9 @@ class Models(Protocol):
     def route(self, source: str, target: str) -> list[Step]: ...
 
     def locate(self, step: Step) -> Path: ...
+
+    def loading(self, step: Step) -> AbstractContextManager[None]:
+        """It may add to a ModelError how to mend that model."""
 
 
 def name_of(step: Step) -> str:
@@ -49,7 +51,7 @@ def find_route(owner: str, steps: Collection[Step], source: str, target: str) ->
     if is_star and source != target and all(each in steps for each in plain):
         return plain
     read, written = _sides(steps)
-    sources = _suiting(source, read, reading=True) or _suiting(READ_AS.get(source, source), read)
+    sources = _suiting(source, read, reading=True)
     targets = _suiting(target, written)
 
     def step(sources: list[str], targets: list[str]) -> Step | None:

@@ -4,7 +4,7 @@ import click
 
 from lenbeam.checkpoints.catalogue import Catalogue
 from lenbeam.checkpoints.routes import Step, name_of, step_named
-from lenbeam.errors import OptionError
+from lenbeam.errors import ModelError, OptionError
 from lenbeam.progress import say
 
 
@@ -33,8 +33,12 @@ def list_models(installed: bool) -> None:
     releases = {} if installed else catalogue.index().releases
     rows = {step: (each.architecture, each.size, "") for step, each in releases.items()}
     for step in catalogue.installed():
-        facts = catalogue.metadata(step)
-        rows[step] = facts.architecture, facts.byte_size, "installed"
+        try:
+            facts = catalogue.metadata(step)
+            rows[step] = facts.architecture, facts.byte_size, "installed"
+        except ModelError as error:
+            say(f"lenbeam: {error}")
+            rows[step] = None, 0, "unusable"
     for step, (kind, size, state) in sorted(rows.items()):
         click.echo(f"{name_of(step):12}{kind or '-':13}{size / 1e6:5.1f} MB  {state}".rstrip())
 
@@ -46,6 +50,7 @@ def install(pairs: list[Step]) -> None:
     catalogue = Catalogue()
     for step in dict.fromkeys(step for pair in pairs for step in catalogue.route(*pair)):
         done = "installed" if catalogue.install(step) else "already installed:"
+        catalogue.metadata(step)  # It refuses one that is damaged.
         say(f"{done} {name_of(step)}")
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from lenbeam.backends import Backend
 from lenbeam.checkpoints.checkpoint import SearchDefaults
+from lenbeam.checkpoints.languages import is_in_script
 from lenbeam.checkpoints.spec import Interface
+from lenbeam.decoding.byte_spelling import ByteSpeller
 from lenbeam.decoding.heads import Heads
 from lenbeam.decoding.members import Members
 from lenbeam.decoding.spelling import Speller
@@ -64,10 +66,13 @@ class Pipeline:
 
     @functools.cached_property
     def reader(self) -> Reader:
-        return Reader(self.codec.knows)
+        is_native = functools.partial(is_in_script, self.source_language)
+        return Reader(functools.partial(self.codec.knows, is_native=is_native))
 
     @functools.cached_property
     def speller(self) -> Speller | None:
+        if self.codec.byte_tokens[1]:
+            return ByteSpeller(self.codec, "")
         speller = Speller(self.codec, self.target_language if self.codec.tokenizer.spells else "")
         return speller if speller.lost else None
 

@@ -123,6 +123,7 @@ class Sentence:
         allowed = self.settings.allows_unknown or self.spellings
         unwanted = [spec.pad] if allowed else [spec.pad, spec.unknown]
         banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
+        banned += self.codec.control_bytes
         cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
         return SearchRequest(
             pipeline.members.joined(self.shown, self.source),
@@ -230,6 +231,8 @@ class Sentence:
         return Alignment.of(source, text, (read, written), weights)
 
     def _written(self, found: Hypothesis) -> str | None:
+        if self.settings.speller and self.codec.has_stray_byte(found.tokens):
+            return None
         if self.settings.dictionary is not None and found.attention is not None:
             text = replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
         else:

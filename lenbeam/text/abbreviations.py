@@ -64,7 +64,8 @@ CONVENTIONS = {
         Mill mind Mio Mrd Nr rd rer sog stellv Tsd vgl zzgl""",
         """Abb Abs Anm Apr Art Aufl Aug Chr Dez etc e.V Feb ff Inc Jan Jh Jr Kap Ltd max min Nov
         Okt Pkt Sek Sep Sept Std Tab Tel usf usw Ziff""",
-        rf"{_DATE}|{_GERMAN_ORDINAL}|(?<=[Ss]tr\.)\s[\d\p{{Ll}}]",
+        rf"{_DATE}|{_GERMAN_ORDINAL}|(?<=[Ss]tr\.)\s[\d\p{{Ll}}]"
+        r"|(?<=\b\p{Ll}\.)\s\p{L}\.",  # As in z. B., which after a number looks like a unit.
     ),
     "el": Conventions(
         "Αγ βλ δηλ Δρ καθ κκ Λεωφ οδ πρβλ",
@@ -85,6 +86,7 @@ CONVENTIONS = {
     "fr": Conventions(
         "apr av bd cf env Me Mgr Mlle MM Pr resp Ste",
         "art avr chap déc éd etc ex févr fig janv J.-C juil nov oct pp sept tél vol a y",
+        r"(?<=(?<!\b(?:av|apr?|avant|après)\.?\s)J\.-C\.)",  # Initials, and not the era.
     ),
     "hi": Conventions("डॉ प्रो श्री पं स्व"),
     "hu": Conventions(

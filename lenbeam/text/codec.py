@@ -1,6 +1,7 @@
 """A sentence as one model takes and gives it for one task: with its prefix and special tokens."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from lenbeam.text.alignment import bare
 from lenbeam.text.sentences import is_wide
-from lenbeam.text.tokenizer import Tokenizer
+from lenbeam.text.tokenizer import BYTE_PIECES, Tokenizer
 from lenbeam.text.words import WordTokenizer, cut_words
 
 
@@ -28,6 +29,8 @@ class Frame:
 @functools.lru_cache(1 << 16)
 def _letters(piece: str) -> int:
     """A character of Chinese says as much as three letters."""
+    if piece in BYTE_PIECES:
+        return 1
     return sum(3 if is_wide(each) else 1 for each in bare(piece) if each.isalnum())
 
 
@@ -94,13 +97,43 @@ class Codec:
         tokens = self.tokenizer.encode_target(text)
         return [*self.frame.forced, *tokens, self.eos] if tokens else None
 
-    def knows(self, character: str) -> bool:
-        """Whether a source keeps it, and neither drops it nor reads it as the unknown token."""
+    @cached_property
+    def byte_tokens(self) -> tuple[dict[int, int], ...]:
+        """For the source and the target, the byte that each token of a byte fallback stands for."""
+
+        def find(side: int, encode: Callable[[str], list[int]]) -> dict[int, int]:
+            # It is quicker to ask than to list a vocabulary.
+            if not self.tokenizer.spells or len(encode("\U000f0000")) < 4:
+                return {}
+            known = self.tokenizer.vocabularies()[side]
+            return {known[piece]: byte for piece, byte in BYTE_PIECES.items() if piece in known}
+
+        return find(0, self.tokenizer.encode), find(1, self.tokenizer.encode_target)
+
+    @cached_property
+    def control_bytes(self) -> tuple[int, ...]:
+        """Tokens that are never to be written, as in Marian."""
+        return tuple(token for token, byte in self.byte_tokens[1].items() if byte < 0x20)
+
+    def has_stray_byte(self, tokens: Iterable[int]) -> bool:
+        """Whether a target has one that is part of no character."""
+        try:
+            bytes(map(self.byte_tokens[1].get, tokens, itertools.repeat(0))).decode()
+        except UnicodeDecodeError:
+            return True
+        return False
+
+    def knows(self, character: str, is_native: Callable[[str], bool] = lambda _: False) -> bool:
+        """Whether a source keeps it, and neither drops it nor reads it as the unknown token.
+
+        A model makes little of what it reads as bytes, unless that is native to its language.
+        """
         if not self.tokenizer.spells:
             return True
         tokens = self.tokenizer.encode(character)
-        dropped = tokens in ([], self.tokenizer.encode(" "))
-        return not dropped and self.tokenizer.source_unknown not in tokens
+        if tokens in ([], self.tokenizer.encode(" ")) or self.tokenizer.source_unknown in tokens:
+            return False
+        return self.byte_tokens[0].keys().isdisjoint(tokens) or is_native(character)
 
     def widths(self, vocabulary: int, count: Callable[[str], int]) -> NDArray[np.uint8]:
         """The characters that each token adds to a text, as `count` counts them."""
@@ -108,7 +141,8 @@ class Codec:
         base = count(self.tokenizer.decode(before * 2))
         texts = (self.tokenizer.decode([*before, token, *before]) for token in range(vocabulary))
         widths = np.array([count(text) - base for text in texts]).clip(0, 255).astype(np.uint8)
-        widths[[self.eos, *self.frame.forced, *self.frame.hidden]] = 0
+        continuing = (token for token, byte in self.byte_tokens[1].items() if 0x80 <= byte < 0xC0)
+        widths[[self.eos, *self.frame.forced, *self.frame.hidden, *continuing]] = 0
         return widths
 
     def decode(self, tokens: list[int]) -> str:

@@ -13,6 +13,7 @@ from lenbeam.errors import ModelError
 
 UNKNOWN_TEXT = "<unk>"
 WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"
+BYTE_PIECES = {f"<0x{byte:02X}>": byte for byte in range(256)}  # Of SentencePiece's byte fallback.
 Vocabulary = Mapping[str, int]
 
 
@@ -142,6 +143,10 @@ class SentencePieceTokenizer:
         return source, source if self._target is self._source else numbered(self._target)
 
 
+def _joined_bytes(pieces: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub("<0x|>", "", pieces[0])).decode(errors="replace")
+
+
 class RenumberedTokenizer:
     """SentencePiece cuts the text, and a vocabulary of the model's own numbers the pieces."""
 
@@ -170,6 +175,7 @@ class RenumberedTokenizer:
     def decode(self, tokens: list[int]) -> str:
         # Not by the SentencePiece model, which may lack pieces that a shared vocabulary has.
         text = "".join(self._texts.get(token, "") for token in tokens)
+        text = re.sub(r"(?:<0x[0-9A-F]{2}>)+", _joined_bytes, text)
         return text.replace(WORD_START, " ").strip()
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
