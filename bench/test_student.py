@@ -83,11 +83,14 @@ def test_speed(request, folder, pieces, lines):
         assert tokens >= student.LENGTH * len(lines)
         return tokens / seconds, tokens
 
-    suffixes = ["avx2", "avx512"][: 1 + machine.instruction_set().startswith("avx512")]
-    kinds = [f"{kind}{suffix}" for kind in ("packed8", "intgemm8") for suffix in suffixes]
-    kinds += ["intgemm8avx512vnni"] * (machine.instruction_set() == "avx512-vnni")
+    suffix = "avx512" if machine.instruction_set().startswith("avx512") else "avx2"
+    kinds = [f"packed8{suffix}", "intgemm8", *dict.fromkeys(["intgemm8avx2", f"intgemm8{suffix}"])]
+    # Some of Marian's types write other text for this model, and so are out.
+    wanted = by_marian(folder, "float32", 32, lines[:8])[0]
+    kinds = [each for each in kinds if by_marian(folder, each, 32, lines[:8])[0] == wanted]
+    print("\nMarian's types that write the right text:", *kinds)
     kind = max(kinds, key=lambda kind: rate(partial(by_marian, folder, kind, 32)))
-    batch = max([8, 16, 32, 64, 128], key=lambda size: rate(partial(by_marian, folder, kind, size)))
+    batch = max([4, 8, 16, 32, 64], key=lambda size: rate(partial(by_marian, folder, kind, size)))
     translator = Translator(folder)
     contenders = {
         f"Marian, {kind}, batches of {batch}": partial(by_marian, folder, kind, batch),

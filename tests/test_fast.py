@@ -77,6 +77,8 @@ def test_it_does_less_work_and_keeps_names():
     names = ["Okonkwo-Brandvik", "Xiuhtecuhtli", "Przybyszewski"]
     texts = [f"The mayor thanked {name} for the new bridge." for name in names]
 
+    translator.translate(texts[:1])  # The first call looks for the heads that align.
+
     def work(preset):
         def so_far():
             return sum(count for _, count in _native.stages().values())

@@ -12,7 +12,7 @@ void in_range(bool holds, const char* what) {
 
 void known(const std::vector<int>& tokens, const Stack& stack) {
   for (int token : tokens)
-    if (token < 0 || token >= stack.embedding.table->count)
+    if (token < 0 || token >= stack.embedding.count())
       throw std::invalid_argument("a token lies outside the vocabulary");
 }
 

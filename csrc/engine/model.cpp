@@ -53,6 +53,14 @@ Table::Table(const float* from, int count, int columns) : Table(count, columns, 
 }
 
 void Embedding::copy(int token, int width, float* to) const {
+  if (rows) {
+    const auto* levels =
+        reinterpret_cast<const int8_t*>(rows->packed) + size_t(token) * rows->words * 4;
+    const float *factors = (*table)[0], *terms = (*table)[1], scale = rows->scales[token];
+    for (int i = 0; i < width; ++i)
+      to[i] = levels[i] * scale * rows->balance[i] * factors[i] + terms[i];
+    return;
+  }
   const float* row = (*table)[token];
   if (!halved) return void(std::copy_n(row, width, to));
   for (int i = 0; i < width; ++i) {
@@ -98,15 +106,16 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
     length_head = find_head(weights_, "length_head", spec.width);
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
   decoder = stack("decoder", spec.decoder_layers, spec.max_target, true);
-  vocabulary = weights_.matrix("output", decoder.embedding.table->count, spec.width);
+  vocabulary = weights_.matrix("output", decoder.embedding.count(), spec.width);
   vocabulary_mean = weights_.table("output_mean", 1, spec.width);
   require(vocabulary_mean, "output_mean");
   if (const auto list = weights_.tables.find("shortlist"); list != weights_.tables.end()) {
     const auto* numbers = reinterpret_cast<const int32_t*>(list->second.values);
     lexicon = {weights_.matrix("shortlist.rows", vocabulary->outputs, spec.width), numbers[0],
-               bool(numbers[1]), numbers + 2, numbers + 3 + encoder.embedding.table->count};
+               bool(numbers[1]), numbers + 2, numbers + 3 + encoder.embedding.count()};
   }
   for (const auto& [name, matrix] : weights_.matrices) bytes += matrix.bytes;
+  if (lexicon) bytes -= vocabulary->bytes + lexicon->rows->bytes;
   if (spec.eos < 0 || spec.eos >= vocabulary->outputs)
     throw std::invalid_argument("EOS lies outside the vocabulary");
 }
@@ -138,6 +147,8 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
   const Table* halved = weights_.table(name + ".halved_embedding", kAnySize, ceil_div(width, 2));
   stack.embedding = {halved ? halved : weights_.table(name + ".embedding", kAnySize, width),
                      bool(halved)};
+  if (const Table* tied = weights_.table(name + ".tied_embedding", 2, width))
+    stack.embedding = {tied, false, weights_.matrix("shortlist.rows", kAnySize, width)};
   if (!stack.embedding.table && attends_source) stack.embedding = encoder.embedding;
   require(stack.embedding.table, name + ".embedding");
   stack.positions = weights_.table(name + ".positions", max_length, width);

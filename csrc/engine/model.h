@@ -51,11 +51,14 @@ struct Table {
   Buffer<float> owned_;
 };
 
-// A table of float32, or of two bfloat16 values in each float's place.
+// A table of float32, or of two bfloat16 values in each float's place. Or the int8 rows that a
+// shortlist needs anyway, with a table of what to multiply each column by and what to add to it.
 struct Embedding {
   const Table* table;
   bool halved;
+  const Matrix* rows = nullptr;
 
+  int count() const { return rows ? rows->outputs : table->count; }
   void copy(int token, int width, float* to) const;
 };
 
@@ -153,7 +156,7 @@ class Model {
   const Table* vocabulary_mean;            // Which packing took from each token's weights.
   std::optional<HeadWeights> length_head;  // That it was trained with.
   std::optional<Lexicon> lexicon;
-  size_t bytes = 0;  // Of all its matrices.
+  size_t bytes = 0;  // Of its matrices, but for those that a shortlist spares.
 
   // Of the keys and values that the decoder keeps for one position.
   size_t position_bytes() const { return spec.decoder_layers * attention.node_bytes(spec.heads()); }

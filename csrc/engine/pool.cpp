@@ -11,7 +11,7 @@ constexpr int kBatchRows = 128;
 // Keys and values take most of a batch's memory, and are bounded by a share of the model's bytes:
 // the larger the weights, the more rows it takes to pay for streaming them. Only very long sources
 // may pass that bound, since they would leave so few rows.
-constexpr double kShareOfWeights = 0.7, kLeastBytes = 16e6, kMostBytes = 192e6;
+constexpr double kShareOfWeights = 0.7, kLeastBytes = 4e6, kMostBytes = 192e6;
 constexpr int kFewRows = 16, kLongSourceAllowance = 5;
 // A batch waits for this much room, so that the encoder gets several sentences at a time.
 constexpr int kRefillRows = 24, kRefillShare = 9;

@@ -153,8 +153,16 @@ class Rewriter:
         if spec.source_vocabulary:
             yield embedding("encoder", self._read("source_embedding.weight"))
         weights = self._read("embedding.weight")
-        yield embedding("decoder" if spec.source_vocabulary else "encoder", weights)
+        stack = "decoder" if spec.source_vocabulary else "encoder"
+        is_in_rows = self._shortlist and spec.tied_output and self._precision == "int8"
+        if not is_in_rows:
+            yield embedding(stack, weights)
         weights, mean = self._output(weights if spec.tied_output else None)
+        if is_in_rows:
+            undoing = np.vstack([np.ones_like(mean), mean]) * (
+                spec.embedding_scale / spec.output_scale
+            )
+            yield Weight(f"{stack}.tied_embedding", undoing)
         yield Weight("output_mean", mean)
         yield (output := self._matrix("output", weights, self._optional("output_bias")))
         if self._shortlist:
