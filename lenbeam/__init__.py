@@ -3,6 +3,7 @@
 from lenbeam import length
 from lenbeam.compat.transformers import accelerate
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
+from lenbeam.jobs.public import file_extensions, translate_file
 from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag, Score, Translation
 from lenbeam.translator import Translator
@@ -21,5 +22,7 @@ __all__ = [
     "Translation",
     "Translator",
     "accelerate",
+    "file_extensions",
     "length",
+    "translate_file",
 ]

@@ -16,6 +16,7 @@ import xxhash
 from lenbeam.errors import LenbeamError
 
 MAX_LINE_CHARACTERS = 1_000_000
+MAX_FILE_BYTES = 256 << 20  # Of a file that is held in memory whole.
 PARTIAL, RECORD, FOLDER_RECORD = "partial", "resume", "lenbeam-resume"  # Of a job's hidden files.
 
 
@@ -38,12 +39,38 @@ def read_lines(file: BinaryIO, name: str, encoding: str = "UTF-8") -> Iterator[s
                 raise LineError(name, number, f"is not {encoding} ({error})") from None
             if cause := _fault(line, encoding):
                 raise LineError(name, number, cause)
+            if len(line) > MAX_LINE_CHARACTERS:
+                cause = f"is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+                raise LineError(name, number, cause)
             if not (line := line.removeprefix("\ufeff") if number == 1 else line):
                 return
             yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
     finally:
         if not file.closed:
             text.detach()  # Or it would close the file.
+
+
+def read_bytes(file: BinaryIO, name: str) -> bytes:
+    data = bytearray()
+    try:
+        while len(data) <= MAX_FILE_BYTES and (block := file.read(1 << 20)):
+            data += block
+    except OSError as error:
+        raise LenbeamError(f"cannot read {name}: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise LenbeamError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return bytes(data)
+
+
+def read_text(data: bytes, name: str, encoding: str) -> str:
+    try:
+        text = data.decode(encoding, "surrogateescape")
+    except UnicodeError as error:
+        raise LenbeamError(f"{name} is not {encoding} ({error})") from None
+    if bad := re.search(r"[\0\ud800-\udfff]", text):
+        line = text[text.rfind("\n", 0, bad.start()) + 1 : bad.end()]
+        raise LineError(name, text.count("\n", 0, bad.start()) + 1, _fault(line, encoding) or "")
+    return text
 
 
 def _fault(line: str, encoding: str) -> str | None:
@@ -53,8 +80,6 @@ def _fault(line: str, encoding: str) -> str | None:
         )
     if "\0" in line:
         return f"has a NUL character, so the file is binary, or is not {encoding}"
-    if len(line) > MAX_LINE_CHARACTERS:
-        return f"is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
     return None
 
 

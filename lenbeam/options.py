@@ -98,6 +98,8 @@ class Input(NamedTuple):
     length: float | None = None
     max_chars: int | None = None
     original: str | None = None  # If `text` is a translation of it, on the way to another.
+    format: str | None = None  # In place of the call's, since a folder mixes them.
+    aligned: bool = False  # Whether it needs an alignment, even if the call does not.
 
 
 @dataclass(frozen=True, kw_only=True)

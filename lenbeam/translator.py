@@ -121,8 +121,7 @@ class Translator:
         An error in a string, or in reading it, is raised after the translations before it.
         """
         route = route_of(self, **options)
-        inputs = map(route.check, itertools.count(), route.last.options.inputs(texts))
-        return Stream(route.backend, route.translate, inputs).results()
+        return stream_on(route, route.last.options.inputs(texts))
 
     @overload
     def submit(self, texts: str, **options: Any) -> Future[Translation]: ...
@@ -215,6 +214,11 @@ def settings_of(translator: Translator, purpose: str = "evaluation", /, **given:
     if before:
         raise needs_one_model(purpose)
     return Settings(last, options)
+
+
+def stream_on(route: Route, inputs: Iterable[Input]) -> Iterator[Translation]:
+    checked = map(route.check, itertools.count(), inputs)
+    return Stream(route.backend, route.translate, checked).results()
 
 
 def translation_run(settings: Settings, texts: Iterable[str]) -> Run[Translation]:

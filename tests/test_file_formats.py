@@ -11,10 +11,9 @@ import webvtt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lenbeam import Flag, LenbeamError, Translation
-from lenbeam.formats import FORMATS
+from lenbeam import Flag, LenbeamError
 from lenbeam.formats.cues import LINE_WIDTH
-from lenbeam.formats.document import FormatOptions
+from tests import documents
 
 ONE_CUE = "1\n00:00:01,000 --> 00:00:02,000\nHello.\n"
 SRT = """1
@@ -88,12 +87,7 @@ NASTY = st.lists(
 
 def run(kind, content, change=str.upper, **settings):
     """The new file, the units, and the flags by line."""
-    document = FORMATS[kind](
-        "file", iter(content.split("\n")[:-1]), "en", FormatOptions(**settings)
-    )
-    units, flags = list(document.units()), {}
-    pairs = ((unit, Translation(change(unit.text), 0)) for unit in units)
-    return "".join(f"{line}\n" for line in document.render(pairs, flags.__setitem__)), units, flags
+    return documents.run(kind, content, change, **settings)[:3]
 
 
 def test_a_sentence_across_cues_is_translated_whole_and_shared_out():

@@ -1,7 +1,6 @@
 """lenbeam translate"""
 
 import functools
-import io
 from dataclasses import fields
 from typing import Any
 
@@ -11,14 +10,11 @@ from lenbeam import OptionError, Sampling
 from lenbeam.checks import require_extra
 from lenbeam.cli import process, shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
-from lenbeam.formats import FORMATS, format_of
+from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.files import FileJob
-from lenbeam.jobs.places import find_places
+from lenbeam.jobs.report import Report
 from lenbeam.length.policies import POLICIES
-
-# The formats to which an option belongs.
-BELONGS = {"field": ["jsonl"], "output_field": ["jsonl"], "max_cps": ["srt", "vtt"]}
 
 
 @click.command()
@@ -41,6 +37,7 @@ BELONGS = {"field": ["jsonl"], "output_field": ["jsonl"], "max_cps": ["srt", "vt
     default="same",
     help="jsonl gives scores, lengths and flags.",
 )
+@click.option("--n-best", type=int, default=1, help="With --output-format jsonl: list so many.")
 @shared.search_options
 @click.option(
     "--length", metavar="POLICY", default="auto", help=f"auto (the default), {', '.join(POLICIES)}."
@@ -83,30 +80,18 @@ def translate(
     ray: str | None,
     **options: Any,
 ) -> None:
-    """Translate text, JSON Lines, subtitles or gettext catalogues."""
+    """Translate text, documents, app strings or subtitles."""
 
     def given(kind: Any) -> dict[str, Any]:
         """Takes the values of a dataclass's fields out of the options."""
         values = {field.name: options.pop(field.name) for field in fields(kind)}
         return {name: value for name, value in values.items() if value is not None}
 
-    places, of_format = find_places(input_path, output_path), given(FormatOptions)
-    kinds = {kind or format_of(place.source) for place in places}
-    for name, owners in BELONGS.items():
-        if name in of_format and kinds.isdisjoint(owners):
-            raise OptionError(f"--{name.replace('_', '-')} is for --format {' or '.join(owners)}")
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
-    except LookupError:
-        raise OptionError(f"there is no text encoding {encoding!r}") from None
-    job = FileJob(
-        places=places,
-        output=output_path,
-        format=kind,
-        format_options=FormatOptions(**of_format),
-        encoding=encoding,
-        describes=output_format == "jsonl",
-        resume=resume,
+    describes, of_format = output_format == "jsonl", FormatOptions(**given(FormatOptions))
+    if options["n_best"] > 1 and not describes:
+        raise OptionError("--n-best needs --output-format jsonl, which has room for a list")
+    job = FileJob.plan(
+        input_path, output_path, kind, of_format, encoding, describes=describes, resume=resume
     )
     if job.resumable:  # A pipe's writer would die, and a cut-off input would pass for a whole one.
         process.outlive_terminal()
@@ -124,4 +109,4 @@ def translate(
         from lenbeam.jobs.cluster import translate_on_ray
 
         engine = functools.partial(translate_on_ray, ray, translator)
-    job.run(translator, options, engine)
+    job.run(translator, options, Report(job.places[0].in_folder), engine=engine)

@@ -17,6 +17,7 @@ from lenbeam.decoding.retries import Decoded
 from lenbeam.decoding.rounds import Decoding, together
 from lenbeam.decoding.sentence import Draft
 from lenbeam.length.policies import NoPenalty
+from lenbeam.text import inline
 from lenbeam.text.segments import Segmented
 
 ISOMETRIC_TOLERANCE = 0.1
@@ -60,11 +61,23 @@ class Window(NamedTuple):
         return self.least <= self.count(text) <= self.most
 
 
-def windows(source: str, max_chars: int | None, isometric: bool) -> list[Window]:
-    found = [] if max_chars is None else [Window(len, 0, max_chars)]
-    if isometric and (size := without_spaces(source)) > ISOMETRIC_EXEMPT:
+def _visible(text: str) -> int:
+    return len(inline.visible(text))
+
+
+def _visible_without_spaces(text: str) -> int:
+    return without_spaces(inline.visible(text))
+
+
+def windows(
+    source: str, max_chars: int | None, isometric: bool, format: str = "text"
+) -> list[Window]:
+    is_packed = format == inline.SPANS
+    found = [] if max_chars is None else [Window(_visible if is_packed else len, 0, max_chars)]
+    count: Count = _visible_without_spaces if is_packed else without_spaces
+    if isometric and (size := count(source)) > ISOMETRIC_EXEMPT:
         slack = math.floor(size * ISOMETRIC_TOLERANCE)
-        found.insert(0, Window(without_spaces, size - slack, size + slack))
+        found.insert(0, Window(count, size - slack, size + slack))
     return found
 
 

@@ -41,16 +41,17 @@ class Pivot(Route):
         return [self.first.pipeline, self.last.pipeline]
 
     def check(self, index: int, given: Input) -> Input:
-        strings.check_input(self.first, index, Input(given.text))
+        strings.check_input(self.first, index, Input(given.text, format=given.format))
         strings.check_budget(self.last, given)
         return given
 
     def translate(self, index: int, given: Input) -> Decoding[Translation]:
         text, glossary = given.text, self.last.glossary
-        terms = strings.terms_in(self.first, index, text, glossary) if glossary else []
+        own = Input(text, format=given.format, aligned=given.aligned)
+        terms = strings.terms_in(self.first.of(own), index, text, glossary) if glossary else []
         names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
         first = self._aligning if terms or self.last.options.alignment else self.first
-        english = yield from _on_first(strings.translate(first, index, Input(text), names))
+        english = yield from _on_first(strings.translate(first, index, own, names))
         # Its spans are back in place, where the last step finds them and protects them again.
         onward = given._replace(text=english.text, original=text)
         carried = Glossary.from_pairs(_in_english(term, english) for term in terms)

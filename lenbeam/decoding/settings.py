@@ -1,5 +1,6 @@
 """A call's options, held against a model, and filled in where the caller is silent."""
 
+import copy
 import functools
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
-from lenbeam.options import Options, Policy
+from lenbeam.options import Input, Options, Policy
 from lenbeam.text.dictionary import read_dictionary
 from lenbeam.text.glossary_file import open_glossary
 from lenbeam.text.words import WordTokenizer
@@ -50,15 +51,34 @@ class Settings:
         self.reader = pipeline.reader if options.split and not pipeline.search_defaults else None
         self.speller = pipeline.speller if self.reader and not self.allows_unknown else None
         self.escapes = options.format != "text"
-        if (self.escapes or options.glossary is not None) and not self.reader:
-            what = f"the format {options.format}" if self.escapes else "a glossary"
-            raise OptionError(
-                f"{what} needs text handling, which split=False and a summariser switch off"
-            )
+        if self.escapes or options.glossary is not None:
+            self._need_reader(f"the format {options.format}" if self.escapes else "a glossary")
         languages = source or pipeline.source_language, pipeline.target_language
         self.glossary = open_glossary(options.glossary, languages) if options.glossary else None
         if options.alignment and not pipeline.spec.attends():
             raise OptionError("this model has no attention, and so no alignment")
+        self._variants: dict[tuple[str | None, bool], Settings] = {}
+
+    def of(self, given: Input) -> "Settings":
+        """With the string's own format and alignment."""
+        if not (given.format or given.aligned):
+            return self
+        if (key := (given.format, given.aligned)) not in self._variants:
+            own = copy.copy(self)
+            vars(own).pop("heads", None)
+            own.options, own._variants = copy.copy(self.options), {}
+            vars(own.options)["alignment"] |= given.aligned
+            if given.format:
+                self._need_reader("a document with inline markup")
+                vars(own.options)["format"], own.escapes = given.format, True
+            self._variants[key] = own
+        return self._variants[key]
+
+    def _need_reader(self, what: str) -> None:
+        if not self.reader:
+            raise OptionError(
+                f"{what} needs text handling, which split=False and a summariser switch off"
+            )
 
     @functools.cached_property
     def heads(self) -> tuple[int, ...]:

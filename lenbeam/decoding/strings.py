@@ -48,6 +48,7 @@ def check_budget(settings: Settings, given: Input) -> None:
 
 def check_input(settings: Settings, index: int, given: Input) -> Input:
     """Finds what is wrong with a string at little cost, before hours are spent on the others."""
+    settings = settings.of(given)
     text, options, pipeline = given.text, settings.options, settings.pipeline
     check_text(index, text, split=options.split)
     check_budget(settings, given)
@@ -107,6 +108,7 @@ def translate(
     settings: Settings, index: int, given: Input, glossary: Glossary | None = None
 ) -> Decoding[Translation]:
     """A `glossary` takes the place of that of the settings."""
+    settings = settings.of(given)
     decoding = _translate(settings, index, given, glossary or settings.glossary)
     spec = settings.pipeline.spec
     if settings.options.attention:
@@ -144,7 +146,9 @@ def _translate(
 ) -> Decoding[Translation]:
     options = settings.options
     segmented, sentences = prepare(settings, index, given.text, glossary)
-    windows = budget.windows(given.original or given.text, given.max_chars, options.isometric)
+    windows = budget.windows(
+        given.original or given.text, given.max_chars, options.isometric, options.format
+    )
     total = sum(each.size() for each in sentences)
     decoded = yield from together(
         retries.decode(

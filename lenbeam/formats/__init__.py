@@ -1,22 +1,50 @@
-"""Each format finds the texts in a file, and writes the file again with their translations."""
+"""Each format finds the texts in a file, and writes the file again with their translations.
 
+document.py says how to add one.
+"""
+
+import pkgutil
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from lenbeam.formats.document import Document
-from lenbeam.formats.lines import JsonLines, PlainText
-from lenbeam.formats.po import Catalogue
-from lenbeam.formats.subtitles import SubRip, WebVtt
+if TYPE_CHECKING:
+    from lenbeam.formats.document import Document
 
-FORMATS: dict[str, type[Document]] = {
-    "text": PlainText,
-    "jsonl": JsonLines,
-    "srt": SubRip,
-    "vtt": WebVtt,
-    "po": Catalogue,
+
+class Format(NamedTuple):
+    where: str  # Its module and its class. Only a job that needs it imports it.
+    extensions: str
+    options: str = ""  # Those of FormatOptions that only some formats take.
+
+    def load(self) -> "type[Document]":
+        found: type[Document] = pkgutil.resolve_name(f"{__name__}.{self.where}")
+        return found
+
+
+FORMATS = {
+    "text": Format("lines:PlainText", ".txt"),
+    "jsonl": Format("lines:JsonLines", ".jsonl .ndjson", "field output_field"),
+    "srt": Format("subtitles:SubRip", ".srt", "max_cps"),
+    "vtt": Format("subtitles:WebVtt", ".vtt", "max_cps"),
+    "po": Format("po:Catalogue", ".po .pot"),
 }
-_OTHER_EXTENSIONS = {"ndjson": "jsonl", "pot": "po"}
+EXTENSIONS = {each: name for name, row in FORMATS.items() for each in row.extensions.split()}
+
+# Reading these as lines would ruin them. A row of FORMATS comes first.
+_STRUCTURED = """
+    .adoc .asciidoc .bib .dita .dtd .ftl .ini .ipynb .json5 .jsonc .latex .lrc .mdx .plist
+    .properties .resw .resx .rst .rtf .sbv .sgml .smi .strings .stringsdict .sty .sub .tbx .tex
+    .texi .tmx .toml .ttml .dfxp .typ .xcstrings .yaml .yml .arb .ass .ssa .csv .tsv .json .xml
+    .xlf .xliff .css .scss .less .js .mjs .cjs .jsx .tsx .vue .php .java .cpp .hpp .py .rb .svg
+    .doc .docx .epub .odp .ods .odt .pdf .ppt .pptx .xls .xlsx .mo .qm .pyc .wasm .exe .dll
+    .7z .bz2 .gz .rar .tar .tgz .xz .zip .zst .eot .otf .ttf .woff .woff2
+    .avif .bmp .gif .heic .ico .jpeg .jpg .png .psd .tif .tiff .webp
+    .avi .flac .m4a .mkv .mov .mp3 .mp4 .ogg .wav .webm
+"""
+REFUSED = frozenset(_STRUCTURED.split()) - EXTENSIONS.keys()
 
 
-def format_of(name: str) -> str:
-    extension = Path(name).suffix[1:].lower()
-    return extension if extension in FORMATS else _OTHER_EXTENSIONS.get(extension, "text")
+def format_of(name: str) -> str | None:
+    """None if lenbeam cannot keep such a file whole."""
+    extension = Path(name).suffix.lower()
+    return None if extension in REFUSED else EXTENSIONS.get(extension, "text")

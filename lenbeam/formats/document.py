@@ -1,21 +1,47 @@
-"""What every format has in common."""
+"""The seam between the formats and the search. To add a format, this is all that you need.
+
+A format is a `Document`, with a row in `lenbeam.formats.FORMATS`. It reads its `Source`, makes a
+`Unit` of each text, gets a `Result` for each, and writes the file again. It knows nothing of how
+spans are placed, and it alone escapes text for its own syntax. Resuming, folders, Ray, glossaries
+and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {name}." it would give:
+
+    Unit(line, ["Press ", Inline(Role.OPEN, "<b>"), "Enter", Inline(Role.CLOSE, "</b>"),
+                " & wait, ", Inline(Role.WORD, "{name}", text="{name}"), "."])
+
+and write `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
+`Role`, in lenbeam/text/inline.py, lists the kinds of span. tests/documents.py runs a format with a
+stand-in for the model.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from lenbeam.checks import check_count, check_positive
-from lenbeam.files import LineError
-from lenbeam.options import MAX_CHARS
+from lenbeam.files import LineError, read_bytes, read_lines, read_text
+from lenbeam.options import MAX_CHARS, Input
 from lenbeam.results import Flag, Translation
+from lenbeam.text import inline
+from lenbeam.text.alignment import Link
+from lenbeam.text.inline import Inline as Inline
+from lenbeam.text.inline import Piece as Piece
+from lenbeam.text.inline import Role as Role
+from lenbeam.text.inline import plain as plain
 
 
 @dataclass(frozen=True, kw_only=True)
 class FormatOptions:
-    field: str = "text"
+    """Each is a keyword of `translate_file`, and needs an option in lenbeam/cli/translate.py.
+
+    One that rows of FORMATS name is refused for the other formats. Its default is None or False.
+    """
+
+    field: str | None = None
     output_field: str | None = None
-    max_chars: int | None = None  # For subtitles, in each cue.
+    max_chars: int | None = None  # For each unit. For subtitles, in each cue.
     max_cps: float | None = None
 
     def __post_init__(self) -> None:
@@ -25,32 +51,148 @@ class FormatOptions:
             check_positive("--max-cps", self.max_cps)
 
 
+class Languages(NamedTuple):
+    """Short codes such as "de". The target is empty if the model does not say what it is."""
+
+    source: str
+    target: str
+
+
+@dataclass
+class Source:
+    """A file to read once, in one of three ways. Each raises a LenbeamError that names it."""
+
+    name: str
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    encoding: str = "UTF-8"
+    bom: str = ""  # `text` sets this to the byte order mark, if there is one, to write first...
+    newline: str = "\n"  # ...and this to the end of the first line, for the lines that you add.
+
+    def lines(self) -> Iterator[str]:
+        """As they arrive, without a BOM or their ends."""
+        with self.open() as file:
+            yield from read_lines(file, self.name, self.encoding)
+
+    def text(self) -> str:
+        """All of it but a BOM, with its own line ends. A line may have any length."""
+        text = read_text(self.data(), self.name, self.encoding)
+        self.bom = "\ufeff" if text.startswith("\ufeff") else ""
+        self.newline = "\r\n" if text[: text.find("\n") + 1].endswith("\r\n") else "\n"
+        return text.removeprefix(self.bom)
+
+    def data(self) -> bytes:
+        with self.open() as file:
+            return read_bytes(file, self.name)
+
+
 class Unit(NamedTuple):
-    """A text to translate."""
+    """A text to translate: a paragraph, a cell or a message, with any number of sentences.
+
+    Attributes:
+        line: Where it is, for errors and flags.
+        text: Either of two things.
+            A string is read as a line of a text file is. A line break or a tab ends a sentence,
+            and lenbeam itself finds and keeps what looks like a tag or a placeholder.
+            A list holds plain text, with no escapes, and spans. There a line break is only a space,
+            and "<b>" is only text. Addresses and usual placeholders in the text are still kept.
+            In both, white space at the ends and between sentences comes back as it was, and a text
+            with no letters comes back whole, at no cost.
+        max_chars: Its budget. Of a list, only the `plain` text counts.
+        context: What its format needs to write it again.
+        aligned: Whether its result needs an alignment.
+    """
 
     line: int
+    text: str | Sequence[Piece]
+    max_chars: int | None = None
+    context: Any = None
+    aligned: bool = False
+
+    def input(self) -> Input:
+        """For the job."""
+        if isinstance(self.text, str):
+            return Input(self.text, None, self.max_chars, aligned=self.aligned)
+        text = inline.pack(self.text).text
+        return Input(text, None, self.max_chars, format=inline.SPANS, aligned=self.aligned)
+
+    def result(self, found: Translation) -> "Result":
+        """For the job: from the translation of its `input`."""
+        if isinstance(self.text, str):
+            same = found.text == self.text
+            return Result(found.text, (found.text,), found.flags, found.alignment, same, found)
+        source = inline.pack(self.text)
+        pieces, is_sure = inline.unpack(found.text, source)
+        flags = found.flags if is_sure else found.flags | {Flag.SPAN_GUESSED}
+        links = inline.plain_links(found.alignment, source.text, found.text)
+        return Result(plain(pieces), pieces, flags, links, found.text == source.text, found)
+
+
+class Result(NamedTuple):
+    """
+    Attributes:
+        text: The translation, as a reader sees it. It may hold any character, so escape it.
+        pieces: The same, with each of the unit's spans exactly once. Pairs nest as they did, but
+            may change their order, or come back empty. A MARK or a WORD may enter or leave a pair.
+        alignment: If asked for: pairs of ranges, in the unit's `plain` text and in `text`.
+        unchanged: Whether it is its source again. Then write the file's own bytes.
+        translation: As the search gave it, for its scores.
+    """
+
     text: str
-    max_chars: int | None
-    context: Any = None  # What its format needs to write it again.
+    pieces: tuple[Piece, ...]
+    flags: frozenset[Flag]
+    alignment: tuple[Link, ...]
+    unchanged: bool
+    translation: Translation
 
 
-Translated = Iterator[tuple[Unit, Translation]]
+Translated = Iterable[tuple[Unit, Result]]
 Note = Callable[[int, frozenset[Flag]], None]  # Is told the flags of each line, entry or cue.
 
 
 class Document(ABC):
+    """A job makes two for each file: one to check it, whose `render` is never called, and one more.
+
+    `earlier` is the output file, if that exists and is not the input: an earlier translation. Read
+    it, if at all, in `units`.
+    """
+
+    streams: ClassVar = False  # If so, `render` runs while `units` still does, in another thread.
+
     def __init__(
-        self, name: str, lines: Iterator[str], language: str, options: FormatOptions
+        self,
+        source: Source,
+        languages: Languages,
+        options: FormatOptions,
+        earlier: Source | None = None,
     ) -> None:
-        self.name, self._lines, self._language, self._options = name, lines, language, options
+        self.name, self._source, self._earlier = source.name, source, earlier
+        self._languages, self._options = languages, options
+        self.counts: Counter[tuple[str, str]] = Counter()
 
     @abstractmethod
     def units(self) -> Iterator[Unit]:
-        """Raises LineError for a malformed file. It may be called once."""
+        """Raises LineError for a malformed file. It is called once."""
 
     @abstractmethod
-    def render(self, translated: Translated, note: Note) -> Iterator[str]:
-        """The lines of the new file, from each of the units in turn."""
+    def render(self, translated: Translated, note: Note) -> Iterator[str | bytes]:
+        """The new file in any number of parts, with its line ends. A string is written as UTF-8.
+
+        `translated` has each unit in turn. Pass on each result's flags to `note`.
+        """
+
+    def _count(self, one: str, many: str, number: int = 1) -> None:
+        """Adds to a total with which the run ends, as in "3 fuzzy entries were skipped"."""
+        self.counts[one, many] += number
 
     def _error(self, line: int, cause: str) -> LineError:
         return LineError(self.name, line, cause)
+
+
+def spliced(text: str, edits: Iterable[tuple[int, int, str]]) -> Iterator[str]:
+    """The text, with each edit's string in place of its range. Ranges must not overlap."""
+    done = 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        yield text[done:start] + new
+        done = end
+    yield text[done:]

@@ -4,26 +4,30 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lenbeam.formats.document import Document, Note, Translated, Unit
+from lenbeam.formats.document import Document, Note, Result, Translated, Unit, plain
 
 _RECORD = msgspec.json.Decoder(dict[str, msgspec.Raw])  # The other fields keep their very bytes.
 
 
 class PlainText(Document):
+    streams = True
+
     def units(self) -> Iterator[Unit]:
-        for number, line in enumerate(self._lines, 1):
+        for number, line in enumerate(self._source.lines(), 1):
             yield Unit(number, line, self._options.max_chars)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         for unit, translation in translated:
             note(unit.line, translation.flags)
-            yield translation.text
+            yield f"{translation.text}\n"
 
 
 class JsonLines(Document):
+    streams = True
+
     def units(self) -> Iterator[Unit]:
-        field = self._options.field
-        for number, line in enumerate(self._lines, 1):
+        field = self._options.field or "text"
+        for number, line in enumerate(self._source.lines(), 1):
             if not line.strip():
                 continue
             try:
@@ -38,20 +42,36 @@ class JsonLines(Document):
                 raise self._error(number, f"has no text in its field {field!r}: {error}") from None
             yield Unit(number, text or "", self._options.max_chars, (record, text is None))
 
-    def render(self, translated: Translated, note: Note) -> Iterator[str]:
-        field = self._options.output_field or self._options.field
+    def render(self, translated: Translated, note: Note) -> Iterator[bytes]:
+        field = self._options.output_field or self._options.field or "text"
         for unit, translation in translated:
             note(unit.line, translation.flags)
             record, is_null = unit.context
-            yield msgspec.json.encode(
-                record | {field: None if is_null else translation.text}
-            ).decode()
+            yield _line(record | {field: None if is_null else translation.text})
 
 
-def describe(translated: Translated, note: Note) -> Iterator[str]:
+def describe(translated: Translated, note: Note, n_best: int) -> Iterator[bytes]:
     """In place of any format's own output: all that is known of each translation, in JSON."""
-    for unit, found in translated:
-        note(unit.line, found.flags)
-        facts = {"line": unit.line, "source": unit.text, "text": found.text, "score": found.score}
-        lengths = {"length": found.length, "predicted_length": found.predicted_length}
-        yield msgspec.json.encode(facts | lengths | {"flags": sorted(found.flags)}).decode()
+    for unit, result in translated:
+        note(unit.line, result.flags)
+        source = unit.text if isinstance(unit.text, str) else plain(unit.text)
+        facts = {"line": unit.line, "source": source} | _facts(result)
+        if n_best > 1:
+            others = result.translation.alternatives
+            facts["alternatives"] = [_facts(unit.result(each)) for each in others]
+        yield _line(facts)
+
+
+def _facts(result: Result) -> dict[str, object]:
+    found = result.translation
+    return {
+        "text": result.text,
+        "score": found.score,
+        "length": found.length,
+        "predicted_length": found.predicted_length,
+        "flags": sorted(result.flags),
+    }
+
+
+def _line(record: object) -> bytes:
+    return msgspec.json.encode(record) + b"\n"

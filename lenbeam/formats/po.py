@@ -20,7 +20,7 @@ _DIRECTIVE = re.compile(f"%%|{PRINTF}|%")
 
 class Catalogue(Document):
     def units(self) -> Iterator[Unit]:
-        self._text = list(self._lines)
+        self._text = list(self._source.lines())
         entries = self._parse()
         for index, entry in entries.items():
             if entry.msgid and not entry.msgstr and not any(entry.msgstr_plural.values()):
@@ -42,7 +42,7 @@ class Catalogue(Document):
         for index, text in enumerate(self._text):
             header &= not text.lstrip().startswith("msgid") or index == self._header
             kept = re.sub(r"(?i)(charset=)(?!utf-8)[\w-]+", r"\1UTF-8", text) if header else text
-            yield from changes.get(index, [kept])
+            yield from (f"{line}\n" for line in changes.get(index, [kept]))
 
     def _parse(self) -> dict[int, polib.POEntry]:
         """By the index of each one's msgid line."""

@@ -30,7 +30,9 @@ Block = tuple[list[str], Cue | None]  # The lines that are kept, and then any cu
 class Subtitles(Document):
     def units(self) -> Iterator[Unit]:
         # In WebVTT's standard, and for players of SubRip, a CR alone ends a line too.
-        self._lines = (part for line in self._lines for part in line.rstrip("\r").split("\r"))
+        self._lines = (
+            part for line in self._source.lines() for part in line.rstrip("\r").split("\r")
+        )
         self._blocks = list(self._read())
         options, cues = self._options, [cue for _, cue in self._blocks if cue]
         for cue in cues:
@@ -42,7 +44,7 @@ class Subtitles(Document):
             cue.limit = min(
                 (int(n) for n in (by_speed, options.max_chars) if n is not None), default=None
             )
-        for passage in passages(cues, self._language):
+        for passage in passages(cues, self._languages.source):
             (first, _), text = passage[0], " ".join(piece.text for _, piece in passage)
             room = sum(piece.room + 1 for _, piece in passage) - 1 + len(text) - visible(text)
             yield Unit(
@@ -56,7 +58,8 @@ class Subtitles(Document):
         flags: dict[int, frozenset[Flag]] = defaultdict(frozenset)
         for unit, translation in translated:
             share_out(
-                self._escaped(translation.text, unit.text), [piece for _, piece in unit.context]
+                self._escaped(translation.text, str(unit.text)),
+                [piece for _, piece in unit.context],
             )
             for cue, _ in unit.context:
                 # Whether a limit is met is a matter of the whole cue.
@@ -66,13 +69,13 @@ class Subtitles(Document):
                     else translation.flags
                 )
         for kept, cue in self._blocks:
-            yield from kept
+            yield from (f"{line}\n" for line in kept)
             if cue:
                 lines = [regex.sub(r"-+(?=->)", "", line) for line in cue.wrapped()]
                 over = cue.limit is not None and visible(" ".join(lines)) > cue.limit
                 note(cue.line, flags[cue.line] | ({Flag.BUDGET_MISSED} if over else set()))
-                yield from lines
-            yield ""
+                yield from (f"{line}\n" for line in lines)
+            yield "\n"
 
     @abstractmethod
     def _read(self) -> Iterator[Block]: ...

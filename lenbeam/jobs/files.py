@@ -1,5 +1,6 @@
 """Checks some files, translates all their units as one stream, and writes each file whole."""
 
+import io
 import itertools
 import sys
 from collections import deque
@@ -8,27 +9,29 @@ from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tqdm import tqdm
 
 from lenbeam import __version__, cache
 from lenbeam.checkpoints import argos
+from lenbeam.checks import check_choice
 from lenbeam.decoding.route import Route
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.files import LineError, writing
 from lenbeam.formats import FORMATS, format_of
-from lenbeam.formats.document import Document, FormatOptions, Translated, Unit
+from lenbeam.formats.document import Document, FormatOptions, Languages, Result, Translated, Unit
 from lenbeam.formats.lines import describe
 from lenbeam.jobs.journal import Journal, open_journal
-from lenbeam.jobs.places import STANDARD_STREAM, Place, check_places, locked
+from lenbeam.jobs.places import STANDARD_STREAM, Place, check_places, find_places, locked
 from lenbeam.jobs.report import Report
 from lenbeam.options import Input
 from lenbeam.results import Translation
-from lenbeam.translator import Translator, route_of
+from lenbeam.translator import Translator, route_of, stream_on
 
 Engine = Callable[[dict[str, Any], Iterator[Input]], Iterator[Translation]]
-_END = Unit(0, "", None)  # Follows each file's units through the stream, at no cost.
+Progress = Callable[[int, int], object]  # Is told how many units are done, and of how many.
+_END = Unit(0, "")  # Follows each file's units through the stream, at no cost.
 _MODEL_FILES = "*.json", "*.model", "*.spm", "*.safetensors", "*.bin", "merges.txt"
 
 
@@ -36,17 +39,16 @@ class _Entry(NamedTuple):
     file: int
     number: int
     unit: Unit
+    given: Input
 
     def key(self) -> object:
-        return self.file, self.number, self.unit.text
+        return self.file, self.number, self.given.text
 
 
 def stream_inputs(
     translator: Translator, options: dict[str, Any], inputs: Iterator[Input]
 ) -> Iterator[Translation]:
-    texts, limits = itertools.tee(inputs)
-    budgets = (each.max_chars for each in limits)
-    return translator.stream((each.text for each in texts), max_chars=budgets, **options)
+    return stream_on(route_of(translator, **options), inputs)
 
 
 def files_read(route: Route) -> list[Path]:
@@ -70,14 +72,67 @@ class FileJob:
     encoding: str
     describes: bool  # Whether to write facts in JSON, in place of the format's own output.
     resume: bool
+    skipped: list[str]  # The files of a folder that lenbeam cannot keep whole.
+
+    @classmethod
+    def plan(
+        cls,
+        source: str,
+        output: str,
+        format: str | None,
+        options: FormatOptions,
+        encoding: str,
+        *,
+        describes: bool = False,
+        resume: bool = False,
+    ) -> Self:
+        """Finds what is wrong with the names and the options, for which no model is needed."""
+        if format is not None:
+            check_choice("format", format, tuple(FORMATS))
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except (LookupError, TypeError, ValueError):
+            raise OptionError(f"there is no text encoding {encoding!r}") from None
+        found = {place: format or format_of(place.source) for place in find_places(source, output)}
+        places = [place for place, kind in found.items() if kind]
+        skipped = [place.source for place, kind in found.items() if not kind]
+        if not places:
+            what = f"has only files such as {skipped[0]}" if skipped != [source] else "is"
+            raise OptionError(
+                f"{source} {what} of a format ({Path(skipped[0]).suffix}) that lenbeam cannot keep"
+                " whole. With --format text, it translates each line as plain text"
+            )
+        for name, value in vars(options).items():
+            owners = [kind for kind, row in FORMATS.items() if name in row.options.split()]
+            is_given = value is not None and value is not False
+            if owners and is_given and set(found.values()).isdisjoint(owners):
+                flag = name.replace("_", "-")
+                raise OptionError(f"--{flag} is for --format {' or '.join(owners)}")
+        return cls(
+            places=places,
+            output=output,
+            format=format,
+            format_options=options,
+            encoding=encoding,
+            describes=describes,
+            resume=resume,
+            skipped=skipped,
+        )
 
     @property
     def resumable(self) -> bool:
         """Whether it reads and writes only files."""
         return all(place.rereadable() and place.replaceable() for place in self.places)
 
-    def run(self, translator: Translator, options: dict[str, Any], engine: Engine | None) -> None:
-        """An `engine` translates in place of the translator's own stream."""
+    def run(
+        self,
+        translator: Translator,
+        options: dict[str, Any],
+        report: Report,
+        progress: Progress | None = None,
+        engine: Engine | None = None,
+    ) -> None:
+        """`progress` takes the place of the bar, and an `engine` of the translator's own stream."""
         route = route_of(translator, **options)
         check_places(self.places, self.output, files_read(route))
         if route.last.dictionary is not None:
@@ -87,23 +142,32 @@ class FileJob:
         translate = partial(engine or partial(stream_inputs, translator), options)
         digests = {place: place.digest() for place in self.places if place.rereadable()}
         total = sum(self._check(place, route) for place in digests)
-        documents = [self._open(place, route) for place in self.places]
-        report = Report(self.places[0].in_folder)
+        documents = {file: self._open(place, route) for file, place in enumerate(self.places)}
+        for name in self.skipped:
+            report.tell(f"lenbeam: skipping {name}, whose format lenbeam cannot keep whole")
+        report.counts["file was skipped", "files were skipped"] += len(self.skipped)
         with (
             writing(self.output),
-            self._journal(route, digests) as journal,
-            self._bar(total) as bar,
-            closing(_translate(documents, translate, journal, bar)) as stream,
+            self._journal(route, digests, report) as journal,
+            self._counter(total, progress) as advance,
+            closing(_translate(documents, translate, journal, advance)) as stream,
         ):
-            for place, document in zip(self.places, documents, strict=True):
+            for file, place in enumerate(self.places):
+                document, note = documents[file], partial(report.note, place.name)
                 own: Translated = itertools.takewhile(lambda pair: pair[0] is not _END, stream)
-                render = describe if self.describes else document.render
-                _write(place, render(own, partial(report.note, place.name)), digests.get(place))
+                if self.describes:
+                    parts: Iterable[str | bytes] = describe(own, note, route.last.options.n_best)
+                else:
+                    parts = document.render(own if document.streams else iter(list(own)), note)
+                _write(place, parts, digests.get(place))
+                report.counts += documents.pop(file).counts
             next(stream, None)  # So that the engine ends in good order.
         report.close()
 
     @contextmanager
-    def _journal(self, route: Route, digests: dict[Place, str]) -> Iterator[Journal | None]:
+    def _journal(
+        self, route: Route, digests: dict[Place, str], report: Report
+    ) -> Iterator[Journal | None]:
         """Holds the output's lock too."""
         if self.resume and not self.resumable:
             raise OptionError("--resume needs a file or a folder for both -i and -o")
@@ -111,28 +175,39 @@ class FileJob:
         with locked(self.places, self.output) if replaces else nullcontext() as record:
             if record and self.resumable:
                 facts = self._facts(route, list(digests.values()))
-                with open_journal(record, self.output, facts, resume=self.resume) as journal:
+                with open_journal(
+                    record, self.output, facts, report.tell, resume=self.resume
+                ) as journal:
                     yield journal
             else:
                 yield None
 
-    def _bar(self, total: int) -> Any:
-        """Hidden from someone who types, or who watches the lines arrive."""
+    @contextmanager
+    def _counter(self, total: int, progress: Progress | None) -> Iterator[Callable[[], object]]:
+        """What to call after each unit. No bar for one who types, or watches the lines."""
+        if progress:
+            done = itertools.count(1)
+            progress(0, total)
+            yield lambda: progress(next(done), total)
+            return
         watched = not self.places[0].rereadable() and sys.stdin.isatty()
         watched |= self.output == STANDARD_STREAM and sys.stdout.isatty()
-        return tqdm(total=total or None, unit=" lines", disable=watched or not sys.stderr.isatty())
+        hidden = watched or not sys.stderr.isatty()
+        with tqdm(total=total or None, unit=" lines", disable=hidden) as bar:
+            yield bar.update
 
     def _open(self, place: Place, route: Route) -> Document:
-        kind = self.format or format_of(place.source)
-        language = route.first.pipeline.source_language
-        return FORMATS[kind](place.name, place.lines(self.encoding), language, self.format_options)
+        kind = FORMATS[self.format or format_of(place.source) or "text"].load()
+        pair = Languages(route.first.pipeline.source_language, route.last.pipeline.target_language)
+        earlier = None if self.describes else place.earlier()
+        return kind(place.opened(self.encoding), pair, self.format_options, earlier)
 
     def _check(self, place: Place, route: Route) -> int:
         """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
         count = 0
         for count, unit in enumerate(self._open(place, route).units(), 1):  # noqa: B007
             try:
-                route.check(0, Input(unit.text, max_chars=unit.max_chars))
+                route.check(0, unit.input())
             except SentenceError as error:
                 raise LineError(place.name, unit.line, error.cause) from None
         return count
@@ -154,11 +229,11 @@ class FileJob:
         } | {f"option {name}": cache.stamp([], value) for name, value in options.items()}
 
 
-def _write(place: Place, lines: Iterable[str], digest: str | None) -> None:
+def _write(place: Place, parts: Iterable[str | bytes], digest: str | None) -> None:
     with place.output() as file:
         watched = not (digest and place.replaceable())
-        for line in lines:
-            file.write(f"{line}\n".encode())
+        for part in parts:
+            file.write(part.encode() if isinstance(part, str) else part)
             if watched:
                 file.flush()
         if digest and digest != place.digest():
@@ -166,37 +241,39 @@ def _write(place: Place, lines: Iterable[str], digest: str | None) -> None:
 
 
 def _translate(
-    documents: list[Document],
+    documents: dict[int, Document],
     translate: Callable[[Iterator[Input]], Iterator[Translation]],
     journal: Journal | None,
-    bar: Any,
-) -> Generator[tuple[Unit, Translation]]:
+    advance: Callable[[], object],
+) -> Generator[tuple[Unit, Result]]:
     entries: Iterator[_Entry] = (
-        _Entry(file, *each)
-        for file, document in enumerate(documents)
-        for each in enumerate(itertools.chain(document.units(), [_END]))
+        _Entry(file, number, unit, unit.input())
+        for file in range(len(documents))
+        for number, unit in enumerate(itertools.chain(documents[file].units(), [_END]))
     )
     while journal and (entry := next(entries, None)):
         is_end = entry.unit is _END
         if not (translation := Translation("", 0) if is_end else journal.replay(entry.key())):
             entries = itertools.chain([entry], entries)
             break
-        bar.update(not is_end)
-        yield entry.unit, translation
+        if not is_end:
+            advance()
+        yield entry.unit, entry.unit.result(translation)
     waiting: deque[_Entry] = deque()
 
     def inputs() -> Iterator[Input]:
         for entry in entries:
             waiting.append(entry)
-            yield Input(entry.unit.text, max_chars=entry.unit.max_chars)
+            yield entry.given
 
     try:
         for translation in translate(inputs()):
             entry = waiting.popleft()
-            if journal and entry.unit is not _END:
-                journal.add(entry.key(), translation)
-            bar.update(entry.unit is not _END)
-            yield entry.unit, translation
+            if entry.unit is not _END:
+                if journal:
+                    journal.add(entry.key(), translation)
+                advance()
+            yield entry.unit, entry.unit.result(translation)
     except SentenceError as error:
         entry = waiting[0]
         raise LineError(documents[entry.file].name, entry.unit.line, error.cause) from None

@@ -7,14 +7,13 @@ always written afresh from these, so every format resumes in the same way.
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import BinaryIO
 
 import msgspec
 
 from lenbeam.errors import OptionError
-from lenbeam.progress import say
 from lenbeam.results import Translation
 
 FORMAT_VERSION = 2
@@ -41,7 +40,12 @@ class Journal:
 
 @contextmanager
 def open_journal(
-    file: BinaryIO, output: str, facts: Mapping[str, str], *, resume: bool
+    file: BinaryIO,
+    output: str,
+    facts: Mapping[str, str],
+    say: Callable[[str], None],
+    *,
+    resume: bool,
 ) -> Iterator[Journal]:
     """It is emptied when the block ends, unless that is by an error and `resume` was asked for."""
     header = msgspec.json.encode({"format version": FORMAT_VERSION, **facts})

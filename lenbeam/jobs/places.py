@@ -19,10 +19,10 @@ from lenbeam.files import (
     hidden_file,
     is_stream,
     open_input,
-    read_lines,
     replacing,
     writing,
 )
+from lenbeam.formats.document import Source
 
 STANDARD_STREAM = "-"
 _STREAMS: dict[object, str] = {0: "standard input", 1: "standard output", 2: "standard error"}
@@ -58,8 +58,18 @@ class Place(NamedTuple):
         return self.target != STANDARD_STREAM and not is_stream(Path(self.target))
 
     def lines(self, encoding: str) -> Iterator[str]:
-        with self._reading() as file:
-            yield from read_lines(file, self.name, encoding)
+        return self.opened(encoding).lines()
+
+    def opened(self, encoding: str) -> Source:
+        return Source(self.name, self._reading, encoding)
+
+    def earlier(self) -> Source | None:
+        """The output of an earlier run."""
+        if not self.replaceable() or _identity(self.target) in (None, _identity(self.read)):
+            return None
+        if not Path(self.target).stat().st_size:
+            return None
+        return Source(self.target, lambda: open_input(self.target, self.target))
 
     def digest(self) -> str:
         digest = xxhash.xxh3_128()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import regex
 
+from lenbeam.text import inline
 from lenbeam.text.patterns import pattern
 from lenbeam.text.spans import ENTITY, UNSPACED, Kind, Span, partners, role
 
@@ -22,7 +23,9 @@ _OF_HTML = r"""<(?P<raw>script|style|textarea)(?=[\s>])(?![^<>]*/>).*?(?:</(?P=r
 _TAGS = {
     name: pattern(f"{own}|{_ANY}", regex.DOTALL | regex.IGNORECASE | regex.VERBOSE)
     for name, own in {"xml": _INSTRUCTION, "html": _OF_HTML}.items()
-}
+} | {inline.SPANS: pattern(r"<[^>]*+(?:>|(?P<text>))")}
+# What is text in a packed string, but which a model would take apart: "<div>" or "&nbsp;".
+_SPOKEN_OF = pattern(r"&lt;/?\p{L}[\w:.-]{0,99}+/?&gt;|&amp;#?\w{1,31}+;")
 _ATTRIBUTE = pattern(r"""([^\s=/>"']++)(?:\s*+=\s*+(?|"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
 _REFERENCE = pattern(r"&#?[\w.:\u00b7-]++;")
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]*+"
@@ -59,6 +62,9 @@ def depth(text: str, format: str) -> int:
 
 def runs(text: str, format: str) -> Iterator[tuple[int, int, list[Span]]]:
     """The range of each run, and its inline spans. An element that must stay is one word."""
+    if format == inline.SPANS:
+        yield from _packed_runs(text)
+        return
     tags, is_html = _tags(text, format), format == "html"
     closes = partners([tag[0] for tag in tags])
     ends = set(closes.values())
@@ -86,6 +92,20 @@ def runs(text: str, format: str) -> Iterator[tuple[int, int, list[Span]]]:
             )
             spans.append(Span(first, end - start, kind))
         index = after
+    yield _run(text, start, len(text), spans)
+
+
+def _packed_runs(text: str) -> Iterator[tuple[int, int, list[Span]]]:
+    start, spans = 0, list[Span]()
+    for tag in sorted(
+        [*_tags(text, inline.SPANS), *_SPOKEN_OF.finditer(text)], key=regex.Match.start
+    ):
+        if tag[0].startswith("<b"):
+            yield _run(text, start, tag.start(), spans)
+            start, spans = tag.end(), []
+        else:
+            kind = Kind.WORD if tag[0].startswith(("<w", "&")) else Kind.TAG
+            spans.append(Span(tag.start() - start, tag.end() - start, kind))
     yield _run(text, start, len(text), spans)
 
 

@@ -1,0 +1,60 @@
+"""Runs a format with a stand-in for the model."""
+
+import html
+import io
+import re
+from typing import NamedTuple
+
+from lenbeam import Translation
+from lenbeam.formats import FORMATS
+from lenbeam.formats.document import FormatOptions, Languages, Source
+from lenbeam.text import inline
+
+
+class Ran(NamedTuple):
+    written: str | bytes  # As the content was given.
+    units: list
+    flags: dict  # By line.
+    counts: dict  # By each count's plural phrase.
+
+
+def source_of(content, name="file"):
+    return Source(
+        name, lambda: io.BytesIO(content.encode() if isinstance(content, str) else content)
+    )
+
+
+def fake(given, change):
+    """Changes a string whole, or each text between the spans of a list that is not blank.
+
+    The n-th word is aligned with the n-th.
+    """
+
+    def changed(run):
+        return (
+            html.escape(change(html.unescape(run[1])), False) if (run[1] or "").strip() else run[0]
+        )
+
+    if given.format == inline.SPANS:
+        text = re.sub(r"<[^>]*>|([^<]+)", changed, given.text)
+        words = (re.finditer(r"<[^>]*>|&\w+;|(\w+)", each) for each in (given.text, text))
+    else:
+        text = change(given.text)
+        words = (re.finditer(r"(\w+)", each) for each in (given.text, text))
+    ranges = ([word.span() for word in each if word[1]] for each in words)
+    return Translation(
+        text, 0, alignment=tuple(zip(*ranges, strict=False)) if given.aligned else ()
+    )
+
+
+def run(kind, content, change=str.upper, *, earlier=None, languages=("en", "de"), **options):
+    before = None if earlier is None else source_of(earlier, "earlier")
+    document = FORMATS[kind].load()(
+        source_of(content), Languages(*languages), FormatOptions(**options), before
+    )
+    units, flags = list(document.units()), {}
+    pairs = [(unit, unit.result(fake(unit.input(), change))) for unit in units]
+    parts = document.render(iter(pairs), flags.__setitem__)
+    data = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
+    counts = {many: number for (_, many), number in document.counts.items() if number}
+    return Ran(data.decode() if isinstance(content, str) else data, units, flags, counts)
