@@ -1,6 +1,7 @@
 """Builds lenbeam._native, and lenbeam._cuda where there is an nvcc.
 
-It uses ninja, which compiles in parallel and only what has changed.
+It uses ninja, which compiles in parallel and only what has changed. It reads CXX, CXXFLAGS,
+LDFLAGS and NVCC. A cross-build also sets PYTHON_INCLUDE, as wheels/build.py does.
 """
 
 import os
@@ -15,46 +16,68 @@ import ninja
 import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError
+from setuptools.errors import CompileError, PlatformError
+
+PLATFORM = sysconfig.get_platform()  # In a cross-build, the target's.
+PYTHON_INCLUDE = Path(os.environ.get("PYTHON_INCLUDE") or sysconfig.get_path("include"))
+join = subprocess.list2cmdline if os.name == "nt" else shlex.join
 
 # No -march: each file in csrc/cpu/isa sets its own target, so one build runs on every CPU.
 # No contraction: the compiler must not fuse a multiply-add in one tile shape and not in another.
 COMPILE_FLAGS = ["-std=c++17", "-O3", "-ffp-contract=off", "-fPIC", "-fvisibility=hidden", "-Wall"]
-LINK_FLAGS = (
-    ["-bundle", "-undefined", "dynamic_lookup"] if sys.platform == "darwin" else ["-shared"]
-)
+BINDING_FLAGS = ["-O1"]  # The bindings are most of the code and none of the time.
+BINDING_FLAGS += ["-isystem", pybind11.get_include(), "-isystem", str(PYTHON_INCLUDE)]
+COMPILER, LINK_FLAGS = "c++", ["-shared", "-pthread"]
+if PLATFORM.startswith("macosx"):
+    LINK_FLAGS += ["-undefined", "dynamic_lookup"]
+elif PLATFORM == "win-amd64":
+    # The kernels use vector extensions that MSVC lacks. Zig is Clang with all that it needs, and
+    # pip installs it. With no target, it would compile for this very CPU.
+    COMPILER = join([sys.executable, "-m", "ziglang", "c++", "-target", "x86_64-windows-gnu"])
+    BINDING_FLAGS += ["-DMS_WIN64"]  # Python's headers define it only for MSVC.
+    library = "python{}{}.lib".format(*sys.version_info)
+    LINK_FLAGS += ["-s", str(PYTHON_INCLUDE.parent / "libs" / library)]
+COMPILER = os.environ.get("CXX") or COMPILER
+
+# The header came with GCC 11 and Clang 12. On Windows, GCC does not align the stack for AVX.
+COMPILER_PROBE = """
+#if __cplusplus < 201703L || (defined(_WIN32) && !defined(__clang__))
+#error
+#elif defined(__x86_64__) && !__has_include(<avxvnniintrin.h>)
+#error
+#endif
+"""
+WHEEL_HINT = "or install lenbeam's wheel, which needs no compiler (see docs/install.md)"
+
 # Ampere and Hopper, and PTX that the driver compiles for later GPUs. With relaxed constexpr, device
 # code may call the engine's own bookkeeping.
 CUDA_FLAGS = [
     *("-std=c++17", "-O3", "--expt-relaxed-constexpr", "-Xcompiler=-fPIC,-fvisibility=hidden"),
     *("-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]"),
 ]
-NVCC = shutil.which(os.environ.get("NVCC", "nvcc"))
+NVCC = shutil.which(os.environ.get("NVCC", "nvcc")) if PLATFORM.startswith("linux") else None
 
 
 class NinjaBuild(build_ext):
     def build_extension(self, ext: Extension) -> None:
-        compiler = os.environ.get("CXX", "c++")
-        includes = ["-Icsrc"]
-        for folder in (pybind11.get_include(), sysconfig.get_path("include")):
-            includes += ["-isystem", folder]
         # Not self.build_temp, which pip makes anew for each install.
-        folder = Path("build", f"{ext.name}.{sysconfig.get_config_var('SOABI')}")
+        folder = Path("build", ext.name)
         folder.mkdir(parents=True, exist_ok=True)
+        check_tools(folder)
         own_flags = os.environ.get("CXXFLAGS", "")
         compile_commands = {
-            "cpp": f"{compiler} {shlex.join(COMPILE_FLAGS + includes)} {own_flags}",
-            "cu": shlex.join([NVCC or "nvcc", *CUDA_FLAGS, "-Icsrc"]),
+            "cpp": f"{COMPILER} {join(COMPILE_FLAGS)} -Icsrc {own_flags}",
+            "cu": join([NVCC or "nvcc", *CUDA_FLAGS, "-Icsrc"]),
         }
-        link = f"{compiler} {shlex.join(LINK_FLAGS)} -pthread {os.environ.get('LDFLAGS', '')}"
+        link = f"{COMPILER} {join(LINK_FLAGS)} {os.environ.get('LDFLAGS', '')}"
         if ext.name == "lenbeam._cuda":
-            link = shlex.join([NVCC, "-shared"])  # It adds the CUDA runtime, statically.
+            link = join([NVCC, "-shared"])  # It adds the CUDA runtime, statically.
 
         with (folder / "build.ninja").open("w", encoding="utf-8") as file:
             writer = ninja.Writer(file)
             writer.variable("builddir", ninja.escape(str(folder)))
             for kind, command in compile_commands.items():
-                command = f"{ninja.escape(command)} $level -MMD -MF $out.d -c $in -o $out"
+                command = f"{ninja.escape(command)} $flags -MMD -MF $out.d -c $in -o $out"
                 writer.rule(kind, command, "$in", depfile="$out.d", deps="gcc")
             writer.rule("link", f"{ninja.escape(link)} $in -o $out", "$out")
             objects = []
@@ -62,17 +85,34 @@ class NinjaBuild(build_ext):
                 content = "".join(f'#include "{source}"\n' for source in sources)
                 if not (unit := folder / name).exists() or unit.read_text() != content:
                     unit.write_text(content)
-                # The bindings are most of the code and none of the time.
-                level = {"level": "-O1"} if name == "python.cpp" else {}
-                objects += writer.build(f"{unit}.o", unit.suffix[1:], str(unit), variables=level)
+                made, flags = f"{unit}.o", {}
+                if name == "python.cpp":  # All Pythons share the other objects.
+                    made = f"{unit}.{sys.implementation.cache_tag}.o"
+                    flags = {"flags": ninja.escape(join(BINDING_FLAGS))}
+                objects += writer.build(made, unit.suffix[1:], str(unit), variables=flags)
             # Of an inline function, the linker keeps the first copy, which must be a fast one.
-            objects.sort(key=lambda path: path.endswith("python.cpp.o"))
+            objects.sort(key=lambda path: "python.cpp" in path)
             writer.build(self.get_ext_fullpath(ext.name), "link", objects)
         program = shutil.which("ninja", path=ninja.BIN_DIR) or "ninja"
         status = {"NINJA_STATUS": "lenbeam: compiling the engine, %f of %t, after %e s: "}
         run = [program, "-f", folder / "build.ninja"]
+        run += [f"-j{self.parallel}"] if self.parallel else []
         if subprocess.run(run, env=os.environ | status, stdout=sys.stderr).returncode:
             raise CompileError(f"{ext.name} did not compile")
+
+
+def check_tools(folder: Path) -> None:
+    (probe := folder / "probe.cpp").write_text(COMPILER_PROBE)
+    command = f"{COMPILER} -std=c++17 -E {probe}"
+    if subprocess.run(command, shell=True, capture_output=True).returncode:
+        raise PlatformError(
+            f"the compiler {COMPILER!r} is missing or too old: set CXX to GCC 11, Clang 12 or "
+            f"a later one (on Windows, only Clang), {WHEEL_HINT}"
+        )
+    if not (PYTHON_INCLUDE / "Python.h").exists():
+        raise PlatformError(
+            f"Python's headers are not in {PYTHON_INCLUDE}: install python3-dev, {WHEEL_HINT}"
+        )
 
 
 def units(sources: list[str]) -> dict[str, list[str]]:
@@ -81,7 +121,7 @@ def units(sources: list[str]) -> dict[str, list[str]]:
     for source in map(Path, sources):
         is_alone = source.parent.name in ("isa", "cuda")
         name = source.name if is_alone else f"{source.parent.name}.cpp"
-        found.setdefault(name, []).append(str(source.relative_to("csrc")))
+        found.setdefault(name, []).append(source.relative_to("csrc").as_posix())
     return found
 
 

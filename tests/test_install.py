@@ -18,7 +18,7 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "source")
     (source,) = (tmp_path / "source").iterdir()
     # With the checkout's objects, ninja compiles only what reads a missing or a newer file.
-    for objects in ROOT.glob("build/lenbeam._native.*"):
+    for objects in ROOT.glob("build/lenbeam._native"):
         shutil.copytree(objects, source / "build" / objects.name)
     subprocess.run([*build, "--wheel", source], check=True)
     (wheel,) = tmp_path.glob("*.whl")

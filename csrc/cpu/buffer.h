@@ -1,8 +1,6 @@
 // Aligned memory, and rows of floats in the padded form that every kernel expects.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -10,12 +8,12 @@
 #include <memory>
 #include <new>
 
+#include "cpu/system.h"
+
 namespace lenbeam {
 
-constexpr int kCacheLine = 64;
 constexpr int kMaxLanes = 16;    // Floats in the widest vector of any instruction set.
 constexpr int kRowPadding = 64;  // Kernels read and write rows in whole runs of this many values.
-constexpr size_t kHugePage = 2 << 20;
 
 template <class T>
 constexpr T ceil_div(T value, T step) {
@@ -48,20 +46,13 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(T* data) const { std::free(data); }
+    void operator()(T* data) const { free_aligned(data); }
   };
 
   void allocate(size_t size) {
     data_.reset();
     size_ = 0;
-    const size_t bytes = size * sizeof(T);
-    const bool huge = bytes >= kHugePage;
-    void* data;
-    if (posix_memalign(&data, huge ? kHugePage : kCacheLine, bytes)) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    if (huge) madvise(data, bytes, MADV_HUGEPAGE);
-#endif
-    data_.reset(static_cast<T*>(data));
+    data_.reset(static_cast<T*>(allocate_aligned(size * sizeof(T))));
     size_ = size;
   }
 

@@ -2,12 +2,6 @@
 
 #include <stdexcept>
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
-
 namespace lenbeam {
 
 // clang-format off
@@ -23,67 +17,30 @@ namespace neon_i8mm { extern const Kernels kKernels; }
 
 namespace {
 
-#if defined(__x86_64__)
-// __builtin_cpu_supports also checks that the operating system saves the wide registers.
-bool has_avx2() {
-  unsigned eax, ebx, ecx, edx;
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
-
-bool has_avx_vnni() {
-  unsigned eax, ebx, ecx, edx;
-  return has_avx2() && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
-}
-
+std::vector<InstructionSet> find_instruction_sets() {
+  [[maybe_unused]] CpuFeatures cpu = cpu_features();
 #ifdef LENBEAM_EMULATE_AVX512
-bool has_avx512() { return true; }
-bool has_avx512_vnni() { return true; }
-#else
-bool has_avx512() {
-  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
-}
-
-bool has_avx512_vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+  cpu.avx512 = cpu.avx512_vnni = true;
 #endif
-#elif defined(__aarch64__)
-bool has_dot_product() {
-#if defined(__ARM_FEATURE_DOTPROD)
-  return true;
-#elif defined(__linux__)
-  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-#else
-  return false;
-#endif
-}
-
-bool has_i8mm() {
-#if defined(__ARM_FEATURE_MATMUL_INT8)
-  return true;
-#elif defined(HWCAP2_I8MM)
-  return has_dot_product() && (getauxval(AT_HWCAP2) & HWCAP2_I8MM);
-#else
-  return false;
-#endif
-}
-#endif
-
-}  // namespace
-
-const std::vector<InstructionSet>& instruction_sets() {
-  static const std::vector<InstructionSet> sets = {
+  return {
 #if defined(__x86_64__)
-      {"avx512-vnni", has_avx512_vnni(), avx512_vnni::kKernels},
-      {"avx512", has_avx512(), avx512::kKernels},
-      {"avx-vnni", has_avx_vnni(), avx_vnni::kKernels},
-      {"avx2", has_avx2(), avx2::kKernels},
+      {"avx512-vnni", cpu.avx512_vnni, avx512_vnni::kKernels},
+      {"avx512", cpu.avx512, avx512::kKernels},
+      {"avx-vnni", cpu.avx_vnni, avx_vnni::kKernels},
+      {"avx2", cpu.avx2, avx2::kKernels},
 #elif defined(__aarch64__)
-      {"neon-i8mm", has_i8mm(), neon_i8mm::kKernels},
-      {"neon-dot", has_dot_product(), neon_dot::kKernels},
+      {"neon-i8mm", cpu.i8mm, neon_i8mm::kKernels},
+      {"neon-dot", cpu.dot_product, neon_dot::kKernels},
       {"neon", true, neon::kKernels},
 #endif
       {"portable", true, portable::kKernels},
   };
+}
+
+}  // namespace
+
+const std::vector<InstructionSet>& instruction_sets() {
+  static const std::vector<InstructionSet> sets = find_instruction_sets();
   return sets;
 }
 

@@ -72,9 +72,7 @@ class alignas(kCacheLine) Team {
   static void idle(int& spins) {
     if (spins == kSpins) return std::this_thread::yield();
     ++spins;
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#endif
+    spin_hint();
   }
 
   static constexpr int kSpins = 500;

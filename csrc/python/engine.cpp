@@ -1,9 +1,4 @@
 // The engine and its jobs.
-#include <unistd.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 #include "engine/pool.h"
 #include "python/bindings.h"
 
@@ -29,8 +24,8 @@ Request to_request(py::handle from) {
 // can be neither used nor destroyed. The GIL guards this.
 Pool& pool() {
   static Pool* current = nullptr;
-  static pid_t owner = 0;
-  if (std::exchange(owner, getpid()) != getpid()) current = new Pool;
+  static int owner = 0;
+  if (std::exchange(owner, process_id()) != process_id()) current = new Pool;
   return *current;
 }
 
@@ -43,10 +38,8 @@ class Engine {
         threads_(threads),
         cores_(cores) {
     require(threads >= 1, "an engine needs a thread");
-#ifdef __GLIBC__
     // Packing and parsing leave tens of free megabytes in a heap that the workers do not use.
-    malloc_trim(0);
-#endif
+    trim_heap();
   }
   ~Engine() { pool().leave(client()); }
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sysconfig
 
 from tests.native.building import ROOT, build
 
@@ -47,8 +46,7 @@ def for_arm():
 
 
 def as_shipped():
-    objects = ROOT.glob(f"build/lenbeam._native.{sysconfig.get_config_var('SOABI')}/*.cpp.o")
-    engine = [path for path in objects if path.name != "python.cpp.o"]
+    engine = ROOT.glob("build/lenbeam._native/*.cpp.o")  # The bindings' name has a Python in it.
     return build("shipped/driver", "g++", "-O0", [DRIVER], engine)
 
 
