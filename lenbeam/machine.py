@@ -2,10 +2,12 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
-from lenbeam import _native
+from lenbeam import _native, system
 from lenbeam.errors import OptionError
 
 INSTRUCTION_SET_VARIABLE = "LENBEAM_ISA"
@@ -19,13 +21,21 @@ def instruction_set() -> str:
         raise OptionError(
             f"{INSTRUCTION_SET_VARIABLE} is {name!r}, but this CPU runs only {', '.join(usable)}"
         )
+    if usable == ["portable"]:
+        _warn_of_old_cpu()
     return name
+
+
+@cache
+def _warn_of_old_cpu() -> None:
+    warnings.warn(
+        "this CPU has neither AVX2 nor NEON, so translation is several times slower", stacklevel=1
+    )
 
 
 def usable_cores(root: Path = Path("/")) -> int:
     """The cores that CPU affinity and every enclosing cgroup's quota leave to this process."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *_cgroup_quotas(root)])
+    return min([system.allowed_cores(), *_cgroup_quotas(root)])
 
 
 def _cgroup_quotas(root: Path) -> Iterator[int]:

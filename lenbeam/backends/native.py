@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lenbeam import _native, daemons, machine
+from lenbeam import _native, daemons, machine, system
 from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Hypothesis, Result
 from lenbeam.backends.packed_cache import cached
 from lenbeam.backends.packing import Packed, Rewriter, Weight, engine_spec, head_weights
@@ -24,7 +24,7 @@ from lenbeam.errors import OptionError, SentenceError
 _CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
 _tickets = itertools.count(1)
 _watchers: dict[int, Callable[[], None]] = {}  # By their jobs' tickets.
-os.register_at_fork(after_in_child=_watchers.clear)
+system.after_fork(_watchers.clear)
 
 
 class NativeBackend:

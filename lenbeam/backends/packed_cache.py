@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import xxhash
 
-from lenbeam import _native, cache
+from lenbeam import _native, cache, system
 from lenbeam.backends.packing import Packed
 from lenbeam.files import replacing
 
@@ -82,7 +82,7 @@ def _map(path: Path, stamp: str) -> list[Packed] | None:
     data = np.frombuffer(mapped, np.uint8)
     for first in range(0, len(data), CHUNK):
         digest.update(data[:-NUMBER][first : first + CHUNK].data)
-        mapped.madvise(mmap.MADV_DONTNEED, first, CHUNK)  # Or unused embeddings count as memory.
+        system.drop_pages(mapped, first, CHUNK)  # Or unused embeddings count as memory.
     if mapped[-NUMBER:] != digest.digest():
         return None
     text = mapped[int.from_bytes(mapped[-2 * NUMBER : -NUMBER]) : -2 * NUMBER]

@@ -10,25 +10,45 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from lenbeam import system
 from lenbeam.files import writing
 
-STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 SECONDS_TO_STOP = 30
 
 
-class _Messages(io.FileIO):
+class _Stream(io.RawIOBase):
+    """It wraps what `open` gives, which for a Windows console is no FileIO."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._raw = open(descriptor, "wb", buffering=0, closefd=False)  # noqa: SIM115
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._raw.fileno()
+
+    def isatty(self) -> bool:
+        return self._raw.isatty()
+
+    @property
+    def name(self) -> int:
+        return self.fileno()
+
+
+class _Messages(_Stream):
     """A message that cannot be written is dropped, since it must never cost the output."""
 
     def write(self, content: Any) -> int:
         with suppress(OSError):
-            return super().write(content) or len(content)
+            return self._raw.write(content) or len(content)
         return len(content)
 
 
-class _Output(io.FileIO):
+class _Output(_Stream):
     def write(self, content: Any) -> int:
         with writing("standard output"):
-            return super().write(content)
+            return self._raw.write(content)
 
 
 class _Stop(SystemExit):
@@ -37,7 +57,7 @@ class _Stop(SystemExit):
 
 def prepare() -> None:
     sys.unraisablehook = _stop_again
-    for number in STOPPING:
+    for number in system.STOPPING:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
             signal.signal(number, _stop)
     # The next file to be opened would take a closed stream's number. This one holds the number,
@@ -46,15 +66,15 @@ def prepare() -> None:
         if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, os.O_RDONLY if descriptor else os.O_WRONLY), descriptor)
             setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
-    raw, encoding = _Messages(os.dup(2), "w"), sys.stderr.encoding
+    raw, encoding = _Messages(os.dup(2)), system.STREAM_ENCODING or sys.stderr.encoding
     sys.stderr = io.TextIOWrapper(raw, encoding, "backslashreplace", write_through=True)
-    output = io.BufferedWriter(_Output(1, "w", closefd=False))
-    sys.stdout = io.TextIOWrapper(output, sys.stdout.encoding, sys.stdout.errors, None, True)
+    output, encoding = io.BufferedWriter(_Output(1)), system.STREAM_ENCODING or sys.stdout.encoding
+    sys.stdout = io.TextIOWrapper(output, encoding, sys.stdout.errors, None, True)
 
 
 def outlive_terminal() -> None:
-    if signal.getsignal(signal.SIGHUP) is _stop:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if system.HANGUP and signal.getsignal(system.HANGUP) is _stop:
+        signal.signal(system.HANGUP, signal.SIG_IGN)
 
 
 def drop_output() -> None:
@@ -77,10 +97,9 @@ def libraries_silenced() -> Iterator[None]:
 
 def _stop(number: int, frame: FrameType | None) -> None:
     """Unwinds the stack, so that a half-written file is removed. No second signal may cut in."""
-    for each in STOPPING:
+    for each in system.STOPPING:
         signal.signal(each, lambda *_: None)
-    signal.alarm(SECONDS_TO_STOP)  # It ends the process if that hangs.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    system.die_after(SECONDS_TO_STOP)  # In case that hangs.
     drop_output()
     raise _Stop(128 + number)
 
@@ -94,7 +113,6 @@ def _stop_again(lost: Any) -> None:
 
     if isinstance(lost.exc_value, _Stop):
         number = lost.exc_value.args[0] - 128
-        signal.signal(signal.SIGALRM, again)
-        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+        system.keep_interrupting(again)
     else:
         sys.__unraisablehook__(lost)

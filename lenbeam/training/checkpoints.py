@@ -1,12 +1,11 @@
 """Training checkpoints: all that a run needs to go on, in OUTPUT/checkpoints."""
 
-import fcntl
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from lenbeam import system
 from lenbeam.checkpoints.spec import Array
 from lenbeam.checkpoints.stored import read_stored, write_stored
 from lenbeam.errors import ModelError, OptionError
@@ -37,21 +36,21 @@ def read_checkpoint(path: Path) -> tuple[Progress, dict[str, Array]]:
 class Checkpoints:
     def __init__(self, output: Path) -> None:
         self.folder = output / "checkpoints"
-        self._lock: int | None = None
+        self._lock: BinaryIO | None = None
 
     def lock(self) -> None:
         """Makes the folder, and keeps other runs out of it until `unlock` or the process's end."""
         with writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self.folder / ".lock", os.O_CREAT | os.O_RDWR, 0o666)
+            self._lock = system.open_movable(self.folder / ".lock")
             try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                system.lock(self._lock)
             except BlockingIOError:
                 raise OptionError(f"another run is training into {self.folder.parent}") from None
 
     def unlock(self) -> None:
         if self._lock is not None:
-            os.close(self._lock)
+            self._lock.close()
             self._lock = None
 
     def paths(self) -> list[Path]:
