@@ -17,7 +17,7 @@ from lenbeam.checks import check_choice, check_count, check_number, check_path, 
 from lenbeam.errors import OptionError
 
 PRESETS = ("exact", "fast")
-TEXT_FORMATS = ("text", "html", "xml")
+TEXT_FORMATS = ("text", "html", "markdown", "xml")
 ENSEMBLES = ("linear", "log-linear")
 MAX_THREADS = 1024
 MAX_MODELS = 10_000

@@ -200,11 +200,15 @@ def route_of(translator: Translator, **given: Any) -> Route:
     """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
     options = _options(given)
     *before, last = translator._opened().pipelines(options.source, options.target)
-    if not before:
-        return Route(Settings(last, options))
-    from lenbeam.decoding.pivot import Pivot
+    if before:
+        from lenbeam.decoding.pivot import Pivot
 
-    return Pivot(before[0], last, options)
+    route = Pivot(before[0], last, options) if before else Route(Settings(last, options))
+    if options.format != "markdown":
+        return route
+    from lenbeam.decoding.markdown import OfMarkdown
+
+    return OfMarkdown(route)
 
 
 def settings_of(translator: Translator, purpose: str = "evaluation", /, **given: Any) -> Settings:

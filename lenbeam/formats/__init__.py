@@ -24,6 +24,8 @@ class Format(NamedTuple):
 FORMATS = {
     "text": Format("lines:PlainText", ".txt"),
     "jsonl": Format("lines:JsonLines", ".jsonl .ndjson", "field output_field"),
+    "html": Format("html:Page", ".html .htm .xhtml"),
+    "markdown": Format("markdown:Markdown", ".md .markdown .mdown .mkd .qmd .rmd"),
     "srt": Format("subtitles:SubRip", ".srt", "max_cps"),
     "vtt": Format("subtitles:WebVtt", ".vtt", "max_cps"),
     "po": Format("po:Catalogue", ".po .pot"),

@@ -1,7 +1,8 @@
 """Finds the runs of text in a fragment of HTML or XML, and the tags within each."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import regex
 
@@ -26,7 +27,9 @@ _TAGS = {
 } | {inline.SPANS: pattern(r"<[^>]*+(?:>|(?P<text>))")}
 # What is text in a packed string, but which a model would take apart: "<div>" or "&nbsp;".
 _SPOKEN_OF = pattern(r"&lt;/?\p{L}[\w:.-]{0,99}+/?&gt;|&amp;#?\w{1,31}+;")
-_ATTRIBUTE = pattern(r"""([^\s=/>"']++)(?:\s*+=\s*+(?|"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
+_ATTRIBUTE = pattern(
+    r"""([^\s=/>"']++)(?:\s*+=\s*+(?|(")([^"]*+)"|(')([^']*+)'|()([^\s>]*+)))?|(?P<end>>)"""
+)
 _REFERENCE = pattern(r"&#?[\w.:\u00b7-]++;")
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]*+"
 _BEFORE, _AFTER = (pattern(_LETTERS, regex.V1 | way) for way in (regex.REVERSE, 0))
@@ -50,6 +53,42 @@ _CLOSED_BY = pattern(
 )
 
 
+class Attribute(NamedTuple):
+    text: str  # Its value, with any references as they are.
+    start: int  # Of that, in the tag.
+    end: int
+    quote: str
+
+
+class Part(NamedTuple):
+    """A tag, or a whole element that must stay."""
+
+    start: int
+    end: int
+    kind: Kind
+    tag: str  # Its first.
+    breaks: bool  # Whether it lies between two runs of text.
+    opens_run: bool  # Whether a run ends before it.
+
+
+def attributes(tag: str) -> dict[str, Attribute]:
+    """Of an opening tag. As in a browser, the first of two with one name counts."""
+    found: dict[str, Attribute] = {}
+    for match in itertools.islice(_ATTRIBUTE.finditer(tag), 1, None) if tag[1] not in "/!?" else ():
+        if match["end"]:
+            break
+        start, end = match.span(3) if match[3] is not None else (match.end(), match.end())
+        found.setdefault(match[1].lower(), Attribute(match[3] or "", start, end, match[2] or ""))
+    return found
+
+
+def forbids_translation(values: Mapping[str, Attribute]) -> bool:
+    words = {
+        key: values[key].text.lower().split() for key in values.keys() & {"translate", "class"}
+    }
+    return words.get("translate") == ["no"] or "notranslate" in words.get("class", ())
+
+
 def depth(text: str, format: str) -> int:
     """Of its most deeply nested pair of tags."""
     closes = partners([tag[0] for tag in _tags(text, format)])
@@ -62,14 +101,15 @@ def depth(text: str, format: str) -> int:
 
 def runs(text: str, format: str) -> Iterator[tuple[int, int, list[Span]]]:
     """The range of each run, and its inline spans. An element that must stay is one word."""
-    if format == inline.SPANS:
-        yield from _packed_runs(text)
-        return
+    return _packed_runs(text) if format == inline.SPANS else runs_between(text, parts(text, format))
+
+
+def parts(text: str, format: str) -> Iterator[Part]:
     tags, is_html = _tags(text, format), format == "html"
     closes = partners([tag[0] for tag in tags])
     ends = set(closes.values())
     breaks = _html_breaks(tags) if is_html else _xml_breaks(text, tags, closes)
-    start, spans, index = 0, list[Span](), 0
+    index = 0
     while index < len(tags):
         tag, after = tags[index], index + 1
         end, kind = tag.end(), Kind.WORD if tag[0].startswith("<![") else Kind.TAG
@@ -82,16 +122,21 @@ def runs(text: str, format: str) -> Iterator[tuple[int, int, list[Span]]]:
                 after = _after_unclosed(tags, index, closes, ends, is_html)
                 end = tags[after].start() if after < len(tags) else len(text)
             kind = Kind.WORD
-        if index in breaks or (is_html and index and _parts_links(tags[index - 1], tag)):
-            yield _run(text, start, tag.start(), spans)
-            start, spans = end if index in breaks else tag.start(), []
-        if index not in breaks:
-            is_next_mark = spans and spans[-1][1:] == (tag.start() - start, Kind.SYMBOL)
-            first = (
-                spans.pop().start if is_next_mark and kind is Kind.SYMBOL else tag.start() - start
-            )
-            spans.append(Span(first, end - start, kind))
+        is_next_link = is_html and index > 0 and _parts_links(tags[index - 1], tag)
+        yield Part(tag.start(), end, kind, tag[0], index in breaks, index in breaks or is_next_link)
         index = after
+
+
+def runs_between(text: str, found: Iterable[Part]) -> Iterator[tuple[int, int, list[Span]]]:
+    start, spans = 0, list[Span]()
+    for first, end, kind, _, breaks, opens_run in found:
+        if opens_run:
+            yield _run(text, start, first, spans)
+            start, spans = end if breaks else first, []
+        if not breaks:
+            if kind is Kind.SYMBOL and spans and spans[-1][1:] == (first - start, Kind.SYMBOL):
+                first = start + spans.pop().start
+            spans.append(Span(first - start, end - start, kind))
     yield _run(text, start, len(text), spans)
 
 
@@ -148,9 +193,8 @@ def _is_kept(tag: regex.Match[str], is_html: bool) -> bool:
     name, side = role(tag[0])
     if side < 1 or (is_html and (tag["raw"] or _VOID.fullmatch(name))):
         return False
-    values = {key.lower(): value.lower().split() for key, value in _ATTRIBUTE.findall(tag[0])}
     is_code = is_html and bool(_CODE.fullmatch(name))
-    return is_code or values.get("translate") == ["no"] or "notranslate" in values.get("class", ())
+    return is_code or ("translate" in tag[0].lower() and forbids_translation(attributes(tag[0])))
 
 
 def _after_unclosed(

@@ -1,0 +1,112 @@
+"""The parser of Markdown, and the place of each inline span in what it parses."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.amsmath import amsmath_plugin
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+
+from lenbeam.formats.document import Role
+from lenbeam.formats.html_text import TEMPLATE, Found, span
+from lenbeam.text.tags import MOST_DEPTH
+
+# What CommonMark reads as text, and GitHub or a site's generator does not.
+_KEPT = re.compile(
+    r"(?P<apart>\A\[[ xX]\](?=\s)|\A\[![\w-]+\][-+]?|\A\[\[?_?(?i:toc)_?\]\]?\Z"
+    r"|(?<!\S):::[^\n]*|\{(?:#[\w-]|\.\w|:\s*[#.\w])[^{}\n]{0,200}(?<!#)\})"
+    r"|(?P<mark>\[\^[^\s\[\]]{1,99}\]|(?<![^\W_]):[a-z+][a-z\d_+-]{0,40}:(?![^\W_]))"
+    r"|(?<=[a-z]{2})://(?:[^\s<>\[\]()`]|\([^\s<>()]{0,200}\))+(?<![?!.,:;*_~'\"\u201c\u201d])"
+    r"|\$\$[^$]+\$\$|\$`[^`]+`\$|(?<![\w$])\$(?![\s$])[^$`]{1,999}(?<![\s\\])\$(?!\d)"
+    r"|\\\((?=[^\n]{0,40}[\\^_=](?!\)))(?:(?!\\\().){1,999}?\\\)"
+    r"|\\\[(?=[^\]]{0,200}(?:[\^=]|\\[a-z]))(?:(?!\\\[).){1,999}?\\\]"
+    r"|\[\[[^\[\]\n]{1,200}\]\](?![(\[])|(?<![\w/])(?:@[A-Za-z][\w/-]*(?<!_)|#\d+\b)"
+    rf"|{TEMPLATE}",
+    re.DOTALL,
+)
+_SCHEME = re.compile(r"[A-Za-z]*\Z")
+Rule = Callable[[StateInline, bool], bool]
+
+
+@functools.cache
+def parser() -> MarkdownIt:
+    """It parses only the blocks, unless it is given their text."""
+    options = {"maxNesting": MOST_DEPTH, "strikethrough_single_tilde": True}
+    md = MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
+    md.use(footnote_plugin, inline=False, move_to_end=False).use(admon_plugin).use(amsmath_plugin)
+    md.use(dollarmath_plugin, allow_blank_lines=False)
+    md.disable(["inline", "text_join", "footnote_ref", "math_inline"])
+    vars(md).update(validateLink=lambda url: True, normalizeLink=str)
+    md.inline.ruler.after("text", "kept", _with_end(_kept))
+    for name in ("newline", "escape", "link", "image", "autolink", "html_inline"):
+        md.inline.ruler.at(name, _with_end(getattr(rules_inline, name)))
+    md.inline.ruler.at("backticks", _with_end(rules_inline.backtick))
+    return md
+
+
+def _with_end(rule: Rule) -> Rule:
+    """markdown-it's inline tokens have no places. Each one's end gives them all."""
+
+    def run(state: StateInline, silent: bool) -> bool:
+        count = len(state.tokens)
+        if (matched := rule(state, silent)) and len(state.tokens) > count:
+            state.tokens[-1].meta["end"] = state.pos
+        return matched
+
+    return run
+
+
+def _kept(state: StateInline, silent: bool) -> bool:
+    if not (match := _KEPT.match(state.src, state.pos, state.posMax)):
+        return False
+    if match[0][0] == "[" and (silent or state.src.startswith("(", match.end())):
+        return False  # It is a link, or would pass for one within a link's text.
+    if not silent:
+        apart = match["apart"] or match["statement"]
+        kind = Role.BREAK if apart else Role.MARK if match["mark"] else Role.WORD
+        state.push("kept", "", 0).meta["role"] = kind
+    state.pos = match.end()
+    return True
+
+
+def spans_in(text: str, offset: int, env: dict[str, Any]) -> Iterator[tuple[Found, Token]]:
+    """All but the plain text, with places that count from `offset`."""
+    md, start, done = parser(), 0, 0
+    tokens = iter(md.inline.parse(text, md, env, []))
+    for token in tokens:
+        if token.type == "text":
+            start += len(token.content)
+            continue
+        if token.markup == "autolink":
+            _, token = next(tokens), next(tokens)
+        elif token.type == "kept" and text.startswith("://", start):
+            scheme = _SCHEME.search(text, max(done, start - 20), start)
+            start = scheme.start() if scheme else start
+        done = token.meta.get("end", start + (len(token.markup) or 1))
+        yield _found(token, text[start:done], offset + start, offset + done), token
+        start = done
+
+
+def _found(token: Token, own: str, start: int, end: int) -> Found:
+    if token.type in ("text_special", "softbreak"):
+        return Found(start, end, token.content or own)
+    if token.markup == "autolink":
+        return span(Role.WORD, start, end, text=own[1:-1])
+    if token.nesting:
+        name = "a" if token.tag == "a" else f"md-{token.tag}"
+        return span(Role.MARK, start, end, f"<{name}>" if token.nesting > 0 else f"</{name}>")
+    if token.type == "code_inline":
+        return span(Role.WORD, start, end, text=token.content)
+    if token.type == "kept":
+        is_shown = token.meta["role"] is Role.WORD or (token.meta["role"], own[0]) == (
+            Role.MARK,
+            ":",
+        )
+        return span(token.meta["role"], start, end, text=own * is_shown)
+    return span(Role.BREAK if token.type == "hardbreak" else Role.MARK, start, end)
