@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from lenbeam import Translation
-from lenbeam.formats import FORMATS
+from lenbeam.formats import FORMATS, choices
 from lenbeam.formats.document import FormatOptions, Languages, Source
 from lenbeam.text import inline
 
@@ -52,9 +52,9 @@ def run(kind, content, change=str.upper, *, earlier=None, languages=("en", "de")
     document = FORMATS[kind].load()(
         source_of(content), Languages(*languages), FormatOptions(**options), before
     )
-    units, flags = list(document.units()), {}
+    units, flags = list(choices.expanded(document)), {}
     pairs = [(unit, unit.result(fake(unit.input(), change))) for unit in units]
-    parts = document.render(iter(pairs), flags.__setitem__)
+    parts = document.render(choices.joined(pairs), flags.__setitem__)
     data = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
     counts = {many: number for (_, many), number in document.counts.items() if number}
     return Ran(data.decode() if isinstance(content, str) else data, units, flags, counts)

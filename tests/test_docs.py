@@ -46,6 +46,9 @@ FILES = {
     "terms.tsv": "house\tGebäude\n",
     "english/news.txt": "The house is small.\n",
     "film.en.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",
+    "locales/en.json": '{"house": "The house is small."}\n',
+    "values/strings.xml": '<resources><string name="a">The house is small.</string></resources>',
+    "values-de/strings.xml": "<resources/>",
     "messages.pot": 'msgid "The house is small."\nmsgstr ""\n',
 }
 

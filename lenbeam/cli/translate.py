@@ -46,6 +46,7 @@ from lenbeam.length.policies import POLICIES
 @click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
 @click.option("--max-chars", type=int, help="For each line, entry or cue, with spaces.")
 @click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
+@click.option("--retranslate-fuzzy", is_flag=True, help="For gettext: redo the fuzzy entries too.")
 @click.option("--isometric", is_flag=True, help="Stay within 10% of the source's characters.")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @click.option("--replace-unknown", is_flag=True, help="Copy the source word in place of <unk>.")

@@ -4,8 +4,11 @@ document.py says how to add one.
 """
 
 import pkgutil
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from lenbeam.files import open_input
 
 if TYPE_CHECKING:
     from lenbeam.formats.document import Document
@@ -28,7 +31,10 @@ FORMATS = {
     "markdown": Format("markdown:Markdown", ".md .markdown .mdown .mkd .qmd .rmd"),
     "srt": Format("subtitles:SubRip", ".srt", "max_cps"),
     "vtt": Format("subtitles:WebVtt", ".vtt", "max_cps"),
-    "po": Format("po:Catalogue", ".po .pot"),
+    "po": Format("po:Catalogue", ".po .pot", "retranslate_fuzzy"),
+    "json": Format("json_strings:JsonStrings", ".json .arb"),
+    "android": Format("android:AndroidStrings", ".xml"),
+    "xliff": Format("xliff:Xliff", ".xlf .xliff"),
 }
 EXTENSIONS = {each: name for name, row in FORMATS.items() for each in row.extensions.split()}
 
@@ -49,4 +55,14 @@ REFUSED = frozenset(_STRUCTURED.split()) - EXTENSIONS.keys()
 def format_of(name: str) -> str | None:
     """None if lenbeam cannot keep such a file whole."""
     extension = Path(name).suffix.lower()
+    if extension == ".xml" and Path(name).is_file():
+        return _by_root(Path(name))
     return None if extension in REFUSED else EXTENSIONS.get(extension, "text")
+
+
+def _by_root(path: Path) -> str | None:
+    """Most XML, such as an app's layouts, holds no messages. The format names any other fault."""
+    with open_input(path, str(path)) as file:
+        start = file.read(1 << 16).replace(b"\0", b"")  # It may be UTF-16.
+    root = re.search(rb"<(?:\w+:)?(\w+)", re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", start))
+    return {b"resources": "android", b"xliff": "xliff"}.get(root[1]) if root else "android"

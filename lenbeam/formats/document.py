@@ -43,6 +43,7 @@ class FormatOptions:
     output_field: str | None = None
     max_chars: int | None = None  # For each unit. For subtitles, in each cue.
     max_cps: float | None = None
+    retranslate_fuzzy: bool = False
 
     def __post_init__(self) -> None:
         if self.max_chars is not None:
@@ -158,6 +159,9 @@ class Document(ABC):
     """
 
     streams: ClassVar = False  # If so, `render` runs while `units` still does, in another thread.
+    is_verbatim = (
+        False  # The job sets it if the model gets each text as it is, and so takes no list.
+    )
 
     def __init__(
         self,

@@ -1,178 +1,173 @@
-"""gettext catalogues. Only the lines of untranslated entries change, so that a diff shows those."""
+"""gettext catalogues. Only the header and the entries that are filled change, as a diff shows."""
 
 import gettext
-import itertools
 import re
-import tempfile
-from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from typing import NamedTuple
 
-import polib
+from lenbeam.formats import icu, labels, placeholders, plurals, po_source
+from lenbeam.formats.labels import AccessKey, Wrapped
+from lenbeam.formats.messages import Message
+from lenbeam.formats.placeholders import Syntax
+from lenbeam.formats.po_source import Entry, quoted
+from lenbeam.formats.strings import Strings
 
-from lenbeam.formats.document import Document, Note, Translated, Unit
-from lenbeam.text.spans import PRINTF
+_RULE = re.compile(r"nplurals\s*=\s*([1-9]\d?)\s*;\s*plural\s*=([^;]+)")
+_CHARSET = re.compile(r"(?i)(charset=)(?!utf-8)[\w-]+")
+_ENGLISH = "nplurals=2; plural=(n != 1);"
+_LEAST_HEADER = (
+    "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n"
+)
 
-_STRING = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d\])?\s*"(?:[^"\\]|\\.)*+"')
-_ESCAPE = re.compile(r"\\([0-7]{1,3}|x[\da-fA-F]{1,2}|[^x])")
-_DIRECTIVE = re.compile(f"%%|{PRINTF}|%")
+
+class _Label(NamedTuple):
+    source: str
+    key: AccessKey | None
+    lines: Wrapped | None
+    text: str  # With neither.
 
 
-class Catalogue(Document):
-    def units(self) -> Iterator[Unit]:
-        self._text = list(self._source.lines())
-        entries = self._parse()
-        for index, entry in entries.items():
-            if entry.msgid and not entry.msgstr and not any(entry.msgstr_plural.values()):
-                for text in filter(None, (entry.msgid, entry.msgid_plural)):
-                    yield Unit(index + 1, text, self._options.max_chars, entry)
+class Catalogue(Strings):
+    def _read(self) -> None:
+        self._rows = re.findall(r".*\n|.+", self._source.text())
+        entries = po_source.parse(self.name, self._rows)
+        self._header = next((each for each in entries if each.is_header), None)
+        entries = [each for each in entries if each.strings["msgid"]]
+        self._asked: list[tuple[Entry, Syntax, dict[str, tuple[_Label, Message]]]] = []
+        self._kept: list[tuple[Entry, Entry]] = []
+        is_template = not any(any(each.translations.values()) for each in entries)
+        header, old = self._reviewed() if is_template else (None, {})
+        self._count_dropped(len(old.keys() - {each.key for each in entries}))
+        own = self._header.strings["msgstr"] if self._header else _LEAST_HEADER
+        has_plurals = any("msgid_plural" in each.strings for each in entries)
+        self._fields = self._completed(header or own, is_template and not header, has_plurals)
+        self._marker = labels.usual_marker([each.strings["msgid"] for each in entries])
+        self._forms: plurals.Numbers = {}
+        for entry in entries:
+            is_fuzzy = "fuzzy" in entry.flags
+            if entry.key in old:
+                self._count_kept()
+                self._kept.append((entry, old[entry.key]))
+            elif not any(entry.translations.values()) or (
+                is_fuzzy and self._options.retranslate_fuzzy
+            ):
+                self._add(entry)
+            elif is_fuzzy:
+                hint = "skipped; --retranslate-fuzzy translates"
+                self._count(f"fuzzy entry was {hint} it", f"fuzzy entries were {hint} them")
 
-    def render(self, translated: Translated, note: Note) -> Iterator[str]:
-        changes: dict[int, list[str]] = {}  # What takes the place of a line.
-        for line, group in itertools.groupby(translated, lambda pair: pair[0].line):
-            units, found = zip(*group, strict=True)
-            note(line, frozenset().union(*(each.flags for each in found)))
-            entry = units[0].context
-            texts = [
-                _escaped(each.text, unit.text, entry)
-                for unit, each in zip(units, found, strict=True)
-            ]
-            changes |= self._filled(line - 1, self._forms(entry, texts)) | self._fuzzy(line - 1)
-        header = True
-        for index, text in enumerate(self._text):
-            header &= not text.lstrip().startswith("msgid") or index == self._header
-            kept = re.sub(r"(?i)(charset=)(?!utf-8)[\w-]+", r"\1UTF-8", text) if header else text
-            yield from (f"{line}\n" for line in changes.get(index, [kept]))
-
-    def _parse(self) -> dict[int, polib.POEntry]:
-        """By the index of each one's msgid line."""
-        starts, expects = [], None  # The line of an entry that still lacks its msgstr.
-        for index, line in enumerate(map(str.strip, self._text)):
-            # polib would take a string with no end, and drop its last character.
-            if line and not line.startswith("#"):
-                if not (match := _STRING.fullmatch(line)):
-                    raise self._error(index + 1, "is neither a comment nor a whole quoted string")
-                if match[1] == "msgid" and expects is None:
-                    starts.append(expects := index)
-                elif match[1] == "msgid":
-                    break
-                elif (match[1] or "").startswith("msgstr"):
-                    expects = None
-        if expects is not None:
-            raise self._error(expects + 1, "begins an entry that has no msgstr")
-        with tempfile.TemporaryDirectory() as folder:  # Given text, polib breaks lines at U+2028.
-            path = Path(folder, "catalogue.po")
-            # Nor does it keep the last entry if a comment follows.
-            lines = (
-                line if not line.lstrip().startswith("#") or line.lstrip().startswith("#,") else ""
-                for line in self._text
-            )
-            path.write_text(
-                _ESCAPE.sub(_for_polib, "\n".join(lines).replace("\r", ""))
-                + '\nmsgid "end"\nmsgstr ""\n',
-                "utf-8",
-            )
-            try:
-                catalogue = polib.pofile(str(path), encoding="utf-8")
-            except OSError as error:
-                number = re.search(r"\(line (\d+)\)", str(error))
-                raise self._error(
-                    int(number[1]) if number else 1, "is out of place in its entry"
-                ) from None
-        self._plurals = catalogue.metadata.get("Plural-Forms", "")
-        has_header = len(starts) == len(catalogue)
-        self._header = next((i for i in starts if self._is_empty(i)), None) if has_header else None
-        starts = [index for index in starts if index != self._header]
-        return dict(zip(starts, catalogue[:-1], strict=True))
-
-    def _is_empty(self, index: int) -> bool:
-        first, second = itertools.islice(filter(None, map(str.strip, self._text[index:])), 2)
-        return first.endswith(' ""') and second.startswith("msgstr")
-
-    def _forms(self, entry: polib.POEntry, texts: list[str]) -> dict[str, str]:
-        if not entry.msgid_plural:
-            return {"msgstr": texts[0]}
-        rule = re.search(r"nplurals\s*=\s*(\d)\s*;\s*plural\s*=([^;]+)", self._plurals)
-        try:
-            count, form_of = (
-                (int(rule[1]), gettext.c2py(rule[2])) if rule else (2, gettext.c2py("n != 1"))
-            )
-            uses = Counter(map(form_of, range(200)))
-        except (ValueError, ZeroDivisionError):
-            raise self._error(
-                (self._header or 0) + 1, "has a Plural-Forms that cannot be read"
-            ) from None
-        # A form that serves 21 as well as 1 must be able to show the number.
-        alike = Counter(_DIRECTIVE.findall(entry.msgid)) == Counter(
-            _DIRECTIVE.findall(entry.msgid_plural)
+    def _reviewed(self) -> tuple[str | None, dict[tuple[str | None, ...], Entry]]:
+        """The header of an earlier translation, and the entries that a person has accepted."""
+        if not self._earlier or b"msgid" not in self._earlier.data():
+            return None, {}
+        entries = po_source.parse(self._earlier.name, self._earlier.text().split("\n"))
+        header = next((each.strings["msgstr"] for each in entries if each.is_header), "")
+        done = {
+            each.key: each
+            for each in entries
+            if all(each.translations.values()) and "fuzzy" not in each.flags and not each.is_header
+        }
+        language = _field(header, "Language")
+        return (
+            (header, done) if done and (not language or self._is_target(language)) else (None, {})
         )
-        singular = form_of(1) if count > 1 and (alike or uses[form_of(1)] == 1) else None
-        return {f"msgstr[{form}]": texts[form != singular] for form in range(count)}
 
-    def _filled(self, start: int, forms: dict[str, str]) -> dict[int, list[str]]:
-        old: list[int] = []
-        for index in range(start, len(self._text)):
-            line = self._text[index].strip()
-            if line.startswith("msgstr") or (old and line.startswith('"')):
-                old.append(index)
-            elif old and line:
-                break
-        new = [f'{keyword} "{_quoted(text)}"' for keyword, text in forms.items()]
-        return {index: [] for index in old} | {old[0]: new}
+    def _completed(self, header: str, is_template: bool, has_plurals: bool) -> str:
+        """A template may come with the source language's own Language and Plural-Forms."""
+        source, target = self._languages
+        header, language = _CHARSET.sub(r"\1UTF-8", header), _field(header, "Language")
+        is_new = is_template and not self._is_target(language)
+        if is_new and target:
+            header = _with_field(header, "Language", target)
+        rule, wanted = _RULE.search(_field(header, "Plural-Forms")), plurals.header(target)
+        is_sources = rule and f"nplurals={rule[1]};" in (plurals.header(source) or _ENGLISH)
+        is_needed = has_plurals or is_template
+        if (is_needed and not rule) or (is_new and wanted and (is_sources or language)):
+            header = _with_field(header, "Plural-Forms", wanted or _ENGLISH)
+        return header
 
-    def _fuzzy(self, start: int) -> dict[int, list[str]]:
-        first = start  # Of the lines that must follow the flags.
-        for index in range(start - 1, -1, -1):
-            line = self._text[index].strip()
-            if line.startswith("#,"):
-                return {} if "fuzzy" in line else {index: [f"#, fuzzy,{line[2:]}".rstrip(",")]}
-            if line.startswith(("msgstr", "#~")):
-                break
-            if line.startswith(("msgctxt", "#|")):
-                first = index
-        return {first: ["#, fuzzy", self._text[first]]}
+    def _add(self, entry: Entry) -> None:
+        syntax, line = placeholders.of_flags(entry.flags), entry.line + 1
+        texts = {"one": self._label(entry.strings["msgid"], syntax)}
+        if "msgid_plural" not in entry.strings:
+            forms = {"msgstr": (texts["one"], self._ask(line, [texts["one"].text], syntax))}
+        else:
+            plural = entry.strings["msgid_plural"] or entry.strings["msgid"]
+            texts["other"] = self._label(plural, syntax)
+            branches = {name: [each.text] for name, each in texts.items()}
+            asked = self._ask_plural(line, branches, syntax, self._plural_forms())
+            forms = {name: (texts[branch], message) for name, (branch, message) in asked.items()}
+        self._asked.append((entry, syntax, forms))
+
+    def _label(self, source: str, syntax: Syntax) -> _Label:
+        text, key = labels.without_key(source, syntax, self._marker)
+        lines = Wrapped(text) if "\n" in text and not icu.has_choice(text) else None
+        return _Label(source, key, lines, lines.text if lines else text)
+
+    def _plural_forms(self) -> plurals.Numbers:
+        if not self._forms:
+            rule = _RULE.search(_field(self._fields, "Plural-Forms"))
+            assert rule  # `_completed` has seen to it.
+            names = [f"msgstr[{form}]" for form in range(int(rule[1]))]
+            try:
+                self._forms = plurals.by_form(names, gettext.c2py(rule[2]))
+            except (ValueError, ZeroDivisionError):
+                line = self._header.line + 1 if self._header else 1
+                raise self._error(line, "has a Plural-Forms that cannot be read") from None
+        return self._forms
+
+    def _write(self) -> Iterator[str]:
+        """With no BOM, which msgfmt refuses."""
+        for entry, syntax, forms in self._asked:
+            self._fill(
+                entry, {name: self._label_text(*each, syntax) for name, each in forms.items()}
+            )
+            if "fuzzy" not in entry.flags and entry.flag_lines:
+                row = self._rows[index := entry.flag_lines[-1]]
+                self._rows[index] = row.replace(
+                    "#,", "#, fuzzy," if row.strip()[2:] else "#, fuzzy", 1
+                )
+            elif "fuzzy" not in entry.flags:
+                self._rows[entry.start] = self._ended("#, fuzzy") + self._rows[entry.start]
+        for entry, old in self._kept:
+            self._fill(entry, old.translations)
+        fields = [quoted(each) for each in re.findall(r".*\n|.+", self._fields)]
+        if not self._header and (self._asked or self._kept):
+            yield self._ended('msgid ""', 'msgstr ""', *fields, "")
+        elif self._header and self._fields != self._header.strings["msgstr"]:
+            self._replace(self._header, ['msgstr ""', *fields])
+        yield "".join(self._rows)
+
+    def _label_text(self, label: _Label, message: Message, syntax: Syntax) -> str:
+        if (text := self._text(message)) == label.text:
+            return label.source
+        text = label.lines.wrapped(text, syntax) if label.lines else text
+        return label.key.put(text, syntax) if label.key else text
+
+    def _fill(self, entry: Entry, forms: dict[str, str]) -> None:
+        """msgfmt wants a line break at either end only where the msgid has one."""
+        source, rows = entry.strings["msgid"], []
+        for name, text in forms.items():
+            text = text if source.startswith("\n") else text.lstrip("\n")
+            rows.append(
+                f"{name} {quoted(text if source.endswith(chr(10)) else text.rstrip(chr(10)))}"
+            )
+        self._replace(entry, rows)
+
+    def _replace(self, entry: Entry, rows: list[str]) -> None:
+        new, size = self._ended(*rows), entry.end - entry.answer
+        new = new if self._rows[entry.end - 1].endswith("\n") else new.rstrip("\r\n")
+        self._rows[entry.answer : entry.end] = [new, *[""] * (size - 1)]
+
+    def _ended(self, *rows: str) -> str:
+        return "".join(row + self._source.newline for row in rows)
 
 
-def _for_polib(escape: re.Match[str]) -> str:
-    """It does not know the octal and hexadecimal escapes, or that of the bell."""
-    code = escape[1]
-    number = (
-        7
-        if code == "a"
-        else int(code[1:], 16)
-        if code[0] == "x"
-        else int(code, 8)
-        if code[0] in "01234567"
-        else 0
-    )
-    return polib.escape(chr(number)) if 0 < number < 128 else escape[0]
+def _field(header: str, name: str) -> str:
+    found = re.search(rf"(?im)^{name}:(.*)", header)
+    return found[1].strip() if found else ""
 
 
-def _quoted(text: str) -> str:
-    return re.sub(r"[\0-\x1f]", lambda control: f"\\{ord(control[0]):03o}", polib.escape(text))
-
-
-def _escaped(text: str, source: str, entry: polib.POEntry) -> str:
-    """A per cent sign or a brace that the model wrote must not read as a directive."""
-    kinds = {
-        flag for flag in entry.flags if flag.endswith("-format") and not flag.startswith("no-")
-    }
-    for pattern, used in [
-        (_DIRECTIVE, any("brace" not in kind for kind in kinds)),
-        (
-            re.compile(r"\{\{|\}\}|\{(?:[^{}]|\{\w*\})*\}|[{}]"),
-            any("brace" in kind for kind in kinds),
-        ),
-    ]:
-        if used:
-            text = _doubled(text, pattern, Counter(pattern.findall(source)))
-    return text
-
-
-def _doubled(text: str, pattern: re.Pattern[str], allowed: Counter[str]) -> str:
-    def replace(match: re.Match[str]) -> str:
-        allowed[match[0]] -= 1
-        plain = allowed[match[0]] >= 0 or match[0] in ("%%", "{{", "}}")
-        return match[0] if plain else re.sub(r"[%{}]", r"\g<0>\g<0>", match[0])
-
-    return pattern.sub(replace, text)
+def _with_field(header: str, name: str, value: str) -> str:
+    header, count = re.subn(rf"(?im)^{name}:.*", f"{name}: {value}", header)
+    return header if count else re.sub(r"(?<=.)\Z", "\n", header) + f"{name}: {value}\n"

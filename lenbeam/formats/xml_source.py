@@ -86,6 +86,11 @@ class XmlSource:
     def raw(self, start: int, end: int) -> str:
         return self.data[start:end].decode()
 
+    def gap(self, node: Node) -> str:
+        """The white space before it."""
+        before = self.data[max(node.start - 200, 0) : node.start]
+        return before[len(before.rstrip()) :].decode()
+
     def set_content(self, element: Element, content: str) -> Edit:
         """The content is XML. An element such as <target/> gets a closing tag."""
         if element.inner_start < element.end:

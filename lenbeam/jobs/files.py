@@ -19,7 +19,7 @@ from lenbeam.checks import check_choice
 from lenbeam.decoding.route import Route
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.files import LineError, writing
-from lenbeam.formats import FORMATS, format_of
+from lenbeam.formats import FORMATS, choices, format_of
 from lenbeam.formats.document import Document, FormatOptions, Languages, Result, Translated, Unit
 from lenbeam.formats.lines import describe
 from lenbeam.jobs.journal import Journal, open_journal
@@ -155,6 +155,7 @@ class FileJob:
             for file, place in enumerate(self.places):
                 document, note = documents[file], partial(report.note, place.name)
                 own: Translated = itertools.takewhile(lambda pair: pair[0] is not _END, stream)
+                own = choices.joined(own)
                 if self.describes:
                     parts: Iterable[str | bytes] = describe(own, note, route.last.options.n_best)
                 else:
@@ -200,12 +201,14 @@ class FileJob:
         kind = FORMATS[self.format or format_of(place.source) or "text"].load()
         pair = Languages(route.first.pipeline.source_language, route.last.pipeline.target_language)
         earlier = None if self.describes else place.earlier()
-        return kind(place.opened(self.encoding), pair, self.format_options, earlier)
+        document = kind(place.opened(self.encoding), pair, self.format_options, earlier)
+        document.is_verbatim = not route.first.reader
+        return document
 
     def _check(self, place: Place, route: Route) -> int:
         """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
         count = 0
-        for count, unit in enumerate(self._open(place, route).units(), 1):  # noqa: B007
+        for count, unit in enumerate(choices.expanded(self._open(place, route)), 1):  # noqa: B007
             try:
                 route.check(0, unit.input())
             except SentenceError as error:
@@ -249,7 +252,7 @@ def _translate(
     entries: Iterator[_Entry] = (
         _Entry(file, number, unit, unit.input())
         for file in range(len(documents))
-        for number, unit in enumerate(itertools.chain(documents[file].units(), [_END]))
+        for number, unit in enumerate(itertools.chain(choices.expanded(documents[file]), [_END]))
     )
     while journal and (entry := next(entries, None)):
         is_end = entry.unit is _END

@@ -1,0 +1,75 @@
+"""ICU's plural and select in any format: a job translates each variant, and joins them again."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from lenbeam.formats.document import Document, Languages, Result, Translated, Unit, plain
+from lenbeam.results import Flag
+
+if TYPE_CHECKING:
+    from lenbeam.formats.messages import Message
+
+
+class _Variant(NamedTuple):
+    whole: Unit
+    message: "Message | None"  # None if it is malformed, or past a limit.
+    key: Hashable
+    is_last: bool
+
+
+def expanded(document: Document) -> Iterator[Unit]:
+    """Its units. A span must come back just once, so a unit that has any stays as it is."""
+    for unit in document.units():
+        text = unit.text if isinstance(unit.text, str) else plain(unit.text)
+        if "{" in text and ("plural" in text or "select" in text) and not unit.aligned:
+            is_plain = not document.is_verbatim and all(isinstance(p, str) for p in unit.text)
+            yield from (is_plain and _variants(unit, text, document._languages)) or [unit]
+        else:
+            yield unit
+
+
+def joined(translated: Translated) -> Iterator[tuple[Unit, Result]]:
+    results: dict[Hashable, Result] = {}
+    for unit, result in translated:
+        if not isinstance(variant := unit.context, _Variant):
+            yield unit, result
+            continue
+        if variant.message is None:
+            yield variant.whole, result._replace(flags=result.flags | {Flag.UNTRANSLATED})
+            continue
+        results[variant.key] = result
+        if variant.is_last:
+            pieces = variant.message.translated(results)
+            flags, parts = (
+                frozenset(variant.message.flags),
+                [r.translation for r in results.values()],
+            )
+            whole = replace(
+                parts[0],
+                text=plain(pieces),
+                score=math.fsum(each.score for each in parts),
+                length=sum(each.length for each in parts),
+                predicted_length=sum(each.predicted_length or 0 for each in parts) or None,
+                flags=flags,
+                alternatives=(),
+            )
+            is_same, results = pieces == variant.message.source, {}
+            yield variant.whole, Result(whole.text, pieces, flags, (), is_same, whole)
+
+
+def _variants(unit: Unit, text: str, languages: Languages) -> list[Unit]:
+    from lenbeam.formats import icu, messages, placeholders  # Few files need them.
+
+    if not icu.has_choice(text):
+        return []
+    try:
+        message = messages.Message([text], placeholders.USUAL, languages)
+    except icu.MessageError:
+        return [unit._replace(context=_Variant(unit, None, None, True))]
+    texts = {messages.key(each): each for each in message.texts()}
+    return [
+        Unit(unit.line, each, unit.max_chars, _Variant(unit, message, key, number == len(texts)))
+        for number, (key, each) in enumerate(texts.items(), 1)
+    ]

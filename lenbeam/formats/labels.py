@@ -1,0 +1,127 @@
+"""What a gettext message may have besides words: an access key, and wrapped lines."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+from lenbeam.formats import placeholders
+from lenbeam.formats.document import spliced
+from lenbeam.formats.placeholders import Syntax
+from lenbeam.text.patterns import pattern
+
+MOST_WORDS = 20  # Of a label with an access key.
+_KEYED = pattern(
+    r"""(?<![^\s("'/\0\u201c-])(?<!(?:^|\s)--?[\w-]*)"""
+    r"(?P<before>[\p{L}']*+)(?P<marker>[_&]|~(?=\p{L}))(?P<after>[\p{L}\d][\p{L}']*+)"
+    r"""(?=[-/,.:?!)"\u201d\u2026]*+(?:[\s\0]|\Z)|[-/]\p{L})"""
+)
+_NO_KEY = pattern(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")  # No key types these.
+_ENDING = pattern(r"(?:\.\.\.|[:\u2026\uff1a])?\s*\Z")
+_COLUMN = pattern(r"\S(?: {3,}|\t)|^\s*+-\S.*?  |^\s++\S++  ")
+_ITEM = pattern(r"[-*+\u2022\[]|\d+[.)]\s|[\w-]+:|%\S+:")
+
+
+class AccessKey(NamedTuple):
+    marker: str
+    letter: str
+
+    def put(self, text: str, syntax: Syntax) -> str:
+        """On the same letter if it can be, or in brackets, as Chinese and Japanese have it."""
+        marker, mask = self.marker, placeholders.masked(text, syntax)
+        parts = [own * (2 if seen == marker else 1) for own, seen in zip(text, mask, strict=True)]
+        letters = [i for i, each in enumerate(mask) if each.isalnum() and not _NO_KEY.match(each)]
+        if not letters:
+            key = f"({marker}{self.letter.upper()})"
+            return _ENDING.sub(lambda end: key + end[0], "".join(parts), count=1)
+        same = [i for i in letters if text[i].lower() == self.letter.lower()]
+        initials = [i for i in same if not mask[i - 1 : i].isalnum()]
+        parts.insert((initials or same or letters)[0], marker)
+        return "".join(parts)
+
+
+def usual_marker(texts: Sequence[str]) -> str | None:
+    """The one that a catalogue has in several labels."""
+    found = (_keyed(text, placeholders.USUAL) for text in texts)
+    markers = [each["marker"] for each in found if each and _is_sure(each)]
+    best = max("_&~", key=markers.count)
+    return best if markers.count(best) >= max(2, len(texts) // 100) else None
+
+
+def without_key(text: str, syntax: Syntax, usual: str | None) -> tuple[str, AccessKey | None]:
+    """Within a small word, a marker counts only if it is the catalogue's, for it may be a name."""
+    if not (found := _keyed(text, syntax)):
+        return text, None
+    marker, word = found["marker"], found["before"] + found["after"]
+    is_likely = marker == usual and (text[0].isupper() or not found["before"] or found[0] == text)
+    if not (_is_sure(found) or (is_likely and (word[1:].islower() or not found["before"]))):
+        return text, None
+    gone = [(*each.span(), each[1]) for each in re.finditer(f"{marker}({marker}?)", found.string)]
+    return "".join(spliced(text, gone)), AccessKey(marker, found["after"][0])
+
+
+def _keyed(text: str, syntax: Syntax) -> regex.Match[str] | None:
+    if not re.search("[_&~]", text) or text.count(" ") >= MOST_WORDS or "\n" in text.strip():
+        return None
+    found = _KEYED.search(mask := placeholders.masked(text, syntax))
+    is_alone = found and mask.replace(found["marker"] * 2, "").count(found["marker"]) == 1
+    return found if is_alone else None
+
+
+def _is_sure(found: regex.Match[str]) -> bool:
+    """As _Save, Save _as, E_xit and &open are, and as _exit, file_name and AT&T are not."""
+    word, is_ampersand = found["before"] + found["after"], found["marker"] == "&"
+    if found["before"]:
+        return word.istitle() or (is_ampersand and word.islower())
+    is_quoted = found.string[found.start() - 1 : found.start()] in ("'", '"')
+    return is_ampersand or word.istitle() or word == "OK" or (found.string[0].isupper() and not is_quoted and word.islower())
+
+
+class Wrapped:
+    """A text whose sentences may be wrapped. `text` has a line for each run of such lines."""
+
+    def __init__(self, source: str) -> None:
+        self._runs: list[list[str]] = []
+        for line in source.split("\n"):
+            if self._runs and _runs_on(self._runs[-1], line):
+                self._runs[-1].append(line)
+            else:
+                self._runs.append([line])
+        self.text = "\n".join(
+            " ".join([run[0].rstrip(), *map(str.strip, run[1:])]) if run[1:] else run[0]
+            for run in self._runs
+        )
+
+    def wrapped(self, translation: str, syntax: Syntax) -> str:
+        """As wide as the source's lines, and with their indentation."""
+        lines = translation.split("\n")
+        if len(lines) != len(self._runs):
+            return translation
+        return "\n".join(
+            _filled(line, run, syntax) if run[1:] else line
+            for line, run in zip(lines, self._runs, strict=True)
+        )
+
+
+def _runs_on(run: list[str], line: str) -> bool:
+    last, words = run[-1].rstrip(), line.strip()
+    if not words or len(last.split()) < 3 or last[-1] in ".!?:\u3002" or _COLUMN.search(line):
+        return False
+    if _ITEM.match(words) or words.split()[0] == last.split()[0]:  # As in a list.
+        return False
+    is_full = len(last) + len(words.split()[0]) >= 50 and not _COLUMN.search(last)
+    return words[0].islower() or last[-1] == "," or is_full
+
+
+def _filled(line: str, run: list[str], syntax: Syntax) -> str:
+    width, indent = max(map(len, run)), run[1][: -len(run[1].lstrip())]
+    lines, done = [""], 0
+    for word in re.finditer("[^ ]+", placeholders.masked(line, syntax)):
+        start, end = word.span()
+        if lines[-1].strip() and len(lines[-1]) + end - done > width:
+            lines.append(indent + line[start:end])
+        else:
+            lines[-1] += line[done:end]
+        done = end
+    return "\n".join(lines)

@@ -1,0 +1,279 @@
+"""A program's message as whole sentences to translate, and as a message again.
+
+The text around a plural or a select is moved into each branch, since it may change with the branch.
+Afterwards, what all the branches begin or end with is moved out again.
+"""
+
+import itertools
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from lenbeam.formats import icu, placeholders, plurals
+from lenbeam.formats.document import Inline, Languages, Piece, Result, Role, plain
+from lenbeam.formats.icu import Choice, Items, MessageError
+from lenbeam.formats.placeholders import Code, Syntax
+from lenbeam.results import Flag
+from lenbeam.text.inline import merged
+
+MOST_VARIANTS = 2000
+_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s++(?![a-z])|(?<=[\u3002\uff01\uff1f\n])")
+_WORDS = re.compile(r"\s+|[.!?]+$|\S+?(?=[.!?]*$|\s)")
+
+Pieces = tuple[Piece, ...]
+Results = Mapping[Hashable, Result]  # By the `key` of each text.
+
+
+class _Variant(NamedTuple):
+    """Text with no choice left in it."""
+
+    pieces: Pieces
+    numbers: dict[int, Inline]  # The counts that the model is also shown as numbers.
+
+    def texts(self) -> list[Pieces]:
+        shown: dict[Piece, Piece] = {span: str(number) for number, span in self.numbers.items()}
+        return [self.pieces, merged(shown.get(p, p) for p in self.pieces)][: 1 + bool(shown)]
+
+
+class _Fork(NamedTuple):
+    choice: Choice
+    branches: "dict[str, _Fork | _Variant]"
+    took_in: tuple[bool, bool]  # Whether there was text before the choice, and after it.
+
+
+class Message:
+    """Raises MessageError. `count` is a placeholder, and a number to show in its place."""
+
+    def __init__(
+        self,
+        pieces: Sequence[Piece],
+        syntax: Syntax,
+        languages: Languages,
+        count: tuple[str, int] | None = None,
+    ) -> None:
+        self.source, self.flags = merged(pieces), set[Flag]()
+        self._languages, self._variants = languages, list[_Variant]()
+        text = "\0".join(each for each in self.source if isinstance(each, str))
+        self._is_icu = syntax.is_icu or bool(icu.has_choice(text))
+        self._doubles = "''" in text or "'" in syntax.doubled
+        self._syntax = syntax._replace(doubled="", is_icu=True) if self._is_icu else syntax
+        self._count, self._is_changed = count, False
+        items = icu.parse(self.source) if self._is_icu else self.source
+        self._parts = [self._expanded(part, {}) for part in _sentences(items)]
+
+    def texts(self) -> Iterator[Pieces]:
+        return (text for variant in self._variants for text in variant.texts())
+
+    def translated(self, results: Results) -> Pieces:
+        """Its `source` if nothing changed. The only spans left in it are the file's own."""
+        items = [item for part in self._parts for item in self._items(part, results)]
+        return merged(self._spelled(items, None)) if self._is_changed else self.source
+
+    def _expanded(self, items: Items, numbers: dict[str, int | None]) -> _Fork | _Variant:
+        choices = [each for each in items if isinstance(each, Choice)]
+        if not choices:
+            return self._variant([each for each in items if not isinstance(each, Choice)], numbers)
+        first, place = choices[0], items.index(choices[0])
+        alike = [each for each in choices if each[:3] == first[:3]]  # As for a noun and its verb.
+        branches = {}
+        for name, form in self._forms(alike).items():
+            chosen = (_branch(each, form.branch) if each in alike else [each] for each in items)
+            branches[name] = self._expanded(
+                tuple(itertools.chain.from_iterable(chosen)), numbers | {first.name: form.number}
+            )
+        return _Fork(first, branches, (any(items[:place]), any(items[place + 1 :])))
+
+    def _forms(self, alike: list[Choice]) -> dict[str, plurals.Form]:
+        first = alike[0]
+        names = list(dict.fromkeys(name for each in alike for name in each.branches))
+        if first.kind == "select":
+            return {name: plurals.Form(name) for name in names}
+        exact = {name: plurals.Form(name) for name in names if name not in plurals.CATEGORIES}
+        shows = {
+            name: any(_shows(_branch(each, name), first.name) for each in alike)
+            for name in [*names, "other"]
+            if name not in exact
+        }
+        source, target = (
+            plurals.numbers(each, ordinal=first.kind != "plural") for each in self._languages
+        )
+        self._is_changed |= bool(target) and list(source) != list(target)
+        taken = [int(name[1:]) - first.offset for name in exact if re.fullmatch(r"=\d{1,9}", name)]
+        return exact | plurals.plan(shows, source, target, taken)
+
+    def _variant(self, source: list[Piece], numbers: dict[str, int | None]) -> _Variant:
+        if len(self._variants) == MOST_VARIANTS:
+            raise MessageError(f"has an ICU message with more than {MOST_VARIANTS:,} variants")
+        pieces, shown = placeholders.marked(source, self._syntax), dict[int, Inline]()
+        for span in pieces if numbers or self._count else ():
+            if isinstance(span, Inline) and span.role is Role.WORD:
+                number = (
+                    numbers.get(span.data.plural or "") if isinstance(span.data, Code) else None
+                )
+                number = self._count[1] if self._count and span.text == self._count[0] else number
+                if number is not None and str(number) not in plain(_texts(pieces)):
+                    shown.setdefault(number, span)
+        self._variants.append(_Variant(pieces, shown))
+        return self._variants[-1]
+
+    def _items(self, node: _Fork | _Variant, results: Results) -> Items:
+        if isinstance(node, _Variant):
+            return self._best(node, results)
+        branches = {
+            name: _words(self._items(each, results)) for name, each in node.branches.items()
+        }
+        rests, name = list(branches.values()), node.choice.name
+        start = _shared(rests, name) if node.took_in[0] else 0
+        end = _shared([each[start:][::-1] for each in rests], name) if node.took_in[1] else 0
+        inner = {name: each[start : len(each) - end] for name, each in branches.items()}
+        return (
+            *rests[0][:start],
+            node.choice._replace(branches=inner),
+            *rests[0][len(rests[0]) - end :],
+        )
+
+    def _best(self, variant: _Variant, results: Results) -> Pieces:
+        """With the numbers if they came back as digits, since a model may spell them out."""
+        result, *with_numbers = (results[key(text)] for text in variant.texts())
+        pieces, turns = result.pieces, _in_turn(variant.pieces)
+        for other in with_numbers:
+            counts = [(rf"(?<!\d)(?<!\d[.,]){n}(?![.,]?\d)", s) for n, s in variant.numbers.items()]
+            found = with_spans(other.pieces, counts, once=True)
+            if found and key(_in_turn(found)) == key(turns):
+                result, pieces = other, found
+        self.flags |= result.flags
+        self._is_changed |= not result.unchanged
+        if key(_in_turn(pieces)) != key(turns):
+            self.flags.add(Flag.SPAN_GUESSED)
+            moved, ordered = _in_turn(pieces), iter(turns)
+            pieces = tuple(next(ordered) if each in moved else each for each in pieces)
+        return merged(placeholders.escaped(pieces, self._syntax, variant.pieces))
+
+    def _spelled(self, items: Iterable[Piece | Choice], plural: str | None) -> Iterator[Piece]:
+        for is_text, group in itertools.groupby(items, lambda each: isinstance(each, str)):
+            if is_text:
+                text = "".join(map(str, group))
+                quotes = self._is_icu
+                yield (
+                    icu.quoted(text, in_plural=bool(plural), doubles=self._doubles)
+                    if quotes
+                    else text
+                )
+                continue
+            for item in group:
+                if isinstance(item, Choice):
+                    yield item.head
+                    for name, branch in item.branches.items():
+                        yield f" {name} {{"
+                        yield from self._spelled(
+                            branch, None if item.kind == "select" else item.name
+                        )
+                        yield "}"
+                    yield "}"
+                elif isinstance(item, Inline) and isinstance(own := item.data, Code):
+                    is_astray = own.text == "#" and own.plural not in (None, plural)
+                    yield f"{{{own.plural}, number}}" if is_astray else own.text
+                else:
+                    yield item
+
+
+def key(items: Iterable[Piece | Choice]) -> Hashable:
+    """The same for two texts that read the same."""
+    return tuple(
+        (each.role, each.data)
+        if isinstance(each, Inline)
+        else each
+        if isinstance(each, str)
+        else id(each)
+        for each in items
+    )
+
+
+def with_spans(
+    pieces: Pieces, wanted: Iterable[tuple[str, Inline]], *, once: bool = False
+) -> Pieces | None:
+    """With each span in place of the first match of its pattern. None if one has no match."""
+    for pattern, span in wanted:
+        matches = [
+            (index, match)
+            for index, each in enumerate(pieces)
+            if isinstance(each, str)
+            for match in re.finditer(pattern, each)
+        ]
+        if not matches or (once and len(matches) > 1):
+            return None
+        index, match = matches[0]
+        around = match.string[: match.start()], span, match.string[match.end() :]
+        pieces = merged([*pieces[:index], *around, *pieces[index + 1 :]])
+    return pieces
+
+
+def _texts(pieces: Pieces) -> list[str]:
+    return [each for each in pieces if isinstance(each, str)]
+
+
+def _in_turn(pieces: Pieces) -> list[Inline]:
+    spans = (each for each in pieces if isinstance(each, Inline))
+    return [span for span in spans if isinstance(span.data, Code) and span.data.in_turn]
+
+
+def _branch(choice: "Piece | Choice", name: str) -> Items:
+    assert isinstance(choice, Choice)
+    branches = choice.branches
+    return branches.get(name, branches.get("other", list(branches.values())[-1]))
+
+
+def _shows(items: Iterable[Piece | Choice], name: str) -> bool:
+    """Whether it has the count of that plural."""
+    return any(
+        any(_shows(branch, name) for branch in each.branches.values())
+        if isinstance(each, Choice)
+        else isinstance(each, Inline) and isinstance(each.data, Code) and each.data.plural == name
+        for each in items
+    )
+
+
+def _sentences(items: Items) -> Iterator[Items]:
+    """Parts that are translated apart, so that their choices do not multiply.
+
+    Only # can show a number less its offset, and so no later choice may take that one in.
+    """
+    if not any(isinstance(each, Choice) for each in items):
+        yield items
+        return
+    part: list[Piece | Choice] = []
+    for index, item in enumerate(items):
+        if isinstance(item, Choice) and any(isinstance(e, Choice) and e.offset for e in part):
+            yield tuple(part)
+            part = []
+        done = 0
+        for end in _SENTENCE_END.finditer(item) if isinstance(item, str) else ():
+            before = [*part, end.string[done : end.end()]]
+            if _is_balanced(before) and (end.end() < len(end.string) or index + 1 < len(items)):
+                yield tuple(before)
+                part, done = [], end.end()
+        part.append(item[done:] if isinstance(item, str) else item)
+    yield tuple(part)
+
+
+def _is_balanced(items: Iterable[Piece | Choice]) -> bool:
+    pieces = placeholders.marked((e for e in items if not isinstance(e, Choice)), placeholders.ICU)
+    roles = [each.role for each in pieces if isinstance(each, Inline)]
+    return roles.count(Role.OPEN) == roles.count(Role.CLOSE)
+
+
+def _words(items: Items) -> Items:
+    split = (_WORDS.findall(each) if isinstance(each, str) else [each] for each in items)
+    return tuple(itertools.chain.from_iterable(split))
+
+
+def _shared(branches: list[Items], name: str) -> int:
+    """How many items they all begin with. The count stays within, and no pair is parted."""
+    depth = shared = 0
+    for place, column in enumerate(zip(*branches, strict=False), 1):
+        if len({key([each]) for each in column}) > 1 or _shows(column[:1], name):
+            break
+        if isinstance(column[0], Inline):
+            depth += (column[0].role is Role.OPEN) - (column[0].role is Role.CLOSE)
+        shared = shared if depth else place
+    return shared
