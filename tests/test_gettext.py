@@ -123,7 +123,16 @@ def test_a_label_is_translated_as_words_and_keeps_one_marker(msgfmt):
 
 
 @pytest.mark.parametrize(
-    "text", ["Bad file_name", "_exit failed", "Call AT&T", "R & D", "Tom &amp; Ann", "In ~/bin", "Call '_exit'"]
+    "text",
+    [
+        "Bad file_name",
+        "_exit failed",
+        "Call AT&T",
+        "R & D",
+        "Tom &amp; Ann",
+        "In ~/bin",
+        "Call '_exit'",
+    ],
 )
 def test_other_signs_are_no_access_keys(text):
     (unit,) = run("po", catalogue(text)).units

@@ -75,7 +75,12 @@ def _is_sure(found: regex.Match[str]) -> bool:
     if found["before"]:
         return word.istitle() or (is_ampersand and word.islower())
     is_quoted = found.string[found.start() - 1 : found.start()] in ("'", '"')
-    return is_ampersand or word.istitle() or word == "OK" or (found.string[0].isupper() and not is_quoted and word.islower())
+    return (
+        is_ampersand
+        or word.istitle()
+        or word == "OK"
+        or (found.string[0].isupper() and not is_quoted and word.islower())
+    )
 
 
 class Wrapped:
