@@ -67,7 +67,8 @@ def test_each_branch_is_translated_within_its_sentence(kind):
         "android": '<resources><string name="a">%s</string></resources>',
     }
     ran = run(kind, around[kind] % INBOX)
-    sentences = [f"You have # new {noun} in your inbox." for noun in ("message", "messages")]
+    counted = ["# new message", "1 new message", "# new messages", "5 new messages"]
+    sentences = [f"You have {each} in your inbox." for each in counted]
     assert [plain(unit.text) for unit in ran.units] == sentences
     wanted = "YOU HAVE {count, plural, one {# NEW MESSAGE} other {# NEW MESSAGES}} IN YOUR INBOX."
     assert wanted in ran.written
@@ -86,7 +87,7 @@ def test_the_model_sees_a_number_of_each_form_and_may_spell_it_out():
 def test_an_ordinal_takes_its_ending_from_the_model():
     message = "{n, selectordinal, one {#st} two {#nd} few {#rd} other {#th}} place"
     found = translated(message, lambda text: text.replace("5th place", "5. Platz"))
-    assert found == "{n, selectordinal, other {#}}. Platz"
+    assert found == "{n, selectordinal, other {#.}} Platz"
 
 
 def test_a_form_that_serves_21_shows_its_number():
@@ -94,10 +95,24 @@ def test_a_form_that_serves_21_shows_its_number():
     assert [shown(found, "ru", n=n) for n in (0, 21)] == ["NONE", "21 DAYS"]
 
 
+def test_the_choices_of_two_sentences_do_not_multiply():
+    message = "See {n, plural, one {a cat} other {cats}}. Ask Mrs. {g, select, other {Li}} now."
+    assert [plain(unit.text) for unit in run("text", message).units] == [
+        "See a cat. ",
+        "See cats. ",
+        "Ask Mrs. Li now.",
+    ]
+
+
+def test_an_apostrophe_does_not_quote_a_placeholder():
+    written = run("json", '["the {name}"]', lambda _: "l'").written
+    assert json.loads(written) == ["l\u2019{name}"]
+
+
 def test_a_count_with_an_offset_stays_in_its_own_plural():
     message = "{n, plural, offset:1 one {# guest} other {# guests}} saw {g, select, other {it}}"
     assert translated(message) == (
-        "{n, plural, offset:1 one {# GUEST} other {# GUESTS}} SAW {g, select, other {IT}}"
+        "{g, select, other {{n, plural, offset:1 one {# GUEST} other {# GUESTS}} SAW IT}}"
     )
 
 
@@ -138,7 +153,8 @@ def test_whatever_the_model_writes_stays_text(extra):
         ("{n, plural, one {a} other {b", "not closed"),
         ("{n, select, a {b} a {c}}", "two branches"),
         ("{n, select, other {" * 21, "nested more than 20"),
-        ("".join(f"{{n{n}, select, a {{}} other {{}}}}" for n in range(40)), "2,000 variants"),
+        ("".join(f"{{n{n}, select, a {{}} other {{}}}}" for n in range(12)), "2,000 variants"),
+        ("".join(f"{{n{n}, select, other {{}}}}" for n in range(2000)), "20 choices"),
     ],
     ids=lambda value: value[:12],
 )

@@ -35,6 +35,8 @@ class AndroidStrings(Strings):
                 self._count_kept()
                 content = earlier.raw(kept.inner_start, kept.inner_end)
                 self._edits.append(self._xml.set_content(each, content))
+                if kept.attributes.get("formatted") == "false":
+                    self._edits.append(self._xml.set_attribute(each, "formatted", "false"))
             elif each.name == "plurals":
                 self._add_plural(each)
             else:

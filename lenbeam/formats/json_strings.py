@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from lenbeam.files import LineError
 from lenbeam.formats import placeholders
-from lenbeam.formats.document import spliced
+from lenbeam.formats.document import Source, spliced
 from lenbeam.formats.messages import Message
 from lenbeam.formats.placeholders import Syntax
 from lenbeam.formats.strings import Strings
@@ -44,15 +44,16 @@ class _Value:
 class JsonStrings(Strings):
     def _read(self) -> None:
         self._json = self._source.text()
-        root = _parse(self.name, self._json)
+        self._bare = _checked(self.name, self._json)
+        root = _parse(self.name, self._bare)
         self._old: dict[Path, str] = {}
         if self._earlier:
-            self._read_earlier(_parse(self._earlier.name, self._earlier.text()))
+            self._read_earlier(self._earlier)
         self._locale = root.children.get("@@locale")
         self._strings: list[tuple[_Value, Message | str]] = []
         self._plurals: list[tuple[list[_Value], dict[str, tuple[_Value, Message | str]]]] = []
         self._used: set[Path] = set()
-        if self.name.lower().endswith(".arb") or any(map(_is_note, root.children)):
+        if self.name.lower().endswith(".arb") or _has_notes(root):
             for name, value in root.children.items():
                 if not str(name).startswith("@"):
                     self._add((name,), value, placeholders.ICU)
@@ -67,7 +68,8 @@ class JsonStrings(Strings):
             sum(p not in paths and not str(p[0]).startswith("@") for p in self._old)
         )
 
-    def _read_earlier(self, root: _Value) -> None:
+    def _read_earlier(self, earlier: Source) -> None:
+        root = _parse(earlier.name, _checked(earlier.name, earlier.text()))
         locale = root.children.get("@@locale")
         if not locale or self._is_target(locale.text or ""):
             self._old = {path: each.text for path, each in root.walk() if path and each.text}
@@ -121,7 +123,7 @@ class JsonStrings(Strings):
             colon, gap = self._json[first.name[1] : first.start], self._gap(first.name[0])
             members = (_quoted(name) + colon + self._written(*each) for name, each in forms.items())
             edits.append((first.name[0], first.end, f",{gap}".join(members)))
-            edits += [(self._json.rindex(",", 0, each.name[0]), each.end, "") for each in others]
+            edits += [(self._bare.rindex(",", 0, each.name[0]), each.end, "") for each in others]
         if self._locale and self._languages.target and not self._is_target(self._locale.text or ""):
             edits.append((self._locale.start, self._locale.end, _quoted(self._languages.target)))
         yield self._source.bom
@@ -141,8 +143,9 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _is_note(name: str | int) -> bool:
-    return str(name).startswith("@@")
+def _has_notes(root: _Value) -> bool:
+    notes = (str(name)[1:] for name in root.children if str(name).startswith("@"))
+    return any(name.startswith("@") or name in root.children for name in notes)
 
 
 def _message_field(root: _Value) -> str | None:
@@ -154,8 +157,8 @@ def _message_field(root: _Value) -> str | None:
     return None
 
 
-def _parse(name: str, text: str) -> _Value:
-    """json checks it, but does not tell where a value is. Browsers allow comments."""
+def _checked(name: str, text: str) -> str:
+    """With spaces in place of comments, which browsers allow."""
     comments, depth = [], 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] in "{[") - (token[0] in "}]")
@@ -169,6 +172,11 @@ def _parse(name: str, text: str) -> _Value:
     except json.JSONDecodeError as error:
         hint = "; --format jsonl reads an object on each line" * (error.msg == "Extra data")
         raise LineError(name, error.lineno, f"is not JSON: {error.msg}{hint}") from None
+    return text
+
+
+def _parse(name: str, text: str) -> _Value:
+    """json does not tell where a value is."""
     opened, key, line, done = [_Value(0, 0, 1, (0, 0))], None, 1, 0
     for token in _TOKEN.finditer(text):
         parent = opened[-1]

@@ -15,11 +15,14 @@ from lenbeam.formats.icu import Choice, Items, MessageError
 from lenbeam.formats.placeholders import Code, Syntax
 from lenbeam.results import Flag
 from lenbeam.text.inline import merged
+from lenbeam.text.patterns import pattern
 
-MOST_VARIANTS = 2000
-_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s++(?![a-z])|(?<=[\u3002\uff01\uff1f\n])")
+MOST_VARIANTS, MOST_CHARACTERS = 2000, 2_000_000
+# After a word that is too long for a title such as Mrs., or straight after a span or a choice.
+_SENTENCE_END = pattern(r"(?<=(?:\p{Ll}{3}|\A)[.!?])\s++(?=\p{Lu}|\Z)|(?<=[\u3002\uff01\uff1f\n])")
 _WORDS = re.compile(r"\s+|[.!?]+$|\S+?(?=[.!?]*$|\s)")
 
+_Numbers = dict[str, int | None]  # By the name of each plural.
 Pieces = tuple[Piece, ...]
 Results = Mapping[Hashable, Result]  # By the `key` of each text.
 
@@ -38,7 +41,7 @@ class _Variant(NamedTuple):
 class _Fork(NamedTuple):
     choice: Choice
     branches: "dict[str, _Fork | _Variant]"
-    took_in: tuple[bool, bool]  # Whether there was text before the choice, and after it.
+    took_in: tuple[int, int]  # How many `_words` there were before the choice, and after it.
 
 
 class Message:
@@ -55,9 +58,10 @@ class Message:
         self._languages, self._variants = languages, list[_Variant]()
         text = "\0".join(each for each in self.source if isinstance(each, str))
         self._is_icu = syntax.is_icu or bool(icu.has_choice(text))
+        self._with_offset: set[str] = set()
         self._doubles = "''" in text or "'" in syntax.doubled
         self._syntax = syntax._replace(doubled="", is_icu=True) if self._is_icu else syntax
-        self._count, self._is_changed = count, False
+        self._count, self._is_changed, self._size = count, False, 0
         items = icu.parse(self.source) if self._is_icu else self.source
         self._parts = [self._expanded(part, {}) for part in _sentences(items)]
 
@@ -69,19 +73,27 @@ class Message:
         items = [item for part in self._parts for item in self._items(part, results)]
         return merged(self._spelled(items, None)) if self._is_changed else self.source
 
-    def _expanded(self, items: Items, numbers: dict[str, int | None]) -> _Fork | _Variant:
+    def _expanded(self, items: Items, numbers: _Numbers, depth: int = 0) -> _Fork | _Variant:
         choices = [each for each in items if isinstance(each, Choice)]
         if not choices:
             return self._variant([each for each in items if not isinstance(each, Choice)], numbers)
-        first, place = choices[0], items.index(choices[0])
+        if depth == icu.MOST_DEPTH:
+            raise MessageError(f"has an ICU message with more than {depth} choices in a sentence")
+        # Only # shows a number less its offset, and only in its own plural. So that goes innermost.
+        first = min(choices, key=lambda each: bool(each.offset))
+        place = items.index(first)
+        if first.offset:
+            self._with_offset.add(first.name)
         alike = [each for each in choices if each[:3] == first[:3]]  # As for a noun and its verb.
-        branches = {}
+        branches, ids = {}, set(map(id, alike))
         for name, form in self._forms(alike).items():
-            chosen = (_branch(each, form.branch) if each in alike else [each] for each in items)
+            chosen = (_branch(each, form.branch) if id(each) in ids else [each] for each in items)
             branches[name] = self._expanded(
-                tuple(itertools.chain.from_iterable(chosen)), numbers | {first.name: form.number}
+                tuple(itertools.chain.from_iterable(chosen)),
+                numbers | {first.name: form.number},
+                depth + 1,
             )
-        return _Fork(first, branches, (any(items[:place]), any(items[place + 1 :])))
+        return _Fork(first, branches, (len(_words(items[:place])), len(_words(items[place + 1 :]))))
 
     def _forms(self, alike: list[Choice]) -> dict[str, plurals.Form]:
         first = alike[0]
@@ -101,18 +113,20 @@ class Message:
         taken = [int(name[1:]) - first.offset for name in exact if re.fullmatch(r"=\d{1,9}", name)]
         return exact | plurals.plan(shows, source, target, taken)
 
-    def _variant(self, source: list[Piece], numbers: dict[str, int | None]) -> _Variant:
-        if len(self._variants) == MOST_VARIANTS:
-            raise MessageError(f"has an ICU message with more than {MOST_VARIANTS:,} variants")
+    def _variant(self, source: list[Piece], numbers: _Numbers) -> _Variant:
         pieces, shown = placeholders.marked(source, self._syntax), dict[int, Inline]()
+        self._size += len(text := plain(each for each in pieces if isinstance(each, str)))
+        if len(self._variants) == MOST_VARIANTS or (numbers and self._size > MOST_CHARACTERS):
+            limits = f"{MOST_VARIANTS:,} variants, or {MOST_CHARACTERS:,} characters in them"
+            raise MessageError(f"has an ICU message with more than {limits}")
         for span in pieces if numbers or self._count else ():
             if isinstance(span, Inline) and span.role is Role.WORD:
                 number = (
                     numbers.get(span.data.plural or "") if isinstance(span.data, Code) else None
                 )
                 number = self._count[1] if self._count and span.text == self._count[0] else number
-                if number is not None and str(number) not in plain(_texts(pieces)):
-                    shown.setdefault(number, span)
+                if number is not None and number not in shown and str(number) not in text:
+                    shown[number] = span
         self._variants.append(_Variant(pieces, shown))
         return self._variants[-1]
 
@@ -123,8 +137,8 @@ class Message:
             name: _words(self._items(each, results)) for name, each in node.branches.items()
         }
         rests, name = list(branches.values()), node.choice.name
-        start = _shared(rests, name) if node.took_in[0] else 0
-        end = _shared([each[start:][::-1] for each in rests], name) if node.took_in[1] else 0
+        start = _shared([each[: node.took_in[0]] for each in rests], name)
+        end = _shared([each[start:][::-1][: node.took_in[1]] for each in rests], name)
         inner = {name: each[start : len(each) - end] for name, each in branches.items()}
         return (
             *rests[0][:start],
@@ -145,7 +159,7 @@ class Message:
         self._is_changed |= not result.unchanged
         if key(_in_turn(pieces)) != key(turns):
             self.flags.add(Flag.SPAN_GUESSED)
-            moved, ordered = _in_turn(pieces), iter(turns)
+            moved, ordered = set(_in_turn(pieces)), iter(turns)
             pieces = tuple(next(ordered) if each in moved else each for each in pieces)
         return merged(placeholders.escaped(pieces, self._syntax, variant.pieces))
 
@@ -172,6 +186,8 @@ class Message:
                     yield "}"
                 elif isinstance(item, Inline) and isinstance(own := item.data, Code):
                     is_astray = own.text == "#" and own.plural not in (None, plural)
+                    if is_astray and own.plural in self._with_offset:
+                        self.flags.add(Flag.SPAN_GUESSED)
                     yield f"{{{own.plural}, number}}" if is_astray else own.text
                 else:
                     yield item
@@ -193,12 +209,12 @@ def with_spans(
     pieces: Pieces, wanted: Iterable[tuple[str, Inline]], *, once: bool = False
 ) -> Pieces | None:
     """With each span in place of the first match of its pattern. None if one has no match."""
-    for pattern, span in wanted:
+    for sought, span in wanted:
         matches = [
             (index, match)
             for index, each in enumerate(pieces)
             if isinstance(each, str)
-            for match in re.finditer(pattern, each)
+            for match in re.finditer(sought, each)
         ]
         if not matches or (once and len(matches) > 1):
             return None
@@ -206,10 +222,6 @@ def with_spans(
         around = match.string[: match.start()], span, match.string[match.end() :]
         pieces = merged([*pieces[:index], *around, *pieces[index + 1 :]])
     return pieces
-
-
-def _texts(pieces: Pieces) -> list[str]:
-    return [each for each in pieces if isinstance(each, str)]
 
 
 def _in_turn(pieces: Pieces) -> list[Inline]:
@@ -234,32 +246,28 @@ def _shows(items: Iterable[Piece | Choice], name: str) -> bool:
 
 
 def _sentences(items: Items) -> Iterator[Items]:
-    """Parts that are translated apart, so that their choices do not multiply.
-
-    Only # can show a number less its offset, and so no later choice may take that one in.
-    """
+    """Parts that are translated apart, so that their choices do not multiply."""
     if not any(isinstance(each, Choice) for each in items):
         yield items
         return
-    part: list[Piece | Choice] = []
-    for index, item in enumerate(items):
-        if isinstance(item, Choice) and any(isinstance(e, Choice) and e.offset for e in part):
-            yield tuple(part)
-            part = []
-        done = 0
+    part, depth = list[Piece | Choice](), 0
+    for item in items:
+        done = seen = 0
         for end in _SENTENCE_END.finditer(item) if isinstance(item, str) else ():
-            before = [*part, end.string[done : end.end()]]
-            if _is_balanced(before) and (end.end() < len(end.string) or index + 1 < len(items)):
-                yield tuple(before)
-                part, done = [], end.end()
+            depth, seen = depth + _opened(end.string[seen : end.end()]), end.end()
+            if not depth:
+                yield (*part, end.string[done:seen])
+                part, done = [], seen
+        depth += _opened(item[seen:] if isinstance(item, str) else item)
         part.append(item[done:] if isinstance(item, str) else item)
     yield tuple(part)
 
 
-def _is_balanced(items: Iterable[Piece | Choice]) -> bool:
-    pieces = placeholders.marked((e for e in items if not isinstance(e, Choice)), placeholders.ICU)
-    roles = [each.role for each in pieces if isinstance(each, Inline)]
-    return roles.count(Role.OPEN) == roles.count(Role.CLOSE)
+def _opened(item: Piece | Choice) -> int:
+    """How many more tags it opens than it closes."""
+    if isinstance(item, str):
+        return len(re.findall(r"<(?!br|hr|img)\w[^<>]*+(?<!/)>", item)) - item.count("</")
+    return (item.role is Role.OPEN) - (item.role is Role.CLOSE) if isinstance(item, Inline) else 0
 
 
 def _words(items: Items) -> Items:
@@ -273,7 +281,6 @@ def _shared(branches: list[Items], name: str) -> int:
     for place, column in enumerate(zip(*branches, strict=False), 1):
         if len({key([each]) for each in column}) > 1 or _shows(column[:1], name):
             break
-        if isinstance(column[0], Inline):
-            depth += (column[0].role is Role.OPEN) - (column[0].role is Role.CLOSE)
+        depth += _opened(column[0])
         shared = shared if depth else place
     return shared

@@ -112,33 +112,33 @@ def count_in(pieces: Iterable[Piece]) -> str | None:
 
 def escaped(pieces: Sequence[Piece], syntax: Syntax, source: Sequence[Piece]) -> Iterator[Piece]:
     """So that no text reads as a placeholder or a tag, or lengthens one, as 0 would after %1."""
-    for last, piece in itertools.pairwise(["", *pieces]):
-        if isinstance(piece, str) and isinstance(last, Inline) and last.text:
-            longer = _scanner(syntax).match(last.text + piece[:1])
-            yield " " if longer and longer["own"] and longer.end() > len(last.text) else ""
-        yield _escaped(piece, syntax, source) if isinstance(piece, str) else piece
-
-
-def _escaped(text: str, syntax: Syntax, source: Sequence[Piece]) -> str:
-    if syntax.placeholder == _SHELL:  # It has no way to write this sign.
-        text = text.replace("$", "\uff04")
-    for sign in dict.fromkeys(syntax.doubled):
-        text = text.replace(sign, sign * 2)
-    own = "\0".join(each for each in source if isinstance(each, str))
-    if "<" in text and "<" not in own and any(map(_is_tag, source)):
-        text = _TAG_START.sub("&lt;", text)
-
-    signs = {each.text[:1] for each in source if isinstance(each, Inline)}
+    own = "".join(each if isinstance(each, str) else each.text[:1] or "\0" for each in source)
+    has_tags = "<" not in own and any(map(_is_tag, source))
+    has_printf = any(isinstance(each, Inline) and each.text[:1] == "%" for each in source)
 
     def broken(match: regex.Match[str]) -> str:
         """Where a syntax has no escape, a space after the sign does as well."""
-        if not match["own"] or match[0] in own or (syntax.is_icu and "{" in match[0]):
-            return match[0]
-        if match[0][0] == "%" and "%" not in signs:  # Then nothing fills it in.
-            return match[0]
-        return regex.sub(r"[%${@]", r"\g<0> ", match[0]) if "|" not in match[0] else " / "
+        text = match[0]
+        is_harmless = syntax.is_icu if text[0] == "{" else text[0] == "%" and not has_printf
+        if not match["own"] or is_harmless or text in own:
+            return text
+        return " / " if text == " | " else regex.sub(r"[%${@]", r"\g<0> ", text)
 
-    return _scanner(syntax).sub(broken, text)
+    for last, piece, following in zip(["", *pieces], pieces, [*pieces[1:], ""], strict=False):
+        if isinstance(piece, Inline):
+            yield piece
+            continue
+        if isinstance(last, Inline) and last.text:
+            longer = _scanner(syntax).match(last.text + piece[:1])
+            yield " " if longer and longer["own"] and longer.end() > len(last.text) else ""
+        # To ICU, as in l'{name}, it would begin a quotation.
+        if isinstance(following, Inline) and following.text[:1] == "{" and "'{" not in own:
+            piece = piece[:-1] + "\u2019" if piece.endswith("'") else piece
+        if syntax.placeholder == _SHELL:  # It has no way to write this sign.
+            piece = piece.replace("$", "\uff04")
+        for sign in dict.fromkeys(syntax.doubled):
+            piece = piece.replace(sign, sign * 2)
+        yield _scanner(syntax).sub(broken, _TAG_START.sub("&lt;", piece) if has_tags else piece)
 
 
 def masked(text: str, syntax: Syntax) -> str:

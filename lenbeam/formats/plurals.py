@@ -127,8 +127,6 @@ def plan(
     other = "other" if "other" in branches else list(branches)[-1]
     branch_of = {n: name for name in reversed([*source]) if name in branches for n in source[name]}
     branch_of = branch_of if source else {1: "one"} if "one" in branches else {}
-    inflects = sum(examples != _FRACTION for examples in target.values()) > 2
-    inflects |= all(len(each) == 1 for each in target.values())  # An ordinal has its own ending.
     # Flutter and i18next take "zero" for 0 in any language.
     forms = {"zero": Form("zero")} if "zero" in branches and "zero" not in source else {}
     for name, examples in target.items():
@@ -137,8 +135,7 @@ def plan(
             continue
         # A form that serves 21 as well as 1 must be able to show the number.
         options = [Form(branch_of.get(number, other), number) for number in left or examples]
-        best = next((form for form in options if branches[form.branch]), options[0])
-        forms[name] = best if inflects else Form(best.branch)
+        forms[name] = next((form for form in options if branches[form.branch]), options[0])
     return forms
 
 

@@ -122,7 +122,10 @@ class Catalogue(Strings):
             self._fill(
                 entry, {name: self._label_text(*each, syntax) for name, each in forms.items()}
             )
-            if "fuzzy" not in entry.flags and entry.flag_lines:
+            if any(entry.translations.values()):  # The msgid that the stale one was for goes too.
+                for index in range(entry.start, entry.line):
+                    self._rows[index] *= not self._rows[index].lstrip().startswith("#|")
+            elif "fuzzy" not in entry.flags and entry.flag_lines:
                 row = self._rows[index := entry.flag_lines[-1]]
                 self._rows[index] = row.replace(
                     "#,", "#, fuzzy," if row.strip()[2:] else "#, fuzzy", 1
