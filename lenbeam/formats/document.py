@@ -125,7 +125,8 @@ class Unit(NamedTuple):
         pieces, is_sure = inline.unpack(found.text, source)
         flags = found.flags if is_sure else found.flags | {Flag.SPAN_GUESSED}
         links = inline.plain_links(found.alignment, source.text, found.text)
-        return Result(plain(pieces), pieces, flags, links, found.text == source.text, found)
+        same = found.text.split() == source.text.split()
+        return Result(plain(pieces), pieces, flags, links, same, found)
 
 
 class Result(NamedTuple):
@@ -135,7 +136,8 @@ class Result(NamedTuple):
         pieces: The same, with each of the unit's spans exactly once. Pairs nest as they did, but
             may change their order, or come back empty. A MARK or a WORD may enter or leave a pair.
         alignment: If asked for: pairs of ranges, in the unit's `plain` text and in `text`.
-        unchanged: Whether it is its source again. Then write the file's own bytes.
+        unchanged: Whether it is its source again, or for a list differs only in the kind of white
+            space. Then write the file's own bytes.
         translation: As the search gave it, for its scores.
     """
 

@@ -17,7 +17,7 @@ from lenbeam.formats.document import Inline, Piece, Result, Role, Unit, plain, s
 from lenbeam.formats.html_text import Edit, Found, Marked, Slot, span
 from lenbeam.formats.markdown_front_matter import front_matter
 from lenbeam.formats.markdown_inline import parser, spans_in
-from lenbeam.formats.markdown_writing import Block, Writer
+from lenbeam.formats.markdown_writing import Block, Writer, tidied
 from lenbeam.text import markup
 from lenbeam.text.spans import Kind
 from lenbeam.text.tags import MOST_DEPTH
@@ -179,9 +179,10 @@ class Markdown(Marked):
     def _slot(self, leaf: _Leaf, kind: Block, start: int, end: int, found: list[Found]) -> Slot:
         edges = [start, *(edge for each in found for edge in each[:2]), end]
         bare = "".join(self._view[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
-        writer = Writer(
-            kind, "" if kind is Block.LABEL else bare, self._spellings(found), self._span
-        )
+        edge = self._line_starts[bisect.bisect_right(self._line_starts, start) - 1]
+        is_first_cell = kind is Block.CELL and self._text.find("|", edge, start) < 0
+        opens_line, spellings = kind is Block.PARAGRAPH or is_first_cell, self._spellings(found)
+        writer = Writer(kind, opens_line, bare * (kind is not Block.LABEL), spellings, self._span)
         return Slot(start, end, functools.partial(self._written, leaf, writer))
 
     def _span(self, piece: Inline, held: str) -> str:
@@ -192,24 +193,26 @@ class Markdown(Marked):
 
     def _written(self, leaf: _Leaf, writer: Writer, pieces: Sequence[Piece]) -> str | None:
         """The first attempt in which the parser finds the translation's text, and no other."""
-        wanted = _text_of(each for each in pieces if isinstance(each, str))
+        pieces = tidied(pieces)
         for parts in writer.attempts(pieces):
             # Within a span, a line has the marks of the blocks that hold it.
             view = "".join(
                 t if is_text else re.sub(r"[\r\n][\s>]*", "\n", t) for t, is_text in parts
             )
-            if self._reads_as(view, writer.block, wanted):
+            if self._reads_as(view, writer.block, pieces):
                 return "".join(leaf.with_line_starts(t) if is_text else t for t, is_text in parts)
         return None
 
-    def _reads_as(self, view: str, kind: Block, wanted: str) -> bool:
+    def _reads_as(self, view: str, kind: Block, wanted: Sequence[Piece]) -> bool:
         if kind is Block.PARAGRAPH and not (view[:1].isalpha() and "\n" not in view):
             blocks = [each.type for each in parser().parse(view)]
             if blocks != ["paragraph_open", "inline", "paragraph_close"]:
                 return False
         found, _ = self._among_html(view, 0, list(spans_in(view, 0, self._env)))
         edits = ((a, b, piece if isinstance(piece, str) else "") for a, b, piece in found)
-        return _text_of(spliced(view, edits)) == wanted
+        if _emphases(each.piece for each in found) not in ([], _emphases(wanted)):
+            return False
+        return _text_of(spliced(view, edits)) == _text_of(p for p in wanted if isinstance(p, str))
 
     def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:
         if (link := values.get("href")) and link.text.startswith("#"):
@@ -258,6 +261,11 @@ def _only(text: str, ranges: list[tuple[int, int]], blank: Callable[[str], str])
 
 def _text_of(parts: Iterable[str]) -> str:
     return "".join("".join(parts).split())
+
+
+def _emphases(pieces: Iterable[Piece]) -> list[str]:
+    tags = (each.data.tag for each in pieces if isinstance(each, Inline))
+    return sorted(tag for tag in tags if tag.startswith("<md-"))
 
 
 def _without_blank_lines(leaf: _Leaf, text: str) -> str:

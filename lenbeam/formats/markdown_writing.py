@@ -9,7 +9,7 @@ from lenbeam.formats.document import Inline, Piece, Role
 from lenbeam.text.inline import merged
 
 _SPECIAL = r"[\\`*\[\]<~$|{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)"
-_SOME, _ALL = re.compile(_SPECIAL), re.compile(rf"{_SPECIAL}|[(!:@#&]")
+_SOME, _ALL = re.compile(_SPECIAL), re.compile(rf"{_SPECIAL}|\A\(|!\Z|[:@#&]")
 # The backslash goes at the end of a match.
 _OPENS_BLOCK = re.compile(
     r"\n[ \t]*(?:\d{1,9}(?=[.)](?:\s|\Z))"
@@ -30,24 +30,24 @@ class Care(Enum):
 
     AS_THE_SOURCE = auto()  # A sign that the source leaves bare stays so.
     ESCAPES = auto()  # Of every sign. And asterisks, which work within a word, for underscores.
-    ELEMENTS = auto()  # Those of HTML for emphasis, which work whatever their neighbours are.
+    ELEMENTS = auto()  # And references. These work as in HTML, whatever their neighbours are.
 
 
 class Writer(NamedTuple):
     block: Block
+    opens_line: bool
     bare: str  # The source's text, without the characters that it escapes.
     spellings: dict[str, str]
     raw: Callable[[Inline, str], str]  # Of a span, given what is written in its pair.
 
     def attempts(self, pieces: Sequence[Piece]) -> Iterator[list[tuple[str, bool]]]:
         """The parts of each, and for each part whether it is text."""
-        pieces = _tidied(pieces)
         for care in Care:
             parts: list[tuple[str, bool]] = []
             opened: list[int] = []
             for index, piece in enumerate(pieces):
                 if isinstance(piece, str):
-                    starts_line = not index or _ends_line(parts, pieces[index - 1])
+                    starts_line = _ends_line(parts, pieces[index - 1]) if index else self.opens_line
                     parts.append((self._text(piece, care, starts_line), True))
                     continue
                 held = parts[opened.pop() :] if piece.role is Role.CLOSE else []
@@ -58,16 +58,20 @@ class Writer(NamedTuple):
     def _text(self, text: str, care: Care, starts_line: bool) -> str:
         def escaped(match: re.Match[str]) -> str:
             sign = match[0]
-            is_safe = sign in self.bare and not (sign == "|" and self.block is Block.CELL)
-            if care is Care.AS_THE_SOURCE and is_safe:
+            is_bare = sign in self.bare and sign not in self.spellings
+            ends_cell = self.block is Block.CELL and sign in "|\\"
+            if care is Care.AS_THE_SOURCE and is_bare and not ends_cell:
                 return sign
+            # A backslash before a bracket may begin mathematics, and before a bar it joins cells.
+            if care is Care.ELEMENTS or (ends_cell and sign == "\\"):
+                return f"&#{ord(sign)};"
             return self.spellings.get(sign) or {"<": "&lt;", "&": "&amp;"}.get(sign, f"\\{sign}")
 
         text = (_SOME if care is Care.AS_THE_SOURCE else _ALL).sub(escaped, text)
         text = text.translate({ord(a): b for a, b in self.spellings.items() if not a.isascii()})
         if self.block is not Block.PARAGRAPH:
             text = re.sub(r"\s*[\r\n]\s*", " ", text)
-            return re.sub(r"(?<!\S)#(?=#*\s*\Z)", r"\\#", text)  # It would close a heading.
+            text = re.sub(r"(?<!\S)#(?=#*\s*\Z)", r"\\#", text)  # It would close a heading.
         text = re.sub(r"\s*[\r\n]", "\n", text)
         return _OPENS_BLOCK.sub(r"\g<0>\\", "\n" * starts_line + text)[starts_line:]
 
@@ -79,7 +83,13 @@ class Writer(NamedTuple):
             return raw.replace("_", "*")
         if element:
             return f"</{element}>" if piece.data.tag.startswith("</") else f"<{element}>"
-        return f"<{raw}>" if re.match(r"[A-Za-z]+://", raw) else raw  # Or it would run on.
+        if re.match(r"[A-Za-z]+://", raw):  # It would run on.
+            return f"<{raw}>"
+        if re.fullmatch(r"\[[ xX]\]", raw):
+            return f"{raw} "
+        return (
+            f" {raw} " if raw.startswith(("$", ":", "@", "#")) else raw
+        )  # No word may touch these.
 
 
 def _ends_line(parts: list[tuple[str, bool]], last: Piece) -> bool:
@@ -87,7 +97,7 @@ def _ends_line(parts: list[tuple[str, bool]], last: Piece) -> bool:
     return is_break and ("\n" in parts[-1][0] or "\r" in parts[-1][0])
 
 
-def _tidied(pieces: Sequence[Piece]) -> tuple[Piece, ...]:
+def tidied(pieces: Sequence[Piece]) -> tuple[Piece, ...]:
     """Emphasis cannot begin or end with a space, or be empty."""
 
     def is_emphasis(piece: Piece, side: Role) -> bool:

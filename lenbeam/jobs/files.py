@@ -93,7 +93,10 @@ class FileJob:
             io.TextIOWrapper(io.BytesIO(), encoding)
         except (LookupError, TypeError, ValueError):
             raise OptionError(f"there is no text encoding {encoding!r}") from None
-        found = {place: format or format_of(place.source) for place in find_places(source, output)}
+        found = {
+            place: format_of(place.source, format, in_folder=place.in_folder)
+            for place in find_places(source, output)
+        }
         places = [place for place, kind in found.items() if kind]
         skipped = [place.source for place, kind in found.items() if not kind]
         if not places:

@@ -25,10 +25,14 @@ class Journal:
         self._file = file
 
     def replay(self, unit: object) -> Translation | None:
-        """The next line's, if that is whole and for this unit. If not, the record ends there."""
-        end, line = self._file.tell(), self._file.readline()
-        if line == _sealed(line[9:-1], unit):
-            return _TRANSLATION.decode(line[9:])
+        """That of the next whole line for this unit. If there is none, the record ends here.
+
+        A finished file that is now its own earlier translation has lines which no unit asks for.
+        """
+        end = self._file.tell()
+        for line in self._file:
+            if line == _sealed(line[9:-1], unit):
+                return _TRANSLATION.decode(line[9:])
         self._file.seek(end)
         self._file.truncate()
         return None
