@@ -94,6 +94,11 @@ def test_i18next_gets_the_plural_keys_of_the_target(language, names):
     assert forms == {f"file_{name}": "{{count}} FILES" for name in names}
 
 
+def test_forms_between_bars_are_translated_apart():
+    written = run("json", '["no car | {n} cars"]', lambda text: f"{text} | x").written
+    assert written == '["no car / x | {n} cars / x"]'
+
+
 def test_arb_keeps_its_notes_and_names_its_language():
     assert json.loads(run("json", ARB).written) == json.loads(ARB) | {
         "@@locale": "de",

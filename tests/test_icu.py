@@ -112,7 +112,7 @@ def test_an_apostrophe_does_not_quote_a_placeholder():
 def test_a_count_with_an_offset_stays_in_its_own_plural():
     message = "{n, plural, offset:1 one {# guest} other {# guests}} saw {g, select, other {it}}"
     assert translated(message) == (
-        "{g, select, other {{n, plural, offset:1 one {# GUEST} other {# GUESTS}} SAW IT}}"
+        "{n, plural, offset:1 one {# GUEST} other {# GUESTS}} SAW {g, select, other {IT}}"
     )
 
 

@@ -21,6 +21,7 @@ _BRACES = r"\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}"
 _NAME = r"\{\{[^{}]{1,200}+\}\}|[$%]?\{[\w.]*+(?:[,:!](?:[^{}]|\{[^{}]{0,99}+\}){0,200}+)?\}"
 _SHELL = r"\$(?:[A-Za-z_]\w*+|\{\w++\})"
 _USUAL = rf"(?<![\d%]){spans.PRINTF}(?![\da-fA-F]%)|{_NAME}"
+_USUAL += r"|(?P<bar> \| |(?<=[.!?])\||(?<=\w)\|(?=[{%]))"  # Between vue-i18n's or Symfony's forms.
 _MARKUP = (
     rf"(?P<tag></?\d++/?>|{spans.TAG})|(?P<entity>{spans.ENTITY.pattern})"
     r"|(?P<gap>\s*[\t\n\v\f\r]\s*+| {3,}+)"
@@ -53,8 +54,8 @@ class Code(NamedTuple):
 
 USUAL, NAMES = Syntax(_USUAL), Syntax(_NAME)
 ICU = Syntax(_NAME, is_icu=True)
-I18NEXT = Syntax(  # With vue-i18n's links, and the bar between its plural forms.
-    rf"\$t\((?:[^()]|\([^()]{{0,200}}+\)){{1,200}}+\)|@(?:\.\w++)?:[\w.]*\w|(?P<bar> \| )|{_USUAL}"
+I18NEXT = Syntax(  # With vue-i18n's links.
+    rf"\$t\((?:[^()]|\([^()]{{0,200}}+\)){{1,200}}+\)|@(?:\.\w++)?:[\w.]*\w|{_USUAL}"
 )
 EXTENSION = Syntax(r"\$[\w@]++\$|\$\d", "$")
 JAVA = Syntax(rf"%(?:\d+\$)?[-#+0,(<]*+{_SIZE}(?:[tT][a-zA-Z]|[a-zA-Z])", "%")
@@ -114,15 +115,18 @@ def escaped(pieces: Sequence[Piece], syntax: Syntax, source: Sequence[Piece]) ->
     """So that no text reads as a placeholder or a tag, or lengthens one, as 0 would after %1."""
     own = "".join(each if isinstance(each, str) else each.text[:1] or "\0" for each in source)
     has_tags = "<" not in own and any(map(_is_tag, source))
-    has_printf = any(isinstance(each, Inline) and each.text[:1] == "%" for each in source)
+    codes = (each.data for each in source if isinstance(each, Inline))
+    signs = {each.text.strip()[:1] for each in codes if isinstance(each, Code)}
+    signs |= {each.text[:1] for each in source if isinstance(each, Inline)}
 
     def broken(match: regex.Match[str]) -> str:
         """Where a syntax has no escape, a space after the sign does as well."""
         text = match[0]
-        is_harmless = syntax.is_icu if text[0] == "{" else text[0] == "%" and not has_printf
+        sign = text.strip()[:1]
+        is_harmless = syntax.is_icu if sign == "{" else sign in "%|" and sign not in signs
         if not match["own"] or is_harmless or text in own:
             return text
-        return " / " if text == " | " else regex.sub(r"[%${@]", r"\g<0> ", text)
+        return regex.sub(r"[%${@]", r"\g<0> ", text).replace("|", "/")
 
     for last, piece, following in zip(["", *pieces], pieces, [*pieces[1:], ""], strict=False):
         if isinstance(piece, Inline):

@@ -111,7 +111,7 @@ class Strings(Document):
     def _is_target(self, code: str) -> bool:
         """Whether a file's code, such as de_AT, may be that of the target language."""
         language, target = re.split(r"[-_@.]", code.lower())[0], self._languages.target
-        return not target or _SAME.get(language, language) == target
+        return not target or target in (language, _SAME.get(language))
 
     def _count_kept(self) -> None:
         self._count("earlier translation was kept", "earlier translations were kept")
