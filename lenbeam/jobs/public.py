@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from lenbeam.checks import check_path
-from lenbeam.errors import OptionError
+from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.results import Flag
 from lenbeam.translator import Translator
 
@@ -51,7 +51,22 @@ def translate_file(
     }
     job = FileJob.plan(source, target, format, FormatOptions(**own), encoding, resume=resume)
     report = Report(job.places[0].in_folder, say_nothing)
-    job.run(translator, options, report, progress or (lambda done, total: None))
+    raised: list[OSError] = []  # The job would take one for a failure to write.
+
+    def tell(done: int, total: int) -> None:
+        try:
+            if progress:
+                progress(done, total)
+        except OSError as error:
+            raised.append(error)
+            raise
+
+    try:
+        job.run(translator, options, report, tell)
+    except LenbeamError:
+        if raised:
+            raise raised[0] from None
+        raise
     return dict(report.flags)
 
 

@@ -1,0 +1,154 @@
+"""Documents through whole jobs and calls, with t5-small.
+
+hard_files.jsonl has a model-written case of each kind of file that other decoders get wrong.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from lenbeam import (
+    Flag,
+    LenbeamError,
+    OptionError,
+    SentenceError,
+    Translator,
+    file_extensions,
+    translate_file,
+)
+from lenbeam.cli import lenbeam as command
+from lenbeam.jobs.journal import Journal
+
+MODEL = "google-t5/t5-small"
+CASES = list(map(json.loads, Path(__file__).with_name("hard_files.jsonl").read_bytes().splitlines()))
+HOUSE = {
+    "a.json": '{"a": "The house is small."}\n',
+    "b.MD": "# The **house** is\tsmall.\n",
+    "c.html": "<p>The <b>house</b> is\n small.</p>",
+    "d.txt": "The house is small.\n",
+}
+
+
+@pytest.fixture(scope="module")
+def translator():
+    return Translator(MODEL, target="de")
+
+
+def write(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_text(content)
+    return folder
+
+
+def read(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def run(*arguments):
+    words = ["translate", "--model", MODEL, "--to", "de", *map(str, arguments)]
+    return CliRunner().invoke(command, words, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["kind"])
+def test_a_hard_file(translator, tmp_path, case):
+    (source := tmp_path / f"in{case['suffix']}").write_text(case["input"])
+    pairs = zip(case["args"][::2], case["args"][1::2], strict=True)
+    options = {flag[2:].replace("-", "_"): float(value) for flag, value in pairs}
+    translate_file(translator, source, tmp_path / "out", **options)
+    written = (tmp_path / "out").read_text()
+    assert [each for each in case["must_contain"] if each not in written] == [], written
+    assert [each for each in case["must_not_contain"] if each in written] == [], written
+
+
+def test_a_folder_of_many_formats_with_a_glossary(translator, tmp_path, capsys):
+    folder, seen = write(tmp_path / "en", HOUSE), []
+    options = {"glossary": {"house": "Gebäude"}, "progress": lambda *counts: seen.append(counts)}
+    assert translate_file(translator, folder, tmp_path / "de", **options) == {}
+    assert read(tmp_path / "de") == {
+        "a.json": '{"a": "Das Gebäude ist klein."}\n',
+        "b.MD": "# Das **Gebäude** ist klein.\n",
+        "c.html": "<p>Das <b>Gebäude</b> ist klein.</p>",
+        "d.txt": "Das Gebäude ist klein.\n",
+    }
+    assert seen == [(done, 4) for done in range(5)]
+    assert capsys.readouterr() == ("", "")
+    assert file_extensions()[".md"] == "markdown"
+
+
+@pytest.mark.parametrize(("limit", "flags"), [(19, {}), (5, {Flag.BUDGET_MISSED: 4})])
+def test_a_budget_counts_what_a_reader_sees(translator, tmp_path, limit, flags):
+    folder = write(tmp_path / "en", HOUSE)
+    assert translate_file(translator, folder, tmp_path / "de", max_chars=limit) == flags
+
+
+def test_a_cancelled_job_resumes_past_the_files_that_it_finished(translator, tmp_path, monkeypatch):
+    def cancel(done, total):
+        if done == 3:
+            raise InterruptedError
+
+    folder, added, add = write(tmp_path / "en", HOUSE), [], Journal.add
+    translate_file(translator, folder, tmp_path / "wanted")
+    with pytest.raises(InterruptedError):
+        translate_file(translator, folder, tmp_path / "de", resume=True, progress=cancel)
+    assert read(tmp_path / "de").keys() == {".lenbeam-resume", "a.json", "b.MD"}
+    monkeypatch.setattr(Journal, "add", lambda *given: added.append(given) or add(*given))
+    translate_file(translator, folder, tmp_path / "de", resume=True)
+    assert (read(tmp_path / "de"), len(added)) == (read(tmp_path / "wanted"), 1)
+
+
+@pytest.mark.parametrize("name", ["a.yaml", "a.TEX", "a.pdf"])
+def test_a_file_that_lines_would_ruin_is_refused(translator, tmp_path, name):
+    source = write(tmp_path, {name: "The house is small.\n"}) / name
+    with pytest.raises(LenbeamError, match=f"{name} is of a format .* --format text"):
+        translate_file(translator, source, tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [source]
+    translate_file(translator, source, tmp_path / "out", format="text")
+    assert (tmp_path / "out").read_text() == "Das Haus ist klein.\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "skipped"), [([], ["b.png", "c.yml"]), (["--format", "text"], ["b.png"])]
+)
+def test_a_folders_other_files_are_skipped_and_listed(tmp_path, options, skipped):
+    files = {"a.en": "", "b.png": "\0", "c.yml": ""}
+    said = run("-i", write(tmp_path / "en", files), "-o", tmp_path / "de", *options).stderr
+    assert re.findall(r"skipping .*/(\S+),", said) == skipped
+    assert read(tmp_path / "de").keys() == files.keys() - skipped
+
+
+def test_n_best_in_the_command(translator, tmp_path):
+    source = write(tmp_path, HOUSE) / "c.html"
+    run("-i", source, "-o", tmp_path / "out", "--n-best", 3, "--output-format", "jsonl")
+    found = json.loads((tmp_path / "out").read_text())
+    (wanted,) = translator.translate(["The house is small."], n_best=3)
+    assert [(each["text"], each["score"]) for each in [found, *found["alternatives"]]] == [
+        (each.text, each.score) for each in [wanted, *wanted.alternatives]
+    ]
+    with pytest.raises(OptionError, match="--n-best needs --output-format jsonl"):
+        run("-i", source, "--n-best", 3)
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.html"])
+def test_a_page_may_hold_an_icu_message(translator, tmp_path, name):
+    message = "{user} has {n, plural, one {# house} other {# houses}}."
+    translate_file(translator, write(tmp_path, {name: message}) / name, tmp_path / "out")
+    written = (tmp_path / "out").read_text()
+    assert written == "{user} hat {n, plural, one {# Haus} other {# Häuser}}."
+
+
+def test_strings_of_markdown(translator):
+    texts = ["- The *house* is\n  small.\n\n```\nThe house\n```", "", "`code`"]
+    first, *others = translator.translate(texts, format="markdown", n_best=2)
+    assert first.text == "- Das *Haus* ist klein.\n\n```\nThe house\n```"
+    assert first.alternatives[0].score < first.score
+    assert first.alternatives[0].text.endswith("\n\n```\nThe house\n```")
+    assert [each.text for each in others] == texts[1:]
+    limits = [len(first.text), 25]
+    found = translator.stream(texts[:1] * 2, format="markdown", max_chars=limits)
+    assert [each.flags for each in found] == [set(), {Flag.BUDGET_MISSED}]
+    with pytest.raises(SentenceError, match=r"index 1\): its Markdown, line 1: nests deeper"):
+        translator.translate(["", ">" * 200 + "a"], format="markdown")
