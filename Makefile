@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # ninja would take these for its own.
 unexport MAKEFLAGS
 
-.PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text reproduce toolbox
+.PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
 .PHONY: alignment marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
@@ -56,6 +56,9 @@ drop-ins: .venv/dev engine
 
 calls: .venv/dev engine
 	$(BIN)/pytest bench/test_calls.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+documents: .venv/dev engine
+	$(BIN)/pytest bench/test_documents.py -s $(ARGS)
 
 text: .venv/dev engine
 	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)

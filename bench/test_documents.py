@@ -1,0 +1,116 @@
+"""HTML and Markdown on real files. `make documents ARGS=--documents=FOLDER` runs it.
+
+The folder is searched for .md and .html files. By default it is Python's own, with its packages.
+"""
+
+import random
+import re
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from lenbeam import translate_file
+from lenbeam.formats.document import Role
+from lenbeam.text.sentences import sentence_ends
+from tests import documents, pages
+
+SUFFIXES = {"markdown": ".md", "html": ".html"}
+MOST_FILES, MOST_BYTES = 200, 60_000
+TIMED_CHARACTERS = 12_000  # Of prose.
+PROSE = re.compile(r"\b[a-z]{2,} [a-z]{2,} [a-z]{2,}\b")
+
+
+@pytest.fixture(scope="module", params=SUFFIXES)
+def corpus(request):
+    """The format, and the contents of its files in a seeded order. Templates are left out."""
+    kind, folder = request.param, request.config.getoption("--documents") or Path(sys.prefix)
+    paths = [p for p in sorted(folder.rglob(f"*{SUFFIXES[kind]}")) if p.is_file()]
+    paths = [path for path in paths if path.stat().st_size < MOST_BYTES]
+    random.Random(0).shuffle(paths)
+    texts = [path.read_bytes().decode(errors="replace") for path in paths[:MOST_FILES]]
+    if not (texts := [text for text in texts if PROSE.search(text) and "{%" not in text]):
+        pytest.skip(f"{folder} has no {kind} files")
+    return kind, texts
+
+
+def sentences(kind, text):
+    """As plain lines: a word in place of code, and no other markup."""
+    for unit in documents.run(kind, text, str).units:
+        shown = {Role.WORD: "X1", Role.BREAK: "\0"}
+        whole = "".join(p if isinstance(p, str) else shown.get(p.role, "") for p in unit.text)
+        for run in (" ".join(each.split()) for each in whole.split("\0")):
+            start = 0
+            for end in sentence_ends(run, "en"):
+                if any(map(str.isalpha, run[start:end].replace("X1", ""))):
+                    yield run[start:end].strip()
+                start = end
+
+
+def sample(kind, texts, size):
+    """Whole files with about so much prose."""
+    chosen = []
+    for text in texts:
+        if 0 < (own := sum(map(len, sentences(kind, text)))) <= size:
+            chosen.append(text)
+            size -= own
+    return chosen
+
+
+def write(folder, texts, suffix):
+    folder.mkdir()
+    for number, text in enumerate(texts):
+        (folder / f"{number}{suffix}").write_bytes(text.encode())
+    return folder
+
+
+def ratio(request, translator, first, second):
+    """Of the times of two inputs, which take turns."""
+    ratios = []
+    for _ in range(request.config.getoption("--rounds")):
+        seconds = []
+        for path in (first, second):
+            start = time.perf_counter()
+            translate_file(translator, path, f"{path}.out")
+            seconds.append(time.perf_counter() - start)
+        ratios.append(seconds[0] / seconds[1])
+    print(f"last round {seconds[0]:.2f} s and {seconds[1]:.2f} s; ratios", *map("{:.2f}".format, ratios))
+    return statistics.median(ratios)
+
+
+def test_the_same_bytes_and_the_same_structure(corpus):
+    kind, texts = corpus
+    for text in texts:
+        assert documents.run(kind, text, str).written == text
+        written = documents.run(kind, text, lambda own: own.replace("e", "é")).written
+        found, wanted = pages.parse(kind, written), pages.parse(kind, text)
+        assert (found.elements, found.kept) == (wanted.elements, wanted.kept)
+        assert found.live_links >= wanted.live_links
+    print(f"{len(texts)} {kind} files, {sum(map(len, texts)):,} characters")
+
+
+def test_the_prose_changes_in_little_more_time_than_lines(corpus, translator, tmp_path, request):
+    kind, texts = corpus[0], sample(*corpus, TIMED_CHARACTERS)
+    lines = ["\n".join(sentences(kind, text)) for text in texts]
+    files, plain = write(tmp_path / "a", texts, SUFFIXES[kind]), write(tmp_path / "b", lines, ".txt")
+    found, changed = ratio(request, translator, files, plain), []
+    for path in files.iterdir():
+        old, new = (pages.parse(kind, p.read_text()) for p in (path, tmp_path / "a.out" / path.name))
+        assert (new.elements, new.kept) == (old.elements, old.kept), path
+        assert new.live_links >= old.live_links
+        written = " ".join("".join(new.prose).split())
+        changed += [" ".join(each.split()) not in written for each in old.prose if PROSE.search(each)]
+    print(f"{len(texts)} {kind} files: {sum(changed)} of {len(changed)} texts changed")
+    assert statistics.mean(changed) >= 0.9
+    assert found <= 1.4
+
+
+def test_ten_times_the_file(corpus, translator, tmp_path, request):
+    kind = corpus[0]
+    text = "\n\n".join(sample(*corpus, TIMED_CHARACTERS // 8)) + "\n\n"
+    large, small = (tmp_path / f"{copies}{SUFFIXES[kind]}" for copies in (10, 1))
+    large.write_text(text * 10)
+    small.write_text(text)
+    assert ratio(request, translator, large, small) <= 11
