@@ -132,12 +132,17 @@ def test_n_best_in_the_command(translator, tmp_path):
         run("-i", source, "--n-best", 3)
 
 
-@pytest.mark.parametrize("name", ["a.md", "a.html"])
-def test_a_page_may_hold_an_icu_message(translator, tmp_path, name):
-    message = "{user} has {n, plural, one {# house} other {# houses}}."
+@pytest.mark.parametrize(("name", "bold"), [("a.md", r"**\1**"), ("a.html", r"<b>\1</b>")])
+def test_a_page_may_hold_an_icu_message(translator, tmp_path, name, bold):
+    message, wanted = (
+        re.sub("_(.*?)_", bold, each)
+        for each in (
+            "{user} has {n, plural, one {# house} other {{n} houses}} in the _city_.",
+            "{user} hat {n, plural, one {# Haus} other {{n} Häuser}} in der _Stadt_.",
+        )
+    )
     translate_file(translator, write(tmp_path, {name: message}) / name, tmp_path / "out")
-    written = (tmp_path / "out").read_text()
-    assert written == "{user} hat {n, plural, one {# Haus} other {# Häuser}}."
+    assert (tmp_path / "out").read_text() == wanted
 
 
 def test_strings_of_markdown(translator):

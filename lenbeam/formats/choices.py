@@ -20,12 +20,13 @@ class _Variant(NamedTuple):
 
 
 def expanded(document: Document) -> Iterator[Unit]:
-    """Its units. A span must come back just once, so a unit that has any stays as it is."""
+    """Its units. One with spans stays as it is, unless its format can write a span twice."""
     for unit in document.units():
         text = unit.text if isinstance(unit.text, str) else plain(unit.text)
         if "{" in text and ("plural" in text or "select" in text) and not unit.aligned:
-            is_plain = not document.is_verbatim and all(isinstance(p, str) for p in unit.text)
-            yield from (is_plain and _variants(unit, text, document._languages)) or [unit]
+            may_fork = document.repeats_spans or all(isinstance(p, str) for p in unit.text)
+            may_fork &= not document.is_verbatim
+            yield from (may_fork and _variants(unit, text, document._languages)) or [unit]
         else:
             yield unit
 
@@ -65,7 +66,8 @@ def _variants(unit: Unit, text: str, languages: Languages) -> list[Unit]:
     if not icu.has_choice(text):
         return []
     try:
-        message = messages.Message([text], placeholders.USUAL, languages)
+        pieces = [text] if isinstance(unit.text, str) else unit.text
+        message = messages.Message(pieces, placeholders.USUAL, languages)
     except icu.MessageError:
         return [unit._replace(context=_Variant(unit, None, None, True))]
     texts = {messages.key(each): each for each in message.texts()}

@@ -161,9 +161,8 @@ class Document(ABC):
     """
 
     streams: ClassVar = False  # If so, `render` runs while `units` still does, in another thread.
-    is_verbatim = (
-        False  # The job sets it if the model gets each text as it is, and so takes no list.
-    )
+    repeats_spans: ClassVar = False  # Whether a span may come back in each branch of an ICU plural.
+    is_verbatim = False  # The job sets it if the model takes each text as it is, and so no list.
 
     def __init__(
         self,

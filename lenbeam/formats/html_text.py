@@ -31,9 +31,9 @@ from lenbeam.text.spans import Kind, partners, role
 LINE_END = re.compile(r"\r\n?|\n")
 # Of Jinja, Liquid, Hugo and the like. No sentence runs across a statement or a comment.
 TEMPLATE = (
-    r"(?P<statement>\{%(?:(?!\{%).){0,999}?%\}|\{#(?:(?!\{#).){0,999}?#\}"
+    r"(?P<statement>\{%(?:(?!\{%).){0,999}?%\}|\{#(?:(?![{}]).){0,999}?#\}"
     r"|<%(?!=)(?:(?!<%).){0,999}?%>|\{\{[<%](?:(?!\{\{).){0,999}?\}\})"
-    r"|(?P<value>\{\{(?:(?!\{\{).){0,999}?\}\}\}?|<%=(?:(?!<%).){0,999}?%>)"
+    r"|(?P<value>\{\{(?!\w+\}[^}])(?:(?!\{\{).){0,999}?\}\}\}?|<%=(?:(?!<%).){0,999}?%>)"
 )
 _IN_TEXT = re.compile(rf"{TEMPLATE}|&#?\w{{1,32}};?", re.DOTALL)
 _PROSE = {"alt", "title", "placeholder", "aria-label", "aria-description", "aria-placeholder"}
@@ -72,6 +72,8 @@ def span(kind: Role, start: int, end: int, tag: str = "", text: str = "") -> Fou
 
 
 class Marked(Document):
+    repeats_spans = True
+
     def _read(self) -> None:
         self._text = self._source.text()
         self._view = self._text  # What is parsed. It has the same places.
