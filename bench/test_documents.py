@@ -76,7 +76,10 @@ def ratio(request, translator, first, second):
             translate_file(translator, path, f"{path}.out")
             seconds.append(time.perf_counter() - start)
         ratios.append(seconds[0] / seconds[1])
-    print(f"last round {seconds[0]:.2f} s and {seconds[1]:.2f} s; ratios", *map("{:.2f}".format, ratios))
+    print(
+        f"last round {seconds[0]:.2f} s and {seconds[1]:.2f} s; ratios",
+        *map("{:.2f}".format, ratios),
+    )
     return statistics.median(ratios)
 
 
@@ -94,14 +97,21 @@ def test_the_same_bytes_and_the_same_structure(corpus):
 def test_the_prose_changes_in_little_more_time_than_lines(corpus, translator, tmp_path, request):
     kind, texts = corpus[0], sample(*corpus, TIMED_CHARACTERS)
     lines = ["\n".join(sentences(kind, text)) for text in texts]
-    files, plain = write(tmp_path / "a", texts, SUFFIXES[kind]), write(tmp_path / "b", lines, ".txt")
+    files, plain = (
+        write(tmp_path / "a", texts, SUFFIXES[kind]),
+        write(tmp_path / "b", lines, ".txt"),
+    )
     found, changed = ratio(request, translator, files, plain), []
     for path in files.iterdir():
-        old, new = (pages.parse(kind, p.read_text()) for p in (path, tmp_path / "a.out" / path.name))
+        old, new = (
+            pages.parse(kind, p.read_text()) for p in (path, tmp_path / "a.out" / path.name)
+        )
         assert (new.elements, new.kept) == (old.elements, old.kept), path
         assert new.live_links >= old.live_links
         written = " ".join("".join(new.prose).split())
-        changed += [" ".join(each.split()) not in written for each in old.prose if PROSE.search(each)]
+        changed += [
+            " ".join(each.split()) not in written for each in old.prose if PROSE.search(each)
+        ]
     print(f"{len(texts)} {kind} files: {sum(changed)} of {len(changed)} texts changed")
     assert statistics.mean(changed) >= 0.9
     assert found <= 1.4

@@ -43,6 +43,8 @@ FILES = {
     "newstest2014.en": "The house is small.\nThe dog is big.\n",
     "newstest2014.de": "Das Haus ist klein.\nDer Hund ist groß.\n",
     "articles.txt": "The house is small.\n",
+    "guide.md": "# The house\n",
+    "index.html": "<p>The house is small.\n",
     "terms.tsv": "house\tGebäude\n",
     "english/news.txt": "The house is small.\n",
     "film.en.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",

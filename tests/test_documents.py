@@ -23,7 +23,9 @@ from lenbeam.cli import lenbeam as command
 from lenbeam.jobs.journal import Journal
 
 MODEL = "google-t5/t5-small"
-CASES = list(map(json.loads, Path(__file__).with_name("hard_files.jsonl").read_bytes().splitlines()))
+CASES = list(
+    map(json.loads, Path(__file__).with_name("hard_files.jsonl").read_bytes().splitlines())
+)
 HOUSE = {
     "a.json": '{"a": "The house is small."}\n',
     "b.MD": "# The **house** is\tsmall.\n",

@@ -217,6 +217,10 @@ def test_a_page_says_its_language_and_direction(target, content, wanted):
         ),
         ("a http://b.org/_c_/*d*x, e\\* [f] g * h", "A http://b.org/_c_/*d*x, E\\* [F] G \\* H"),
         ("+++\ntitle = 'a'\nb = 'c'\n+++\nd", "+++\ntitle = \"A\"\nb = 'c'\n+++\nD"),
+        (
+            "a [b.md](c/b.md) [e.g.](f) <img alt=g src=badge>",
+            "A [b.md](c/b.md) [E.G.](f) <img alt=g src=badge>",
+        ),
         ("---\na b\n---\nc", "---\nA B\n---\nC"),
         ("---\ntitle: >\n  a\n  b\nc: d\n---\n", '---\ntitle: "A B\\n"\nc: d\n---\n'),
         ("-\ta\n\tb\r\rc", "-\tA\n\tB\r\rC"),
@@ -297,10 +301,7 @@ def test_a_sentence_is_one_run_and_a_menu_is_many():
     assert breaks("<a>One</a> or\n<a>two</a>.") == 0 < breaks("<a>One</a> |\n<a>Two</a>")
 
 
-BITS = (
-    "a,b c, ,\n,\n\n,\r\n,\t,    ,> ,- ,1. ,# ,|,|-|-|\n,*,**,_,~~,`,[,],](u),![,\\,&amp;,<i>,</i>,"
-    "<code>,</code>,<div>,<img alt=d>,<!--,-->,$,[a]: u,http://a.b"
-).split(",")  # noqa: SIM905
+BITS = ["a", "b c", " ", "\n", "\n\n", "\r\n", "\t", "    ", "> ", "- ", "1. ", "# ", "|", "|-|-|\n", "*", "**", "_", "~~", "`", "[", "]", "](u)", "![", "\\", "&amp;", "<i>", "</i>", "<code>", "</code>", "<div>", "<img alt=d>", "<!--", "-->", "$", "[a]: u", "http://a.b"]
 
 
 @each_kind

@@ -202,7 +202,7 @@ class Marked(Document):
                 continue
             values = markup.attributes(part.tag)
             self._see(offset + part.start, part.tag, values)
-            for name in () if markup.forbids_translation(values) else _prose_of(part.tag, values):
+            for name in () if markup.forbids_translation(values) else self._prose(part.tag, values):
                 text, start, end, quote = values[name]
                 if re.search(r"\{%|<[%?]", text) or text.count("{{") != text.count("}}"):
                     continue  # A template's code, whose own quotes may have cut it short.
@@ -215,6 +215,10 @@ class Marked(Document):
 
     def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:
         """Is shown the root's tag, and each that has attributes."""
+
+    def _prose(self, tag: str, values: Mapping[str, markup.Attribute]) -> list[str]:
+        """Which of its attributes to translate."""
+        return _prose_of(tag, values)
 
     def _as_html(
         self,

@@ -135,7 +135,7 @@ class Markdown(Marked):
         for (start, end, _), token in spans:
             if token.type == "link_open":
                 links.append(end)
-            elif token.type == "link_close" and token.markup != "autolink":
+            elif token.type == "link_close" and token.nesting:
                 label = self._view[links.pop() : start]
                 self._find_fragment(start, end)
                 if self._view[start:end] in ("]", "][]"):
@@ -217,6 +217,10 @@ class Markdown(Marked):
     def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:
         if (link := values.get("href")) and link.text.startswith("#"):
             self._fragments.append((start + link.start + 1, start + link.end))
+
+    def _prose(self, tag: str, values: Mapping[str, markup.Attribute]) -> list[str]:
+        is_badge = "src" in values and _BADGE.search(values["src"].text)
+        return [] if is_badge else super()._prose(tag, values)
 
     def _find_fragment(self, start: int, end: int) -> None:
         if found := _FRAGMENT.search(self._text, start, end):

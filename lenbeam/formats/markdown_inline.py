@@ -30,6 +30,7 @@ _KEPT = re.compile(
     rf"|{TEMPLATE}",
     re.DOTALL,
 )
+_FILE_NAME = re.compile(r"\[([\w-]{0,99}[./][\w./-]{1,200})\]")
 _SCHEME = re.compile(r"[A-Za-z]*\Z")
 Rule = Callable[[StateInline, bool], bool]
 
@@ -83,8 +84,9 @@ def spans_in(text: str, offset: int, env: dict[str, Any]) -> Iterator[tuple[Foun
         if token.type == "text":
             start += len(token.content)
             continue
-        if token.markup == "autolink":
-            _, token = next(tokens), next(tokens)
+        if token.type == "link_open" and _shows_its_target(token, text, start):
+            *held, token = _through_link(tokens)
+            token.nesting, token.content = 0, "".join(each.content for each in held)
         elif token.type == "kept" and text.startswith("://", start):
             scheme = _SCHEME.search(text, max(done, start - 20), start)
             start = scheme.start() if scheme else start
@@ -93,15 +95,26 @@ def spans_in(text: str, offset: int, env: dict[str, Any]) -> Iterator[tuple[Foun
         start = done
 
 
+def _shows_its_target(link: Token, text: str, start: int) -> bool:
+    """As <https://example.org> and [NOTES.md](docs/NOTES.md) do."""
+    name = _FILE_NAME.match(text, start)
+    return link.markup == "autolink" or bool(name and str(link.attrs["href"]).endswith(name[1]))
+
+
+def _through_link(tokens: Iterator[Token]) -> Iterator[Token]:
+    for token in tokens:
+        yield token
+        if token.type == "link_close":
+            return
+
+
 def _found(token: Token, own: str, start: int, end: int) -> Found:
     if token.type in ("text_special", "softbreak"):
         return Found(start, end, token.content or own)
-    if token.markup == "autolink":
-        return span(Role.WORD, start, end, text=own[1:-1])
     if token.nesting:
         name = "a" if token.tag == "a" else f"md-{token.tag}"
         return span(Role.MARK, start, end, f"<{name}>" if token.nesting > 0 else f"</{name}>")
-    if token.type == "code_inline":
+    if token.type in ("code_inline", "link_close"):
         return span(Role.WORD, start, end, text=token.content)
     if token.type == "kept":
         is_shown = token.meta["role"] is Role.WORD or (token.meta["role"], own[0]) == (
