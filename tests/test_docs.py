@@ -19,7 +19,7 @@ from click.testing import CliRunner
 
 from lenbeam import Translator, machine
 from lenbeam.cli import lenbeam as command
-from tests import argos, toy
+from tests import argos, test_word, toy
 from tests.mock_catalogue import STUDENT, MockCatalogue
 
 ROOT = Path(__file__).parents[1]
@@ -88,6 +88,9 @@ def with_stand_ins(page, fixture):
         Path(model, "metadata.json").write_text('{"sourceLanguage": "en", "targetLanguage": "de"}')
     elif page == "docs/models.md":  # It is a large download.
         text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
+    elif page == "docs/office.md":
+        Path("products.csv").write_text("id,description\n1,The house is small.\n")
+        Path("report.docx").write_bytes(test_word.with_paragraphs(test_word.r("The house.")))
     elif page == "docs/opus-mt.md":
         text = text.replace("Helsinki-NLP/opus-mt-en-de", str(fixture("family")("marian-separate")))
     elif page == "docs/multilingual.md":

@@ -15,7 +15,8 @@ from lenbeam.cli import lenbeam as command
 from lenbeam.files import claim
 from lenbeam.jobs.journal import Journal
 from tests.models import SENTENCES
-from tests.test_file_formats import PO, SRT, VTT
+from tests.test_file_formats import PO
+from tests.test_subtitles import SRT, VTT
 
 CONTENTS = {
     "a.srt": SRT,
@@ -65,7 +66,12 @@ def test_a_folder_gives_what_each_file_does_however_it_was_saved(run, tmp_path):
     for encoding, named in [("utf-8-sig", "utf-8"), ("utf-16", "utf-16"), ("cp1252", "cp1252")]:
         saved = write_folder(tmp_path / encoding, encoding, "\r\n")
         run("-i", saved, "-o", tmp_path / f"{encoding}.out", "--encoding", named)
-        assert read_folder(tmp_path / f"{encoding}.out") == wanted
+        found = read_folder(tmp_path / f"{encoding}.out")
+        assert found["a.srt"].startswith("\ufeff1\r\n".encode()) == (encoding == "utf-8-sig")
+        assert wanted == {
+            name: data.removeprefix("\ufeff".encode()).replace(b"\r\n", b"\n")
+            for name, data in found.items()
+        }
 
 
 def test_flags_are_described_and_counted(run, tmp_path):
@@ -85,6 +91,7 @@ def test_flags_are_described_and_counted(run, tmp_path):
     [
         (["--max-cps", "15"], "--max-cps is for --format srt or vtt"),
         (["--format", "srt", "--max-cps", "nan"], "above 0"),
+        (["--format", "srt", "--retime"], "--retime needs --max-cps"),
         (["--field", "en"], "--field is for --format jsonl"),
         (["--encoding", "rot13"], "no text encoding"),
         (["--resume", "-o", "/dev/null"], "--resume needs a file"),

@@ -29,7 +29,7 @@ from lenbeam.length.policies import POLICIES
 @click.option(
     "--encoding", default="UTF-8", show_default=True, help="The input's. Output is UTF-8."
 )
-@click.option("--field", help="In JSON Lines, the one to translate.  [default: text]")
+@click.option("--field", help="The field of JSON Lines, or the column of CSV, to translate.")
 @click.option("--output-field", help="Where its translation goes.  [default: in its place]")
 @click.option(
     "--output-format",
@@ -46,6 +46,7 @@ from lenbeam.length.policies import POLICIES
 @click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
 @click.option("--max-chars", type=int, help="For each line, entry or cue, with spaces.")
 @click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
+@click.option("--retime", is_flag=True, help="Lengthen a cue that is over --max-cps into silence.")
 @click.option("--retranslate-fuzzy", is_flag=True, help="For gettext: redo the fuzzy entries too.")
 @click.option("--isometric", is_flag=True, help="Stay within 10% of the source's characters.")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")

@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from lenbeam.checks import check_count, check_positive
+from lenbeam.errors import OptionError
 from lenbeam.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.options import MAX_CHARS, Input
 from lenbeam.results import Flag, Translation
@@ -43,6 +44,7 @@ class FormatOptions:
     output_field: str | None = None
     max_chars: int | None = None  # For each unit. For subtitles, in each cue.
     max_cps: float | None = None
+    retime: bool = False
     retranslate_fuzzy: bool = False
 
     def __post_init__(self) -> None:
@@ -50,6 +52,8 @@ class FormatOptions:
             check_count("--max-chars", self.max_chars, MAX_CHARS)
         if self.max_cps is not None:
             check_positive("--max-cps", self.max_cps)
+        elif self.retime:
+            raise OptionError("--retime needs --max-cps, which says how long a cue must be")
 
 
 class Languages(NamedTuple):

@@ -1,202 +1,253 @@
-"""SubRip and WebVTT. Only the cues' text changes: every other line is written as it was read."""
+"""What all formats of subtitles share. A cue whose text does not change keeps its bytes."""
 
-import html
+import bisect
 import itertools
 import math
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
 
 import regex
-import srt
 
-from lenbeam.formats.cues import Cue, passages, share_out, visible
-from lenbeam.formats.document import Document, Note, Translated, Unit
+from lenbeam.formats import cue_text
+from lenbeam.formats.cue_text import Styled
+from lenbeam.formats.cues import Cue, Line, Part, Turn, sentences
+from lenbeam.formats.document import Document, Inline, Note, Result, Role, Translated, Unit, spliced
+from lenbeam.formats.retiming import lengthened
 from lenbeam.options import MAX_CHARS
 from lenbeam.results import Flag
 from lenbeam.text.patterns import pattern
-from lenbeam.text.spans import TAG
 
-ARROW = "-->"
-_KEPT_BLOCK = pattern(r"(NOTE|STYLE|REGION)($|\s)")
-# Loose, so that a damaged one is refused and is not taken for text.
-_TIMING = pattern(r"\d+:.*-->|\d+:\d+:[\d,.]+\s*-+\s*>")
-_TIME = pattern(r"\d+:\d+:\d+[,.]\d")
-_DAMAGED_NUMBER = pattern(r"\d++[^\d\s]{1,2}")
-LONGEST_CUE = 2000  # In characters. No screen holds more, and wrapping it would be slow.
-Block = tuple[list[str], Cue | None]  # The lines that are kept, and then any cue's text.
+LONGEST_CUE = 2000  # In characters, and in tags. No screen holds more, and it would be slow.
+UNSEEN = "\u2060"  # A word joiner. It keeps text from reading as markup where nothing escapes it.
+STAMP = (
+    r"(?:(?P<hours>\d{1,4}):)?(?P<minutes>\d{1,2}):(?P<seconds>\d{1,2})"
+    r"(?:(?P<point>[,.:\uff0c])(?P<fraction>\d{1,9}))?"
+)
+_ROW = pattern(r"([^\r\n]*+)(\r*+\n|\r|\Z)")  # For players, a CR alone ends a line too.
+_CONTROL = pattern(r"[\0-\x1f\x85\u2028\u2029]")
+_VOICE = pattern(
+    r"""(?i)<font\b[^>]*?\bcolor\s*=\s*["']?([^\s"'>]+)|<c\.([^\s>]+)|<v[ .]([^>]*)"""
+    r"|\\1?c(?:&?H?([\da-f]+)&?)?(?=[\\}])"
+)
+
+
+class Row(NamedTuple):
+    """A line of the file."""
+
+    number: int
+    start: int
+    end: int
+    text: str
+
+
+class _Shown(NamedTuple):
+    raw: str
+    text: str
 
 
 class Subtitles(Document):
+    _MARKUP: ClassVar[regex.Pattern[str]]  # Finds each `tag`, and each break between two lines.
+    _TICK: ClassVar = 1  # In milliseconds.
+
     def units(self) -> Iterator[Unit]:
-        # In WebVTT's standard, and for players of SubRip, a CR alone ends a line too.
-        self._lines = (
-            part for line in self._source.lines() for part in line.rstrip("\r").split("\r")
-        )
-        self._blocks = list(self._read())
-        options, cues = self._options, [cue for _, cue in self._blocks if cue]
-        for cue in cues:
-            if sum(map(len, cue.lines)) > LONGEST_CUE:
-                raise self._error(cue.line, f"begins a cue of over {LONGEST_CUE:,} characters")
-            by_speed = options.max_cps and math.floor(
-                round(min(options.max_cps * max(cue.end - cue.start, 0), MAX_CHARS), 6)
-            )
-            cue.limit = min(
-                (int(n) for n in (by_speed, options.max_chars) if n is not None), default=None
-            )
-        for passage in passages(cues, self._languages.source):
-            (first, _), text = passage[0], " ".join(piece.text for _, piece in passage)
-            room = sum(piece.room + 1 for _, piece in passage) - 1 + len(text) - visible(text)
-            yield Unit(
-                first.line,
-                self._unescaped(text),
-                None if first.limit is None else min(max(int(room + 1e-6), 0), MAX_CHARS),
-                passage,
-            )
+        self._text = self._source.text()
+        rows = (Row(n, *row.span(1), row[1]) for n, row in enumerate(_ROW.finditer(self._text), 1))
+        self._cues = list(self._read(list(rows)))
+        found = sentences(self._cues, self._languages.source)
+        times = self._times(dict.fromkeys(self._cues, math.inf))
+        for cue in self._cues:
+            if (limit := self._limit(*times[cue])) is not None:
+                cue.share_room(limit)
+        for sentence in found:
+            parts = [part for _, _, part in sentence]
+            whole, starts = _joined(parts)
+            room = sum(part.room + 1 for part in parts) - 1
+            budget = None if room == math.inf else min(int(room + 1e-6), MAX_CHARS)
+            # The alignment also shows where words end, in a script with no spaces.
+            aligned = len(parts) > 1 or self._languages.target[:2] in cue_text.NO_SPACES
+            yield Unit(sentence[0][0].line, whole.pieces(), budget, (sentence, starts), aligned)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
-        flags: dict[int, frozenset[Flag]] = defaultdict(frozenset)
-        for unit, translation in translated:
-            share_out(
-                self._escaped(translation.text, str(unit.text)),
-                [piece for _, piece in unit.context],
-            )
-            for cue, _ in unit.context:
+        flags: dict[Cue, frozenset[Flag]] = defaultdict(frozenset)
+        for unit, result in translated:
+            sentence, starts = unit.context
+            if not result.unchanged:
+                _share_out(result, [part for _, _, part in sentence], starts)
+            for cue, _, _ in sentence:
+                flags[cue] |= result.flags
+        edits, sizes = [], {}
+        for cue in self._cues:
+            new = [line for turn in cue.turns for line in self._shown(cue, turn)]
+            sizes[cue] = len(" ".join(filter(None, (line.text for line in new))))
+            lines = [*(self._carried(cue, line) for line in cue.lines if line.origin), *new]
+            if (raw := [line.raw for line in lines]) != [line.raw for line in cue.lines]:
+                edits.append((*cue.body, self._body(cue, raw)))
+        speed = self._options.max_cps or math.inf
+        times = self._times({cue: 1000 * size / speed for cue, size in sizes.items()})
+        for cue in self._cues:
+            if (limit := self._limit(*times[cue])) is not None:
                 # Whether a limit is met is a matter of the whole cue.
-                flags[cue.line] |= (
-                    translation.flags - {Flag.BUDGET_MISSED}
-                    if cue.limit is not None
-                    else translation.flags
+                is_over = sizes[cue] > limit
+                flags[cue] = flags[cue] - {Flag.BUDGET_MISSED} | (
+                    {Flag.BUDGET_MISSED} if is_over else set()
                 )
-        for kept, cue in self._blocks:
-            yield from (f"{line}\n" for line in kept)
-            if cue:
-                lines = [regex.sub(r"-+(?=->)", "", line) for line in cue.wrapped()]
-                over = cue.limit is not None and visible(" ".join(lines)) > cue.limit
-                note(cue.line, flags[cue.line] | ({Flag.BUDGET_MISSED} if over else set()))
-                yield from (f"{line}\n" for line in lines)
-            yield "\n"
+                self._count("cue is still over the limit", "cues are still over the limit", is_over)
+            note(cue.line, flags[cue])
+            moved = [
+                (*stamp.span(), _stamp(time, stamp, self._TICK))
+                for stamp, time in zip(cue.stamps, times[cue], strict=True)
+                if time != _time(stamp)
+            ]
+            self._count("cue was lengthened", "cues were lengthened", bool(moved))
+            edits += moved
+        yield self._source.bom
+        yield from spliced(self._text, edits)
 
     @abstractmethod
-    def _read(self) -> Iterator[Block]: ...
+    def _read(self, rows: list[Row]) -> Iterator[Cue]: ...
 
-    def _unescaped(self, text: str) -> str:
-        return text
+    @abstractmethod
+    def _pairs(self, tags: list[str]) -> dict[int, int]:
+        """For the index of each tag that is closed, that of its closing tag."""
 
-    def _escaped(self, text: str, source: str) -> str:
-        return text
+    @abstractmethod
+    def _beats(self, body: str, tags: list[regex.Match[str]]) -> set[int]:
+        """The starts of the tags that time or colour each word, which no translation follows."""
 
-    def _bad_timing(self, number: int, line: str, example: str) -> Exception:
-        return self._error(
-            number, f"should be a timing such as {example} {ARROW} ..., not {line[:60]!r}"
+    @abstractmethod
+    def _unescaped(self, text: str) -> str: ...
+
+    @abstractmethod
+    def _escaped(self, text: str, cue: Cue) -> str: ...
+
+    @abstractmethod
+    def _body(self, cue: Cue, lines: list[str]) -> str: ...
+
+    def _line_count(self, cue: Cue, turn: Turn) -> int | None:
+        """None for as few as hold it."""
+        return 1 if cue.rolls else None
+
+    def _cue(
+        self, row: Row, stamps: Sequence[regex.Match[str]], body: tuple[int, int], voice: str = ""
+    ) -> Cue:
+        cue, text = (
+            Cue(row.number, _time(stamps[0]), _time(stamps[1]), stamps, body),
+            self._text[slice(*body)],
         )
+        marks = list(self._MARKUP.finditer(text))
+        if max(len(text) - sum(len(mark[0]) for mark in marks), len(marks)) > LONGEST_CUE:
+            raise self._error(cue.line, f"begins a cue of over {LONGEST_CUE:,} characters")
+        cue.lines = list(self._lines(text, marks, voice)) if text else []
+        return cue
 
-
-class SubRip(Subtitles):
-    def _read(self) -> Iterator[Block]:
-        """Real files have stray blank lines, and lack some. So a cue begins where a timing is."""
-        lines = ["", *map(str.strip, self._lines), ""]
-        filled = [number for number, line in enumerate(lines) if line]
-        block: Block | None = None
-        index: list[str] = []
-        for number, following in zip(filled, [*filled[1:], 0], strict=False):
-            line, opens = lines[number], not lines[number - 1]
-            is_timing = _TIMING.match(line) or (opens and _TIME.match(line))
-            if opens and _DAMAGED_NUMBER.fullmatch(line) and ARROW in lines[number + 1]:
-                raise self._error(number, f"should be a cue's number, not {line[:60]!r}")
-            if index or is_timing or (not block and not line.isdigit()):
-                if block:
-                    yield block
-                block, index = ([*index, line], self._cue(number, line)), []
-            elif line.isdigit() and (
-                ARROW in lines[following]
-                or (opens and (lines[number + 1] or not following))
-                or not block
-            ):
-                index = [line]
-            elif block and block[1]:
-                block[1].lines.append(line)
-        if index:
-            raise self._error(filled[-1], "begins a cue that has no timing")
-        if block:
-            yield block
-
-    def _cue(self, number: int, line: str) -> Cue:
-        try:
-            (found,) = srt.parse(f"1\n{line}\n")
-        except (srt.SRTParseError, ValueError, OverflowError):
-            raise self._bad_timing(number, line, "00:00:01,500") from None
-        return Cue(number, found.start.total_seconds(), found.end.total_seconds(), [])
-
-
-class WebVtt(Subtitles):
-    def _read(self) -> Iterator[Block]:
-        blocks = self._blocks_of_lines()
-        if not blocks or not regex.match(r"WEBVTT($|\s)", blocks[0][1][0]):
-            raise self._error(blocks[0][0] if blocks else 1, "should begin with WEBVTT")
-        yield blocks[0][1], None
-        for number, block in blocks[1:]:
-            timing = next((index for index, line in enumerate(block) if ARROW in line), None)
-            if _KEPT_BLOCK.match(block[0]) and not timing:
-                yield block, None
+    def _lines(self, body: str, marks: list[regex.Match[str]], voice: str) -> Iterator[Line]:
+        tags = [mark for mark in marks if mark["tag"]]
+        beats = self._beats(body, tags)
+        tags = [tag for tag in tags if tag.start() not in beats]
+        roles: dict[int, Role] = {}
+        for first, last in self._pairs([tag[0] for tag in tags]).items():
+            roles |= {tags[first].start(): Role.OPEN, tags[last].start(): Role.CLOSE}
+        start, done, text, voices, heard = 0, 0, "", [voice], list[str]()
+        placed, timed = list[tuple[int, Inline]](), list[tuple[int, Inline]]()
+        for mark in [*marks, None]:
+            between = self._unescaped(body[done : mark.start() if mark else None])
+            heard += voices[-1:] * any(map(str.isalnum, between))
+            text, done = text + _CONTROL.sub(" ", between), mark.end() if mark else 0
+            if mark and mark["tag"]:
+                tag = Inline(roles.get(mark.start(), Role.MARK), mark[0])
+                (timed if mark.start() in beats else placed).append((len(text), tag))
+                _follow(voices, tag, voice)
                 continue
-            if timing is None:
-                timing = int(len(block) > 1 and not regex.match(r"\d+:\d", block[0]))
-            yield (
-                block[: timing + 1],
-                self._cue(number + timing, block[timing], block[timing + 1 :]),
+            raw, styled = body[start : mark.start() if mark else None], Styled(text, tuple(placed))
+            heard = heard or voices[-1:]
+            yield Line(raw, styled.stripped(), timed, (heard[0], heard[-1]))
+            start, text, placed, timed, heard = done, "", [], [], []
+
+    def _limit(self, start: int, end: int) -> int | None:
+        limits = [self._options.max_chars]
+        if speed := self._options.max_cps:
+            limits.append(math.floor(round(min(speed * max(end - start, 0) / 1000, MAX_CHARS), 6)))
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    def _times(self, wanted: dict[Cue, float]) -> dict[Cue, tuple[int, int]]:
+        times = {cue: (cue.start, cue.end) for cue in self._cues}
+        if self._options.retime:
+            times |= {cue: (a, b) for cue, a, b in lengthened(self._cues, wanted, self._TICK)}
+        return times
+
+    def _shown(self, cue: Cue, turn: Turn) -> list[_Shown]:
+        if not (translation := turn.translation()):
+            return [_Shown(line.raw, line.styled.text) for line in turn.lines]
+        lines = cue_text.wrap(translation, self._line_count(cue, turn))
+        if any(line.beats for line in turn.lines):
+            starts = itertools.accumulate(
+                (len(line.styled.text) + 1 for line in turn.lines), initial=0
             )
+            beats = [
+                ((start + place) / max(len(turn.text()), 1), tag)
+                for start, line in zip(starts, turn.lines, strict=False)
+                for place, tag in line.beats
+            ]
+            lines = cue_text.with_beats(lines, beats)
+        return [self._written(cue, line) for line in lines]
 
-    def _blocks_of_lines(self) -> list[tuple[int, list[str]]]:
-        """Each with the number of its first line."""
-        blocks: list[tuple[int, list[str]]] = []
-        gap: list[str] = []
-        for number, (line, following) in enumerate(itertools.pairwise([*self._lines, ""]), 1):
-            if not line.strip():
-                gap.append(line)
-                continue
-            last = blocks[-1][1] if blocks else []
-            if ARROW in line:  # As in a browser, only a cue's identifier may come before it.
-                joins = not gap and len(last) == 1 and ARROW not in last[0] and len(blocks) > 1
-            else:
-                # A line of spaces ends no cue, nor does an empty one before its text.
-                stray = last and ("" not in gap or ARROW in last[-1]) and ARROW not in following
-                joins = bool(last and not gap) or bool(
-                    stray and not _KEPT_BLOCK.match(line) and not regex.match(r"\d+:\d\d[:.]", line)
-                )
-            if joins:
-                last.append(line)
-            else:
-                blocks.append((number, [line]))
-            gap = []
-        return blocks
+    def _carried(self, cue: Cue, line: Line) -> _Shown:
+        translation = line.origin and line.origin.translation()
+        return self._written(cue, translation) if translation else _Shown(line.raw, "")
 
-    def _cue(self, number: int, line: str, lines: list[str]) -> Cue:
-        import webvtt
+    def _written(self, cue: Cue, line: Styled) -> _Shown:
+        pieces = line._replace(tags=tuple(tag for tag in line.tags if tag[1].data)).pieces()
+        raw = (self._escaped(each, cue) if isinstance(each, str) else each.data for each in pieces)
+        return _Shown("".join(raw), line.text)
 
-        try:
-            (found,) = webvtt.from_string(f"WEBVTT\n\n{line}\ntext\n").captions
-        except (webvtt.errors.MalformedCaptionError, ValueError):
-            raise self._bad_timing(number, line, "00:01.500") from None
-        start, end = (
-            srt.srt_timestamp_to_timedelta(t).total_seconds() for t in (found.start, found.end)
-        )
-        return Cue(number, start, end, lines)
 
-    def _unescaped(self, text: str) -> str:
-        """All but those that would read as markup."""
-        return regex.sub(
-            r"&(?!lt;|gt;|amp;[\w#])#?\w+;",
-            lambda m: plain if (plain := html.unescape(m[0])) not in "<>\n\r" else m[0],
-            text,
-        )
+def _follow(voices: list[str], tag: Inline, default: str) -> None:
+    """Keeps the last of the voices that of the text after the tag."""
+    if tag.role is Role.OPEN:
+        voices.append(voices[-1])
+    elif tag.role is Role.CLOSE:
+        voices.pop()
+    if found := _VOICE.search(tag.data):
+        voices[-1] = "".join(filter(None, found.groups())).lower() or default
 
-    def _escaped(self, text: str, source: str) -> str:
-        def escape(match: regex.Match[str]) -> str:
-            return (
-                match[0]
-                if len(match[0]) > 1 and match[0] in source
-                else html.escape(match[0], False)
-            )
 
-        return regex.sub(rf"{TAG}|&#?\w+;|[&<>]", escape, text)
+def _joined(parts: list[Part]) -> tuple[Styled, list[int]]:
+    """The sentence, and the start of each later part in it."""
+    whole, starts = parts[0].text, []
+    for part in parts[1:]:
+        starts.append(len(whole.text))
+        whole = Styled.of([whole, cue_text.gap(whole.text, part.text.text), part.text])
+    return whole, starts
+
+
+def _share_out(result: Result, parts: list[Part], starts: list[int]) -> None:
+    whole = Styled.of(result.pieces)
+    whole = cue_text.with_joints(
+        whole._replace(text=_CONTROL.sub(" ", whole.text)), result.alignment
+    )
+    if not starts:
+        parts[0].translation = whole.stripped()
+        return
+    owners = {
+        place: bisect.bisect_right(starts, source)
+        for (source, _), target in result.alignment
+        for place in range(*target)
+    }
+    sizes, rooms = [len(part.text.text) + 1 for part in parts], [part.room for part in parts]
+    for part, text in zip(parts, cue_text.share_out(whole, owners, sizes, rooms), strict=True):
+        part.translation = text
+
+
+def _time(stamp: regex.Match[str]) -> int:
+    seconds = (int(stamp["hours"] or 0) * 60 + int(stamp["minutes"])) * 60 + int(stamp["seconds"])
+    return 1000 * seconds + int(f"{stamp['fraction'] or ''}000"[:3])
+
+
+def _stamp(time: int, old: regex.Match[str], tick: int) -> str:
+    """In the form of the old one."""
+    hours, minutes, seconds = time // 3_600_000, time // 60_000 % 60, time // 1000 % 60
+    head = f"{hours:0{len(old['hours'] or '00')}}:" if hours or old["hours"] else ""
+    fraction = f"{time % 1000:03}"[: 3 if tick == 1 else 2]
+    return f"{head}{minutes:02}:{seconds:02}{old['point'] or '.'}{fraction}"
