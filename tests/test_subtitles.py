@@ -200,6 +200,7 @@ def test_the_older_substation_as_another_program_writes_it():
         (["WHEN THE RAIN STOPPED", "WE WENT HOME."], 1),
         (["Say hello for me,\nAnna."], 1),
         (["雨が止んでから", "家に帰った。"], 1),
+        (["这是新树吗？", "相当新", "不过三百年"], 3),  # noqa: RUF001
         (["# Sing a song #", "and go."], 2),
         (["♪ Sing a song", "for me ♪"], 2),
         (["[door slams]", "and so on."], 2),
@@ -363,6 +364,7 @@ def test_retiming_makes_no_overlap_and_its_count_is_true(kind, cues):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
         lambda text: text.rstrip(),
+        lambda text: text.replace("00:00:09,000 --> 00:00:10,000", "0.0.9-->00:00:10.0"),
         lambda text: "\n" + text.replace("\n\n", "\n\n \n\n") + "\n\n",
         lambda text: text.replace("</i>\n\n", "</i>\n"),
         lambda text: text.replace("05.000\n", "05.000\n \n"),
@@ -462,3 +464,10 @@ def test_a_real_model_puts_each_word_into_its_own_cue(tmp_path):
         "Mein Bruder und seine Frau",
         "leben in einem <i>kleinen</i> Haus.",
     ]
+
+
+def test_a_model_that_takes_no_spans(tiny_t5, tmp_path):
+    (source := tmp_path / "in.srt").write_text(subrip("We live in", "a <i>small</i> house."))
+    translate_file(Translator(tiny_t5, target="de"), source, source, split=False, max_length=9)
+    assert re.search("(?s)<i>.*</i>", source.read_text())
+    assert "house" not in source.read_text()

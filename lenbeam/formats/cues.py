@@ -182,7 +182,7 @@ class _Style:
     """How a file is written, which tells what a capital letter or a missing full stop means."""
 
     def __init__(self, cues: Sequence[Cue], language: str) -> None:
-        self.language, self._names = language, set[str]()
+        self.language = language
         code, labels = language.partition("-")[0], Counter[str]()
         self._hanging = set(_HANGING.get(code, "").split())
         self._common = self._hanging | set(_OPENING.get(code, "").split())
@@ -192,7 +192,9 @@ class _Style:
             names = [label["name"] for line in lines if (label := _LABEL.match(line))]
             labels.update(names * len(names))  # Two in one cue are speakers too.
         self._names = {name for name, count in labels.items() if count > 1}
-        self._has_stops = 3 * sum(bool(_ENDED.search(lines[-1])) for lines in texts) >= len(texts)
+        # Chinese subtitles have question marks, and no full stops.
+        ends = [lines[-1] for lines in texts if not lines[-1].endswith(tuple("?!\uff1f\uff01"))]
+        self._has_stops = 3 * sum(bool(_ENDED.search(end)) for end in ends) >= len(ends)
 
     def label_end(self, text: str) -> int:
         """Of a speaker's name at its start. Any other label, such as "Note:", is translated."""

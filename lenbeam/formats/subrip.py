@@ -12,7 +12,7 @@ from lenbeam.text.patterns import pattern
 from lenbeam.text.spans import TAG, partners
 
 ARROW = "-->"
-_STAMP = pattern(STAMP)
+_DIGITS, _POINT = r"[0-9]{1,9}+", r"[,.:\uff0c\uff0e\u3002\uff1a]"  # SubRip is often typed by hand.
 _KEPT_BLOCK = pattern(r"(NOTE|STYLE|REGION)($|\s)")
 # Loose, so that a damaged one is refused and is not taken for text.
 _TIMING = pattern(r"\d+:.*-->|\d+:\d+:[\d,.]+\s*-+\s*>")
@@ -33,6 +33,7 @@ class _Tagged(Subtitles):
         rf"{_WRITTEN_BREAK.pattern}|[\r\n]\s*+"
         rf"|(?P<tag><rt>[^<]*+</rt>|\{{(?:\\|\w:)[^{{}}\r\n]*+\}}|{TAG})"
     )
+    _STAMP: regex.Pattern[str]
     _FULL_TIMING: regex.Pattern[str]
     _EXAMPLE: str
 
@@ -42,7 +43,7 @@ class _Tagged(Subtitles):
                 f"should be a timing such as {self._EXAMPLE} {ARROW} ..., not {timing.text[:60]!r}"
             )
             raise self._error(timing.number, cause)
-        stamps = list(_STAMP.finditer(self._text, *found.span()))
+        stamps = list(self._STAMP.finditer(self._text, *found.span()))
         return self._cue(timing, stamps, (rows[0].start, rows[-1].end) if rows else (0, 0))
 
     def _pairs(self, tags: list[str]) -> dict[int, int]:
@@ -69,9 +70,11 @@ class _Tagged(Subtitles):
 
 
 class SubRip(_Tagged):
-    _FULL_TIMING = pattern(
-        rf"\s*+(?=\d+:\d+:\d){STAMP}\s*+-[ -]\s*+>\s*+(?=\d+:\d+:\d){STAMP}(?!\S)"
+    _STAMP = pattern(
+        rf"(?P<hours>{_DIGITS}){_POINT}(?P<minutes>{_DIGITS}){_POINT}(?P<seconds>{_DIGITS})"
+        rf"(?:(?P<point>{_POINT})(?P<fraction>{_DIGITS})?)?"
     )
+    _FULL_TIMING = pattern(rf"\s*+{_STAMP.pattern}\s*+-[ -]\s*+>\s*+{_STAMP.pattern}(?![\d:])")
     _EXAMPLE = "00:00:01,500"
 
     def _read(self, rows: list[Row]) -> Iterator[Cue]:
@@ -108,6 +111,7 @@ class SubRip(_Tagged):
 
 
 class WebVtt(_Tagged):
+    _STAMP = pattern(STAMP)
     _FULL_TIMING = pattern(rf"\s*+(?=[\d:]+[.,]\d){STAMP}\s*+-->\s*+(?=[\d:]+[.,]\d){STAMP}(?!\S)")
     _EXAMPLE = "00:01.500"
 

@@ -13,17 +13,18 @@ import regex
 from lenbeam.formats import cue_text
 from lenbeam.formats.cue_text import Styled
 from lenbeam.formats.cues import Cue, Line, Part, Turn, sentences
-from lenbeam.formats.document import Document, Inline, Note, Result, Role, Translated, Unit, spliced
+from lenbeam.formats.document import Document, Inline, Note, Role, Translated, Unit, spliced
 from lenbeam.formats.retiming import lengthened
 from lenbeam.options import MAX_CHARS
 from lenbeam.results import Flag
+from lenbeam.text.alignment import Link
 from lenbeam.text.patterns import pattern
 
 LONGEST_CUE = 2000  # In characters, and in tags. No screen holds more, and it would be slow.
 UNSEEN = "\u2060"  # A word joiner. It keeps text from reading as markup where nothing escapes it.
 STAMP = (
     r"(?:(?P<hours>\d{1,4}):)?(?P<minutes>\d{1,2}):(?P<seconds>\d{1,2})"
-    r"(?:(?P<point>[,.:\uff0c])(?P<fraction>\d{1,9}))?"
+    r"(?:(?P<point>[,.:])(?P<fraction>\d{1,9}))?"
 )
 _ROW = pattern(r"([^\r\n]*+)(\r*+\n|\r|\Z)")  # For players, a CR alone ends a line too.
 _CONTROL = pattern(r"[\0-\x1f\x85\u2028\u2029]")
@@ -67,14 +68,19 @@ class Subtitles(Document):
             budget = None if room == math.inf else min(int(room + 1e-6), MAX_CHARS)
             # The alignment also shows where words end, in a script with no spaces.
             aligned = len(parts) > 1 or self._languages.target[:2] in cue_text.NO_SPACES
-            yield Unit(sentence[0][0].line, whole.pieces(), budget, (sentence, starts), aligned)
+            text = whole.text if self.is_verbatim else whole.pieces()
+            yield Unit(sentence[0][0].line, text, budget, (sentence, whole, starts), aligned)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         flags: dict[Cue, frozenset[Flag]] = defaultdict(frozenset)
         for unit, result in translated:
-            sentence, starts = unit.context
+            sentence, source, starts = unit.context
             if not result.unchanged:
-                _share_out(result, [part for _, _, part in sentence], starts)
+                whole = Styled.of(result.pieces)
+                if self.is_verbatim:  # No search has placed the tags.
+                    tags = [(place / len(source.text), tag) for place, tag in source.tags]
+                    (whole,) = cue_text.with_beats([whole], tags)
+                _share_out(whole, result.alignment, [part for _, _, part in sentence], starts)
             for cue, _, _ in sentence:
                 flags[cue] |= result.flags
         edits, sizes = [], {}
@@ -222,17 +228,14 @@ def _joined(parts: list[Part]) -> tuple[Styled, list[int]]:
     return whole, starts
 
 
-def _share_out(result: Result, parts: list[Part], starts: list[int]) -> None:
-    whole = Styled.of(result.pieces)
-    whole = cue_text.with_joints(
-        whole._replace(text=_CONTROL.sub(" ", whole.text)), result.alignment
-    )
+def _share_out(whole: Styled, links: Sequence[Link], parts: list[Part], starts: list[int]) -> None:
+    whole = cue_text.with_joints(whole._replace(text=_CONTROL.sub(" ", whole.text)), links)
     if not starts:
         parts[0].translation = whole.stripped()
         return
     owners = {
         place: bisect.bisect_right(starts, source)
-        for (source, _), target in result.alignment
+        for (source, _), target in links
         for place in range(*target)
     }
     sizes, rooms = [len(part.text.text) + 1 for part in parts], [part.room for part in parts]
