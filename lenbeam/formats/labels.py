@@ -11,7 +11,7 @@ from lenbeam.formats.document import spliced
 from lenbeam.formats.placeholders import Syntax
 from lenbeam.text.patterns import pattern
 
-MOST_WORDS = 20  # Of a label with an access key.
+LONGEST_LABEL = 150  # In characters. A longer message has no access key.
 _KEYED = pattern(
     r"""(?<![^\s("'/\0\u201c-])(?<!(?:^|\s)--?[\w-]*)"""
     r"(?P<before>[\p{L}']*+)(?P<marker>[_&]|~(?=\p{L}))(?P<after>[\p{L}\d][\p{L}']*+)"
@@ -62,7 +62,7 @@ def without_key(text: str, syntax: Syntax, usual: str | None) -> tuple[str, Acce
 
 
 def _keyed(text: str, syntax: Syntax) -> regex.Match[str] | None:
-    if not re.search("[_&~]", text) or text.count(" ") >= MOST_WORDS or "\n" in text.strip():
+    if not re.search("[_&~]", text) or len(text) > LONGEST_LABEL or "\n" in text.strip():
         return None
     found = _KEYED.search(mask := placeholders.masked(text, syntax))
     is_alone = found and mask.replace(found["marker"] * 2, "").count(found["marker"]) == 1

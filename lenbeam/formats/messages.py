@@ -20,7 +20,7 @@ from lenbeam.text.patterns import pattern
 MOST_VARIANTS, MOST_CHARACTERS = 2000, 2_000_000
 # After a word that is too long for a title such as Mrs., or straight after a span or a choice.
 _SENTENCE_END = pattern(r"(?<=(?:\p{Ll}{3}|\A)[.!?])\s++(?=\p{Lu}|\Z)|(?<=[\u3002\uff01\uff1f\n])")
-_WORDS = re.compile(r"\s+|[.!?]+$|\S+?(?=[.!?]*$|\s)")
+_WORDS = re.compile(r"\s+|[.!?]+|[^\s.!?]+(?:[.!?]++[^\s.!?]+)*+")
 
 _Numbers = dict[str, int | None]  # By the name of each plural.
 Pieces = tuple[Piece, ...]

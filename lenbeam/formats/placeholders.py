@@ -24,7 +24,7 @@ _USUAL = rf"(?<![\d%]){spans.PRINTF}(?![\da-fA-F]%)|{_NAME}"
 _USUAL += r"|(?P<bar> \| |(?<=[.!?])\||(?<=\w)\|(?=[{%]))"  # Between vue-i18n's or Symfony's forms.
 _MARKUP = (
     rf"(?P<tag></?\d++/?>|{spans.TAG})|(?P<entity>{spans.ENTITY.pattern})"
-    r"|(?P<gap>\s*[\t\n\v\f\r]\s*+| {3,}+)"
+    r"|(?P<gap>(?:(?<! ) ++)?[\t\n\v\f\r]\s*+| {3,}+)"
 )
 _ADDRESS = r"\b[a-z]{2,9}://[^\s<>\"{}]*+"
 _BREAKS = pattern(r"(?i)</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])\b")

@@ -15,7 +15,7 @@ _SPACE = "http://www.w3.org/XML/1998/namespace space"
 _PAIRS = ("g", "pc", "mrk")  # What the other inline elements hold is the original file's code.
 _ROLES = dict.fromkeys(("bx", "bpt", "sc", "sm"), Role.OPEN)
 _ROLES |= dict.fromkeys(("ex", "ept", "ec", "em"), Role.CLOSE) | {"it": Role.MARK, "cp": Role.MARK}
-_WRAPPED = re.compile(r"[ \t]*+\n\s*[ \t]")
+_WRAPPED = re.compile(r"(?<![ \t\n])[ \t]*+\n++[ \t]\s*+")
 
 
 class _Segment(NamedTuple):
