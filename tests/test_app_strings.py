@@ -150,6 +150,12 @@ def test_only_what_an_earlier_json_lacks_is_translated():
     assert run("json", I18NEXT, earlier=ran.written, languages=("en", "pl")).units == []
 
 
+def test_an_output_of_another_kind_is_replaced_and_a_damaged_one_is_refused():
+    assert run("json", I18NEXT, earlier="old").written == run("json", I18NEXT).written
+    with pytest.raises(LenbeamError, match="earlier, line 1: is not JSON"):
+        run("json", I18NEXT, earlier='{"title": "Titel",}')
+
+
 def compiled(folder, content):
     """What Android's own compiler reads in it."""
     (folder / "values").mkdir(exist_ok=True)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pyicumessageformat import Parser
 
 from lenbeam import Flag, LenbeamError
-from lenbeam.formats import plurals
+from lenbeam.formats import FORMATS, plurals
 from lenbeam.formats.document import plain
 from tests.documents import run
 from tests.test_app_strings import NASTY
@@ -57,10 +57,12 @@ def test_the_plural_forms_are_those_of_cldr(names):
         assert all(forms[form_of(n)] == locale.plural_form(n) for n in range(230)), language
 
 
-@pytest.mark.parametrize("kind", ["text", "jsonl", "po", "json", "android"])
+@pytest.mark.parametrize("kind", ["text", "jsonl", "po", "json", "android", "html", "markdown"])
 def test_each_branch_is_translated_within_its_sentence(kind):
     around = {
         "text": "%s\n",
+        "html": "<p>%s</p>",
+        "markdown": "- %s\n",
         "jsonl": '{"text": "%s"}',
         "po": 'msgid "%s"\nmsgstr ""',
         "json": '["%s"]',
@@ -102,6 +104,11 @@ def test_the_choices_of_two_sentences_do_not_multiply():
         "See cats. ",
         "Ask Mrs. Li now.",
     ]
+
+
+def test_a_message_among_spans_that_may_not_be_repeated_is_flagged(monkeypatch):
+    monkeypatch.setattr(FORMATS["html"].load(), "repeats_spans", False)
+    assert run("html", f"<p><b>Ann</b>: {INBOX}</p>", str).flags == {1: {Flag.UNTRANSLATED}}
 
 
 def test_an_apostrophe_does_not_quote_a_placeholder():

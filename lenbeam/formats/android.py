@@ -22,6 +22,8 @@ Key = tuple[str, str, str]  # A resource's kind, name and product.
 
 
 class AndroidStrings(Strings):
+    _SIGN = rb"<resources"
+
     def _read(self) -> None:
         self._xml = _parse(self._source)
         self._edits: list[Edit] = []

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from lenbeam.formats.document import Document, Languages, Result, Translated, Unit, plain
+from lenbeam.formats.document import Document, Result, Translated, Unit, plain
 from lenbeam.results import Flag
 
 if TYPE_CHECKING:
@@ -14,19 +14,18 @@ if TYPE_CHECKING:
 
 class _Variant(NamedTuple):
     whole: Unit
-    message: "Message | None"  # None if it is malformed, or past a limit.
+    message: "Message | None"  # None if it cannot be taken apart.
     key: Hashable
     is_last: bool
 
 
 def expanded(document: Document) -> Iterator[Unit]:
-    """Its units. One with spans stays as it is, unless its format can write a span twice."""
+    """Its units, with the variants of each such message in its place."""
     for unit in document.units():
         text = unit.text if isinstance(unit.text, str) else plain(unit.text)
-        if "{" in text and ("plural" in text or "select" in text) and not unit.aligned:
-            may_fork = document.repeats_spans or all(isinstance(p, str) for p in unit.text)
-            may_fork &= not document.is_verbatim
-            yield from (may_fork and _variants(unit, text, document._languages)) or [unit]
+        may_have = "{" in text and ("plural" in text or "select" in text)
+        if may_have and not document.is_verbatim:
+            yield from _variants(unit, document)
         else:
             yield unit
 
@@ -60,18 +59,22 @@ def joined(translated: Translated) -> Iterator[tuple[Unit, Result]]:
             yield variant.whole, Result(whole.text, pieces, flags, (), is_same, whole)
 
 
-def _variants(unit: Unit, text: str, languages: Languages) -> list[Unit]:
+def _variants(unit: Unit, document: Document) -> list[Unit]:
     from lenbeam.formats import icu, messages, placeholders  # Few files need them.
 
-    if not icu.has_choice(text):
-        return []
+    pieces = [unit.text] if isinstance(unit.text, str) else unit.text
+    texts = [each for each in pieces if isinstance(each, str)]
+    if not icu.has_choice("".join(texts)):
+        return [unit]
+    flagged = [unit._replace(context=_Variant(unit, None, None, True))]
+    if unit.aligned or (len(texts) < len(pieces) and not document.repeats_spans):
+        return flagged
     try:
-        pieces = [text] if isinstance(unit.text, str) else unit.text
-        message = messages.Message(pieces, placeholders.USUAL, languages)
+        message = messages.Message(pieces, placeholders.USUAL, document._languages)
     except icu.MessageError:
-        return [unit._replace(context=_Variant(unit, None, None, True))]
-    texts = {messages.key(each): each for each in message.texts()}
+        return flagged
+    variants = {messages.key(each): each for each in message.texts()}
     return [
-        Unit(unit.line, each, unit.max_chars, _Variant(unit, message, key, number == len(texts)))
-        for number, (key, each) in enumerate(texts.items(), 1)
+        Unit(unit.line, each, unit.max_chars, _Variant(unit, message, key, number == len(variants)))
+        for number, (key, each) in enumerate(variants.items(), 1)
     ]

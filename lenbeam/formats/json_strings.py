@@ -42,6 +42,8 @@ class _Value:
 
 
 class JsonStrings(Strings):
+    _SIGN = rb"\A(?:\xef\xbb\xbf)?\s*+[{\[/]"
+
     def _read(self) -> None:
         self._json = self._source.text()
         self._bare = _checked(self.name, self._json)

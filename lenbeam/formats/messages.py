@@ -34,8 +34,10 @@ class _Variant(NamedTuple):
     numbers: dict[int, Inline]  # The counts that the model is also shown as numbers.
 
     def texts(self) -> list[Pieces]:
+        if not self.numbers:
+            return [self.pieces]
         shown: dict[Piece, Piece] = {span: str(number) for number, span in self.numbers.items()}
-        return [self.pieces, merged(shown.get(p, p) for p in self.pieces)][: 1 + bool(shown)]
+        return [self.pieces, merged(shown.get(p, p) for p in self.pieces)]
 
 
 class _Fork(NamedTuple):
@@ -62,8 +64,11 @@ class Message:
         self._doubles = "''" in text or "'" in syntax.doubled
         self._syntax = syntax._replace(doubled="", is_icu=True) if self._is_icu else syntax
         self._count, self._is_changed, self._size = count, False, 0
-        items = icu.parse(self.source) if self._is_icu else self.source
-        self._parts = [self._expanded(part, {}) for part in _sentences(items)]
+        self._parts = (
+            [self._expanded(part, {}) for part in _sentences(icu.parse(self.source))]
+            if self._is_icu
+            else [self._variant(self.source, {})]
+        )
 
     def texts(self) -> Iterator[Pieces]:
         return (text for variant in self._variants for text in variant.texts())
@@ -113,7 +118,7 @@ class Message:
         taken = [int(name[1:]) - first.offset for name in exact if re.fullmatch(r"=\d{1,9}", name)]
         return exact | plurals.plan(shows, source, target, taken)
 
-    def _variant(self, source: list[Piece], numbers: _Numbers) -> _Variant:
+    def _variant(self, source: Sequence[Piece], numbers: _Numbers) -> _Variant:
         pieces, shown = placeholders.marked(source, self._syntax), dict[int, Inline]()
         self._size += len(text := plain(each for each in pieces if isinstance(each, str)))
         if len(self._variants) == MOST_VARIANTS or (numbers and self._size > MOST_CHARACTERS):

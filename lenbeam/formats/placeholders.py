@@ -3,6 +3,7 @@
 import functools
 import html
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ _MARKUP = (
 )
 _ADDRESS = r"\b[a-z]{2,9}://[^\s<>\"{}]*+"
 _BREAKS = pattern(r"(?i)</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])\b")
+# Every placeholder, tag, entity, gap and escape has one of these, and most messages have none.
+_SIGN = re.compile(r"[%${}<&~@|\0-\x1f]|   ").search
 _TAG_START = pattern(r"<(?=[\w/!])")
 _FRAMED = pattern(r"\p{L}{3}.*[\p{L}.!?]")
 _COUNT = pattern(r"(?i)count|num|\bn\b|^%.*[diu]$|PRI")
@@ -92,8 +95,10 @@ def code(role: Role, text: str, *, in_turn: bool = False, count: str | None = No
     return Inline(role, Code(text, in_turn, count), text if role is Role.WORD else "")
 
 
-def marked(pieces: Iterable[Piece], syntax: Syntax) -> tuple[Piece, ...]:
+def marked(pieces: Sequence[Piece], syntax: Syntax) -> tuple[Piece, ...]:
     """With a span for each placeholder, tag and line break, and with no escapes in the rest."""
+    if _is_bare(pieces, syntax):
+        return tuple(pieces)
     found: list[Piece] = []
     for piece in merged(pieces):
         done = 0
@@ -113,8 +118,12 @@ def count_in(pieces: Iterable[Piece]) -> str | None:
 
 def escaped(pieces: Sequence[Piece], syntax: Syntax, source: Sequence[Piece]) -> Iterator[Piece]:
     """So that no text reads as a placeholder or a tag, or lengthens one, as 0 would after %1."""
+    if _is_bare(pieces, syntax):
+        yield from pieces
+        return
     own = "".join(each if isinstance(each, str) else each.text[:1] or "\0" for each in source)
     has_tags = "<" not in own and any(map(_is_tag, source))
+    has_quotation = "'{" in own
     codes = (each.data for each in source if isinstance(each, Inline))
     signs = {each.text.strip()[:1] for each in codes if isinstance(each, Code)}
     signs |= {each.text[:1] for each in source if isinstance(each, Inline)}
@@ -136,7 +145,7 @@ def escaped(pieces: Sequence[Piece], syntax: Syntax, source: Sequence[Piece]) ->
             longer = _scanner(syntax).match(last.text + piece[:1])
             yield " " if longer and longer["own"] and longer.end() > len(last.text) else ""
         # To ICU, as in l'{name}, it would begin a quotation.
-        if isinstance(following, Inline) and following.text[:1] == "{" and "'{" not in own:
+        if isinstance(following, Inline) and following.text[:1] == "{" and not has_quotation:
             piece = piece[:-1] + "\u2019" if piece.endswith("'") else piece
         if syntax.placeholder == _SHELL:  # It has no way to write this sign.
             piece = piece.replace("$", "\uff04")
@@ -148,6 +157,11 @@ def escaped(pieces: Sequence[Piece], syntax: Syntax, source: Sequence[Piece]) ->
 def masked(text: str, syntax: Syntax) -> str:
     """As long as the text, with a NUL for each character of a placeholder, a tag or an address."""
     return _scanner(syntax).sub(lambda m: m[0] if m["gap"] else "\0" * len(m[0]), text)
+
+
+def _is_bare(pieces: Sequence[Piece], syntax: Syntax) -> bool:
+    is_text = len(pieces) == 1 and "'" not in syntax.doubled
+    return is_text and isinstance(pieces[0], str) and not _SIGN(pieces[0])
 
 
 @functools.cache

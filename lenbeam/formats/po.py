@@ -28,6 +28,8 @@ class _Label(NamedTuple):
 
 
 class Catalogue(Strings):
+    _SIGN = rb"(?m)^msgid "
+
     def _read(self) -> None:
         self._rows = re.findall(r".*\n|.+", self._source.text())
         entries = po_source.parse(self.name, self._rows)
@@ -58,7 +60,7 @@ class Catalogue(Strings):
 
     def _reviewed(self) -> tuple[str | None, dict[tuple[str | None, ...], Entry]]:
         """The header of an earlier translation, and the entries that a person has accepted."""
-        if not self._earlier or b"msgid" not in self._earlier.data():
+        if not self._earlier:
             return None, {}
         entries = po_source.parse(self._earlier.name, self._earlier.text().split("\n"))
         header = next((each.strings["msgstr"] for each in entries if each.is_header), "")

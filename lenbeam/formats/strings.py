@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import ClassVar
 
 from lenbeam.formats import placeholders, plurals
 from lenbeam.formats.document import (
@@ -28,6 +29,8 @@ _SAME = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
 class Strings(Document):
     """`_read` asks for each message. `_write` then gets their translations from `_translated`."""
 
+    _SIGN: ClassVar[bytes]  # A pattern. An output that lacks it is no earlier translation.
+
     @abstractmethod
     def _read(self) -> None: ...
 
@@ -36,6 +39,8 @@ class Strings(Document):
 
     def units(self) -> Iterator[Unit]:
         self._lines: dict[Message, int] = {}
+        if self._earlier and not re.search(self._SIGN, self._earlier.data()):
+            self._earlier = None
         self._read()
         texts = {(line, key(t)): t for each, line in self._lines.items() for t in each.texts()}
         for (line, _), text in texts.items():

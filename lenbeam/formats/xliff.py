@@ -35,6 +35,8 @@ class _Segment(NamedTuple):
 
 
 class Xliff(Strings):
+    _SIGN = rb"<(?:\w+:)?xliff"
+
     def _read(self) -> None:
         self._xml = xml = _parse(self._source)
         self._is_new = xml.root.attributes.get("version", "").startswith("2")
