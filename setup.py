@@ -32,8 +32,9 @@ if PLATFORM.startswith("macosx"):
     LINK_FLAGS += ["-undefined", "dynamic_lookup"]
 elif PLATFORM == "win-amd64":
     # The kernels use vector extensions that MSVC lacks. Zig is Clang with all that it needs, and
-    # pip installs it. With no target, it would compile for this very CPU.
-    COMPILER = join([sys.executable, "-m", "ziglang", "c++", "-target", "x86_64-windows-gnu"])
+    # pip installs it. evex512 adds no instruction, but lets AVX-512 functions use whole registers.
+    COMPILER = join([sys.executable, "-m", "ziglang", "c++"])
+    COMPILER += " -target x86_64-windows-gnu -mcpu=x86_64+evex512 -g0"
     BINDING_FLAGS += ["-DMS_WIN64"]  # Python's headers define it only for MSVC.
     library = "python{}{}.lib".format(*sys.version_info)
     LINK_FLAGS += ["-s", str(PYTHON_INCLUDE.parent / "libs" / library)]
