@@ -18,6 +18,13 @@ from tests.test_engine import assert_int8_scores_are_near, budget_requests, vari
 from tests.test_fast import fast_requests
 from tests.test_sampling import sampling_requests
 
+# For qemu, with the instruction sets that each runs.
+OLD_X86 = [("Haswell", ["avx2", "portable"]), ("qemu64", ["portable"])]
+ARM_CPUS = [
+    ("max,sve=off,pauth=off", ["neon-i8mm", "neon-dot", "neon", "portable"]),
+    ("neoverse-n1", ["neon-dot", "neon", "portable"]),
+    ("cortex-a53", ["neon", "portable"]),
+]
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
 
 
@@ -83,9 +90,7 @@ def test_emulated_avx512(need, problems):
 
 
 @only_x86
-@pytest.mark.parametrize(
-    ("cpu", "names"), [("Haswell", ["avx2", "portable"]), ("qemu64", ["portable"])]
-)
+@pytest.mark.parametrize(("cpu", "names"), OLD_X86)
 def test_emulated_older_x86(need, problems, cpu, names):
     """An instruction that leaks out of its own set's file would stop the real build here."""
     need("qemu-x86_64")
@@ -94,14 +99,7 @@ def test_emulated_older_x86(need, problems, cpu, names):
     verify(command, names[:1], problems[-4:])  # The two models with heads, as qemu is slow.
 
 
-@pytest.mark.parametrize(
-    ("cpu", "names"),
-    [
-        ("max,sve=off,pauth=off", ["neon-i8mm", "neon-dot", "neon", "portable"]),
-        ("neoverse-n1", ["neon-dot", "neon", "portable"]),
-        ("cortex-a53", ["neon", "portable"]),
-    ],
-)
+@pytest.mark.parametrize(("cpu", "names"), ARM_CPUS)
 def test_emulated_arm(need, problems, cpu, names):
     need("qemu-aarch64")
     need(drivers.ARM_COMPILER)

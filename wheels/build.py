@@ -50,6 +50,14 @@ class Target:
     def output(self) -> Path:
         return ROOT / "dist" if self.released else WORK / self.name / "dist"
 
+    def wheel(self, version: str) -> Path:
+        """The latest that has been built."""
+        system, *_, cpu = self.platform.split("-")
+        built = self.output.glob(f"*-cp{version.replace('.', '')}-*{system}*{cpu}.whl")
+        if not (found := max(built, key=os.path.getmtime, default=None)):
+            raise FileNotFoundError(f"{self.output} has no {self.name} wheel for Python {version}")
+        return found
+
     def compiler_command(self) -> str:
         if not self.packages:
             return f"{shlex.quote(sys.executable)} -m ziglang c++ -g0 -target {self.compiler}"

@@ -37,8 +37,12 @@ class Contender:
         """All in one call, or so many lines to a call from so many threads."""
         return self._process.submit(_run, lines, per_call, callers).result()
 
+    def call(self, function: Callable[[], Any]) -> Any:
+        """In its process."""
+        return self._process.submit(function).result()
+
     def peak_megabytes(self) -> float:
-        return self._process.submit(peak_bytes).result() / 1e6
+        return self.call(peak_bytes) / 1e6
 
     def close(self) -> None:
         self._process.shutdown()

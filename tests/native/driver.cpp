@@ -6,6 +6,11 @@
 #include <iomanip>
 #include <iostream>
 #include <random>
+#include <sstream>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 #include "engine/pool.h"
 
@@ -171,6 +176,9 @@ void check_int8_is_exact(const Kernels& kernels) {
 }  // namespace
 
 int main(int count, char** arguments) {
+#ifdef _WIN32
+  _setmode(0, _O_BINARY);
+#endif
   std::ios::sync_with_stdio(false);
   if (count == 1) {
     for (const InstructionSet& set : instruction_sets())
