@@ -8,6 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
+.PHONY: wheel wheel-check cross wheel-speed
 .PHONY: alignment marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
 
 demo: build
@@ -106,6 +107,29 @@ gpu-test: gpu-build
 gpu-bench: gpu-build
 	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS); status=$$?; \
 		$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png; exit $$status
+
+wheel: .venv/wheel-tools
+	$(BIN)/python -m wheels.build x86_64 $(ARGS)
+
+wheel-check: wheel .venv/dev engine
+	$(BIN)/pytest wheels -k x86_64
+
+# For the Python of .venv alone.
+cross: .venv/zig .venv/dev engine
+	$(BIN)/python -m wheels.build aarch64 clang macos windows \
+		--python $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')
+	$(BIN)/pytest wheels -k 'not x86_64' $(ARGS)
+
+wheel-speed: .venv/dev engine
+	$(BIN)/pytest bench/test_wheels.py -s --rounds 9 $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+.venv/wheel-tools: | .venv/tools
+	$(PIP) auditwheel build patchelf uv
+	@touch $@
+
+.venv/zig: | .venv/wheel-tools
+	$(PIP) 'ziglang~=0.15.2'
+	@touch $@
 
 build: .venv/plain engine
 

@@ -42,7 +42,7 @@ COMPILER = os.environ.get("CXX") or COMPILER
 
 # The header came with GCC 11 and Clang 12. On Windows, GCC does not align the stack for AVX.
 COMPILER_PROBE = """
-#if __cplusplus < 201703L || (defined(_WIN32) && !defined(__clang__))
+#if __cplusplus < 201703L || !__has_include(<variant>) || (defined(_WIN32) && !defined(__clang__))
 #error
 #elif defined(__x86_64__) && !__has_include(<avxvnniintrin.h>)
 #error

@@ -13,7 +13,9 @@ from wheels.build import TARGETS
 
 def cpu_seconds():
     """In a contender's process, with where its engine is."""
-    return sum(resource.getrusage(resource.RUSAGE_SELF)[:2]), sys.modules["lenbeam._native"].__file__
+    return sum(resource.getrusage(resource.RUSAGE_SELF)[:2]), sys.modules[
+        "lenbeam._native"
+    ].__file__
 
 
 def test_wheels(request, workload, tmp_path, monkeypatch):
@@ -33,7 +35,9 @@ def test_wheels(request, workload, tmp_path, monkeypatch):
             (before, engine), start = contender.call(cpu_seconds), time.perf_counter()
             assert name == "source" or engine.startswith(str(tmp_path / name))
             texts[name] = contender.translate(lines)
-            times[name].append((time.perf_counter() - start, contender.call(cpu_seconds)[0] - before))
+            times[name].append(
+                (time.perf_counter() - start, contender.call(cpu_seconds)[0] - before)
+            )
 
     print(f"\n{len(lines)} lines. Each ratio is the median of the rounds' ratios.")
     print("| Build | Best seconds | Speed | Speed by CPU time | Same text |\n|---|---|---|---|---|")

@@ -1,8 +1,11 @@
 """A folder for what is slow to work out from a model's files. All of it may be deleted."""
 
+import atexit
+import functools
 import os
 import shutil
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +28,26 @@ _SHARED: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 def folder() -> Path:
     return Path(os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("lenbeam"))
+
+
+def is_writable(path: Path) -> bool:
+    """Whether that folder can be written, or made."""
+    nearest = next(each for each in (path, *path.absolute().parents) if os.access(each, os.F_OK))
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
+
+
+@functools.cache
+def stand_in(read_only: Path, variable: str) -> Path:
+    """A folder for a model that must be stored before it can run. It ends with this process."""
+    import tempfile
+
+    warnings.warn(
+        f"cannot write {read_only}, so the model is kept only for this run; "
+        f"{variable} names another folder",
+        stacklevel=2,
+    )
+    atexit.register(shutil.rmtree, made := tempfile.mkdtemp("-lenbeam"), ignore_errors=True)
+    return Path(made)
 
 
 def entry(paths: Sequence[Path], name: str) -> Path:

@@ -1,6 +1,5 @@
 """Reads lines as they arrive, and writes a file so that it appears whole or not at all."""
 
-import fcntl
 import io
 import itertools
 import os
@@ -13,6 +12,7 @@ from typing import BinaryIO
 
 import xxhash
 
+from lenbeam import system
 from lenbeam.errors import LenbeamError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -133,7 +133,7 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))  # A link keeps pointing at the new file.
     ending = PARTIAL if alone else f"{os.urandom(4).hex()}.{PARTIAL}"
     partial = hidden_file(target, ending)
-    with claim(path, ending) if alone else partial.open("xb") as file:
+    with claim(path, ending) if alone else system.open_movable(partial) as file:
         try:
             file.truncate(0)
             if target.exists():
@@ -159,9 +159,9 @@ def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> 
         return own.exists() and os.path.samestat(own.stat(), os.fstat(file.fileno()))
 
     while True:
-        with os.fdopen(os.open(own, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode), "r+b") as file:
+        with system.open_movable(own, mode) as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                system.lock(file, wait=wait)
             except BlockingIOError:
                 raise LenbeamError(f"another run is writing {path}") from None
             if not is_there():  # Its last holder removed it meanwhile.
@@ -171,7 +171,7 @@ def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> 
             finally:
                 if is_there() and not own.stat().st_size:
                     own.unlink()
-                    fcntl.flock(file, fcntl.LOCK_UN)  # A forked child may have it open.
+                    system.unlock(file)  # A forked child may have it open.
             return
 
 

@@ -1,11 +1,14 @@
 """An sdist builds a wheel, and the wheel translates outside the checkout with no torch."""
 
+import os
 import shutil
 import subprocess
 import sys
 import venv
 import zipfile
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
@@ -18,8 +21,9 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "source")
     (source,) = (tmp_path / "source").iterdir()
     # With the checkout's objects, ninja compiles only what reads a missing or a newer file.
-    for objects in ROOT.glob("build/lenbeam._native"):
-        shutil.copytree(objects, source / "build" / objects.name)
+    shutil.copytree(ROOT / "build/lenbeam._native", source / "build/lenbeam._native")
+    for needed in ("wheels/check_installed.py", "tests/marian/student/model.bin", "CHANGELOG.md"):
+        assert (source / needed).exists()  # By the release workflow.
     subprocess.run([*build, "--wheel", source], check=True)
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "env", symlinks=True)
@@ -41,3 +45,24 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     assert "CUDA kernels were not built" in run(command, "info").stdout
     refused = run(command, "fit-length", *task, "--source", "a", "--target", "b", "-o", "c")
     assert "install lenbeam with its [torch] extra" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"CXX": "no-such-compiler"}, "'no-such-compiler' is missing or too old"),
+        (
+            {"CXX": "c++ -nostdinc"},
+            "is missing or too old",
+        ),  # It lacks headers, as an old one does.
+        ({"PYTHON_INCLUDE": "nowhere"}, "Python's headers are not in nowhere"),
+    ],
+)
+def test_a_missing_tool_gets_one_line_that_names_the_wheel(tmp_path, variables, cause):
+    (tmp_path / "csrc").symlink_to(ROOT / "csrc")
+    command = [sys.executable, ROOT / "setup.py", "--quiet", "build_ext"]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | variables, capture_output=True, text=True
+    )
+    (line,) = done.stderr.splitlines()
+    assert done.returncode and cause in line and "lenbeam's wheel" in line

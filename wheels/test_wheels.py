@@ -30,7 +30,9 @@ def driver(name):
     target = TARGETS[name]
     flags = f"-O0 {target.link_flags}"
     objects = target.objects.glob("*.cpp.o")
-    return build(f"wheels/{name}/driver/driver.exe", target.compiler_command(), flags, [DRIVER], objects)
+    return build(
+        f"wheels/{name}/driver/driver.exe", target.compiler_command(), flags, [DRIVER], objects
+    )
 
 
 def on_arm(cpu):
@@ -65,10 +67,17 @@ def test_x86_64_installs_with_no_compiler(version, tmp_path):
 
 def test_x86_64_warns_once_on_an_old_cpu(tmp_path):
     install_for("x86_64", "x86_64-manylinux_2_28", tmp_path)
-    command = ["qemu-x86_64", "-cpu", "Nehalem", TARGETS["x86_64"].python_home(OWN_PYTHON) / "bin/python"]
+    command = [
+        "qemu-x86_64",
+        "-cpu",
+        "Nehalem",
+        TARGETS["x86_64"].python_home(OWN_PYTHON) / "bin/python",
+    ]
     command += ["-m", "lenbeam", "translate", "--model", ROOT / "tests/marian/student"]
     variables = os.environ | {"PYTHONPATH": str(tmp_path), "LENBEAM_CACHE": str(tmp_path / "cache")}
-    done = subprocess.run(command, input=b"ka lo\n", capture_output=True, env=variables, cwd=tmp_path)
+    done = subprocess.run(
+        command, input=b"ka lo\n", capture_output=True, env=variables, cwd=tmp_path
+    )
     assert (done.stdout, done.stderr.count(b"lenbeam: this CPU has neither")) == (b"one two\n", 1)
 
 

@@ -1,5 +1,6 @@
 """The files in an .argosmodel, which is a zip of one folder."""
 
+import os
 import shutil
 import zipfile
 import zlib
@@ -24,12 +25,16 @@ def read_file(path: Path, name: str) -> bytes:
 def unpack(path: Path, names: Sequence[str]) -> Path:
     """Puts those that it has side by side in the cache, once. No name in the zip becomes a path."""
     folder = cache.entry([path], METADATA).parent
+    if not (is_cached := os.access(folder, os.R_OK) or cache.is_writable(folder)):
+        folder = cache.stand_in(cache.folder(), cache.FOLDER_VARIABLE) / folder.name
+        folder.mkdir(exist_ok=True)
     places = {name: folder / PurePosixPath(name).name for name in names}
 
     def run() -> dict[str, int]:
         with _open(path) as (archive, members):
             try:
-                cache.make_room([path])
+                if is_cached:
+                    cache.make_room([path])
                 for name, place in places.items():
                     if name in members:
                         with archive.open(members[name]) as packed, replacing(place) as file:

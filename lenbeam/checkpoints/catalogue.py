@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import platformdirs
 
+from lenbeam import cache
 from lenbeam.checkpoints import load_checkpoint
 from lenbeam.checkpoints.files import read_json
 from lenbeam.checkpoints.folder import is_model
@@ -109,6 +110,9 @@ class Catalogue:
         raise type(refusal)(*refusal.args)
 
     def locate(self, step: Step) -> Path:
+        if not (self._named_folder or step in self.installed() or cache.is_writable(self.folder)):
+            folder = cache.stand_in(self.folder, FOLDER_VARIABLE)
+            return Catalogue(self._address, folder).locate(step)
         self.install(step)
         self.metadata(step)
         return self.folder / name_of(step)
@@ -147,11 +151,7 @@ class Catalogue:
             facts = {"format_version": FORMAT_VERSION, **origin}
             write_file(partial / METADATA_FILE, msgspec.json.format(msgspec.json.encode(facts)))
             try:
-                model = load_checkpoint(partial)
-                for weight in model.spec.weight_shapes():
-                    model.read(weight)
-                if model.shortlist:
-                    model.shortlist()
+                _read_whole(partial)
             except ModelError as error:
                 cause = str(error).replace(str(partial), name_of(step))
                 raise ModelError(f"the catalogue's model cannot be used: {cause}") from None
@@ -185,3 +185,12 @@ class Catalogue:
             if (listed.format_version, listed.catalogue) == (FORMAT_VERSION, self._address):
                 return listed.pairs
         return []
+
+
+def _read_whole(folder: Path) -> None:
+    """It leaves no file open, or Windows would not rename the folder."""
+    model = load_checkpoint(folder)
+    for weight in model.spec.weight_shapes():
+        model.read(weight)
+    if model.shortlist:
+        model.shortlist()

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from lenbeam import cache
 from lenbeam.checks import check_path
 from lenbeam.errors import ModelError, OptionError
 
@@ -115,9 +116,12 @@ class ModelFiles:
 
     def _download(self, filename: str) -> Path | None:
         from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub.constants import HF_HUB_CACHE
 
+        if not cache.is_writable(folder := Path(HF_HUB_CACHE)):
+            folder = cache.stand_in(folder, "HF_HOME")
         try:
-            return Path(hf_hub_download(self.name, filename))
+            return Path(hf_hub_download(self.name, filename, cache_dir=folder))
         except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:

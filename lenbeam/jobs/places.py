@@ -106,7 +106,7 @@ def find_places(source: str, target: str) -> list[Place]:
     for name, path in ("-i", source), ("-o", target):
         check_path(name, path)
     if source == STANDARD_STREAM or not (folder := Path(source)).is_dir():
-        if target.endswith("/") or (target != STANDARD_STREAM and Path(target).is_dir()):
+        if target.endswith(("/", os.sep)) or (target != STANDARD_STREAM and Path(target).is_dir()):
             raise OptionError(f"cannot write {target}: it names a folder")
         if source != STANDARD_STREAM and not os.access(source, os.R_OK):
             open_input(source, source).close()  # It says why not.
