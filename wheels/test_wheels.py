@@ -13,9 +13,10 @@ import zipfile
 import pytest
 
 from lenbeam import _native
+from tests import test_native_builds
 from tests.native.building import build
 from tests.native.drivers import DRIVER
-from tests.test_native_builds import ARM_CPUS, OLD_X86, instruction_sets, problems, verify  # noqa: F401
+from tests.test_native_builds import ARM_CPUS, OLD_X86, instruction_sets, verify
 from wheels.build import PYTHONS, ROOT, TARGETS, WORK, run
 
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
@@ -23,6 +24,7 @@ CHECK = ROOT / "wheels/check_installed.py"
 UV = sys.executable, "-m", "uv", "--quiet"
 MAX_INSTALLED_BYTES = 150e6
 RUNS_HERE = [name for name, runs in _native.instruction_sets().items() if runs]
+problems = test_native_builds.problems  # A fixture.
 
 
 def driver(name):
@@ -85,13 +87,15 @@ def test_x86_64_warns_once_on_an_old_cpu(tmp_path):
 def test_the_engine_on_this_cpu_and_on_older_ones(name, problems):
     verify([program := driver(name)], RUNS_HERE, problems)
     for cpu, names in OLD_X86:
-        assert instruction_sets(command := ["qemu-x86_64", "-cpu", cpu, program]) == names
+        command = ["qemu-x86_64", "-cpu", cpu, program]
+        assert instruction_sets(command) == names
         verify(command, names[:1], problems[-4:])
 
 
 @pytest.mark.parametrize(("cpu", "names"), ARM_CPUS)
 def test_aarch64_engine(cpu, names, problems):
-    assert instruction_sets(command := [*on_arm(cpu), driver("aarch64")]) == names
+    command = [*on_arm(cpu), driver("aarch64")]
+    assert instruction_sets(command) == names
     verify(command, names[:1], problems)
 
 
@@ -103,7 +107,8 @@ def test_aarch64_installed(tmp_path):
 
 
 def test_windows_engine(wine, problems):
-    assert instruction_sets(command := [wine, driver("windows")]) == RUNS_HERE
+    command = [wine, driver("windows")]
+    assert instruction_sets(command) == RUNS_HERE
     verify(command, RUNS_HERE, problems)
 
 
