@@ -163,7 +163,8 @@ def check_without_running(line):
             assert re.search(rf"^{target}:", text_of("Makefile"), re.MULTILINE), line
         case ["pip", "install", wanted]:
             extras = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
-            assert wanted in [".", *(f".[{extra}]" for extra in extras)]
+            forms = [".", "WHEEL", "SOURCE.tar.gz", "git+URL"]
+            assert wanted in [*forms, *(f"{form}[{extra}]" for form in forms for extra in extras)]
         case _:
             words = expanded(line)
             name, *arguments = words[words.index("lenbeam") + 1 :]
