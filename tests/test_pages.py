@@ -301,7 +301,11 @@ def test_a_sentence_is_one_run_and_a_menu_is_many():
     assert breaks("<a>One</a> or\n<a>two</a>.") == 0 < breaks("<a>One</a> |\n<a>Two</a>")
 
 
-BITS = ["a", "b c", " ", "\n", "\n\n", "\r\n", "\t", "    ", "> ", "- ", "1. ", "# ", "|", "|-|-|\n", "*", "**", "_", "~~", "`", "[", "]", "](u)", "![", "\\", "&amp;", "<i>", "</i>", "<code>", "</code>", "<div>", "<img alt=d>", "<!--", "-->", "$", "[a]: u", "http://a.b"]
+BITS = re.split(
+    r"[,]+",
+    "a,b c, ,\n,\n\n,\r\n,\t,    ,> ,- ,1. ,# ,|,|-|-|\n,*,**,_,~~,`,[,],](u),![,\\,&amp;,<i>,</i>,"
+    "<code>,</code>,<div>,<img alt=d>,<!--,-->,$,[a]: u,http://a.b",
+)
 
 
 @each_kind
