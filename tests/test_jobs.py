@@ -185,6 +185,7 @@ def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
     if subprocess.run([*namespace, "true"]).returncode:
         pytest.skip("this system allows no network namespace, and Ray must not run outside one")
     folder = write_folder(tmp_path / "files")
+    (folder / "page.md").write_text("# The *house*\n\nA [train](a) is <b>late</b>.\n")
     for copy in range(3):
         (folder / f"long{copy}.txt").write_text(long_file.read_text()[copy * 99 :])
     run("-i", folder, "-o", tmp_path / "wanted")

@@ -372,6 +372,14 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
     assert re.search("its model.* has changed", stopped_after(None).stderr)
 
 
+def test_markdown_goes_through_english(small):
+    translator, (first, *rest) = Translator(small, **PAIR), LINES[0].split()
+    options = {"format": "markdown", "max_length": 12}
+    (found,) = translator.translate([f"> [{first}](a.md) {' '.join(rest)}"], **options)
+    (wanted,) = translator.translate(LINES[:1], max_length=12)
+    assert re.sub(r"^> (.*)\[(.+)\]\(a.md\)", r"\1\2", found.text) == wanted.text != found.text
+
+
 def test_a_ray_worker_goes_through_english(small):
     translator = Translator(small, **PAIR)
     worker = Worker(pickle.loads(pickle.dumps(arguments_of(translator))), {"max_length": 4})

@@ -221,6 +221,7 @@ def test_a_page_says_its_language_and_direction(target, content, wanted):
             "a [b.md](c/b.md) [e.g.](f) <img alt=g src=badge>",
             "A [b.md](c/b.md) [E.G.](f) <img alt=g src=badge>",
         ),
+        ("---\rtitle: a\rb: c\r---\rd", "---\rtitle: A\rb: c\r---\rD"),
         ("---\na b\n---\nc", "---\nA B\n---\nC"),
         ("---\ntitle: >\n  a\n  b\nc: d\n---\n", '---\ntitle: "A B\\n"\nc: d\n---\n'),
         ("-\ta\n\tb\r\rc", "-\tA\n\tB\r\rC"),

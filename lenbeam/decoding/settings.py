@@ -69,7 +69,7 @@ class Settings:
             own.options, own._variants = copy.copy(self.options), {}
             vars(own.options)["alignment"] |= given.aligned
             if given.format:
-                self._need_reader("a document with inline markup")
+                self._need_reader("a file with inline markup, unless it is read as --format text,")
                 vars(own.options)["format"], own.escapes = given.format, True
             self._variants[key] = own
         return self._variants[key]

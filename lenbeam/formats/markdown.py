@@ -48,7 +48,7 @@ class Markdown(Marked):
         self._headings: dict[int, str] = {}  # By start.
         self._fragments: list[tuple[int, int]] = []  # Of the links to places in this page.
         self._labels: dict[int, str] = {}  # Of links whose text is their label, by their "]".
-        body, values = front_matter(self._text, self.name)
+        body, values = front_matter(re.sub(r"\r(?!\n)", "\n", self._text), self.name)
         for start, end, text, quoted in values:
             write = functools.partial(lambda quoted, pieces: quoted(plain(pieces)), quoted)
             yield from self._unit(Slot(start, end, write), [text])

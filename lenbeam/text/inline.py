@@ -6,17 +6,17 @@ That string, of the format SPANS, is escaped as XML is. Each span is a tag with 
 import bisect
 import html
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
 from lenbeam.text.alignment import Link
+from lenbeam.text.patterns import pattern
 
 SPANS = "spans"
-TAG = re.compile(r"</?g\d+>|<[mb]\d+/>|<w\d+ (\d+)/>")
-_TOKEN = re.compile(f"{TAG.pattern}|&(?:amp|lt|gt);")
+TAG = pattern(r"</?g\d+>|<[mb]\d+/>|<w\d+ (\d+)/>")
+_TOKEN = pattern(f"{TAG.pattern}|&(?:amp|lt|gt);")
 
 
 class Role(Enum):
