@@ -43,27 +43,27 @@ FORMATS = {
 }
 EXTENSIONS = {each: name for name, row in FORMATS.items() for each in row.extensions.split()}
 
-# Reading these as lines would ruin them. A row of FORMATS comes first.
+# Reading these as lines would ruin them.
 _STRUCTURED = """
     .adoc .asciidoc .bib .dita .dtd .ftl .ini .ipynb .json5 .jsonc .latex .lrc .mdx .plist
     .properties .resw .resx .rst .rtf .sbv .sgml .smi .strings .stringsdict .sty .sub .tbx .tex
-    .texi .tmx .toml .ttml .dfxp .typ .xcstrings .yaml .yml .arb .ass .ssa .csv .tsv .json .xml
-    .xlf .xliff .css .scss .less .js .mjs .cjs .jsx .tsx .vue .php .java .cpp .hpp .py .rb .svg
+    .texi .tmx .toml .ttml .dfxp .typ .xcstrings .yaml .yml
+    .css .scss .less .js .mjs .cjs .jsx .tsx .vue .php .java .cpp .hpp .py .rb .svg
 """
 _BINARY = """
-    .doc .docx .epub .odp .ods .odt .pdf .ppt .pptx .xls .xlsx .mo .qm .pyc .wasm .exe .dll
+    .doc .epub .odp .ods .odt .pdf .ppt .pptx .xls .xlsx .mo .qm .pyc .wasm .exe .dll
     .7z .bz2 .gz .rar .tar .tgz .xz .zip .zst .eot .otf .ttf .woff .woff2
     .avif .bmp .gif .heic .ico .jpeg .jpg .png .psd .tif .tiff .webp .icns .cur
     .avi .flac .m4a .mkv .mov .mp3 .mp4 .ogg .wav .webm .db .sqlite .jar .whl .class
 """
-REFUSED = frozenset((_STRUCTURED + _BINARY).split()) - EXTENSIONS.keys()
+REFUSED = frozenset((_STRUCTURED + _BINARY).split())
 
 
 def format_of(name: str, given: str | None = None, *, in_folder: bool = False) -> str | None:
     """None if lenbeam cannot keep such a file whole. No format is meant for a folder's pictures."""
     extension = Path(name).suffix.lower()
     if given:
-        return None if in_folder and extension in REFUSED.intersection(_BINARY.split()) else given
+        return None if in_folder and extension in _BINARY.split() else given
     if extension == ".xml" and Path(name).is_file():
         return _by_root(Path(name))
     return None if extension in REFUSED else EXTENSIONS.get(extension, "text")
