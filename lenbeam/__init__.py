@@ -2,6 +2,7 @@
 
 from lenbeam import length
 from lenbeam.compat.transformers import accelerate
+from lenbeam.decoding.detection import detect_language
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.jobs.public import file_extensions, translate_file
 from lenbeam.options import Sampling
@@ -22,6 +23,7 @@ __all__ = [
     "Translation",
     "Translator",
     "accelerate",
+    "detect_language",
     "file_extensions",
     "length",
     "translate_file",

@@ -16,6 +16,7 @@ from lenbeam._native import MAX_BEAM
 from lenbeam.checks import check_choice, check_count, check_number, check_path, check_positive
 from lenbeam.errors import OptionError
 
+AUTO = "auto"  # As the source language.
 PRESETS = ("exact", "fast")
 TEXT_FORMATS = ("text", "html", "markdown", "xml")
 ENSEMBLES = ("linear", "log-linear")
@@ -100,6 +101,7 @@ class Input(NamedTuple):
     original: str | None = None  # If `text` is a translation of it, on the way to another.
     format: str | None = None  # In place of the call's, since a folder mixes them.
     aligned: bool = False  # Whether it needs an alignment, even if the call does not.
+    source: str | None = None  # Its language, once that is detected.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
@@ -19,7 +20,7 @@ from lenbeam.decoding.settings import Settings
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NO_PREDICTOR
 from lenbeam.opening import OpenModel, OpenModels, find_models
-from lenbeam.options import ENSEMBLES, MAX_MODELS, Input, Options, check_texts
+from lenbeam.options import AUTO, ENSEMBLES, MAX_MODELS, Input, Options, check_texts
 from lenbeam.results import Score, Translation
 
 Keywords = ParamSpec("Keywords")
@@ -48,7 +49,8 @@ class Translator:
         model: A name on the Hugging Face hub, a folder, or a PyTorch model of your own. A list of
             them makes an ensemble. With a folder of models, or with None for the catalogue, the
             language pair chooses the model.
-        source, target: Language codes such as "de", for the calls that name none.
+        source, target: Language codes such as "de", for the calls that name none. The source
+            "auto" is detected in each string.
         prefix: A task prefix of your own, in place of the languages.
         device: "cpu", "cuda" or "cuda:N".
         precision: On a CPU, "int8" (the default) or "float32".
@@ -83,7 +85,7 @@ class Translator:
         given = {name: value for name, value in locals().items() if name != "self"}
         Options(source=source, target=target)  # It checks them.
         where: Any = {name: given[name] for name in ("device", "backend", "precision", "threads")}
-        pair, placement = (source, target), Placement(**where)
+        pair, placement = (None if source == AUTO else source, target), Placement(**where)
         most = check_count("max_models", max_models, MAX_MODELS, lowest=2)
         self._model: OpenModel | OpenModels | None
         if models := find_models(model):
@@ -198,8 +200,17 @@ def arguments_of(translator: Translator) -> dict[str, Any]:
 
 def route_of(translator: Translator, **given: Any) -> Route:
     """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
-    options = _options(given)
-    *before, last = translator._opened().pipelines(options.source, options.target)
+    options, model, own = _options(given), translator._opened(), translator._arguments
+    if (options.source or own.get("source")) != AUTO:
+        return _route(model, options)
+    from lenbeam.decoding.detecting import Detecting
+
+    asked = replace(options, target=options.target or own.get("target"))
+    return Detecting(model.pairs(), asked, lambda code: _route(model, replace(asked, source=code)))
+
+
+def _route(model: OpenModel | OpenModels, options: Options) -> Route:
+    *before, last = model.pipelines(options.source, options.target)
     if before:
         from lenbeam.decoding.pivot import Pivot
 

@@ -21,6 +21,7 @@ from lenbeam import Translator, machine
 from lenbeam.cli import lenbeam as command
 from tests import argos, test_word, toy
 from tests.mock_catalogue import STUDENT, MockCatalogue
+from tests.server.serving import Server
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -31,6 +32,7 @@ BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 NOT_RUN = {
     r"^make ": "it builds the project, and then runs these tests or trains for hours",
     r"^pip install ": "it changes the environment; test_install.py installs a wheel",
+    r"^lenbeam serve": "it runs until it is stopped; tests/server starts it",
     r"^torchrun ": "each process imports torch; test_training.py trains with two",
     r" --ray head-node": "it needs a cluster; test_jobs.py starts a local one",
     r" --device cuda": "it needs a GPU",
@@ -99,6 +101,8 @@ def with_stand_ins(page, fixture):
         text = text.replace("google-t5/t5-small", str(fixture("tiny_t5")))
         Path("text.en").write_text("The house\nis small.\n" * 250)
         Path("text.fr").write_text("The\nsmall house.\n" * 250)
+    elif page == "docs/server.md":
+        text = text.replace("http://127.0.0.1:5000", fixture("served").url)
     elif page == "docs/training.md":
         config = toy.write_config(Path("examples"), steps=2, validate_every=2, checkpoint_every=2)
         content = config.read_text().replace('"run"', '"../runs/multi30k"')
@@ -190,6 +194,13 @@ def catalogue(tmp_path, monkeypatch):
         monkeypatch.setenv("LENBEAM_CATALOGUE", mock.address)
         monkeypatch.setenv("LENBEAM_MODELS", str(tmp_path / "installed"))
         yield
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with Server(tmp_path, "--model", "google-t5/t5-small", "--threads=1") as server:
+        yield server
 
 
 @pytest.mark.usefixtures("cheaply", "catalogue")

@@ -15,6 +15,7 @@ from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
 from lenbeam.cli.models import models
 from lenbeam.cli.score import score
+from lenbeam.cli.serve import serve
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
@@ -29,7 +30,8 @@ def lenbeam() -> None:
     """Fast beam search for translation models."""
 
 
-for command in (translate, models, score, attention, fit_length, train, average, evaluate, info):
+COMMANDS = translate, serve, models, score, attention, fit_length, train, average, evaluate, info
+for command in COMMANDS:
     lenbeam.add_command(command)
 
 

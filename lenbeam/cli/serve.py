@@ -1,0 +1,80 @@
+"""lenbeam serve"""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lenbeam import Translator
+from lenbeam.checks import require_extra
+from lenbeam.cli import shared
+from lenbeam.cli.process import libraries_silenced
+from lenbeam.server.limits import Limits
+
+NEEDS = "starlette uvicorn httptools python_multipart prometheus_client swagger_ui py3langid"
+
+
+def _limit_options(command: shared.Command) -> shared.Command:
+    for each in reversed(fields(Limits)):
+        command = click.option(
+            f"--{each.name.replace('_', '-')}",
+            type=click.IntRange(each.metadata["lowest"], 10**12),
+            metavar="N",
+            default=each.default,
+            help=f"{each.metadata['meaning']}  [default: {each.default}]",
+        )(command)
+    return command
+
+
+@click.command()
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    help="A name on the Hugging Face hub, a model's folder, or a folder of models. Of several, the "
+    "first that has a language pair serves it.  [default: the catalogue]",
+)
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
+@click.option("--api-key-file", type=shared.FILE, metavar="FILE", help="With one key on each line.")
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="For glossaries and files.  [default: in the platform's data folder]",
+)
+@click.option("--cors", metavar="ORIGIN", multiple=True, help="Whose pages may call it, or *.")
+@click.option("--access-log", is_flag=True, help="Log each request's route, status and time.")
+@_limit_options
+@click.option("--max-models", default=8, show_default=True, help="How many stay loaded.")
+@click.option("--precision", metavar="NAME", help="As for translate.")
+@click.option("--device", metavar="NAME", default="cpu", help="As for translate.")
+@shared.threads_option
+def serve(
+    *,
+    models: tuple[str, ...],
+    host: str,
+    port: int,
+    api_key_file: Path | None,
+    data: Path | None,
+    cors: tuple[str, ...],
+    access_log: bool,
+    **options: Any,
+) -> None:
+    """Serve a web page, and the HTTP protocols of DeepL and LibreTranslate."""
+    require_extra("the server", *NEEDS.split(), "language_data", extra="server")
+    from platformdirs import user_data_path
+
+    from lenbeam.server.access import Keys
+    from lenbeam.server.app import Server, listen
+
+    limits = Limits(**{each.name: options.pop(each.name) for each in fields(Limits)})
+    keys, data = Keys(api_key_file), data or user_data_path("lenbeam") / "server"
+    with listen(host, port) as listener:
+        with libraries_silenced():
+            opened = {name: Translator(name, **options) for name in models}
+            opened = opened or {"the catalogue": Translator(**options)}
+        origins = [origin.rstrip("/") for origin in cors]
+        server = Server(opened, options["max_models"], keys, data.expanduser(), limits, origins)
+        server.run_on(listener, logs_requests=access_log)

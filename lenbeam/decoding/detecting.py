@@ -1,0 +1,116 @@
+"""The route of source="auto", on which each string takes that of its own language."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from lenbeam.backends import Backend, Job
+from lenbeam.checkpoints.checkpoint import Pair
+from lenbeam.checkpoints.languages import listing, matching, short_code
+from lenbeam.decoding import strings
+from lenbeam.decoding.detection import detect_language
+from lenbeam.decoding.pipeline import Pipeline
+from lenbeam.decoding.pivot import _Jobs
+from lenbeam.decoding.rounds import Decoding
+from lenbeam.decoding.route import Route
+from lenbeam.errors import OptionError
+from lenbeam.options import Input, Options
+from lenbeam.results import Translation
+
+SURE = 0.9  # A less likely language loses to that of the strings before.
+
+
+class Detecting(Route):
+    """It loads a model only when a string needs it, so it has no settings of its own."""
+
+    def __init__(
+        self, pairs: list[Pair], options: Options, route_from: Callable[[str | None], Route]
+    ) -> None:
+        targets = {target for _, target in pairs if target}
+        if options.target:
+            wanted = matching(options.target, targets)
+            if targets and not wanted:
+                known = listing(sorted(targets))
+                raise OptionError(f"there is no model into {options.target!r}, only into {known}")
+        elif len(wanted := list(targets)) > 1:
+            raise OptionError("detecting the source needs a target language")
+        self._sources = [s for s, t in dict.fromkeys(pairs) if s and t in (None, *wanted)]
+        self._target = options.target or next(iter(wanted), "")
+        self._route_from, self._routes = route_from, dict[str | None, Route]()
+        self._sure: Counter[str] = Counter()
+        # What a file job reads of a route's settings.
+        self._languages = SimpleNamespace(source_language="en", target_language="")
+        self._languages.target_language = short_code(self._target)
+        known_so_far: Any = SimpleNamespace(
+            options=options,
+            pipeline=self._languages,
+            lengths=options.length,
+            reader=options.split,
+            dictionary=None,
+            glossary=None,
+        )
+        self.first = self.last = known_so_far
+        self.backend = _Several()
+
+    def pipelines(self) -> list[Pipeline]:
+        return [each for route in self._routes.values() for each in route.pipelines()]
+
+    def check(self, index: int, given: Input) -> Input:
+        strings.check_text(index, given.text, split=self.last.options.split)
+        source = self._detect(given.text) if self._sources else None
+        if source == self._target:
+            return given._replace(source=source)
+        if source not in self._routes:
+            self._routes[source] = self._route_from(source)
+        return self._routes[source].check(index, given)._replace(source=source)
+
+    def translate(self, index: int, given: Input) -> Decoding[Translation]:
+        if given.source == self._target:
+            return Translation(given.text, 0)
+        decoding = (route := self._routes[given.source]).translate(index, given)
+        try:
+            requests = next(decoding)
+            while True:
+                marked: list[Any] = [_For(route.backend, request) for request in requests]
+                requests = decoding.send((yield marked))
+        except StopIteration as stop:
+            answer: Translation = stop.value
+            return answer
+
+    def _detect(self, text: str) -> str:
+        """The target stands for a string that needs no translation."""
+        ranking = detect_language(text, [*self._sources, self._target])
+        best, chance = ranking[0]
+        if chance >= SURE:
+            self._sure[best] += 1
+            self._languages.source_language = short_code(self._sure.most_common(1)[0][0])
+        elif chance == 0 and not any(map(str.isalpha, text)):
+            best = self._target
+        elif usual := [code for code, _ in self._sure.most_common(2) if code != self._target]:
+            best = usual[0]
+        else:
+            best = next((code for code, _ in ranking if code != self._target), best)
+        return self._target if matching(self._target, [best]) else best
+
+
+class _For(NamedTuple):
+    backend: Backend
+    request: Any
+
+
+class _Several:
+    """The back ends that its requests name, as one."""
+
+    has_all_rules = True  # Each string's own route checks that.
+    lookahead = 256
+
+    def submit(self, requests: Sequence[Any], *, urgent: bool = False) -> Job:
+        places: dict[int, list[int]] = {}
+        for place, each in enumerate(requests):
+            places.setdefault(id(each.backend), []).append(place)
+        shares = []
+        for own in places.values():
+            backend, inner = requests[own[0]].backend, [requests[place].request for place in own]
+            shares.append((backend.submit(inner, urgent=urgent), own))
+        return _Jobs(shares)

@@ -1,0 +1,1 @@
+"""`lenbeam serve`. It calls only lenbeam's public names. app.py puts the parts together."""

@@ -1,0 +1,129 @@
+"""A request's fields, from its query and its body: JSON, a form, or a form with a file."""
+
+import asyncio
+import functools
+import re
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, aclosing
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from urllib.parse import parse_qsl
+
+import msgspec
+from python_multipart.exceptions import FormParserError
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from lenbeam.server.refusal import Refusal
+
+SILENCE = 30  # Seconds within which the next part of a body must come.
+MOST_FIELDS = 100_000
+Fields = TypeVar("Fields", bound=msgspec.Struct)
+
+
+Code = Annotated[str, msgspec.Meta(max_length=35)]
+Preset = Annotated[
+    Literal["exact", "fast"], msgspec.Meta(description="lenbeam's own: fast prunes the search.")
+]
+Budget = Annotated[
+    int,
+    msgspec.Meta(ge=0, le=10**9, description="lenbeam's own: characters for each translation."),
+]
+
+
+class Repeated(list[Any]):
+    """The values of one name in a form or a query."""
+
+
+async def read(request: Request, limit: int, files: AsyncExitStack) -> dict[str, Any]:
+    """`files` closes any upload. An empty or null field counts as one that is left out."""
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise _too_large(limit)
+    if len(query := request.scope["query_string"]) > limit:
+        raise _too_large(limit)
+    kind, pairs, found = request.headers.get("content-type", "").lower(), _form(query), {}
+    async with aclosing(_chunks(request, limit)) as chunks:
+        if kind.startswith("multipart/form-data"):
+            parser = MultiPartParser(request.headers, chunks, max_files=1, max_part_size=limit)
+            try:
+                form = await parser.parse()
+            except (MultiPartException, FormParserError, UnicodeError) as error:
+                raise Refusal(f"The form is damaged: {error}") from None
+            files.push_async_callback(form.close)
+            pairs += form.multi_items()
+        elif (body := b"".join([each async for each in chunks])) and "json" in kind:
+            found = _json(body)
+        else:
+            pairs += _form(body)
+    fields: dict[str, Any] = {}
+    for name, value in pairs:  # PHP and Ruby write a list's name as text[0] or text[].
+        fields.setdefault(re.sub(r"\[\d*\]$", "", name), Repeated()).append(value)
+    return fields | {name: value for name, value in found.items() if value is not None}
+
+
+def first(fields: dict[str, Any], name: str) -> str | None:
+    value = fields.get(name)
+    value = value[0] if isinstance(value, Repeated) else value
+    return value if isinstance(value, str) else None
+
+
+def convert(fields: dict[str, Any], kind: type[Fields]) -> Fields:
+    """Unknown fields are ignored, since clients send those of later versions of their protocol."""
+    given = {}
+    for name, (is_list, is_required) in _shapes(kind).items():
+        value = fields.get(name)
+        if isinstance(value, Repeated):
+            value = list(value) if is_list or len(value) > 1 else value[0]
+        elif is_list and isinstance(value, str):
+            value = [value]
+        if value is not None and (is_required or value != ""):
+            given[name] = value
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"Invalid request: {error!s:.300}") from None
+
+
+@functools.cache
+def _shapes(kind: type[msgspec.Struct]) -> dict[str, tuple[bool, bool]]:
+    def is_list(hint: Any) -> bool:
+        return get_origin(get_args(hint)[0] if get_origin(hint) is Annotated else hint) is list
+
+    return {each.name: (is_list(each.type), each.required) for each in msgspec.structs.fields(kind)}
+
+
+async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes]:
+    size = 0
+    async with aclosing(request.stream()) as stream:
+        while True:
+            try:
+                async with asyncio.timeout(SILENCE):
+                    chunk = await anext(stream)
+            except TimeoutError:
+                raise Refusal("The request's body did not arrive.", 408) from None
+            if not chunk:
+                return
+            if (size := size + len(chunk)) > limit:
+                raise _too_large(limit)
+            yield chunk
+
+
+def _json(body: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refusal(f"Invalid JSON: {error!s:.200}") from None
+
+
+def _form(content: bytes) -> list[tuple[str, Any]]:
+    """Starlette's own reader takes the UTF-8 that curl sends unescaped for Latin-1."""
+    try:
+        text = content.decode()
+        return parse_qsl(text, True, errors="strict", max_num_fields=MOST_FIELDS) if text else []
+    except UnicodeError:
+        raise Refusal("The request is not in UTF-8.") from None
+    except ValueError:
+        raise Refusal("The request has too many fields.") from None
+
+
+def _too_large(limit: int) -> Refusal:
+    return Refusal(f"The request exceeds the limit of {limit:,} bytes.", 413)

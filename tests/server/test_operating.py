@@ -1,0 +1,146 @@
+"""Limits, stopping and what is stored. Each test has a server of its own, on tiny models."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from lenbeam.server import access
+from lenbeam.server.refusal import Refusal
+from tests.mock_catalogue import STUDENT, MockCatalogue
+from tests.server.serving import GERMAN, Server, until
+
+DE_EN = {"source": "de", "target": "en"}
+TERMS = {"name": "A", "source_lang": "de", "target_lang": "en", "entries": "Haus\thome"}
+LONG = "".join(f"{GERMAN[:-1]} {n}.\n" for n in range(200_000))
+
+
+def upload(server, content):
+    return server.upload("a.txt", content, source_lang="DE", target_lang="EN")
+
+
+def test_the_limits(tmp_path, students):
+    limits = "--max-queue=2 --max-documents=1 --max-glossaries=1 --keep-files=1 --max-body=20000000"
+    endless = json.dumps(DE_EN | {"q": [LONG[:15000]] * 1000})
+    with Server(tmp_path, "--model", students, "--threads=1", *limits.split()) as server:
+        with server.send("/translate", endless):
+            until(lambda: server.metric("lenbeam_queue") == 1)
+            refused = server.translate([GERMAN] * 20, **DE_EN)
+            assert (refused.status_code, refused.headers["Retry-After"]) == (429, "5")
+            assert server.translate(GERMAN, **DE_EN).ok  # Large requests cannot shut it out.
+        until(lambda: server.metric("lenbeam_queue") == 0)
+        assert server.translate([GERMAN] * 20, **DE_EN).ok
+
+        handle = upload(server, LONG[:1_000_000]).json()
+        assert upload(server, GERMAN).status_code == 429
+        assert server.document(handle, "/result").status_code == 503
+        assert server.document(handle, method="DELETE").status_code == 204
+        until(lambda: server.metric("lenbeam_documents") == 0)
+        handle = upload(server, GERMAN).json()
+        until(lambda: server.document(handle).status_code == 404)
+        until(lambda: not list(server.data.glob("documents/*")))
+
+        found = [server("POST", "/v2/glossaries", json=TERMS).status_code for _ in range(2)]
+        assert found == [201, 456]
+        assert (
+            "Access-Control-Allow-Origin"
+            not in server("GET", "/health", headers={"Origin": "a"}).headers
+        )
+        assert server.log().count("\n") == 1
+
+
+def test_a_full_queue_and_the_catalogue(tmp_path, monkeypatch):
+    with MockCatalogue() as mock:
+        mock.add("de", "en", STUDENT)
+        monkeypatch.setenv("LENBEAM_CATALOGUE", mock.address)
+        monkeypatch.setenv("LENBEAM_MODELS", str(tmp_path / "installed"))
+        with Server(tmp_path, "--max-queue=1", "--max-rate=3", "--threads=1") as server:
+            assert server.translate(GERMAN, None, **DE_EN).ok
+            with server.send("/translate", json.dumps(DE_EN | {"q": LONG[:900_000]})):
+                until(lambda: server.metric("lenbeam_queue") == 1)
+                with server.send("/v2/translate", "", 100) as refused:  # Its body never comes.
+                    head = refused.recv(1000)
+                assert head.startswith(b"HTTP/1.1 429") and b"retry-after: 1\r" in head
+            refused = until(lambda: [found] if not (found := server("GET", "/v2/usage")) else None)
+            assert "3 a minute" in refused[0].json()["message"]
+
+
+def test_a_rate_comes_back_evenly(monkeypatch):
+    monkeypatch.setattr(access, "time", type("Clock", (), {"monotonic": lambda: now}))
+    now, rates = 0, access.Rates(2)
+    for caller in "aab":
+        rates.count(caller)
+    now = 15
+    with pytest.raises(Refusal) as refused:
+        rates.count("a")
+    assert refused.value.retry_after == 15
+    now = 31
+    rates.count("a")
+
+
+def test_a_stop_finishes_what_runs_and_a_kill_loses_no_glossary(tmp_path, students):
+    arguments = tmp_path, "--model", students, "--threads=1"
+    with Server(*arguments, "--stop-timeout=600") as server:
+        handle = upload(server, text := "".join(LONG[:20_000].splitlines(True)[:200])).json()
+        with server.send("/translate", json.dumps(DE_EN | {"q": text})) as connection:
+            until(
+                lambda: server.metric("lenbeam_queue") or server.metric("lenbeam_characters_total")
+            )
+            server.process.terminate()
+            answer = connection.makefile("rb").read()
+        assert json.loads(answer.partition(b"\r\n\r\n")[2])["translatedText"].count("\n") == 200
+        assert server.process.wait(120) == 0
+    with Server(*arguments) as server:
+        assert server.document(handle, "/result").content.count(b"\n") == 200
+        made = server("POST", "/v2/glossaries", json=TERMS).json()
+    with Server(*arguments, "--stop-timeout=0") as server:
+        assert server("GET", f"/v2/glossaries/{made['glossary_id']}/entries").text == "Haus\thome"
+        upload(server, LONG[:1_000_000])
+        with server.send("/translate", json.dumps(DE_EN | {"q": LONG[:900_000]})) as connection:
+            until(lambda: server.metric("lenbeam_queue"))
+            server.process.terminate()
+            assert connection.recv(100).startswith(b"HTTP/1.1 503")
+        assert server.process.wait(120) == 0
+    assert list(server.data.glob("documents/*/upload*")) == []
+
+
+def test_a_data_folder_of_format_1_still_opens(tmp_path):
+    from lenbeam.server.glossaries import Glossaries
+    from lenbeam.server.store import Store
+
+    with closing(sqlite3.connect(tmp_path / "server.sqlite")) as db:
+        db.executescript(Path(__file__).with_name("format-1.sql").read_text())
+    glossaries = Glossaries(Store(tmp_path), 1)
+    (found,) = glossaries.of(access.digest("a key"))
+    terms = glossaries.entries(access.digest("a key"), found.glossary_id, ("en", "de"))
+    assert (found.name, terms) == ("Cars", {"car": "Kraftwagen"})
+
+
+def test_what_stops_it_from_starting(lenbeam, tmp_path, students, server):
+    def refusal(*arguments):
+        done = lenbeam("serve", "--model", students, "--port=0", "--data", tmp_path, *arguments)
+        assert done.returncode == 2
+        return done.stderr
+
+    (tmp_path / "keys").write_text("# none\n")
+    assert "has no keys" in refusal("--api-key-file", tmp_path / "keys")
+    assert "Address already in use" in refusal("--port", server.port)
+    stored = shutil.copy(server.data / "server.sqlite", tmp_path)
+    with closing(sqlite3.connect(stored)) as db:
+        db.execute("PRAGMA user_version = 2")
+    assert "has format 2" in refusal()
+    Path(stored).write_text("damaged" * 100)
+    assert "server.sqlite: file is not a database" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("host", "has_keys"), [("0.0.0.0", False), ("0.0.0.0", True), ("::1", False)]
+)
+def test_it_warns_if_it_is_open_to_all(host, has_keys, caplog):
+    from lenbeam.server.app import warn_if_open
+
+    warn_if_open(host, has_keys)
+    assert ("--api-key-file" in caplog.text) == (host == "0.0.0.0" and not has_keys)

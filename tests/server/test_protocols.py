@@ -1,0 +1,241 @@
+"""What the Python clients do not send: lists, our own fields, files and bad input."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from urllib.parse import unquote
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis.specs.openapi import checks
+
+from lenbeam import ModelError, Translator
+from lenbeam.server.languages import Languages
+from lenbeam.server.refusal import Refusal
+from tests.server.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY, until
+
+JSON = {"Content-Type": "application/json"}
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+EN_DE = {"source": "en", "target": "de"}
+DEEPL = {"text": [HOUSE], "source_lang": "EN", "target_lang": "DE"}
+TERMS = {"name": "A", "source_lang": "en", "target_lang": "de"}
+
+
+def test_the_answer_has_the_shape_of_the_question(server):
+    assert server.translate().json() == {"translatedText": HAUS, "flags": []}
+    assert server.translate([]).json()["translatedText"] == []
+    found = server.translate([HOUSE, "", GERMAN], source="auto", alternatives=2).json()
+    assert found["translatedText"] == [HAUS, "", GERMAN]
+    assert [each["language"] for each in found["detectedLanguage"]] == ["en", "en", "de"]
+    assert 90 < found["detectedLanguage"][2]["confidence"] <= 100
+    assert list(map(len, found["alternatives"])) == [2, 0, 0]
+    assert HAUS not in found["alternatives"][0]
+    # As Mastodon sends it.
+    page = server.translate([f"<p>{HOUSE}</p>"], format="html", api_key=None).json()
+    assert page["translatedText"] == [f"<p>{HAUS}</p>"]
+
+
+def test_forms_as_curl_and_php_send_them(server):
+    raw = f"q={GERMAN} Grüße&source=de&target=de&api_key={KEY}&format=".encode()
+    found = server("POST", "/translate", None, FORM, data=raw).json()
+    assert found["translatedText"] == f"{GERMAN} Grüße"
+    form = {"text[0]": HOUSE, "text[1]": "", "target_lang": "de", "auth_key": KEY}
+    for body in {"data": form}, {"files": {name: (None, each) for name, each in form.items()}}:
+        found = server("POST", "/v2/translate", None, **body).json()
+        assert [each["text"] for each in found["translations"]] == [HAUS, ""]
+
+
+def test_budgets_presets_flags_and_alignment(server):
+    ours = {"max_chars": 3, "preset": "fast"}
+    assert server.translate(**ours).json()["flags"] == ["budget_missed"]
+    (found,) = server("POST", "/v2/translate", json=DEEPL | ours).json()["translations"]
+    assert found["flags"] == ["budget_missed"]
+    assert [[4, 9], [4, 8]] in server.translate(alignment=True).json()["alignment"]
+
+
+def test_many_clients_get_the_librarys_text(server, students):
+    texts = [" ".join(GERMAN.split()[:count]) for count in range(1, 12)] * 3
+    with ThreadPoolExecutor(len(texts)) as pool:
+        found = pool.map(lambda text: server.translate(text, source="de", target="en"), texts)
+    wanted = Translator(students).translate(texts, source="de", target="en")
+    assert [each.json()["translatedText"] for each in found] == [each.text for each in wanted]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cause"),
+    [
+        ("/translate", b'{"q": ', 400, "Invalid JSON"),
+        ("/translate", b"[1]", 400, "Invalid JSON"),
+        ("/translate", b'{"q": "\\ud800"}', 400, "Invalid JSON"),
+        ("/translate", b'{"q": "\xff"}', 400, "Invalid JSON"),
+        pytest.param("/translate", b'{"q":' + b"[" * 100_000, 400, "Invalid JSON", id="deep"),
+        ("/translate?q=%ff", b"", 400, "UTF-8"),
+        ("/translate", EN_DE, 400, "`q`"),
+        ("/translate", EN_DE | {"q": [1]}, 400, "Expected `str`"),
+        ("/translate", EN_DE | {"q": [""] * 1001}, 400, "1,000 texts"),
+        ("/translate", EN_DE | {"q": "<b>" * 200 + "</b>" * 200, "format": "html"}, 400, "nest"),
+        ("/translate", EN_DE | {"q": "a", "target": "../x"}, 400, "writes de, en, fr, ro"),
+        ("/translate", EN_DE | {"q": "a", "source": "ro"}, 400, "translates it from en"),
+        ("/translate", EN_DE | {"q": "a", "max_chars": -1}, 400, "max_chars"),
+        ("/translate_file", EN_DE | {"file": "notes.txt"}, 400, "UploadFile"),
+        ("/v2/translate", DEEPL | {"text": {}}, 400, "Expected `array`"),
+        ("/v2/translate", DEEPL | {"target_lang": "XX"}, 400, "'XX' is not supported"),
+        ("/v2/translate", DEEPL | {"glossary_id": "terms.tsv"}, 404, "no such glossary"),
+        ("/v2/translate", DEEPL | {"glossary_id": "a", "source_lang": None}, 400, "source"),
+        ("/v2/glossaries", TERMS | {"entries": "a"}, 400, "Entry 1"),
+        ("/v2/glossaries", TERMS | {"entries": "a\tb\na\tc"}, 400, "Entry 2"),
+        ("/v2/glossaries", TERMS | {"entries": "a " * 40 + "\tb"}, 400, "32 words"),
+        ("/v2/glossaries", TERMS | {"entries": '"a,b', "entries_format": "csv"}, 400, "CSV"),
+        ("/v2/write/rephrase", {}, 404, "Not Found"),
+        ("/health", {}, 405, "Not Allowed"),
+    ],
+)
+def test_bad_input_gets_its_protocols_error(server, path, body, status, cause):
+    content = body if isinstance(body, bytes) else json.dumps(body)
+    found = server("POST", path, headers=JSON, data=content)
+    ((name, message),) = found.json().items()
+    assert (found.status_code, name) == (status, "message" if "/v2/" in path else "error")
+    assert cause in message
+
+
+def test_an_oversize_body_is_refused_before_it_is_read(server):
+    for path, limit in ("/translate", 1_000_000), ("/v2/document", 20_000_000):
+        with server.send(path, "", limit + 1) as connection:
+            assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    with_no_length = (b" " * 100_000 for _ in range(11))
+    assert server("POST", "/translate", headers=JSON, data=with_no_length).status_code == 413
+
+
+def test_every_route_that_is_not_open_needs_a_key(server):
+    paths = server("GET", "/openapi.json").json()["paths"]
+    is_open = {
+        path
+        for path, methods in paths.items()
+        for method in methods
+        for key in (None, KEY[:-1], "\xe4")
+        if server(method, path, key).status_code != 403
+    }
+    wanted = {"/health", "/metrics", "/languages", "/frontend/settings", "/download_file/{id}"}
+    assert is_open == wanted
+
+
+def test_a_file_comes_back_as_a_download_for_its_owner(server):
+    files = {"file": ('../../"é\\ä;.HTML', f"<p>{HOUSE}</p><script>go()</script>")}
+    link = server("POST", "/translate_file", data=EN_DE, files=files).json()["translatedFileUrl"]
+    found = server("GET", path := link.removeprefix(server.url), None)
+    assert found.content.decode() == f"<p>{HAUS}</p><script>go()</script>"
+    assert (
+        unquote(found.headers["Content-Disposition"]) == "attachment; filename*=utf-8''ä;_de.html"
+    )
+    assert found.headers["Content-Type"] == "application/octet-stream"
+    assert server("GET", path, OTHER_KEY).status_code == 404
+    assert {each.stem for each in server.data.glob("documents/*/*")} == {"result"}
+
+    server.ended(handle := server.upload("a.txt", HOUSE, filename="a\r\nB: c.txt").json())
+    assert server.document(handle, "/result").headers["Content-Disposition"].endswith("c_de.txt")
+    for action in "", "/result":
+        assert server.document(handle, action, OTHER_KEY).status_code == 404
+        assert server.document(handle | {"document_key": "x"}, action).status_code == 404
+    assert server("GET", f"/download_file/{handle['document_id']}", None).status_code == 404
+
+
+def test_a_files_language_is_detected(server, students):
+    handle = server.upload("a.txt", FRENCH, source_lang="", target_lang="EN-GB").json()
+    assert server.ended(handle)["status"] == "done"
+    (wanted,) = Translator(students).translate([FRENCH], source="fr", target="en")
+    assert server.document(handle, "/result").content.decode().strip() == wanted.text
+
+
+def test_a_damaged_upload(server):
+    def refusal(**body):
+        found = server("POST", "/translate_file", params=EN_DE, **body)
+        assert found.status_code == 400
+        return found.json()["error"]
+
+    assert refusal(files={"file": ("cut.srt", "1\n00:00 -> x\nHi")}).startswith("cut.srt")
+    assert "format is not supported" in refusal(files={"file": ("a.exe", "MZ")})
+    kind = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert "damaged" in refusal(headers=kind, data=b"no boundary")
+
+
+def test_a_client_that_hangs_up_frees_its_place(server):
+    hours = json.dumps(EN_DE | {"q": [f"{HOUSE} {n} " * 30 for n in range(1000)]})
+    with server.send("/translate", hours):
+        until(lambda: server.metric("lenbeam_queue") == 1)
+        assert server.translate().json()["translatedText"] == HAUS
+    until(lambda: server.metric("lenbeam_requests_total", route="/translate", status="499"))
+    assert server.metric("lenbeam_queue") == 0
+    # With the work still in the batches, the server would never be idle.
+    seconds = [-1]
+
+    def is_idle():
+        seconds.append(server.metric("process_cpu_seconds_total"))
+        return seconds[-1] == seconds[-2]
+
+    until(is_idle, 20)
+
+
+def test_cors_is_for_the_named_origins(server):
+    def allowed(origin):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        found = server("OPTIONS", "/translate", None, headers)
+        return found.headers.get("Access-Control-Allow-Origin")
+
+    assert allowed("https://app.example") == "https://app.example"
+    assert allowed("https://other.example") is None
+
+
+def test_the_log_and_the_metrics_have_no_text_and_no_key(server):
+    server("POST", "/translate", None, params=EN_DE | {"q": "Zebra", "api_key": KEY})
+    server.translate(target="Zebra")
+    server("GET", "/v2/glossaries/Zebra")
+    assert "GET /v2/glossaries/{id} 404" in server.log()
+    told = server.log() + server("GET", "/metrics").text
+    assert "Zebra" not in told and KEY not in told
+
+
+def test_a_models_own_codes_become_ordinary_ones():
+    own = ["deu_Latn", "pt_XX", "zho_Hans", "zho_Hant", "nob_Latn", "dan_Latn", "fr_FR"]
+    model = type("Model", (), {"pairs": [("hbs", "eng_Latn"), *(("en_XX", code) for code in own)]})
+    known = Languages({"a": model()})
+    assert known.targets == ["da", "de", "en", "fr", "nb", "pt", "zh", "zh-Hant"]
+    assert known.pairs["zh-Hant"]["en"][1:] == ("en_XX", "zho_Hant")
+    asked = {"PT-BR": "pt", "ZH-HANS": "zh", "zh-TW": "zh-Hant", "zt": "zh-Hant", "no": "nb"}
+    assert {code: known.resolve("EN", code)[1] for code in asked} == asked
+    assert known.resolve("HR", "en-GB") == ("hr", "en")
+    for near in "nn", "gsw", "de-Cyrl", "":
+        with pytest.raises(Refusal):
+            known.resolve("en", near)
+    with pytest.raises(ModelError, match="does not name its languages"):
+        Languages({"a": SimpleNamespace(pairs=[(None, "de")])})
+
+
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
+def test_fuzzing_every_route(server, mode):
+    """No answer is a server error, and each is as the OpenAPI description says."""
+    schema = schemathesis.openapi.from_dict(server("GET", "/openapi.json").json())
+    schema.validate()
+    wanted = [
+        schemathesis.checks.not_a_server_error,
+        checks.status_code_conformance,
+        checks.content_type_conformance,
+        checks.response_schema_conformance,
+    ]
+    languages = {"source": "de", "target": "en", "source_lang": "de", "target_lang": "en"}
+    statuses = set()
+    for operation in (each.ok() for each in schema.get_all_operations()):
+
+        @settings(max_examples=3, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        @given(operation.as_strategy(generation_mode=mode), st.booleans())
+        def check(case, is_random):
+            if isinstance(case.body, dict) and not is_random:  # Or few would get past the codes.
+                case.body |= {name: languages[name] for name in languages if name in case.body}
+            headers = {"Authorization": f"Bearer {KEY}"}
+            found = case.call_and_validate(server.url, headers=headers, checks=wanted)
+            statuses.add(found.status_code)
+
+        if mode.is_positive or (operation.body and operation.path != "/v2/languages"):
+            check()
+    assert {400, 404} <= statuses
