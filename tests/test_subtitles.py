@@ -228,6 +228,7 @@ def test_what_is_one_sentence(cues, sentences):
         "# Sing a song #\n# For me #",
         "♪ Sing a song\n♪ for me",
         "(laughs)\nSoon.",
+        "Soon...]",
         "{\\an8}- <i>Very</i> good, <b>Tom</b>",
     ],
 )

@@ -277,7 +277,8 @@ def _parts(turn: Turn, style: _Style) -> Iterator[Part]:
     text, name = whole.text, style.label_end(whole.text)
     last = _TRAIL.match(text, name)
     assert last  # It matches nothing, at the least.
-    ends = [name + end for end in sentence_ends(text[name : last.start()], style.language)[:-1]]
+    words = text[name : last.start()]
+    ends = [name + end for end in sentence_ends(words, style.language) if end < len(words)]
     cuts = [end for end in ends if text[end].isspace() or is_wide(text[end - 1])]
     for index, sentence in enumerate(whole.split(cuts)):
         lead = _LEAD.match(sentence.text, 0 if index else name)

@@ -10,7 +10,7 @@ from lenbeam.text.patterns import pattern
 
 _USUAL_FIELDS = "layer start end style name marginl marginr marginv effect text"
 _ENTRY = pattern(r"(?i)\s*+(format|dialogue|wrapstyle)\s*+:")
-_FIELD = pattern(r"\s*+([^,]*?)\s*,")
+_FIELD = pattern(r"\s*+((?:\s*+[^\s,]++)*+)\s*+,")
 _STAMP = pattern(STAMP)
 _BLOCK = r"[^{}]*+\}"
 # A drawing's commands stand outside the braces, between \p1 and \p0.
