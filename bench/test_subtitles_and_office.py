@@ -1,0 +1,42 @@
+"""Subtitles, Word and CSV against the same sentences as plain lines. `make documents` runs it."""
+
+from pathlib import Path
+
+import pytest
+
+from bench.test_documents import ratio
+from tests import test_subtitles, test_tables, test_word
+
+LINES = Path(__file__).with_name("everyday.en").read_text().splitlines()[:100]
+
+
+def halves(line):
+    words = line.split(" ")
+    return " ".join(words[: len(words) // 2]), " ".join(words[len(words) // 2 :])
+
+
+def subrip(lines):
+    """Every third sentence runs over two cues."""
+    cues = (halves(line) if index % 3 == 0 else [line] for index, line in enumerate(lines))
+    return test_subtitles.subrip(*(text for texts in cues for text in texts if text)).encode()
+
+
+def word(lines):
+    """Half of each sentence is bold."""
+    pairs, r = map(halves, lines), test_word.r
+    return test_word.with_paragraphs(*(r(f"{a} ") + r(b, test_word.BOLD) for a, b in pairs))
+
+
+def table(lines):
+    return test_tables.saved(enumerate(lines), {}).encode()
+
+
+@pytest.mark.parametrize(("suffix", "make"), [("srt", subrip), ("docx", word), ("csv", table)])
+def test_the_time_of_a_file(suffix, make, translator, tmp_path, request):
+    small, large, plain = (tmp_path / name for name in (f"1.{suffix}", f"10.{suffix}", "1.txt"))
+    small.write_bytes(make(LINES))
+    plain.write_text("\n".join(LINES))
+    assert ratio(request, translator, small, plain) <= 1.4
+    small.write_bytes(make(LINES[:40]))
+    large.write_bytes(make(LINES[:40] * 10))
+    assert ratio(request, translator, large, small) <= 11
