@@ -9,7 +9,7 @@ unexport MAKEFLAGS
 
 .PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
 .PHONY: wheel wheel-check cross wheel-speed
-.PHONY: alignment marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench build engine clean
+.PHONY: alignment marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -107,6 +107,9 @@ gpu-test: gpu-build
 gpu-bench: gpu-build
 	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS); status=$$?; \
 		$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png; exit $$status
+
+gpu-run:
+	$(GPU_RUN) -m bench.gpu
 
 wheel: .venv/wheel-tools
 	$(BIN)/python -m wheels.build x86_64 $(ARGS)

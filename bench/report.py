@@ -113,14 +113,16 @@ def against_slowest(title: str, runs: list[Run]) -> None:
 
 def at_best_batch(title: str, runs: list[Run]) -> None:
     best = {
-        name: max((run["tokens"] / run["seconds"], run["batch"]) for run in each)
+        name: max((run["tokens"] / run["seconds"], run["batch"], run["megabytes"]) for run in each)
         for name, each in grouped(runs, "contender").items()
     }
     rows = [
-        [name, f"{speed:,.0f}", batch, f"{best['lenbeam'][0] / speed:.1f}"]
-        for name, (speed, batch) in best.items()
+        [name, f"{speed:,.0f}", batch, f"{best['lenbeam'][0] / speed:.1f}", f"{megabytes:,.0f}"]
+        for name, (speed, batch, megabytes) in best.items()
     ]
-    table([title, "Target tokens/s", "Sentences a call", "lenbeam is faster by"], rows)
+    table(
+        [title, "Target tokens/s", "Sentences a call", "lenbeam is faster by", "PyTorch's MB"], rows
+    )
 
 
 def matrices(runs: list[Run]) -> None:

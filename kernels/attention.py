@@ -1,8 +1,11 @@
-"""Attention for one step of decoding. Its reference is `attend` in lenbeam/nn/static.py.
+"""Attention for one step of decoding.
+
+Its reference is `attend` in lenbeam/backends/torch/static.py.
 
 One program for each row and head walks the row's real length, with a running softmax. In
 self-attention the table of ancestors says whose key and value each position has, so a beam that is
-reordered copies none. In cross-attention a sentence's rows all read its one copy.
+reordered copies none. In cross-attention a sentence's rows all read its one copy, and a head whose
+weights are wanted walks the keys again to add them up.
 """
 
 import triton
@@ -21,6 +24,9 @@ def attend_row(
     lengths: tl.tensor,
     ancestors: tl.tensor,
     bias: tl.tensor,
+    shares: tl.tensor,
+    share_stride: tl.tensor,
+    kept: tl.tensor,
     out: tl.tensor,
     scale: tl.tensor,
     capacity: tl.tensor,
@@ -63,12 +69,24 @@ def attend_row(
         scores = tl.where(real, scores, float("-inf"))
         new_top = tl.maximum(top, tl.max(scores, 0))
         weights = tl.exp(scores - new_top)
-        kept = tl.exp(top - new_top)
-        total = total * kept + tl.sum(weights, 0)
-        mixed = mixed * kept + tl.sum(weights[:, None] * values, 0)
+        rescale = tl.exp(top - new_top)
+        total = total * rescale + tl.sum(weights, 0)
+        mixed = mixed * rescale + tl.sum(weights[:, None] * values, 0)
         top = new_top
         first += block
     tl.store(out + row * (heads * width) + columns, mixed / total, inside)
+
+    if kept is not None:
+        share = tl.load(shares + slot * share_stride + head)
+        first = tl.where(share > 0, 0, length)
+        while first < length:
+            positions = first + tl.arange(0, block)
+            real = positions < length
+            places = cache + (slot * capacity + positions)[:, None] * (2 * heads * width)
+            keys = tl.load(places + columns[None, :], real[:, None] & inside[None, :], 0)
+            weights = tl.exp(tl.sum(keys.to(tl.float32) * query[None, :], 1) - top) / total
+            tl.atomic_add(kept + row * capacity + positions, share * weights, real, sem="relaxed")
+            first += block
 
 
 def attend(
@@ -79,6 +97,8 @@ def attend(
     ancestors: Tensor | None,
     bias: Tensor | None,
     scale: float,
+    shares: Tensor | None = None,
+    kept: Tensor | None = None,
 ) -> Tensor:
     sentences, beam, heads, width = queries.shape
     rows = queries.view(sentences * beam, heads * width)
@@ -91,6 +111,9 @@ def attend(
         lengths,
         ancestors,
         bias,
+        shares,
+        0 if shares is None else shares.stride(0),
+        kept,
         out,
         scale,
         cache.shape[2],

@@ -158,10 +158,11 @@ class OpenModel:
             head=next((each.head for each in fitted if each.head), None),
             alpha=statistics.fmean(alphas) if alphas else None,
             counts=(predictor and predictor.facts.counts) or checkpoint.counts,
-            sketched=len(fitted) == 1 and bool(predictor and predictor.sketch),
+            sketched=self._placement.backend != "torch"
+            and bool(predictor and predictor.sketch)
+            and len(fitted) == 1,
             listed=len(fitted) == 1 and bool(getattr(checkpoint, "shortlist", None)),
             find_heads=find,
-            traces=self._placement.backend != "torch",
             paths=(*paths, *self._predictor_paths),
             identity=cache.stamp([], model, tasks, alphas, machine.instruction_set()),
         )
@@ -278,17 +279,18 @@ def find_models(model: object) -> "Models | None":
     return model if isinstance(model, Catalogue) else None
 
 
-def gpu_kernels() -> str:
-    """Which are in use, or why none is."""
+def gpu_facts(*, check: bool) -> dict[str, str]:
+    """Which kernels are in use, or why none is. That is an error if they are to be checked."""
     try:
         require_extra("a GPU", "torch", "triton", extra="gpu")
-        from lenbeam.backends.torch.devices import find_device
-        from lenbeam.backends.torch.kernels import kernels_for
+        from lenbeam.backends.torch import devices
 
-        return kernels_for(find_device("cuda")).name
+        return devices.gpu_facts(check=check)
     except OptionError as error:
+        if check:
+            raise
         built = "were" if find_spec("lenbeam._cuda") else "were not"
-        return f"none in use ({error}); the CUDA kernels {built} built"
+        return {"GPU kernels": f"none in use ({error}); the CUDA kernels {built} built"}
 
 
 def _keep(known: dict[Any, Value], key: object, value: Value) -> Value:

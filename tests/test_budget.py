@@ -22,7 +22,7 @@ LONG = (
 class Recording:
     """No search under a budget finds anything, so each one is tried."""
 
-    has_all_rules, lookahead = True, 1
+    lookahead = 1
 
     def __init__(self, backend):
         self.backend, self.budgeted = backend, []

@@ -110,8 +110,6 @@ def test_it_needs_no_predictor_and_still_gives_a_list(tiny_t5):
 def test_what_cannot_be_fast_is_refused(tiny_t5):
     with pytest.raises(OptionError, match="preset must be one of exact, fast"):
         Translator(tiny_t5, target="de").translate(["A house."], preset="faster")
-    with pytest.raises(OptionError, match="native or the reference"):
-        Translator(tiny_t5, target="de", backend="torch").translate(["A house."], preset="fast")
 
 
 def test_a_sketch_of_the_wrong_shape_is_refused(tmp_path):

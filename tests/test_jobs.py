@@ -95,7 +95,6 @@ def test_flags_are_described_and_counted(run, tmp_path):
         (["--field", "en"], "--field is for --format jsonl"),
         (["--encoding", "rot13"], "no text encoding"),
         (["--resume", "-o", "/dev/null"], "--resume needs a file"),
-        (["--isometric", "--backend", "torch"], "needs the native or the reference back end"),
         (["-i", sys.executable], "line 1: (is not UTF-8|has a NUL)"),
     ],
 )

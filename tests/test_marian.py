@@ -42,8 +42,6 @@ def texts(model, lines=LINES, **options):
 def test_it_writes_what_marian_writes(name, backend):
     translator = Translator(HERE / name, backend=backend, precision="float32")
     for search, options in SEARCHES.items():
-        if backend == "torch" and "preset" in options:
-            continue
         found = translator.translate(LINES, **PLAIN, **options)
         capped = 0
         for ours, (text, score) in zip(found, RESULTS[name][search], strict=True):

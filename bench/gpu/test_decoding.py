@@ -1,4 +1,4 @@
-"""Whole searches at beam 4 in float16, from token ids to token ids.
+"""Whole searches at beam 4 in float16, from text to text, and lenbeam's through its whole pipeline.
 
 The model is a T5 of Transformer base's shape with seeded random weights. Every contender must write
 exactly as many tokens as the others. The report shows each at its best batch size.
@@ -12,6 +12,8 @@ import pytest
 import torch
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
+from tokenizers.pre_tokenizers import WhitespaceSplit
+from tokenizers.processors import TemplateProcessing
 from transformers import (
     AutoTokenizer,
     PreTrainedTokenizerFast,
@@ -20,9 +22,6 @@ from transformers import (
 )
 
 from lenbeam import Translator
-from lenbeam.backends.requests import SearchRequest
-from lenbeam.length import Norm
-from lenbeam.translator import settings_of
 
 BEAM, EOS, LENGTH = 4, 1, 32
 BASE = {"vocab_size": 32_000, "d_model": 512, "d_ff": 2048, "d_kv": 64, "num_layers": 6}
@@ -35,8 +34,10 @@ def folder(device, tmp_path_factory):
     config = T5Config(decoder_start_token_id=0, **(BASE if device.type == "cuda" else MINIATURE))
     torch.manual_seed(0)
     T5ForConditionalGeneration(config).save_pretrained(folder)
-    words = ["<pad>", "</s>", "<unk>", *map(str, range(3, config.vocab_size))]
+    words = ["<pad>", "</s>", "<unk>", *(f"w{n}" for n in range(3, config.vocab_size))]
     tokenizer = Tokenizer(WordLevel({word: i for i, word in enumerate(words)}, unk_token="<unk>"))
+    tokenizer.pre_tokenizer = WhitespaceSplit()
+    tokenizer.post_processor = TemplateProcessing("$A </s>", special_tokens=[("</s>", EOS)])
     special = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
     PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special).save_pretrained(folder)
     return folder
@@ -44,28 +45,26 @@ def folder(device, tmp_path_factory):
 
 def with_lenbeam(folder, device, half):
     precision = str(half).removeprefix("torch.")
-    translator = Translator(folder, device=str(device), backend="torch", precision=precision)
-    backend = settings_of(translator).pipeline.backend
-
-    def search(sources):
-        tables = (Norm().tables(LENGTH, min_length=LENGTH + 1) for _ in sources)
-        requests = [SearchRequest(s, 0, t, BEAM) for s, t in zip(sources, tables, strict=True)]
-        return [result.hypotheses[0].tokens for result in backend.submit(requests).wait()]
-
-    return search
+    translator = Translator(
+        folder, prefix="", device=str(device), backend="torch", precision=precision
+    )
+    options = {"beam": BEAM, "min_length": LENGTH + 1, "max_length": LENGTH + 1, "split": False}
+    return lambda texts: [each.text for each in translator.translate(texts, **options)]
 
 
 def with_transformers(folder, device, half, compiled):
     model = T5ForConditionalGeneration.from_pretrained(folder, dtype=half).to(device).eval()
-    options = {"num_beams": BEAM, "min_new_tokens": LENGTH, "max_new_tokens": LENGTH}
+    options = {"num_beams": BEAM, "min_new_tokens": LENGTH, "max_new_tokens": LENGTH + 1}
+    options["suppress_tokens"], tokenizer = [0, 2], AutoTokenizer.from_pretrained(folder)
     if compiled:
         options["cache_implementation"] = "static"
         model.forward = torch.compile(
             model.forward, mode="reduce-overhead", disable=device.type == "cpu"
         )
 
-    def search(sources):
-        return model.generate(torch.tensor(sources, device=device), **options)[:, 1:].tolist()
+    def search(texts):
+        sources = tokenizer(texts, return_tensors="pt").input_ids.to(device)
+        return tokenizer.batch_decode(model.generate(sources, **options), skip_special_tokens=True)
 
     return search
 
@@ -77,12 +76,13 @@ def with_ctranslate2(folder, device, half):
     )
     precision = str(half).removeprefix("torch.")
     translator = ctranslate2.Translator(str(folder / "ct2"), device.type, compute_type=precision)
-    to_words = AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens
-    options = {"beam_size": BEAM, "min_decoding_length": LENGTH, "max_decoding_length": LENGTH}
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    options = {"beam_size": BEAM, "min_decoding_length": LENGTH, "max_decoding_length": LENGTH + 1}
 
-    def search(sources):
-        results = translator.translate_batch(list(map(to_words, sources)), **options)
-        return [result.hypotheses[0] for result in results]
+    def search(texts):
+        sources = map(tokenizer.convert_ids_to_tokens, tokenizer(texts).input_ids)
+        results = translator.translate_batch(list(sources), **options)
+        return [" ".join(result.hypotheses[0]) for result in results]
 
     return search
 
@@ -98,9 +98,10 @@ LOADERS = {
 def measure(benchmark, folder, device, half, name, count):
     gc.collect()
     torch.cuda.empty_cache()
-    sources = np.random.default_rng(0).integers(3, 100, (count, LENGTH))
-    sources[:, -1] = EOS
-    search = functools.partial(LOADERS[name](folder, device, half), sources.tolist())
+    before = torch.cuda.memory_reserved()
+    words = np.random.default_rng(0).integers(3, 100, (count, LENGTH - 1))
+    texts = [" ".join(f"w{word}" for word in each) for each in words]
+    search = functools.partial(LOADERS[name](folder, device, half), texts)
     try:
         search()
     except Exception as error:
@@ -108,8 +109,13 @@ def measure(benchmark, folder, device, half, name, count):
             raise
         pytest.skip(f"{name} does not run with {count} sentences here: {error!r:.300}")
     found = benchmark.pedantic(search, rounds=3, warmup_rounds=1)
-    assert [len(tokens) for tokens in found] == [LENGTH] * count
-    benchmark.extra_info.update(contender=name, batch=count, tokens=count * LENGTH)
+    lengths = [len(text.split()) for text in found]  # The last step may write EOS.
+    assert len(lengths) == count
+    assert set(lengths) <= {LENGTH, LENGTH + 1}
+    megabytes = (torch.cuda.memory_reserved() - before) / 1e6
+    benchmark.extra_info.update(
+        contender=name, batch=count, tokens=sum(lengths), megabytes=megabytes
+    )
 
 
 @pytest.mark.benchmark(group="GPU large batches")

@@ -23,12 +23,14 @@ BEAM, EOS = 4, 1
 contenders = pytest.mark.parametrize("name", ["lenbeam cuda", "lenbeam triton", "PyTorch"])
 
 
-def chosen_kernels(name, device, monkeypatch):
+def chosen_kernels(name, device, half, monkeypatch):
     monkeypatch.setenv(KERNELS_VARIABLE, name.split()[1])
     try:
-        return kernels_for(device)
+        choice = kernels_for(device, half)
     except OptionError as error:
         pytest.skip(str(error))
+    assert not choice.faults
+    return choice.kernels
 
 
 def measure(benchmark, name, device, run, reset=lambda: None):
@@ -82,15 +84,16 @@ def test_search_step(benchmark, device, half, monkeypatch, name):
     if name == "PyTorch":
         assert measure(benchmark, name, device, plain).isfinite().all()
         return
-    step = chosen_kernels(name, device, monkeypatch).search_step
-    state = SearchState(Shape(sentences, BEAM, 1, 8, ()), vocabulary, EOS, device)
+    step = chosen_kernels(name, device, half, monkeypatch).search_step
+    state = SearchState(Shape(sentences, BEAM, 1, 8, 1), vocabulary, EOS, device)
     slots, tables = torch.arange(sentences, device=device), NoPenalty().tables(8, min_length=8)
     state.start(slots, [SearchRequest([0], 0, tables, BEAM)] * sentences, None)
     live_sums = state.beams[:, WORD_OF["sums"] :][:, :BEAM].view(torch.float32)
     live_sums.copy_(sums)
     state.beams[:, WORD_OF["live"]] = BEAM
+    shifts = torch.zeros(len(logits), device=device)
     reset = partial(state.beams.copy_, state.beams.clone())
-    measure(benchmark, name, device, partial(step, logits, slots, state), reset)
+    measure(benchmark, name, device, partial(step, logits, shifts, slots, state), reset)
     torch.testing.assert_close(live_sums, plain()[:, :BEAM])
 
 
@@ -107,7 +110,7 @@ def test_conv_pool(benchmark, device, half, monkeypatch, name):
     run = (
         conv_pool_in_pytorch
         if name == "PyTorch"
-        else chosen_kernels(name, device, monkeypatch).conv_pool
+        else chosen_kernels(name, device, half, monkeypatch).conv_pool
     )
     found = measure(benchmark, name, device, partial(run, *problem))
     torch.testing.assert_close(found, conv_pool_in_pytorch(*problem), atol=2e-3, rtol=2e-3)

@@ -28,27 +28,4 @@ std::vector<Candidate> search_step(const Kernels& kernels, const GivenLogits& gi
   return all;
 }
 
-void advance_slots(const Kernels& kernels, const SlotStep& step) {
-  std::vector<int> banned;
-  for (int token = 0; token < step.vocabulary; ++token)
-    if (step.banned[token] && token != step.eos) banned.push_back(token);
-  std::vector<RowSummary> rows(step.beam);
-  std::vector<Candidate> candidates;
-  const float* logits = static_cast<const float*>(step.logits);
-  for (int sentence = 0; sentence < step.sentences; ++sentence, logits += step.beam * step.stride) {
-    const int64_t slot = step.slots[sentence];
-    const Beam& beam = step.beams[slot];
-    if (!beam.live) continue;
-    for (int row = 0; row < beam.live; ++row) {
-      rows[row].reset(step.beam, step.eos, banned);
-      kernels.summarize(logits + row * step.stride, step.vocabulary, rows[row]);
-    }
-    if (select_candidates(rows.data(), beam.sums, beam.live, step.beam, step.eos_bonus(slot),
-                          candidates))
-      step.advance(slot, candidates.data(), candidates.size());
-    else
-      step.fail(slot);
-  }
-}
-
 }  // namespace lenbeam

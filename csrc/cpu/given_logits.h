@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/kernels.h"
-#include "search/slots.h"
 
 namespace lenbeam {
 
@@ -19,8 +18,5 @@ struct GivenLogits {
 // score of minus infinity. Throws std::domain_error if a row's logits give no distribution.
 std::vector<Candidate> search_step(const Kernels& kernels, const GivenLogits& given, int beam,
                                    int eos, const std::vector<int>& banned);
-
-// The same on float32 logits, and then each sentence's bookkeeping.
-void advance_slots(const Kernels& kernels, const SlotStep& step);
 
 }  // namespace lenbeam

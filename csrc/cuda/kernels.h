@@ -12,7 +12,7 @@ enum class Element { kFloat32, kFloat16, kBfloat16 };
 bool usable();
 
 // Rows of logits start on 16 bytes, and are padded to a multiple of 8 values. `candidates` is room
-// for [sentence][beam][beam + 1].
+// for [sentence][2][beam][most_choices(beam) + 1].
 void search_step(const SlotStep& step, Element element, Candidate* candidates, void* stream);
 
 struct ConvPool {

@@ -48,5 +48,6 @@ Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias
 
 void bind_kernels(py::module_& module);
 void bind_model(py::module_& module);
+void bind_slots(py::module_& module);
 
 }  // namespace lenbeam

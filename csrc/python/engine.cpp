@@ -130,18 +130,6 @@ void bind_engine(py::module_& module) {
       .value("best", Stop::kBest)
       .finalize();
 
-  PYBIND11_NUMPY_DTYPE(Finished, score, tokens, last, capped);
-  PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, narrows, failed, sums,
-                       finished);
-  module.def("beam_type", &py::dtype::of<Beam>);
-  module.def("best_hypotheses", [](const Words& words, const Words& links, int n_best) {
-    require(words.nbytes() == sizeof(Beam), "the words are not those of a beam");
-    Beam beam;
-    std::memcpy(static_cast<void*>(&beam), words.data(), sizeof beam);
-    require(size_t(links.nbytes()) >= beam.length * beam.size * sizeof(Link), "links are missing");
-    return to_tuples(best_hypotheses(beam, reinterpret_cast<const Link*>(links.data()), n_best));
-  });
-
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
       .def("wait", &wait_for_results)
       .def("steps", &wait_for_steps)
@@ -174,6 +162,7 @@ PYBIND11_MODULE(_native, module) {
   bind_kernels(module);
   bind_model(module);
   bind_engine(module);
+  bind_slots(module);
 }
 
 }  // namespace lenbeam

@@ -2,7 +2,6 @@
 #include "cpu/given_logits.h"
 #include "engine/model.h"
 #include "python/bindings.h"
-#include "python/slot_arguments.h"
 
 namespace lenbeam {
 namespace {
@@ -80,10 +79,6 @@ void bind_kernels(py::module_& module) {
   py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Kernels")
       .def_static("named", &kernels_for, py::return_value_policy::reference)
       .def("conv_pool", &conv_pool)
-      .def("advance_slots",
-           [](const Kernels& kernels, const py::dict& step) {
-             advance_slots(kernels, to_slot_step(step));
-           })
       .def("run_peak", [](const Kernels& kernels, Precision precision,
                           int repeats) { return kernels.run_peak(precision, repeats); })
       .def(

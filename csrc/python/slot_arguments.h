@@ -9,22 +9,21 @@
 namespace lenbeam {
 
 inline SlotStep to_slot_step(const pybind11::dict& arguments) {
-  const auto number = [&](const char* name) { return arguments[name].cast<int>(); };
-  const auto address = [&](const char* name) {
-    return reinterpret_cast<void*>(arguments[name].cast<uintptr_t>());
+  SlotStep step;
+  const auto read = [&](const char* name, auto& field) {
+    using Field = std::remove_reference_t<decltype(field)>;
+    if constexpr (std::is_pointer_v<Field>)
+      field = reinterpret_cast<Field>(arguments[name].cast<uintptr_t>());
+    else
+      field = arguments[name].cast<Field>();
   };
-  return {address("logits"),
-          number("stride"),
-          number("vocabulary"),
-          static_cast<int64_t*>(address("slots")),
-          number("sentences"),
-          static_cast<Beam*>(address("beams")),
-          static_cast<Link*>(address("links")),
-          static_cast<float*>(address("tables")),
-          static_cast<uint8_t*>(address("banned")),
-          number("beam"),
-          number("capacity"),
-          number("eos")};
+#define READ(name) read(#name, step.name)
+  READ(logits), READ(shifts), READ(slots), READ(beams), READ(rules), READ(links), READ(ancestors);
+  READ(tables), READ(prefixes), READ(phrases), READ(marks), READ(widths), READ(stride);
+  READ(sentences), READ(beam), READ(capacity), READ(phrase_room), READ(vocabulary);
+  READ(padded_vocabulary), READ(eos);
+#undef READ
+  return step;
 }
 
 }  // namespace lenbeam

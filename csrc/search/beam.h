@@ -1,7 +1,4 @@
-// Beam bookkeeping for one sentence: which candidates finish, which live on, and when to stop.
-// Its reference is `beam_search` in lenbeam/backends/reference.py.
-//
-// It uses no library and owns no memory, so that device code can compile it too.
+// What one sentence's search remembers. It has no pointers, so it can live in a tensor.
 #pragma once
 
 namespace lenbeam {
@@ -42,12 +39,15 @@ struct Beam {
   int length = 0;  // Steps taken, and so the tokens in each live hypothesis.
   int live = 1;    // 0 once the search is over.
   int finished_count = 0;
-  int narrows = false;  // Whether each finished hypothesis takes a place in the beam for good.
-  int failed = false;   // Whether some logits gave no distribution.
-  float sums[kMaxBeam] = {};  // Each live hypothesis's log-probability.
-  // Up to size - 1 from earlier steps, and the last step ends fewer than size + 1 more; or it ends
-  // too few to stop, and the cap adds the live ones.
+  int failed = false;             // Whether some logits gave no distribution.
+  int best_ended = false;         // Whether EOS has ever been the best candidate.
+  float sums[kMaxBeam] = {};      // Each live hypothesis's log-probability.
+  int characters[kMaxBeam] = {};  // Of each, under a budget.
+  // Up to kMaxBeam from earlier steps, and the last step ends at most `size` more; or it ends too
+  // few to stop, and the cap adds the live ones.
   Finished finished[2 * kMaxBeam] = {};
+
+  int narrows = false;
 
   // Takes one step on `candidates`, best first, and writes a link for each hypothesis that lives
   // on. `scale` and `offset` are the policy's for the new length.
@@ -80,6 +80,17 @@ struct Beam {
     for (int i = 0; i < live; ++i)
       finished[finished_count++] = {sums[i] * scale + offset, length, i, true};
     live = 0;
+  }
+
+  // Best first, and of equal ones the earlier.
+  constexpr void sort_finished() {
+    for (int i = 1; i < finished_count; ++i) {
+      const Finished each = finished[i];
+      int place = i;
+      for (; place > 0 && finished[place - 1].score < each.score; --place)
+        finished[place] = finished[place - 1];
+      finished[place] = each;
+    }
   }
 };
 

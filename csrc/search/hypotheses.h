@@ -16,14 +16,11 @@ struct Hypothesis {
   std::vector<float> attention = {};  // [token, with EOS][source position], if it was asked for.
 };
 
-inline void sort_finished(Beam& beam) {
-  std::stable_sort(beam.finished, beam.finished + beam.finished_count,
-                   [](const Finished& a, const Finished& b) { return a.score > b.score; });
-}
+inline void sort_finished(Beam& beam) { beam.sort_finished(); }
 
 // `links` is [step][hypothesis].
 inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int n_best) {
-  sort_finished(beam);
+  beam.sort_finished();
   std::vector<Hypothesis> hypotheses;
   for (int i = 0; i < std::min(beam.finished_count, n_best); ++i) {
     const Finished& finished = beam.finished[i];

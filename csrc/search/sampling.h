@@ -5,31 +5,31 @@
 #include <cmath>
 
 #include "search/beam.h"
-#include "search/request.h"
+#include "search/rules.h"
 
 namespace lenbeam {
 
 // `candidates` must not be empty, and is left in any state.
-inline Candidate draw(std::vector<Candidate>& candidates, const Draws& draws, int step) {
+inline Candidate draw(std::vector<Candidate>& candidates, const Rules& rules, float uniform) {
   const auto begin = candidates.begin();
   auto end = candidates.end();
-  if (draws.top_k && draws.top_k < end - begin) {
-    std::nth_element(begin, begin + draws.top_k, end, ranks_before);
-    end = begin + draws.top_k;
+  if (rules.top_k && rules.top_k < end - begin) {
+    std::nth_element(begin, begin + rules.top_k, end, ranks_before);
+    end = begin + rules.top_k;
   }
   const double best = std::min_element(begin, end, ranks_before)->score;
   const auto weight = [&](const Candidate& each) {
-    return double(std::exp(float((each.score - best) / draws.temperature)));
+    return double(std::exp(float((each.score - best) / rules.temperature)));
   };
   double total = 0;
   for (auto each = begin; each != end; ++each) total += weight(*each);
-  if (draws.top_p < 1) {
+  if (rules.top_p < 1) {
     // All that are lighter than this add up to less than 1 - p, so they need no sorting.
-    const double lightest = (1 - draws.top_p) * total / (end - begin);
-    const double lowest = best + draws.temperature * std::min(std::log(lightest), 0.0);
+    const double lightest = (1 - rules.top_p) * total / (end - begin);
+    const double lowest = best + rules.temperature * std::min(std::log(lightest), 0.0);
     end = std::partition(begin, end, [&](const Candidate& each) { return each.score >= lowest; });
     std::sort(begin, end, ranks_before);
-    const double wanted = draws.top_p * total;
+    const double wanted = rules.top_p * total;
     auto kept = begin;
     for (total = 0; kept != end && total < wanted; ++kept) total += weight(*kept);
     end = kept;
@@ -39,10 +39,15 @@ inline Candidate draw(std::vector<Candidate>& candidates, const Draws& draws, in
   const auto rest = std::is_sorted_until(begin, end, by_token);
   std::sort(rest, end, by_token);
   std::inplace_merge(begin, rest, end, by_token);
-  double left = draws.uniforms[step] * total;
+  double left = uniform * total;
   for (auto each = begin; each != end; ++each)
     if ((left -= weight(*each)) < 0) return *each;
   return *std::min_element(begin, end, ranks_before);
+}
+
+inline Candidate draw(std::vector<Candidate>& candidates, const Draws& draws, int step) {
+  return draw(candidates, {draws.temperature, draws.top_p, true, draws.top_k},
+              draws.uniforms[step]);
 }
 
 }  // namespace lenbeam

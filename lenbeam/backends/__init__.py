@@ -48,9 +48,6 @@ class Job(Protocol):
 
 class Backend(Protocol):
     @property
-    def has_all_rules(self) -> bool: ...
-
-    @property
     def lookahead(self) -> int:
         """How many sentences keep its batches full while the oldest is a very long one."""
 

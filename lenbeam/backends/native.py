@@ -28,8 +28,6 @@ system.after_fork(_watchers.clear)
 
 
 class NativeBackend:
-    has_all_rules = True
-
     def __init__(self, network: Network, precision: str, threads: int | None) -> None:
         assert isinstance(network.spec, ModelSpec)
         self.spec, self._paths, self._precision = network.spec, network.paths, precision

@@ -152,7 +152,6 @@ class ReferenceBackend:
     model: SteppingModel
     eos: int
     lookahead = 1
-    has_all_rules = True
 
     def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> ThreadlessJob:
         return _Job(self, requests)

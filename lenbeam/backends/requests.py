@@ -25,7 +25,7 @@ class Prefix(NamedTuple):
 
 
 class Bans(NamedTuple):
-    """Edits to a hypothesis's next token. The torch back end has the first two."""
+    """Edits to a hypothesis's next token."""
 
     tokens: tuple[int, ...] = ()
     no_repeat_ngram: int = 0
@@ -115,8 +115,8 @@ class SearchRequest:
     shortcuts: Shortcuts = Shortcuts()
     budget: Budget | None = None
     draws: Draws | None = None
-    traced: bool = False  # For a beam of 1: the native engine reports each token as it comes.
-    # If any, each hypothesis comes with the mean of their attention, but not on the torch back end.
+    traced: bool = False  # For a beam of 1: its job reports each token as it comes.
+    # If any, each hypothesis comes with the mean of their attention.
     heads: tuple[int, ...] = ()
 
     @property

@@ -3,11 +3,12 @@
 import click
 
 from lenbeam import __version__, _native, machine
-from lenbeam.opening import gpu_kernels
+from lenbeam.opening import gpu_facts
 
 
 @click.command()
-def info() -> None:
+@click.option("--check", is_flag=True, help="Test the GPU's kernels again.")
+def info(check: bool) -> None:
     """Show what lenbeam will run on here."""
     sets = _native.instruction_sets()
     facts = {
@@ -15,7 +16,7 @@ def info() -> None:
         "instruction set": machine.instruction_set(),
         "this CPU runs": ", ".join(name for name, supported in sets.items() if supported),
         "threads": machine.usable_cores(),
-        "GPU kernels": gpu_kernels(),
+        **gpu_facts(check=check),
     }
     for name, value in facts.items():
         click.echo(f"{name}: {value}")

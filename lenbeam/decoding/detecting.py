@@ -102,7 +102,6 @@ class _For(NamedTuple):
 class _Several:
     """The back ends that its requests name, as one."""
 
-    has_all_rules = True  # Each string's own route checks that.
     lookahead = 256
 
     def submit(self, requests: Sequence[Any], *, urgent: bool = False) -> Job:

@@ -34,7 +34,6 @@ class Pipeline:
     sketched: bool
     listed: bool  # Whether it has a lexical shortlist.
     find_heads: Callable[[], Heads | None]
-    traces: bool  # Whether a search of the back end keeps their attention.
     paths: tuple[Path, ...]  # Of the weights and the predictor.
     identity: str  # Another pipeline with the same one gives the same translations.
 

@@ -112,7 +112,6 @@ class _Both:
 
     def __init__(self, first: Backend, last: Backend) -> None:
         self._first, self._last = first, last
-        self.has_all_rules = last.has_all_rules
         self.lookahead = min(first.lookahead, last.lookahead)
 
     def submit(self, requests: Sequence[Request | _ForFirst], *, urgent: bool = False) -> Job:

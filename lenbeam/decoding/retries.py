@@ -147,7 +147,7 @@ def _wider(best: Decoded) -> SearchRequest:
     request = sentence.request(settings.lengths._replace(policy=Norm()))
     # A pruned search was far narrower than its beam.
     beam = min(max(request.beam * (1 if request.shortcuts.margin else 2), LEAST_BEAM), MAX_BEAM)
-    if Flag.UNTRANSLATED in best.flags and settings.pipeline.backend.has_all_rules:
+    if Flag.UNTRANSLATED in best.flags:
         copies = meaning.copied_pairs(sentence.codec, sentence.shown)
         request = replace(request, bans=request.bans._replace(sequences=copies))
     return replace(request, beam=beam, n_best=beam, shortcuts=Shortcuts())

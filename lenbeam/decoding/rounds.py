@@ -3,7 +3,7 @@
 So each reads as the story of one sentence, while a round's requests all share the engine's batches.
 """
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from lenbeam.backends import Result
@@ -14,8 +14,10 @@ Decoding = Generator[Sequence[Request], list[Result], Answer]
 
 
 class Group(Generic[Answer]):
-    def __init__(self, decodings: Iterable[Decoding[Answer]]) -> None:
-        self._decodings = list(decodings)
+    def __init__(
+        self, decodings: Iterable[Decoding[Answer]], meanwhile: Callable[[], None] | None = None
+    ) -> None:
+        self._decodings, self._meanwhile = list(decodings), meanwhile
         self._answers: dict[int, Answer] = {}
         self.asking: dict[int, Sequence[Request]] = {}
         for index in range(len(self._decodings)):
@@ -37,6 +39,8 @@ class Group(Generic[Answer]):
         return [self._answers[index] for index in range(len(self._decodings))]
 
     def _send(self, index: int, results: list[Result] | None) -> None:
+        if self._meanwhile:
+            self._meanwhile()
         decoding = self._decodings[index]
         try:
             self.asking[index] = next(decoding) if results is None else decoding.send(results)

@@ -58,7 +58,9 @@ class _Part(Generic[Answer]):
             self.error = error
             del self._inputs[error.index - self._first :]
         try:
-            self.group = Group(self._decode(*each) for each in enumerate(self._inputs, self._first))
+            decodings = (self._decode(*each) for each in enumerate(self._inputs, self._first))
+            # A back end with no threads is given its next work between two strings.
+            self.group = Group(decodings, getattr(self._backend, "keep_busy", None))
         except SentenceError as earlier:
             self._begin(earlier)
         else:

@@ -13,7 +13,6 @@ from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import (
     Bans,
     Prefix,
-    ScoreRequest,
     SearchRequest,
     Shortcuts,
     Stopping,
@@ -34,9 +33,6 @@ from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.segments import Segment
 from lenbeam.text.spans import Kind
 from lenbeam.text.terms import missing, with_terms
-
-# A mean log-probability. Where attention takes a second pass, a translation below it gets that.
-DOUBTFUL = -0.6
 
 
 class Framing(NamedTuple):
@@ -145,21 +141,7 @@ class Sentence:
             result = yield from self.settings.speller.search(request, self.spellings)
         else:
             (result,) = yield [request]
-        if not request.heads or self.settings.pipeline.traces or not result.hypotheses:
-            return result
-        best = result.hypotheses[0]
-        is_sure = _log_probability(best, request, result) > DOUBTFUL * (len(best.tokens) + 1)
-        if is_sure and not (self.segment.spans or self.given or self.settings.options.alignment):
-            return result
-        along = (found.whole(self.codec.eos) for found in result.hypotheses)
-        scores = yield [
-            ScoreRequest(request.source, request.start, each, (), True, request.heads)
-            for each in along
-        ]
-        pairs = zip(result.hypotheses, scores, strict=True)
-        return result._replace(
-            hypotheses=[h._replace(aligned=score.attention) for h, score in pairs]
-        )
+        return result
 
     def drafts(
         self,

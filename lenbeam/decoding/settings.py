@@ -88,8 +88,6 @@ class Settings:
 
 
 def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:
-    if options.preset == "fast" and not pipeline.backend.has_all_rules:
-        raise OptionError("the preset 'fast' needs the native or the reference back end")
     if options.preset == "exact" or options.sampling:
         return Shortcuts()
     return FAST._replace(

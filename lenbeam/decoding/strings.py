@@ -39,11 +39,8 @@ def check_text(index: int, text: object, *, split: bool) -> None:
 
 
 def check_budget(settings: Settings, given: Input) -> None:
-    if settings.options.isometric or given.max_chars is not None:
-        if not settings.pipeline.backend.has_all_rules:
-            raise OptionError("a character budget needs the native or the reference back end")
-        if settings.options.sampling:
-            raise OptionError("a character budget needs a search, and does not go with sampling")
+    if settings.options.sampling and (settings.options.isometric or given.max_chars is not None):
+        raise OptionError("a character budget needs a search, and does not go with sampling")
 
 
 def check_input(settings: Settings, index: int, given: Input) -> Input:

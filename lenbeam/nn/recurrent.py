@@ -42,13 +42,13 @@ class Encoder(nn.Module):
         )
         self.dropout = nn.Dropout(0)
 
-    # On many CPUs, PyTorch has no LSTM in half precision.
-    @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
     def forward(self, x: Tensor, sizes: Tensor) -> tuple[Tensor, Hidden]:
         """The annotations, and the top layer's last state, with its directions joined."""
         packed = pack_padded_sequence(x, sizes.cpu(), batch_first=True, enforce_sorted=False)
-        for layer in self.layers:
-            packed, last = layer(packed._replace(data=self.dropout(packed.data)))
+        # Many CPUs have no LSTM in half precision, and cuDNN's may use float16 for bfloat16.
+        with torch.autocast(x.device.type, enabled=False):
+            for layer in self.layers:
+                packed, last = layer(packed._replace(data=self.dropout(packed.data)))
         annotations, _ = pad_packed_sequence(packed, batch_first=True, total_length=x.shape[1])
         parts = last if isinstance(last, tuple) else (last,)
         return annotations, tuple(part.transpose(0, 1).flatten(1) for part in parts)

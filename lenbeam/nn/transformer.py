@@ -227,6 +227,15 @@ class Transformer(EncoderDecoder):
         return DecoderState(memories, source_bias=source_bias, **self.run_heads(x, source, sizes))
 
     def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
+        x, past, attentions = self.run_decoder(state, tokens)
+        heads = torch.cat([weights[:, :, -1] for weights in attentions], dim=1)
+        length = state.length + tokens.shape[1]
+        return self.project(x), replace(state, past=past, length=length, attention=heads, outputs=x)
+
+    def run_decoder(
+        self, state: DecoderState, tokens: Tensor
+    ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        """Its output, and each layer's memory and attention [rows, heads, length, source]."""
         x, bias = self.decoder.begin(tokens, self.embedding(tokens), state.length)
         past, attentions = [], []
         for index, layer in enumerate(self.decoder.each_layer):
@@ -240,10 +249,8 @@ class Transformer(EncoderDecoder):
             if self.spec.cross_concat and state.own_prediction:
                 x = layer.connection.connect(x, state.own_prediction.scores)
             past.append(memory)
-            attentions.append(weights[:, :, -1])
-        x = self.decoder.final_norm(x)
-        length, heads = state.length + tokens.shape[1], torch.cat(attentions, dim=1)
-        return self.project(x), replace(state, past=past, length=length, attention=heads, outputs=x)
+            attentions.append(weights)
+        return self.decoder.final_norm(x), past, attentions
 
     def output_matrix(self) -> Tensor:
         return self.embedding.weight if self.output_weight is None else self.output_weight

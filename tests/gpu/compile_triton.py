@@ -24,14 +24,16 @@ CASES = [
 
 def call_each_kernel(dtype, beam, vocabulary, width, length):
     kernels, slots = triton_kernels(), torch.arange(min(length, 2))
-    state = SearchState(Shape(2, beam, length, length, ()), vocabulary, 1, torch.device("cpu"))
-    kernels.search_step(torch.zeros(len(slots) * beam, vocabulary, dtype=dtype), slots, state)
+    state = SearchState(Shape(2, beam, length, length, length), vocabulary, 1, torch.device("cpu"))
+    logits = torch.zeros(len(slots) * beam, vocabulary, dtype=dtype)
+    kernels.search_step(logits, torch.zeros(len(logits)), slots, state)
 
     queries = torch.zeros(len(slots), beam, 8, width, dtype=dtype)
     cache = torch.zeros(2, beam, length, 2, 8, width, dtype=dtype)
     ancestors = state.next_rows(slots).ancestors
-    for table, bias in (ancestors, torch.zeros(8, 257)), (None, None):
-        kernels.attend(queries, cache, slots, slots, table, bias, 1.0)
+    kernels.attend(queries, cache, slots, slots, ancestors, torch.zeros(8, 257), 1.0)
+    kept = torch.zeros(2, 8), torch.zeros(len(slots), beam, length)
+    kernels.attend(queries, cache, slots, slots, None, None, 1.0, *kept)
 
     x = torch.zeros(len(slots), length, 8 * width, dtype=dtype, requires_grad=True)
     kernels.conv_pool(x, slots, torch.zeros(64, 8 * width, 3), torch.zeros(64)).sum().backward()

@@ -4,6 +4,7 @@ With --gpu they run on the GPU. Without, they run on the CPU: the C++ kernels as
 in its interpreter, and the CUDA sources through tests/native/emulated_cuda.h.
 """
 
+import functools
 import importlib
 import importlib.util
 import os
@@ -15,6 +16,7 @@ import torch
 
 from lenbeam.backends.torch import kernels as choices
 from lenbeam.backends.torch.cuda_kernels import CudaKernels
+from lenbeam.backends.torch.graphs import graphs_of
 from tests.native.building import ROOT, build
 
 
@@ -37,7 +39,7 @@ def pytest_generate_tests(metafunc):
     if "fused" not in metafunc.fixturenames:
         return None
     on_gpu = metafunc.config.getoption("--gpu")
-    names = ["triton", "cuda"] if on_gpu else ["cpu", "triton", "cuda"]
+    names = ["plain", "triton", "cuda"]
     if only := metafunc.definition.get_closest_marker("kernels"):
         names = [name for name in names if name in only.args]
     if "dtype" not in metafunc.fixturenames:
@@ -50,6 +52,11 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def device(request):
     return torch.device("cuda", 0) if request.config.getoption("--gpu") else torch.device("cpu")
+
+
+@pytest.fixture(scope="session")
+def default(device):
+    return choices.kernels_for(device, torch.float32).kernels
 
 
 @pytest.fixture
@@ -70,15 +77,34 @@ def emulated_cuda():
     return module
 
 
+@pytest.fixture(scope="session")
+def quick_interpreter():
+    """Triton's interpreter patches the whole language anew at each call of a function."""
+    from triton.runtime.interpreter import InterpretedFunction
+
+    patching, seen = InterpretedFunction.__call__, set()
+
+    def call(self, *arguments, **options):
+        run = self.rewrite() if self in seen else functools.partial(patching, self)
+        seen.add(self)
+        return run(*arguments, **options)
+
+    InterpretedFunction.__call__ = call
+
+
 @pytest.fixture
 def fused(request, device, need):
-    if request.param == "cpu":
-        return choices.cpu_kernels()
+    if request.param == "plain":
+        return choices.plain_kernels(device)
     if request.param == "triton":
+        if device.type == "cpu":
+            request.getfixturevalue("quick_interpreter")
         return choices.triton_kernels()
     if device.type == "cuda":
         need("nvcc")
-        module = importlib.import_module("lenbeam._cuda")
-        return choices.with_cuda(choices.triton_kernels(), CudaKernels(module))
-    module = request.getfixturevalue("emulated_cuda")
-    return choices.with_cuda(choices.cpu_kernels(), CudaKernels(module))
+        others, module = choices.triton_kernels(), importlib.import_module("lenbeam._cuda")
+    else:
+        others, module = choices.plain_kernels(device), request.getfixturevalue("emulated_cuda")
+    cuda = CudaKernels(module)
+    capture = graphs_of(device).capture if device.type == "cuda" else None
+    return choices.Kernels(cuda.search_step, others.attend, cuda.conv_pool, capture)

@@ -3,11 +3,12 @@
 import pytest
 import torch
 
+from lenbeam.backends.torch import proofs
 from lenbeam.backends.torch.static import attend
 
 
 @pytest.mark.kernels("triton")
-@pytest.mark.parametrize(("beam", "width"), [(1, 64), (5, 12)])
+@pytest.mark.parametrize(("beam", "width"), [(1, 64), (3, 12)])
 @pytest.mark.parametrize("kind", ["self", "self with a bias", "cross"])
 def test_attention(fused, device, dtype, kind, beam, width):
     torch.manual_seed(0)
@@ -24,3 +25,8 @@ def test_attention(fused, device, dtype, kind, beam, width):
     moved = [None if each is None else each.to(device) for each in rest]
     found = fused.attend(stacked.to(device)[:, :, 0], *moved, 0.3)
     torch.testing.assert_close(found.cpu(), attend(stacked[:, :, 0], *rest, 0.3))
+
+
+@pytest.mark.kernels("plain", "triton")
+def test_the_kept_weights_as_the_check_at_first_contact_tries_them(fused, device, dtype):
+    proofs.attend(fused.attend, device, dtype)

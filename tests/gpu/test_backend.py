@@ -1,79 +1,81 @@
 """Whole searches on the torch back end, against the reference."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+import os
+import random
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.backends.requests import Bans, LengthRequest, ScoreRequest, Stopping
-from lenbeam.backends.torch.batch import Batch
+from lenbeam.backends.requests import Bans, LengthRequest, ScoreRequest, Shortcuts, Stopping
 from lenbeam.backends.torch.devices import open_torch
-from lenbeam.backends.torch.kernels import kernels_for
-from lenbeam.backends.torch.scheduler import Limits, TorchBackend
-from lenbeam.backends.torch.state import Shape
-from lenbeam.backends.torch.static import StaticTransformer
+from lenbeam.backends.torch.precision import without_cudnn
 from lenbeam.length import NoPenalty, Predicted
 from lenbeam.nn.transformer import Transformer
 from tests import models, toy
 from tests import test_recurrent as recurrent
+from tests.gpu.backends import assert_same, many_requests, open_both
 from tests.models import EOS, PAD, SPECS, UNKNOWN, random_sources, random_weights, request
-from tests.test_engine import varied_requests
+from tests.test_engine import budget_requests, varied_requests
+from tests.test_rules import random_request
 from tests.test_sampling import sampling_requests
 
 
-@pytest.fixture
-def default(device):
-    return kernels_for(device)
-
-
-def static_model(kernels, device, spec, weights, dtype=torch.float32):
-    model = Transformer.load(spec, lambda name: weights[name].copy())
-    return StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
-
-
-def open_both(kernels, device, spec, rows=12, dtype=torch.float32, weights=None):
-    """The torch back end, with a small batch and several steps in a round, and the reference."""
-    weights = weights or random_weights(spec.weight_shapes())
-    model = static_model(kernels, device, spec, weights, dtype)
-    backend = TorchBackend(model, kernels.search_step, Limits(rows, memory=1 << 30, steps=3))
-    return backend, models.open_backend("reference", spec, weights)
-
-
-def assert_same(backends, requests):
-    models.assert_same_results(*(each.submit(requests).wait() for each in backends))
-
-
-def many_requests(spec, count=20):
-    return [
-        request(source, n_best=2, cap=3 + index % 9, policy=Predicted(), length=1 + index % 7)
-        for index, source in enumerate(random_sources(spec, range(1, count + 1)))
-    ]
-
-
-@pytest.mark.parametrize("name", ["t5", "conv"])
-def test_a_whole_search_through_each_set_of_kernels(fused, device, name):
-    spec = replace(SPECS[name], heads=2)
-    policy = Predicted(3) if spec.length_head else None
+def test_a_whole_search_through_each_set_of_kernels(fused, device):
+    spec = replace(SPECS["conv"], heads=1, decoder_layers=1, positions="relative")
+    first, second, third = random_sources(spec, [9, 3, 5])
     requests = [
-        request(s, beam=2, n_best=2, cap=6, policy=policy) for s in random_sources(spec, [9, 3, 5])
+        replace(request(first, beam=2, n_best=2, cap=3, policy=Predicted(3)), heads=(0,)),
+        request(second, beam=2, cap=6, policy=Predicted(9), length=1),
+        replace(request(third, beam=2, n_best=2, cap=2), stopping=Stopping(narrows=True)),
     ]
-    requests[1] = request(requests[1].source, beam=2, cap=6, policy=Predicted(), length=2)
-    narrowing = request([4, 5], beam=2, n_best=2, cap=6, policy=Predicted(4), length=1)
-    requests.append(replace(narrowing, stopping=Stopping(narrows=True)))
     assert_same(open_both(fused, device, spec, rows=4), requests)
 
 
-def test_sampling_through_each_set_of_kernels(fused, device):
-    spec = replace(SPECS["t5"], heads=2)
-    assert_same(open_both(fused, device, spec, rows=1), sampling_requests(spec)[4:])
+def random_rules(spec, reference, count, seed):
+    """Of the drop-in replacements, and then a budget, shortcuts or sampling with some."""
+    chance, budgets = random.Random(seed), [each.budget for each in budget_requests(spec)]
+    (plain,) = reference.submit([request([5, 6], n_best=4)]).wait()
+    common = sorted({token for found in plain.hypotheses for token in found.tokens})
+    for _ in range(count):
+        asked = random_request(chance, spec, common)
+        changes = {"heads": chance.choice([(), (1,), (4, 0, 2)]), "shortcuts": Shortcuts()}
+        if asked.beam == 1 and chance.random() < 0.6:
+            draws = chance.choice(sampling_requests(spec)).draws
+            changes["draws"] = draws._replace(uniforms=draws.uniforms.repeat(2)[: asked.cap])
+        elif chance.random() < 0.3:
+            changes["budget"] = chance.choice(budgets)
+        elif asked.stopping.rule.name == "own":
+            changes["shortcuts"] = Shortcuts(chance.choice([0.7, 3]), chance.randint(0, 3))
+        changes["shortcuts"] = changes["shortcuts"]._replace(listed=chance.random() < 0.2)
+        yield replace(asked, **changes)
+
+
+@pytest.mark.parametrize("name", ["t5", "post-norm"])
+def test_random_rules_share_a_batch_and_equal_the_reference(default, device, name):
+    backend, reference = open_both(default, device, SPECS[name], rows=40)
+    requests = list(random_rules(SPECS[name], reference, 60, name))
+    found = backend.submit(requests).wait()
+    models.assert_same_results(found, reference.submit(requests).wait())
+    assert sorted(batch.shape.beam for batch in backend.batches) == [1, 2, 5]
+    for asked, result in zip(requests, found, strict=True):
+        assert all((each.aligned is None) == (not asked.heads) for each in result.hypotheses)
+
+
+@pytest.mark.kernels("triton", "cuda")
+def test_random_rules_through_each_search_kernel(fused, default, device):
+    kernels = default._replace(search_step=fused.search_step)
+    backends = open_both(kernels, device, SPECS["t5"], steps=1)
+    count = int(os.environ.get("LENBEAM_TEST_SEARCHES", 200 if device.type == "cuda" else 2))
+    assert_same(backends, list(random_rules(SPECS["t5"], backends[1], count, 1)))
 
 
 def test_a_score_and_a_recurrent_model(default, device):
     requests = [ScoreRequest([4, 5, 6], PAD, [7, 8], attends=True), *many_requests(SPECS["t5"], 5)]
+    requests += [ScoreRequest([4], PAD, [9, 8, 7], attends=True), LengthRequest([4, 5])]
+    requests.append(replace(requests[2], heads=(1,)))
     assert_same(open_both(default, device, SPECS["t5"]), requests)
     spec = recurrent.variant(11)
     reference, other = (
@@ -92,7 +94,7 @@ def test_every_kind_of_model_and_request(default, device, name):
     if spec.positions == "shaw":  # It has no static step.
         model = Transformer.load(spec, random_weights(spec.weight_shapes()).get)
         backends = open_torch(model, spec, device, "float32"), backends[1]
-    assert_same(backends, varied_requests(spec) + long + many_requests(spec))
+    assert_same(backends, varied_requests(spec) + long + many_requests(spec, 8))
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
@@ -135,127 +137,26 @@ def test_nan_fails_its_own_sentence_and_leaves_its_slot_usable(default, device):
     with pytest.raises(SentenceError, match="NaN") as caught:
         backends[0].submit([good, bad, good]).wait()
     assert caught.value.index == 1
+    scores = [ScoreRequest(each.source, UNKNOWN, each.source[:-1]) for each in (good, bad)]
+    for asked in (good, bad), scores:
+        first, second = (backends[0].submit([each]) for each in asked)
+        models.assert_same_results(first.wait(), backends[1].submit(asked[:1]).wait())
+        with pytest.raises(SentenceError, match="NaN"):
+            second.wait()
     assert_same(backends, [good] * 4)
 
 
-def break_when(monkeypatch, owner, method, error, when):
-    real = getattr(owner, method)
-
-    def instead(*arguments):
-        if when(*arguments):
-            raise error
-        return real(*arguments)
-
-    monkeypatch.setattr(owner, method, instead)
-
-
-@pytest.mark.parametrize("method", ["allocate", "encode"])
-def test_too_little_memory_gives_smaller_batches_and_then_an_error(
-    default, device, monkeypatch, method
-):
-    backends, room = open_both(default, device, SPECS["t5"], rows=64), 3
-
-    def too_many(model, first, *rest):
-        return (len(rest[0]) if rest else first.slots) > room
-
-    break_when(
-        monkeypatch,
-        StaticTransformer,
-        method,
-        torch.OutOfMemoryError("CUDA out of memory"),
-        too_many,
-    )
-    assert_same(backends, requests := many_requests(SPECS["t5"]))
-    room = 0
-    with pytest.raises(SentenceError, match="not enough free memory"):
-        backends[0].submit([request([5], beam=2)]).wait()
-    room = 100
-    assert_same(backends, requests)
-    assert backends[0]._batch.shape.slots == 16
-
-
-def test_lengths_alone_keep_the_batch_in_any_autograd_mode(default, device):
-    backends = open_both(default, device, SPECS["additive"])
-    with torch.inference_mode():
-        assert_same(backends, [request([5, 6])])
-    batch = backends[0]._batch
-    assert_same(backends, [LengthRequest([7, 8]), request([5, 6])])
-    assert backends[0]._batch is batch
-
-
-def test_ctrl_c_in_one_call_loses_nothing_of_another(default, device, monkeypatch):
-    backend, reference = open_both(default, device, SPECS["t5"])
-    requests, rounds = many_requests(SPECS["t5"], 6), iter(range(1000))
-    break_when(monkeypatch, Batch, "collect", KeyboardInterrupt, lambda batch: next(rounds) == 1)
-    other, stopped = backend.submit(requests), backend.submit(requests)
-    with pytest.raises(KeyboardInterrupt):
-        stopped.wait()
-    stopped.cancel()
-    models.assert_same_results(other.wait(), reference.submit(requests).wait())
-
-
-def test_a_models_error_goes_to_the_call_that_caused_it(default, device, monkeypatch):
-    backend, reference = open_both(default, device, SPECS["t5"])
-    good, bad = many_requests(SPECS["t5"], 6), request([9] * 7)
-
-    def has_bad(batch, *_):
-        return any(each is bad for each in batch.requests.values())
-
-    break_when(monkeypatch, Batch, "_start", ZeroDivisionError, has_bad)
-    first, failing, last = map(backend.submit, (good, [bad], good))
-    for job in first, last:
-        models.assert_same_results(job.wait(), reference.submit(good).wait())
-    with pytest.raises(ZeroDivisionError):
-        failing.wait()
-
-
-def test_edits_need_no_banned_token(default, device):
-    spec = SPECS["ssru"]
-    asked = [replace(each, bans=Bans()) for each in sampling_requests(spec)[4:]]
-    asked.append(replace(request([5, 6, 7]), bans=Bans((), 2)))
-    assert_same(open_both(default, device, spec), asked)
-
-
-def test_many_threads_share_one_batch(default, device):
-    backend, reference = open_both(default, device, SPECS["t5"])
-    requests = many_requests(SPECS["t5"])
-    with ThreadPoolExecutor(8) as pool:
-        found = pool.map(lambda each: backend.submit([each]).wait()[0], requests)
-    models.assert_same_results(found, reference.submit(requests).wait())
-
-
-class Recorder(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        def described(value):
-            return (value.shape, value.stride()) if torch.is_tensor(value) else value
-
-        self.calls.append((operator, torch.utils._pytree.tree_map(described, (args, kwargs))))
-        return operator(*args, **kwargs or {})
-
-
-@pytest.mark.parametrize("name", ["t5", "conv", "ssru"])
-def test_a_step_is_fit_for_a_cuda_graph(default, name, monkeypatch):
-    """Around its kernels, it makes the same calls each time, and none of them needs a value."""
-    spec, meta = SPECS[name], torch.device("meta")
-    hollow = default._replace(attend=lambda queries, *rest: torch.empty_like(queries))
-    model = static_model(hollow, meta, spec, random_weights(spec.weight_shapes()))
-    # The meta device, whose tensors have no values, has no autocast.
-    monkeypatch.setattr("lenbeam.backends.torch.static.autocast", lambda *arguments: nullcontext())
-    batch = Batch(model, lambda *arguments: None, Shape(4, 3, 16, 20, (PAD,)))
-    with Recorder() as first:
-        batch._step(2)
-    with Recorder() as second:
-        batch._step(2)
-    assert len(first.calls) > 50
-    assert first.calls == second.calls
+def test_cudnn_is_off_until_the_last_model_has_done():
+    first, second = (without_cudnn(torch.device("cuda")) for _ in range(2))
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert not torch.backends.cudnn.enabled
+    assert torch.backends.cudnn.enabled
 
 
 def test_a_trained_model_through_the_front_door(trained, device):
-    folder, (sources, targets) = trained("cross-concat", "conv"), toy.pairs(200, seed=2)
+    folder, (sources, targets) = trained("cross-concat", "conv"), toy.pairs(100, seed=2)
     wanted = Translator(folder, backend="reference").translate(sources)
     place = {"device": str(device), "backend": "torch"}
     exact = Translator(folder, precision="float32", **place)
@@ -263,7 +164,7 @@ def test_a_trained_model_through_the_front_door(trained, device):
     assert exact.predict_length(sources) == [t.predicted_length for t in wanted]
     for precision in (None, "bfloat16", "float16"):
         found = Translator(folder, precision=precision, **place).translate(sources)
-        assert sum(t.text == target for t, target in zip(found, targets, strict=True)) >= 180
+        assert sum(t.text == target for t, target in zip(found, targets, strict=True)) >= 90
 
 
 def test_the_command_streams_through_it(lenbeam, trained, device):
@@ -282,6 +183,7 @@ def test_the_command_streams_through_it(lenbeam, trained, device):
         ("triton", r"needs triton: install lenbeam with its \[gpu\] extra"),
         ("build", "install a CUDA build of PyTorch"),
         ("GPU", "needs an NVIDIA GPU"),
+        ("driver", "driver is too old"),
         ("second GPU", "there is no device cuda:1"),
     ],
 )
@@ -289,7 +191,11 @@ def test_what_is_missing_is_named(trained, monkeypatch, missing, message):
     folder = trained("cross-concat", "conv")
     monkeypatch.setattr("lenbeam.checks.find_spec", lambda name: None if name == missing else True)
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: missing != "build")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: missing != "GPU")
+    causes = {
+        "GPU": RuntimeError("No CUDA GPUs are available"),
+        "driver": RuntimeError("The NVIDIA driver on your system is too old (found version 12040)"),
+    }
+    monkeypatch.setattr(torch.cuda, "init", Mock(side_effect=causes.get(missing)))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     with pytest.raises(OptionError, match=message):
         Translator(folder, device="cuda:1")

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from lenbeam.backends.torch import proofs
 from tests.test_heads import as_published, conv_problem
 
 
@@ -17,6 +18,10 @@ def test_each_precision(fused, device, dtype):
     torch.testing.assert_close(
         fused.conv_pool(*moved([x, sizes, weight, bias], device)).cpu(), wanted
     )
+
+
+def test_the_check_at_first_contact_passes_it(fused, device, dtype):
+    proofs.conv_pool(fused.conv_pool, device, dtype)
 
 
 @pytest.mark.parametrize(("width", "channels"), [(300, 3), (5, 70)])

@@ -1,33 +1,63 @@
 """What needs a real GPU. These are collected only with --gpu."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
 import pytest
 import torch
 
 from lenbeam import Translator
-from lenbeam.backends.torch.batch import Batch
-from lenbeam.backends.torch.graphs import StepGraphs
-from lenbeam.backends.torch.state import Shape
+from lenbeam.backends.requests import ScoreRequest
+from lenbeam.backends.torch.graphs import graphs_of
+from lenbeam.backends.torch.kernels import kernels_for
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
 from tests import toy
-from tests.gpu.test_backend import static_model
-from tests.models import PAD, SPECS, random_weights, request
+from tests.gpu.backends import assert_same, many_requests, open_both
+from tests.models import PAD, SPECS
 
 
-def test_a_step_never_waits_for_the_device(fused, device):
-    spec = SPECS["conv"]
-    model = static_model(fused, device, spec, random_weights(spec.weight_shapes()), torch.bfloat16)
-    with torch.no_grad():
-        batch = Batch(model, fused.search_step, Shape(2, 4, 16, 20, (PAD,)), StepGraphs(device))
-        batch.admit([request([5, 6], cap=3)] * 2)
-        batch.run(1)
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            batch._step(2)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-        batch.run(1)
-        assert len(batch.collect()) == 2
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_all_passes_its_check(device, precision):
+    choice = kernels_for(device, precision, again=True)
+    assert not choice.faults
+    assert choice.kernels.capture
+
+
+def test_a_round_waits_only_for_its_mark(default, device):
+    backends = open_both(default, device, SPECS["conv"])
+    requests = [replace(each, heads=(1,)) for each in many_requests(SPECS["conv"])]
+    requests.append(ScoreRequest([4, 5, 6], PAD, [7, 8], attends=True))
+    assert_same(backends, requests)
+    torch.cuda.set_sync_debug_mode("error")  # Which lets a wait for an event pass.
+    try:
+        backends[0].submit(requests).wait()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def test_a_graph_outlives_the_workspaces_and_other_graphs(default, device):
+    requests = many_requests(SPECS["t5"])
+    other, backends = (open_both(default, device, SPECS["t5"]) for _ in range(2))
+    for each in other, backends:
+        assert_same(each, requests)
+    del other
+    torch._C._cuda_clearCublasWorkspaces()  # As torch.compile does.
+    torch.cuda.empty_cache()
+    assert_same(backends, requests)
+
+
+def test_another_thread_may_draw_during_a_capture(device):
+    x = torch.zeros(4, device=device)
+    with ThreadPoolExecutor(1) as pool:
+
+        def step():
+            pool.submit(torch.rand, 4, device=device).result()
+            x.add_(1)
+
+        step()
+        graphs_of(device).capture(step)()
+    assert x.tolist() == [2] * 4
 
 
 @pytest.mark.parametrize("precision", ["auto", "float16"])
@@ -42,4 +72,4 @@ def test_training_with_the_fused_head(tmp_path, precision):
 
 def test_info_names_the_kernels(lenbeam, monkeypatch):
     monkeypatch.setenv("LENBEAM_GPU_KERNELS", "triton")
-    assert b"GPU kernels: Triton\n" in lenbeam("info").stdout
+    assert b"GPU kernels: search step: Triton" in lenbeam("info").stdout

@@ -8,38 +8,15 @@ import torch
 from lenbeam.backends import Result
 from lenbeam.backends.reference import beam_search
 from lenbeam.backends.requests import Bans
-from lenbeam.backends.torch.state import SearchState, Shape
+from lenbeam.backends.torch import proofs
 from lenbeam.length import Predicted
 from tests.models import EOS, PAD, assert_same_results, request
 
 CAP = 3
 
 
-class GivenLogits:
-    """A model for the reference, from logits [step, row, vocabulary]."""
-
-    def step(self, state, tokens):
-        return state[0, : len(tokens)], state[1:]
-
-    def reorder(self, state, parents):
-        return state
-
-
 def search(fused, device, logits, requests):
-    """From logits [sentence, step, row, vocabulary], in slots that are out of order."""
-    first, count = requests[0], len(requests)
-    shape = Shape(count + 2, first.beam, 1, CAP, first.bans.tokens)
-    state = SearchState(shape, logits.shape[3], EOS, device)
-    used = list(range(count, 0, -1))
-    slots = torch.tensor(used, device=device)
-    state.start(slots, requests, None)
-    for step in range(CAP):
-        fused.search_step(logits[:, step].flatten(0, 1).to(device), slots, state)
-    ended = state.beams.clone()
-    fused.search_step(logits[:, 0].flatten(0, 1).to(device), slots, state)
-    assert torch.equal(state.beams, ended), "a step changed a search that was over"
-    assert not state.beams[[0, -1]].any(), "a step wrote to a slot that it was not given"
-    return state.hypotheses(used, [2 * first.beam] * count)
+    return proofs.search_given(fused.search_step, device, logits, requests)
 
 
 def assert_matches(fused, device, logits, banned=(PAD,), **options):
@@ -48,7 +25,7 @@ def assert_matches(fused, device, logits, banned=(PAD,), **options):
     asked = replace(asked, bans=Bans(banned))
     found = search(fused, device, logits, [asked] * len(logits))
     wanted = [
-        beam_search(GivenLogits(), each.float(), asked, asked.target_length or 1, EOS)
+        beam_search(proofs.GivenLogits(), each.float(), asked, asked.target_length or 1, EOS)
         for each in logits
     ]
     assert_same_results(*([Result(each, None) for each in side] for side in (found, wanted)))
@@ -60,7 +37,7 @@ def random_logits(sentences, beam, vocabulary):
     return 3 * torch.randn(sentences, CAP, beam, vocabulary)
 
 
-@pytest.mark.parametrize("beam", [1, 4, 5, 12])
+@pytest.mark.parametrize("beam", [1, 4, 9])
 def test_beams(fused, device, beam):
     logits = random_logits(2, beam, 203)
     logits[0, :, :, EOS] += 9
@@ -86,7 +63,7 @@ def test_the_widest_beam_on_fewer_tokens_than_it_holds(fused, device):
     assert_matches(fused, device, random_logits(1, 64, 5))
 
 
-@pytest.mark.parametrize("beam", [1, 4, 5])
+@pytest.mark.parametrize("beam", [1, 5])
 def test_ties_go_to_the_lower_hypothesis_and_then_the_lower_token(fused, device, beam):
     logits = torch.zeros(1, CAP, beam, 4500)
     logits[:, :, :, [4400, 7]] = 1
@@ -119,3 +96,8 @@ def test_logits_that_give_no_distribution_fail_their_own_sentence(fused, device,
     broken, whole = search(fused, device, logits, [request([5], beam=2, cap=CAP, min_length=3)] * 2)
     assert broken is None
     assert whole
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_every_rule_as_the_check_at_first_contact_tries_it(fused, device):
+    proofs.search_step(fused.search_step, device, torch.float16)

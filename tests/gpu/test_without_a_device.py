@@ -1,7 +1,6 @@
 """What only a machine with no GPU needs to prove: that it all compiles, and the benchmarks run."""
 
 import importlib
-import json
 import os
 import subprocess
 import sys
@@ -58,20 +57,11 @@ def test_nvcc_built_the_cuda_kernels_for_sm_80_and_sm_90(need):
         assert target in module.read_bytes()
 
 
-def test_the_gpu_benchmarks_run_in_miniature(tmp_path, monkeypatch):
+def test_the_gpu_benchmarks_run_in_miniature(monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would switch the timing off.
-    options = ["--miniature", "--benchmark-max-time=0", "--benchmark-min-rounds=1"]
-    results = tmp_path / "results.json"
-    command = [sys.executable, "-m", "pytest", "bench/gpu", f"--benchmark-json={results}", *options]
-    subprocess.run(command, cwd=ROOT, check=True)
-    names = {
-        each["extra_info"]["contender"] for each in json.loads(results.read_bytes())["benchmarks"]
-    }
-    ours = {"lenbeam", "lenbeam cuda", "lenbeam triton"}
-    assert names - ours == {"transformers eager", "transformers compiled", "ctranslate2", "PyTorch"}
-    assert names > ours
-    report = [sys.executable, "-m", "bench.report", results, tmp_path / "unused.png"]
-    assert (
-        b"Target tokens/s"
-        in subprocess.run(report, cwd=ROOT, capture_output=True, check=True).stdout
-    )
+    subprocess.run([sys.executable, "-m", "bench.gpu", "--miniature"], cwd=ROOT, check=True)
+    report = (ROOT / "build/gpu-run/report.md").read_text()
+    ours = [f"lenbeam {each}" for each in ("cuda", "triton", "fast", "glossary", "isometric")]
+    for name in *ours, "transformers eager", "transformers compiled", "ctranslate2", "PyTorch":
+        assert f"| {name} |" in report
+    assert "Target tokens/s" in report

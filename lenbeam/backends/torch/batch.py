@@ -1,24 +1,32 @@
-"""The sentences that a device is decoding. They join and leave between rounds of steps."""
+"""Sentences that a device decodes together. They join and leave between rounds of steps."""
 
+import functools
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
-from lenbeam.backends import Result
-from lenbeam.backends.requests import LengthRequest, SearchRequest
-from lenbeam.backends.torch.edits import edit_logits
-from lenbeam.backends.torch.graphs import StepGraphs
-from lenbeam.backends.torch.kernels import SearchStep
-from lenbeam.backends.torch.state import Rows, SearchState, Shape
+from lenbeam import _native
+from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends.torch.jobs import Pending, Task
+from lenbeam.backends.torch.state import Rows, SearchState, Shape, Step
+from lenbeam.backends.torch.transfers import download, padded, upload
 from lenbeam.checkpoints.spec import Interface
+from lenbeam.kernels.layout import BEAM, WORD_OF
+from lenbeam.nn.protocol import SteppingModel
 
 ENCODER_TOKENS = 16_384  # At once, with padding.
+
+# Takes one step for the sentences in `slots`, from a Step's logits and shifts.
+SearchStep = Callable[[Tensor, Tensor, Tensor, SearchState], None]
+# Gives what replays a step, or None if it cannot. It runs nothing.
+Capture = Callable[[Callable[[], None]], Callable[[], None] | None]
 
 
 class BatchedModel(Protocol):
@@ -27,12 +35,19 @@ class BatchedModel(Protocol):
     is_static: bool
     device: torch.device
     dtype: torch.dtype
+    heads: int  # Of cross-attention, in all layers.
 
     @property
     def spec(self) -> Interface: ...
 
+    @property
+    def plain(self) -> SteppingModel:
+        """For what needs no search. It runs `in_precision`."""
+
+    def in_precision(self) -> AbstractContextManager[Any]: ...
+
     def slot_bytes(self, shape: Shape) -> int:
-        """About how much of the device's memory one sentence takes."""
+        """About how much of the device's memory one sentence's cache takes."""
 
     def allocate(self, shape: Shape) -> Any:
         """A cache."""
@@ -40,96 +55,160 @@ class BatchedModel(Protocol):
     def encode(self, cache: Any, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
         """Fills those slots from padded tokens. Gives their predicted lengths, if it has a head."""
 
-    def step(self, cache: Any, rows: Rows) -> Tensor:
-        """The next logits, [sentences * beam, vocabulary]."""
-
-    def attention(self, cache: Any) -> Tensor:
-        """[sentences, head, source length], of the last step of a beam of 1 on all the slots."""
+    def step(self, cache: Any, rows: Rows, shares: Tensor | None) -> Step:
+        """`shares` [slots, heads] says how much of each head's attention a sentence wants."""
 
 
-def padded(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Their tokens, with zeros after each, and their sizes."""
-    sizes = list(map(len, sequences))
-    tokens = np.zeros((len(sizes), max(sizes)), np.int64)
-    for row, sequence in zip(tokens, sequences, strict=True):
-        row[: len(sequence)] = sequence
-    return torch.tensor(tokens, device=device), torch.tensor(sizes, device=device)
+def slot_bytes(model: BatchedModel, shape: Shape) -> int:
+    attention = 4 * (shape.target + 1) * shape.beam * shape.source
+    search = SearchState.slot_bytes(shape, model.spec.vocabulary)
+    return model.slot_bytes(shape) + search + attention
 
 
 class Batch:
-    def __init__(
-        self,
-        model: BatchedModel,
-        search_step: SearchStep,
-        shape: Shape,
-        graphs: StepGraphs | None = None,
-    ) -> None:
-        self.shape = shape
-        self.requests: dict[int, SearchRequest | LengthRequest] = {}  # By slot.
-        self._model, self._search_step = model, search_step
-        spec = model.spec
-        # Edits move probability to a banned token. A search that bans none gets a spare one.
-        self._spare = not shape.banned and bool(shape.sampling or shape.no_repeat_ngram)
-        own = replace(shape, banned=(spec.vocabulary,)) if self._spare else shape
-        self._state = SearchState(own, spec.vocabulary + self._spare, spec.eos, model.device)
-        self._cache = model.allocate(shape)
-        self._predicted = torch.zeros(shape.slots, device=model.device)
-        # The slots in use, and then the free ones. A step takes as many as fill its bucket.
-        self._order = torch.arange(shape.slots, device=model.device)
-        self._graphs = graphs
+    """It takes no memory until its first sentences come, and never waits for the device."""
 
-    def admit(self, requests: Sequence[SearchRequest | LengthRequest]) -> list[int]:
-        """Encodes their sources, starts their searches, and gives their slots."""
-        slots = self._free_slots()[: len(requests)]
-        self.requests.update(zip(slots, requests, strict=True))
-        waiting = sorted(slots, key=lambda slot: -len(self.requests[slot].source))
+    def __init__(
+        self, model: BatchedModel, search_step: SearchStep, shape: Shape, capture: Capture | None
+    ) -> None:
+        self.shape, self.bytes = shape, shape.slots * slot_bytes(model, shape)
+        self.tasks: dict[int, Task] = {}  # By slot.
+        self.last_used = time.monotonic()
+        self._model, self._search_step, self._capture = model, search_step, capture
+        self._replays: dict[int, Callable[[], None] | None] = {}  # By their number of sentences.
+        self._steps_taken, self._joined = 0, [0] * shape.slots  # The count when each slot began.
+        self._cache: Any = None
+
+    def _allocate(self) -> None:
+        model, shape = self._model, self.shape
+        self._state = SearchState(shape, model.spec.vocabulary, model.spec.eos, model.device)
+        with model.device:
+            self._predicted = torch.zeros(shape.slots)
+            self._shares = torch.zeros(shape.slots, model.heads)
+            # A search that has reached the cap goes on writing, to the one position past it.
+            self._attention = torch.empty(shape.slots, shape.target + 1, shape.beam, shape.source)
+            # The slots in use, and then the free ones. A step takes as many as fill its bucket.
+            self._order = torch.arange(shape.slots)
+        self._cache = model.allocate(shape)
+
+    def room(self) -> int:
+        """The encoder costs as many launches for one sentence as for many, so they queue up."""
+        fullest = 7 / 8 * self.shape.slots if self._model.is_static else 0
+        return self.shape.slots - len(self.tasks) if len(self.tasks) <= fullest else 0
+
+    def admit(self, tasks: Sequence[Task]) -> None:
+        """Encodes their sources, and starts their searches."""
+        if self._cache is None:
+            self._allocate()
+        longest_first = sorted(tasks, key=lambda task: -len(task.request.source))
+        waiting = self._free_slots()[: len(tasks)]
+        self.tasks.update(zip(waiting, longest_first, strict=True))
         while waiting:
-            count = max(ENCODER_TOKENS // len(self.requests[waiting[0]].source), 1)
+            fitting = max(ENCODER_TOKENS // len(self.tasks[waiting[0]].request.source), 1)
+            count = fitting if self._model.is_static else len(waiting)
             self._start(waiting[:count])
             del waiting[:count]
-        return slots
 
-    def run(self, steps: int) -> None:
-        if not any(isinstance(each, SearchRequest) for each in self.requests.values()):
-            return
-        self._order.copy_(torch.tensor([*self.requests, *self._free_slots()]))
-        bucket = min(1 << (len(self.requests) - 1).bit_length(), self.shape.slots)
+    def run(self, steps: int) -> Pending:
+        """Gives the device so many steps, or one if each must be seen, and asks for the outcome."""
+        slots, self.last_used = list(self.tasks), time.monotonic()
+        bucket = len(slots)
+        if self._model.is_static:
+            bucket = min(1 << (bucket - 1).bit_length(), self.shape.slots)
+        if not self._model.is_static or any(each.request.traced for each in self.tasks.values()):
+            steps = 1
+        self._order.copy_(upload([*slots, *self._free_slots()], self._model.device))
         for _ in range(steps):
-            if self._graphs:
-                self._graphs.run(self._step, bucket)
-            else:
-                self._step(bucket)
-
-    def collect(self) -> dict[int, Result | None]:
-        """Frees the slots whose searches have ended. None is for one that met NaN or infinity."""
-        slots = self._state.ended(list(self.requests))
-        if not slots:
-            return {}
-        n_best = [getattr(self.requests.pop(slot), "n_best", 0) for slot in slots]
-        lists = self._state.hypotheses(slots, n_best)
-        lengths = self._predicted[slots].tolist()
-        return {
-            slot: None
-            if found is None or math.isnan(length)
-            else Result(found, int(length) or None)
-            for slot, found, length in zip(slots, lists, lengths, strict=True)
-        }
+            if replay := self._replays.get(bucket):
+                replay()
+                continue
+            self._step(bucket)  # Which also compiles its kernels.
+            if self._capture and bucket not in self._replays:
+                self._replays[bucket] = self._capture(functools.partial(self._step, bucket))
+        self._steps_taken += steps
+        longest = self._steps_taken - min(self._joined[slot] for slot in slots)
+        used, state = self._order[: len(slots)], self._state
+        parts = state.beams[used], state.links[:, 1 : 1 + longest][used], self._predicted[used]
+        copies = list(map(download, parts))
+        return lambda: self._collect(slots, *(copy() for copy in copies))
 
     def _free_slots(self) -> list[int]:
-        return [slot for slot in range(self.shape.slots) if slot not in self.requests]
+        return [slot for slot in range(self.shape.slots) if slot not in self.tasks]
 
     def _start(self, chosen: list[int]) -> None:
-        requests = [self.requests[slot] for slot in chosen]
-        slots = torch.tensor(chosen, device=self._model.device)
-        source = padded([request.source for request in requests], self._model.device)
-        predicted = self._model.encode(self._cache, slots, *source)
-        if predicted is not None:
-            self._predicted[slots] = predicted
-        self._state.start(slots, requests, predicted)
+        model, requests = self._model, [self.tasks[slot].request for slot in chosen]
+        slots = upload(chosen, model.device)
+        source = padded([request.source for request in requests], model.device)
+        if (predicted := model.encode(self._cache, slots, *source)) is not None:
+            self._predicted[slots] = predicted = predicted.float()
+        self._state.start(slots, requests, predicted, getattr(model.plain, "shortlist", None))
+        shares = np.zeros((len(chosen), model.heads), np.float32)
+        for slot, row, request in zip(chosen, shares, requests, strict=True):
+            self._joined[slot] = self._steps_taken
+            for head in request.heads:  # A model's only head stands for any.
+                row[head if model.heads > 1 else 0] += 1 / len(request.heads)
+        self._shares[slots] = upload(shares, model.device)
 
     def _step(self, sentences: int) -> None:
-        rows = self._state.next_rows(self._order[:sentences])
-        logits = self._model.step(self._cache, rows)
-        if self._spare:
-            logits = functional.pad(logits, (0, 1), value=-math.inf)
-        self._search_step(edit_logits(logits, rows, self._state), rows.slots, self._state)
+        slots, model = self._order[:sentences], self._model
+        attends = model.is_static or any(each.request.heads for each in self.tasks.values())
+        rows = self._state.next_rows(slots)
+        logits, shifts, attention = model.step(self._cache, rows, self._shares if attends else None)
+        if attention is not None:
+            kept = self._attention[..., : attention.shape[2]]
+            kept[slots, self._state.field("length", slots)] = attention
+        self._search_step(logits, shifts, slots, self._state)
+
+    def _collect(
+        self, slots: list[int], beams: NDArray[Any], links: NDArray[Any], lengths: NDArray[Any]
+    ) -> Pending | None:
+        """Frees the slots whose searches have ended or are no longer wanted."""
+        aligning, places = [], []
+        for index, live in enumerate(beams[:, WORD_OF["live"]].tolist()):
+            task, beam = self.tasks[slot := slots[index]], beams[index]
+            if task.request.traced:
+                self._trace(task, beam, links[index])
+            if live and not task.job.over():
+                continue
+            del self.tasks[slot]
+            if live or beam[WORD_OF["failed"]] or math.isnan(length := lengths[index]):
+                task.finish(None)
+                continue
+            found = _native.read_slot(beam, links[index], task.request.n_best)
+            result = Result([Hypothesis(*each[:3]) for each in found], int(length) or None)
+            if not (task.request.heads and found):
+                task.finish(result)
+                continue
+            aligning.append((task, result))
+            for *_, rows in found:
+                positions = slot * (self.shape.target + 1) + np.arange(len(rows))
+                places.append(positions * self.shape.beam + rows)
+        return self._align(aligning, np.concatenate(places)) if aligning else None
+
+    def _align(self, ended: list[tuple[Task, Result]], places: NDArray[Any]) -> Pending:
+        """Fetches the attention of the rows that each hypothesis went through."""
+        widest = max(len(task.request.source) for task, _ in ended)
+        rows = self._attention.flatten(0, 2)[:, :widest]
+        copy = download(rows[upload(places, self._model.device)])
+
+        def finish() -> None:
+            weights, end = copy(), 0
+            for task, result in ended:
+                for rank, each in enumerate(result.hypotheses):
+                    first, end = end, end + len(each.tokens) + (not each.capped)
+                    aligned = weights[first:end, : len(task.request.source)].copy()
+                    result.hypotheses[rank] = each._replace(aligned=aligned)
+                task.finish(result)
+
+        return finish
+
+    def _trace(self, task: Task, words: NDArray[Any], links: NDArray[Any]) -> None:
+        (beam,), trace = words.view(BEAM), task.job.traces.setdefault(task.place, [])
+        step, tables, last = beam["length"] - 1, task.request.tables, beam["finished"][0]
+        if step != len(trace) or beam["failed"] or not (beam["live"] or beam["finished_count"]):
+            return  # It has started again, or had no token to write.
+        if beam["live"] or last["capped"]:
+            trace.append((int(links[step, 0, 1]), float(beam["sums"][0])))
+        else:
+            total = (last["score"] - tables.offset[step]) / tables.scale[step]
+            trace.append((self._model.spec.eos, float(total)))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lenbeam.backends.torch.state import SearchState
+from lenbeam.kernels.layout import most_choices
 from lenbeam.length.spec import POSITIONS, WINDOW
 
 ELEMENTS = [torch.float32, torch.float16, torch.bfloat16]  # As `Element` in csrc/cuda/kernels.h.
@@ -16,11 +17,13 @@ ELEMENTS = [torch.float32, torch.float16, torch.bfloat16]  # As `Element` in csr
 class CudaKernels:
     module: ModuleType  # lenbeam._cuda, or the tests' build of it for a CPU.
 
-    def search_step(self, logits: Tensor, slots: Tensor, state: SearchState) -> None:
-        logits = state.aligned(logits, slots)
-        candidates = logits.new_empty((len(logits), state.shape.beam + 1, 3), dtype=torch.int32)
+    def search_step(
+        self, logits: Tensor, shifts: Tensor, slots: Tensor, state: SearchState
+    ) -> None:
+        logits, room = state.aligned(logits, slots), most_choices(state.shape.beam) + 1
+        candidates = logits.new_empty((len(logits), 2, room, 3), dtype=torch.int32)
         self.module.search_step(
-            state.arguments(logits, slots),
+            state.arguments(logits=logits, shifts=shifts, slots=slots),
             ELEMENTS.index(logits.dtype),
             candidates.data_ptr(),
             _stream(logits),

@@ -8,12 +8,15 @@ import torch
 from lenbeam.backends import Backend
 from lenbeam.backends.placement import Placement
 from lenbeam.backends.reference import ReferenceBackend
+from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.dynamic import DynamicModel
-from lenbeam.backends.torch.kernels import kernels_for
-from lenbeam.backends.torch.scheduler import TorchBackend, device_lock
+from lenbeam.backends.torch.kernels import describe, kernels_for
+from lenbeam.backends.torch.scheduler import TorchBackend
+from lenbeam.backends.torch.sharing import shared_device
 from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import OptionError, is_out_of_memory
+from lenbeam.length.heads import ConvHead
 from lenbeam.nn.ensemble import Ensemble
 from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer
@@ -28,11 +31,22 @@ def find_device(name: str) -> torch.device:
             f"the device {name} needs a PyTorch with CUDA, and {torch.__version__} has none: "
             "install a CUDA build of PyTorch"
         )
-    if not torch.cuda.is_available():
+    try:
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+    except RuntimeError as error:
+        if "too old" in str(error):
+            raise OptionError(
+                f"the NVIDIA driver is too old for PyTorch {torch.__version__}: update it, or "
+                "install a PyTorch that was built for an older CUDA"
+            ) from None
+        if "forked subprocess" in str(error):
+            raise OptionError(
+                f"the device {name} cannot be used after a fork: start processes with spawn"
+            ) from None
         raise OptionError(
             f"the device {name} needs an NVIDIA GPU, and PyTorch finds none: "
             "check that its driver is installed, and CUDA_VISIBLE_DEVICES"
-        )
+        ) from None
     index = int(name.partition(":")[2] or torch.cuda.current_device())
     if index >= (count := torch.cuda.device_count()):
         raise OptionError(f"there is no device {name}: PyTorch finds cuda:0 to cuda:{count - 1}")
@@ -70,17 +84,36 @@ def open_in_pytorch(
 def open_torch(
     model: SteppingModel, spec: Interface, device: torch.device, precision: str | None
 ) -> TorchBackend:
+    shared, dtype = shared_device(device), getattr(torch, precision or safe_precision(device))
     try:
-        with device_lock(device), torch.inference_mode(False):
-            kernels = kernels_for(device)
-            dtype = getattr(torch, precision or safe_precision(device))
+        with shared.lock, shared.entered():
+            kernels = kernels_for(device, dtype).kernels
+            for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+                if isinstance(module, ConvHead):
+                    module.conv_pool = kernels.conv_pool
+            batched: BatchedModel
             if isinstance(model, Transformer) and model.spec.positions != "shaw":
-                static = StaticTransformer(model, device, dtype, kernels.attend, kernels.conv_pool)
-                return TorchBackend(static, kernels.search_step)
-            if isinstance(model, torch.nn.Module):
-                model.to(device)
-            return TorchBackend(DynamicModel(model, spec, device, dtype), kernels.search_step)
+                batched = StaticTransformer(model, device, dtype, kernels.attend)
+            else:
+                if isinstance(model, torch.nn.Module):
+                    model.to(device)
+                batched = DynamicModel(model, spec, device, dtype)
+            return TorchBackend(batched, kernels.search_step, shared, kernels.capture)
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
         raise OptionError(f"the model does not fit the free memory of {device}") from None
+
+
+def gpu_facts(*, check: bool) -> dict[str, str]:
+    """For `lenbeam info`. With `check`, what was remembered of the kernels is found out again."""
+    device = find_device("cuda")
+    shared, dtype = shared_device(device), getattr(torch, safe_precision(device))
+    with shared.lock, shared.entered():
+        _, names, faults = kernels_for(device, dtype, again=check)
+    kernels = ", ".join(f"{part}: {name}" for part, name in names.items())
+    return {
+        "GPU": describe(device),
+        "GPU kernels": kernels,
+        "GPU faults": "; ".join(faults) or "none",
+    }

@@ -1,44 +1,94 @@
 """Replays a step as a CUDA graph, because launching its kernels takes longer than running them."""
 
+import functools
 import gc
+import secrets
 import threading
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import torch
 
-_CAPTURING = threading.Lock()  # PyTorch allows one capture at a time in a process.
+from lenbeam.errors import is_out_of_memory
+
+CAPTURING = threading.Lock()  # PyTorch allows one capture at a time in a process.
 
 
-class StepGraphs:
-    """One graph for each number of sentences. Only one runs at a time, so they share memory."""
+class Graphs:
+    """All of a device's graphs. They run one at a time, so they share one pool of memory.
+
+    A graph has the address of the cuBLAS workspace of the stream that captured it, and PyTorch
+    frees workspaces whenever `torch.compile` records or a graph ends. So this stream runs nothing
+    but captures. Its workspace then always comes from the pool, and the pool is never given up.
+    """
 
     def __init__(self, device: torch.device) -> None:
-        self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
-        # One for good: PyTorch has few streams, and cuBLAS keeps a workspace with each.
-        self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self._device, self._has_failed = device, False
+        # PyTorch hands the same few streams to everyone, and hardly anyone asks for these.
+        self._stream = torch.cuda.Stream(device, priority=-1)  # type: ignore[no-untyped-call]
+        self._first: torch.cuda.CUDAGraph | None = None  # It holds the pool.
 
-    def clear(self) -> None:
-        self._graphs.clear()
+    def capture(self, step: Callable[[], None]) -> Callable[[], None]:
+        """`step` must have run before, in this thread.
 
-    def run(self, step: Callable[[int], None], sentences: int) -> None:
-        if sentences in self._graphs:
-            self._graphs[sentences].replay()
-            return
-        # The first step runs as usual, which compiles its kernels. Capturing then runs nothing.
-        self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            step(sentences)
-        torch.cuda.current_stream().wait_stream(self._stream)
-        graph = torch.cuda.CUDAGraph()
-        pool = next((other.pool() for other in self._graphs.values()), None)
-        with _CAPTURING:
-            # Collecting some other graph in the middle of a capture would spoil it.
-            collecting = gc.isenabled()
-            gc.disable()
+        Not `torch.cuda.graph`, which waits for the device, and stays on its stream if it fails.
+        """
+        graph, pool = torch.cuda.CUDAGraph(), self._first.pool() if self._first else None
+        with CAPTURING, _without_collection(), torch.cuda.stream(self._stream):
+            with self._spare_generator():
+                graph.capture_begin(pool, capture_error_mode="thread_local")
             try:
-                with torch.cuda.graph(graph, pool, self._stream, capture_error_mode="thread_local"):
-                    step(sentences)
-            finally:
-                if collecting:
-                    gc.enable()
-        self._graphs[sentences] = graph
+                step()
+            except BaseException:
+                with suppress(RuntimeError):
+                    graph.capture_end()
+                    self._first = self._first or graph
+                raise
+            graph.capture_end()
+        self._first = self._first or graph
+        return graph.replay
+
+    def try_capture(self, step: Callable[[], None]) -> Callable[[], None] | None:
+        """After one failure, steps run as they are."""
+        if self._has_failed:
+            return None
+        try:
+            return self.capture(step)
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            self._has_failed = True
+            warnings.warn(
+                f"lenbeam goes on more slowly, with no CUDA graphs: {error}", stacklevel=2
+            )
+            return None
+
+    @contextmanager
+    def _spare_generator(self) -> Iterator[None]:
+        """An older PyTorch lets no thread draw from the generator that a capture began with."""
+        if torch.__version__ >= "2.13":
+            yield
+            return
+        default = torch.cuda.default_generators[self._device.index]
+        own, spare = default.graphsafe_get_state(), default.clone_state()
+        default.graphsafe_set_state(spare.manual_seed(secrets.randbits(63)))
+        try:
+            yield
+        finally:
+            default.graphsafe_set_state(own)
+
+
+graphs_of = functools.cache(Graphs)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Collecting some other graph in the middle of a capture would spoil it."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

@@ -1,269 +1,216 @@
-"""One queue of sentences, and one batch that is kept full from it.
+"""Queues of sentences, and a batch for each beam size that is kept full from them.
 
-There is no thread of its own: whichever caller waits does a round of work for all. So Ctrl-C and
-the end of the process need no care beyond that of any other PyTorch call.
+A round waits once for the device, hands out what has ended, and gives the device its next steps.
+There is no thread of its own: whichever caller waits does a round for all. So Ctrl-C and the end of
+the process need no care beyond that of any other PyTorch call.
 """
 
-import functools
-import itertools
-import threading
-import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 
-from lenbeam.backends import NOT_A_NUMBER, Result, ThreadlessJob
-from lenbeam.backends.requests import Bans, Request, ScoreRequest, SearchRequest, default_cap
-from lenbeam.backends.torch.batch import Batch, BatchedModel
-from lenbeam.backends.torch.graphs import StepGraphs
-from lenbeam.backends.torch.kernels import SearchStep
-from lenbeam.backends.torch.scoring import score
+from lenbeam.backends import NOT_A_NUMBER
+from lenbeam.backends.requests import Request, SearchRequest, default_cap
+from lenbeam.backends.torch.batch import Batch, BatchedModel, Capture, SearchStep, slot_bytes
+from lenbeam.backends.torch.jobs import Pending, Task, TorchJob
+from lenbeam.backends.torch.scoring import kind_of_pass, pass_bytes, run_pass
+from lenbeam.backends.torch.sharing import SharedDevice
 from lenbeam.backends.torch.state import Shape
 from lenbeam.errors import is_out_of_memory
 
-SHORTEST_ROOM = 128  # Source tokens in a slot. Nearly every sentence then fits the first batch.
-SHORTAGE_SECONDS = 60  # For so long after running out of memory, batches are made smaller.
+SHORTEST_ROOM = 128  # Source tokens in a slot. Nearly every sentence then fits the same batch.
+GROWTH = 4  # A batch's slots are a power of this, since each new batch needs new graphs.
 OVERFLOW = "the model's numbers overflowed float16: use the precision bfloat16, or float32"
 NO_MEMORY = "the device has not enough free memory for even this sentence; try a smaller beam"
 
 
-@functools.cache
-def device_lock(device: torch.device) -> threading.Lock:
-    """Models on one GPU take turns, since one that waits for it would spoil another's capture."""
-    return threading.Lock()
+class Kind(NamedTuple):
+    """Rules are data, so they are no part of it."""
+
+    is_urgent: bool
+    work: object  # The Shape of a batch with one slot, or what the requests of a pass share.
 
 
-class Limits(NamedTuple):
-    rows: int
-    memory: int  # For the batch, in bytes.
-    steps: int  # In a round. Each round waits once for the device, to see which searches ended.
-
-    @classmethod
-    def of(cls, device: torch.device) -> "Limits":
-        if device.type == "cpu":
-            return cls(rows=64, memory=1 << 30, steps=1)
-        return cls(rows=2048, memory=torch.cuda.mem_get_info(device)[0] // 3, steps=4)
-
-
-class _Job(ThreadlessJob):
-    def __init__(self, backend: "TorchBackend", count: int) -> None:
-        super().__init__(count)
-        self._backend = backend
-        self.is_suspect = False  # Whether the model raised an error on a batch that it was in.
-        self._raised: Exception | None = None
-
-    def work(self) -> None:
-        self._backend.work()
-
-    def end_with(self, error: Exception) -> None:
-        self._raised = error
-        self.cancel()
-
-    def wait(self) -> list[Result]:
-        while not self.over():
-            self.work()
-        if self._raised:
-            raise self._raised
-        return super().wait()
-
-
-class _Queued(NamedTuple):
-    job: _Job
-    place: int
-    request: Any  # Of any kind.
+Queues = dict[Kind, deque[Task]]
 
 
 class TorchBackend:
-    has_all_rules = False
-
     def __init__(
-        self, model: BatchedModel, search_step: SearchStep, limits: Limits | None = None
+        self,
+        model: BatchedModel,
+        search_step: SearchStep,
+        device: SharedDevice,
+        capture: Capture | None = None,
     ) -> None:
-        self._model, self._search_step = model, search_step
-        self._limits = limits or Limits.of(model.device)
-        self.lookahead = 2 * self._limits.rows
-        self._queue: deque[_Queued] = deque()
-        on_gpu = model.device.type == "cuda"
-        self._working = device_lock(model.device) if on_gpu else threading.Lock()  # For all below.
-        self._graphs = StepGraphs(model.device) if on_gpu and model.is_static else None
-        self._short_memory, self._short_until = 0, 0.0
-        self._batch: Batch | None = None
-        self._taken: list[_Queued] = []  # From the queue, and not yet in a slot.
-        self._running: dict[int, _Queued] = {}
+        self._model, self._search_step, self._device = model, search_step, device
+        self._capture = capture if model.is_static else None
+        self.lookahead = 2 * device.limits.rows
+        self._arrivals: deque[list[Task]] = deque()
+        # The device's lock guards all below. Of one kind's batches, the last is the largest.
+        self.batches: dict[Batch, Kind] = {}
+        # Only the last is served. Any others wait while some job runs alone, after an error.
+        self._queues: list[Queues] = [{}]
+        self._running: list[Task] = []
+        self._pending: list[Pending] = []
+        self._mark: Any = None  # A CUDA event, at the end of what the device has been given.
+        self._passing = 0  # The bytes of this round's passes.
 
-    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> _Job:
-        if not all(map(_is_supported, requests)):
-            raise ValueError("the torch back end has no budgets, and lacks some of these rules")
-        job = _Job(self, len(requests))
-        tasks = [_Queued(job, place, request) for place, request in enumerate(requests)]
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> TorchJob:
+        cause = OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
+        job = TorchJob(self, len(requests), cause)
+        tasks = [
+            Task(job, place, request, Kind(urgent, self._work_for(request)))
+            for place, request in enumerate(requests)
+        ]
         # Longest first: the short ones then fill the batch while the long ones end.
-        self._queue.extend(sorted(tasks, key=lambda task: -len(task.request.source)))
+        self._arrivals.append(sorted(tasks, key=lambda task: -len(task.request.source)))
         return job
 
     def work(self) -> None:
         """Does one round, or waits a moment while another thread does."""
-        if not self._working.acquire(timeout=0.002):
+        if mark := self._mark:
+            mark.synchronize()  # Without the lock, so that another model has its turn.
+        self._try_round(mark, 0.002)
+
+    def keep_busy(self) -> None:
+        """Does a round if a GPU has run out of work. It never waits, and is cheap to call."""
+        mark = self._mark
+        if mark.query() if mark else self._arrivals and self._model.device.type == "cuda":
+            self._try_round(mark, 0)
+
+    def _try_round(self, reached: object, patience: float) -> None:
+        if not self._device.lock.acquire(timeout=patience):
             return
-        device = self._model.device
-        on_device = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
         try:
-            # Whatever the caller's mode: tensors and graphs made in inference mode would break
-            # later calls outside it.
-            with torch.inference_mode(False), torch.no_grad(), on_device:
-                self._round()
+            if self._mark is reached:
+                with self._device.entered():
+                    self._round()
         except BaseException as error:
-            if is_out_of_memory(error):
-                self._shrink()
-                return
-            jobs = {task.job for task in (*self._running.values(), *self._taken)}
-            self._start_again()  # A step may be half done, with other callers' sentences in it.
-            if not jobs or not isinstance(error, Exception):
+            if not self._recover(error):
                 raise
-            for job in jobs:  # Each now runs alone, until one fails alone.
-                job.is_suspect = True
-            if len(jobs) == 1:
-                jobs.pop().end_with(error)
         finally:
-            self._working.release()
+            self._device.lock.release()
 
     def _round(self) -> None:
-        self._score()
-        self._refill()
-        if not (batch := self._batch):
-            return
-        batch.run(self._limits.steps)
-        for slot, result in batch.collect().items():
-            self._report(self._running[slot], result)
-            del self._running[slot]
-        for slot in [slot for slot, task in self._running.items() if task.job.over()]:
-            del self._running[slot], batch.requests[slot]
+        pending, self._pending, self._mark, self._passing = self._pending, [], None, 0
+        while pending:
+            if more := pending.pop()():
+                self._pending.append(more)
+        self._running = [task for task in self._running if not task.is_over()]
+        self._device.owners.add(self)
+        self._device.drop_idle()
 
-    def _report(self, task: _Queued, result: Result | None) -> None:
-        if result is None:
-            task.job.fail(
-                task.place, OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
-            )
-        else:
-            task.job.results[task.place] = result
+        while self._arrivals:
+            _enqueue(self._queues[0], self._arrivals[0])
+            self._arrivals.popleft()
+        while len(self._queues) > 1 and not (self._queues[-1] or self._running):
+            self._queues.pop()
+        queues = self._queues[-1]
+        for kind in sorted(queues, key=lambda kind: not kind.is_urgent):
+            queue = queues[kind]
+            while queue and queue[0].is_over():
+                queue.popleft()
+            if not queue:
+                del queues[kind]
+            elif isinstance(kind.work, Shape):
+                self._fill(kind, kind.work, queue)
+            else:
+                self._pass(queue)
 
-    def _score(self) -> None:
-        """Answers the requests at the head of the queue that are for scores."""
-        if not (self._queue and (first := self._queue[0]).request.kind == "score"):
-            return
-        tasks: list[_Queued] = []
-        for index in range(min(len(self._queue), self._shape_for(first.request).slots)):
-            job, _, request = task = self._queue[index]
-            is_alike = request.kind == "score" and request.banned == first.request.banned
-            if job is not first.job or not is_alike:
+        largest = {kind: batch for batch, kind in self.batches.items()}
+        is_hurried = any(task.kind.is_urgent for task in self._running)
+        for batch, kind in list(self.batches.items()):
+            if batch.tasks:
+                steps = 1 if is_hurried and not kind.is_urgent else self._device.limits.steps
+                self._pending.append(batch.run(steps))
+            elif batch is not largest[kind]:
+                del self.batches[batch]
+        self._mark = self._device.mark() if self._pending else None
+
+    def _take(self, queue: deque[Task], count: int) -> list[Task]:
+        tasks: list[Task] = []
+        while queue and len(tasks) < count:
+            if not queue[0].is_over():
+                tasks.append(queue[0])
+                self._running.append(queue[0])
+            queue.popleft()
+        return tasks
+
+    def _fill(self, kind: Kind, shape: Shape, queue: deque[Task]) -> None:
+        """A batch that the load outgrows gets a larger one beside it, and goes when it is empty."""
+        alike = [batch for batch, its_kind in self.batches.items() if its_kind == kind]
+        load = len(queue) + sum(len(batch.tasks) for batch in alike)
+        slots, has = 1, alike[-1].shape.slots if alike else 0
+        while slots < load:
+            slots *= GROWTH
+        slots = min(slots, max(self._device.limits.rows // shape.beam, 1))
+        if slots > 1.5 * has:
+            fitting = self._device.room() // slot_bytes(self._model, shape)
+            slots = min(slots, fitting if self._running else max(fitting, 1))
+        if slots > 1.5 * has:
+            shape = replace(shape, slots=slots)
+            alike = [Batch(self._model, self._search_step, shape, self._capture)]
+            self._device.make_room(alike[0].bytes)
+            self.batches[alike[0]] = kind
+        if alike and (tasks := self._take(queue, alike[-1].room())):
+            alike[-1].admit(tasks)
+
+    def _pass(self, queue: deque[Task]) -> None:
+        room, count, source, target = self._device.room() // 4 - self._passing, 0, 0, 0
+        for task in queue:
+            source = max(source, len(task.request.source))
+            target = max(target, len(getattr(task.request, "target", ())))
+            size = (count + 1) * pass_bytes(self._model, source, target)
+            if (count or self._running) and (size > room or count == self._device.limits.rows):
                 break
-            tasks.append(task)
-        if not first.job.over():
-            try:
-                results = score(self._model, [task.request for task in tasks])
-            except Exception as error:
-                if is_out_of_memory(error):
-                    raise
-                first.job.end_with(error)
-                return
-            for task, result in zip(tasks, results, strict=True):
-                self._report(task, result)
-        for _ in tasks:
-            self._queue.popleft()
+            count, taken = count + 1, size
+        if tasks := self._take(queue, count):
+            self._passing += taken
+            self._pending.append(run_pass(self._model, tasks))
 
-    def _refill(self) -> None:
-        # The encoder costs as many launches for one sentence as for many, so they wait for room.
-        fullest = 7 / 8 if self._model.is_static else 0
-        if self._batch and len(self._running) > fullest * self._batch.shape.slots:
-            return
-        while self._queue:
-            task = self._queue[0]
-            if task.job.over():
-                self._queue.popleft()
-                continue
-            other = next(itertools.chain(self._taken, self._running.values()), task).job
-            stays_apart = other is not task.job and (other.is_suspect or task.job.is_suspect)
-            if task.request.kind == "score" or stays_apart:
-                break
-            wanted, held = self._shape_for(task.request), len(self._running) + len(self._taken)
-            if not (
-                self._batch and _serves(self._batch.shape, wanted, task.request.kind == "search")
-            ):
-                if held:
-                    break  # It gets a batch of its own shape once this one is empty.
-                self._start_again()  # The old batch's memory goes first.
-                self._batch = Batch(self._model, self._search_step, wanted, self._graphs)
-            if held == self._batch.shape.slots:
-                break
-            self._taken.append(task)
-            self._queue.popleft()
-        if self._batch and self._taken:
-            slots = self._batch.admit([task.request for task in self._taken])
-            self._running.update(zip(slots, self._taken, strict=True))
-            self._taken = []
+    def _work_for(self, request: Request) -> object:
+        if not isinstance(request, SearchRequest):
+            return kind_of_pass(request)
+        spec, source = self._model.spec, _at_least(len(request.source), SHORTEST_ROOM)
+        target = min(_at_least(request.cap, default_cap(source)), spec.max_target)
+        phrases = _at_least(sum(map(len, request.bans.sequences)), 2 * source)
+        return Shape(1, request.beam, min(source, spec.max_source), target, phrases)
 
-    def _shape_for(self, request: Request) -> Shape:
-        model = self._model
-        source = max(SHORTEST_ROOM, 1 << (len(request.source) - 1).bit_length())
-
-        def room_for(cap: int) -> int:
-            usual = default_cap(source)
-            return min(
-                usual if cap <= usual else 1 << (cap - 1).bit_length(), model.spec.max_target
-            )
-
-        shape = Shape(1, 1, min(source, model.spec.max_source), 1, ())
-        if isinstance(request, ScoreRequest):
-            shape = replace(shape, target=room_for(len(request.target)))
-        if isinstance(request, SearchRequest):
-            bans, draws = request.bans, request.draws
-            edits = bans.tokens, bool(request.prefix.tokens), bans.no_repeat_ngram
-            sampling = draws[:3] if draws else None
-            shape = Shape(1, request.beam, shape.source, room_for(request.cap), *edits, sampling)
-        short = time.monotonic() < self._short_until
-        memory = self._short_memory if short else self._limits.memory
-        slots = min(self._limits.rows // shape.beam, memory // model.slot_bytes(shape))
-        return replace(shape, slots=max(slots, 1))
-
-    def _start_again(self) -> None:
-        self._queue.extendleft(reversed([*self._running.values(), *self._taken]))
-        self._batch, self._running, self._taken = None, {}, []
-        if self._graphs:
-            self._graphs.clear()
-
-    def _shrink(self) -> None:
-        """After running out of memory: half the batch, or an error if it had one sentence."""
-        shape = self._batch.shape if self._batch else None
-        self._start_again()
-        if not self._queue:
-            return
-        job, place, request = self._queue[0]
-        shape = shape or self._shape_for(request)
-        if shape.slots == 1:
-            job.fail(place, NO_MEMORY)
-            self._short_until = 0
-        else:
-            self._short_memory = shape.slots // 2 * self._model.slot_bytes(shape)
-            self._short_until = time.monotonic() + SHORTAGE_SECONDS
-
-
-def _is_supported(request: Request) -> bool:
-    if not isinstance(request, SearchRequest):
+    def _recover(self, error: BaseException) -> bool:
+        """A step may be half done, so all that was running starts again. Whether that will do."""
+        tasks = [task for task in self._running if not task.is_over()]
+        used = self._device.held() + self._passing
+        was_least = len(tasks) == 1 and sum(batch.shape.slots for batch in self.batches) <= 1
+        self.batches, self._running, self._pending, self._mark = {}, [], [], None
+        jobs = {task.job for task in tasks if isinstance(error, Exception)}
+        if not jobs or is_out_of_memory(error):
+            _enqueue(self._queues[-1], tasks, first=True)
+        if not jobs:
+            return False
+        if is_out_of_memory(error):
+            is_hopeless = not self._device.drop_idle(0) and was_least
+            self._device.ration(None if is_hopeless else used // 2)
+            if is_hopeless:
+                tasks[0].job.fail(tasks[0].place, NO_MEMORY)
+        elif len(jobs) == 1 and isinstance(error, Exception):
+            tasks[0].job.end_with(error)
+        else:  # Each now runs alone, until one fails alone.
+            for job in jobs:
+                self._queues.append({})
+                _enqueue(self._queues[-1], [task for task in tasks if task.job is job])
         return True
-    extras = *request.prefix[1:], *request.shortcuts, *request.stopping[1:-1], request.budget
-    is_plain = request.stopping.rule.name == "own" and request.bans == Bans(*request.bans[:2])
-    return is_plain and not any(extras)
 
 
-def _serves(shape: Shape, wanted: Shape, searches: bool) -> bool:
-    if not searches:  # A length alone needs only the encoder.
-        return shape.source >= wanted.source
-    return (
-        replace(shape, slots=wanted.slots, source=wanted.source, target=wanted.target) == wanted
-        and shape.source >= wanted.source
-        and shape.target >= wanted.target
-        and 4 * shape.slots > wanted.slots  # One made for a huge sentence has too few.
-    )
+def _enqueue(queues: Queues, tasks: list[Task], *, first: bool = False) -> None:
+    for task in reversed(tasks) if first else tasks:
+        if (queue := queues.get(task.kind)) is None:
+            queue = queues[task.kind] = deque()
+        (queue.appendleft if first else queue.append)(task)
+
+
+def _at_least(size: int, usual: int) -> int:
+    """The usual room, or a power of two."""
+    return usual if size <= usual else 1 << (size - 1).bit_length()

@@ -1,24 +1,26 @@
-"""All the search's state, in tensors of fixed shape. A sentence keeps its slot until it ends.
+"""Each search's state and rules, in tensors of fixed shape. A sentence keeps its slot to its end.
 
 csrc/search/slots.h describes the same memory to the C++ and the CUDA kernels.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from lenbeam import _native
-from lenbeam.backends import Hypothesis
-from lenbeam.backends.requests import LengthRequest, SearchRequest
-from lenbeam.kernels.layout import BEAM, BEAM_WORDS, WORD_OF
+from lenbeam.backends.reference_rules import listed
+from lenbeam.backends.requests import SearchRequest
+from lenbeam.backends.torch.transfers import upload
+from lenbeam.checkpoints.shortlist import Shortlist
+from lenbeam.kernels.layout import BEAM_WORDS, RULES_WORDS, UNLISTED, WORD_OF
 
-ALIGNMENT = 8  # The kernels read logits and bans in runs of this many.
+ALIGNMENT = 16  # The kernels read logits and marks in runs of up to so many.
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,7 @@ class Shape:
     beam: int
     source: int  # The most tokens that a slot has room for.
     target: int
-    banned: tuple[int, ...]
-    forces: bool = False  # Whether a sentence may have forced tokens.
-    no_repeat_ngram: int = 0
-    sampling: tuple[float, int, float] | None = None  # The settings of Draws.
+    phrases: int  # Of all its banned sequences together.
 
 
 class Rows(NamedTuple):
@@ -40,7 +39,6 @@ class Rows(NamedTuple):
     positions: Tensor  # [sentences]
     tokens: Tensor  # [sentences, beam]
     ancestors: Tensor  # [sentences, beam, target]: the row in which each position was computed.
-    live: Tensor  # [sentences]: how many hypotheses.
 
     def parents(self) -> Tensor:
         """[sentences, beam]: the row of the last step that each row continues."""
@@ -48,87 +46,101 @@ class Rows(NamedTuple):
         return self.ancestors.gather(2, before)[..., 0].long()
 
 
+class Step(NamedTuple):
+    """What a model gives for one."""
+
+    logits: Tensor  # [sentences * beam, vocabulary]
+    shifts: Tensor  # [sentences * beam]: what it took from all of a row's logits.
+    attention: Tensor | None  # [sentences, beam, up to source], of the heads that were asked for.
+
+
+def _layout(shape: Shape, vocabulary: int) -> dict[str, tuple[torch.dtype, tuple[int, ...]]]:
+    """Of one slot."""
+    tokens = vocabulary + -vocabulary % ALIGNMENT
+    return {
+        "beams": (torch.int32, (BEAM_WORDS,)),
+        "rules": (torch.int32, (RULES_WORDS,)),
+        "links": (torch.int32, (shape.target + 1, shape.beam, 2)),
+        "ancestors": (torch.uint8, (shape.beam, shape.target)),
+        "tables": (torch.float32, (4, shape.target)),
+        "prefixes": (torch.int32, (shape.target,)),
+        "phrases": (torch.int32, (shape.phrases, 2)),
+        "marks": (torch.uint8, (1 + shape.beam, tokens)),
+        "widths": (torch.uint8, (tokens,)),
+    }
+
+
 class SearchState:
+    beams: Tensor
+    rules: Tensor
+    links: Tensor
+    ancestors: Tensor
+    marks: Tensor
+    widths: Tensor
+
     def __init__(self, shape: Shape, vocabulary: int, eos: int, device: torch.device) -> None:
         self.shape, self.vocabulary, self.eos, self.device = shape, vocabulary, eos, device
-        slots, beam, target = shape.slots, shape.beam, shape.target
-        with device:
-            self.beams = torch.zeros(slots, BEAM_WORDS, dtype=torch.int32)
-            self.links = torch.zeros(slots, target + 1, beam, 2, dtype=torch.int32)
-            self.tables = torch.zeros(slots, 3, target)
-            self.forced = torch.full((slots, target), -1)
-            self.uniforms = torch.zeros(slots, target if shape.sampling else 0)
-            self.banned = torch.zeros(vocabulary + -vocabulary % ALIGNMENT, dtype=torch.uint8)
-            self._ancestors = torch.zeros(slots, beam, target, dtype=torch.uint8)
-            self._own_rows = torch.arange(beam, dtype=torch.uint8)[:, None]
-        self.banned[[*shape.banned, eos]] = 1  # EOS takes a path of its own.
+        self.tensors = {
+            name: torch.zeros(shape.slots, *sizes, dtype=dtype, device=device)
+            for name, (dtype, sizes) in _layout(shape, vocabulary).items()
+        }
+        vars(self).update(self.tensors)
+        self._own_rows = torch.arange(shape.beam, dtype=torch.uint8, device=device)[:, None]
+
+    @staticmethod
+    def slot_bytes(shape: Shape, vocabulary: int) -> int:
+        parts = _layout(shape, vocabulary).values()
+        return sum(dtype.itemsize * math.prod(sizes) for dtype, sizes in parts)
 
     def start(
         self,
         slots: Tensor,
-        requests: Sequence[SearchRequest | LengthRequest],
+        requests: Sequence[SearchRequest],
         predicted: Tensor | None,
+        shortlist: Shortlist | None = None,
     ) -> None:
-        count, target = len(requests), self.shape.target
-        beams, starts = np.zeros(count, BEAM), np.zeros((count, 1), np.int32)
-        beams["size"] = self.shape.beam
-        tables, forced = np.zeros((count, 3, target), np.float32), np.full((count, target), -1)
-        uniforms = np.zeros((count, self.uniforms.shape[1]), np.float32)
-        terms = np.zeros((2, count), np.float32)
+        filled = {name: self.tensors[name] for name in ("beams", "rules", "tables", "prefixes")}
+        filled |= {"phrases": self.tensors["phrases"], "marks": self.marks[:, 0]}
+        if any(each.budget for each in requests):
+            filled["widths"] = self.widths
+        arrays = {
+            name: np.zeros((len(requests), *to.shape[1:]), str(to.dtype).removeprefix("torch."))
+            for name, to in filled.items()
+        }
+        _native.start_slots(requests, arrays, self.vocabulary, self.shape.target)
+        arrays["marks"][:, self.vocabulary :] = UNLISTED
         for row, each in enumerate(requests):
-            if not isinstance(each, SearchRequest):
-                continue
-            beams["cap"][row], beams["live"][row], starts[row] = each.cap, 1, each.start
-            beams["narrows"][row] = each.stopping.narrows
-            tables[row, :, : each.cap] = each.tables[:3]
-            tables[row, 0, : len(each.prefix.tokens)] = -np.inf
-            forced[row, : len(each.prefix.tokens)] = each.prefix.tokens
-            terms[:, row] = each.tables.length_weight, each.target_length or 0
-            if each.draws:
-                uniforms[row, : each.cap] = each.draws.uniforms
+            if each.budget:
+                arrays["widths"][row, : self.vocabulary] = each.budget.widths
+            if each.shortcuts.listed:
+                assert shortlist
+                lacking = listed(torch.zeros(1, self.vocabulary), shortlist, each, self.eos).isinf()
+                arrays["marks"][row, : self.vocabulary][lacking[0]] = UNLISTED
+        moved = {name: upload(array, self.device) for name, array in arrays.items()}
 
-        def moved(array: NDArray[Any]) -> Tensor:
-            return torch.from_numpy(array).to(self.device)
-
-        self.beams[slots] = moved(beams.view(np.int32).reshape(count, -1))
-        self.forced[slots], self.uniforms[slots] = moved(forced), moved(uniforms)
-        self.links[slots, 0, :, 1] = moved(starts)
-        (weights, lengths), on_device = moved(terms), moved(tables)
+        terms = [(each.tables.length_weight, each.target_length or 0) for each in requests]
+        weights, lengths = upload(np.array(terms, np.float32), self.device).unbind(dim=1)
         if predicted is not None:
             lengths = torch.where(lengths > 0, lengths, predicted)
-        on_device[:, 0] -= (weights * lengths.clamp(min=1).log())[:, None]
-        self.tables[slots] = on_device
+        term = weights * lengths.clamp(min=1).log()
+        moved["rules"][:, WORD_OF["length_term"]] = term.view(torch.int32)
+        for name, to in filled.items():
+            to[slots] = moved[name]
+        self.links[:, 0, :, 1][slots] = moved["rules"][:, WORD_OF["start"], None]
+
+    def field(self, name: str, slots: Tensor) -> Tensor:
+        """A whole number of each one's Beam."""
+        return self.beams[:, WORD_OF[name]][slots].long()
 
     def next_rows(self, slots: Tensor) -> Rows:
         """Follows the last step's links. The table of ancestors is all that a reordering copies."""
-        positions = self.beams[slots, WORD_OF["length"]].clamp(max=self.shape.target - 1).long()
+        positions = self.field("length", slots).clamp(max=self.shape.target - 1)
         parents, tokens = self.links[slots, positions].long().unbind(dim=2)
-        ancestors = self._ancestors[slots[:, None], parents]
+        ancestors = self.ancestors[slots[:, None], parents]
         column = positions[:, None, None].expand(*parents.shape, 1)
         ancestors.scatter_(2, column, self._own_rows.expand_as(column))
-        self._ancestors[slots] = ancestors
-        return Rows(slots, positions, tokens, ancestors, self.beams[slots, WORD_OF["live"]])
-
-    def history(self, rows: Rows) -> Tensor:
-        """[sentences, beam, target]: each row's tokens from the start token, then stale ones."""
-        tokens = self.links[rows.slots, :-1, :, 1].mT
-        return tokens.gather(1, rows.ancestors.long()).long()
-
-    def ended(self, slots: Sequence[int]) -> list[int]:
-        """This waits for the device."""
-        live = self.beams[:, WORD_OF["live"]].tolist()
-        return [slot for slot in slots if not live[slot]]
-
-    def hypotheses(self, slots: list[int], n_best: list[int]) -> list[list[Hypothesis] | None]:
-        """Of searches that have ended. None for one whose logits gave no distribution."""
-        beams = self.beams[slots].cpu().numpy()
-        links = self.links[slots, 1 : 1 + int(beams[:, WORD_OF["length"]].max())].cpu().numpy()
-        return [
-            None
-            if beam[WORD_OF["failed"]]
-            else [Hypothesis(*h) for h in _native.best_hypotheses(beam, path, n)]
-            for beam, path, n in zip(beams, links, n_best, strict=True)
-        ]
+        self.ancestors[slots] = ancestors
+        return Rows(slots, positions, tokens, ancestors)
 
     def aligned(self, logits: Tensor, slots: Tensor) -> Tensor:
         """The logits as the kernels read them, with no copy if they already are."""
@@ -146,15 +158,17 @@ class SearchState:
         padded = functional.pad(logits, (0, ALIGNMENT - self.vocabulary % ALIGNMENT))
         return padded.contiguous()[:, : self.vocabulary]
 
-    def arguments(self, logits: Tensor, slots: Tensor) -> dict[str, int]:
-        """For csrc/python/slot_arguments.h. The caller keeps the tensors alive."""
-        tensors = {"logits": logits, "slots": slots, "beams": self.beams, "links": self.links}
-        tensors |= {"tables": self.tables, "banned": self.banned}
-        return {name: tensor.data_ptr() for name, tensor in tensors.items()} | {
-            "stride": logits.stride(0),
-            "vocabulary": self.vocabulary,
-            "sentences": len(slots),
+    def arguments(self, **given: Tensor) -> dict[str, int]:
+        """For csrc/python/slot_arguments.h, from the logits, shifts and slots, and any tensors that
+        stand in for its own. The caller keeps them alive.
+        """
+        return {name: tensor.data_ptr() for name, tensor in (self.tensors | given).items()} | {
+            "stride": given["logits"].stride(0),
+            "sentences": len(given["slots"]),
             "beam": self.shape.beam,
             "capacity": self.shape.target,
+            "phrase_room": self.shape.phrases,
+            "vocabulary": self.vocabulary,
+            "padded_vocabulary": self.marks.shape[2],
             "eos": self.eos,
         }

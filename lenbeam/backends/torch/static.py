@@ -11,17 +11,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.backends.torch.dynamic import autocast
-from lenbeam.backends.torch.state import Rows, Shape
+from lenbeam.backends.torch.precision import autocast
+from lenbeam.backends.torch.state import Rows, Shape, Step
 from lenbeam.checkpoints.spec import CONNECTION_SCALE
-from lenbeam.length.heads import ConvHead, ConvPool
 from lenbeam.nn.transformer import Layer, SelfAttention, Transformer
 
-Attend = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor | None, Tensor | None, float], Tensor]
+Attend = Callable[..., Tensor]  # As `attend`.
 VOCABULARY_MULTIPLE = 64  # Tensor cores are slow on other sizes.
 
 
-@torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
 def attend(
     queries: Tensor,  # [sentences, beam, heads, head width], at the last of the positions
     cache: Tensor,  # [slots, beam or 1, positions, key and value, heads, head width]
@@ -30,20 +28,26 @@ def attend(
     ancestors: Tensor | None,  # [sentences, beam, positions]. None where the beam shares one row.
     bias: Tensor | None,  # [heads, 2 * reach + 1], by distance
     scale: float,
+    shares: Tensor | None = None,  # [slots, heads]: how much of each head's weights to add to
+    kept: Tensor | None = None,  # [sentences, beam, positions]
 ) -> Tensor:
-    """In plain PyTorch, for a CPU. It defines what kernels/attention.py computes."""
+    """In plain PyTorch, which reads `lengths`. It defines what kernels/attention.py computes."""
     positions = torch.arange(int(lengths.max()), device=slots.device)
     owners = slots.new_zeros(1, 1, 1) if ancestors is None else ancestors[:, :, positions].long()
     keys, values = cache[slots[:, None, None], owners, positions].float().unbind(dim=3)
     distances = positions + 1 - lengths[:, None]  # [sentences, positions]
-    scores = torch.einsum("sbhw,sbphw->sbph", queries.float(), keys) * scale
+    with autocast(slots.device, torch.float32):
+        scores = torch.einsum("sbhw,sbphw->sbph", queries.float(), keys) * scale
     if bias is not None:
         reach = bias.shape[1] // 2
         scores += bias.T[distances.clamp(-reach, 0) + reach][:, None]
     unwritten = (distances > 0)[:, None, :, None]
     weights = scores.masked_fill(unwritten, -torch.inf).softmax(dim=2)
-    mixed = torch.einsum("sbph,sbphw->sbhw", weights, values.masked_fill(unwritten[..., None], 0))
-    return mixed.to(queries.dtype)
+    if shares is not None and kept is not None:
+        kept[..., : len(positions)] += (weights * shares[slots, None, None]).sum(dim=3)
+    with autocast(slots.device, torch.float32):
+        values = values.masked_fill(unwritten[..., None], 0)
+        return torch.einsum("sbph,sbphw->sbhw", weights, values).to(queries.dtype)
 
 
 class Cache(NamedTuple):
@@ -52,6 +56,7 @@ class Cache(NamedTuple):
     source: Tensor  # [layers, slots, 1, source, key and value, heads, head width]
     sizes: Tensor  # [slots]
     connections: Tensor  # [layers, slots, width]: the head's share of cross-concat.
+    logits: Tensor  # [slots * beam, padded vocabulary]. In a graph's own memory, it would never go.
 
 
 class StaticTransformer:
@@ -61,41 +66,37 @@ class StaticTransformer:
 
     @torch.no_grad()
     def __init__(
-        self,
-        model: Transformer,
-        device: torch.device,
-        dtype: torch.dtype,
-        attend: Attend,
-        conv_pool: ConvPool,
+        self, model: Transformer, device: torch.device, dtype: torch.dtype, attend: Attend
     ) -> None:
         spec = model.spec
-        self.device, self.dtype = device, dtype
+        self.device, self.dtype, self.heads = device, dtype, spec.decoder_layers * spec.heads
         self.spec, self._attend = spec, attend
 
-        output = model.output_matrix()
         # What all tokens share shifts every logit alike, and would use up half precision's digits.
-        output = (output - output.mean(dim=0)) * spec.output_scale
-        padding = -spec.vocabulary % VOCABULARY_MULTIPLE
-        self._output = functional.pad(output, (0, 0, 0, padding)).to(device, dtype)
-        self._output_bias = None
+        # It gets a row of its own, since a repetition penalty depends on it.
+        mean = (output := model.output_matrix()).mean(dim=0, keepdim=True)
+        padding = -(spec.vocabulary + 1) % VOCABULARY_MULTIPLE
+        output = functional.pad(torch.cat([output - mean, mean]), (0, 0, 0, padding))
+        self._output, self._output_bias = output.to(device, dtype), None
         if model.output_bias is not None:
-            self._output_bias = functional.pad(model.output_bias, (0, padding)).to(device, dtype)
-        model.output_weight = None
+            bias = functional.pad(model.output_bias, (0, 1 + padding))
+            self._output_bias = bias.to(device, dtype)
+        model.output_weight = nn.Parameter(self._output[: spec.vocabulary])
         for module in [*model.encoder.modules(), *model.decoder.modules()]:
             if isinstance(module, nn.Linear):
                 module.to(dtype)
-        for head in (model.length_head, model.predictor):
-            if isinstance(head, ConvHead):
-                head.conv_pool = conv_pool
-        self._model = model.requires_grad_(False).to(device)
+        self.plain = model.requires_grad_(False).to(device)
         attending = [] if spec.ssru else model.decoder.each_layer
         self._stacked = [_stack(layer.self_attention) for layer in attending]
+
+    def in_precision(self) -> torch.autocast:
+        return autocast(self.device, self.dtype)
 
     def slot_bytes(self, shape: Shape) -> int:
         spec = self.spec
         position = spec.decoder_layers * 2 * spec.heads * spec.head_width * self.dtype.itemsize
         past = spec.decoder_layers * spec.width * 4 if spec.ssru else shape.target * position
-        row = past + shape.target * 12 + 8 * spec.vocabulary  # With the search's own.
+        row = past + len(self._output) * self.dtype.itemsize
         return shape.beam * row + shape.source * position
 
     def allocate(self, shape: Shape) -> Cache:
@@ -109,13 +110,14 @@ class StaticTransformer:
                 torch.empty(*first, 1, shape.source, *last, dtype=self.dtype),
                 torch.ones(shape.slots, dtype=torch.long),
                 torch.zeros(*first, spec.width),
+                torch.empty(shape.slots * shape.beam, len(self._output), dtype=self.dtype),
             )
 
     def encode(self, cache: Cache, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
-        with autocast(self.device, self.dtype):
-            state = self._model.encode(source, sizes)
+        with self.in_precision():
+            state = self.plain.encode(source, sizes)
             cache.sizes[slots] = sizes
-            for index, layer in enumerate(self._model.decoder.each_layer):
+            for index, layer in enumerate(self.plain.decoder.each_layer):
                 memory = state.source[index].permute(1, 3, 0, 2, 4)
                 cache.source[index, :, 0, : source.shape[1]][slots] = memory
                 if self.spec.cross_concat and state.own_prediction:
@@ -125,15 +127,15 @@ class StaticTransformer:
                     cache.connections[index][slots] = share.float()
         return state.prediction.lengths() if state.prediction else None
 
-    def step(self, cache: Cache, rows: Rows) -> Tensor:
-        spec, decoder = self.spec, self._model.decoder
-        x = decoder.placed(rows.tokens, self._model.embedding(rows.tokens), rows.positions[:, None])
+    def step(self, cache: Cache, rows: Rows, shares: Tensor | None) -> Step:
+        spec, decoder = self.spec, self.plain.decoder
+        x = decoder.placed(rows.tokens, self.plain.embedding(rows.tokens), rows.positions[:, None])
         bias = decoder.position_bias if spec.positions == "relative" else None
         lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
-        self._queries: list[Tensor] = []  # Of each layer's cross-attention.
+        kept = x.new_zeros(*x.shape[:2], cache.source.shape[3])
         heads, scale = (spec.heads, spec.head_width), spec.attention_scale
 
-        with autocast(self.device, self.dtype):
+        with self.in_precision():
             x = decoder.embedding_norm(x)
             for index, layer in enumerate(decoder.each_layer):
                 past, cross = cache.past[index], layer.cross_attention
@@ -149,23 +151,20 @@ class StaticTransformer:
                     )
                     x = own.end(x, mixed.flatten(2))
                 queries = cross.query(cross.begin(x)).unflatten(2, heads)
-                self._queries.append(queries)
-                mixed = self._attend(
-                    queries, cache.source[index], rows.slots, sizes, None, None, scale
-                )
+                memory = cache.source[index], rows.slots, sizes, None, None
+                keeping = () if shares is None else (shares.chunk(len(cache.past), 1)[index], kept)
+                mixed = self._attend(queries, *memory, scale, *keeping)
                 x = layer.feed_forward(cross.end(x, mixed.flatten(2)))
                 if spec.cross_concat:
                     x = _connect(layer, x, cache.connections[index][rows.slots])
-            x = decoder.final_norm(x).flatten(0, 1)
-            return functional.linear(x, self._output, self._output_bias)[:, : spec.vocabulary]
-
-    def attention(self, cache: Cache) -> Tensor:
-        keys, queries = cache.source[:, :, 0, :, 0].float(), torch.stack(self._queries)[:, :, 0]
-        scores = torch.einsum("lshw,lsphw->slhp", queries.float(), keys).flatten(1, 2)
-        unwritten = torch.arange(keys.shape[2], device=self.device) >= cache.sizes[:, None, None]
-        return (scores.masked_fill(unwritten, -torch.inf) * self.spec.attention_scale).softmax(
-            dim=2
-        )
+            x = (decoder.final_norm(x).flatten(0, 1) * spec.output_scale).to(self.dtype)
+        logits = cache.logits[: len(x)]
+        if self._output_bias is None:
+            torch.mm(x, self._output.T, out=logits)
+        else:
+            torch.addmm(self._output_bias, x, self._output.T, out=logits)
+        shifts = logits[:, spec.vocabulary].float().contiguous()
+        return Step(logits[:, : spec.vocabulary], shifts, kept)
 
 
 def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:

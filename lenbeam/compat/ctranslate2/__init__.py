@@ -1,4 +1,4 @@
-"""CTranslate2's Translator, on the native engine. docs/ctranslate2.md says what it supports."""
+"""CTranslate2's Translator, on lenbeam. docs/ctranslate2.md says what it supports."""
 
 import sys
 import warnings
@@ -31,13 +31,13 @@ def install() -> None:
 
 
 def get_cuda_device_count() -> int:
-    """Of those that this Translator can use, so that a program which asks first picks the CPU."""
+    """None, so that a program which asks first picks the CPU. Only device="cuda" uses a GPU."""
     return 0
 
 
 def get_supported_compute_types(device: str, device_index: int = 0) -> set[str]:
-    check_choice("device", device, ["cpu"])
-    return {"float32", "int8", "int8_float32"}
+    check_choice("device", device, ["cpu", "cuda"])
+    return {"float32", *(["int8", "int8_float32"] if device == "cpu" else ["float16", "bfloat16"])}
 
 
 __all__ = [

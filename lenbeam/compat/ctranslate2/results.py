@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from lenbeam.backends.native import NativeJob
+from lenbeam.backends import Job
 
 Value = TypeVar("Value")
 
@@ -52,10 +52,12 @@ class ExecutionStats:
 
 
 class AsyncResult(Generic[Value]):
-    def __init__(self, job: NativeJob, fetch: Callable[[], Value]) -> None:
+    def __init__(self, job: Job, fetch: Callable[[], Value]) -> None:
         self._job, self._fetch = job, fetch
 
     def done(self) -> bool:
+        if keep_busy := getattr(self._job, "keep_busy", None):  # A GPU has no thread to feed it.
+            keep_busy()
         return self._job.over()
 
     def result(self) -> Value:

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints.token_model import TokenModel
 from lenbeam.checks import check_choice, check_count
 from lenbeam.compat.ctranslate2.model import load_model
@@ -23,6 +22,7 @@ from lenbeam.compat.ctranslate2.results import (
     TranslationResult,
 )
 from lenbeam.compat.ctranslate2.tasks import Outcome, Scoring, Tokens, Translating, refuse_lacking
+from lenbeam.compat.devices import Running, open_network
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.files import LineError, replacing, stream_file, writing
 from lenbeam.options import MAX_THREADS
@@ -33,6 +33,12 @@ PRECISIONS = {
     "int8_float32": "int8",
     "float32": "float32",
     "float": "float32",
+}
+# A GPU has no int8 here, so the weights take the type of the other layers.
+GPU_PRECISIONS = dict.fromkeys(PRECISIONS, "float32") | {
+    "auto": "bfloat16",
+    **dict.fromkeys(["float16", "int8_float16"], "float16"),
+    **dict.fromkeys(["bfloat16", "int8_bfloat16"], "bfloat16"),
 }
 Pair = tuple[Tokens, Tokens | None]
 FilePath = str | os.PathLike[str]
@@ -46,13 +52,11 @@ class _Loaded(NamedTuple):
     """A call holds this until it ends, whatever is unloaded meanwhile."""
 
     model: TokenModel
-    backend: NativeBackend
+    backend: Running
 
 
 class Translator:
     """It takes CTranslate2's arguments, and also opens a Hugging Face folder or hub name."""
-
-    device = "cpu"
 
     def __init__(
         self,
@@ -67,16 +71,19 @@ class Translator:
         **others: Any,
     ) -> None:
         refuse_lacking(others)
-        check_choice("device", device, ["cpu", "auto"])
-        if device_index not in (0, [0]):
+        check_choice("device", device, ["cpu", "cuda", "auto"])
+        self.device = "cuda" if device == "cuda" else "cpu"
+        self.device_index = device_index if isinstance(device_index, list) else [device_index]
+        if len(self.device_index) != 1 or (self.device == "cpu" and self.device_index != [0]):
             raise OptionError(f"lenbeam does not support device_index={device_index!r}")
         if isinstance(compute_type, Mapping):
-            compute_type = compute_type.get("cpu", "default")
-        check_choice("compute_type", compute_type, ["default", *PRECISIONS])
+            compute_type = compute_type.get(self.device, "default")
+        precisions = PRECISIONS if self.device == "cpu" else GPU_PRECISIONS
+        check_choice("compute_type", compute_type, ["default", *precisions])
         check_count("inter_threads", inter_threads, MAX_THREADS)
         check_count("intra_threads", intra_threads, MAX_THREADS // inter_threads, lowest=0)
-        self.device_index, self.num_translators = [0], inter_threads
-        self._path, self._precision = os.fspath(model_path), PRECISIONS.get(compute_type)
+        self.num_translators = inter_threads
+        self._path, self._precision = os.fspath(model_path), precisions.get(compute_type)
         self._threads = int(inter_threads) * int(intra_threads) or None
         self._loaded: _Loaded | None = None
         self._loading = threading.Lock()
@@ -87,19 +94,20 @@ class Translator:
         return self._loaded is not None
 
     def load_model(self, keep_cache: bool = False) -> None:
-        """Reads the model again after `unload_model`. `keep_cache` matters only on a GPU."""
+        """Reads the model again after `unload_model`. `keep_cache` changes nothing."""
         with self._loading:
             if self._loaded is None:
                 model = load_model(self._path)
-                precision = self._precision or ("int8" if model.is_int8 else "float32")
-                self._loaded = _Loaded(
-                    model, NativeBackend(model.network, precision, self._threads)
-                )
+                device = "cpu" if self.device == "cpu" else f"cuda:{self.device_index[0]}"
+                stored = "int8" if model.is_int8 and device == "cpu" else "float32"
+                precision = self._precision or stored
+                backend = open_network(model.network, device, precision, self._threads, None)
+                self._loaded = _Loaded(model, backend)
                 self.compute_type = "int8_float32" if precision == "int8" else precision
 
     def unload_model(self, to_cpu: bool = False) -> None:
-        """With `to_cpu` it stays, since that is where it is."""
-        if not to_cpu:
+        """With `to_cpu`, a model that is on the CPU stays."""
+        if not to_cpu or self.device != "cpu":
             self._loaded = None
 
     def _ready(self) -> _Loaded:
@@ -239,7 +247,7 @@ class Translator:
 
 
 def _batch(
-    backend: NativeBackend, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
+    backend: Running, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
 ) -> list[Any]:
     if not asynchronous:
         return _submit(backend, task, dict(enumerate(pairs)), list).result()  # type: ignore[no-any-return]
@@ -249,9 +257,7 @@ def _batch(
     return [started[index] for index in range(len(pairs))]
 
 
-def _stream(
-    backend: NativeBackend, task: Translating | Scoring, pairs: Iterator[Pair]
-) -> Iterator[Any]:
+def _stream(backend: Running, task: Translating | Scoring, pairs: Iterator[Pair]) -> Iterator[Any]:
     ahead: deque[AsyncResult[Any]] = deque()
     for index, pair in enumerate(pairs):
         ahead.append(_submit(backend, task, {index: pair}, next))
@@ -262,7 +268,7 @@ def _stream(
 
 
 def _submit(
-    backend: NativeBackend,
+    backend: Running,
     task: Translating | Scoring,
     pairs: dict[int, Pair],
     gather: Callable[[Iterator[Any]], Any],

@@ -1,4 +1,4 @@
-"""`generate` of transformers, on the native engine."""
+"""`generate` of transformers, on lenbeam."""
 
 import os
 from typing import Literal, TypeVar
@@ -22,8 +22,9 @@ def accelerate(
     A call that lenbeam cannot answer goes to the original `generate`, with a warning of why.
 
     Args:
-        model: An encoder-decoder model from transformers, on a CPU.
-        precision: "int8" trades exact answers for speed. By default the arithmetic is float32.
+        model: An encoder-decoder model from transformers, on a CPU or an NVIDIA GPU.
+        precision: On a CPU it is float32, and "int8" trades exact answers for speed. On a GPU it
+            is the model's own, or any of the torch back end's.
         predictor: A file from `lenbeam fit-length`, to decode with the predicted length.
         threads: By default, as many as PyTorch uses.
 
@@ -40,5 +41,5 @@ def accelerate(
     from lenbeam.compat.transformers.generate import Generate
 
     path = None if predictor is None or predictor is False else check_path("predictor", predictor)
-    vars(model)["generate"] = Generate(model, precision or "float32", path, threads)
+    vars(model)["generate"] = Generate(model, precision, path, threads)
     return model

@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from lenbeam.backends.native import NativeBackend
 from lenbeam.checkpoints import load_network
 from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.predictor import load_predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checkpoints.tensors import TorchTensors
+from lenbeam.compat.devices import Running, open_network
 
 PLAIN_MODULES = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList, nn.ReLU, nn.SiLU)
 
 
 class Engine(NamedTuple):
     spec: ModelSpec
-    backend: NativeBackend
+    backend: Running
     alpha: float | None  # The predictor's, if there is one.
 
 
 class LiveEngine:
-    def __init__(self, precision: str, predictor: Path | None, threads: int | None) -> None:
+    def __init__(self, precision: str | None, predictor: Path | None, threads: int | None) -> None:
         self._settings = precision, predictor, threads
         self._lock = threading.Lock()
         self._engine: Engine | None = None
@@ -42,10 +42,13 @@ class LiveEngine:
                 self._engine = None  # Its memory goes first.
                 network = network_of(model)
                 predictor = load_predictor(path, network, None) if path else None
-                backend = NativeBackend(network, precision, threads or torch.get_num_threads())
-                backend = backend.with_predictor(predictor)
+                own = "float32" if model.device.type == "cpu" else str(model.dtype)
+                placement = str(model.device), precision or own.removeprefix("torch.")
+                threads = threads or torch.get_num_threads()
+                backend = open_network(network, *placement, threads, predictor)
                 alpha = predictor.facts.alpha if predictor else None
-                self._engine, self._marks = Engine(backend.spec, backend, alpha), marks
+                assert isinstance(network.spec, ModelSpec)
+                self._engine, self._marks = Engine(network.spec, backend, alpha), marks
             return self._engine
 
 
@@ -55,8 +58,8 @@ def network_of(model: Any) -> Network:
 
 
 def obstacle(model: Any) -> str | None:
-    """What makes the model compute anything but what its config and weights say, on a CPU."""
-    if model.device.type != "cpu":
+    """What makes the model compute anything but what its config and weights say."""
+    if model.device.type not in ("cpu", "cuda"):
         return f"a model on the device {model.device}"
     for name, module in model.named_modules():
         kinds = type(module).__mro__

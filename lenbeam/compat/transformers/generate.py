@@ -16,7 +16,7 @@ from lenbeam.errors import ModelError
 
 class Generate:
     def __init__(
-        self, model: Any, precision: str, predictor: Path | None, threads: int | None
+        self, model: Any, precision: str | None, predictor: Path | None, threads: int | None
     ) -> None:
         if not isinstance(vars(model).get("generate", self), Generate):
             raise ModelError("this model's generate has already been replaced by other code")

@@ -34,7 +34,8 @@ def make_output(
     if config.num_beams > 1:
         fill = fill or spec.eos  # The original's beam search takes a pad id of 0 for none.
     width = max(map(len, rows))
-    sequences = torch.tensor([row + [fill] * (width - len(row)) for row in rows])
+    device = call.inputs.device
+    sequences = torch.tensor([row + [fill] * (width - len(row)) for row in rows], device=device)
     if not config.return_dict_in_generate:
         return sequences
 
@@ -42,7 +43,7 @@ def make_output(
     if config.num_beams == 1:
         output, missing = GreedyOutput(sequences=sequences), {"cache"}  # type: ignore[arg-type]
     else:
-        wanted = torch.tensor(scores) if config.output_scores else None
+        wanted = torch.tensor(scores, device=device) if config.output_scores else None
         output = BeamOutput(sequences=sequences, sequences_scores=wanted)  # type: ignore[arg-type]
         missing = {"cache", "beam_indices", *(["scores"] if config.output_scores else [])}
     vars(output)["_deferred"] = missing | {"past_key_values"}, original

@@ -100,9 +100,9 @@ def _lengths(call: Call, engine: Engine, beam: int) -> tuple[Tables, Stopping]:
 
 
 def _sources(call: Call, spec: ModelSpec) -> list[list[int]]:
-    sources = call.inputs.tolist()
+    sources, mask = call.inputs.tolist(), None if call.mask is None else call.mask.cpu()
     for index, row in enumerate(sources):
-        kept = range(len(row)) if call.mask is None else call.mask[index].nonzero()[:, 0].tolist()
+        kept = range(len(row)) if mask is None else mask[index].nonzero()[:, 0].tolist()
         if not kept or kept[-1] - kept[0] >= len(kept):
             raise Unsupported("an attention_mask with gaps or empty rows")
         skipped = spec.unplaced_pad and set(row[: kept[0]]) == {spec.pad}

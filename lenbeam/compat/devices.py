@@ -1,0 +1,27 @@
+"""Puts a drop-in replacement's model on the CPU's engine, or on a GPU."""
+
+from typing import TYPE_CHECKING, TypeAlias
+
+from lenbeam.backends.native import NativeBackend
+from lenbeam.backends.placement import Placement
+from lenbeam.checkpoints.checkpoint import Network
+from lenbeam.checkpoints.predictor import Predictor
+
+if TYPE_CHECKING:
+    from lenbeam.backends.torch.scheduler import TorchBackend
+
+Running: TypeAlias = "NativeBackend | TorchBackend"
+
+
+def open_network(
+    network: Network, device: str, precision: str, threads: int | None, predictor: Predictor | None
+) -> Running:
+    # It checks them, and that PyTorch is there.
+    Placement(device=device, backend="native" if device == "cpu" else "torch", precision=precision)
+    if device == "cpu":
+        return NativeBackend(network, precision, threads).with_predictor(predictor)
+    from lenbeam.backends.torch.devices import find_device, open_torch
+    from lenbeam.nn.architectures import load_model
+
+    found = find_device(device)
+    return open_torch(load_model(network, predictor), network.spec, found, precision)

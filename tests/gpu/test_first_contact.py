@@ -1,0 +1,133 @@
+"""The check of each kernel on a new device, with faults planted in stand-ins for them."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+import torch
+
+from lenbeam import OptionError
+from lenbeam.backends.torch import graphs, kernels, proofs
+from lenbeam.kernels.layout import RULES, WORD_OF
+
+CPU = torch.device("cpu")
+SOUND = kernels.plain_kernels(CPU)
+REPLAYING = SimpleNamespace(capture=lambda step: step, try_capture=Mock())
+# What each is where a search does not have the rule, if that is not 0.
+NEUTRAL = {"temperature": 1, "top_p": 1, "repetition_penalty": 1, "sees_start": 1, "finishers": 3}
+NEUTRAL |= {"most": 99, "budget_margin": 99}
+
+
+@pytest.fixture(autouse=True)
+def new_device(monkeypatch, request):
+    monkeypatch.setattr(kernels, "describe", lambda device: request.node.name)
+
+
+@pytest.mark.parametrize("rule", RULES.names)
+def test_it_catches_a_search_step_that_lacks_a_rule(rule):
+    def lacking(logits, shifts, slots, state):
+        state.rules.numpy().view(RULES)[rule] = 7 if rule == "start" else NEUTRAL.get(rule, 0)
+        SOUND.search_step(logits, shifts, slots, state)
+
+    with pytest.raises(ValueError, match="it found"):
+        proofs.search_step(lacking, CPU, torch.bfloat16)
+
+
+def blind_to_nan(logits, *rest):
+    SOUND.search_step(logits.nan_to_num(), *rest)
+
+
+def out_of_its_slot(logits, shifts, slots, state):
+    SOUND.search_step(logits, shifts, slots, state)
+    state.beams[0, WORD_OF["length"]] = 1
+
+
+FAULTS = [
+    ("search_step", blind_to_nan),
+    ("search_step", out_of_its_slot),
+    ("search_step", lambda logits, shifts, *rest: SOUND.search_step(logits, 0 * shifts, *rest)),
+    ("search_step", Mock(side_effect=RuntimeError("no kernel image is available"))),
+    ("attend", lambda *given: SOUND.attend(*given[:4], None, *given[5:])),
+    ("attend", lambda *given: SOUND.attend(*given[:5], None, *given[6:])),
+    ("attend", lambda *given: SOUND.attend(*given[:7])),
+    ("conv_pool", lambda x, sizes, *rest: SOUND.conv_pool(x, sizes.clamp(min=4), *rest)),
+]
+
+
+@pytest.mark.parametrize(("part", "broken"), FAULTS)
+def test_a_broken_kernel_gives_way_to_the_next_with_one_warning(part, broken):
+    offers = {"CUDA": SimpleNamespace(**{part: broken}), "Triton": SOUND}
+    with pytest.warns(UserWarning, match=f"CUDA {kernels.PARTS[part]}.*info --check") as caught:
+        chosen, names, _ = kernels.choose(offers, REPLAYING, CPU, torch.bfloat16, again=False)
+    assert len(caught) == 1
+    assert chosen == SOUND._replace(capture=REPLAYING.try_capture)
+    assert set(names.values()) == {"Triton", "CUDA"}
+
+
+@pytest.mark.filterwarnings("ignore:on this GPU")
+def test_the_outcome_is_remembered_until_it_is_checked_again():
+    attend = Mock(side_effect=RuntimeError("it does not compile"))
+
+    def choose(again=False):
+        offers = {"Triton": SOUND._replace(attend=attend)}
+        return kernels.choose(offers, REPLAYING, CPU, torch.float32, again=again)
+
+    first = choose()
+    assert (first.names["attention"], first.kernels.capture) == ("plain", None)
+    attend.side_effect = SOUND.attend
+    assert (
+        choose().faults
+        == first.faults
+        == ["the Triton attention (RuntimeError: it does not compile)"]
+    )
+    assert not choose(again=True).faults
+    assert not choose().faults
+
+
+def test_a_graph_that_replays_wrongly_is_not_used():
+    def capture(step):
+        batch = step.func.__self__
+        return lambda: (batch._cache.past.zero_(), step())
+
+    with pytest.warns(UserWarning, match="CUDA graphs"):
+        choice = kernels.choose(
+            {"Triton": SOUND}, SimpleNamespace(capture=capture), CPU, torch.float32, again=False
+        )
+    assert choice.kernels == SOUND
+
+
+def test_a_kernel_that_spoils_the_device_is_left_out_of_the_next_process(monkeypatch):
+    error = RuntimeError("CUDA error: an illegal memory access was encountered")
+    offers = {"CUDA": SimpleNamespace(search_step=Mock(side_effect=error)), "Triton": SOUND}
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "ones", Mock(side_effect=error))
+        with pytest.raises(OptionError, match="Start again"):
+            kernels.choose(offers, REPLAYING, CPU, torch.float32, again=False)
+    with pytest.warns(UserWarning, match="illegal memory access"):
+        names = kernels.choose(offers, REPLAYING, CPU, torch.float32, again=False).names
+    assert (names["search step"], offers["CUDA"].search_step.call_count) == ("Triton", 1)
+
+
+def test_a_failed_capture_leaves_the_stream_and_ends_the_capturing(monkeypatch):
+    streams, graph = [], Mock(**{"capture_end.side_effect": RuntimeError("it was invalidated")})
+
+    @contextmanager
+    def on_stream(stream):
+        streams.append(stream)
+        try:
+            yield
+        finally:
+            streams.pop()
+
+    monkeypatch.setattr(torch.cuda, "Stream", Mock())
+    monkeypatch.setattr(torch.cuda, "stream", on_stream)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graph)
+    monkeypatch.setattr(torch, "__version__", "2.13")
+    capture = graphs.Graphs(CPU).try_capture
+    with pytest.raises(torch.OutOfMemoryError):
+        capture(Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory")))
+    with pytest.warns(UserWarning, match="no CUDA graphs: it was invalidated"):
+        assert capture(Mock()) is None
+    assert capture(Mock()) is None
+    assert (streams, graph.capture_begin.call_count, graph.capture_end.call_count) == ([], 2, 2)
