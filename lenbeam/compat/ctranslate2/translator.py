@@ -58,6 +58,8 @@ class _Loaded(NamedTuple):
 class Translator:
     """It takes CTranslate2's arguments, and also opens a Hugging Face folder or hub name."""
 
+    device = "cpu"
+
     def __init__(
         self,
         model_path: FilePath,
