@@ -209,7 +209,8 @@ def advance_beams(
         tl.store(link + 1, tokens, lives)
         tl.store(state + AT.sums + places, scores.to(tl.int32, bitcast=True), lives)
         tl.store(state + AT.characters + places, characters, lives)
-        final, (order, ended) = scores * scale + offset, places_of(ends)
+        final = scores * scale + offset
+        order, ended = places_of(ends)
         write_finished(state + AT.finished + 4 * (finished + order), final, step, parents, 0, ends)
         finished += ended
 
