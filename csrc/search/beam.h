@@ -47,41 +47,6 @@ struct Beam {
   // few to stop, and the cap adds the live ones.
   Finished finished[2 * kMaxBeam] = {};
 
-  int narrows = false;
-
-  // Takes one step on `candidates`, best first, and writes a link for each hypothesis that lives
-  // on. `scale` and `offset` are the policy's for the new length.
-  constexpr void advance(const Candidate* candidates, int count, int eos, float scale, float offset,
-                         Link* links) {
-    if (narrows && count > size - finished_count) count = size - finished_count;
-    extend(candidates, count, eos, scale, offset, links);
-    if (finished_count >= size) live = 0;
-    if (length >= cap) finish_live(scale, offset);
-  }
-
-  // The same, with no rule for when to stop.
-  constexpr void extend(const Candidate* candidates, int count, int eos, float scale, float offset,
-                        Link* links) {
-    live = 0;
-    for (int rank = 0; rank < count && live < size; ++rank) {
-      const Candidate& candidate = candidates[rank];
-      if (candidate.token != eos) {
-        sums[live] = candidate.score;
-        links[live++] = {candidate.hypothesis, candidate.token};
-      } else if (rank < size) {
-        finished[finished_count++] = {candidate.score * scale + offset, length,
-                                      candidate.hypothesis, false};
-      }
-    }
-    ++length;
-  }
-
-  constexpr void finish_live(float scale, float offset) {
-    for (int i = 0; i < live; ++i)
-      finished[finished_count++] = {sums[i] * scale + offset, length, i, true};
-    live = 0;
-  }
-
   // Best first, and of equal ones the earlier.
   constexpr void sort_finished() {
     for (int i = 1; i < finished_count; ++i) {

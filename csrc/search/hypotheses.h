@@ -16,8 +16,6 @@ struct Hypothesis {
   std::vector<float> attention = {};  // [token, with EOS][source position], if it was asked for.
 };
 
-inline void sort_finished(Beam& beam) { beam.sort_finished(); }
-
 // `links` is [step][hypothesis].
 inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int n_best) {
   beam.sort_finished();

@@ -45,9 +45,4 @@ inline Candidate draw(std::vector<Candidate>& candidates, const Rules& rules, fl
   return *std::min_element(begin, end, ranks_before);
 }
 
-inline Candidate draw(std::vector<Candidate>& candidates, const Draws& draws, int step) {
-  return draw(candidates, {draws.temperature, draws.top_p, true, draws.top_k},
-              draws.uniforms[step]);
-}
-
 }  // namespace lenbeam

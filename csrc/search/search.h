@@ -1,9 +1,8 @@
-// One sentence's search: what its rows may write, and what becomes of their candidates.
-// Its reference is `beam_search` in lenbeam/backends/reference.py.
+// One sentence's search in the CPU engine: the memory that its Bookkeeper works on.
 #pragma once
 
+#include "search/bookkeeper.h"
 #include "search/hypotheses.h"
-#include "search/request.h"
 #include "search/row_summary.h"
 
 namespace lenbeam {
@@ -32,23 +31,13 @@ class Search {
   std::vector<Candidate> candidates;  // Of the last step, best first.
 
  private:
-  int forced_token() const;
-  void mark_repeats(int hypothesis, RowSummary& summary);
-  bool find_candidates(RowSummary* summaries);
-  bool find_within_budget(RowSummary* summaries, float eos_bonus);
-  bool find_by_drawing(RowSummary& summary, float eos_bonus);
-  bool end_alike(int one, int other, int tokens) const;
-  void prune(int eos);
-  void drop_hopeless();
-  void count_characters(const Link* links);
-  void extend_by_rule(int eos, Link* links);
+  Bookkeeper bookkeeper();
 
   const int eos_;
-  float length_term_;        // Taken from every EOS bonus.
-  bool best_ended_ = false;  // Whether EOS has ever been the best candidate.
+  Rules rules_;
+  const std::vector<PhraseToken> phrases_;
   std::vector<Link> links_;  // [step][hypothesis]
   std::vector<int> history_;
-  std::vector<int> characters_ = {0};  // Of each live hypothesis, under a budget.
 };
 
 }  // namespace lenbeam
