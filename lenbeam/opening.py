@@ -158,9 +158,7 @@ class OpenModel:
             head=next((each.head for each in fitted if each.head), None),
             alpha=statistics.fmean(alphas) if alphas else None,
             counts=(predictor and predictor.facts.counts) or checkpoint.counts,
-            sketched=self._placement.backend != "torch"
-            and bool(predictor and predictor.sketch)
-            and len(fitted) == 1,
+            sketched=len(fitted) == 1 and bool(predictor and predictor.sketch),
             listed=len(fitted) == 1 and bool(getattr(checkpoint, "shortlist", None)),
             find_heads=find,
             paths=(*paths, *self._predictor_paths),

@@ -18,14 +18,23 @@ def static_model(kernels, device, spec, weights, dtype=torch.float32, predictor=
 
 
 def open_both(
-    kernels, device, spec, rows=12, dtype=torch.float32, weights=None, steps=3, shared=None
+    kernels,
+    device,
+    spec,
+    rows=12,
+    dtype=torch.float32,
+    weights=None,
+    steps=3,
+    shared=None,
+    sketched=False,
 ):
     """It, and the reference."""
     weights = weights or models.random_weights(spec.weight_shapes())
-    model = static_model(kernels, device, spec, weights, dtype)
+    predictor = models.with_sketch(spec) if sketched else None
+    model = static_model(kernels, device, spec, weights, dtype, predictor)
     shared = shared or SharedDevice(device, Limits(rows, steps, memory=1 << 30))
     backend = TorchBackend(model, kernels.search_step, shared, kernels.capture)
-    return backend, models.open_backend("reference", spec, weights)
+    return backend, models.open_backend("reference", spec, weights, predictor)
 
 
 def assert_same(backends, requests):

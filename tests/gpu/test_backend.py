@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.backends.requests import Bans, LengthRequest, ScoreRequest, Shortcuts, Stopping
+from lenbeam.backends.requests import FAST, Bans, LengthRequest, ScoreRequest, Shortcuts, Stopping
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.precision import without_cudnn
 from lenbeam.length import NoPenalty, Predicted
@@ -49,13 +49,16 @@ def random_rules(spec, reference, count, seed):
             changes["budget"] = chance.choice(budgets)
         elif asked.stopping.rule.name == "own":
             changes["shortcuts"] = Shortcuts(chance.choice([0.7, 3]), chance.randint(0, 3))
-        changes["shortcuts"] = changes["shortcuts"]._replace(listed=chance.random() < 0.2)
+        # A sketch may leave a forced token no probability, so it never goes with scoring those.
+        rescored = 0 if asked.prefix.scored else 20
+        tokens = chance.choice([{}, {}, {}, {"listed": True}, {"rescored": rescored}])
+        changes["shortcuts"] = changes["shortcuts"]._replace(**tokens)
         yield replace(asked, **changes)
 
 
 @pytest.mark.parametrize("name", ["t5", "post-norm"])
 def test_random_rules_share_a_batch_and_equal_the_reference(default, device, name):
-    backend, reference = open_both(default, device, SPECS[name], rows=40)
+    backend, reference = open_both(default, device, SPECS[name], rows=40, sketched=True)
     requests = list(random_rules(SPECS[name], reference, 60, name))
     found = backend.submit(requests).wait()
     models.assert_same_results(found, reference.submit(requests).wait())
@@ -67,7 +70,7 @@ def test_random_rules_share_a_batch_and_equal_the_reference(default, device, nam
 @pytest.mark.kernels("triton", "cuda")
 def test_random_rules_through_each_search_kernel(fused, default, device):
     kernels = default._replace(search_step=fused.search_step)
-    backends = open_both(kernels, device, SPECS["t5"], steps=1)
+    backends = open_both(kernels, device, SPECS["t5"], steps=1, sketched=True)
     count = int(os.environ.get("LENBEAM_TEST_SEARCHES", 200 if device.type == "cuda" else 2))
     assert_same(backends, list(random_rules(SPECS["t5"], backends[1], count, 1)))
 
@@ -90,9 +93,12 @@ def test_every_kind_of_model_and_request(default, device, name):
     long = [
         request(source, n_best=n) for source in random_sources(spec, [150, 230]) for n in (0, 1)
     ]
-    backends = open_both(default, device, spec)
+    backends = open_both(default, device, spec, sketched=not spec.length_head)
+    if not spec.length_head:
+        long.append(replace(request([5, 6, 7], n_best=4), shortcuts=FAST._replace(rescored=8)))
     if spec.positions == "shaw":  # It has no static step.
-        model = Transformer.load(spec, random_weights(spec.weight_shapes()).get)
+        weights = random_weights(spec.weight_shapes())
+        model = Transformer.load(spec, weights.get, models.with_sketch(spec))
         backends = open_torch(model, spec, device, "float32"), backends[1]
     assert_same(backends, varied_requests(spec) + long + many_requests(spec, 8))
 

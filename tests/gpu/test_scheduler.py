@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from lenbeam import SentenceError, Translator
-from lenbeam.backends.requests import LengthRequest, ScoreRequest
+from lenbeam.backends.requests import FAST, LengthRequest, ScoreRequest
 from lenbeam.backends.torch import sharing
 from lenbeam.backends.torch.batch import Batch, slot_bytes
 from lenbeam.backends.torch.scheduler import TorchBackend
@@ -229,8 +229,9 @@ def test_a_round_reads_nothing_from_the_device_and_its_steps_are_alike(default, 
         monkeypatch.setattr(f"lenbeam.backends.torch.{module}.download", lambda tensor: None)
     passes = [ScoreRequest([4, 5], PAD, [7, 8], (3,), True), LengthRequest([4])]
     ruled = [budget_requests(spec)[0], replace(varied_requests(spec)[-1], heads=(1,))]
-    for requests in many_requests(spec, 2), ruled, sampling_requests(spec)[:2]:
-        backend = open_both(hollow, meta, spec, rows=8)[0]
+    fast = [replace(request([5, 6]), shortcuts=FAST)]
+    for requests in many_requests(spec, 2), ruled, sampling_requests(spec)[:2], fast:
+        backend = open_both(hollow, meta, spec, rows=8, sketched=True)[0]
         backend.submit([*requests, *passes]).work()
         assert len(backend._pending) == 3
     assert len(steps[0]) > 50

@@ -15,6 +15,7 @@ from torch import Tensor
 from lenbeam import _native
 from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.torch.jobs import Pending, Task
+from lenbeam.backends.torch.sketch import Sketcher
 from lenbeam.backends.torch.state import Rows, SearchState, Shape, Step
 from lenbeam.backends.torch.transfers import download, padded, upload
 from lenbeam.checkpoints.spec import Interface
@@ -36,6 +37,7 @@ class BatchedModel(Protocol):
     device: torch.device
     dtype: torch.dtype
     heads: int  # Of cross-attention, in all layers.
+    sketcher: Sketcher | None
 
     @property
     def spec(self) -> Interface: ...
@@ -75,7 +77,7 @@ class Batch:
         self.tasks: dict[int, Task] = {}  # By slot.
         self.last_used = time.monotonic()
         self._model, self._search_step, self._capture = model, search_step, capture
-        self._replays: dict[int, Callable[[], None] | None] = {}  # By their number of sentences.
+        self._replays: dict[tuple[int, bool], Callable[[], None] | None] = {}  # As `_step` takes.
         self._steps_taken, self._joined = 0, [0] * shape.slots  # The count when each slot began.
         self._cache: Any = None
 
@@ -85,6 +87,7 @@ class Batch:
         with model.device:
             self._predicted = torch.zeros(shape.slots)
             self._shares = torch.zeros(shape.slots, model.heads)
+            self._sketch_rules = torch.zeros(shape.slots, 2 + shape.source, dtype=torch.long)
             # A search that has reached the cap goes on writing, to the one position past it.
             self._attention = torch.empty(shape.slots, shape.target + 1, shape.beam, shape.source)
             # The slots in use, and then the free ones. A step takes as many as fill its bucket.
@@ -118,13 +121,14 @@ class Batch:
         if not self._model.is_static or any(each.request.traced for each in self.tasks.values()):
             steps = 1
         self._order.copy_(upload([*slots, *self._free_slots()], self._model.device))
+        form = bucket, any(each.request.shortcuts.rescored for each in self.tasks.values())
         for _ in range(steps):
-            if replay := self._replays.get(bucket):
+            if replay := self._replays.get(form):
                 replay()
                 continue
-            self._step(bucket)  # Which also compiles its kernels.
-            if self._capture and bucket not in self._replays:
-                self._replays[bucket] = self._capture(functools.partial(self._step, bucket))
+            self._step(*form)  # Which also compiles its kernels.
+            if self._capture and form not in self._replays:
+                self._replays[form] = self._capture(functools.partial(self._step, *form))
         self._steps_taken += steps
         longest = self._steps_taken - min(self._joined[slot] for slot in slots)
         used, state = self._order[: len(slots)], self._state
@@ -148,12 +152,20 @@ class Batch:
             for head in request.heads:  # A model's only head stands for any.
                 row[head if model.heads > 1 else 0] += 1 / len(request.heads)
         self._shares[slots] = upload(shares, model.device)
+        if model.sketcher:
+            rules = model.sketcher.rules(requests, self.shape.source)
+            self._sketch_rules[slots] = upload(rules, model.device)
 
-    def _step(self, sentences: int) -> None:
+    def _step(self, sentences: int, sketches: bool) -> None:
         slots, model = self._order[:sentences], self._model
         attends = model.is_static or any(each.request.heads for each in self.tasks.values())
         rows = self._state.next_rows(slots)
-        logits, shifts, attention = model.step(self._cache, rows, self._shares if attends else None)
+        shares = self._shares if attends else None
+        logits, shifts, attention, outputs = model.step(self._cache, rows, shares)
+        if sketches:
+            assert model.sketcher and outputs is not None
+            rules = self._sketch_rules[slots[:, None].expand_as(rows.tokens).flatten()]
+            model.sketcher.narrow(logits, outputs, rules)
         if attention is not None:
             kept = self._attention[..., : attention.shape[2]]
             kept[slots, self._state.field("length", slots)] = attention

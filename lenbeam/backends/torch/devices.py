@@ -95,8 +95,6 @@ def open_torch(
             if isinstance(model, Transformer) and model.spec.positions != "shaw":
                 batched = StaticTransformer(model, device, dtype, kernels.attend)
             else:
-                if isinstance(model, torch.nn.Module):
-                    model.to(device)
                 batched = DynamicModel(model, spec, device, dtype)
             return TorchBackend(batched, kernels.search_step, shared, kernels.capture)
     except RuntimeError as error:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from lenbeam.backends.torch.precision import autocast, without_cudnn
+from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.nn.protocol import SteppingModel
@@ -35,6 +36,9 @@ class DynamicModel:
         self.heads = 1
         if isinstance(model, Transformer):
             self.heads = model.spec.decoder_layers * model.spec.heads
+        self.sketcher = sketcher_of(model, device, dtype)
+        if isinstance(model, torch.nn.Module):
+            model.to(device)
 
     @contextmanager
     def in_precision(self) -> Iterator[None]:
@@ -67,4 +71,7 @@ class DynamicModel:
         if shares is not None:
             heads = torch.unflatten(every_head(self.plain, cache.state), 0, (-1, beam))
             attention = (heads * shares[rows.slots, None, :, None]).sum(dim=2)
-        return Step(logits.float(), torch.zeros(len(logits), device=self.device), attention)
+        outputs = cache.state.outputs[:, -1] if self.sketcher else None
+        return Step(
+            logits.float(), torch.zeros(len(logits), device=self.device), attention, outputs
+        )

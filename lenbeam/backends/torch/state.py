@@ -52,6 +52,7 @@ class Step(NamedTuple):
     logits: Tensor  # [sentences * beam, vocabulary]
     shifts: Tensor  # [sentences * beam]: what it took from all of a row's logits.
     attention: Tensor | None  # [sentences, beam, up to source], of the heads that were asked for.
+    outputs: Tensor | None  # [sentences * beam, width]: what a transformer made the logits from.
 
 
 def _layout(shape: Shape, vocabulary: int) -> dict[str, tuple[torch.dtype, tuple[int, ...]]]:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lenbeam.backends.torch.precision import autocast
+from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
 from lenbeam.checkpoints.spec import CONNECTION_SCALE
 from lenbeam.nn.transformer import Layer, SelfAttention, Transformer
@@ -71,6 +72,7 @@ class StaticTransformer:
         spec = model.spec
         self.device, self.dtype, self.heads = device, dtype, spec.decoder_layers * spec.heads
         self.spec, self._attend = spec, attend
+        self.sketcher = sketcher_of(model, device, dtype)
 
         # What all tokens share shifts every logit alike, and would use up half precision's digits.
         # It gets a row of its own, since a repetition penalty depends on it.
@@ -157,14 +159,15 @@ class StaticTransformer:
                 x = layer.feed_forward(cross.end(x, mixed.flatten(2)))
                 if spec.cross_concat:
                     x = _connect(layer, x, cache.connections[index][rows.slots])
-            x = (decoder.final_norm(x).flatten(0, 1) * spec.output_scale).to(self.dtype)
+            outputs = decoder.final_norm(x).flatten(0, 1)
+        x = (outputs * spec.output_scale).to(self.dtype)
         logits = cache.logits[: len(x)]
         if self._output_bias is None:
             torch.mm(x, self._output.T, out=logits)
         else:
             torch.addmm(self._output_bias, x, self._output.T, out=logits)
         shifts = logits[:, spec.vocabulary].float().contiguous()
-        return Step(logits[:, : spec.vocabulary], shifts, kept)
+        return Step(logits[:, : spec.vocabulary], shifts, kept, outputs)
 
 
 def _stack(block: SelfAttention) -> tuple[Tensor, Tensor | None]:
