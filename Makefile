@@ -9,7 +9,7 @@ unexport MAKEFLAGS
 
 .PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
 .PHONY: wheel wheel-check cross wheel-speed
-.PHONY: alignment marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
+.PHONY: alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -82,6 +82,14 @@ build/marian/bin/pymarian:
 
 marian: .venv/dev engine marian-tools
 	$(BIN)/pytest bench/test_marian.py bench/test_student.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+# LibreTranslate pins its own packages, so it has an environment too.
+build/libretranslate/bin/gunicorn: | .venv/dev
+	$(BIN)/python -m venv build/libretranslate
+	build/libretranslate/bin/pip install --quiet libretranslate==1.9.6 gunicorn
+
+server: .venv/dev engine build/libretranslate/bin/gunicorn
+	$(BIN)/pytest bench/test_server.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 real-models: .venv/dev engine marian-tools
 	$(BIN)/pytest bench/test_real_models.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ NO_PROSE = re.compile(
     r"<[^<>]*+>|\{[^{}]*+\}|&#?\w++;|\b(?:https?://|www\.)\S++|(?<!\S)[^\s@]++@\S++"
 )
 LABELS = {"nb": "no", "fil": "tl", "gn": "gug"}  # py3langid's, where they differ from ours.
+_loading = threading.Lock()  # Or each of a server's first requests would load its own detector.
 
 
 def detect_language(text: str, languages: Iterable[str]) -> list[tuple[str, float]]:
@@ -25,7 +27,9 @@ def detect_language(text: str, languages: Iterable[str]) -> list[tuple[str, floa
     if isinstance(languages, str) or not all(isinstance(each, str) for each in [text, *codes]):
         raise OptionError("detect_language takes a string and a list of language codes")
     sample = " ".join(NO_PROSE.sub(" ", text[: 50 * SAMPLE]).split())[:SAMPLE]
-    chances = dict(_identifier().rank(sample)) if any(map(str.isalpha, sample)) else {}
+    with _loading:
+        identifier = _identifier()
+    chances = dict(identifier.rank(sample)) if any(map(str.isalpha, sample)) else {}
     # Languages in two scripts are one to the detector, and the first of them gets its chance.
     shares, seen = dict.fromkeys(sorted(codes, key=lambda code: _order(code, sample)), 0.0), set()
     for code in shares:

@@ -6,6 +6,7 @@ import ipaddress
 import logging
 import signal
 import socket
+import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -29,6 +30,7 @@ from starlette.responses import FileResponse, Response
 from lenbeam import OptionError, Translator
 from lenbeam.server import deepl, deepl_glossaries, libretranslate, metrics, openapi
 from lenbeam.server.access import Keys, Rates
+from lenbeam.server.connection import Connection
 from lenbeam.server.documents import Documents
 from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.languages import Languages
@@ -127,7 +129,7 @@ class Server(uvicorn.Server):
         app.router.redirect_slashes = False
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=Connection,
             ws="none",
             log_config=None,
             log_level="warning",
@@ -147,6 +149,8 @@ class Server(uvicorn.Server):
         for number in signal.Signals:  # uvicorn raises the signal again when it has stopped.
             if number.name in STOPPING and signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, self.handle_exit)
+        # A request passes through several threads. At each it may wait this long for a file's.
+        sys.setswitchinterval(0.001)
         gc.freeze()  # So that no request waits while the collector walks all that was imported.
         log.info("serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
         self.run([listener])

@@ -175,7 +175,7 @@ class Documents:
         try:
             (report := self._reporter(id))(0, 0)
             flags = translate_file(pair.translator, path, result, progress=report, **options)
-            path.unlink()
+            path.unlink(missing_ok=True)
             for flag, count in flags.items():
                 metrics.flags.labels(flag).inc(count)
             self._update(id, status="done", progress=1, flags=msgspec.json.encode(flags))

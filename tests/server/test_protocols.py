@@ -108,6 +108,13 @@ def test_an_oversize_body_is_refused_before_it_is_read(server):
     assert server("POST", "/translate", headers=JSON, data=with_no_length).status_code == 413
 
 
+def test_a_head_without_end_is_refused(server):
+    with server.send("/" + "a" * 1000, "") as connection:
+        assert connection.recv(1000).startswith(b"HTTP/1.1 404")
+        connection.sendall(b"GET /health HTTP/1.1\r\nName: ".ljust(100_001, b"a"))
+        assert b"headers are too long" in connection.makefile("rb").read()
+
+
 def test_every_route_that_is_not_open_needs_a_key(server):
     paths = server("GET", "/openapi.json").json()["paths"]
     is_open = {

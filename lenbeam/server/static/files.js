@@ -61,7 +61,6 @@ export function takeFiles(settings, fields) {
   const take = (file) => file && translate(file, fields(), settings.maxUpload);
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   $("file").accept = settings.supportedFilesFormat.join(",");
-  $("formats").textContent = `Files may be ${settings.supportedFilesFormat.join(", ")}.`;
   $("choose-file").addEventListener("click", () => $("file").click());
   $("file").addEventListener("change", () => {
     take($("file").files[0]);
