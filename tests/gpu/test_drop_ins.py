@@ -1,7 +1,7 @@
 """Both drop-in replacements on the torch back end, against themselves on the native engine."""
 
 import random
-from unittest.mock import PropertyMock
+from unittest.mock import PropertyMock, create_autospec
 
 import pytest
 import torch
@@ -67,3 +67,16 @@ def test_accelerate(family, device, monkeypatch):
         found = model.generate(**inputs.to(device), **options).sequences
         assert found.device == device
         assert torch.equal(found.cpu(), sequences)
+
+
+def test_accelerate_leaves_to_the_original_what_a_gpu_cannot_run(family, monkeypatch):
+    folder = family("marian")
+    model, inputs = AutoModelForSeq2SeqLM.from_pretrained(folder), batch(folder, "marian")
+    wanted = object()
+    monkeypatch.setattr(type(model), "device", PropertyMock(return_value=torch.device("cuda", 0)))
+    monkeypatch.setattr(
+        type(model), "generate", create_autospec(type(model).generate, return_value=wanted)
+    )
+    lenbeam.accelerate(model, precision="int8")
+    with pytest.warns(UserWarning, match="this model on cuda:0 .*int8"):
+        assert model.generate(**inputs, max_new_tokens=3) is wanted

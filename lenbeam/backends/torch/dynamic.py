@@ -72,6 +72,5 @@ class DynamicModel:
             heads = torch.unflatten(every_head(self.plain, cache.state), 0, (-1, beam))
             attention = (heads * shares[rows.slots, None, :, None]).sum(dim=2)
         outputs = cache.state.outputs[:, -1] if self.sketcher else None
-        return Step(
-            logits.float(), torch.zeros(len(logits), device=self.device), attention, outputs
-        )
+        logits = logits.float()
+        return Step(logits, logits.new_zeros(len(logits)), attention, outputs)

@@ -65,7 +65,7 @@ def search_given(
     state.start(slots, requests, None)
     if unlisted is not None:
         state.marks[:, 0, unlisted] = UNLISTED
-    shifts = torch.full([count * beam], shift, device=device)
+    shifts = torch.full([count * beam], shift, dtype=torch.float32, device=device)
     for step in [*range(steps), 0]:
         before = state.beams.clone()
         state.next_rows(slots)

@@ -101,7 +101,6 @@ class TorchBackend:
                 self._pending.append(more)
         self._running = [task for task in self._running if not task.is_over()]
         self._device.owners.add(self)
-        self._device.drop_idle()
 
         while self._arrivals:
             _enqueue(self._queues[0], self._arrivals[0])
@@ -128,6 +127,7 @@ class TorchBackend:
                 self._pending.append(batch.run(steps))
             elif batch is not largest[kind]:
                 del self.batches[batch]
+        self._device.drop_idle()
         self._mark = self._device.mark() if self._pending else None
 
     def _take(self, queue: deque[Task], count: int) -> list[Task]:

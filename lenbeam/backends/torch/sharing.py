@@ -11,6 +11,7 @@ import torch
 
 from lenbeam.backends.torch.batch import Batch
 from lenbeam.backends.torch.graphs import CAPTURING
+from lenbeam.backends.torch.precision import autocast
 
 IDLE_SECONDS = 60  # A batch that has been empty for so long gives its memory back.
 SHORTAGE_SECONDS = 60  # For so long after running out of memory, the budget is smaller.
@@ -39,6 +40,7 @@ class SharedDevice:
         """Whatever the caller's mode and stream: one thread's round goes on from another's."""
         with torch.inference_mode(False), torch.no_grad(), ExitStack() as stack:
             if self.device.type == "cuda":
+                stack.enter_context(autocast(self.device, torch.float32))
                 stack.enter_context(torch.cuda.device(self.device))
                 stack.enter_context(torch.cuda.stream(torch.cuda.default_stream(self.device)))
             yield

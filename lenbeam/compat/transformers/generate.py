@@ -2,6 +2,8 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from lenbeam.compat.transformers.arguments import Unsupported, read_call
 from lenbeam.compat.transformers.engine import LiveEngine, obstacle
 from lenbeam.compat.transformers.outputs import make_output
 from lenbeam.compat.transformers.requests import make_requests
-from lenbeam.errors import ModelError
+from lenbeam.errors import ModelError, OptionError, SentenceError
 
 
 class Generate:
@@ -25,7 +27,8 @@ class Generate:
         self.__name__, self.__doc__ = "generate", self._original.__doc__
         check_family(f"this {type(model).__name__}", model.config.to_dict())
         if not obstacle(model):
-            self._live.engine(model)
+            with suppress(Unsupported), _on_a_gpu_unsupported(model, OptionError):
+                self._live.engine(model)
 
     @property
     def _original(self) -> Any:
@@ -43,10 +46,12 @@ class Generate:
             if any(module.training for module in self._model.modules()):
                 raise Unsupported("a model in training mode (call model.eval())")
             call = read_call(self._model, self.__signature__.bind(*args, **kwargs).arguments)
-            engine = self._live.engine(self._model)
+            with _on_a_gpu_unsupported(self._model, OptionError):
+                engine = self._live.engine(self._model)
             job = engine.backend.submit(make_requests(call, engine))
             try:
-                results = job.wait()
+                with _on_a_gpu_unsupported(self._model, SentenceError):
+                    results = job.wait()
             finally:
                 job.cancel()  # After Ctrl-C, this frees the cores.
             return make_output(call, results, engine.spec, original)
@@ -60,3 +65,14 @@ class Generate:
             message = f"lenbeam does not support {cause}, so the original generate runs instead"
             warnings.warn(message, stacklevel=3)
         return self._original(*args, **kwargs)
+
+
+@contextmanager
+def _on_a_gpu_unsupported(model: Any, kind: type[Exception]) -> Iterator[None]:
+    """The original needs no Triton and no second copy of the weights, and may not overflow."""
+    try:
+        yield
+    except kind as error:
+        if model.device.type == "cpu":
+            raise
+        raise Unsupported(f"this model on {model.device} ({error})") from None
