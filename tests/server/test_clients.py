@@ -4,6 +4,7 @@ import io
 
 import deep_translator
 import deepl
+import docx
 import libretranslatepy
 import pytest
 from deep_translator.constants import BASE_URLS
@@ -171,6 +172,10 @@ def test_deepl_documents(client, tmp_path):
         "My car is red.\n", output, **EN_DE, filename="a.txt", glossary=glossary
     )
     assert output.getvalue() == b"Mein Kraftwagen ist rot.\n"
+    (word := docx.Document()).add_paragraph(HOUSE)
+    word.save(tmp_path / "a.docx")
+    client.translate_document_from_filepath(tmp_path / "a.docx", tmp_path / "b.docx", **EN_DE)
+    assert [each.text for each in docx.Document(tmp_path / "b.docx").paragraphs] == [HAUS]
     with pytest.raises(deepl.DocumentTranslationException, match=r"document: bad\.txt"):
         client.translate_document(b"\xff\xfe\xfd", io.BytesIO(), **EN_DE, filename="bad.txt")
     with pytest.raises(deepl.DeepLException, match="output_format"):

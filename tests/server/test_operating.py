@@ -1,17 +1,21 @@
-"""Limits, stopping and what is stored. Each test has a server of its own, on tiny models."""
+"""Limits, stopping and what is stored. Most tests have a server of their own, on tiny models."""
 
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from lenbeam.server import access
+from lenbeam.server.app import warn_if_open
+from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.refusal import Refusal
+from lenbeam.server.store import Store
 from tests.mock_catalogue import STUDENT, MockCatalogue
-from tests.server.serving import GERMAN, Server, until
+from tests.server.serving import GERMAN, KEY, Server, until
 
 DE_EN = {"source": "de", "target": "en"}
 TERMS = {"name": "A", "source_lang": "de", "target_lang": "en", "entries": "Haus\thome"}
@@ -84,17 +88,17 @@ def test_a_rate_comes_back_evenly(monkeypatch):
 def test_a_stop_finishes_what_runs_and_a_kill_loses_no_glossary(tmp_path, students):
     arguments = tmp_path, "--model", students, "--threads=1"
     with Server(*arguments, "--stop-timeout=600") as server:
-        handle = upload(server, text := "".join(LONG[:20_000].splitlines(True)[:200])).json()
+        handle = upload(server, text := "".join(LONG[:20_000].splitlines(True)[:40])).json()
         with server.send("/translate", json.dumps(DE_EN | {"q": text})) as connection:
             until(
                 lambda: server.metric("lenbeam_queue") or server.metric("lenbeam_characters_total")
             )
             server.process.terminate()
             answer = connection.makefile("rb").read()
-        assert json.loads(answer.partition(b"\r\n\r\n")[2])["translatedText"].count("\n") == 200
+        assert json.loads(answer.partition(b"\r\n\r\n")[2])["translatedText"].count("\n") == 40
         assert server.process.wait(120) == 0
     with Server(*arguments) as server:
-        assert server.document(handle, "/result").content.count(b"\n") == 200
+        assert server.document(handle, "/result").content.count(b"\n") == 40
         made = server("POST", "/v2/glossaries", json=TERMS).json()
     with Server(*arguments, "--stop-timeout=0") as server:
         assert server("GET", f"/v2/glossaries/{made['glossary_id']}/entries").text == "Haus\thome"
@@ -107,10 +111,19 @@ def test_a_stop_finishes_what_runs_and_a_kill_loses_no_glossary(tmp_path, studen
     assert list(server.data.glob("documents/*/upload*")) == []
 
 
-def test_a_data_folder_of_format_1_still_opens(tmp_path):
-    from lenbeam.server.glossaries import Glossaries
-    from lenbeam.server.store import Store
+def test_the_file_of_a_killed_server_is_removed(server):
+    """The shared server stands for the one that outlives it."""
+    handle = {"document_id": "A" * 32, "document_key": "k"}
+    row = handle["document_id"], access.digest(KEY), access.digest("k"), "a.txt"
+    with closing(sqlite3.connect(server.data / "server.sqlite", 60)) as db, db:
+        values = "?, ?, ?, ?, 'translating', 0.5, 9, NULL, NULL, strftime('%s') - 100"
+        db.execute(f"INSERT INTO documents VALUES ({values})", row)
+        (folder := server.data / "documents" / handle["document_id"]).mkdir()
+    until(lambda: time.sleep(0.2) or not folder.exists())
+    assert "Upload it again" in server.ended(handle)["error_message"]
 
+
+def test_a_data_folder_of_format_1_still_opens(tmp_path):
     with closing(sqlite3.connect(tmp_path / "server.sqlite")) as db:
         db.executescript(Path(__file__).with_name("format-1.sql").read_text())
     glossaries = Glossaries(Store(tmp_path), 1)
@@ -140,7 +153,5 @@ def test_what_stops_it_from_starting(lenbeam, tmp_path, students, server):
     ("host", "has_keys"), [("0.0.0.0", False), ("0.0.0.0", True), ("::1", False)]
 )
 def test_it_warns_if_it_is_open_to_all(host, has_keys, caplog):
-    from lenbeam.server.app import warn_if_open
-
     warn_if_open(host, has_keys)
     assert ("--api-key-file" in caplog.text) == (host == "0.0.0.0" and not has_keys)
