@@ -30,7 +30,7 @@ problems = test_native_builds.problems  # A fixture.
 def driver(name):
     """With the very objects that are in the wheel."""
     target = TARGETS[name]
-    flags = f"-O0 {target.link_flags}"
+    flags = f"-O1 -s {target.link_flags}"  # With -O0, Zig would compile its C++ library again.
     objects = target.objects.glob("*.cpp.o")
     return build(
         f"wheels/{name}/driver/driver.exe", target.compiler_command(), flags, [DRIVER], objects
@@ -115,7 +115,12 @@ def test_windows_engine(wine, problems):
 def test_windows_installed(wine, tmp_path):
     home = shutil.copytree(TARGETS["windows"].python_home(OWN_PYTHON), tmp_path / "python")
     install_for("windows", "windows", home / "Lib/site-packages")
-    run(wine, home / "python.exe", CHECK)
+    stand_in, compiler = "bcryptprimitives", TARGETS["windows"].compiler_command()
+    sources = [ROOT / f"wheels/{stand_in}.cpp"]
+    shutil.copy(build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", sources), home)
+    # Under Wine, Python starts only if its standard streams are pipes.
+    done = subprocess.run([wine, home / "python.exe", CHECK], input=b"", capture_output=True)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")
 
 
 def test_macos_links():

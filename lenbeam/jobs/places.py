@@ -85,7 +85,9 @@ class Place(NamedTuple):
                 with replacing(Path(self.target), alone=True) as file:
                     yield file
                 return
-            with open(self.written, "ab", closefd=self.written != 1) as stream:
+            # Appending starts with a seek, which Windows may refuse on a pipe.
+            is_named = self.written != 1
+            with open(self.written, "ab" if is_named else "wb", closefd=is_named) as stream:
                 try:
                     yield stream
                 except SystemExit:
