@@ -112,5 +112,5 @@ def megabytes(pid):
     """Resident, with its children. Pages that they share count once."""
     pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
     kind = "Pss:" if len(pids) > 1 else "Rss:"
-    lines = (line for each in pids for line in Path(f"/proc/{each}/smaps_rollup").open())
+    lines = "".join(Path(f"/proc/{each}/smaps_rollup").read_text() for each in pids).splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith(kind)) * 1024 / 1e6
