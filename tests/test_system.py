@@ -39,7 +39,7 @@ def test_the_check_that_each_wheel_must_pass():
 
 def test_only_one_module_calls_what_some_system_lacks():
     particular = re.compile(
-        r"\b(import (fcntl|msvcrt|resource|pwd|termios)|signal\.SIG(HUP|ALRM|KILL|PIPE|USR)|O_NOFOLLOW"
+        r"\b(import (fcntl|msvcrt|resource|pwd|termios)|SIG(HUP|ALRM|KILL|PIPE|USR)|O_NOFOLLOW"
         r"|register_at_fork|sched_\w+affinity|madvise|os\.(fork|gete?uid|killpg)|sys\.platform)"
     )
     found = [path for path in ROOT.glob("lenbeam/**/*.py") if particular.search(path.read_text())]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lenbeam import Translator
+from lenbeam import Translator, system
 from lenbeam.checks import require_extra
 from lenbeam.cli import shared
 from lenbeam.cli.process import libraries_silenced
@@ -77,4 +77,4 @@ def serve(
             opened = opened or {"the catalogue": Translator(**options)}
         origins = [origin.rstrip("/") for origin in cors]
         server = Server(opened, options["max_models"], keys, data.expanduser(), limits, origins)
-        server.run_on(listener, logs_requests=access_log)
+        server.run_on(listener, system.STOPPING, access_log)

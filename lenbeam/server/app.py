@@ -48,7 +48,6 @@ PAGE_HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
-STOPPING = "SIGINT", "SIGTERM", "SIGHUP"
 KEEP_ALIVE = 75  # Seconds. Longer than proxies keep an idle connection, so that they close it.
 operators = Routes()
 GROUPS = {
@@ -140,14 +139,15 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
 
-    def run_on(self, listener: socket.socket, *, logs_requests: bool) -> None:
+    def run_on(self, listener: socket.socket, stopping: Sequence[int], logs_requests: bool) -> None:
+        """Until one of the `stopping` signals comes."""
         logging.basicConfig(format="lenbeam: %(message)s")
         log.setLevel(logging.DEBUG if logs_requests else logging.INFO)
         logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # It quotes the body.
         host, port = listener.getsockname()[:2]
         warn_if_open(host, self._service.keys.required)
-        for number in signal.Signals:  # uvicorn raises the signal again when it has stopped.
-            if number.name in STOPPING and signal.getsignal(number) is not signal.SIG_IGN:
+        for number in stopping:  # uvicorn raises the signal again when it has stopped.
+            if signal.getsignal(number) is not signal.SIG_IGN:
                 signal.signal(number, self.handle_exit)
         # A request passes through several threads. At each it may wait this long for a file's.
         sys.setswitchinterval(0.001)
