@@ -146,13 +146,14 @@ def test_only_what_an_earlier_json_lacks_is_translated():
     found = json.loads(ran.written)
     assert (found["title"], found["file_few"]) == ("Titel", "pliki")
     assert found["again"] == "TRY $t(menu.open) AGAIN"
-    assert list(ran.counts.values()) == [2, 1]
+    assert list(ran.counts.values()) == [2, 1, 1]
+    assert "kept translations have other placeholders than file, line 2" in ran.counts
     assert run("json", I18NEXT, earlier=ran.written, languages=("en", "pl")).units == []
 
 
 def test_an_output_of_another_kind_is_replaced_and_a_damaged_one_is_refused():
     assert run("json", I18NEXT, earlier="old").written == run("json", I18NEXT).written
-    with pytest.raises(LenbeamError, match="earlier, line 1: is not JSON"):
+    with pytest.raises(LenbeamError, match=r"earlier, line 1: is not JSON.* or delete it"):
         run("json", I18NEXT, earlier='{"title": "Titel",}')
 
 
@@ -273,3 +274,26 @@ def test_xml_is_told_by_its_root(tmp_path):
 def test_a_malformed_file_is_named_by_line(kind, content, message):
     with pytest.raises(LenbeamError, match=f"file, {message}"):
         run(kind, content)
+
+
+@pytest.mark.parametrize(
+    ("kind", "around", "each"),
+    [
+        ("json", "{%s}", '"%s": "%s",'),
+        ("android", "<resources>%s</resources>", '<string name="%s">%s</string>\n'),
+    ],
+)
+def test_an_earlier_copy_is_translated_and_a_stale_translation_is_named(kind, around, each):
+    def file(*texts):
+        return around % "".join(each % pair for pair in zip("abcd", texts, strict=True))[:-1]
+
+    source = file("Open the last file", "Play Store", "%1$s has %2$d", "Hello %s")
+    earlier = file("Open the last file", "Play Store", "%2$d hat %1$s", "Hallo")
+    ran = run(kind, source, earlier=earlier)
+    assert ran.written == earlier.replace("Open the last file", "OPEN THE LAST FILE")
+    assert list(ran.counts.values()) == [3, 1]
+
+
+@pytest.mark.parametrize("text", ["YYYY-MM-DD", "MMM D, YYYY", "HH:mm", "dd/MM/yyyy h:mm a"])
+def test_the_pattern_of_a_date_is_no_prose(text):
+    assert [unit.text for unit in run("json", json.dumps([text, "Add"])).units] == ["Add"]

@@ -159,3 +159,57 @@ def test_strings_of_markdown(translator):
     assert [each.flags for each in found] == [set(), {Flag.BUDGET_MISSED}]
     with pytest.raises(SentenceError, match=r"index 1\): its Markdown, line 1: nests deeper"):
         translator.translate(["", ">" * 200 + "a"], format="markdown")
+
+
+ENTRIES = r"""#, c-format
+msgid "%d files in the <b>house</b>\n"
+msgstr ""
+
+#, c-format
+msgid "%d house"
+msgid_plural "%d houses"
+msgstr[0] ""
+msgstr[1] ""
+
+msgid "_Help"
+msgstr ""
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "wanted"),
+    [
+        (
+            "a.po",
+            ENTRIES,
+            {
+                "%d files in the <b>house</b>\n": "%d Dateien im <b>Haus</b>\n",
+                "%d house": "%d Haus",
+                "%d houses": "%d Häuser",
+                "_Help": "_Hilfe",
+            },
+        ),
+        (
+            "a.srt",
+            "1\n00:00:01,000 --> 00:00:03,000\nThe house is <b>small</b>.",
+            {"The house is <b>small</b>.": "Das Haus ist <b>klein</b>."},
+        ),
+    ],
+)
+def test_json_lines_describe_a_message_as_its_file_has_it(tmp_path, name, content, wanted):
+    source = write(tmp_path, {name: content}) / name
+    run("-i", source, "-o", tmp_path / "out", "--output-format", "jsonl")
+    found = map(json.loads, (tmp_path / "out").read_text().splitlines())
+    assert [(each["source"], each["text"]) for each in found] == [*wanted.items()]
+
+
+def test_an_unsplit_message_keeps_its_last_line_break(translator, tmp_path):
+    source = write(tmp_path, {"a.json": r'["The house\nis small.\n"]'}) / "a.json"
+    assert translate_file(translator, source, tmp_path / "out", split=False) == {}
+    assert json.loads((tmp_path / "out").read_text()) == ["Das Haus ist klein.\n"]
+
+
+def test_a_copy_of_the_source_is_no_earlier_translation(translator, tmp_path):
+    write(tmp_path, dict.fromkeys(["en.arb", "de.arb"], '{"@@locale": "", "a": "The house"}'))
+    translate_file(translator, tmp_path / "en.arb", tmp_path / "de.arb", target="de-CH")
+    assert (tmp_path / "de.arb").read_text() == '{"@@locale": "de_CH", "a": "Das Haus"}'

@@ -193,3 +193,19 @@ def test_a_model_that_writes_nonsense_breaks_no_catalogue(msgfmt, tiny_t5, tmp_p
     translator = Translator(tiny_t5, target="de")
     translate_file(translator, tmp_path / "a.pot", tmp_path / "de.po", split=split, max_length=8)
     msgfmt((tmp_path / "de.po").read_text())
+
+
+@pytest.mark.parametrize(
+    ("target", "asked", "wanted", "rule"),
+    [
+        ("pt", "pt-BR", "pt_BR", "(n > 1)"),
+        ("pt", "pt_pt", "pt_PT", "(n != 1)"),
+        ("pt", "por_Latn", "pt", "(n > 1)"),
+        ("zh", "zh-Hant", "zh_TW", "(0)"),
+        ("ja", "Japanese", "ja", "(0)"),
+    ],
+)
+def test_the_header_has_the_region_that_was_asked_for(target, asked, wanted, rule):
+    header = polib.pofile(run("po", TEMPLATE, languages=("en", target, asked)).written).metadata
+    assert header["Language"] == wanted
+    assert header["Plural-Forms"].endswith(f"plural={rule};")

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from lenbeam import Flag, LenbeamError, Translation
 from lenbeam.formats import FORMATS
@@ -332,3 +333,44 @@ def test_any_text_makes_the_round_trip(kind, content):
 def test_a_bad_file_is_named_by_line(content, message):
     with pytest.raises(LenbeamError, match=f"file, {message}"):
         documents.run("markdown", content)
+
+
+def test_a_page_gets_the_region_that_was_asked_for():
+    ran = documents.run("html", "<html lang='en-US'>a b", languages=("en", "pt", "pt_br"))
+    assert ran.written == "<html lang='pt-BR'>A B"
+
+
+@pytest.mark.parametrize("kind", ["html", "markdown"])
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        '<div translate="no">a <p translate="yes">B <i translate="no">c</i></p>d</div>E',
+        "<div class=notranslate><p translate=yes>A</p><p translate>B</p><img alt=c></div>",
+        "<div translate=no>a <b translate=yes>B <i translate=no>c<u translate=yes>D</u></i></b> e",
+        'A <span translate="no">b <i translate="yes">C</i> d</span> E',
+    ],
+)
+def test_an_element_may_allow_translation_again(kind, wanted):
+    assert documents.run(kind, wanted.lower()).written == wanted
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        '[A](u "B C") ![D](u \'E\') [`f`](<u v> "G")',
+        "> [A][b]\n\n[b]: u\n  'C'\n",
+        '[![a](badge.svg "b")](u) ![C](u ":size=50")',
+        "A \\http://b.c/d E",
+    ],
+)
+def test_the_titles_of_links_are_prose(wanted):
+    assert documents.run("markdown", wanted.lower()).written == wanted
+
+
+def test_a_title_stays_text():
+    text = 'a") | `b` \\ &amp; <c> \\'
+    source = 'x | y\n-|-\n[z](u "old") | `w`'
+    written = documents.run("markdown", source, lambda old: old.replace("old", text)).written
+    assert pages.structure("markdown", written) == pages.structure("markdown", source)
+    (link,) = MarkdownIt().parseInline(written)
+    assert [each.attrs["title"] for each in link.children if each.attrs] == [text]

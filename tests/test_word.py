@@ -225,3 +225,15 @@ def test_a_real_model_puts_formatting_on_the_right_words(tmp_path):
     assert paragraph.text == "Ich habe das Buch gelesen."
     assert [each.text for each in paragraph.runs if each.bold] == ["Buch"]
     assert [each.text for each in paragraph.runs if each.italic] == ["gelesen"]
+
+
+def test_paragraphs_get_the_direction_of_the_target():
+    own = '<w:pPr><w:keepNext/>%s<w:jc w:val="center"/></w:pPr>'
+    source = with_paragraphs(own % "" + r("one"), r("two"), r("12"))
+    written = run("docx", source, languages=("en", "he")).written
+    heads = re.findall("<w:pPr>.*?</w:pPr>", parts_of(written)[BODY].decode())
+    assert heads == [own % "<w:bidi/>", "<w:pPr><w:bidi/></w:pPr>"]
+    source = with_paragraphs(own % "<w:bidi/>" + r("one", "<w:rtl/>"))
+    written = run("docx", source, languages=("he", "en")).written
+    assert opened(written).paragraphs[0].text == "ONE"
+    assert not re.search(b"<w:(bidi|rtl)", parts_of(written)[BODY])

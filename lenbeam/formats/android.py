@@ -29,12 +29,11 @@ class AndroidStrings(Strings):
         self._edits: list[Edit] = []
         self._strings: list[tuple[Element, Message]] = []
         self._plurals: list[tuple[Element, dict[str, tuple[Element, Message]]]] = []
-        earlier = _parse(self._earlier) if self._earlier else None
+        earlier = self._read_earlier(_parse)
         old = {_key(each): each for each in _resources(earlier.root)} if earlier else {}
         self._count_dropped(len(old.keys() - set(map(_key, self._xml.root.elements()))))
         for each in _resources(self._xml.root):
-            if earlier and (kept := old.get(_key(each))) and _is_whole(kept, each):
-                self._count_kept()
+            if earlier and (kept := old.get(_key(each))) and self._still_serves(kept, each):
                 content = earlier.raw(kept.inner_start, kept.inner_end)
                 self._edits.append(self._xml.set_content(each, content))
                 if kept.attributes.get("formatted") == "false":
@@ -43,6 +42,16 @@ class AndroidStrings(Strings):
                 self._add_plural(each)
             else:
                 self._add(each)
+
+    def _still_serves(self, old: Element, new: Element) -> bool:
+        """Items have no names, so an array that has grown or shrunk is translated again."""
+        if not (old.children if new.name == "string" else old.elements()):
+            return False
+        if new.name == "string-array" and len(old.elements()) != len(new.elements()):
+            return False
+        source, text = _text(new), _text(old)
+        syntax = _syntax([(source,), (text,)], False)
+        return self._keeps(new.line, source, text, syntax, is_form=new.name == "plurals")
 
     def _add(self, resource: Element) -> None:
         is_formatted = resource.attributes.get("formatted") != "false"
@@ -177,11 +186,9 @@ def _key(resource: Element) -> Key:
     return resource.name, values.get("name", ""), values.get("product", "")
 
 
-def _is_whole(old: Element, new: Element) -> bool:
-    """Items have no names, so an array that has grown or shrunk is translated again."""
-    if new.name == "string-array":
-        return len(old.elements()) == len(new.elements())
-    return bool(old.elements() if new.name == "plurals" else old.children)
+def _text(element: Element) -> str:
+    nodes = (each for each in element.children if not isinstance(each, Other))
+    return " ".join(each.text if isinstance(each, Text) else _text(each) for each in nodes)
 
 
 def _has_directive(texts: list[Pieces]) -> bool:

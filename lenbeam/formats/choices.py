@@ -1,8 +1,6 @@
 """ICU's plural and select in any format: a job translates each variant, and joins them again."""
 
-import math
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from lenbeam.formats.document import Document, Result, Translated, Unit, plain
@@ -41,22 +39,8 @@ def joined(translated: Translated) -> Iterator[tuple[Unit, Result]]:
             continue
         results[variant.key] = result
         if variant.is_last:
-            pieces = variant.message.translated(results)
-            flags, parts = (
-                frozenset(variant.message.flags),
-                [r.translation for r in results.values()],
-            )
-            whole = replace(
-                parts[0],
-                text=plain(pieces),
-                score=math.fsum(each.score for each in parts),
-                length=sum(each.length for each in parts),
-                predicted_length=sum(each.predicted_length or 0 for each in parts) or None,
-                flags=flags,
-                alternatives=(),
-            )
-            is_same, results = pieces == variant.message.source, {}
-            yield variant.whole, Result(whole.text, pieces, flags, (), is_same, whole)
+            yield variant.whole, variant.message.result(results)
+            results = {}
 
 
 def _variants(unit: Unit, document: Document) -> list[Unit]:

@@ -13,6 +13,7 @@ and write `"".join(escape(p) if isinstance(p, str) else p.data for p in result.p
 stand-in for the model.
 """
 
+import itertools
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,6 +32,8 @@ from lenbeam.text.inline import Inline as Inline
 from lenbeam.text.inline import Piece as Piece
 from lenbeam.text.inline import Role as Role
 from lenbeam.text.inline import plain as plain
+
+_FROM_RIGHT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,25 @@ class Languages(NamedTuple):
 
     source: str
     target: str
+    asked: str = ""  # The target as the user named it, such as pt-BR or por_Latn.
+
+    def tag(self) -> str:
+        """The target as a file names it, with the region or the script that was asked for."""
+        if len(self.asked) < 4 or not self.target:
+            return self.target
+        import langcodes
+
+        if not langcodes.tag_is_valid(self.asked):
+            return self.target
+        own = langcodes.get(self.asked)
+        region = None if own.territory == "XX" else own.territory  # As in mBART's pt_XX.
+        return str(langcodes.Language.make(self.target, None, own.script, region).simplify_script())
+
+
+def is_right_to_left(tag: str) -> bool:
+    import langcodes
+
+    return langcodes.tag_is_valid(tag) and langcodes.get(tag).maximize().script in _FROM_RIGHT
 
 
 @dataclass
@@ -153,6 +175,12 @@ class Result(NamedTuple):
     translation: Translation
 
 
+class Described(NamedTuple):
+    line: int
+    source: str
+    results: list[Result]  # The best first.
+
+
 Translated = Iterable[tuple[Unit, Result]]
 Note = Callable[[int, frozenset[Flag]], None]  # Is told the flags of each line, entry or cue.
 
@@ -189,6 +217,19 @@ class Document(ABC):
 
         `translated` has each unit in turn. Pass on each result's flags to `note`.
         """
+
+    def described(self, translated: Translated) -> Iterator[Described]:
+        """In place of `render`, for --output-format jsonl."""
+        for unit, result in translated:
+            source = unit.text if isinstance(unit.text, str) else self._spelled(unit.text)
+            ranked = [result, *map(unit.result, result.translation.alternatives)]
+            own = [each._replace(text=self._spelled(each.pieces)) for each in ranked]
+            yield Described(unit.line, source, own)
+
+    def _spelled(self, pieces: Sequence[Piece]) -> str:
+        """As `described` shows them. Words that a break parts stay apart."""
+        parts = itertools.groupby(pieces, lambda p: isinstance(p, Inline) and p.role is Role.BREAK)
+        return "\n".join(plain(part) for is_break, part in parts if not is_break)
 
     def _count(self, one: str, many: str, number: int = 1) -> None:
         """Adds to a total with which the run ends, as in "3 fuzzy entries were skipped"."""

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from lenbeam.formats.document import Result, Unit
+from lenbeam.formats.document import Result, Unit, is_right_to_left
 from lenbeam.formats.html_text import Edit, Marked
 from lenbeam.text import markup
 from lenbeam.text.spans import role
 
-_RIGHT_TO_LEFT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
 _CHARSET = re.compile(r"""(?i)(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""")
 
 
@@ -48,11 +47,8 @@ class Page(Marked):
 
     def _languages_and_directions(self) -> Iterator[Edit]:
         """Of the page, and of each element that says it is in the source language."""
-        import langcodes
-
-        source, target = self._languages
-        script = langcodes.tag_is_valid(target) and langcodes.get(target).maximize().script
-        direction = "rtl" if script in _RIGHT_TO_LEFT else "ltr"
+        source, target = self._languages.source, self._languages.tag()
+        direction = "rtl" if is_right_to_left(target) else "ltr"
         for start, tag, values in self._tags:
             name = role(tag.replace("/>", ">"))[0]
             language = values["lang"].text.lower().split("-")[0] if "lang" in values else None

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lenbeam.files import LineError
-from lenbeam.formats import placeholders
-from lenbeam.formats.document import Source, spliced
+from lenbeam.formats import icu, placeholders
+from lenbeam.formats.document import Source, plain, spliced
 from lenbeam.formats.messages import Message
 from lenbeam.formats.placeholders import Syntax
 from lenbeam.formats.strings import Strings
@@ -18,8 +18,12 @@ _TOKEN = re.compile(
     r'"(?:[^"\\\n]++|\\.)*+"?|[{}\[\]]|//.*|/\*(?s:.*?)(?:\*/|\Z)|[^\s,:"{}\[\]/]++'
 )
 _PLURAL = re.compile(r"(?s)(.*_|)(zero|one|two|few|many|other)")
-# A name that a program looks up, such as icons/add.png, menu.file, #ff0000 or saveButton.
-_NO_PROSE = re.compile(r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z])")
+# A name that a program looks up, such as icons/add.png, menu.file, #ff0000 or saveButton. Or the
+# pattern of a date, such as MMM D, YYYY.
+_NO_PROSE = re.compile(
+    r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z])"
+    r"|(?=.*(?:YY|yy|MM|mm|dd|DD))(?:(?:Do|([YyMDdEHhmsAaZz])\1*+)(?:[-\s,./:]++|\Z))++\Z"
+)
 _NOTES = {"description", "placeholders", "context", "developer_comment", "comment", "meaning"}
 
 Path = tuple[str | int, ...]
@@ -48,9 +52,7 @@ class JsonStrings(Strings):
         self._json = self._source.text()
         self._bare = _checked(self.name, self._json)
         root = _parse(self.name, self._bare)
-        self._old: dict[Path, str] = {}
-        if self._earlier:
-            self._read_earlier(self._earlier)
+        self._old = self._read_earlier(self._strings_of) or {}
         self._locale = root.children.get("@@locale")
         self._strings: list[tuple[_Value, Message | str]] = []
         self._plurals: list[tuple[list[_Value], dict[str, tuple[_Value, Message | str]]]] = []
@@ -70,11 +72,12 @@ class JsonStrings(Strings):
             sum(p not in paths and not str(p[0]).startswith("@") for p in self._old)
         )
 
-    def _read_earlier(self, earlier: Source) -> None:
+    def _strings_of(self, earlier: Source) -> dict[Path, str]:
         root = _parse(earlier.name, _checked(earlier.name, earlier.text()))
         locale = root.children.get("@@locale")
-        if not locale or self._is_target(locale.text or ""):
-            self._old = {path: each.text for path, each in root.walk() if path and each.text}
+        if locale and not self._is_target(locale.text or ""):
+            return {}
+        return {path: each.text for path, each in root.walk() if path and each.text}
 
     def _add_all(self, root: _Value) -> None:
         done = set[Path]()
@@ -94,9 +97,8 @@ class JsonStrings(Strings):
 
     def _add(self, path: Path, value: _Value, syntax: Syntax) -> None:
         if value.text:
-            self._strings.append(
-                (value, self._kept(path) or self._ask(value.line, [value.text], syntax))
-            )
+            kept = self._kept(path, value, syntax, is_form=bool(icu.has_choice(value.text)))
+            self._strings.append((value, kept or self._ask(value.line, [value.text], syntax)))
 
     def _add_plural(self, path: Path, stem: str, forms: dict[str, _Value]) -> None:
         texts = {name: [each.text or ""] for name, each in forms.items()}
@@ -104,7 +106,8 @@ class JsonStrings(Strings):
         asked = self._ask_plural(line, texts, placeholders.I18NEXT, ordinal=is_ordinal)
         new: dict[str, tuple[_Value, Message | str]] = {}
         for name, (branch, message) in asked.items():
-            if kept := self._kept((*path, stem + name)):
+            own = (*path, stem + name)
+            if kept := self._kept(own, forms[branch], placeholders.I18NEXT, is_form=True):
                 del self._lines[message]
             new[stem + name] = forms[branch], kept or message
         if asked.keys() == forms.keys():
@@ -112,11 +115,11 @@ class JsonStrings(Strings):
         else:
             self._plurals.append((list(forms.values()), new))
 
-    def _kept(self, path: Path) -> str | None:
-        if path in self._old:
-            self._count_kept()
-            self._used.add(path)
-        return self._old.get(path)
+    def _kept(self, path: Path, source: _Value, syntax: Syntax, *, is_form: bool) -> str | None:
+        self._used.add(path)
+        old = self._old.get(path)
+        keeps = old and self._keeps(source.line, source.text or "", old, syntax, is_form=is_form)
+        return old if keeps else None
 
     def _write(self) -> Iterator[str]:
         edits = [(old.start, old.end, self._written(old, new)) for old, new in self._strings]
@@ -127,12 +130,13 @@ class JsonStrings(Strings):
             edits.append((first.name[0], first.end, f",{gap}".join(members)))
             edits += [(self._bare.rindex(",", 0, each.name[0]), each.end, "") for each in others]
         if self._locale and self._languages.target and not self._is_target(self._locale.text or ""):
-            edits.append((self._locale.start, self._locale.end, _quoted(self._languages.target)))
+            locale = _quoted(self._languages.tag().replace("-", "_"))
+            edits.append((self._locale.start, self._locale.end, locale))
         yield self._source.bom
         yield from spliced(self._json, edits)
 
     def _written(self, old: _Value, new: Message | str) -> str:
-        text = new if isinstance(new, str) else self._text(new)
+        text = new if isinstance(new, str) else plain(self._translated(new))
         return self._json[old.start : old.end] if text == old.text else _quoted(text)
 
     def _gap(self, end: int) -> str:

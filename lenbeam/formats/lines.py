@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lenbeam.formats.document import Document, Note, Result, Translated, Unit, plain
+from lenbeam.formats.document import Described, Document, Note, Result, Translated, Unit
 
 _RECORD = msgspec.json.Decoder(dict[str, msgspec.Raw])  # The other fields keep their very bytes.
 
@@ -50,15 +50,13 @@ class JsonLines(Document):
             yield _line(record | {field: None if is_null else translation.text})
 
 
-def describe(translated: Translated, note: Note, n_best: int) -> Iterator[bytes]:
+def describe(texts: Iterator[Described], note: Note, n_best: int) -> Iterator[bytes]:
     """In place of any format's own output: all that is known of each translation, in JSON."""
-    for unit, result in translated:
-        note(unit.line, result.flags)
-        source = unit.text if isinstance(unit.text, str) else plain(unit.text)
-        facts = {"line": unit.line, "source": source} | _facts(result)
+    for line, source, (best, *others) in texts:
+        note(line, best.flags)
+        facts = {"line": line, "source": source} | _facts(best)
         if n_best > 1:
-            others = result.translation.alternatives
-            facts["alternatives"] = [_facts(unit.result(each)) for each in others]
+            facts["alternatives"] = list(map(_facts, others))
         yield _line(facts)
 
 

@@ -24,6 +24,10 @@ from lenbeam.text.tags import MOST_DEPTH
 
 _BADGE = re.compile(r"badge|shields\.io")
 _FRAGMENT = re.compile(r"\](?:\(|:)\s*<?#([^\s<>()]+)")
+# A link's title, at the end of its target. Some generators put settings there, as ":size=50".
+_TITLE = regex.compile(
+    r"""(?r)\s(?|"(?P<text>(?:[^"\\\n]|\\.)*)"|'(?P<text>(?:[^'\\\n]|\\.)*)')\s*\)?\s*"""
+)
 _OWN_ID = re.compile(r"""\b(?:id|name)=["']?([^\s"'<>]+)|\{:? ?#([^\s{}]+)""")
 
 
@@ -53,6 +57,11 @@ class Markdown(Marked):
             write = functools.partial(lambda quoted, pieces: quoted(plain(pieces)), quoted)
             yield from self._unit(Slot(start, end, write), [text])
         leaves = self._leaves(body)
+        for each in self._env["references"].values():
+            if "map" in each:
+                start, end = (self._line_starts[line] for line in each["map"])
+                self._find_fragment(start, end)
+                yield from self._title_unit(start, end, each["title"], each["href"])
         kept = self._kept_ranges(leaves)
         for leaf in leaves:
             if bisect.bisect_left(kept, leaf.start) % 2:
@@ -69,8 +78,6 @@ class Markdown(Marked):
         tokens = parser().parse("\n" * skipped + self._text[body:], self._env)
         self._line_starts.append(len(self._text))
         references = self._env.setdefault("references", {})
-        for first, last in (each["map"] for each in references.values()):
-            self._find_fragment(self._line_starts[first], self._line_starts[last])
         # A part of a page may use labels that it does not define.
         for label in re.findall(r"\]\[([^\[\]^]{1,99})\]", self._text):
             references.setdefault(normalizeReference(label), {"href": "", "title": ""})
@@ -130,18 +137,23 @@ class Markdown(Marked):
         spans = list(spans_in(self._view[leaf.start : leaf.end], leaf.start, self._env))
         found, parts = self._among_html(self._view[leaf.start : leaf.end], leaf.start, spans)
         yield from self._attribute_units(leaf.start, parts)
-        links: list[int] = []  # Where the text of each open one starts.
+        links: list[tuple[int, Token]] = []  # Where the text of each open one starts.
         visible = {each.start for each in found}
         for (start, end, _), token in spans:
             if token.type == "link_open":
-                links.append(end)
+                links.append((end, token))
             elif token.type == "link_close" and token.nesting:
-                label = self._view[links.pop() : start]
+                first, link = links.pop()
+                label, title = self._view[first:start], str(link.attrs.get("title", ""))
+                if start in visible:
+                    yield from self._title_unit(start, end, title, str(link.attrs["href"]))
                 self._find_fragment(start, end)
                 if self._view[start:end] in ("]", "][]"):
                     self._labels[start] = " ".join(label.split())
             elif token.type == "image" and not links and start in visible:
                 yield from self._picture_unit(leaf, start, end, token)
+                title = str(token.attrs.get("title", ""))
+                yield from self._title_unit(start, end, title, str(token.attrs["src"]))
         pieces = self._pieces(leaf.start, leaf.end, found)
         if leaf.is_heading:
             self._headings[leaf.start] = plain(pieces)
@@ -175,6 +187,18 @@ class Markdown(Marked):
             found = [each for each, _ in spans_in(token.content, first, self._env)]
             slot = self._slot(leaf, Block.LABEL, first, last, found)._replace(is_inner=True)
             yield from self._unit(slot, self._pieces(first, last, found))
+
+    def _title_unit(self, start: int, end: int, title: str, target: str) -> Iterator[Unit]:
+        """Of the link, the picture or the definition that has that range."""
+        is_prose = title[:1].isalnum() and not re.search(r"=|\{[{%]", title)
+        if (
+            is_prose
+            and not _BADGE.search(target)
+            and (found := _TITLE.match(self._text, start, end))
+        ):
+            first, last = found.span("text")
+            write = functools.partial(_as_title, self._text[last])
+            yield from self._unit(Slot(first, last, write, True), [title])
 
     def _slot(self, leaf: _Leaf, kind: Block, start: int, end: int, found: list[Found]) -> Slot:
         edges = [start, *(edge for each in found for edge in each[:2]), end]
@@ -241,6 +265,12 @@ class Markdown(Marked):
             old = unquote(html.unescape(self._text[start:end]))
             if old not in own and anchors.get(old.lower(), old.lower()) != old.lower():
                 yield start, end, anchors[old.lower()]
+
+
+def _as_title(quote: str, pieces: Sequence[Piece]) -> str:
+    """With references, which a table and every parser read alike."""
+    text = " ".join(plain(pieces).split())
+    return re.sub(rf"[{quote}\\|`<]|&(?=#?\w+;)", lambda sign: f"&#{ord(sign[0])};", text)
 
 
 def _anchors(headings: Iterable[str]) -> Iterator[str]:

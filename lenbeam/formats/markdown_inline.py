@@ -81,7 +81,8 @@ def spans_in(text: str, offset: int, env: dict[str, Any]) -> Iterator[tuple[Foun
     md, start, done = parser(), 0, 0
     tokens = iter(md.inline.parse(text, md, env, []))
     for token in tokens:
-        if token.type == "text":
+        # A backslash before a letter is no escape, and the letter may begin an address.
+        if token.type == "text" or (token.type == "text_special" and token.content == token.markup):
             start += len(token.content)
             continue
         if token.type == "link_open" and _shows_its_target(token, text, start):

@@ -5,15 +5,17 @@ Afterwards, what all the branches begin or end with is moved out again.
 """
 
 import itertools
+import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from lenbeam.formats import icu, placeholders, plurals
 from lenbeam.formats.document import Inline, Languages, Piece, Result, Role, plain
 from lenbeam.formats.icu import Choice, Items, MessageError
 from lenbeam.formats.placeholders import Code, Syntax
-from lenbeam.results import Flag
+from lenbeam.results import Flag, Translation
 from lenbeam.text.inline import merged
 from lenbeam.text.patterns import pattern
 
@@ -75,8 +77,21 @@ class Message:
 
     def translated(self, results: Results) -> Pieces:
         """Its `source` if nothing changed. The only spans left in it are the file's own."""
+        self.flags, self._used = set(), list[Translation]()
         items = [item for part in self._parts for item in self._items(part, results)]
         return merged(self._spelled(items, None)) if self._is_changed else self.source
+
+    def result(self, results: Results) -> Result:
+        """The same, as if the message had been one text. Its variants' scores are added up."""
+        pieces = self.translated(results)
+        whole = Translation(
+            plain(pieces),
+            math.fsum(each.score for each in self._used),
+            sum(each.predicted_length or 0 for each in self._used) or None,
+            frozenset(self.flags),
+            length=sum(each.length for each in self._used),
+        )
+        return Result(whole.text, pieces, whole.flags, (), pieces == self.source, whole)
 
     def _expanded(self, items: Items, numbers: _Numbers, depth: int = 0) -> _Fork | _Variant:
         choices = [each for each in items if isinstance(each, Choice)]
@@ -112,7 +127,7 @@ class Message:
             if name not in exact
         }
         source, target = (
-            plurals.numbers(each, ordinal=first.kind != "plural") for each in self._languages
+            plurals.numbers(each, ordinal=first.kind != "plural") for each in self._languages[:2]
         )
         self._is_changed |= bool(target) and list(source) != list(target)
         taken = [int(name[1:]) - first.offset for name in exact if re.fullmatch(r"=\d{1,9}", name)]
@@ -132,6 +147,9 @@ class Message:
                 number = self._count[1] if self._count and span.text == self._count[0] else number
                 if number is not None and number not in shown and str(number) not in text:
                     shown[number] = span
+        if (one := shown.get(1)) and one.is_number:  # Its stand-in would call for a plural.
+            shown[1] = replace(one, is_number=False)
+            pieces = tuple(shown[1] if each is one else each for each in pieces)
         self._variants.append(_Variant(pieces, shown))
         return self._variants[-1]
 
@@ -161,6 +179,7 @@ class Message:
             if found and key(_in_turn(found)) == key(turns):
                 result, pieces = other, found
         self.flags |= result.flags
+        self._used.append(result.translation)
         self._is_changed |= not result.unchanged
         if key(_in_turn(pieces)) != key(turns):
             self.flags.add(Flag.SPAN_GUESSED)

@@ -33,7 +33,7 @@ _BREAKS = pattern(r"(?i)</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])\b")
 _SIGN = re.compile(r"[%${}<&~@|\0-\x1f]|   ").search
 _TAG_START = pattern(r"<(?=[\w/!])")
 _FRAMED = pattern(r"\p{L}{3}.*[\p{L}.!?]")
-_COUNT = pattern(r"(?i)count|num|\bn\b|^%.*[diu]$|PRI")
+_COUNT = pattern(r"(?i)(?<!ac)count(?!ry)|num|\bn\b|^%.*[diu]$|PRI")
 _IN_TURN = pattern(r"%(?![(<>{|m]|\d+[$%:]|L?\d+$|L?n$)|\{[:!}]|~(?![%&])")
 
 
@@ -92,7 +92,8 @@ def of_flags(flags: Iterable[str]) -> Syntax:
 
 
 def code(role: Role, text: str, *, in_turn: bool = False, count: str | None = None) -> Inline:
-    return Inline(role, Code(text, in_turn, count), text if role is Role.WORD else "")
+    shown = text if role is Role.WORD else ""
+    return Inline(role, Code(text, in_turn, count), shown, spans.is_count(shown))
 
 
 def marked(pieces: Sequence[Piece], syntax: Syntax) -> tuple[Piece, ...]:
@@ -114,6 +115,12 @@ def count_in(pieces: Iterable[Piece]) -> str | None:
     words = [each.text for each in pieces if isinstance(each, Inline) and each.role is Role.WORD]
     likely = [word for word in words if _COUNT.search(word)] or words
     return likely[0] if len(likely) == 1 else None
+
+
+def names_in(text: str, syntax: Syntax) -> set[str]:
+    """Its placeholders, each in one spelling: %1$s and %s are alike, as are {n} and {n, number}."""
+    found = (each["own"] for each in _scanner(syntax).finditer(text) if each["own"])
+    return {re.sub(r"\d+\$|,.*|[\s{}|]", "", each, flags=re.DOTALL) for each in found} - {""}
 
 
 def escaped(pieces: Sequence[Piece], syntax: Syntax, source: Sequence[Piece]) -> Iterator[Piece]:

@@ -5,6 +5,7 @@ The tests hold these tables against Babel, whose 30 MB are too much to install f
 
 import functools
 import gettext
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ CARDINALS = {
         "one other",
         "n > 1",
     ),
-    "ca es gl it scn vec": ("one (many) other", "n != 1"),
+    "ca es gl it pt_PT scn vec": ("one (many) other", "n != 1"),
     "fr pt": ("one (many) other", "n > 1"),
     "ceb fil tl": ("one other", "n%10==4 || n%10==6 || n%10==9"),
     "is mk": ("one other", "n%10!=1 || n%100==11"),
@@ -88,8 +89,8 @@ class Form(NamedTuple):
 
 
 def header(language: str) -> str | None:
-    """The value of gettext's Plural-Forms."""
-    if rule := _rule(language):
+    """The value of gettext's Plural-Forms. The language may have a region, as pt_PT has."""
+    if rule := _rule(language) or _rule(re.split("[_@]", language)[0]):
         return f"nplurals={sum('(' not in name for name in rule[0].split())}; plural=({rule[1]});"
     return None
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lenbeam.formats import icu, labels, placeholders, plurals, po_source
+from lenbeam.formats.document import plain
 from lenbeam.formats.labels import AccessKey, Wrapped
-from lenbeam.formats.messages import Message
+from lenbeam.formats.messages import Message, Pieces
 from lenbeam.formats.placeholders import Syntax
 from lenbeam.formats.po_source import Entry, quoted
 from lenbeam.formats.strings import Strings
@@ -35,7 +36,8 @@ class Catalogue(Strings):
         entries = po_source.parse(self.name, self._rows)
         self._header = next((each for each in entries if each.is_header), None)
         entries = [each for each in entries if each.strings["msgid"]]
-        self._asked: list[tuple[Entry, Syntax, dict[str, tuple[_Label, Message]]]] = []
+        self._asked: list[tuple[Entry, dict[str, Message]]] = []
+        self._labels: dict[Message, tuple[_Label, Syntax]] = {}
         self._kept: list[tuple[Entry, Entry]] = []
         is_template = not any(any(each.translations.values()) for each in entries)
         header, old = self._reviewed() if is_template else (None, {})
@@ -60,9 +62,9 @@ class Catalogue(Strings):
 
     def _reviewed(self) -> tuple[str | None, dict[tuple[str | None, ...], Entry]]:
         """The header of an earlier translation, and the entries that a person has accepted."""
-        if not self._earlier:
+        entries = self._read_earlier(lambda old: po_source.parse(old.name, old.text().split("\n")))
+        if not entries:
             return None, {}
-        entries = po_source.parse(self._earlier.name, self._earlier.text().split("\n"))
         header = next((each.strings["msgstr"] for each in entries if each.is_header), "")
         done = {
             each.key: each
@@ -76,7 +78,7 @@ class Catalogue(Strings):
 
     def _completed(self, header: str, is_template: bool, has_plurals: bool) -> str:
         """A template may come with the source language's own Language and Plural-Forms."""
-        source, target = self._languages
+        source, target = self._languages.source, _locale(self._languages.tag())
         header, language = _CHARSET.sub(r"\1UTF-8", header), _field(header, "Language")
         is_new = is_template and not self._is_target(language)
         if is_new and target:
@@ -99,7 +101,8 @@ class Catalogue(Strings):
             branches = {name: [each.text] for name, each in texts.items()}
             asked = self._ask_plural(line, branches, syntax, self._plural_forms())
             forms = {name: (texts[branch], message) for name, (branch, message) in asked.items()}
-        self._asked.append((entry, syntax, forms))
+        self._labels |= {message: (label, syntax) for label, message in forms.values()}
+        self._asked.append((entry, {name: message for name, (_, message) in forms.items()}))
 
     def _label(self, source: str, syntax: Syntax) -> _Label:
         text, key = labels.without_key(source, syntax, self._marker)
@@ -120,10 +123,9 @@ class Catalogue(Strings):
 
     def _write(self) -> Iterator[str]:
         """With no BOM, which msgfmt refuses."""
-        for entry, syntax, forms in self._asked:
-            self._fill(
-                entry, {name: self._label_text(*each, syntax) for name, each in forms.items()}
-            )
+        for entry, forms in self._asked:
+            texts = {name: self._spelled_as(m, self._translated(m)) for name, m in forms.items()}
+            self._fill(entry, texts)
             if any(entry.translations.values()):  # The msgid that the stale one was for goes too.
                 for index in range(entry.start, entry.line):
                     self._rows[index] *= not self._rows[index].lstrip().startswith("#|")
@@ -143,8 +145,9 @@ class Catalogue(Strings):
             self._replace(self._header, ['msgstr ""', *fields])
         yield "".join(self._rows)
 
-    def _label_text(self, label: _Label, message: Message, syntax: Syntax) -> str:
-        if (text := self._text(message)) == label.text:
+    def _spelled_as(self, message: Message, pieces: Pieces) -> str:
+        label, syntax = self._labels[message]
+        if (text := plain(pieces)) == label.text:
             return label.source
         text = label.lines.wrapped(text, syntax) if label.lines else text
         return label.key.put(text, syntax) if label.key else text
@@ -166,6 +169,14 @@ class Catalogue(Strings):
 
     def _ended(self, *rows: str) -> str:
         return "".join(row + self._source.newline for row in rows)
+
+
+def _locale(tag: str) -> str:
+    """gettext has pt_BR for pt-BR, and its own names for some scripts."""
+    language, *rest = tag.split("-")
+    script = rest.pop(0) if rest and len(rest[0]) == 4 else ""
+    regions = rest or {"Hans": ["CN"], "Hant": ["TW"]}.get(script, [])
+    return "_".join([language, *regions]) + {"Latn": "@latin", "Cyrl": "@cyrillic"}.get(script, "")
 
 
 def _field(header: str, name: str) -> str:

@@ -3,20 +3,22 @@
 import re
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import ClassVar, TypeVar
 
+from lenbeam.errors import LenbeamError
 from lenbeam.formats import placeholders, plurals
 from lenbeam.formats.document import (
+    Described,
     Document,
     Inline,
     Note,
     Piece,
     Result,
     Role,
+    Source,
     Translated,
     Unit,
-    plain,
 )
 from lenbeam.formats.icu import MessageError
 from lenbeam.formats.messages import Message, Pieces, key, with_spans
@@ -24,6 +26,9 @@ from lenbeam.formats.placeholders import Code, Syntax
 from lenbeam.results import Flag
 
 _SAME = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
+LEAST_COPY = 4  # In words. A shorter text that is its source again may be a name.
+
+Parsed = TypeVar("Parsed")
 
 
 class Strings(Document):
@@ -39,24 +44,68 @@ class Strings(Document):
 
     def units(self) -> Iterator[Unit]:
         self._lines: dict[Message, int] = {}
-        if self._earlier and not re.search(self._SIGN, self._earlier.data()):
-            self._earlier = None
         self._read()
         texts = {(line, key(t)): t for each, line in self._lines.items() for t in each.texts()}
         for (line, _), text in texts.items():
             yield Unit(line, self._shown(text), self._options.max_chars, text)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str | bytes]:
-        self._results = defaultdict[int, dict[Hashable, Result]](dict)
-        for unit, result in translated:
-            own = _with_codes(result, unit.context) if isinstance(unit.text, str) else result
-            self._results[unit.line][key(unit.context)] = own
+        self._results = _by_line(translated)
         yield from self._write()
         flags = defaultdict[int, set[Flag]](set)
         for message, line in self._lines.items():
             flags[line] |= message.flags
         for line, found in flags.items():
             note(line, frozenset(found))
+
+    def described(self, translated: Translated) -> Iterator[Described]:
+        """Each message, or each form of a plural, and not the texts that it was cut into."""
+        lists = [
+            (unit, [result, *map(unit.result, result.translation.alternatives)])
+            for unit, result in translated
+        ]
+        ranks = [
+            _by_line((unit, own[min(rank, len(own) - 1)]) for unit, own in lists)
+            for rank in range(max((len(own) for _, own in lists), default=0))
+        ]
+        for message, line in self._lines.items():
+            results = (message.result(rank[line]) for rank in ranks)
+            own: dict[str, Result] = {}
+            for each in results:
+                text = self._spelled_as(message, each.pieces)
+                own.setdefault(text, each._replace(text=text))
+            yield Described(line, self._spelled_as(message, message.source), [*own.values()])
+
+    def _spelled_as(self, message: Message, pieces: Pieces) -> str:
+        return "".join(each if isinstance(each, str) else each.data for each in pieces)
+
+    def _read_earlier(self, parse: Callable[[Source], Parsed]) -> Parsed | None:
+        """A damaged one is not replaced, for it may hold people's work."""
+        try:
+            if self._earlier and re.search(self._SIGN, self._earlier.data()):
+                return parse(self._earlier)
+        except LenbeamError as error:
+            raise LenbeamError(
+                f"{error}. It is the output, and is read for the translations that it already has:"
+                " mend it, or delete it to translate everything again"
+            ) from None
+        return None
+
+    def _keeps(self, line: int, source: str, old: str, syntax: Syntax, *, is_form: bool) -> bool:
+        """For the formats that do not record the source of a translation.
+
+        One whose placeholders show that it is stale is still a person's work, so it is only named.
+        The form of a plural may leave its number out.
+        """
+        if old == source and len(re.findall(r"(?<!\S)[^\W\d_]{2}", source)) >= LEAST_COPY:
+            return False
+        stale = "kept; if a source has changed, delete its translation from the output"
+        self._count(f"earlier translation was {stale}", f"earlier translations were {stale}")
+        wanted, found = (placeholders.names_in(each, syntax) for each in (source, old))
+        if found != wanted and not is_form:
+            what = f"other placeholders than {self.name}, line {line}"
+            self._count(f"kept translation has {what}", f"kept translations have {what}")
+        return True
 
     def _shown(self, text: Pieces) -> str | Pieces:
         """A model that is given each text as it is gets the placeholders too."""
@@ -96,7 +145,7 @@ class Strings(Document):
             for name, each in marked.items()
         }
         shows = {name: own >= set().union(*words.values()) for name, own in words.items()}
-        source, usual = (plurals.numbers(each, ordinal=ordinal) for each in self._languages)
+        source, usual = (plurals.numbers(each, ordinal=ordinal) for each in self._languages[:2])
         return {
             name: (
                 branch,
@@ -109,9 +158,6 @@ class Strings(Document):
 
     def _translated(self, message: Message) -> Pieces:
         return message.translated(self._results[self._lines[message]])
-
-    def _text(self, message: Message) -> str:
-        return plain(self._translated(message))
 
     def _is_target(self, code: str) -> bool:
         """Whether a file's code, such as de_AT, may be that of the target language."""
@@ -128,9 +174,24 @@ class Strings(Document):
         )
 
 
+def _by_line(translated: Translated) -> dict[int, dict[Hashable, Result]]:
+    results = defaultdict[int, dict[Hashable, Result]](dict)
+    for unit, result in translated:
+        own = _with_codes(result, unit.context) if isinstance(unit.text, str) else result
+        results[unit.line][key(unit.context)] = own
+    return results
+
+
 def _with_codes(result: Result, source: Pieces) -> Result:
     """If the model lost a placeholder, the message stays as it was, and so still works."""
-    codes = [(re.escape(each.data.text), each) for each in source if isinstance(each, Inline)]
-    if (pieces := with_spans(result.pieces, codes)) is None:
+    spans = [each for each in source if isinstance(each, Inline)]
+    if not spans:
+        return result
+    if result.unchanged:
+        return result._replace(pieces=source)
+    gaps = [each for each in spans if each.data.text.isspace()]  # Few models can write them.
+    codes = [(re.escape(each.data.text), each) for each in spans if each not in gaps]
+    if (pieces := with_spans((result.text.strip(),), codes)) is None:
         return result._replace(pieces=source, flags=result.flags | {Flag.UNTRANSLATED})
-    return result._replace(pieces=pieces)
+    first, last = ([each] if each in gaps else [] for each in (source[0], source[-1]))
+    return result._replace(pieces=(*first, *pieces, *last))

@@ -13,7 +13,7 @@ import regex
 from lenbeam.formats import cue_text
 from lenbeam.formats.cue_text import Styled
 from lenbeam.formats.cues import Cue, Line, Part, Turn, sentences
-from lenbeam.formats.document import Document, Inline, Note, Role, Translated, Unit, spliced
+from lenbeam.formats.document import Document, Inline, Note, Piece, Role, Translated, Unit, spliced
 from lenbeam.formats.retiming import lengthened
 from lenbeam.options import MAX_CHARS
 from lenbeam.results import Flag
@@ -110,6 +110,9 @@ class Subtitles(Document):
             edits += moved
         yield self._source.bom
         yield from spliced(self._text, edits)
+
+    def _spelled(self, pieces: Sequence[Piece]) -> str:
+        return "".join(each if isinstance(each, str) else each.data for each in pieces)
 
     @abstractmethod
     def _read(self, rows: list[Row]) -> Iterator[Cue]: ...

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from lenbeam.errors import LenbeamError
-from lenbeam.formats.document import Document, Note, Result, Translated, Unit
+from lenbeam.formats.document import Document, Note, Result, Translated, Unit, is_right_to_left
 from lenbeam.formats.word_paragraph import WORD, Paragraph, value
 from lenbeam.formats.xml_source import Edit, Element, Text, XmlSource, escaped
 from lenbeam.text.patterns import pattern
@@ -55,6 +55,9 @@ class Word(Document):
         self._data = self._source.data()
         self._entries = self._unpacked()
         self._parts = self._parsed()
+        source, target = self._languages.source, self._languages.tag()
+        self._to_right_to_left = bool(target) and is_right_to_left(target)
+        self._from_right_to_left = is_right_to_left(source) and not self._to_right_to_left
         number = 0
         for part in self._parts.values():
             for element in part.xml.root.descendants():
@@ -85,7 +88,7 @@ class Word(Document):
         """The context of each is what takes its result."""
         xml, budget = part.xml, self._options.max_chars
         if element.name == "p" and element.namespace in WORD:
-            paragraph = Paragraph(element, part.copy)
+            paragraph = Paragraph(element, part.copy, right_to_left=self._to_right_to_left)
 
             def replace(passage: int, result: Result) -> None:
                 if not paragraph.translations:
@@ -113,9 +116,11 @@ class Word(Document):
                 yield Unit(number, text, budget, fill)
 
     def _set_language(self, part: _Part) -> None:
-        """Or the spelling checker would underline every word."""
-        source, target = self._languages
+        """Or the spelling checker would underline every word, and English run from the right."""
+        source, target = self._languages.source, self._languages.tag()
         for element in part.xml.root.descendants() if target else ():
+            if self._from_right_to_left and element.name in ("bidi", "bidiVisual", "rtl"):
+                part.add_edit(Edit(element.start, element.end, ""))
             is_language = element.name == "lang" and element.namespace in WORD
             if is_language and value(element).partition("-")[0] == source.partition("-")[0]:
                 part.add_edit(

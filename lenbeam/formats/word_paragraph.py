@@ -28,6 +28,10 @@ _CODE_STYLE = pattern(r"(?i)code(?:char|block)?$|verbatim|preformatted|html(?:ke
 _PROSE_FIELD = pattern(
     r"(?i)\s*(?:HYPERLINK|TOC|FORMTEXT|STYLEREF|TITLE|SUBJECT|REF(?!.*\\[nprw]))\b"
 )
+_BEFORE_BIDI = pattern(
+    r"pStyle|keep\w+|pageBreakBefore|framePr|widowControl|numPr|suppress(?!Overlap)\w+|pBdr|shd|tabs"
+    r"|kinsoku|wordWrap|\w+Punct|autoSpace\w+"
+)
 _HAS_WORD = pattern(r"\p{L}{3}|\p{L}\p{Ll}|\p{Lo}")
 _WORD_END = pattern(r"[\p{LC}\p{M}\p{N}'\u2019]*+")
 _SPACED_OUT = pattern(r"\s{3,}+")
@@ -57,12 +61,19 @@ def value(element: Element, name: str = "val") -> str:
 
 
 class Paragraph:
-    def __init__(self, element: Element, copy: Callable[[int, int], str]) -> None:
+    def __init__(
+        self, element: Element, copy: Callable[[int, int], str], *, right_to_left: bool
+    ) -> None:
         """`copy` gives a range of the part, with any translations within it."""
         self._copy, children = copy, element.elements()
         properties = [child for child in children[:1] if child.name == "pPr"]
+        self._properties, self._prefix, self._right_to_left = (
+            properties,
+            element.prefix,
+            right_to_left,
+        )
         # From the `>` before its content, or a copy of its first child would hold its own edit.
-        self.start = (properties[0].end if properties else element.inner_start) - 1
+        self.start = element.inner_start - 1
         styles = (value(style) for each in properties for style in each.elements("pStyle"))
         atoms = [] if any(map(_CODE_STYLE.search, styles)) else _atoms(children[len(properties) :])
         groups = itertools.groupby(_divided(_fields(atoms)), lambda atom: atom.role is Role.BREAK)
@@ -81,7 +92,18 @@ class Paragraph:
             for index, passage in enumerate(self._passages)
             for atom in passage.atoms(self.translations.get(index))
         )
-        return ">" + "".join(map(self._written, atoms))
+        return ">" + self._head() + "".join(map(self._written, atoms))
+
+    def _head(self) -> str:
+        """Its properties, with the target's direction. Word wants them in the schema's order."""
+        if not self._right_to_left:
+            return "".join(self._copy(each.start, each.end) for each in self._properties)
+        own = [each for old in self._properties for each in old.elements() if each.name != "bidi"]
+        parts = [self._copy(each.start, each.end) for each in own]
+        parts.insert(
+            sum(bool(_BEFORE_BIDI.fullmatch(each.name)) for each in own), f"<{self._prefix}bidi/>"
+        )
+        return f"<{self._prefix}pPr>{''.join(parts)}</{self._prefix}pPr>"
 
     def _written(self, atom: _Atom) -> str:
         if atom.role:

@@ -43,7 +43,7 @@ class Xliff(Strings):
         self._asked: list[tuple[_Segment, Message]] = []
         segments = list(_segments(xml, xml.root))
         self._edits = self._with_language(any(each.is_done(xml) for each in segments))
-        earlier = _parse(self._earlier) if self._earlier else None
+        earlier = self._read_earlier(_parse)
         old = {}
         if earlier and all(self._is_target(code) for _, _, code in _languages(earlier) if code):
             old = {e.key: e for e in _segments(earlier, earlier.root) if e.is_done(earlier)}
@@ -60,7 +60,7 @@ class Xliff(Strings):
                 self._asked.append((each, self._ask(each.source.line, pieces, placeholders.USUAL)))
 
     def _with_language(self, has_targets: bool) -> list[Edit]:
-        edits, target = [], self._languages.target
+        edits, target = [], self._languages.tag()
         for element, name, code in _languages(self._xml):
             if target and not self._is_target(code):
                 if code and has_targets:

@@ -27,7 +27,7 @@ from lenbeam.jobs.places import STANDARD_STREAM, Place, check_places, find_place
 from lenbeam.jobs.report import Report
 from lenbeam.options import Input
 from lenbeam.results import Translation
-from lenbeam.translator import Translator, route_of, stream_on
+from lenbeam.translator import Translator, arguments_of, route_of, stream_on
 
 Engine = Callable[[dict[str, Any], Iterator[Input]], Iterator[Translation]]
 Progress = Callable[[int, int], object]  # Is told how many units are done, and of how many.
@@ -37,12 +37,11 @@ _MODEL_FILES = "*.json", "*.model", "*.spm", "*.safetensors", "*.bin", "merges.t
 
 class _Entry(NamedTuple):
     file: int
-    number: int
     unit: Unit
     given: Input
 
     def key(self) -> object:
-        return self.file, self.number, self.given.text
+        return self.file, self.unit.line, self.given.text
 
 
 def stream_inputs(
@@ -144,8 +143,14 @@ class FileJob:
             options = options | {"glossary": route.last.glossary.entries}
         translate = partial(engine or partial(stream_inputs, translator), options)
         digests = {place: place.digest() for place in self.places if place.rereadable()}
-        total = sum(self._check(place, route) for place in digests)
-        documents = {file: self._open(place, route) for file, place in enumerate(self.places)}
+        languages = Languages(
+            route.first.pipeline.source_language,
+            route.last.pipeline.target_language,
+            options.get("target") or arguments_of(translator).get("target") or "",
+        )
+        opened = partial(self._open, route, languages)
+        total = sum(_checked_units(opened(place), route) for place in digests)
+        documents = dict(enumerate(map(opened, self.places)))
         for name in self.skipped:
             report.tell(f"lenbeam: skipping {name}, whose format lenbeam cannot keep whole")
         report.counts["file was skipped", "files were skipped"] += len(self.skipped)
@@ -160,7 +165,8 @@ class FileJob:
                 own: Translated = itertools.takewhile(lambda pair: pair[0] is not _END, stream)
                 own = choices.joined(own)
                 if self.describes:
-                    parts: Iterable[str | bytes] = describe(own, note, route.last.options.n_best)
+                    n_best = route.last.options.n_best
+                    parts: Iterable[str | bytes] = describe(document.described(own), note, n_best)
                 else:
                     parts = document.render(own if document.streams else iter(list(own)), note)
                 _write(place, parts, digests.get(place))
@@ -200,23 +206,12 @@ class FileJob:
         with tqdm(total=total or None, unit=" lines", disable=hidden) as bar:
             yield bar.update
 
-    def _open(self, place: Place, route: Route) -> Document:
+    def _open(self, route: Route, languages: Languages, place: Place) -> Document:
         kind = FORMATS[self.format or format_of(place.source) or "text"].load()
-        pair = Languages(route.first.pipeline.source_language, route.last.pipeline.target_language)
         earlier = None if self.describes else place.earlier()
-        document = kind(place.opened(self.encoding), pair, self.format_options, earlier)
+        document = kind(place.opened(self.encoding), languages, self.format_options, earlier)
         document.is_verbatim = not route.first.reader
         return document
-
-    def _check(self, place: Place, route: Route) -> int:
-        """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
-        count = 0
-        for count, unit in enumerate(choices.expanded(self._open(place, route)), 1):  # noqa: B007
-            try:
-                route.check(0, unit.input())
-            except SentenceError as error:
-                raise LineError(place.name, unit.line, error.cause) from None
-        return count
 
     def _facts(self, route: Route, digests: list[str]) -> dict[str, str]:
         """All that a resumed job must share with the one that was stopped."""
@@ -233,6 +228,17 @@ class FileJob:
             "encoding": self.encoding,
             "output format": str(self.describes),
         } | {f"option {name}": cache.stamp([], value) for name, value in options.items()}
+
+
+def _checked_units(document: Document, route: Route) -> int:
+    """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
+    count = 0
+    for count, unit in enumerate(choices.expanded(document), 1):  # noqa: B007
+        try:
+            route.check(0, unit.input())
+        except SentenceError as error:
+            raise LineError(document.name, unit.line, error.cause) from None
+    return count
 
 
 def _write(place: Place, parts: Iterable[str | bytes], digest: str | None) -> None:
@@ -253,9 +259,9 @@ def _translate(
     advance: Callable[[], object],
 ) -> Generator[tuple[Unit, Result]]:
     entries: Iterator[_Entry] = (
-        _Entry(file, number, unit, unit.input())
+        _Entry(file, unit, unit.input())
         for file in range(len(documents))
-        for number, unit in enumerate(itertools.chain(choices.expanded(documents[file]), [_END]))
+        for unit in itertools.chain(choices.expanded(documents[file]), [_END])
     )
     while journal and (entry := next(entries, None)):
         is_end = entry.unit is _END

@@ -1,5 +1,6 @@
 """Where a job reads and writes: the standard streams, a file, or a folder of files."""
 
+import filecmp
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -69,6 +70,9 @@ class Place(NamedTuple):
             return None
         if not Path(self.target).stat().st_size:
             return None
+        with suppress(OSError):  # People begin a translation with a copy of its source.
+            if self.read != 0 and filecmp.cmp(self.source, self.target, shallow=False):
+                return None
         return Source(self.target, lambda: open_input(self.target, self.target))
 
     def digest(self) -> str:

@@ -1,5 +1,6 @@
 """Finds the runs of text in a fragment of HTML or XML, and the tags within each."""
 
+import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -45,6 +46,7 @@ _ENDS_PARAGRAPH = (
 )
 _BLOCK = pattern(
     f"{_ENDS_PARAGRAPH}|br|button|input|label|link|meta|option|rt|script|select|style|textarea|title"
+    "|audio|canvas|center|hgroup|iframe|menu|noscript|optgroup|search|template|video"
 )
 # An element that needs no closing tag, a space, and one whose start closes it.
 _CLOSED_BY = pattern(
@@ -109,9 +111,25 @@ def parts(text: str, format: str) -> Iterator[Part]:
     closes = partners([tag[0] for tag in tags])
     ends = set(closes.values())
     breaks = _html_breaks(tags) if is_html else _xml_breaks(text, tags, closes)
+    allowed = [first for first in sorted(closes) if _allows_translation(tags[first][0])]
+    # Where an element that stays goes on after one that says translate="yes", and where it ends.
+    resumed: dict[int, tuple[int, int]] = {}
+
+    def until_allowed(first: int, after: int, end: int) -> tuple[int, int]:
+        place = bisect.bisect_left(allowed, first)
+        if place == len(allowed) or closes[inner := allowed[place]] >= after:
+            return after, end
+        resumed[closes[inner] + 1] = after, end
+        return inner, tags[inner].start()
+
     index = 0
-    while index < len(tags):
-        tag, after = tags[index], index + 1
+    while index < len(tags) or index in resumed:
+        if index in resumed:
+            start = tags[index - 1].end()
+            index, end = until_allowed(index, *resumed.pop(index))
+            yield Part(start, end, Kind.WORD, "", True, True)
+            continue
+        tag, after, is_apart = tags[index], index + 1, index in breaks
         end, kind = tag.end(), Kind.WORD if tag[0].startswith("<![") else Kind.TAG
         if index in closes and _is_mark(text, tags, index, closes[index]):
             after, end, kind = closes[index] + 1, tags[closes[index]].end(), Kind.SYMBOL
@@ -121,9 +139,11 @@ def parts(text: str, format: str) -> Iterator[Part]:
             else:
                 after = _after_unclosed(tags, index, closes, ends, is_html)
                 end = tags[after].start() if after < len(tags) else len(text)
-            kind = Kind.WORD
+            whole, kind = end, Kind.WORD
+            after, end = until_allowed(index + 1, after, end)
+            is_apart |= end < whole
         is_next_link = is_html and index > 0 and _parts_links(tags[index - 1], tag)
-        yield Part(tag.start(), end, kind, tag[0], index in breaks, index in breaks or is_next_link)
+        yield Part(tag.start(), end, kind, tag[0], is_apart, is_apart or is_next_link)
         index = after
 
 
@@ -149,7 +169,7 @@ def _packed_runs(text: str) -> Iterator[tuple[int, int, list[Span]]]:
             yield _run(text, start, tag.start(), spans)
             start, spans = tag.end(), []
         else:
-            kind = Kind.WORD if tag[0].startswith(("<w", "&")) else Kind.TAG
+            kind = Kind.WORD if tag[0].startswith(("<w", "<n", "&")) else Kind.TAG
             spans.append(Span(tag.start() - start, tag.end() - start, kind))
     yield _run(text, start, len(text), spans)
 
@@ -195,6 +215,11 @@ def _is_kept(tag: regex.Match[str], is_html: bool) -> bool:
         return False
     is_code = is_html and bool(_CODE.fullmatch(name))
     return is_code or ("translate" in tag[0].lower() and forbids_translation(attributes(tag[0])))
+
+
+def _allows_translation(tag: str) -> bool:
+    own = attributes(tag).get("translate") if "translate" in tag.lower() else None
+    return own is not None and own.text.lower() in ("yes", "")
 
 
 def _after_unclosed(

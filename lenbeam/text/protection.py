@@ -10,12 +10,15 @@ import regex
 from lenbeam.text.alignment import Alignment, Link, Range, locate
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
-from lenbeam.text.spans import ENTITY, Kind, Span, role, takes_its_turn
+from lenbeam.text.spans import ENTITY, Kind, Span, is_count, role, takes_its_turn
 from lenbeam.text.tags import Hidden, arrange
 
 # A stand-in is one of these and a number, which models of any language copy. The second is for
 # another try.
 STYLES = ("X", "")
+# A model takes X1 for a name, and writes "X1-Dateien". These numbers are too large to be spelled
+# out, and in most languages they take the plainest plural.
+COUNTS = "25", "26", "27", "28", "29"
 AMPERSANDS = ("&", "&amp;", "&#38;")
 SURE_SHARE = 0.5
 _AND = pattern(r"&|\p{L}{1,4}")  # What a model may write for an ampersand.
@@ -79,12 +82,13 @@ class Protected:
         """With `texts`, the spans come back as those. One of the kind TERM is shown as its text."""
         self._sentence, self._pieces, self.text = sentence, list[_Piece](), ""
         stand_ins, done = _stand_ins(sentence, style), 0
+        counts = (each for each in COUNTS if style and each not in sentence)
         for span, own, following in zip(
             spans, texts or [sentence[a:b] for a, b, _ in spans], [*spans[1:], None], strict=False
         ):
             self._show(_plain(sentence[done : span.start], reader))
             if span.kind is Kind.WORD:
-                stand_in = next(stand_ins)
+                stand_in = (is_count(own) and next(counts, "")) or next(stand_ins)
             elif span.kind is Kind.SYMBOL and own in AMPERSANDS:
                 stand_in = reader.plain("&") or ""
             else:
@@ -149,7 +153,7 @@ class Protected:
         placed, repeats = {}, []
         words = [piece for piece in self._pieces if piece.is_word]
         for piece in words:
-            for match in regex.finditer(rf"(?<!\d(?=\d)){piece.stand_in}(?!\d)", translation):
+            for match in regex.finditer(rf"(?<![X\d](?=\d)){piece.stand_in}(?!\d)", translation):
                 if piece in placed:
                     repeats.append(_Place(len(translation[: match.start()].rstrip()), match.end()))
                 else:

@@ -83,6 +83,13 @@ _SUBTITLE_STYLE = pattern(r"\{(\\[ibus])([01])\}")
 _TAG_NAME = pattern(r"<(/?)([\p{L}_][\w:.-]*)")
 _PLACEHOLDER_START = pattern(r"[%$#]|\{(?!\\)")
 _IN_ORDER = pattern(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
+_COUNT = pattern(
+    r"%(?:\d+\$|\([^()]*+\))?[-+#0'\d.*]*+(?:[hljzt]*+[diuf]|<PRI[diu]\w++>)"
+    r"|\{\w*+(?::[\d,.]*+[dfn]|,\s*+number[^{}]*+)\}"
+    r"|(?:[$%]?\{+\s*+|%\()"  # By its name, as {count}, {{ numFiles }} or %(total_count)s.
+    r"(?:(?:\w*_)?(?i:count|total|num|number|n)(?:_\w*+|[A-Z]\w*+)?|\w*[a-z]Count)(?:\s*+\}+|\)s)"
+    r"|<n\d+ \d+/>"  # As inline.py packs one.
+)
 
 
 class Kind(Enum):
@@ -115,6 +122,11 @@ def find_spans(line: str, reader: Reader) -> list[Span]:
 def is_prose(text: str) -> bool:
     """Of a span: whether it is only words that the model cannot read, or entities."""
     return not _FOUND.search(ENTITY.sub("", text)) and not text.startswith("<")
+
+
+def is_count(text: str) -> bool:
+    """Of a span: whether it is a placeholder for a number, as %d and {count} are."""
+    return len(text) < 99 and bool(_COUNT.fullmatch(text))
 
 
 def takes_its_turn(text: str) -> bool:
