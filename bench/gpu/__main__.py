@@ -4,6 +4,7 @@ It builds, checks, tests and times. A part that overruns is stopped and reported
 ends within eight minutes.
 """
 
+import atexit
 import json
 import os
 import signal
@@ -16,6 +17,12 @@ FOLDER = Path("build/gpu-run")
 SECONDS = 450  # For all but the report.
 
 
+def stop(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
 def run(commands: dict[str, list[str]], until: float) -> list[str]:
     """Side by side, each as arguments to Python. Gives a row of the report for each."""
     started, processes, rows = time.monotonic(), {}, []
@@ -24,11 +31,12 @@ def run(commands: dict[str, list[str]], until: float) -> list[str]:
         with (FOLDER / f"{name}.log").open("wb") as log:
             command = [sys.executable, *arguments]
             processes[name] = subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
+        atexit.register(stop, processes[name])  # Ctrl-C does not reach its group.
     for name, process in processes.items():
         try:
             outcome = "FAILED" if process.wait(max(until - time.monotonic(), 0)) else "passed"
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            stop(process)
             outcome = "STOPPED"
         last = ["", *(FOLDER / f"{name}.log").read_text(errors="replace").splitlines()][-1]
         rows.append(f"| {name} | {outcome} | {time.monotonic() - started:.0f} | {last[:100]} |")

@@ -18,7 +18,7 @@ from lenbeam.backends.torch import proofs
 from lenbeam.backends.torch.batch import Capture, SearchStep
 from lenbeam.backends.torch.cuda_kernels import CudaKernels
 from lenbeam.backends.torch.graphs import graphs_of
-from lenbeam.backends.torch.precision import without_cudnn
+from lenbeam.backends.torch.precision import autocast, without_cudnn
 from lenbeam.backends.torch.scheduler import NO_MEMORY
 from lenbeam.backends.torch.state import SearchState
 from lenbeam.backends.torch.static import Attend, attend
@@ -56,8 +56,8 @@ def search_on_host(logits: Tensor, shifts: Tensor, slots: Tensor, state: SearchS
 
 def plain_kernels(device: torch.device) -> Kernels:
     def conv_pool(x: Tensor, sizes: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        with without_cudnn(device):
-            return heads.conv_pool(x, sizes, weight, bias)
+        with without_cudnn(device), autocast(device, torch.float32):
+            return heads.conv_pool(x.float(), sizes, weight.float(), bias.float()).to(x.dtype)
 
     return Kernels(
         search_on_host, attend, operator.conv_pool if device.type == "cpu" else conv_pool
