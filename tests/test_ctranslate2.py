@@ -4,6 +4,7 @@ import functools
 import random
 import shutil
 import sys
+import time
 import weakref
 from collections import Counter
 
@@ -251,6 +252,8 @@ def test_the_calls_of_an_nllb_server(family, converted):
 
         translator.unload_model(to_cpu=True)
         yield translator.model_is_loaded, translate()
+        while getattr(translator, "num_active_batches", 0):  # CTranslate2 would not unload yet.
+            time.sleep(0.01)
         translator.unload_model(to_cpu=False)
         with pytest.raises(RuntimeError, match="unloaded"):
             translate()
