@@ -99,11 +99,12 @@ def random_weights(shapes, seed=0):
     return weights
 
 
-def with_sketch(spec, rank=24):
-    """A predictor whose sketch keeps random directions, and so often misses the best token."""
+def with_sketch(spec, rank=24, share=0.6):
+    """A predictor whose sketch keeps random directions and tokens, and often misses the best."""
     rng, head = np.random.default_rng(1), HeadSpec("additive", 1.1)
     up = np.linalg.qr(rng.standard_normal((spec.width, rank)))[0].astype(np.float32)
-    sketch = Sketch(0.1 * rng.standard_normal(spec.width, np.float32), up.T.copy(), up)
+    mean = 0.1 * rng.standard_normal(spec.width, np.float32)
+    sketch = Sketch(mean, up.T.copy(), up, np.float32(rng.random(spec.vocabulary) < share))
     facts = Facts(head, 3, "", "", Task(None, None, ""))
     return Predictor(facts, random_weights(head.weight_shapes(spec.width)), sketch)
 

@@ -35,9 +35,9 @@ def fast_requests(spec):
     ]
 
 
-def sketched(name, spec, **options):
+def sketched(name, spec, share=0.6, **options):
     weights = random_weights(spec.weight_shapes())
-    return open_backend(name, spec, weights, models.with_sketch(spec), **options)
+    return open_backend(name, spec, weights, models.with_sketch(spec, share=share), **options)
 
 
 @pytest.mark.parametrize("name", ["t5", "gated", "post-norm"])
@@ -52,7 +52,7 @@ def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
 
 def test_rescoring_every_token_gives_the_plain_scores_in_int8(isa):
     spec = replace(models.T5_LIKE, vocabulary=100)
-    engine = sketched("int8", spec)
+    engine = sketched("int8", spec, share=1)
     plain = [request(s, n_best=4, policy=NoPenalty()) for s in random_sources(spec, [3, 20])]
     both = [replace(each, shortcuts=Shortcuts(rescored=100)) for each in plain]
     models.assert_same_results(engine.submit(both).wait(), engine.submit(plain).wait())
@@ -112,8 +112,10 @@ def test_what_cannot_be_fast_is_refused(tiny_t5):
         Translator(tiny_t5, target="de").translate(["A house."], preset="faster")
 
 
-def test_a_sketch_of_the_wrong_shape_is_refused(tmp_path):
+@pytest.mark.parametrize("part", ["down", "ranked"])
+def test_a_sketch_of_the_wrong_shape_is_refused(tmp_path, part):
     whole = Predictor.read(SHIPPED / "t5-small.en-de.safetensors")
-    replace(whole, sketch=whole.sketch._replace(down=whole.sketch.down[1:])).write(tmp_path / "p")
+    sketch = whole.sketch._replace(**{part: getattr(whole.sketch, part)[1:]})
+    replace(whole, sketch=sketch).write(tmp_path / "p")
     with pytest.raises(ModelError, match="its sketch has the wrong shape"):
         Translator(T5, target="de", predictor=tmp_path / "p")

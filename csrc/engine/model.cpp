@@ -210,8 +210,11 @@ Predictor::Predictor(const Model& model, Weights given)
   if (!weights.matrices.count("sketch.down")) return;
   const int width = model.spec.width, tokens = model.vocabulary->outputs;
   const Matrix* down = weights.matrix("sketch.down", kAnySize, width);
-  sketch = {down, weights.matrix("sketch.up", tokens, down->outputs),
-            weights.matrix("sketch.rows", tokens, width)};
+  const Matrix* up = weights.matrix("sketch.up", kAnySize, down->outputs);
+  const Table* ranked = weights.table("sketch.tokens", 1, up->outputs);
+  require(ranked, "sketch.tokens");
+  sketch = {down, up, weights.matrix("sketch.rows", tokens, width),
+            reinterpret_cast<const int32_t*>(ranked->values)};
 }
 
 }  // namespace lenbeam

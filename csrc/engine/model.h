@@ -119,6 +119,7 @@ struct HeadWeights {
 // A low-rank stand-in for the vocabulary's projection, and the true one packed by rows.
 struct Sketch {
   const Matrix *down, *up, *rows;
+  const int32_t* tokens;  // Of each output of `up`, in rising order.
 };
 
 // lenbeam.checkpoints.shortlist.Shortlist, and the vocabulary's projection packed by rows.

@@ -43,8 +43,10 @@ void Vocabulary::project_by_sketch(Rows states, const Shortlist* const* shortlis
   worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
     std::vector<int> tokens;
     for (int row = first; row < end; ++row) {
-      tokens = {model_.spec.eos};
+      tokens.clear();
       rankings_[row].append_best(tokens);
+      for (int& token : tokens) token = sketch.tokens[token];
+      tokens.push_back(model_.spec.eos);
       if (model_.encoder.embedding.table == model_.decoder.embedding.table)
         tokens.insert(tokens.end(), shortlists[row]->source->begin(),
                       shortlists[row]->source->end());

@@ -174,10 +174,12 @@ class Rewriter:
     def sketch(self, sketch: Sketch) -> Iterator[Weight]:
         (weights, _), bias = self._output(), self._optional("output_bias")
         yield Weight("sketch.down", sketch.down, "float32", -sketch.down @ sketch.mean)
+        tokens = sketch.tokens(len(weights))
+        yield Weight("sketch.tokens", tokens.astype(np.int32).view(np.float32)[None])
         at_mean = weights @ sketch.mean + (0 if bias is None else bias)
         # In parts, since BLAS keeps a buffer of the size of its largest operand for good.
-        up = np.concatenate([part @ sketch.up for part in np.array_split(weights, 32)])
-        yield self._matrix("sketch.up", up, at_mean)
+        up = np.concatenate([weights[part] @ sketch.up for part in np.array_split(tokens, 32)])
+        yield self._matrix("sketch.up", up, at_mean[tokens])
         yield self._matrix("sketch.rows", weights, bias)._replace(by_rows=True)
 
     def _output(self, weights: Array | None = None) -> tuple[Array, Array]:

@@ -58,6 +58,7 @@ def sketched(
     possible = torch.zeros_like(logits, dtype=torch.bool)
     ranked = sketch.argsort(dim=1, descending=True, stable=True)
     possible.scatter_(1, ranked[:, : request.shortcuts.rescored], True)
+    possible &= sketch > -torch.inf
     possible[:, [eos, *request.source] if copies else [eos]] = True
     return logits.masked_fill(~possible, -torch.inf)
 

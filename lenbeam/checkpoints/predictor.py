@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from lenbeam import cache
 from lenbeam.checkpoints.checkpoint import Network, Task
@@ -20,9 +22,9 @@ from lenbeam.length.policies import Alpha
 from lenbeam.length.trust import FittedHead
 
 KIND = "length predictor"
-FORMAT_VERSION = 3  # Version 2 has no trust, and version 1 no counts and no sketch either.
+# Version 2 has no trust, and its sketch ranks all tokens. Version 1 has no counts and no sketch.
+FORMAT_VERSION = 3
 SHIPPED = Path(__file__).with_name("shipped")
-_SKETCH_NAMES = ("sketch.mean", "sketch.down", "sketch.up")
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,20 @@ class Sketch(NamedTuple):
     mean: Array  # [width]
     down: Array  # [rank, width]
     up: Array  # [width, rank]
+    # [vocabulary]: 1 for the tokens that it ranks, which are those of the target language.
+    ranked: Array | None = None
 
-    def fits(self, width: int) -> bool:
+    def fits(self, width: int, vocabulary: int) -> bool:
         rank = max(self.down.size // width, 1)
-        return [part.shape for part in self] == [(width,), (rank, width), (width, rank)]
+        if self.ranked is not None and not (self.ranked.shape == (vocabulary,) and self.ranked.any()):
+            return False
+        return (self.mean.shape, self.down.shape, self.up.shape) == ((width,), (rank, width), (width, rank))
+
+    def tokens(self, vocabulary: int) -> NDArray[np.intp]:
+        return np.arange(vocabulary) if self.ranked is None else np.flatnonzero(self.ranked)
+
+    def tensors(self) -> dict[str, Array]:
+        return {f"sketch.{name}": part for name, part in self._asdict().items() if part is not None}
 
 
 @dataclass(frozen=True)
@@ -56,17 +68,18 @@ class Predictor:
     @classmethod
     def read(cls, path: Path) -> "Predictor":
         facts, weights = read_stored(path, KIND, FORMAT_VERSION, Facts)
-        if not all(name in weights for name in _SKETCH_NAMES):
+        if not all(f"sketch.{name}" in weights for name in ("mean", "down", "up")):
             return cls(facts, weights)
-        return cls(facts, weights, Sketch(*map(weights.pop, _SKETCH_NAMES)))
+        names = (f"sketch.{name}" for name in Sketch._fields)
+        return cls(facts, weights, Sketch(*(weights.pop(n) for n in names if n in weights)))
 
     def digest(self) -> str:
-        arrays = [*self.weights.values(), *(self.sketch or ())]
+        arrays = [*self.weights.values(), *(self.sketch.tensors().values() if self.sketch else ())]
         parts = [repr(self.facts.head).encode(), *(each.tobytes() for each in arrays)]
         return xxhash.xxh3_64_hexdigest(b"".join(parts))
 
     def write(self, path: Path) -> None:
-        sketch = dict(zip(_SKETCH_NAMES, self.sketch, strict=True)) if self.sketch else {}
+        sketch = self.sketch.tensors() if self.sketch else {}
         # A sketch only ranks, and is the largest part.
         write_stored(path, KIND, FORMAT_VERSION, self.facts, {**self.weights, **sketch}, sketch)
 
@@ -101,7 +114,7 @@ def load_predictor(path: Path, network: Network, task: Task | None) -> Predictor
     shapes = {name: array.shape for name, array in predictor.weights.items()}
     if shapes != facts.head.weight_shapes(network.spec.width):
         raise ModelError(f"{path} is damaged: it lacks the weights of a {facts.head.kind} head")
-    if predictor.sketch and not predictor.sketch.fits(network.spec.width):
+    if predictor.sketch and not predictor.sketch.fits(network.spec.width, network.spec.vocabulary):
         raise ModelError(f"{path} is damaged: its sketch has the wrong shape")
     return predictor
 

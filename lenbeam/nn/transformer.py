@@ -259,10 +259,14 @@ class Transformer(EncoderDecoder):
         return functional.linear(x * self.spec.output_scale, self.output_matrix(), self.output_bias)
 
     def sketch_logits(self, state: DecoderState) -> Tensor:
-        """The last step's logits, roughly."""
+        """The last step's logits, roughly. Those of the tokens that it does not rank are -inf."""
         assert self.sketch is not None and state.outputs is not None
-        mean, down, up = map(torch.tensor, self.sketch)
-        return self.project(mean + (state.outputs[:, -1] - mean) @ down.T @ up.T)
+        mean, down, up = map(torch.tensor, self.sketch[:3])
+        logits = self.project(mean + (state.outputs[:, -1] - mean) @ down.T @ up.T)
+        tokens = self.sketch.tokens(self.spec.vocabulary)
+        ranked = torch.full_like(logits, -torch.inf)
+        ranked[:, tokens] = logits[:, tokens]
+        return ranked
 
     def reorder(self, state: DecoderState, parents: Tensor) -> DecoderState:
         if len(state.source_bias) > 1:
