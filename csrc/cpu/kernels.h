@@ -82,25 +82,38 @@ struct Nodes {
   int count;
 };
 
+constexpr int kQueryTile = 4;
+
+// The nodes of a few rows of one sentence: first the ancestors that all share, and then each row's
+// others. No row has fewer than the one before it.
+struct Kin {
+  Nodes shared, own[kQueryTile];
+};
+
 // Attention over keys and values that are kept in one number format.
 struct AttentionKernels {
   int value_bytes;
+  int scale_bytes;  // For a key and a value of one head.
 
   // A "memory" holds one sentence's keys and values for one layer, arranged for many queries.
   size_t memory_bytes(Heads heads, int length) const {
-    return size_t(round_up(length, kMaxLanes) + length) * heads.total() * value_bytes;
+    const size_t padded = round_up(length, kMaxLanes);
+    return (padded + length) * heads.total() * value_bytes + padded * heads.count * scale_bytes;
   }
   void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
   // With a bias, query i is at position i.
   void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
                         PositionBias bias, Rows out, KeptWeights kept, Scratch& scratch);
 
-  // A "node" holds one position's key and then its value, `offset` bytes in for a given layer.
-  size_t node_bytes(Heads heads) const { return size_t(2) * heads.total() * value_bytes; }
+  // A "node" holds one position's key, value and scales, `offset` bytes in for a given layer.
+  size_t node_bytes(Heads heads) const {
+    return size_t(2) * heads.total() * value_bytes +
+           round_up(heads.count * scale_bytes, kCacheLine);
+  }
   void (*write_node)(const float* key_and_value, Heads heads, void* place);
-  // One query reads the nodes of its ancestors and its own. Meanwhile it prefetches `ahead`.
-  void (*attend_nodes)(const float* query, Nodes nodes, Nodes ahead, size_t offset, Heads heads,
-                       PositionBias bias, float* out, Scratch& scratch);
+  // Up to kQueryTile queries read their nodes. Meanwhile it prefetches `ahead`.
+  void (*attend_nodes)(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
+                       PositionBias bias, Rows out, Scratch& scratch);
 };
 
 constexpr int kConvTaps = 3;
@@ -131,7 +144,7 @@ struct Kernels {
   // A step of an SSRU. `gates` has `width` candidates and then as many gates, and `width` is a
   // multiple of kMaxLanes. `before` may be null. The unit's output is added to `out`.
   void (*recur)(const float* gates, int width, const float* before, float* cells, float* out);
-  AttentionKernels float32_attention, float16_attention;
+  AttentionKernels float32_attention, int8_attention;
   // One sentence, clipped or zero-padded to `window` positions for each row of `out`. `filters` is
   // float32, and [channel][tap][input].
   void (*conv_pool)(const Matrix& filters, Rows in, int window, Rows out, Scratch& scratch);

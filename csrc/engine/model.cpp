@@ -97,8 +97,7 @@ std::vector<int> Lexicon::candidates(const SearchRequest& request, int eos) cons
 
 Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weights weights)
     : kernels(kernels),
-      attention(precision == Precision::kInt8 ? kernels.float16_attention
-                                              : kernels.float32_attention),
+      attention(precision == Precision::kInt8 ? kernels.int8_attention : kernels.float32_attention),
       spec(spec),
       weights_(std::move(weights)) {
   if (spec.heads().width % kMaxLanes) throw std::invalid_argument("heads are not padded");

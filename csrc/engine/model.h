@@ -149,7 +149,7 @@ class Model {
   Model(const Model&) = delete;
 
   const Kernels& kernels;
-  const AttentionKernels& attention;  // An int8 model keeps its keys and values in float16.
+  const AttentionKernels& attention;  // An int8 model keeps its keys and values in int8.
   const Spec spec;
   int hidden_width = 0;  // Of the feed-forward blocks.
   Stack encoder, decoder;

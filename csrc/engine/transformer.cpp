@@ -19,6 +19,7 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
                                          const std::function<bool()>& abandoned) {
   const Stack& encoder = model_.encoder;
   const AttentionKernels& attention = model_.attention;
+  const AttentionKernels& unkept = model_.kernels.float32_attention;
   const int inner = heads_.total();
   std::vector<int> starts = {0};
   int64_t pairs = 0;
@@ -45,11 +46,10 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
     worker_.share(sources.size(), [&](int first, int end, Scratch& scratch) {
       for (int i = first; i < end; ++i) {
         const Rows rows = part(projected_, i);
-        uint8_t* memory = scratch.memory.reserve(attention.memory_bytes(heads_, rows.count));
-        attention.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_,
-                               memory);
-        attention.attend_memory(rows, memory, rows.count, heads_, block.bias, part(mixed_, i), {},
-                                scratch);
+        uint8_t* memory = scratch.memory.reserve(unkept.memory_bytes(heads_, rows.count));
+        unkept.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_, memory);
+        unkept.attend_memory(rows, memory, rows.count, heads_, block.bias, part(mixed_, i), {},
+                             scratch);
       }
     });
     worker_.clock.lap(kEncoderAttention, 2 * pairs * inner);
@@ -115,13 +115,11 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
   for (size_t row = 0; row < rows.size(); ++row)
     embed(decoder, row, rows[row].token, rows[row].position);
   normalize_state(decoder.embedding_norm);
-  ancestry_.clear();
   first_rows_.clear();
-  for (size_t row = 0; row < rows.size(); ++row) {
+  for (size_t row = 0; row < rows.size(); ++row)
     if (!row || rows[row].source != rows[row - 1].source) first_rows_.push_back(row);
-    if (!model_.spec.ssru) ancestry_.add_row(rows[row].node);
-  }
   first_rows_.push_back(rows.size());
+  if (!model_.spec.ssru) ancestry_.trace(rows, first_rows_);
   for (size_t layer = 0; layer < decoder.layers.size(); ++layer) {
     worker_.between_layers();
     model_.spec.ssru ? recur(rows, layer) : attend_ancestors(rows, layer);
@@ -220,13 +218,17 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
   // All of them first, since a row may read those before it.
   for (size_t row = 0; row < rows.size(); ++row)
     attention.write_node(projected_[row] + heads_.total(), heads_, rows[row].node->data + offset);
-  worker_.share(rows.size(), [&](int first, int end, Scratch& scratch) {
-    for (int row = first; row < end; ++row) {
-      attention.attend_nodes(projected_[row], ancestry_.of(row), ancestry_.ahead_of(row), offset,
-                             heads_, block.bias, mixed_[row], scratch);
+  worker_.share(ancestry_.groups.size(), [&](int index, int end, Scratch& scratch) {
+    for (; index < end; ++index) {
+      const Ancestry::Group& group = ancestry_.groups[index];
+      attention.attend_nodes(projected_.slice(group.first, group.count), group.kin, group.ahead,
+                             offset, heads_, block.bias, mixed_.slice(group.first, group.count),
+                             scratch);
     }
   });
-  worker_.clock.lap(kSelfAttention, 2 * ancestry_.size() * heads_.total());
+  int64_t pairs = 0;
+  for (const DecoderRow& row : rows) pairs += row.position + 1;
+  worker_.clock.lap(kSelfAttention, 2 * pairs * heads_.total());
   end_block(block.norm, *block.out, mixed_);
 }
 

@@ -24,25 +24,12 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = Floats{a[2], b[2], a[3], b[3]};
 }
 
-LENBEAM_INLINE Floats load(const Half* from) {
-  const Bits half = {uint16_t(from[0]), uint16_t(from[1]), uint16_t(from[2]), uint16_t(from[3])};
-  const Bits magnitude = (half & 0x7fff) << 13;
-  const Floats finite = Floats(magnitude) * 0x1p112f;  // Moves the exponent's bias from 15 to 127.
-  const Floats value =
-      select(Ints(magnitude) >= 0x0f800000, Floats(magnitude | 0x7f800000), finite);
-  return Floats(Bits(value) | (half & 0x8000) << 16);
+LENBEAM_INLINE Floats load(const int8_t* from) {
+  return to_floats(Ints{from[0], from[1], from[2], from[3]});
 }
 
-inline void store(Half* to, Floats vector) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const float magnitude = std::abs(vector[lane]);
-    int bits = std::isnan(magnitude) ? 0x7e00 : 0x7c00;
-    if (magnitude < 65520.0f) {
-      const int exponent = std::max(std::ilogb(magnitude), -14);
-      bits = ((exponent + 14) << 10) + int(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
-    }
-    to[lane] = Half(bits | (std::signbit(vector[lane]) ? 0x8000 : 0));
-  }
+LENBEAM_INLINE void store_low_bytes(int8_t* to, Ints vector) {
+  for (int lane = 0; lane < kLanes; ++lane) to[lane] = vector[lane];
 }
 
 constexpr int kLowestActivation = 0;

@@ -1,26 +1,45 @@
 // Attention of many queries over one sentence: the encoder's own, and the decoder's
 // cross-attention, where a sentence's hypotheses share one reading of its keys and values.
 //
-// A memory is [head][keys, then values]. Keys are [block of kLanes positions][width][kLanes], and
-// values are [position][width]. Both products then broadcast from one side and read whole vectors
-// from the other, with no sum across lanes.
+// A memory is [head][keys, values, and any scales of each]. Keys are [block of kLanes positions]
+// [width][kLanes], and values are [position][width]. Both products then broadcast from one side and
+// read whole vectors from the other, with no sum across lanes.
 
-constexpr int kQueryTile = 4;
 constexpr int kAttentionVectors = kRegisters / 8;
 
-inline size_t key_count(int length, Heads heads) {
-  return size_t(round_up(length, kLanes)) * heads.width;
-}
-inline size_t head_count(int length, Heads heads) {
-  return key_count(length, heads) + size_t(length) * heads.width;
-}
+template <class Value>
+struct HeadMemory {
+  HeadMemory(const void* memory, int head, int length, int width)
+      : padded(round_up(length, kLanes)),
+        bytes((padded + length) * width * sizeof(Value) +
+              kHasScales<Value> * 2 * padded * sizeof(float)),
+        keys(reinterpret_cast<Value*>(uintptr_t(memory) + head * bytes)),
+        values(keys + padded * width),
+        key_scales(reinterpret_cast<float*>(values + size_t(length) * width)),
+        value_scales(key_scales + kHasScales<Value> * padded) {}
+
+  size_t padded, bytes;
+  Value *keys, *values;
+  float *key_scales, *value_scales;
+};
 
 template <class Value>
 void write_memory(Rows keys, Rows values, Heads heads, void* memory) {
   const int length = keys.count;
-  Value* to = static_cast<Value*>(memory);
-  for (int first = 0; first < heads.total(); first += heads.width) {
+  for (int head = 0, first = 0; head < heads.count; ++head, first += heads.width) {
+    const HeadMemory<Value> own(memory, head, length, heads.width);
+    Value* to = own.keys;
     for (int position = 0; position < length; position += kLanes) {
+      float inverses[kLanes] = {};
+      if constexpr (kHasScales<Value>) {
+        store(own.key_scales + position, Floats{});
+        store(own.value_scales + position, Floats{});
+        for (int i = 0; i < std::min(kLanes, length - position); ++i) {
+          const HeadScale found = head_scale<Value>(keys[position + i] + first, heads.width);
+          own.key_scales[position + i] = found.scale;
+          inverses[i] = found.inverse;
+        }
+      }
       for (int column = first; column < first + heads.width; column += kLanes) {
         Floats square[kLanes];
         LENBEAM_UNROLL
@@ -28,12 +47,14 @@ void write_memory(Rows keys, Rows values, Heads heads, void* memory) {
           square[i] = load(keys[std::min(position + i, length - 1)] + column);
         transpose(square);
         LENBEAM_UNROLL
-        for (int i = 0; i < kLanes; ++i, to += kLanes) store(to, square[i]);
+        for (int i = 0; i < kLanes; ++i, to += kLanes)
+          store(to, kHasScales<Value> ? square[i] * load(inverses) : square[i]);
       }
     }
-    for (int position = 0; position < length; ++position)
-      for (int column = first; column < first + heads.width; column += kLanes, to += kLanes)
-        store(to, load(values[position] + column));
+    for (int position = 0; position < length; ++position, to += heads.width) {
+      const float scale = write_head(values[position] + first, heads.width, to);
+      if constexpr (kHasScales<Value>) own.value_scales[position] = scale;
+    }
   }
 }
 
@@ -67,15 +88,14 @@ struct SmallProduct {
   __attribute__((noinline)) void tile(int first) const {
     Floats sums[kRows][kVectors] = {};
     const Value* from = right + first * vector_stride;
+    const Value* fetched = right + size_t(first) * depth * kLanes;  // As much as it reads.
     int k = 0;
     do {
       Floats columns[kVectors];
       LENBEAM_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const Value* place = from + v * vector_stride;
-        columns[v] = load(place);
-        __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(place) + ahead), 0, 2);
-      }
+      for (int v = 0; v < kVectors; ++v) columns[v] = load(from + v * vector_stride);
+      prefetch(fetched, ahead, kVectors * kLanes * sizeof(Value));
+      fetched += kVectors * kLanes;
       LENBEAM_UNROLL
       for (int row = 0; row < kRows; ++row) {
         const Floats x = splat(left[row][k]);
@@ -92,24 +112,31 @@ struct SmallProduct {
   }
 };
 
+LENBEAM_INLINE void multiply_each(Rows rows, const float* factors, Rows out) {
+  for (int row = 0; row < rows.count; ++row)
+    for (size_t i = 0; i < rows.stride; i += kLanes)
+      store(out[row] + i, load(rows[row] + i) * load(factors + i));
+}
+
 template <class Value>
 void attend_memory(Rows queries, const void* memory, int length, Heads heads, PositionBias bias,
                    Rows out, KeptWeights kept, Scratch& scratch) {
   const int blocks = ceil_div(length, kLanes);
   const size_t stride = blocks * kLanes, width = heads.width;
-  const size_t next_head = head_count(length, heads) * sizeof(Value);
-  float* score_rows = scratch.floats.reserve(kQueryTile * stride);
+  float* score_rows = scratch.floats.reserve(2 * kQueryTile * stride);
   for (int head = 0; head < heads.count; ++head) {
-    const Value* keys = static_cast<const Value*>(memory) + head * head_count(length, heads);
-    const Value* values = keys + key_count(length, heads);
+    const HeadMemory<Value> own(memory, head, length, width);
+    if constexpr (kHasScales<Value>)
+      prefetch(own.key_scales, own.bytes, 2 * stride * sizeof(float));
     for (int first = 0; first < queries.count; first += kQueryTile) {
       const int count = std::min(kQueryTile, queries.count - first);
       const Rows scores = {score_rows, count, stride};
       const Rows asked = queries.slice(first, count).from_column(head * width);
       const Rows mixed = out.slice(first, count).from_column(head * width);
-      SmallProduct<Value>{asked,          keys,   heads.width, kLanes,
-                          width * kLanes, blocks, scores,      next_head}
+      SmallProduct<Value>{asked,          own.keys, heads.width, kLanes,
+                          width * kLanes, blocks,   scores,      own.bytes}
           .run();
+      if constexpr (kHasScales<Value>) multiply_each(scores, own.key_scales, scores);
       for (int row = 0; bias.keys && row < count; ++row)
         add_relative_keys(bias, asked[row], width, first + row, length, scores[row]);
       for (int row = 0; row < count; ++row)
@@ -120,8 +147,10 @@ void attend_memory(Rows queries, const void* memory, int length, Heads heads, Po
             kept.sums + (size_t(first + row) * kept.part_count + kept.parts[head]) * length;
         for (int i = 0; i < length; ++i) sums[i] += scores[row][i] * kept.share;
       }
-      SmallProduct<Value>{scores, values,   length, width, kLanes, heads.width / kLanes,
-                          mixed,  next_head}
+      const Rows weights = kHasScales<Value> ? scores.slice(kQueryTile, count) : scores;
+      if constexpr (kHasScales<Value>) multiply_each(scores, own.value_scales, weights);
+      SmallProduct<Value>{weights, own.values,           length, width,
+                          kLanes,  heads.width / kLanes, mixed,  own.bytes}
           .run();
       for (int row = 0; bias.values && row < count; ++row)
         add_relative_values(bias, scores[row], width, first + row, length, mixed[row]);

@@ -1,84 +1,144 @@
-// The decoder's self-attention for one row, read through its table of ancestors.
+// The decoder's self-attention for a few rows of one sentence, which read the ancestors that they
+// share only once. A row's sums run in the order of its positions, whichever rows it goes with.
 //
-// A node holds [key, value][head][width] for one position, and nodes lie anywhere in memory. So
-// keys are read a whole node at a time. A batch's nodes do not fit the processor's caches, and that
-// pass also fetches those that later rows will need, at an even pace.
+// A node holds [key, value][head][width] for one position, and then any scales, as [key, value]
+// [head]. Nodes lie anywhere in memory, and a batch's do not fit the processor's caches. So each
+// pass also fetches the same part of the next group's nodes, at an even pace.
 
 template <class Value>
 void write_node(const float* key_and_value, Heads heads, void* place) {
-  for (int i = 0; i < 2 * heads.total(); i += kLanes)
-    store(static_cast<Value*>(place) + i, load(key_and_value + i));
+  Value* to = static_cast<Value*>(place);
+  float* scales = reinterpret_cast<float*>(to + 2 * heads.total());
+  for (int i = 0; i < 2 * heads.count; ++i) {
+    const float scale =
+        write_head(key_and_value + i * heads.width, heads.width, to + i * heads.width);
+    if constexpr (kHasScales<Value>) scales[i] = scale;
+  }
 }
 
-// kChunk vectors at a time, which must divide a head's width.
+// Over one head's keys or values, kChunk vectors at a time, which must divide its width.
 template <class Value, int kChunk>
-void attend_nodes_by(const float* query, Nodes own, Nodes ahead, size_t offset, Heads heads,
-                     PositionBias bias, float* out, Scratch& scratch) {
-  constexpr int kSquare = kLanes * kLanes, kLine = kCacheLine / sizeof(Value);
-  const int total = heads.total(), length = own.count;
-  uint8_t* const* nodes = own.data;
-  const size_t stride = round_up(length, kLanes);
-  float* scores = scratch.floats.reserve(heads.count * (stride + kSquare));  // [head][position]
-  float* products = scores + heads.count * stride;  // [head][position in a block][lane]
+struct NodePass {
+  size_t offset, scale_offset;  // Within a node, in bytes.
+  int width;
+  Nodes ahead;
 
-  for (int first = 0, fetched = 0; first < length; first += kLanes) {
-    const int count = std::min(kLanes, length - first);
-    for (int i = 0; i < count; ++i) {
-      for (; fetched * length < (first + i + 1) * ahead.count; ++fetched)
-        for (int at = 0; at < 2 * total; at += kLine)
-          __builtin_prefetch(ahead.data[fetched] + offset + at * sizeof(Value), 0, 2);
-      const Value* key = reinterpret_cast<const Value*>(nodes[first + i] + offset);
-      const Value* later =
-          reinterpret_cast<const Value*>(nodes[std::min(first + i + 2, length - 1)] + offset);
-      for (int head = 0, column = 0; head < heads.count; ++head) {
-        Floats sum = {};
-        for (const int end = column + heads.width; column < end; column += kChunk * kLanes) {
+  LENBEAM_INLINE const Value* head(const uint8_t* node) const {
+    return reinterpret_cast<const Value*>(node + offset);
+  }
+  LENBEAM_INLINE Floats scaled(Floats x, const uint8_t* node) const {
+    return kHasScales<Value> ? x * load_as<float>(node + scale_offset) : x;
+  }
+  LENBEAM_INLINE void fetch_one() {
+    if (!ahead.count) return;
+    const uint8_t* node = ahead.data[--ahead.count];
+    prefetch(node, offset, width * sizeof(Value));
+    if (kHasScales<Value> && scale_offset % kCacheLine == 0) prefetch(node, scale_offset, 1);
+  }
+
+  // products[row][position][lane], whose lanes add up to the score.
+  template <int kRows>
+  LENBEAM_INLINE void score(Rows queries, Nodes nodes, Rows products) {
+    for (int i = 0; i < nodes.count; ++i) {
+      fetch_one();
+      const Value* keys = head(nodes.data[i]);
+      Floats sums[kRows] = {};
+      for (int column = 0; column < width; column += kChunk * kLanes) {
+        LENBEAM_UNROLL
+        for (int at = column; at < column + kChunk * kLanes; at += kLanes) {
+          const Floats key = load(keys + at);
           LENBEAM_UNROLL
-          for (int at = 0; at < kChunk * kLanes; at += kLanes) {
-            sum = fma(load(query + column + at), load(key + column + at), sum);
-            if (at % kLine == 0) __builtin_prefetch(later + column + at);
-          }
+          for (int row = 0; row < kRows; ++row)
+            sums[row] = fma(load(queries[row] + at), key, sums[row]);
         }
-        store(products + head * kSquare + i * kLanes, sum);
+      }
+      LENBEAM_UNROLL
+      for (int row = 0; row < kRows; ++row)
+        store(products[row] + i * kLanes, scaled(sums[row], nodes.data[i]));
+    }
+  }
+
+  template <int kRows, bool kAdds>
+  LENBEAM_INLINE void mix(Rows weights, Nodes nodes, Rows out) {
+    constexpr int kVectors = std::min(kChunk, kAttentionVectors * (kQueryTile / kRows));
+    for (int column = 0; column < width; column += kVectors * kLanes) {
+      Floats sums[kRows][kVectors] = {};
+      LENBEAM_UNROLL
+      for (int v = 0; kAdds && v < kVectors; ++v) sums[0][v] = load(out[0] + column + v * kLanes);
+      for (int i = 0; i < nodes.count; ++i) {
+        fetch_one();
+        Floats values[kVectors];
+        LENBEAM_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          values[v] = load(head(nodes.data[i]) + column + v * kLanes);
+        LENBEAM_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          const Floats weight = scaled(splat(weights[row][i]), nodes.data[i]);
+          LENBEAM_UNROLL
+          for (int v = 0; v < kVectors; ++v) sums[row][v] = fma(weight, values[v], sums[row][v]);
+        }
+      }
+      LENBEAM_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        LENBEAM_UNROLL
+        for (int v = 0; v < kVectors; ++v) store(out[row] + column + v * kLanes, sums[row][v]);
       }
     }
-    for (int head = 0; head < heads.count; ++head) {
-      float* square = products + head * kSquare;
-      for (int i = count; i < kLanes; ++i) store(square + i * kLanes, Floats{});
-      store(scores + head * stride + first, sum_each(square));
-    }
   }
+};
 
-  for (int head = 0; bias.keys && head < heads.count; ++head)
-    add_relative_keys(bias, query + head * heads.width, heads.width, length - 1, length,
-                      scores + head * stride);
-  for (int head = 0; head < heads.count; ++head)
-    softmax(scores + head * stride,
-            bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr, length);
-
-  for (int column = 0; column < total; column += kChunk * kLanes) {
-    const float* weights = scores + column / heads.width * stride;
-    Floats sums[kChunk] = {};
-    for (int position = 0; position < length; ++position) {
-      const Value* value =
-          reinterpret_cast<const Value*>(nodes[position] + offset) + total + column;
-      const Floats weight = splat(weights[position]);
-      LENBEAM_UNROLL
-      for (int v = 0; v < kChunk; ++v) sums[v] = fma(weight, load(value + v * kLanes), sums[v]);
+template <class Value, int kChunk, int kRows = kQueryTile>
+void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
+                     PositionBias bias, Rows out, Scratch& scratch) {
+  if constexpr (kRows > 1)
+    if (queries.count < kRows)
+      return attend_nodes_by<Value, kChunk, kRows - 1>(queries, kin, ahead, offset, heads, bias,
+                                                       out, scratch);
+  const int shared = kin.shared.count, width = heads.width;
+  // A row that continues the one before it is longer.
+  const size_t stride = round_up(shared + kin.own[kRows - 1].count, kLanes);
+  const Rows scores = {scratch.floats.reserve(kRows * stride * (1 + kLanes)), kRows, stride};
+  const Rows products = {scores[kRows], kRows, stride * kLanes};
+  const auto pass = [&](size_t part) {
+    const size_t scales = offset + 2 * heads.total() * sizeof(Value);
+    return NodePass<Value, kChunk>{offset + part * width * sizeof(Value),
+                                   scales + part * sizeof(float), width, ahead};
+  };
+  for (int head = 0; head < heads.count; ++head) {
+    const Rows asked = queries.from_column(head * width), mixed = out.from_column(head * width);
+    auto keys = pass(head), values = pass(heads.count + head);
+    keys.template score<kRows>(asked, kin.shared, products);
+    for (int row = 0; row < kRows; ++row)
+      keys.template score<1>(asked.slice(row, 1), kin.own[row],
+                             products.slice(row, 1).from_column(shared * kLanes));
+    while (keys.ahead.count) keys.fetch_one();
+    for (int row = 0; row < kRows; ++row) {
+      const int length = shared + kin.own[row].count;
+      for (int i = length; i % kLanes; ++i) store(products[row] + i * kLanes, Floats{});
+      for (int i = 0; i < length; i += kLanes)
+        store(scores[row] + i, sum_each(products[row] + i * kLanes));
+      if (bias.keys) add_relative_keys(bias, asked[row], width, length - 1, length, scores[row]);
+      softmax(scores[row], bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr,
+              length);
     }
-    LENBEAM_UNROLL
-    for (int v = 0; v < kChunk; ++v) store(out + column + v * kLanes, sums[v]);
+    values.template mix<kRows, false>(scores, kin.shared, mixed);
+    for (int row = 0; row < kRows; ++row) {
+      const int length = shared + kin.own[row].count;
+      if (length > shared)
+        values.template mix<1, true>(scores.slice(row, 1).from_column(shared), kin.own[row],
+                                     mixed.slice(row, 1));
+      if (bias.values)
+        add_relative_values(bias, scores[row], width, length - 1, length, mixed[row]);
+    }
+    while (values.ahead.count) values.fetch_one();
   }
-  for (int head = 0; bias.values && head < heads.count; ++head)
-    add_relative_values(bias, scores + head * stride, heads.width, length - 1, length,
-                        out + head * heads.width);
 }
 
 template <class Value>
-void attend_nodes(const float* query, Nodes own, Nodes ahead, size_t offset, Heads heads,
-                  PositionBias bias, float* out, Scratch& scratch) {
+void attend_nodes(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
+                  PositionBias bias, Rows out, Scratch& scratch) {
   constexpr int kUsualWidth = 64;
   const auto attend = heads.width % kUsualWidth == 0 ? attend_nodes_by<Value, kUsualWidth / kLanes>
                                                      : attend_nodes_by<Value, kMaxLanes / kLanes>;
-  attend(query, own, ahead, offset, heads, bias, out, scratch);
+  attend(queries, kin, ahead, offset, heads, bias, out, scratch);
 }

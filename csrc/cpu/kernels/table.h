@@ -13,6 +13,7 @@
 #include "cpu/kernels/sketch.h"
 #include "cpu/kernels/recur.h"
 #include "cpu/kernels/relative.h"
+#include "cpu/kernels/levels.h"
 #include "cpu/kernels/attend_memory.h"
 #include "cpu/kernels/attend_nodes.h"
 #include "cpu/kernels/conv_pool.h"
@@ -21,8 +22,9 @@
 
 template <class Value>
 constexpr AttentionKernels kAttention = {
-    sizeof(Value),     write_memory<Value>, attend_memory<Value>,
-    write_node<Value>, attend_nodes<Value>,
+    sizeof(Value),       kHasScales<Value> * 2 * sizeof(float),
+    write_memory<Value>, attend_memory<Value>,
+    write_node<Value>,   attend_nodes<Value>,
 };
 
 extern const Kernels kKernels = {
@@ -37,7 +39,7 @@ extern const Kernels kKernels = {
     normalize,
     recur,
     kAttention<float>,
-    kAttention<Half>,
+    kAttention<int8_t>,
     conv_pool,
     run_peak,
 };

@@ -18,11 +18,14 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = _mm256_permute2f128_ps(first, second, 0x31);
 }
 
-LENBEAM_INLINE Floats load(const Half* from) { return _mm256_cvtph_ps(load_as<__m128i>(from)); }
+LENBEAM_INLINE Floats load(const int8_t* from) {
+  return to_floats(Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))));
+}
 
-LENBEAM_INLINE void store(Half* to, Floats vector) {
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
-                   _mm256_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT));
+LENBEAM_INLINE void store_low_bytes(int8_t* to, Ints vector) {
+  const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(vector)),
+                                         _mm256_extracti128_si256(__m256i(vector), 1));
+  _mm_storeu_si64(to, _mm_packs_epi16(shorts, shorts));
 }
 
 constexpr int kLowestActivation = 0;

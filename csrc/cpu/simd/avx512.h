@@ -15,11 +15,12 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = _mm512_permutex2var_ps(a, __m512i(order + 8), b);
 }
 
-LENBEAM_INLINE Floats load(const Half* from) { return _mm512_cvtph_ps(load_as<__m256i>(from)); }
+LENBEAM_INLINE Floats load(const int8_t* from) {
+  return to_floats(Ints(_mm512_cvtepi8_epi32(load_as<__m128i>(from))));
+}
 
-LENBEAM_INLINE void store(Half* to, Floats vector) {
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
-                      _mm512_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT));
+LENBEAM_INLINE void store_low_bytes(int8_t* to, Ints vector) {
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtsepi32_epi8(__m512i(vector)));
 }
 
 constexpr int kLowestActivation = 0;

@@ -14,11 +14,15 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = vzip2q_f32(a, b);
 }
 
-LENBEAM_INLINE Floats load(const Half* from) { return vcvt_f32_f16(load_as<float16x4_t>(from)); }
+LENBEAM_INLINE Floats load(const int8_t* from) {
+  const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(load_as<int32_t>(from)));
+  return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes))));
+}
 
-LENBEAM_INLINE void store(Half* to, Floats vector) {
-  const float16x4_t halves = vcvt_f16_f32(vector);
-  __builtin_memcpy(to, &halves, sizeof halves);
+LENBEAM_INLINE void store_low_bytes(int8_t* to, Ints vector) {
+  const int16x4_t shorts = vmovn_s32(vector);
+  const int8x8_t bytes = vmovn_s16(vcombine_s16(shorts, shorts));
+  __builtin_memcpy(to, &bytes, kLanes);
 }
 
 // Arm multiplies signed bytes by signed bytes.

@@ -3,14 +3,13 @@
 // Each file in isa/ includes this, and adds the rest:
 //   fma, max, min     max and min return NaN if their second argument is NaN
 //   any_greater, zip  zip interleaves two vectors into two
-//   load and store of Half, store_bytes
+//   load of int8, store_low_bytes, store_bytes
 //   dot               int8 products, with `widen` if kNarrowSums is not 0, or `dot_pairs`
 //   pin               stops the compiler from moving arithmetic across it
 
 typedef float Floats __attribute__((vector_size(4 * kLanes)));
 typedef int32_t Ints __attribute__((vector_size(4 * kLanes)));
 typedef uint32_t Bits __attribute__((vector_size(4 * kLanes)));
-enum class Half : uint16_t {};
 
 // Small functions whose arguments must stay in registers.
 #define LENBEAM_INLINE __attribute__((always_inline)) inline
