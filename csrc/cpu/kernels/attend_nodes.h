@@ -16,13 +16,15 @@ void write_node(const float* key_and_value, Heads heads, void* place) {
   }
 }
 
-// Over one head's keys or values, kChunk vectors at a time, which must divide its width.
-template <class Value, int kChunk>
+// Over one head's keys or values. kWidth is a head's width, or 0 for any.
+template <class Value, int kWidth>
 struct NodePass {
-  size_t offset, scale_offset;  // Within a node, in bytes.
-  int width;
+  static constexpr int kChunk = (kWidth ? kWidth : kMaxLanes) / kLanes;  // In vectors.
+  size_t offset, scale_offset;                                           // Within a node, in bytes.
+  int any_width;
   Nodes ahead;
 
+  LENBEAM_INLINE int width() const { return kWidth ? kWidth : any_width; }
   LENBEAM_INLINE const Value* head(const uint8_t* node) const {
     return reinterpret_cast<const Value*>(node + offset);
   }
@@ -32,7 +34,7 @@ struct NodePass {
   LENBEAM_INLINE void fetch_one() {
     if (!ahead.count) return;
     const uint8_t* node = ahead.data[--ahead.count];
-    prefetch(node, offset, width * sizeof(Value));
+    prefetch(node, offset, width() * sizeof(Value));
     if (kHasScales<Value> && scale_offset % kCacheLine == 0) prefetch(node, scale_offset, 1);
   }
 
@@ -43,9 +45,10 @@ struct NodePass {
       fetch_one();
       const Value* keys = head(nodes.data[i]);
       Floats sums[kRows] = {};
-      for (int column = 0; column < width; column += kChunk * kLanes) {
+      for (int column = 0; column < width(); column += kChunk * kLanes) {
         LENBEAM_UNROLL
-        for (int at = column; at < column + kChunk * kLanes; at += kLanes) {
+        for (int v = 0; v < kChunk; ++v) {
+          const int at = column + v * kLanes;
           const Floats key = load(keys + at);
           LENBEAM_UNROLL
           for (int row = 0; row < kRows; ++row)
@@ -61,10 +64,12 @@ struct NodePass {
   template <int kRows, bool kAdds>
   LENBEAM_INLINE void mix(Rows weights, Nodes nodes, Rows out) {
     constexpr int kVectors = std::min(kChunk, kAttentionVectors * (kQueryTile / kRows));
-    for (int column = 0; column < width; column += kVectors * kLanes) {
+    for (int column = 0; column < width(); column += kVectors * kLanes) {
       Floats sums[kRows][kVectors] = {};
-      LENBEAM_UNROLL
-      for (int v = 0; kAdds && v < kVectors; ++v) sums[0][v] = load(out[0] + column + v * kLanes);
+      if constexpr (kAdds) {
+        LENBEAM_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[0][v] = load(out[0] + column + v * kLanes);
+      }
       for (int i = 0; i < nodes.count; ++i) {
         fetch_one();
         Floats values[kVectors];
@@ -87,12 +92,12 @@ struct NodePass {
   }
 };
 
-template <class Value, int kChunk, int kRows = kQueryTile>
+template <class Value, int kWidth, int kRows = kQueryTile>
 void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
                      PositionBias bias, Rows out, Scratch& scratch) {
   if constexpr (kRows > 1)
     if (queries.count < kRows)
-      return attend_nodes_by<Value, kChunk, kRows - 1>(queries, kin, ahead, offset, heads, bias,
+      return attend_nodes_by<Value, kWidth, kRows - 1>(queries, kin, ahead, offset, heads, bias,
                                                        out, scratch);
   const int shared = kin.shared.count, width = heads.width;
   // A row that continues the one before it is longer.
@@ -101,7 +106,7 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
   const Rows products = {scores[kRows], kRows, stride * kLanes};
   const auto pass = [&](size_t part) {
     const size_t scales = offset + 2 * heads.total() * sizeof(Value);
-    return NodePass<Value, kChunk>{offset + part * width * sizeof(Value),
+    return NodePass<Value, kWidth>{offset + part * width * sizeof(Value),
                                    scales + part * sizeof(float), width, ahead};
   };
   for (int head = 0; head < heads.count; ++head) {
@@ -138,7 +143,7 @@ template <class Value>
 void attend_nodes(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
                   PositionBias bias, Rows out, Scratch& scratch) {
   constexpr int kUsualWidth = 64;
-  const auto attend = heads.width % kUsualWidth == 0 ? attend_nodes_by<Value, kUsualWidth / kLanes>
-                                                     : attend_nodes_by<Value, kMaxLanes / kLanes>;
+  const auto attend =
+      heads.width == kUsualWidth ? attend_nodes_by<Value, kUsualWidth> : attend_nodes_by<Value, 0>;
   attend(queries, kin, ahead, offset, heads, bias, out, scratch);
 }
