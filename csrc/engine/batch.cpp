@@ -12,7 +12,7 @@ constexpr size_t kSpanRows = 192;
 void Load::add(const JobItem& item) {
   int live = 1;  // On average.
   if (const auto* search = item.as<SearchRequest>())
-    live = search->shortcuts.margin ? (search->beam + 1) / 2 : search->beam;
+    live = search->shortcuts.margin ? (search->beam + 3) / 4 : search->beam;
   const auto* score = item.as<ScoreRequest>();
   ++sentences;
   // A score's rows come all at once and only once, so a step can take more of them.

@@ -11,7 +11,9 @@ constexpr int kBatchRows = 128;
 // Keys and values take most of a batch's memory, and are bounded by a share of the model's bytes:
 // the larger the weights, the more rows it takes to pay for streaming them. Only very long sources
 // may pass that bound, since they would leave so few rows.
-constexpr double kShareOfWeights = 0.7, kLeastBytes = 4e6, kMostBytes = 192e6;
+constexpr double kShareOfWeights = 0.36, kLeastBytes = 4e6, kMostBytes = 192e6;
+// That is for two threads. Each further one adds only this share of it, and all divide the sum.
+constexpr double kFurtherShare = 0.25;
 constexpr int kFewRows = 16, kLongSourceAllowance = 5;
 // A batch waits for this much room, so that the encoder gets several sentences at a time.
 constexpr int kRefillRows = 24, kRefillShare = 9;
@@ -20,6 +22,13 @@ constexpr int kLargestTeam = 8;
 // Urgent work may take so many times as long as the work that it sets aside, and that long at once.
 constexpr int kUrgentShare = 3;
 constexpr std::chrono::nanoseconds kMostCredit = std::chrono::seconds(2);
+
+// The positions that a batch may keep.
+size_t room_for(const Model& model, int threads) {
+  const double share = std::min((2 + kFurtherShare * (threads - 2)) / threads, 1.0);
+  const double bytes = share * std::min(kShareOfWeights * model.bytes, kMostBytes);
+  return std::max(bytes, kLeastBytes) / std::max<size_t>(model.position_bytes(), 1);
+}
 
 }  // namespace
 
@@ -199,8 +208,7 @@ void Pool::take(Held& held, bool urgent) {
   Queue& queue = client.queues[urgent];
   Load load = held.batch ? held.batch->load() : Load{client.model};
   client.running[urgent] += load.sentences - std::exchange(held.counted, load.sentences);
-  const size_t room = std::clamp(kShareOfWeights * client.model.bytes, kLeastBytes, kMostBytes) /
-                      std::max<size_t>(client.model.position_bytes(), 1);
+  const size_t room = room_for(client.model, client.threads);
   const auto fits = [&](int rows, size_t positions) {
     return rows <= kBatchRows && positions <= room * (rows > kFewRows ? 1 : kLongSourceAllowance);
   };

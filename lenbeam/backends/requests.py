@@ -64,7 +64,7 @@ class Shortcuts(NamedTuple):
     listed: bool = False  # Otherwise, whether they are those that the model's shortlist gives.
 
 
-FAST = Shortcuts(margin=1.2, merge=2, rescored=48)
+FAST = Shortcuts(margin=0.8, merge=2, rescored=48)
 
 
 class Budget(NamedTuple):
@@ -100,7 +100,7 @@ class Draws(NamedTuple):
         return cls(sampling.temperature, int(sampling.top_k or 0), sampling.top_p, uniforms)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Never changed, but a frozen one takes five times as long to make.
 class SearchRequest:
     kind: ClassVar[str] = "search"
     source: list[int]

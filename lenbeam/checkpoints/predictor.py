@@ -48,9 +48,15 @@ class Sketch(NamedTuple):
 
     def fits(self, width: int, vocabulary: int) -> bool:
         rank = max(self.down.size // width, 1)
-        if self.ranked is not None and not (self.ranked.shape == (vocabulary,) and self.ranked.any()):
+        if self.ranked is not None and not (
+            self.ranked.shape == (vocabulary,) and self.ranked.any()
+        ):
             return False
-        return (self.mean.shape, self.down.shape, self.up.shape) == ((width,), (rank, width), (width, rank))
+        return (self.mean.shape, self.down.shape, self.up.shape) == (
+            (width,),
+            (rank, width),
+            (width, rank),
+        )
 
     def tokens(self, vocabulary: int) -> NDArray[np.intp]:
         return np.arange(vocabulary) if self.ranked is None else np.flatnonzero(self.ranked)

@@ -1,7 +1,7 @@
 """Notices a translation that is far too short or loops, and says how to search again."""
 
-import itertools
 import math
+import operator
 from typing import NamedTuple
 
 from lenbeam.decoding.settings import LengthRules
@@ -35,14 +35,16 @@ def words(text: str) -> list[str]:
 
 def repeats(text: str) -> int:
     """The most times that some words come in a row."""
-    found = words(text)
-    runs = (
-        1 + len(list(run)) // size
-        for size in range(1, LONGEST_LOOP + 1)
-        for same, run in itertools.groupby(map(str.__eq__, found, found[size:]))
-        if same
-    )
-    return max(runs, default=1)
+    return _repeats(words(text), LONGEST_LOOP)
+
+
+def _repeats(found: list[str], longest: int) -> int:
+    most = 1
+    for size in range(1, longest + 1):
+        same = bytes(map(operator.eq, found, found[size:]))
+        while b"\1" * (most * size) in same:
+            most += 1
+    return most
 
 
 def faults(source: str, text: str, length: int, expected: Expectation) -> set[Flag]:
@@ -73,9 +75,9 @@ def _lacks_a_number(source: str, text: str) -> bool:
 
 def loops(source: str, text: str) -> bool:
     found = words(text)
-    if len(found) - len(set(found)) < 2:  # Quick to see, and true of half of all sentences.
-        return False
-    return (count := repeats(text)) > 2 and count > 1.5 * repeats(source)
+    # Words that come three times are there twice too often.
+    count = _repeats(found, min((len(found) - len(set(found))) // 2, LONGEST_LOOP))
+    return count > 2 and count > 1.5 * repeats(source)
 
 
 def constrained(

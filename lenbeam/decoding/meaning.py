@@ -8,6 +8,8 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from lenbeam.backends import Hypothesis
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.decoding.pipeline import Pipeline
@@ -19,6 +21,7 @@ from lenbeam.text.patterns import pattern
 # A token is unaligned below the first share of the heads' strength, and counts in full against a
 # run of such tokens at the second.
 UNALIGNED, ALIGNED = 0.28, 0.67
+_AGAINST = 1 - ALIGNED / UNALIGNED
 LONGEST_RUN = 12  # In letters. A shorter run is suspect too, if it is a large part of its sentence.
 LARGE_PART, FEWEST_LETTERS = 1 / 3, 6
 LEAST_DEPENDENCE = 1.4  # Of a token's log-probability on the source, in nats.
@@ -45,8 +48,10 @@ def coverage(pipeline: Pipeline, source: list[int], found: Hypothesis) -> Covera
     if found.aligned is None or (heads := pipeline.heads) is None:
         return None
     codec = pipeline.codec
-    weights = heads.weights(found, codec, len(source)) / heads.strength
-    read, written = (weights.max(axis=axis, initial=0).tolist() for axis in (0, 1))
+    weights = heads.weights(found, codec, len(source))
+    read, written = (
+        (np.maximum.reduce(weights, axis, initial=0) / heads.strength).tolist() for axis in (0, 1)
+    )
     sides = source[codec.text_range(len(source))], found.tokens[len(codec.frame.forced) :]
     source_letters, target_letters = map(codec.letters, (0, 1), sides)
     if sum(source_letters) >= FEWEST_LETTERS and _mean(read, source_letters) < UNALIGNED > _mean(
@@ -62,9 +67,11 @@ def _mean(shares: Sequence[float], letters: Sequence[int]) -> float:
 
 
 def _unaligned(shares: Sequence[float], letters: Sequence[int]) -> range:
+    if min(shares, default=1) >= UNALIGNED:
+        return range(0)
     pairs = zip(shares, letters, strict=False)
     total, first, end = best_run(
-        [size * (1 - min(share, ALIGNED) / UNALIGNED) for share, size in pairs]
+        [n * (1 - share / UNALIGNED if share < ALIGNED else _AGAINST) for share, n in pairs]
     )
     is_large_part = sum(letters[first:end]) >= max(LARGE_PART * sum(letters), FEWEST_LETTERS)
     return range(first, end) if total > LONGEST_RUN or is_large_part else range(0)
@@ -96,7 +103,7 @@ def is_copy(source: str, text: str) -> bool:
     if source == text:
         return bool(given) and len(_WORD.findall(source)) > 1
     least = max(COPIED_SHARE * len(given), FEWEST_COPIED)
-    is_possible = sum(word in text for word in given) >= least  # Which is quick to count.
+    is_possible = sum(map(text.__contains__, given)) >= least  # Which is quick to count.
     return is_possible and len(given.intersection(_LOWER_WORD.findall(text))) >= least
 
 

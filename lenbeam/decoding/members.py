@@ -26,6 +26,8 @@ class Members(tuple[Member, ...]):
 
     def joined(self, text: str, first: list[int]) -> list[int]:
         """`first` is the first member's source for the text."""
+        if len(self) == 1:
+            return first
         tokens, offset = [], 0
         for (spec, _), source in zip(self, self._sources(text, first), strict=True):
             tokens += [token + offset for token in source] if offset else source
@@ -45,5 +47,7 @@ class Members(tuple[Member, ...]):
         return None
 
     def _sources(self, text: str, first: list[int]) -> list[list[int]]:
+        if len(self) == 1:
+            return [first]
         others = (member.codec for member in self[1:])
         return [first, *(codec.source(text) or codec.blank_source() for codec in others)]

@@ -41,9 +41,19 @@ class Pipeline:
     def spec(self) -> Interface:
         return self.members.spec()
 
-    @property
+    @functools.cached_property
     def codec(self) -> Codec:
         return self.members[0].codec
+
+    @functools.cached_property
+    def banned(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The tokens that no search writes, with the unknown token and without it."""
+
+        def of(*tokens: int | None) -> tuple[int, ...]:
+            real = (token for token in tokens if token is not None and token != self.spec.eos)
+            return *real, *self.codec.control_bytes
+
+        return of(self.spec.pad, self.spec.unknown), of(self.spec.pad)
 
     @functools.cached_property
     def heads(self) -> Heads | None:

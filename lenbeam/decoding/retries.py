@@ -1,7 +1,8 @@
 """A segment's first search, and the further ones that its faults call for."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from lenbeam._native import MAX_BEAM
 from lenbeam.backends import Result
@@ -20,8 +21,7 @@ LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may repl
 SURE_COPY = -0.12  # And that of a copy that is left alone.
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     sentence: Sentence  # As it was shown for these drafts.
     drafts: list[Draft]
     predicted_length: int | None
@@ -40,7 +40,7 @@ class Decoded:
             return len(draft.flags - {Flag.TERM_MISSED}), len(draft.missed), distance
 
         if drafts and badness(drafts[0]) < badness(self.drafts[0]):
-            return replace(self, sentence=sentence, drafts=drafts)
+            return self._replace(sentence=sentence, drafts=drafts)
         return self
 
 
@@ -56,7 +56,8 @@ def decode(sentence: Sentence, length: float | None, wanted: int) -> Decoding[De
     # The caller's own lengths overrule the guards.
     if settings.reader and length is None and lengths.min_length == 1:
         expected = guard.Expectation.of(result.predicted_length, sentence.size())
-        expected = expected._replace(length=min(expected.length, lengths.max_length or math.inf))
+        if lengths.max_length:
+            expected = expected._replace(length=min(expected.length, lengths.max_length))
     retries = _Retries(length, wanted, expected)
     drafts = yield from retries.judged(sentence, request, result)
     best = Decoded(sentence, drafts, result.predicted_length)
@@ -73,8 +74,7 @@ def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Dec
     return Decoded(sentence, drafts, results[0].predicted_length)
 
 
-@dataclass(frozen=True)
-class _Retries:
+class _Retries(NamedTuple):
     length: float | None
     wanted: int
     expected: guard.Expectation | None  # None switches the guards off.
@@ -94,7 +94,7 @@ class _Retries:
                 assert draft.coverage
                 evidence = settings.pipeline, sentence.source, draft.coverage
                 if not (yield from meaning.confirm(*evidence)):
-                    draft = replace(draft, flags=draft.flags - {Flag.UNFAITHFUL})
+                    draft.flags -= {Flag.UNFAITHFUL}
             (flagged if settings.reader and draft.flags - asked_for else sound).append(draft)
             if len(sound) == self.wanted:
                 break

@@ -1,9 +1,11 @@
 """A decoding is a generator that yields requests, is sent their results, and returns its answer.
 
 So each reads as the story of one sentence, while a round's requests all share the engine's batches.
+It may ask for nothing, to let the others take a turn.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from typing import Generic, TypeVar
 
 from lenbeam.backends import Result
@@ -35,6 +37,10 @@ class Group(Generic[Answer]):
         for index, requests in asked.items():
             self._send(index, [next(remaining) for _ in requests])
 
+    def close(self) -> None:
+        for decoding in self._decodings:
+            decoding.close()
+
     def answers(self) -> list[Answer]:
         return [self._answers[index] for index in range(len(self._decodings))]
 
@@ -46,10 +52,15 @@ class Group(Generic[Answer]):
             self.asking[index] = next(decoding) if results is None else decoding.send(results)
         except StopIteration as stop:
             self._answers[index] = stop.value
+        except BaseException:
+            self.close()
+            raise
 
 
 def together(decodings: Iterable[Decoding[Answer]]) -> Decoding[list[Answer]]:
-    group = Group(decodings)
-    while group.asking:
-        group.answer((yield group.requests()))
+    if len(listed := list(decodings)) == 1:
+        return [(yield from listed[0])]
+    with closing(Group(listed)) as group:
+        while group.asking:
+            group.answer((yield group.requests()))
     return group.answers()

@@ -31,6 +31,7 @@ def size_of(given: Input) -> int:
 class _Part(Generic[Answer]):
     job: Job
     group: Group[Answer]
+    is_idle: bool  # Whether it asks for nothing, and waits for a sentence that another part has.
 
     def __init__(self, run: "Run[Answer]", inputs: list[Input], urgent: bool) -> None:
         self._backend, self._decode, self._first = run.backend, run.decode, run.started
@@ -45,12 +46,17 @@ class _Part(Generic[Answer]):
                 results = self.job.wait()
             except SentenceError as error:
                 index = self._first + self.group.owner(error.index)
+                self.group.close()
                 raise SentenceError(index, error.cause) from None
             self.group.answer(results)
         except SentenceError as error:
             self._begin(error)
         else:
-            self.job = self._backend.submit(self.group.requests(), urgent=self._urgent)
+            self._submit()
+
+    def _submit(self) -> None:
+        requests = self.group.requests()
+        self.job, self.is_idle = self._backend.submit(requests, urgent=self._urgent), not requests
 
     def _begin(self, error: SentenceError | None = None) -> None:
         """After an error, with only the strings before it."""
@@ -61,10 +67,12 @@ class _Part(Generic[Answer]):
             decodings = (self._decode(*each) for each in enumerate(self._inputs, self._first))
             # A back end with no threads is given its next work between two strings.
             self.group = Group(decodings, getattr(self._backend, "keep_busy", None))
+            if not self.group.requests():
+                self.group.answer([])
         except SentenceError as earlier:
             self._begin(earlier)
         else:
-            self.job = self._backend.submit(self.group.requests(), urgent=self._urgent)
+            self._submit()
 
 
 class Run(Generic[Answer]):
@@ -80,6 +88,7 @@ class Run(Generic[Answer]):
         self.is_urgent = total <= URGENT_SIZE
         self._parts: deque[_Part[Answer]] = deque()  # In the order of their strings.
         self._asking: deque[_Part[Answer]] = deque()  # In the order of their jobs.
+        self._idle: list[_Part[Answer]] = []  # Until another has had a round.
 
     @property
     def done(self) -> bool:
@@ -104,12 +113,19 @@ class Run(Generic[Answer]):
                     part.job.watch(wake)
                 return False
             self._asking.remove(part := ready or self._asking[0])
+            if not part.is_idle:
+                self._wake_idle()
             part.advance()
         else:
+            self._wake_idle()
             return True
         if part.group.asking:
-            self._asking.append(part)
+            (self._idle if part.is_idle else self._asking).append(part)
         return True
+
+    def _wake_idle(self) -> None:
+        self._asking += self._idle
+        self._idle.clear()
 
     def close(self) -> None:
         """Frees the cores, after an error or Ctrl-C."""

@@ -25,11 +25,10 @@ from lenbeam.decoding.settings import LengthRules, Settings
 from lenbeam.decoding.spelling import Spellings, spell
 from lenbeam.results import Attention, Flag
 from lenbeam.text.alignment import Alignment, Link
-from lenbeam.text.codec import Codec
 from lenbeam.text.glossary import Term
 from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.patterns import pattern
-from lenbeam.text.protection import STYLES, Protected
+from lenbeam.text.protection import STYLES, Protected, readable
 from lenbeam.text.segments import Segment
 from lenbeam.text.spans import Kind
 from lenbeam.text.terms import missing, with_terms
@@ -49,7 +48,7 @@ FRAMINGS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.
 class Draft:
     text: str
     written: str = ""  # By the model, with stand-ins for the spans.
@@ -63,7 +62,7 @@ class Draft:
     coverage: meaning.Coverage | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sentence:
     settings: Settings
     segment: Segment
@@ -75,35 +74,23 @@ class Sentence:
     given: dict[Term, Kind] = field(default_factory=dict)
     spellings: Spellings = field(default_factory=dict)  # Which its searches find.
 
-    @property
-    def codec(self) -> Codec:
-        return self.settings.pipeline.codec
-
-    @cached_property
-    def _protected(self) -> Protected | None:
-        if (reader := self.settings.reader) is None:
-            return None
-        if not self.given:
-            return Protected(self.segment.text, self.segment.spans, reader, self.style)
-        spans, texts = with_terms(self.segment, self.given, reader, escapes=self.settings.escapes)
-        return Protected(self.segment.text, spans, reader, self.style, texts)
-
-    @cached_property
-    def _ordinary(self) -> Ordinary | None:
-        if self._protected is None:
-            return None
-        pipeline = self.settings.pipeline
-        languages = pipeline.source_language, pipeline.target_language
-        return Ordinary(self._protected.text, self.codec.tokenizer, *languages)
-
-    @property
-    def _plain(self) -> str:
-        return self._ordinary.text if self._ordinary else self.segment.text
-
-    @cached_property
-    def shown(self) -> str:
-        text = self._plain
-        return self.framing.before + text + self.framing.after if self.framing else text
+    def __post_init__(self) -> None:
+        pipeline, reader = self.settings.pipeline, self.settings.reader
+        self.codec, text, spans = pipeline.codec, self.segment.text, self.segment.spans
+        self._protected: Protected | None = None
+        self._ordinary: Ordinary | None = None
+        if reader:
+            if self.given:
+                own = with_terms(self.segment, self.given, reader, escapes=self.settings.escapes)
+                self._protected = Protected(text, own[0], reader, self.style, own[1])
+            elif spans or self.settings.escapes or self.settings.options.alignment:
+                self._protected = Protected(text, spans, reader, self.style)
+            text = self._protected.text if self._protected else readable(text, reader)
+            languages = pipeline.source_language, pipeline.target_language
+            self._ordinary = Ordinary(text, self.codec.tokenizer, *languages)
+            text = self._ordinary.text
+        self._plain = text
+        self.shown = self.framing.before + text + self.framing.after if self.framing else text
 
     @cached_property
     def source(self) -> list[int]:
@@ -116,15 +103,15 @@ class Sentence:
     def request(self, lengths: LengthRules, length: float | None = None) -> SearchRequest:
         pipeline, beam = self.settings.pipeline, self.settings.options.beam
         spec, (policy, shortest, longest, no_repeat_ngram) = pipeline.spec, lengths
-        allowed = self.settings.allows_unknown or self.spellings
-        unwanted = [spec.pad] if allowed else [spec.pad, spec.unknown]
-        banned = tuple(token for token in unwanted if token is not None and token != spec.eos)
-        banned += self.codec.control_bytes
+        banned = pipeline.banned[bool(self.settings.allows_unknown or self.spellings)]
         cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
+        known = self.settings.shared.tables if lengths is self.settings.lengths else {}
+        if (key := (self.size(), cap)) not in known:
+            known[key] = policy.for_source(key[0]).tables(cap, min_length=shortest)
         return SearchRequest(
             pipeline.members.joined(self.shown, self.source),
             spec.start,
-            policy.for_source(self.size()).tables(cap, min_length=shortest),
+            known[key],
             beam=beam,
             n_best=beam,  # The rest cost nothing, and may serve.
             target_length=length,
@@ -166,12 +153,12 @@ class Sentence:
                     flags.add(Flag.UNTRANSLATED)
             text, is_sure, links = self._finished(found, written)
             missed = missing(self.terms, text) if self.terms else ()
-            causes = {
-                Flag.LENGTH_CAP: found.capped,
-                Flag.SPAN_GUESSED: not is_sure,
-                Flag.TERM_MISSED: missed,
-            }
-            flags.update(flag for flag, holds in causes.items() if holds)
+            if found.capped:
+                flags.add(Flag.LENGTH_CAP)
+            if not is_sure:
+                flags.add(Flag.SPAN_GUESSED)
+            if missed:
+                flags.add(Flag.TERM_MISSED)
             plain = _log_probability(found, request, result)
             score = plain if request.budget else found.score
             yield Draft(
@@ -231,13 +218,21 @@ class Sentence:
         return (Attention(source, self.codec.target_pieces(found.whole(self.codec.eos)), weights),)
 
 
+def tokenise(sentences: list[Sentence]) -> None:
+    """Gives them their sources in one batch, during which other threads may run."""
+    if sentences:
+        sources = sentences[0].codec.sources([each.shown for each in sentences])
+        for sentence, source in zip(sentences, sources, strict=True):
+            vars(sentence)["source"] = source or []
+
+
 def _log_probability(found: Hypothesis, request: SearchRequest, result: Result) -> float:
     """Its score, without what the length policy and a budget did to it."""
     tables, last = request.tables, len(found.tokens) - found.capped
-    total = (found.score - tables.offset[last]) / tables.scale[last]
+    total = (found.score - tables.offset.item(last)) / tables.scale.item(last)
     if not found.capped:
         length = request.target_length or result.predicted_length or 1
-        total -= tables.eos_bonus[last] - tables.length_weight * math.log(length)
+        total -= tables.eos_bonus.item(last) - tables.length_weight * math.log(length)
     if request.budget:
         charged = found.tokens[len(request.prefix.tokens) :]
         total += request.budget.cost * request.budget.widths[charged].sum(dtype=int)

@@ -3,17 +3,19 @@
 import copy
 import functools
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lenbeam.backends.requests import FAST, Shortcuts
 from lenbeam.checkpoints.checkpoint import SearchDefaults
 from lenbeam.checks import check_count
 from lenbeam.decoding.pipeline import Pipeline
+from lenbeam.decoding.repeats import Repeats
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
-from lenbeam.options import Input, Options, Policy
+from lenbeam.options import Input, Options, Policy, Tables
 from lenbeam.text.dictionary import read_dictionary
 from lenbeam.text.glossary_file import open_glossary
 from lenbeam.text.words import WordTokenizer
@@ -26,6 +28,15 @@ class LengthRules(NamedTuple):
     min_length: int
     max_length: int | None
     no_repeat_ngram: int
+
+
+@dataclass
+class Shared:
+    """What a call's sentences have in common. Only the thread that decodes them uses it."""
+
+    repeats: Repeats = field(default_factory=Repeats)
+    untokenised: list[Any] = field(default_factory=list)  # Sentences, which wait for one batch.
+    tables: dict[tuple[int, int], Tables] = field(default_factory=dict)  # By size and cap.
 
 
 class Settings:
@@ -58,6 +69,7 @@ class Settings:
         if options.alignment and not pipeline.spec.attends():
             raise OptionError("this model has no attention, and so no alignment")
         self._variants: dict[tuple[str | None, bool], Settings] = {}
+        self.shared = Shared()
 
     def of(self, given: Input) -> "Settings":
         """With the string's own format and alignment."""
@@ -67,6 +79,7 @@ class Settings:
             own = copy.copy(self)
             vars(own).pop("heads", None)
             own.options, own._variants = copy.copy(self.options), {}
+            own.shared = Shared()
             vars(own.options)["alignment"] |= given.aligned
             if given.format:
                 self._need_reader("a file with inline markup, unless it is read as --format text,")

@@ -5,12 +5,12 @@ the word or leaves it out. So it may write the token, and is then asked which le
 """
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import regex
 
 from lenbeam.backends import Result
-from lenbeam.backends.requests import ScoreRequest, SearchRequest
+from lenbeam.backends.requests import Bans, ScoreRequest, SearchRequest
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.text.codec import Codec
 from lenbeam.text.patterns import pattern
@@ -30,6 +30,11 @@ def spell(text: str, spellings: Spellings) -> str | None:
     return None if UNKNOWN_TEXT in text else text
 
 
+@lru_cache(16)
+def _allowing(allowed: int | None, bans: Bans) -> Bans:
+    return bans._replace(tokens=tuple(token for token in bans.tokens if token != allowed))
+
+
 class Speller:
     def __init__(self, codec: Codec, language: str) -> None:
         self._codec, self._unknown = codec, codec.tokenizer.unknown
@@ -45,9 +50,10 @@ class Speller:
 
     def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Result]:
         """Adds to `spellings` what the result needs. Failing that, the token stays banned."""
-        tokens = tuple(token for token in request.bans.tokens if token != self._unknown)
-        allowing = replace(request, bans=request.bans._replace(tokens=tokens))
+        allowing = replace(request, bans=_allowing(self._unknown, request.bans))
         (result,) = yield [allowing]
+        if not any(self._unknown in each.tokens for each in result.hypotheses):
+            return result
         texts = [
             self._codec.decode(h.tokens) for h in result.hypotheses if self._unknown in h.tokens
         ]
@@ -85,7 +91,8 @@ class Speller:
 
         The model has seldom seen the word in this form, so its score alone is a poor guide.
         """
-        return sum(word[: end + 1] in self._vocabulary for end in range(len(word)))
+        unknown = (end for end in range(len(word)) if word[: end + 1] not in self._vocabulary)
+        return next(unknown, len(word))
 
     def _scoring(self, request: SearchRequest, text: str) -> ScoreRequest:
         """For the log-probability of that beginning."""

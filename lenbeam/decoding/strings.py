@@ -1,16 +1,16 @@
 """The three decodings of a string: its translation, its predicted length and a target's score."""
 
-import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.decoding import budget, retries
 from lenbeam.decoding.attention import with_attention
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding, together
-from lenbeam.decoding.sentence import Draft, Sentence
+from lenbeam.decoding.sentence import Draft, Sentence, tokenise
 from lenbeam.decoding.settings import Settings
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.files import MAX_LINE_CHARACTERS
@@ -24,6 +24,7 @@ from lenbeam.text.terms import find_terms
 
 # In tokens. Models learn from single sentences, and leave out parts of anything far longer.
 LONGEST_SENTENCE = 128
+HUGE_SENTENCE = 50 * LONGEST_SENTENCE  # In characters. It cannot fit, and is slow to tokenise.
 
 
 def check_text(index: int, text: object, *, split: bool) -> None:
@@ -65,29 +66,53 @@ def prepare(
     settings: Settings, index: int, text: str, glossary: Glossary | None = None
 ) -> tuple[segments.Segmented, list[Sentence]]:
     """Raises SentenceError with `index` if the model cannot take the text."""
-    pipeline = settings.pipeline
-    sentence = functools.cache(functools.partial(Sentence, settings))
+    return _fitted(settings, index, text, glossary, *_cut(settings, text))
 
-    def size(segment: segments.Segment) -> float:
-        # No token has so many characters, and a huge segment is slow to tokenise.
-        if len(segment.text) > 50 * LONGEST_SENTENCE:
-            return math.inf
-        room = min(LONGEST_SENTENCE, pipeline.spec.max_source - pipeline.codec.overhead())
-        return sentence(segment).size() / max(room, 1)
 
+def _cut(
+    settings: Settings, text: str, size: Callable[[segments.Segment], float] | None = None
+) -> tuple[segments.Segmented, list[Sentence]]:
     if settings.reader:
+        language, format = settings.pipeline.source_language, settings.options.format
         segmented = segments.by_sentence(
-            text, pipeline.source_language, settings.reader, size, settings.options.format
+            text, language, settings.reader, size or (lambda _: 0), format
         )
     else:
         segmented = segments.by_line(text) if settings.options.split else segments.whole(text)
-    sentences = list(map(sentence, segmented.segments))
+    huge = bool(settings.reader) and any(len(s.text) > HUGE_SENTENCE for s in segmented.segments)
+    if huge and not size:
+        return _cut(settings, text, partial(_size_of, settings))
+    return segmented, [Sentence(settings, each) for each in segmented.segments]
+
+
+def _fitted(
+    settings: Settings,
+    index: int,
+    text: str,
+    glossary: Glossary | None,
+    segmented: segments.Segmented,
+    sentences: list[Sentence],
+) -> tuple[segments.Segmented, list[Sentence]]:
+    """Cut again if a sentence is too long, and with their terms."""
+    if settings.reader and any(_fullness(each) > 1 for each in sentences):
+        segmented, sentences = _cut(settings, text, partial(_size_of, settings))
     if glossary and glossary.entries:
-        sentences = [replace(each, terms=find_terms(each.segment, glossary)) for each in sentences]
+        found = (find_terms(each.segment, glossary) for each in sentences)
+        sentences = [replace(s, terms=t) if t else s for s, t in zip(sentences, found, strict=True)]
     for each in sentences:
-        if fault := pipeline.members.fault(each.shown, each.source):
+        if fault := settings.pipeline.members.fault(each.shown, each.source):
             raise SentenceError(index, fault)
     return segmented, sentences
+
+
+def _size_of(settings: Settings, segment: segments.Segment) -> float:
+    return math.inf if len(segment.text) > HUGE_SENTENCE else _fullness(Sentence(settings, segment))
+
+
+def _fullness(sentence: Sentence) -> float:
+    pipeline = sentence.settings.pipeline
+    room = min(LONGEST_SENTENCE, pipeline.spec.max_source - pipeline.codec.overhead())
+    return sentence.size() / max(room, 1)
 
 
 def terms_in(settings: Settings, index: int, text: str, glossary: Glossary) -> list[Term]:
@@ -112,6 +137,8 @@ def translate(
         return with_attention(decoding, spec.eos, lambda found: True)
     if settings.dictionary is not None:
         return with_attention(decoding, spec.eos, lambda found: spec.unknown in found.tokens)
+    if (given.max_chars is not None or settings.options.isometric) and not glossary:
+        return settings.shared.repeats.once(given, decoding)
     return decoding
 
 
@@ -142,25 +169,33 @@ def _translate(
     settings: Settings, index: int, given: Input, glossary: Glossary | None
 ) -> Decoding[Translation]:
     options = settings.options
-    segmented, sentences = prepare(settings, index, given.text, glossary)
+    segmented, sentences = _cut(settings, given.text)
+    waiting = settings.shared.untokenised
+    waiting += sentences
+    yield []  # The other strings add theirs, and the first to go on tokenises all.
+    tokenise(waiting)
+    waiting.clear()
+    segmented, sentences = _fitted(settings, index, given.text, glossary, segmented, sentences)
     windows = budget.windows(
         given.original or given.text, given.max_chars, options.isometric, options.format
     )
-    total = sum(each.size() for each in sentences)
-    decoded = yield from together(
-        retries.decode(
-            each,
-            None if given.length is None else max(given.length * each.size() / total, 1),
-            options.beam if windows else options.n_best,
-        )
-        for each in sentences
-    )
+    lengths: list[float | None] = [None] * len(sentences)
+    if given.length is not None:
+        total = sum(each.size() for each in sentences)
+        lengths = [max(given.length * each.size() / total, 1) for each in sentences]
+    decode = _for_budget if windows else _decode
+    decoded = yield from together(map(decode, sentences, lengths))
     lists = [each.drafts[: options.n_best] for each in decoded]
     if not all(lists):
         raise SentenceError(index, "the options ban every token that the model could write")
     flags = _source_flags(settings, given.text, sentences)
     predicted = sum(each.predicted_length or 0 for each in decoded) or None
     predicted = predicted if given.length is None else max(round(given.length), 1)
+
+    if list(map(len, lists)) == [1] and not (windows or options.alignment):
+        (only,) = lists[0]  # Which is what the rest comes to, for most strings.
+        text, own = segmented.join([only.text]), flags | only.flags
+        return Translation(text, only.score, predicted, own, (), only.length, only.attention)
 
     def join(drafts: Sequence[Draft]) -> Translation:
         text = segmented.join(draft.text for draft in drafts)
@@ -185,7 +220,32 @@ def _translate(
         if chosen := (yield from fitting.fit()):
             best = join(chosen)
             found = [best, *(each for each in found if each.text != best.text)]
-    return replace(found[0], alternatives=tuple(found[1 : options.n_best]))
+    others = tuple(found[1 : options.n_best])
+    return replace(found[0], alternatives=others) if others else found[0]
+
+
+def _for_budget(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
+    return retries.decode(sentence, length, sentence.settings.options.beam)
+
+
+def _decode(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
+    """Once in a call, however often the sentence comes."""
+    settings, segment = sentence.settings, sentence.segment
+    decoding = retries.decode(sentence, length, settings.options.n_best)
+    if settings.options.sampling or settings.options.attention:
+        return (yield from decoding)
+    key = segment.text, segment.spans, sentence.terms, length
+    return retries.Decoded(
+        sentence, *(yield from settings.shared.repeats.once(key, _lean(decoding)))
+    )
+
+
+def _lean(decoding: Decoding[retries.Decoded]) -> Decoding[tuple[list[Draft], int | None]]:
+    """What is worth remembering. Only a budget needs the rest."""
+    _, drafts, predicted_length = yield from decoding
+    for draft in drafts:
+        draft.coverage = None
+    return drafts, predicted_length
 
 
 def _links(segmented: segments.Segmented, drafts: Sequence[Draft]) -> tuple[Link, ...]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lenbeam.text.alignment import bare
 from lenbeam.text.sentences import is_wide
-from lenbeam.text.tokenizer import BYTE_PIECES, Tokenizer
+from lenbeam.text.tokenizer import BYTE_PIECES, Tokenizer, encode_all, pieces_by_token
 from lenbeam.text.words import WordTokenizer, cut_words
 
 
@@ -26,7 +26,6 @@ class Frame:
     hidden: frozenset[int] = frozenset()  # What the model may write and has no text, such as tags.
 
 
-@functools.lru_cache(1 << 16)
 def _letters(piece: str) -> int:
     """A character of Chinese says as much as three letters."""
     if piece in BYTE_PIECES:
@@ -47,8 +46,11 @@ class Codec:
 
     def source(self, text: str) -> list[int] | None:
         """None if the model would see nothing of the text."""
-        tokens = self.tokenizer.encode(self.prefix + text)
-        return None if tokens == self._prefix_tokens else self._framed(tokens)
+        return self.sources([text])[0]
+
+    def sources(self, texts: list[str]) -> list[list[int] | None]:
+        found = encode_all(self.tokenizer, [self.prefix + text for text in texts])
+        return [None if tokens == self._prefix_tokens else self._framed(tokens) for tokens in found]
 
     def blank_source(self) -> list[int]:
         return self._framed(self._prefix_tokens)
@@ -57,13 +59,15 @@ class Codec:
         return [*self.frame.before, *tokens, self.eos, *self.frame.after]
 
     @cached_property
-    def _pieces(self) -> list[dict[int, str]]:
-        source, target = self.tokenizer.vocabularies()
-        first = dict(zip(source.values(), source, strict=True))
-        return [
-            first,
-            first if target is source else dict(zip(target.values(), target, strict=True)),
-        ]
+    def _pieces(self) -> tuple[dict[int, str], dict[int, str]]:
+        return pieces_by_token(self.tokenizer)
+
+    @cached_property
+    def _letters(self) -> list[Callable[[int], int]]:
+        def of(pieces: dict[int, str]) -> Callable[[int], int]:
+            return functools.cache(lambda token: _letters(pieces.get(token, "")))
+
+        return list(map(of, self._pieces))
 
     def source_pieces(self, text: str) -> tuple[str, ...]:
         """The name of each token of `source`. A word that is unknown keeps its own."""
@@ -87,7 +91,7 @@ class Codec:
 
     def letters(self, side: int, tokens: Iterable[int]) -> list[int]:
         """Of each token of the source (0) or the target (1)."""
-        return [_letters(self._pieces[side].get(token, "")) for token in tokens]
+        return list(map(self._letters[side], tokens))
 
     def overhead(self) -> int:
         """The tokens of every source besides its own text and EOS."""
@@ -115,8 +119,10 @@ class Codec:
         """Tokens that are never to be written, as in Marian."""
         return tuple(token for token, byte in self.byte_tokens[1].items() if byte < 0x20)
 
-    def has_stray_byte(self, tokens: Iterable[int]) -> bool:
+    def has_stray_byte(self, tokens: list[int]) -> bool:
         """Whether a target has one that is part of no character."""
+        if self.byte_tokens[1].keys().isdisjoint(tokens):
+            return False
         try:
             bytes(map(self.byte_tokens[1].get, tokens, itertools.repeat(0))).decode()
         except UnicodeDecodeError:
@@ -148,5 +154,7 @@ class Codec:
     def decode(self, tokens: list[int]) -> str:
         """As one line."""
         written = tokens[len(self.frame.forced) :]
-        text = self.tokenizer.decode([each for each in written if each not in self.frame.hidden])
+        if not self.frame.hidden.isdisjoint(written):
+            written = [each for each in written if each not in self.frame.hidden]
+        text = self.tokenizer.decode(written)
         return " ".join(text.strip().splitlines())

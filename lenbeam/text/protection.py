@@ -86,7 +86,7 @@ class Protected:
         for span, own, following in zip(
             spans, texts or [sentence[a:b] for a, b, _ in spans], [*spans[1:], None], strict=False
         ):
-            self._show(_plain(sentence[done : span.start], reader))
+            self._show(readable(sentence[done : span.start], reader))
             if span.kind is Kind.WORD:
                 stand_in = (is_count(own) and next(counts, "")) or next(stand_ins)
             elif span.kind is Kind.SYMBOL and own in AMPERSANDS:
@@ -98,7 +98,7 @@ class Protected:
                 span, own, stand_in, "0" if touches_word else sentence[span.end : span.end + 1]
             )
             done = span.end
-        self._show(_plain(sentence[done:], reader))
+        self._show(readable(sentence[done:], reader))
 
     def _show(self, text: str) -> None:
         self.text += text.lstrip() if self.text.endswith(" ") else text
@@ -179,7 +179,8 @@ class Protected:
         return sorted(link for link in links if all(start < end for start, end in link))
 
 
-def _plain(text: str, reader: Reader) -> str:
+def readable(text: str, reader: Reader) -> str:
+    """What the model sees of text that has no span."""
     text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
     text = _SPACES.sub(" ", text) if "  " in text else text
     return text if (plain := reader.plain(text)) is None else plain

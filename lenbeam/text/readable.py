@@ -26,12 +26,18 @@ class Reader:
         """`knows` tells whether the tokenizer has tokens for one character."""
         self._knows = knows
         self._plain = functools.cache(self._find_plain)
+        self._unchanged = frozenset[str]()  # The characters of ASCII that have proved readable.
 
     def plain(self, text: str) -> str | None:
         """The text in a form that the model reads with its meaning whole, if there is one."""
+        if self._unchanged.issuperset(text):
+            return text
         text = _APOSTROPHE.sub("'", text) if "`" in text else text
         if text.isascii():
-            return text if all(map(self._plain, set(text))) else None
+            if not all(map(self._plain, characters := set(text))):
+                return None
+            self._unchanged |= characters - {"`"}
+            return text
         text = _SMALL_LATIN_WORD.sub(self._without_lost_accents, unicodedata.normalize("NFC", text))
         forms = list(map(self._plain, text))
         return None if None in forms else "".join(filter(None, forms))

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import regex
 
@@ -11,7 +11,7 @@ from lenbeam.text import markup
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
 from lenbeam.text.sentences import is_wide, sentence_ends
-from lenbeam.text.spans import Kind, Span, find_spans, partners
+from lenbeam.text.spans import Kind, Span, find_spans, may_have_spans, partners
 
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
 # No sentence runs across these.
@@ -29,19 +29,19 @@ _JOINTS = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(NamedTuple):
     text: str
     spans: tuple[Span, ...] = ()
     cut: bool = False  # Whether it is a part of a sentence that was too long.
 
 
-@dataclass(frozen=True, slots=True)
-class Segmented:
+class Segmented(NamedTuple):
     segments: list[Segment]
     gaps: list[str]  # What is kept as it is: before, between and after the segments.
 
     def join(self, translations: Iterable[str]) -> str:
+        if len(self.segments) == 1:
+            return self.gaps[0] + "".join(translations) + self.gaps[1]
         return "".join(self._parts(translations))
 
     def starts(self, translations: Iterable[str]) -> list[tuple[int, int]]:
@@ -73,6 +73,9 @@ def by_sentence(
     text: str, language: str, reader: Reader, size: Callable[[Segment], float], format: str = "text"
 ) -> Segmented:
     """A segment whose `size` passes 1 is cut into parts of at most half that, where it can be."""
+    is_plain = format == "text" and _is_one_plain_sentence(text, language, reader)
+    if is_plain and size(only := Segment(text)) <= 1:
+        return Segmented([only], ["", ""])
     segments, gaps, done = [], [], 0
     lines = _plain_lines(text, reader) if format == "text" else _marked_lines(text, reader, format)
     for offset, line, spans in lines:
@@ -81,6 +84,18 @@ def by_sentence(
             segments.append(segment)
             done = offset + start + len(segment.text)
     return Segmented(segments, [*gaps, text[done:]])
+
+
+def _is_one_plain_sentence(text: str, language: str, reader: Reader) -> bool:
+    """Most strings are, and this is quick to see. It may miss some."""
+    return (
+        text[:1].isalpha()
+        and text.isprintable()
+        and text[-1] != " "
+        and "   " not in text
+        and not may_have_spans(text, reader)
+        and len(sentence_ends(text, language)) == 1
+    )
 
 
 def _plain_lines(text: str, reader: Reader) -> Iterator[tuple[int, str, list[Span]]]:

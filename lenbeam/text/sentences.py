@@ -14,6 +14,7 @@ import sentencex
 from lenbeam.text.patterns import pattern
 
 _QUOTE_OR_BRACKET = pattern(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
+_INNER_MARK = pattern(r"(?s)[.!?\n\r].")
 _CLOSING = pattern(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
 # As in J.D. Smith and Missouri-St. Louis.
 _INITIALS = pattern(r"(?:\p{Lu}\.\p{Lu}|-\p{Lu}\p{Ll})\.$")
@@ -63,6 +64,8 @@ def _bare(line: str) -> str:
 
 
 def _english(line: str) -> Iterator[int]:
+    if line.isascii() and not _INNER_MARK.search(line):
+        return
     for place in _proposed(bare := _bare(line), "en"):
         closing, following = _CLOSING.match(line, place), _NEXT_LETTER.match(bare, place)
         assert closing and following  # They match nothing, at the least.

@@ -119,6 +119,10 @@ def find_spans(line: str, reader: Reader) -> list[Span]:
     return spans
 
 
+def may_have_spans(line: str, reader: Reader) -> bool:
+    return bool(_SIGN.search(line)) or reader.plain(line) is None
+
+
 def is_prose(text: str) -> bool:
     """Of a span: whether it is only words that the model cannot read, or entities."""
     return not _FOUND.search(ENTITY.sub("", text)) and not text.startswith("<")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -14,6 +15,7 @@ from lenbeam.errors import ModelError
 UNKNOWN_TEXT = "<unk>"
 WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"
 BYTE_PIECES = {f"<0x{byte:02X}>": byte for byte in range(256)}  # Of SentencePiece's byte fallback.
+LEAST_BATCH = 16  # Fewer texts do not pay for waking a thread.
 Vocabulary = Mapping[str, int]
 
 
@@ -38,6 +40,26 @@ class Tokenizer(Protocol):
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
         """The source's and the target's."""
+
+
+def encode_all(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
+    """Many go to a library's own threads, which do not hold the GIL."""
+    if len(texts) >= LEAST_BATCH and isinstance(tokenizer, JsonTokenizer | SentencePieceTokenizer):
+        return tokenizer.encode_batch(texts)
+    return list(map(tokenizer.encode, texts))
+
+
+def pieces_by_token(tokenizer: Tokenizer) -> tuple[dict[int, str], dict[int, str]]:
+    """The source's and the target's. All the language pairs of a model share them."""
+    if tokenizer not in _pieces:
+        source, target = tokenizer.vocabularies()
+        first = dict(zip(source.values(), source, strict=True))
+        second = first if target is source else dict(zip(target.values(), target, strict=True))
+        _pieces[tokenizer] = first, second
+    return _pieces[tokenizer]
+
+
+_pieces: WeakKeyDictionary[Tokenizer, tuple[dict[int, str], dict[int, str]]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -94,6 +116,11 @@ class JsonTokenizer:
 
     encode_target = encode
 
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        with using(self._path):
+            found = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return [each.ids for each in found]
+
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=False))
 
@@ -128,12 +155,16 @@ class SentencePieceTokenizer:
     def encode(self, text: str) -> list[int]:
         return list(self._source.encode(text))
 
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        return list(self._source.encode(texts, num_threads=1))
+
     def encode_target(self, text: str) -> list[int]:
         return list(self._target.encode(text))
 
     def decode(self, tokens: list[int]) -> str:
-        known = [token for token in tokens if token < self._size]
-        return str(self._target.decode(known)).replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
+        if max(tokens, default=0) >= self._size:
+            tokens = [token for token in tokens if token < self._size]
+        return str(self._target.decode(tokens)).replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
         def numbered(pieces: Any) -> Vocabulary:

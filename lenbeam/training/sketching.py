@@ -35,7 +35,7 @@ def fit_sketch(model: Transformer, start: int, train: Corpus, dev: Corpus) -> Sk
         return None
     outputs = torch.cat([x for x, _ in _outputs(model, start, train, TRAIN_TOKENS)])
     use = torch.zeros(model.spec.vocabulary)
-    for x in outputs.split(BATCH_TOKENS):
+    for x in torch.split(outputs, BATCH_TOKENS):
         use += model.project(x).softmax(dim=1).sum(dim=0)
     trials, steps = [], 0  # The outputs whose best token depends on the sketch, and those tokens.
     for x, sources in _outputs(model, start, dev, DEV_TOKENS):
