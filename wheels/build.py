@@ -66,7 +66,8 @@ class Target:
 
     def python_home(self, version: str) -> Path:
         name = f"python-{version}-{self.conda_platform}"
-        return environment(name, self.conda_platform, f"python={version}", "python-gil")
+        with_gil = f"python_abi=*=*_cp{version.replace('.', '')}"
+        return environment(name, self.conda_platform, f"python={version}", with_gil)
 
 
 TARGETS = {
