@@ -59,7 +59,7 @@ calls: .venv/dev engine
 	$(BIN)/pytest bench/test_calls.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 documents: .venv/dev engine
-	$(BIN)/pytest bench/test_documents.py bench/test_subtitles_and_office.py -s $(ARGS)
+	$(BIN)/pytest bench/test_documents.py bench/test_subtitles_and_office.py bench/test_app_strings.py -s $(ARGS)
 
 text: .venv/dev engine
 	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)

@@ -1,14 +1,12 @@
-"""Each format of app strings, against its messages as plain lines."""
+"""Each format of app strings, against its messages as plain lines. `make documents` runs it."""
 
 import json
-import statistics
-import time
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pytest
 
-from lenbeam import translate_file
+from bench.test_documents import ratio
 from lenbeam.formats.po_source import quoted
 
 SENTENCES = Path(__file__).with_name("everyday.en").read_text().splitlines()
@@ -39,14 +37,14 @@ def write(path, texts):
 @pytest.mark.parametrize("suffix", [".json", ".xml", ".xlf", ".pot"])
 def test_messages_take_little_more_time_than_lines(suffix, translator, tmp_path, request):
     files = [write(tmp_path / f"a{each}", MESSAGES[:100]) for each in (suffix, ".txt")]
-    ratios, output = [], tmp_path / "output"
-    for _ in range(request.config.getoption("--rounds")):
-        seconds = []
-        for path in files:
-            start = time.perf_counter()
-            translate_file(translator, path, output)
-            seconds.append(time.perf_counter() - start)
-            output.unlink()  # Or it would be an earlier translation.
-        ratios.append(seconds[0] / seconds[1])
-    print(suffix, "against lines:", *map("{:.2f}".format, ratios))
-    assert statistics.median(ratios) <= 1.4
+    assert ratio(request, translator, *files) <= 1.4
+
+
+def test_so_do_plurals(translator, tmp_path, request):
+    things = ["file", "page", "photo", "message", "song", "user", "comment", "folder", "task"]
+    frames = ["{} not found", "Delete {}?", "You have {} left.", "We moved {} to the archive."]
+    pairs = [(frame, f"# {thing}") for frame in frames for thing in things]
+    messages = [frame.format(f"{{n, plural, one {{{a}}} other {{{a}s}}}}") for frame, a in pairs]
+    lines = [frame.format(a + end).replace("#", "%d") for frame, a in pairs for end in ("", "s")]
+    files = write(tmp_path / "a.json", messages), write(tmp_path / "a.txt", lines)
+    assert ratio(request, translator, *files) <= 1.4

@@ -72,6 +72,8 @@ def ratio(request, translator, first, second):
     for _ in range(request.config.getoption("--rounds")):
         seconds = []
         for path in (first, second):
+            if path.is_file():  # Or app strings would have an earlier translation.
+                Path(f"{path}.out").unlink(missing_ok=True)
             start = time.perf_counter()
             translate_file(translator, path, f"{path}.out")
             seconds.append(time.perf_counter() - start)

@@ -3,7 +3,10 @@
 import html
 import io
 import re
+import zipfile
 from typing import NamedTuple
+
+import docx
 
 from lenbeam import Translation
 from lenbeam.formats import FORMATS, choices
@@ -16,6 +19,44 @@ class Ran(NamedTuple):
     units: list
     flags: dict  # By line.
     counts: dict  # By each count's plural phrase.
+
+
+_EVENTS = "[Script Info]\n[Events]\nFormat: Start, End, Text\nDialogue: 0:00:01.00,0:00:03.00,%s\n"
+AROUND = {  # A file of each format but Word's, around one text.
+    "a.json": '{"a": "%s"}\n',
+    "b.MD": "# %s\n",
+    "c.html": "<p>%s</p>",
+    "d.txt": "%s\n",
+    "e.jsonl": '{"text":"%s"}\n',
+    "f.csv": "1;%s\n",
+    "g.tsv": "1\t%s\n",
+    "h.xml": '<resources><string name="a">%s</string></resources>',
+    "i.xlf": '<xliff version="1.2"><file><body><trans-unit id="a"><source>%s</source></trans-unit>'
+    "</body></file></xliff>",
+    "j.pot": 'msgid "%s"\nmsgstr ""\n',
+    "k.srt": "1\n00:00:01,000 --> 00:00:03,000\n%s\n",
+    "l.vtt": "WEBVTT\n\n00:01.000 --> 00:03.000\n%s\n",
+    "m.ass": _EVENTS,
+    "n.ssa": _EVENTS,
+}
+
+
+def write_every_format(folder, text):
+    folder.mkdir(exist_ok=True)
+    for name, around in AROUND.items():
+        (folder / name).write_text(around % text)
+    document = docx.Document()
+    document.core_properties.title = document.core_properties.comments = ""
+    document.add_paragraph(text)
+    document.save(folder / "o.docx")
+    return folder
+
+
+def text_of(path):
+    if path.suffix != ".docx":
+        return path.read_text()
+    with zipfile.ZipFile(path) as archive:
+        return archive.read("word/document.xml").decode()
 
 
 def source_of(content, name="file"):

@@ -20,17 +20,17 @@ from lenbeam import (
     translate_file,
 )
 from lenbeam.cli import lenbeam as command
+from lenbeam.formats import FORMATS
 from lenbeam.jobs.journal import Journal
+from tests.documents import AROUND, text_of, write_every_format
 
 MODEL = "google-t5/t5-small"
 CASES = list(
     map(json.loads, Path(__file__).with_name("hard_files.jsonl").read_bytes().splitlines())
 )
 HOUSE = {
-    "a.json": '{"a": "The house is small."}\n',
     "b.MD": "# The **house** is\tsmall.\n",
     "c.html": "<p>The <b>house</b> is\n small.</p>",
-    "d.txt": "The house is small.\n",
 }
 
 
@@ -47,7 +47,7 @@ def write(folder, files):
 
 
 def read(folder):
-    return {path.name: path.read_text() for path in folder.iterdir()}
+    return {path.name: text_of(path) for path in folder.iterdir()}
 
 
 def run(*arguments):
@@ -66,40 +66,54 @@ def test_a_hard_file(translator, tmp_path, case):
     assert [each for each in case["must_not_contain"] if each in written] == [], written
 
 
-def test_a_folder_of_many_formats_with_a_glossary(translator, tmp_path, capsys):
-    folder, seen = write(tmp_path / "en", HOUSE), []
+def test_a_folder_of_every_format_with_a_glossary(translator, tmp_path, capsys):
+    folder, seen = write_every_format(tmp_path / "en", "The house is small."), []
+    assert {file_extensions()[path.suffix.lower()] for path in folder.iterdir()} == set(FORMATS)
     options = {"glossary": {"house": "Gebäude"}, "progress": lambda *counts: seen.append(counts)}
     assert translate_file(translator, folder, tmp_path / "de", **options) == {}
-    assert read(tmp_path / "de") == {
-        "a.json": '{"a": "Das Gebäude ist klein."}\n',
-        "b.MD": "# Das **Gebäude** ist klein.\n",
-        "c.html": "<p>Das <b>Gebäude</b> ist klein.</p>",
-        "d.txt": "Das Gebäude ist klein.\n",
-    }
-    assert seen == [(done, 4) for done in range(5)]
+    found = read(tmp_path / "de")
+    assert [name for name in read(folder) if "Das Gebäude ist klein." not in found[name]] == []
+    assert seen == [(done, len(FORMATS)) for done in range(len(FORMATS) + 1)]
     assert capsys.readouterr() == ("", "")
-    assert file_extensions()[".md"] == "markdown"
 
 
-@pytest.mark.parametrize(("limit", "flags"), [(19, {}), (5, {Flag.BUDGET_MISSED: 4})])
-def test_a_budget_counts_what_a_reader_sees(translator, tmp_path, limit, flags):
-    folder = write(tmp_path / "en", HOUSE)
-    assert translate_file(translator, folder, tmp_path / "de", max_chars=limit) == flags
+def test_a_budget_holds_in_every_format(translator, tmp_path):
+    folder = write_every_format(tmp_path / "en", "Yes.")
+    found = translate_file(translator, folder, tmp_path / "de", max_chars=1)
+    assert found == {Flag.BUDGET_MISSED: len(FORMATS)}
+
+
+def test_a_budget_counts_what_a_reader_sees(translator, tmp_path):
+    assert (
+        translate_file(translator, write(tmp_path / "a", HOUSE), tmp_path / "b", max_chars=19) == {}
+    )
+    assert read(tmp_path / "b") == {
+        "b.MD": "# Das **Haus** ist klein.\n",
+        "c.html": "<p>Das <b>Haus</b> ist klein.</p>",
+    }
 
 
 def test_a_cancelled_job_resumes_past_the_files_that_it_finished(translator, tmp_path, monkeypatch):
     def cancel(done, total):
-        if done == 3:
+        if done == total - 1:
             raise InterruptedError
 
-    folder, added, add = write(tmp_path / "en", HOUSE), [], Journal.add
+    folder, added, add = write_every_format(tmp_path / "en", "It is small."), [], Journal.add
     translate_file(translator, folder, tmp_path / "wanted")
     with pytest.raises(InterruptedError):
         translate_file(translator, folder, tmp_path / "de", resume=True, progress=cancel)
-    assert read(tmp_path / "de").keys() == {".lenbeam-resume", "a.json", "b.MD"}
+    assert read(tmp_path / "de").keys() == {".lenbeam-resume", *AROUND} - {"n.ssa"}
     monkeypatch.setattr(Journal, "add", lambda *given: added.append(given) or add(*given))
     translate_file(translator, folder, tmp_path / "de", resume=True)
     assert (read(tmp_path / "de"), len(added)) == (read(tmp_path / "wanted"), 1)
+
+
+def test_without_text_handling_a_page_is_read_as_lines(tmp_path):
+    source = write(tmp_path, {"a.md": "The house is small.\n"}) / "a.md"
+    assert "plain lines" in run("-i", source, "-o", tmp_path / "out", "--no-split").stderr
+    assert (tmp_path / "out").read_text() == "Das Haus ist klein.\n"
+    with pytest.raises(OptionError, match="needs text handling"):
+        run("-i", source, "--no-split", "--format", "markdown")
 
 
 @pytest.mark.parametrize("name", ["a.yaml", "a.TEX", "a.pdf"])

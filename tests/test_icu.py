@@ -24,6 +24,12 @@ def translated(message, change=str.upper, target="de"):
     return json.loads(run("json", content, change, languages=("en", target)).written)["a"]
 
 
+def seen(ran):
+    """By the model."""
+    texts = (unit.text for unit in ran.units)
+    return ["".join(p if isinstance(p, str) else str(p.count) for p in each) for each in texts]
+
+
 def shown(message, language, **values):
     """As an app would show it, by Babel's rules."""
 
@@ -69,26 +75,25 @@ def test_each_branch_is_translated_within_its_sentence(kind):
         "android": '<resources><string name="a">%s</string></resources>',
     }
     ran = run(kind, around[kind] % INBOX)
-    counted = ["# new message", "1 new message", "# new messages", "5 new messages"]
-    sentences = [f"You have {each} in your inbox." for each in counted]
-    assert [plain(unit.text) for unit in ran.units] == sentences
+    sentences = [f"You have {each} in your inbox." for each in ("1 new message", "5 new messages")]
+    assert seen(ran) == sentences
     wanted = "YOU HAVE {count, plural, one {# NEW MESSAGE} other {# NEW MESSAGES}} IN YOUR INBOX."
     assert wanted in ran.written
 
 
-def test_the_model_sees_a_number_of_each_form_and_may_spell_it_out():
-    def polish(text):
-        known = {"1 file": "jeden plik", "3 files": "3 pliki", "5 files": "5 plików"}
-        return known.get(text, text.replace("file", "plik"))
-
-    assert translated("{n, plural, one {# file} other {# files}}", polish, "pl") == (
-        "{n, plural, one {# plik} few {# pliki} many {# plików} other {# pliki}}"
+def test_the_model_sees_a_number_of_each_form():
+    endings = iter([" plik", " pliki", " plików"])
+    message = "{n, plural, one {# file} other {# files}}\n"
+    ran = run("text", message, lambda _: next(endings), languages=("en", "pl"))
+    assert seen(ran) == ["1 file", "3 files", "5 files"]
+    assert (
+        ran.written == "{n, plural, one {# plik} few {# pliki} many {# plików} other {# pliki}}\n"
     )
 
 
 def test_an_ordinal_takes_its_ending_from_the_model():
     message = "{n, selectordinal, one {#st} two {#nd} few {#rd} other {#th}} place"
-    found = translated(message, lambda text: text.replace("5th place", "5. Platz"))
+    found = translated(message, lambda text: text.replace("th place", ". Platz"))
     assert found == "{n, selectordinal, other {#.}} Platz"
 
 
@@ -168,4 +173,5 @@ def test_whatever_the_model_writes_stays_text(extra):
 def test_a_malformed_message_is_refused_in_app_strings_and_flagged_in_prose(message, cause):
     with pytest.raises(LenbeamError, match=f"file, line 1: has an ICU.*{cause}"):
         translated(message)
-    assert run("text", message, str).flags == {1: {Flag.UNTRANSLATED}}
+    for kind, content in ("text", message), ("po", f'msgid "{message}"\nmsgstr ""'):
+        assert run(kind, content, str).flags == {1: {Flag.UNTRANSLATED}}

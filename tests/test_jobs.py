@@ -14,6 +14,7 @@ from lenbeam import LenbeamError
 from lenbeam.cli import lenbeam as command
 from lenbeam.files import claim
 from lenbeam.jobs.journal import Journal
+from tests.documents import write_every_format
 from tests.models import SENTENCES
 from tests.test_file_formats import PO
 from tests.test_subtitles import SRT, VTT
@@ -184,6 +185,7 @@ def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
     if subprocess.run([*namespace, "true"]).returncode:
         pytest.skip("this system allows no network namespace, and Ray must not run outside one")
     folder = write_folder(tmp_path / "files")
+    write_every_format(folder, "The house is small.")
     (folder / "page.md").write_text("# The *house*\n\nA [train](a) is <b>late</b>.\n")
     for copy in range(3):
         (folder / f"long{copy}.txt").write_text(long_file.read_text()[copy * 99 :])

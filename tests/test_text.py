@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.alignment import Alignment
+from lenbeam.text.inline import TAG
 from lenbeam.text.protection import STYLES, Protected
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
-from lenbeam.text.spans import _FOUND, _SIGN, find_spans
+from lenbeam.text.spans import _FOUND, _SIGN, Kind, Span, find_spans
 
 READER = Reader(lambda c: c in "äöüé" or (c.isascii() and c.isprintable() and c not in "<{}\\^`~"))
 SPANS = [
@@ -214,3 +215,18 @@ def test_an_overlong_sentence_is_cut_at_its_clauses():
 @given(st.sampled_from([*SPANS, "mailto:x", "a.io", "\x1b[0m", "\\n", "#\u20e3"]) | mixed)
 def test_the_quick_look_for_spans_misses_none(text):
     assert all(_SIGN.search(match[0]) for match in _FOUND.finditer(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "second"),
+    [
+        ("<w0 2 1/> file in <w2 2/>", "1 file in X1", "X1 file in 41"),
+        ("<w0 2 3/> of <w2 2 3/> files", "3 of 25 files", "41 of 42 files"),
+        ("<w0 2 5/> in 1.5 or <w2 2 1/>", "25 in 1.5 or X1", "41 in 1.5 or X1"),
+    ],
+)
+def test_a_count_is_shown_as_a_number_of_its_form(text, first, second):
+    spans = [Span(*tag.span(), Kind.WORD) for tag in TAG.finditer(text)]
+    shown = [Protected(text, spans, READER, style) for style in STYLES]
+    assert [each.text for each in shown] == [first, second]
+    assert [restore(each, each.text) for each in shown] == [(text, True)] * 2

@@ -117,7 +117,9 @@ def test_windows_installed(wine, tmp_path):
     install_for("windows", "windows", home / "Lib/site-packages")
     stand_in, compiler = "bcryptprimitives", TARGETS["windows"].compiler_command()
     sources = [ROOT / f"wheels/{stand_in}.cpp"]
-    shutil.copy(build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", sources), home)
+    shutil.copy(
+        build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", sources), home
+    )
     # Under Wine, Python starts only if its standard streams are pipes.
     done = subprocess.run([wine, home / "python.exe", CHECK], input=b"", capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")

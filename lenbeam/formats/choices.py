@@ -57,7 +57,7 @@ def _variants(unit: Unit, document: Document) -> list[Unit]:
         message = messages.Message(pieces, placeholders.USUAL, document._languages)
     except icu.MessageError:
         return flagged
-    variants = {messages.key(each): each for each in message.texts()}
+    variants = {messages.variant_key(each): each for each in message.texts()}
     return [
         Unit(unit.line, each, unit.max_chars, _Variant(unit, message, key, number == len(variants)))
         for number, (key, each) in enumerate(variants.items(), 1)

@@ -26,20 +26,13 @@ _WORDS = re.compile(r"\s+|[.!?]+|[^\s.!?]+(?:[.!?]++[^\s.!?]+)*+")
 
 _Numbers = dict[str, int | None]  # By the name of each plural.
 Pieces = tuple[Piece, ...]
-Results = Mapping[Hashable, Result]  # By the `key` of each text.
+Results = Mapping[Hashable, Result]  # By the `variant_key` of each text.
 
 
 class _Variant(NamedTuple):
     """Text with no choice left in it."""
 
     pieces: Pieces
-    numbers: dict[int, Inline]  # The counts that the model is also shown as numbers.
-
-    def texts(self) -> list[Pieces]:
-        if not self.numbers:
-            return [self.pieces]
-        shown: dict[Piece, Piece] = {span: str(number) for number, span in self.numbers.items()}
-        return [self.pieces, merged(shown.get(p, p) for p in self.pieces)]
 
 
 class _Fork(NamedTuple):
@@ -49,7 +42,10 @@ class _Fork(NamedTuple):
 
 
 class Message:
-    """Raises MessageError. `count` is a placeholder, and a number to show in its place."""
+    """Raises MessageError. `count` is a placeholder, and a number to show in its place.
+
+    One that is not sound only looks like an ICU message. It is read as text, and flagged.
+    """
 
     def __init__(
         self,
@@ -57,11 +53,14 @@ class Message:
         syntax: Syntax,
         languages: Languages,
         count: tuple[str, int] | None = None,
+        *,
+        is_sound: bool = True,
     ) -> None:
         self.source, self.flags = merged(pieces), set[Flag]()
         self._languages, self._variants = languages, list[_Variant]()
         text = "\0".join(each for each in self.source if isinstance(each, str))
-        self._is_icu = syntax.is_icu or bool(icu.has_choice(text))
+        self._is_sound = is_sound
+        self._is_icu = is_sound and (syntax.is_icu or bool(icu.has_choice(text)))
         self._with_offset: set[str] = set()
         self._doubles = "''" in text or "'" in syntax.doubled
         self._syntax = syntax._replace(doubled="", is_icu=True) if self._is_icu else syntax
@@ -73,11 +72,12 @@ class Message:
         )
 
     def texts(self) -> Iterator[Pieces]:
-        return (text for variant in self._variants for text in variant.texts())
+        return (variant.pieces for variant in self._variants)
 
     def translated(self, results: Results) -> Pieces:
         """Its `source` if nothing changed. The only spans left in it are the file's own."""
-        self.flags, self._used = set(), list[Translation]()
+        self.flags = set() if self._is_sound else {Flag.UNTRANSLATED}
+        self._used: list[Translation] = []
         items = [item for part in self._parts for item in self._items(part, results)]
         return merged(self._spelled(items, None)) if self._is_changed else self.source
 
@@ -134,28 +134,27 @@ class Message:
         return exact | plurals.plan(shows, source, target, taken)
 
     def _variant(self, source: Sequence[Piece], numbers: _Numbers) -> _Variant:
-        pieces, shown = placeholders.marked(source, self._syntax), dict[int, Inline]()
-        self._size += len(text := plain(each for each in pieces if isinstance(each, str)))
+        pieces = placeholders.marked(source, self._syntax)
+        self._size += sum(len(each) for each in pieces if isinstance(each, str))
         if len(self._variants) == MOST_VARIANTS or (numbers and self._size > MOST_CHARACTERS):
             limits = f"{MOST_VARIANTS:,} variants, or {MOST_CHARACTERS:,} characters in them"
             raise MessageError(f"has an ICU message with more than {limits}")
-        for span in pieces if numbers or self._count else ():
-            if isinstance(span, Inline) and span.role is Role.WORD:
-                number = (
-                    numbers.get(span.data.plural or "") if isinstance(span.data, Code) else None
-                )
-                number = self._count[1] if self._count and span.text == self._count[0] else number
-                if number is not None and number not in shown and str(number) not in text:
-                    shown[number] = span
-        if (one := shown.get(1)) and one.is_number:  # Its stand-in would call for a plural.
-            shown[1] = replace(one, is_number=False)
-            pieces = tuple(shown[1] if each is one else each for each in pieces)
-        self._variants.append(_Variant(pieces, shown))
+        if numbers or self._count:
+            pieces = tuple(self._counted(each, numbers) for each in pieces)
+        self._variants.append(_Variant(pieces))
         return self._variants[-1]
+
+    def _counted(self, piece: Piece, numbers: _Numbers) -> Piece:
+        """The count of a plural gets a number of this variant's form."""
+        if isinstance(piece, str) or piece.role is not Role.WORD:
+            return piece
+        number = numbers.get(piece.data.plural or "") if isinstance(piece.data, Code) else None
+        number = self._count[1] if self._count and piece.text == self._count[0] else number
+        return piece if number is None else replace(piece, count=number)
 
     def _items(self, node: _Fork | _Variant, results: Results) -> Items:
         if isinstance(node, _Variant):
-            return self._best(node, results)
+            return self._translation(node, results)
         branches = {
             name: _words(self._items(each, results)) for name, each in node.branches.items()
         }
@@ -169,19 +168,13 @@ class Message:
             *rests[0][len(rests[0]) - end :],
         )
 
-    def _best(self, variant: _Variant, results: Results) -> Pieces:
-        """With the numbers if they came back as digits, since a model may spell them out."""
-        result, *with_numbers = (results[key(text)] for text in variant.texts())
+    def _translation(self, variant: _Variant, results: Results) -> Pieces:
+        result = results[variant_key(variant.pieces)]
         pieces, turns = result.pieces, _in_turn(variant.pieces)
-        for other in with_numbers:
-            counts = [(rf"(?<!\d)(?<!\d[.,]){n}(?![.,]?\d)", s) for n, s in variant.numbers.items()]
-            found = with_spans(other.pieces, counts, once=True)
-            if found and key(_in_turn(found)) == key(turns):
-                result, pieces = other, found
         self.flags |= result.flags
         self._used.append(result.translation)
         self._is_changed |= not result.unchanged
-        if key(_in_turn(pieces)) != key(turns):
+        if _key(_in_turn(pieces)) != _key(turns):
             self.flags.add(Flag.SPAN_GUESSED)
             moved, ordered = set(_in_turn(pieces)), iter(turns)
             pieces = tuple(next(ordered) if each in moved else each for each in pieces)
@@ -217,7 +210,7 @@ class Message:
                     yield item
 
 
-def key(items: Iterable[Piece | Choice]) -> Hashable:
+def _key(items: Iterable[Piece | Choice]) -> Hashable:
     """The same for two texts that read the same."""
     return tuple(
         (each.role, each.data)
@@ -229,23 +222,9 @@ def key(items: Iterable[Piece | Choice]) -> Hashable:
     )
 
 
-def with_spans(
-    pieces: Pieces, wanted: Iterable[tuple[str, Inline]], *, once: bool = False
-) -> Pieces | None:
-    """With each span in place of the first match of its pattern. None if one has no match."""
-    for sought, span in wanted:
-        matches = [
-            (index, match)
-            for index, each in enumerate(pieces)
-            if isinstance(each, str)
-            for match in re.finditer(sought, each)
-        ]
-        if not matches or (once and len(matches) > 1):
-            return None
-        index, match = matches[0]
-        around = match.string[: match.start()], span, match.string[match.end() :]
-        pieces = merged([*pieces[:index], *around, *pieces[index + 1 :]])
-    return pieces
+def variant_key(pieces: Pieces) -> Hashable:
+    """The same for two texts that the model is shown alike."""
+    return _key(pieces), tuple(each.count for each in pieces if isinstance(each, Inline))
 
 
 def _in_turn(pieces: Pieces) -> list[Inline]:
@@ -303,7 +282,7 @@ def _shared(branches: list[Items], name: str) -> int:
     """How many items they all begin with. The count stays within, and no pair is parted."""
     depth = shared = 0
     for place, column in enumerate(zip(*branches, strict=False), 1):
-        if len({key([each]) for each in column}) > 1 or _shows(column[:1], name):
+        if len({_key([each]) for each in column}) > 1 or _shows(column[:1], name):
             break
         depth += _opened(column[0])
         shared = shared if depth else place

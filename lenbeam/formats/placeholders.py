@@ -93,7 +93,7 @@ def of_flags(flags: Iterable[str]) -> Syntax:
 
 def code(role: Role, text: str, *, in_turn: bool = False, count: str | None = None) -> Inline:
     shown = text if role is Role.WORD else ""
-    return Inline(role, Code(text, in_turn, count), shown, spans.is_count(shown))
+    return Inline(role, Code(text, in_turn, count), shown, spans.count_for(shown))
 
 
 def marked(pieces: Sequence[Piece], syntax: Syntax) -> tuple[Piece, ...]:

@@ -30,6 +30,7 @@ class _Label(NamedTuple):
 
 class Catalogue(Strings):
     _SIGN = rb"(?m)^msgid "
+    _EXPECTS_ICU = False
 
     def _read(self) -> None:
         self._rows = re.findall(r".*\n|.+", self._source.text())

@@ -21,9 +21,10 @@ from lenbeam.formats.document import (
     Unit,
 )
 from lenbeam.formats.icu import MessageError
-from lenbeam.formats.messages import Message, Pieces, key, with_spans
+from lenbeam.formats.messages import Message, Pieces, variant_key
 from lenbeam.formats.placeholders import Code, Syntax
 from lenbeam.results import Flag
+from lenbeam.text.inline import merged
 
 _SAME = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
 LEAST_COPY = 4  # In words. A shorter text that is its source again may be a name.
@@ -42,10 +43,14 @@ class Strings(Document):
     @abstractmethod
     def _write(self) -> Iterator[str | bytes]: ...
 
+    _EXPECTS_ICU: ClassVar = True  # If so, a malformed ICU message makes a malformed file.
+
     def units(self) -> Iterator[Unit]:
         self._lines: dict[Message, int] = {}
         self._read()
-        texts = {(line, key(t)): t for each, line in self._lines.items() for t in each.texts()}
+        texts = {
+            (line, variant_key(t)): t for each, line in self._lines.items() for t in each.texts()
+        }
         for (line, _), text in texts.items():
             yield Unit(line, self._shown(text), self._options.max_chars, text)
 
@@ -124,7 +129,9 @@ class Strings(Document):
         try:
             message = Message(pieces, syntax, self._languages, count)
         except MessageError as error:
-            raise self._error(line, str(error)) from None
+            if self._EXPECTS_ICU:
+                raise self._error(line, str(error)) from None
+            message = Message(pieces, syntax, self._languages, count, is_sound=False)
         self._lines[message] = line
         return message
 
@@ -178,7 +185,7 @@ def _by_line(translated: Translated) -> dict[int, dict[Hashable, Result]]:
     results = defaultdict[int, dict[Hashable, Result]](dict)
     for unit, result in translated:
         own = _with_codes(result, unit.context) if isinstance(unit.text, str) else result
-        results[unit.line][key(unit.context)] = own
+        results[unit.line][variant_key(unit.context)] = own
     return results
 
 
@@ -190,8 +197,12 @@ def _with_codes(result: Result, source: Pieces) -> Result:
     if result.unchanged:
         return result._replace(pieces=source)
     gaps = [each for each in spans if each.data.text.isspace()]  # Few models can write them.
-    codes = [(re.escape(each.data.text), each) for each in spans if each not in gaps]
-    if (pieces := with_spans((result.text.strip(),), codes)) is None:
-        return result._replace(pieces=source, flags=result.flags | {Flag.UNTRANSLATED})
+    pieces: list[Piece] = [result.text.strip()]
+    for span in (each for each in spans if each not in gaps):
+        found = [p for p in pieces if isinstance(p, str) and span.data.text in p]
+        if not found:
+            return result._replace(pieces=source, flags=result.flags | {Flag.UNTRANSLATED})
+        index, (before, _, after) = pieces.index(found[0]), found[0].partition(span.data.text)
+        pieces[index : index + 1] = before, span, after
     first, last = ([each] if each in gaps else [] for each in (source[0], source[-1]))
-    return result._replace(pieces=(*first, *pieces, *last))
+    return result._replace(pieces=merged([*first, *pieces, *last]))

@@ -153,6 +153,8 @@ class FileJob:
         documents = dict(enumerate(map(opened, self.places)))
         for name in self.skipped:
             report.tell(f"lenbeam: skipping {name}, whose format lenbeam cannot keep whole")
+        for name in (place.name for place in self.places if self._gets_lines(route, place)):
+            report.tell(f"lenbeam: text handling is off, so {name} is read as plain lines")
         report.counts["file was skipped", "files were skipped"] += len(self.skipped)
         with (
             writing(self.output),
@@ -206,8 +208,15 @@ class FileJob:
         with tqdm(total=total or None, unit=" lines", disable=hidden) as bar:
             yield bar.update
 
+    def _kind(self, place: Place) -> str:
+        return self.format or format_of(place.source) or "text"
+
+    def _gets_lines(self, route: Route, place: Place) -> bool:
+        """Without text handling nothing can place a page's markup, so its lines go as they are."""
+        return not (route.first.reader or self.format) and self._kind(place) in ("html", "markdown")
+
     def _open(self, route: Route, languages: Languages, place: Place) -> Document:
-        kind = FORMATS[self.format or format_of(place.source) or "text"].load()
+        kind = FORMATS["text" if self._gets_lines(route, place) else self._kind(place)].load()
         earlier = None if self.describes else place.earlier()
         document = kind(place.opened(self.encoding), languages, self.format_options, earlier)
         document.is_verbatim = not route.first.reader
@@ -215,7 +224,7 @@ class FileJob:
 
     def _facts(self, route: Route, digests: list[str]) -> dict[str, str]:
         """All that a resumed job must share with the one that was stopped."""
-        kinds = [(Path(p.target).name, self.format or format_of(p.source)) for p in self.places]
+        kinds = [(Path(place.target).name, self._kind(place)) for place in self.places]
         settings, models = route.last, " ".join(each.identity for each in route.pipelines())
         options = vars(settings.options) | vars(self.format_options)
         options |= {"length": settings.lengths, "replace_unknown": settings.dictionary}

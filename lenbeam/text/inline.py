@@ -15,7 +15,7 @@ from lenbeam.text.alignment import Link
 from lenbeam.text.patterns import pattern
 
 SPANS = "spans"
-TAG = pattern(r"</?g\d+>|<[mb]\d+/>|<[wn]\d+ (\d+)/>")
+TAG = pattern(r"</?g\d+>|<[mb]\d+/>|<w\d+ (\d+)(?: \d+)?/>")
 _TOKEN = pattern(f"{TAG.pattern}|&(?:amp|lt|gt);")
 
 
@@ -38,7 +38,7 @@ class Inline:
     role: Role
     data: Any = ""  # The format's own: usually the characters that it has in the file.
     text: str = ""  # Of a WORD: what a reader sees, which is what a budget counts.
-    is_number: bool = False  # Of a WORD: whether the model should take it for a count.
+    count: int | None = None  # Of a WORD that is a number: one for the model to see in its place.
 
 
 Piece = str | Inline
@@ -80,7 +80,8 @@ def pack(pieces: Sequence[Piece]) -> Packed:
         if index in openers:
             tag = f"<{piece.role.value}{openers[index]}>"
         elif piece.role is Role.WORD:
-            tag = f"<{'n' if piece.is_number else 'w'}{index} {len(piece.text)}/>"
+            count = "" if piece.count is None else f" {piece.count}"
+            tag = f"<w{index} {len(piece.text)}{count}/>"
         else:
             tag = f"<{'b' if piece.role is Role.BREAK else 'm'}{index}/>"
         parts.append(tag)

@@ -169,7 +169,7 @@ def _packed_runs(text: str) -> Iterator[tuple[int, int, list[Span]]]:
             yield _run(text, start, tag.start(), spans)
             start, spans = tag.end(), []
         else:
-            kind = Kind.WORD if tag[0].startswith(("<w", "<n", "&")) else Kind.TAG
+            kind = Kind.WORD if tag[0].startswith(("<w", "&")) else Kind.TAG
             spans.append(Span(tag.start() - start, tag.end() - start, kind))
     yield _run(text, start, len(text), spans)
 

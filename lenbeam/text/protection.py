@@ -3,22 +3,21 @@
 import html
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import regex
 
+from lenbeam.text import inline
 from lenbeam.text.alignment import Alignment, Link, Range, locate
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
-from lenbeam.text.spans import ENTITY, Kind, Span, is_count, role, takes_its_turn
+from lenbeam.text.spans import COUNTS, ENTITY, Kind, Span, count_for, role, takes_its_turn
 from lenbeam.text.tags import Hidden, arrange
 
 # A stand-in is one of these and a number, which models of any language copy. The second is for
 # another try.
 STYLES = ("X", "")
-# A model takes X1 for a name, and writes "X1-Dateien". These numbers are too large to be spelled
-# out, and in most languages they take the plainest plural.
-COUNTS = "25", "26", "27", "28", "29"
 AMPERSANDS = ("&", "&amp;", "&#38;")
 SURE_SHARE = 0.5
 _AND = pattern(r"&|\p{L}{1,4}")  # What a model may write for an ampersand.
@@ -81,14 +80,14 @@ class Protected:
     ) -> None:
         """With `texts`, the spans come back as those. One of the kind TERM is shown as its text."""
         self._sentence, self._pieces, self.text = sentence, list[_Piece](), ""
-        stand_ins, done = _stand_ins(sentence, style), 0
-        counts = (each for each in COUNTS if style and each not in sentence)
+        self._style, done = style, 0
+        self._unused = {each: _stand_ins(sentence, each) for each in STYLES}
         for span, own, following in zip(
             spans, texts or [sentence[a:b] for a, b, _ in spans], [*spans[1:], None], strict=False
         ):
             self._show(readable(sentence[done : span.start], reader))
             if span.kind is Kind.WORD:
-                stand_in = (is_count(own) and next(counts, "")) or next(stand_ins)
+                stand_in = self._stand_in(count_for(own))
             elif span.kind is Kind.SYMBOL and own in AMPERSANDS:
                 stand_in = reader.plain("&") or ""
             else:
@@ -99,6 +98,20 @@ class Protected:
             )
             done = span.end
         self._show(readable(sentence[done:], reader))
+
+    @cached_property
+    def _numbers(self) -> str:
+        """The digits that the model sees already."""
+        return " ".join(regex.findall(r"\d+", inline.TAG.sub("", self._sentence)))
+
+    def _stand_in(self, count: int | None) -> str:
+        """A count is shown as a number, so that the model inflects the words around it."""
+        if count is not None and self._style:
+            for number in map(str, [count] if count == 1 else [count, *COUNTS]):
+                if number not in self._numbers:
+                    self._numbers += f" {number}"
+                    return number
+        return next(self._unused[STYLES[0] if count == 1 else self._style])  # 41 is no singular.
 
     def _show(self, text: str) -> None:
         self.text += text.lstrip() if self.text.endswith(" ") else text

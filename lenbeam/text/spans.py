@@ -83,12 +83,15 @@ _SUBTITLE_STYLE = pattern(r"\{(\\[ibus])([01])\}")
 _TAG_NAME = pattern(r"<(/?)([\p{L}_][\w:.-]*)")
 _PLACEHOLDER_START = pattern(r"[%$#]|\{(?!\\)")
 _IN_ORDER = pattern(r"%(?![(%{]|\d+\$|\d\b)|\{[:!}]")
+# A model takes X1 for a name, and writes "X1-Dateien". These numbers are too large to be spelled
+# out, and in most languages they take the plainest plural.
+COUNTS = range(25, 30)
 _COUNT = pattern(
     r"%(?:\d+\$|\([^()]*+\))?[-+#0'\d.*]*+(?:[hljzt]*+[diuf]|<PRI[diu]\w++>)"
     r"|\{\w*+(?::[\d,.]*+[dfn]|,\s*+number[^{}]*+)\}"
     r"|(?:[$%]?\{+\s*+|%\()"  # By its name, as {count}, {{ numFiles }} or %(total_count)s.
     r"(?:(?:\w*_)?(?i:count|total|num|number|n)(?:_\w*+|[A-Z]\w*+)?|\w*[a-z]Count)(?:\s*+\}+|\)s)"
-    r"|<n\d+ \d+/>"  # As inline.py packs one.
+    r"|<w\d+ \d+ (?P<given>\d+)/>"  # As inline.py packs one.
 )
 
 
@@ -128,9 +131,10 @@ def is_prose(text: str) -> bool:
     return not _FOUND.search(ENTITY.sub("", text)) and not text.startswith("<")
 
 
-def is_count(text: str) -> bool:
-    """Of a span: whether it is a placeholder for a number, as %d and {count} are."""
-    return len(text) < 99 and bool(_COUNT.fullmatch(text))
+def count_for(text: str) -> int | None:
+    """Of a placeholder for a number, such as %d or {count}: a number to show in its place."""
+    found = _COUNT.fullmatch(text) if len(text) < 99 else None
+    return int(found["given"] or COUNTS[0]) if found else None
 
 
 def takes_its_turn(text: str) -> bool:
