@@ -98,13 +98,14 @@ gpu-check: .venv/dev engine
 	$(BIN)/pytest tests/gpu --require-tools $(ARGS)
 
 # A GPU machine may have no network, so these use the packages that its own Python has. Run
-# gpu-packages beforehand, anywhere, for the two small ones that it is likely to lack.
+# gpu-packages beforehand, anywhere, for the small ones that it is likely to lack.
 GPU_PYTHON_VERSION ?= 3.12
 GPU_RUN := PYTHONPATH=build/gpu-packages$(if $(PYTHONPATH),:$(PYTHONPATH)) $(PYTHON)
 
 gpu-packages: .venv/plain
 	$(BIN)/pip install --quiet --upgrade --target build/gpu-packages --no-deps --only-binary :all: \
-		--python-version $(GPU_PYTHON_VERSION) msgspec 'safetensors>=0.8'
+		--python-version $(GPU_PYTHON_VERSION) cer langcodes levenshtein mdit-py-plugins msgspec \
+		platformdirs rapidfuzz sacremoses 'safetensors>=0.8' sentencex subword-nmt
 
 gpu-build:
 	$(GPU_RUN) setup.py --quiet build_ext --inplace

@@ -1,9 +1,17 @@
-"""How often the torch back end writes the native engine's text, with t5-small in float32."""
+"""What can be counted of the torch back end with no GPU."""
+
+from collections import Counter
 
 import pytest
 
 from bench.contenders import MODEL
+from bench.gpu.test_pipeline import MODEL as TOY
 from lenbeam import Translator
+from lenbeam.backends.torch import devices
+from lenbeam.backends.torch.sharing import GPU_LIMITS, SharedDevice
+from lenbeam.translator import settings_of
+from tests import toy
+from tests.gpu.backends import watch_as_on_a_gpu
 
 TERMS = {"said": "äußerte", "people": "Leute", "government": "Regierung", "year": "Jahr"}
 CALLS = {
@@ -24,3 +32,23 @@ def test_the_same_text(workload, name):
     same = sum(one.text == other.text for one, other in zip(native, in_torch, strict=True))
     print(f"\n{name}: the same text on {same} of {len(native)} lines")
     assert same >= 0.95 * len(native)
+
+
+def test_captures_and_waits_under_a_mixed_load(monkeypatch):
+    """With a toy model, in batches and rounds of a GPU's size."""
+    limits = GPU_LIMITS._replace(memory=8 << 30)
+    monkeypatch.setattr(devices, "shared_device", lambda device: SharedDevice(device, limits))
+    translator = Translator(TOY, backend="torch", threads=1)
+    seen = watch_as_on_a_gpu(monkeypatch, settings_of(translator).pipeline.backend)
+    texts = toy.pairs(2048, seed=0)[0]
+    translator.translate(texts, glossary={"mi": "two"}, max_chars=[20, *[None] * 15] * 128)
+    searches = [each for each in seen.requests if each.kind == "search"]
+    shapes = {each[0] for each in seen.captures}
+    print(
+        f"\n{len(texts)} lines, {len(searches)} searches "
+        f"({sum(bool(each.budget) for each in searches)} with a budget) "
+        f"in batches of {sorted((shape.beam, shape.slots) for shape in shapes)} (beam, slots): "
+        f"{len(seen.captures)} captures of {len(set(seen.captures))} buckets, "
+        f"{len(seen.waits)} waits in {len(seen.rounds)} rounds"
+    )
+    assert max(Counter(seen.captures).values()) == max(Counter(seen.waits).values()) == 1

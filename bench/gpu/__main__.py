@@ -13,6 +13,8 @@ import sys
 import time
 from pathlib import Path
 
+import torch
+
 FOLDER = Path("build/gpu-run")
 SECONDS = 450  # For all but the report.
 
@@ -49,6 +51,10 @@ def pytest(name: str, *arguments: str) -> dict[str, list[str]]:
 
 def main(miniature: bool) -> int:
     start = time.monotonic()
+    if not (miniature or torch.cuda.is_available()):
+        sys.exit(
+            f"This needs a GPU, and PyTorch {torch.__version__} finds none: try make gpu-check"
+        )
     FOLDER.mkdir(parents=True, exist_ok=True)
     for old in [*FOLDER.glob("*.json"), *FOLDER.glob("*.log")]:
         old.unlink()

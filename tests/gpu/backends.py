@@ -1,5 +1,7 @@
 """The torch back end on tiny models, with small batches and several steps in a round."""
 
+from types import SimpleNamespace
+
 import torch
 
 from lenbeam.backends.torch.scheduler import TorchBackend
@@ -39,6 +41,30 @@ def open_both(
 
 def assert_same(backends, requests):
     models.assert_same_results(*(each.submit(requests).wait() for each in backends))
+
+
+def watch_as_on_a_gpu(monkeypatch, backend):
+    """Records its requests, rounds, waits and captures, with stand-ins for events and graphs."""
+    seen = SimpleNamespace(requests=[], rounds=[], waits=[], captures=[])
+
+    def capture(step):
+        seen.captures.append((step.func.__self__.shape, *step.args))
+        return step
+
+    def mark(self):
+        """It has been reached whenever it is asked."""
+        round_ = len(seen.rounds)
+        return SimpleNamespace(synchronize=lambda: seen.waits.append(round_), query=lambda: True)
+
+    def counted(method, record):
+        real = getattr(TorchBackend, method)
+        monkeypatch.setattr(TorchBackend, method, lambda *a, **k: (record(a), real(*a, **k))[1])
+
+    counted("_round", seen.rounds.append)
+    counted("submit", lambda arguments: seen.requests.extend(arguments[1]))
+    monkeypatch.setattr(backend, "_capture", capture)
+    monkeypatch.setattr(SharedDevice, "mark", mark)
+    return seen
 
 
 def many_requests(spec, count=20):

@@ -152,6 +152,25 @@ def test_nan_fails_its_own_sentence_and_leaves_its_slot_usable(default, device):
     assert_same(backends, [good] * 4)
 
 
+@pytest.mark.parametrize("name", ["conv", "ssru"])
+def test_the_users_default_device_and_type_change_nothing(device, name):
+    spec = SPECS[name]
+    weights = random_weights(spec.weight_shapes())
+    reference, other = (
+        models.open_backend("reference", spec, weights, models.with_sketch(spec)) for _ in "ab"
+    )
+    requests = [replace(request([5, 6], cap=4), heads=(1,)), LengthRequest([4, 5])]
+    for shortcuts in FAST, Shortcuts(listed=True):
+        requests.append(replace(requests[0], shortcuts=shortcuts))
+    torch.set_default_dtype(torch.float16)
+    try:
+        with torch.device("meta"):
+            found = open_torch(other.model, spec, device, "float32").submit(requests).wait()
+    finally:
+        torch.set_default_dtype(torch.float32)
+    models.assert_same_results(found, reference.submit(requests).wait())
+
+
 def test_cudnn_is_off_until_the_last_model_has_done():
     first, second = (without_cudnn(torch.device("cuda")) for _ in range(2))
     first.__enter__()

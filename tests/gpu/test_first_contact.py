@@ -1,5 +1,6 @@
 """The check of each kernel on a new device, with faults planted in stand-ins for them."""
 
+import re
 from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -8,7 +9,7 @@ import pytest
 import torch
 
 from lenbeam import OptionError
-from lenbeam.backends.torch import graphs, kernels, proofs
+from lenbeam.backends.torch import devices, graphs, kernels, proofs
 from lenbeam.kernels.layout import RULES, WORD_OF
 
 CPU = torch.device("cpu")
@@ -123,11 +124,37 @@ def test_a_failed_capture_leaves_the_stream_and_ends_the_capturing(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Stream", Mock())
     monkeypatch.setattr(torch.cuda, "stream", on_stream)
     monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graph)
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", Mock())
+    monkeypatch.setattr(torch.cuda, "empty_cache", emptied := Mock())
+    monkeypatch.setattr(torch._C, "_cuda_endAllocateToPool", ended := Mock())
     monkeypatch.setattr(torch, "__version__", "2.13")
     capture = graphs.Graphs(CPU).try_capture
     with pytest.raises(torch.OutOfMemoryError):
-        capture(Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory")))
+        capture(step := Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory")))
+    assert (step.call_count, emptied.call_count) == (
+        2,
+        1,
+    )  # It tried again with the cache's memory.
     with pytest.warns(UserWarning, match="no CUDA graphs: it was invalidated"):
         assert capture(Mock()) is None
     assert capture(Mock()) is None
-    assert (streams, graph.capture_begin.call_count, graph.capture_end.call_count) == ([], 2, 2)
+    assert not streams
+    assert graph.capture_begin.call_count == graph.capture_end.call_count == ended.call_count == 3
+
+
+@pytest.mark.filterwarnings("ignore:on this GPU")
+def test_info_checks_every_precision_and_names_the_one_that_fails(monkeypatch):
+    def attend(queries, *rest):
+        return SOUND.attend(queries, *rest) * (queries.dtype != torch.float16)
+
+    def kernels_for(device, dtype, again):
+        offers = {"Triton": SimpleNamespace(attend=attend)}
+        return kernels.choose(offers, REPLAYING, device, dtype, again=again)
+
+    monkeypatch.setattr(devices, "find_device", lambda name: CPU)
+    monkeypatch.setattr(devices, "describe", str)
+    monkeypatch.setattr(devices, "kernels_for", kernels_for)
+    assert devices.gpu_facts(check=False)["GPU faults"] == "none"
+    facts = devices.gpu_facts(check=True)
+    assert "attention: Triton" in facts["GPU kernels"]
+    assert re.fullmatch(r"the Triton attention \(.*\) in float16", facts["GPU faults"])

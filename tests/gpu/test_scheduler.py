@@ -14,13 +14,12 @@ from lenbeam import SentenceError, Translator
 from lenbeam.backends.requests import FAST, LengthRequest, ScoreRequest
 from lenbeam.backends.torch import sharing
 from lenbeam.backends.torch.batch import Batch, slot_bytes
-from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import Limits, SharedDevice
 from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.length import heads
 from lenbeam.translator import settings_of
 from tests import models, toy
-from tests.gpu.backends import assert_same, many_requests, open_both
+from tests.gpu.backends import assert_same, many_requests, open_both, watch_as_on_a_gpu
 from tests.models import PAD, SPECS, request
 from tests.test_engine import budget_requests, varied_requests
 from tests.test_sampling import sampling_requests
@@ -113,51 +112,26 @@ def test_a_small_call_goes_ahead_of_a_large_one(default, device):
     assert not large.results
 
 
-class Event:
-    """Stands in for a GPU's, which has been reached whenever it is asked."""
-
-    waits = 0
-
-    def synchronize(self):
-        Event.waits += 1
-
-    def query(self):
-        return True
-
-
 def test_a_mixed_load_captures_each_bucket_once_and_waits_once_a_round(trained, monkeypatch):
     translator = Translator(trained("cross-concat", "conv"), backend="torch")
-    backend, captured, asked = settings_of(translator).pipeline.backend, [], []
     translator.translate(["ka lo"])  # It looks for the heads that align.
-
-    def capture(step):
-        captured.append((step.func.__self__.shape, *step.args))
-        return step
-
-    def counted(method, record):
-        real = getattr(TorchBackend, method)
-        monkeypatch.setattr(TorchBackend, method, lambda *a, **k: (record(a), real(*a, **k))[1])
-
-    counted("_round", (rounds := []).append)
-    counted("submit", lambda arguments: asked.extend(arguments[1]))
-    monkeypatch.setattr(backend, "_capture", capture)
+    backend = settings_of(translator).pipeline.backend
+    seen = watch_as_on_a_gpu(monkeypatch, backend)
     monkeypatch.setattr(backend, "lookahead", 16)  # Several parts, each with its own retries.
-    monkeypatch.setattr(SharedDevice, "mark", lambda self: Event())
-    monkeypatch.setattr(Event, "waits", 0)
     sources = [*toy.pairs(40, seed=5)[0], "ka ka ka ka ka ka ka ka ka", "pe 1234 ri"]
     options = {"glossary": {"mi": "two"}, "max_chars": [12, None, None] * 14}
     translator.translate(sources, **options)
-    searches = [each for each in asked if each.kind == "search"]
+    searches = [each for each in seen.requests if each.kind == "search"]
     assert any(each.budget for each in searches)
     assert len({each.beam for each in searches}) > 1
     assert sum(each.beam == 4 for each in searches) > len(sources)
-    assert max(Counter(captured).values()) == 1
     # Some rounds took no wait, since they were done between two strings.
-    assert 0 < Event.waits < len(rounds)
-    before = len(captured)
+    assert max(Counter(seen.waits).values()) == 1
+    assert len(seen.waits) < len(seen.rounds)
+    before = len(seen.captures)
     translator.translate(sources, **options)
-    assert max(Counter(captured).values()) == 1
-    assert len(captured) < 2 * before
+    assert max(Counter(seen.captures).values()) == 1
+    assert len(seen.captures) < 2 * before
 
 
 def test_ctrl_c_in_one_call_loses_nothing_of_another(default, device, monkeypatch):

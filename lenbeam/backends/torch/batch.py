@@ -85,11 +85,12 @@ class Batch:
         model, shape = self._model, self.shape
         self._state = SearchState(shape, model.spec.vocabulary, model.spec.eos, model.device)
         with model.device:
-            self._predicted = torch.zeros(shape.slots)
-            self._shares = torch.zeros(shape.slots, model.heads)
+            self._predicted = torch.zeros(shape.slots, dtype=torch.float32)
+            self._shares = self._predicted.new_zeros(shape.slots, model.heads)
             self._sketch_rules = torch.zeros(shape.slots, 2 + shape.source, dtype=torch.long)
             # A search that has reached the cap goes on writing, to the one position past it.
-            self._attention = torch.empty(shape.slots, shape.target + 1, shape.beam, shape.source)
+            sizes = shape.slots, shape.target + 1, shape.beam, shape.source
+            self._attention = self._predicted.new_empty(sizes)
             # The slots in use, and then the free ones. A step takes as many as fill its bucket.
             self._order = torch.arange(shape.slots)
         self._cache = model.allocate(shape)

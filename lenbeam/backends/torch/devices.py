@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from lenbeam.backends import Backend
-from lenbeam.backends.placement import Placement
+from lenbeam.backends.placement import PRECISIONS, Placement
 from lenbeam.backends.reference import ReferenceBackend
 from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.dynamic import DynamicModel
@@ -86,7 +86,7 @@ def open_torch(
 ) -> TorchBackend:
     shared, dtype = shared_device(device), getattr(torch, precision or safe_precision(device))
     try:
-        with shared.lock, shared.entered():
+        with shared.lock, shared.entered(), torch.device("cpu"):  # Whatever the user's default.
             kernels = kernels_for(device, dtype).kernels
             for module in model.modules() if isinstance(model, torch.nn.Module) else ():
                 if isinstance(module, ConvHead):
@@ -104,14 +104,17 @@ def open_torch(
 
 
 def gpu_facts(*, check: bool) -> dict[str, str]:
-    """For `lenbeam info`. With `check`, what was remembered of the kernels is found out again."""
+    """For `lenbeam info`. With `check`, the kernels are tested again, in each precision."""
     device = find_device("cuda")
-    shared, dtype = shared_device(device), getattr(torch, safe_precision(device))
+    shared, usual = shared_device(device), safe_precision(device)
     with shared.lock, shared.entered():
-        _, names, faults = kernels_for(device, dtype, again=check)
-    kernels = ", ".join(f"{part}: {name}" for part, name in names.items())
+        choices = {
+            each: kernels_for(device, getattr(torch, each), again=check)
+            for each in (PRECISIONS["torch"] if check else [usual])
+        }
+    faults = [f"{fault} in {each}" for each, choice in choices.items() for fault in choice.faults]
     return {
         "GPU": describe(device),
-        "GPU kernels": kernels,
+        "GPU kernels": ", ".join(f"{part}: {name}" for part, name in choices[usual].names.items()),
         "GPU faults": "; ".join(faults) or "none",
     }

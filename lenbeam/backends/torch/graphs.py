@@ -34,7 +34,8 @@ class Graphs:
 
         Not `torch.cuda.graph`, which waits for the device, and stays on its stream if it fails.
         """
-        graph, pool = torch.cuda.CUDAGraph(), self._first.pool() if self._first else None
+        graph = torch.cuda.CUDAGraph()
+        pool = self._first.pool() if self._first else torch.cuda.graph_pool_handle()
         with CAPTURING, _without_collection(), torch.cuda.stream(self._stream):
             with self._spare_generator():
                 graph.capture_begin(pool, capture_error_mode="thread_local")
@@ -42,11 +43,9 @@ class Graphs:
                 step()
             except BaseException:
                 with suppress(RuntimeError):
-                    graph.capture_end()
-                    self._first = self._first or graph
+                    self._end(graph, pool)
                 raise
-            graph.capture_end()
-        self._first = self._first or graph
+            self._end(graph, pool)
         return graph.replay
 
     def try_capture(self, step: Callable[[], None]) -> Callable[[], None] | None:
@@ -54,7 +53,7 @@ class Graphs:
         if self._has_failed:
             return None
         try:
-            return self.capture(step)
+            return self._capture_with_room(step)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise
@@ -63,6 +62,26 @@ class Graphs:
                 f"lenbeam goes on more slowly, with no CUDA graphs: {error}", stacklevel=2
             )
             return None
+
+    def _capture_with_room(self, step: Callable[[], None]) -> Callable[[], None]:
+        """The pool cannot use memory that PyTorch has cached, and a capture cannot release it."""
+        try:
+            return self.capture(step)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+        release_cached_memory()
+        return self.capture(step)
+
+    def _end(self, graph: torch.cuda.CUDAGraph, pool: tuple[int, int]) -> None:
+        try:
+            graph.capture_end()
+        except RuntimeError:
+            # An older PyTorch's allocator would go on recording, and never release its cache.
+            with suppress(RuntimeError):
+                torch._C._cuda_endAllocateToPool(self._device.index, pool)
+            raise
+        self._first = self._first or graph
 
     @contextmanager
     def _spare_generator(self) -> Iterator[None]:
@@ -80,6 +99,11 @@ class Graphs:
 
 
 graphs_of = functools.cache(Graphs)
+
+
+def release_cached_memory() -> None:
+    with CAPTURING:
+        torch.cuda.empty_cache()
 
 
 @contextmanager

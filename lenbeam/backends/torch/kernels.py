@@ -47,7 +47,7 @@ def search_on_host(logits: Tensor, shifts: Tensor, slots: Tensor, state: SearchS
     """The CPU engine's own step, on a copy of those slots."""
     copies = {name: tensor[slots].cpu() for name, tensor in state.tensors.items()}
     copies |= {"logits": logits.float().cpu().contiguous(), "shifts": shifts.cpu()}
-    copies["slots"] = torch.arange(len(slots))
+    copies["slots"] = torch.arange(len(slots), device="cpu")
     kernels = _native.Kernels.named(machine.instruction_set())
     _native.advance_slots(kernels, state.arguments(**copies))
     for name in "beams", "links":

@@ -139,7 +139,7 @@ def attend(kernel: static.Attend, device: torch.device, dtype: torch.dtype) -> N
     ancestors = torch.from_numpy(random.integers(2, size=(2, 2, 40), dtype=np.uint8))
     own = cache.to(dtype), slots, lengths, ancestors, _normal(random, 2, 19), 0.1
     cross = cache[:, :1].contiguous().to(dtype), slots, lengths, None, None, 0.1
-    for problem in own, (*cross, torch.full((3, 2), 0.5), torch.zeros(2, 2, 40)):
+    for problem in own, (*cross, queries.new_full((3, 2), 0.5), queries.new_zeros(2, 2, 40)):
         moved = [each.to(device, copy=True) if torch.is_tensor(each) else each for each in problem]
         found = kernel(queries.to(device, dtype), *moved)
         torch.testing.assert_close(found.cpu(), static.attend(queries.to(dtype), *problem))

@@ -38,7 +38,7 @@ def _predict(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
     source = padded([task.request.source for task in tasks], model.device)
     with model.in_precision():
         lengths = model.plain.predict_length(model.plain.encode(*source))
-    copy = download(torch.zeros(len(tasks)) if lengths is None else lengths.float())
+    copy = download((torch.zeros_like(source[1]) if lengths is None else lengths).float())
 
     def finish() -> None:
         for task, length in zip(tasks, copy().tolist(), strict=True):

@@ -10,7 +10,7 @@ from weakref import WeakSet
 import torch
 
 from lenbeam.backends.torch.batch import Batch
-from lenbeam.backends.torch.graphs import CAPTURING
+from lenbeam.backends.torch.graphs import release_cached_memory
 from lenbeam.backends.torch.precision import autocast
 
 IDLE_SECONDS = 60  # A batch that has been empty for so long gives its memory back.
@@ -21,6 +21,9 @@ class Limits(NamedTuple):
     rows: int  # Of a batch.
     steps: int  # In a round.
     memory: int | None = None  # For all batches. By default, half of what they could have.
+
+
+GPU_LIMITS = Limits(rows=2048, steps=4)
 
 
 class Owner(Protocol):
@@ -71,8 +74,7 @@ class SharedDevice:
         while stale:  # So that nothing here still holds one.
             stale[-1][0].batches.pop(stale.pop()[1])
         if found and self.device.type == "cuda":
-            with CAPTURING:
-                torch.cuda.empty_cache()
+            release_cached_memory()
         return found
 
     def ration(self, size: int | None) -> None:
@@ -99,7 +101,7 @@ def shared_device(device: torch.device) -> SharedDevice:
     """Models on a CPU need not take turns."""
     if device.type == "cpu":
         return SharedDevice(device, Limits(rows=64, steps=1, memory=2 << 30))
-    return _gpus.setdefault(device, SharedDevice(device, Limits(rows=2048, steps=4)))
+    return _gpus.setdefault(device, SharedDevice(device, GPU_LIMITS))
 
 
 _gpus: dict[torch.device, SharedDevice] = {}

@@ -115,8 +115,9 @@ class SearchState:
                 arrays["widths"][row, : self.vocabulary] = each.budget.widths
             if each.shortcuts.listed:
                 assert shortlist
-                lacking = listed(torch.zeros(1, self.vocabulary), shortlist, each, self.eos).isinf()
-                arrays["marks"][row, : self.vocabulary][lacking[0]] = UNLISTED
+                with torch.device("cpu"):
+                    kept = listed(torch.zeros(1, self.vocabulary), shortlist, each, self.eos)
+                arrays["marks"][row, : self.vocabulary][kept[0].isinf().numpy()] = UNLISTED
         moved = {name: upload(array, self.device) for name, array in arrays.items()}
 
         terms = [(each.tables.length_weight, each.target_length or 0) for each in requests]

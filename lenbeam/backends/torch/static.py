@@ -106,12 +106,12 @@ class StaticTransformer:
         first, last = (spec.decoder_layers, shape.slots), (2, spec.heads, spec.head_width)
         with self.device:
             return Cache(
-                torch.empty(*first, shape.beam, spec.width)
+                torch.empty(*first, shape.beam, spec.width, dtype=torch.float32)
                 if spec.ssru
                 else torch.empty(*first, shape.beam, shape.target, *last, dtype=self.dtype),
                 torch.empty(*first, 1, shape.source, *last, dtype=self.dtype),
                 torch.ones(shape.slots, dtype=torch.long),
-                torch.zeros(*first, spec.width),
+                torch.zeros(*first, spec.width, dtype=torch.float32),
                 torch.empty(shape.slots * shape.beam, len(self._output), dtype=self.dtype),
             )
 
