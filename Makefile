@@ -104,8 +104,7 @@ GPU_RUN := PYTHONPATH=build/gpu-packages$(if $(PYTHONPATH),:$(PYTHONPATH)) $(PYT
 
 gpu-packages: .venv/plain
 	$(BIN)/pip install --quiet --upgrade --target build/gpu-packages --no-deps --only-binary :all: \
-		--python-version $(GPU_PYTHON_VERSION) cer langcodes levenshtein mdit-py-plugins msgspec \
-		platformdirs rapidfuzz sacremoses 'safetensors>=0.8' sentencex subword-nmt
+		--python-version $(GPU_PYTHON_VERSION) langcodes msgspec platformdirs 'safetensors>=0.8' sentencex
 
 gpu-build:
 	$(GPU_RUN) setup.py --quiet build_ext --inplace
