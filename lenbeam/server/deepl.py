@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.responses import FileResponse
 
 from lenbeam import Flag
 from lenbeam.server.deepl_tags import TagRules
 from lenbeam.server.fields import Budget, Code, Preset
-from lenbeam.server.languages import language_of, name_of
+from lenbeam.server.languages import Languages, language_of, name_of
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.routes import Call, Routes
 
@@ -21,6 +20,11 @@ routes = Routes()
 NO_LIMIT = 10**12  # As DeepL reports it.
 # Its clients refuse EN and PT as targets, so these are listed too.
 VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh-Hans"]}
+FEATURES = {
+    "translate_text": ["auto_detection", "glossary", "tag_handling"],
+    "translate_document": ["auto_detection", "glossary"],
+    "glossary": [],
+}
 LINE_BREAK = re.compile(r"(?<=\S)[ \t]*+\r?\n[ \t]*+(?=\S)")
 PATIENCE = 1  # Seconds that a status waits for the end, since a client then sleeps for five.
 Demand = Annotated[Any, Meta(description="Refused, since lenbeam cannot follow it.")]
@@ -112,12 +116,42 @@ class Language(Struct, omit_defaults=True):
 @routes("GET /v2/languages", "POST /v2/languages")
 def languages(call: Call, given: Side) -> list[Language]:
     """List the source languages, or the target languages."""
-    known = call.service.languages
+    sources, targets = _codes(call.service.languages)
     if given.type == "source":
-        return [Language(e.upper(), name_of(e)) for e in sorted({*map(language_of, known.sources)})]
-    codes = {variant for code in known.targets for variant in VARIANTS.get(code, [code])}
-    codes |= {"zh"}.intersection(known.targets)
-    return [Language(code.upper(), name_of(code), False) for code in sorted(codes)]
+        return [Language(code.upper(), name_of(code)) for code in sorted(sources)]
+    return [Language(code.upper(), name_of(code), False) for code in sorted(targets)]
+
+
+class Resource(Struct):
+    resource: Literal["translate_text", "translate_document", "glossary"]
+
+
+class Support(Struct):
+    lang: str
+    name: str
+    usable_as_source: bool
+    usable_as_target: bool
+    status: Literal["stable"]
+    features: dict[str, dict[str, str]]
+
+
+@routes("GET /v3/languages")
+def supported_languages(call: Call, given: Resource) -> list[Support]:
+    """List the languages, and say of each whether it is a source and a target."""
+    sources, targets = _codes(call.service.languages)
+    features = {name: {"status": "stable"} for name in FEATURES[given.resource]}
+    if given.resource == "glossary":
+        targets = set(map(language_of, targets))
+    return [
+        Support(code, name_of(code), code in sources, code in targets, "stable", features)
+        for code in sorted(sources | targets)
+    ]
+
+
+def _codes(known: Languages) -> tuple[set[str], set[str]]:
+    """The sources and the targets. Only a target has a region or a script."""
+    targets = {variant for code in known.targets for variant in VARIANTS.get(code, [code])}
+    return set(map(language_of, known.sources)), targets | {"zh"}.intersection(known.targets)
 
 
 class Usage(Struct):
@@ -175,9 +209,7 @@ class Status(Struct, omit_defaults=True):
 @routes("POST /v2/document/{id}", "GET /v2/document/{id}")
 async def document_status(call: Call, given: DocumentKey) -> Status:
     """See how far a file's translation is."""
-    documents = call.service.documents
-    await documents.wait(call.id, PATIENCE)
-    found = await run_in_threadpool(documents.get, call.id, given.document_key, call.owner)
+    found = await call.service.documents.poll(call.id, given.document_key, call.owner, PATIENCE)
     left = found.seconds_left if found.status == "translating" else None
     flags = msgspec.json.decode(found.flags) if found.flags else None
     return Status(found.id, found.status, found.progress, left, found.error, flags)

@@ -5,6 +5,7 @@ folder can hand it out. A file's own name is only ever data: on disk it is its r
 """
 
 import asyncio
+import codecs
 import re
 import secrets
 import shutil
@@ -32,8 +33,12 @@ from lenbeam.server.store import Store
 
 AT_ONCE = 2  # One keeps every core busy. The second lets a short file pass a long one.
 SWEEP = 5  # Seconds between sweeps, which also show other servers that a job is alive.
+POLL = 0.1  # Seconds.
 SILENT = 60  # Seconds after which an unfinished job counts as that of a killed server.
+UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 STOPPED = "The server stopped before the file was finished. Upload it again."
+# The library's advice on the command's flags, which a client cannot follow.
+FLAG_HINT = re.compile(r"(; |\. With )--[a-z].*")
 UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f"<>:|?*\u202a-\u202e\u2066-\u2069]')
 
 
@@ -95,9 +100,19 @@ class Documents:
         self._workers.submit(self._work, id, path, name, pair, options)
         return id
 
-    async def wait(self, id: str, seconds: float | None = None) -> None:
+    async def wait(self, id: str) -> None:
+        """For the end of a job that this server has started."""
         if job := self._jobs.get(id):
-            await asyncio.wait([asyncio.wrap_future(job)], timeout=seconds)
+            await asyncio.wait([asyncio.wrap_future(job)])
+
+    async def poll(self, id: str, key: str, owner: str, seconds: float) -> Document:
+        """Gives it once it has ended, or after the `seconds`. Another server may have its job."""
+        end = time.monotonic() + seconds
+        while True:
+            found = await run_in_threadpool(self.get, id, key, owner)
+            if found.status in ("done", "error") or time.monotonic() > end:
+                return found
+            await asyncio.sleep(POLL)
 
     def get(self, id: str, key: str, owner: str | None) -> Document:
         """With no `owner`, it may be anyone's."""
@@ -174,6 +189,8 @@ class Documents:
         options |= {"source": pair.source, "target": pair.target}
         try:
             (report := self._reporter(id))(0, 0)
+            with path.open("rb") as file:  # A client cannot name an encoding, so its mark must.
+                options["encoding"] = "UTF-16" if file.read(2) in UTF_16_MARKS else "UTF-8"
             flags = translate_file(pair.translator, path, result, progress=report, **options)
             path.unlink(missing_ok=True)
             for flag, count in flags.items():
@@ -181,7 +198,8 @@ class Documents:
             self._update(id, status="done", progress=1, flags=msgspec.json.encode(flags))
         except Exception as error:
             shutil.rmtree(path.parent, ignore_errors=True)
-            cause = refusal_of(error).message.replace(str(path), name).replace(str(result), name)
+            cause = FLAG_HINT.sub("", refusal_of(error).message)
+            cause = cause.replace(str(path), name).replace(str(result), name)
             self._update(id, status="error", error=cause)
         finally:
             self._jobs.pop(id).set_result(None)

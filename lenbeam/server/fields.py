@@ -17,6 +17,8 @@ from lenbeam.server.refusal import Refusal
 
 SILENCE = 30  # Seconds within which the next part of a body must come.
 MOST_FIELDS = 100_000
+# How clients write a list in a form: text[0], text[], or for objects dictionaries[0].entries.
+ITEM = re.compile(r"(?P<list>\w+)\[(?P<index>\d*)\](?:[.\[](?P<part>\w+)\]?)?")
 Fields = TypeVar("Fields", bound=msgspec.Struct)
 
 
@@ -54,10 +56,7 @@ async def read(request: Request, limit: int, files: AsyncExitStack) -> dict[str,
             found = _json(body)
         else:
             pairs += _form(body)
-    fields: dict[str, Any] = {}
-    for name, value in pairs:  # PHP and Ruby write a list's name as text[0] or text[].
-        fields.setdefault(re.sub(r"\[\d*\]$", "", name), Repeated()).append(value)
-    return fields | {name: value for name, value in found.items() if value is not None}
+    return _gathered(pairs) | {name: value for name, value in found.items() if value is not None}
 
 
 def first(fields: dict[str, Any], name: str) -> str | None:
@@ -123,6 +122,21 @@ def _form(content: bytes) -> list[tuple[str, Any]]:
         raise Refusal("The request is not in UTF-8.") from None
     except ValueError:
         raise Refusal("The request has too many fields.") from None
+
+
+def _gathered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Repeated] = {}
+    objects: dict[tuple[str, str], dict[str, Any]] = {}
+    for name, value in pairs:
+        if not (item := ITEM.fullmatch(name)):
+            fields.setdefault(name, Repeated()).append(value)
+        elif not item["part"]:
+            fields.setdefault(item["list"], Repeated()).append(value)
+        else:
+            if (place := (item["list"], item["index"])) not in objects:
+                fields.setdefault(item["list"], Repeated()).append(objects.setdefault(place, {}))
+            objects[place][item["part"]] = value
+    return fields
 
 
 def _too_large(limit: int) -> Refusal:

@@ -1,9 +1,11 @@
 """Limits, stopping and what is stored. Most tests have a server of their own, on tiny models."""
 
+import asyncio
 import json
 import shutil
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 
 from lenbeam.server import access
 from lenbeam.server.app import warn_if_open
+from lenbeam.server.documents import Documents
 from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.store import Store
@@ -121,6 +124,23 @@ def test_the_file_of_a_killed_server_is_removed(server):
         (folder := server.data / "documents" / handle["document_id"]).mkdir()
     until(lambda: time.sleep(0.2) or not folder.exists())
     assert "Upload it again" in server.ended(handle)["error_message"]
+
+
+def test_a_status_waits_for_another_servers_job(tmp_path, monkeypatch):
+    """Or DeepL's client would sleep for five seconds after even the shortest file."""
+
+    async def finish(_):
+        with store.open(writing=True) as db:
+            db.execute("UPDATE documents SET status='done'")
+
+    with (store := Store(tmp_path)).open(writing=True) as db:
+        query = "INSERT INTO documents (id, owner, key, status) VALUES ('a', '', ?, 'translating')"
+        db.execute(query, [access.digest("k")])
+    documents = Documents(tmp_path / "documents", store, None, None)
+    monkeypatch.setattr(asyncio, "sleep", finish)
+    with ThreadPoolExecutor(1) as pool:  # Playwright may have a loop in this thread.
+        found = pool.submit(asyncio.run, documents.poll("a", "k", "", 600)).result()
+    assert found.status == "done"
 
 
 def test_a_data_folder_of_format_1_still_opens(tmp_path):

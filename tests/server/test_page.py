@@ -44,6 +44,8 @@ def test_a_visit(page, server):
         page.keyboard.type(key)
         page.keyboard.press("Enter")
 
+    text.fill("OK")
+    expect(page.locator("#source option:checked")).to_have_text("English (a guess)")
     text.fill(f"😀 {HOUSE}")
     expect(translation).to_have_text(f"😀 {HAUS}")
     expect(page.locator("#source option:checked")).to_have_text("English (detected)")

@@ -47,6 +47,27 @@ def test_forms_as_curl_and_php_send_them(server):
         assert [each["text"] for each in found["translations"]] == [HAUS, ""]
 
 
+def test_what_deepls_client_for_node_sends(server):
+    """The requests are those of deepl-node 1.29."""
+
+    def dictionary(index, target, entries):
+        parts = {"source_lang": "en", "target_lang": target, "entries": entries}
+        return {f"dictionaries[{index}].{name}": each for name, each in parts.items()}
+
+    form = {"name": "A"} | dictionary(0, "de", "a\tb") | dictionary(1, "fr", "a\tc")
+    path = "/v3/glossaries/" + server("POST", "/v3/glossaries", data=form).json()["glossary_id"]
+    found = server("PATCH", path, data=dictionary(0, "de", "d\te")).json()["dictionaries"]
+    assert {each["target_lang"]: each["entry_count"] for each in found} == {"de": 2, "fr": 1}
+
+    def codes(resource, side):
+        found = server("GET", f"/v3/languages?resource={resource}").json()
+        return [each["lang"] for each in found if each[f"usable_as_{side}"]]
+
+    assert codes("translate_text", "source") == ["de", "en", "fr"]
+    assert codes("translate_text", "target") == ["de", "en-GB", "en-US", "fr", "ro"]
+    assert codes("glossary", "target") == ["de", "en", "fr", "ro"]
+
+
 def test_budgets_presets_flags_and_alignment(server):
     ours = {"max_chars": 3, "preset": "fast"}
     assert server.translate(**ours).json()["flags"] == ["budget_missed"]
@@ -155,6 +176,12 @@ def test_a_files_language_is_detected(server, students):
     assert server.document(handle, "/result").content.decode().strip() == wanted.text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_files_mark_says_its_encoding(server, encoding):
+    server.ended(handle := server.upload("a.txt", f"\ufeff{HOUSE}\r\n".encode(encoding)).json())
+    assert server.document(handle, "/result").content.decode("utf-8-sig").strip() == HAUS
+
+
 def test_a_damaged_upload(server):
     def refusal(**body):
         found = server("POST", "/translate_file", params=EN_DE, **body)
@@ -162,6 +189,9 @@ def test_a_damaged_upload(server):
         return found.json()["error"]
 
     assert refusal(files={"file": ("cut.srt", "1\n00:00 -> x\nHi")}).startswith("cut.srt")
+    for name, content in {"a.xml": "<a/>", "a.jsonl": "{}", "a.json": "{}\n{}"}.items():
+        assert (cause := refusal(files={"file": (name, content)})).startswith(name)
+        assert "--" not in cause  # A client has no flags.
     assert "format is not supported" in refusal(files={"file": ("a.exe", "MZ")})
     kind = {"Content-Type": "multipart/form-data; boundary=b"}
     assert "damaged" in refusal(headers=kind, data=b"no boundary")

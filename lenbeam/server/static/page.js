@@ -6,6 +6,7 @@ import { $, askForKey, json, make, showFlags, tell } from "./shared.js";
 import { showTexts } from "./words.js";
 
 const SHORT = 300; // Characters. A longer text gets smaller type, and no other wordings.
+const SURE = 50; // Percent.
 let settings, languages = [], detected = null, timer, request = new AbortController();
 
 const language = (code) => languages.find((each) => each.code === code);
@@ -27,9 +28,10 @@ function setLanguages(from, into) {
   setDetected(null);
 }
 
-function setDetected(code) {
-  detected = code;
-  $("source").options[0].text = code ? `${nameOf(code)} (detected)` : "Detect language";
+function setDetected(found) {
+  detected = found?.language;
+  const how = found?.confidence >= SURE ? "detected" : "a guess";
+  $("source").options[0].text = found ? `${nameOf(detected)} (${how})` : "Detect language";
   $("swap").disabled = !language($("target").value).targets.includes(source());
 }
 
@@ -50,7 +52,7 @@ function show(text, answer) {
   $("copy").disabled = !best;
   $("translation").lang = $("target").value;
   $("translation").ariaBusy = "false";
-  setDetected(answer.detectedLanguage?.language ?? null);
+  setDetected(answer.detectedLanguage);
   tell($("problem"), "");
 }
 
