@@ -51,6 +51,13 @@ struct Scratch {
   Buffer<uint8_t> memory;  // For the caller, which kernels leave alone.
 };
 
+// Some of a matrix's outputs, in rising order, and where their results go.
+struct Listed {
+  const int* outputs;
+  size_t count;
+  float* results;
+};
+
 struct Heads {
   int count;
   int width;  // A multiple of kMaxLanes.
@@ -136,9 +143,8 @@ struct Kernels {
   // Those two for the sketch, whose logits are only ranked. Given logits are a padded row.
   void (*project_and_rank)(const Matrix& sketch, Rows in, Ranking* rankings, Scratch& scratch);
   void (*rank)(const float* logits, int vocabulary, Ranking& ranking);
-  // Only the given outputs of one row, from a matrix that was packed by rows.
-  void (*rescore)(const Matrix& matrix, const float* in, const std::vector<int>& outputs,
-                  float* results, Scratch& scratch);
+  // Only the listed outputs of each row, from a matrix that was packed by rows.
+  void (*rescore)(const Matrix& matrix, Rows in, const Listed* lists, Scratch& scratch);
   // `out` may be `in`.
   void (*normalize)(const Norm& norm, Rows in, Rows out);
   // A step of an SSRU. `gates` has `width` candidates and then as many gates, and `width` is a

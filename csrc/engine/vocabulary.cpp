@@ -53,7 +53,8 @@ void Vocabulary::project_by_sketch(Rows states, const Shortlist* const* shortlis
       std::sort(tokens.begin(), tokens.end());
       tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
       float* logits = scratch.floats.reserve(tokens.size());
-      model_.kernels.rescore(*sketch.rows, states[row], tokens, logits, scratch);
+      const Listed listed = {tokens.data(), tokens.size(), logits};
+      model_.kernels.rescore(*sketch.rows, states.slice(row, 1), &listed, scratch);
       summaries[row].take_only(tokens, logits);
       outputs += tokens.size();
     }
@@ -65,13 +66,18 @@ void Vocabulary::project_listed(Rows states, const Shortlist* const* shortlists,
                                 RowSummary* summaries) {
   std::atomic<int64_t> outputs = 0;
   worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
-    for (int row = first; row < end; ++row) {
-      const std::vector<int>& tokens = shortlists[row]->tokens;
-      float* logits = scratch.floats.reserve(tokens.size());
-      model_.kernels.rescore(*model_.lexicon->rows, states[row], tokens, logits, scratch);
-      summaries[row].take_many(tokens, logits, model_.kernels.summarize);
-      outputs += tokens.size();
-    }
+    size_t total = 0;
+    for (int row = first; row < end; ++row) total += shortlists[row]->tokens.size();
+    float* logits = scratch.floats.reserve(total);
+    std::vector<Listed> lists;
+    for (int row = first; row < end; logits += lists.back().count, ++row)
+      lists.push_back({shortlists[row]->tokens.data(), shortlists[row]->tokens.size(), logits});
+    model_.kernels.rescore(*model_.lexicon->rows, states.slice(first, end - first), lists.data(),
+                           scratch);
+    for (int row = first; row < end; ++row)
+      summaries[row].take_many(shortlists[row]->tokens, lists[row - first].results,
+                               model_.kernels.summarize);
+    outputs += total;
   });
   worker_.clock.lap(kVocabulary, outputs * model_.spec.width);
 }
