@@ -56,7 +56,7 @@ drop-ins: .venv/dev engine
 	$(BIN)/pytest bench/test_drop_ins.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 calls: .venv/dev engine
-	$(BIN)/pytest bench/test_calls.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/test_calls.py bench/test_python.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 documents: .venv/dev engine
 	$(BIN)/pytest bench/test_documents.py bench/test_subtitles_and_office.py bench/test_app_strings.py -s $(ARGS)

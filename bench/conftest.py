@@ -1,3 +1,5 @@
+import statistics
+import time
 from pathlib import Path
 
 import pytest
@@ -5,6 +7,7 @@ import torch
 
 from bench import data
 from bench.contenders import MODEL, with_ctranslate2
+from bench.report import table
 from lenbeam import Translator
 
 
@@ -19,6 +22,7 @@ def pytest_addoption(parser):
     parser.addoption("--stand-ins", action="store_true", help="try test_real_models.py, offline")
     parser.addoption("--tags", type=Path, help="a folder with dev-glossary.en and so on")
     parser.addoption("--documents", type=Path, help="a folder with .md and .html files")
+    parser.addoption("--release", type=Path, help="a built checkout, for test_release.py")
     parser.addoption("--year", type=int, default=2014, help="of test_alignment.py's news")
     parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
     parser.addoption("--rounds", type=int, default=3, help="of each timing (default: 3)")
@@ -42,6 +46,13 @@ def workload(request, whole_test_set):
 
 
 @pytest.fixture(scope="session")
+def firefox(request):
+    if not (given := request.config.getoption("--firefox")):
+        pytest.skip("give --firefox, a folder with tiny.metadata.json, vocab.*.gz and lex.*.gz")
+    return given
+
+
+@pytest.fixture(scope="session")
 def converted(tmp_path_factory):
     """The workload's model as a folder for CTranslate2."""
     folder = tmp_path_factory.mktemp("ctranslate2")
@@ -54,6 +65,31 @@ def translator():
     translator = Translator(MODEL, target="de")
     translator.translate(["The first call starts the threads."] * 16)
     return translator
+
+
+@pytest.fixture
+def race(request):
+    """Times the contenders in turns, prints each against the first, and gives their outputs."""
+
+    def run(contenders, lines):
+        seconds, outputs = {name: [] for name in contenders}, {}
+        for _ in range(request.config.getoption("--rounds")):
+            for name, contender in contenders.items():
+                start = time.perf_counter()
+                outputs[name] = contender.translate(lines)
+                seconds[name].append(time.perf_counter() - start)
+        rows, first = [], next(iter(seconds.values()))
+        for name, times in seconds.items():
+            ratios = [theirs / ours for theirs, ours in zip(first, times, strict=True)]
+            ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            memory = f"{contenders[name].peak_megabytes():,.0f}"
+            rows.append([name, f"{statistics.median(times):.2f}", ratio, memory])
+            contenders[name].close()
+        print()
+        table([request.node.name, "Seconds", "Speed", "Peak MB"], rows)
+        return outputs
+
+    return run
 
 
 @pytest.fixture

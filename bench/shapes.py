@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from ctranslate2.specs import Activation, TransformerSpec, model_spec
+from tokenizers import Tokenizer
+
+from bench.contenders import MODEL
 
 
 class Shape(NamedTuple):
@@ -20,6 +23,13 @@ SHAPES = {
     "marian-base": Shape(6, 512, 58_100, False, Activation.SWISH, 256),
     "nllb-600m": Shape(12, 1024, 256_206, True, Activation.RELU, 64),
 }
+SEARCH = {"beam_size": 4, "min_decoding_length": 30, "max_decoding_length": 30}
+
+
+def sources(shape: Shape, lines: list[str]) -> list[list[str]]:
+    """They have their real lengths."""
+    tokenizer = Tokenizer.from_pretrained(MODEL)
+    return [list(map(str, each.ids)) for each in tokenizer.encode_batch(lines[: shape.lines])]
 
 
 def save(shape: Shape, folder: Path) -> None:

@@ -7,6 +7,7 @@ units that each turn one token into the next, and any source gives the same sent
 import gzip
 import itertools
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -45,16 +46,32 @@ def _random_weights(settings, chance):
     return weights
 
 
-def save(given: Path, folder: Path, npz: Path) -> None:
-    """From Firefox's settings, vocabulary and shortlist in `given`. `npz` gets it in float32."""
+def pieces(folder: Path) -> sentencepiece.SentencePieceProcessor:
+    return sentencepiece.SentencePieceProcessor(str(folder / "vocab.ende.spm"))
+
+
+def fitting(lines: list[str], folder: Path) -> list[str]:
+    """Those for which the model's one sentence passes every cap, and lenbeam's length guard."""
+    encode = pieces(folder).encode
+    plain = (line for line in dict.fromkeys(lines) if not re.search(r"\d", line))
+    return [line for line in plain if 12 <= len(encode(line)) <= 60]
+
+
+def save(given: Path, parent: Path, changes: dict | None = None) -> Path:
+    """From Firefox's settings, vocabulary and shortlist in `given`.
+
+    It returns the model's folder. Beside that is model.npz, in float32.
+    """
+    (folder := parent / "ende").mkdir()
     for name, stored in ("vocab.ende.spm", "vocab.*"), ("lex.50.50.ende.s2t.bin", "lex.*"):
         (folder / name).write_bytes(gzip.decompress(next(given.glob(f"{stored}.gz")).read_bytes()))
     settings = json.loads((given / "tiny.metadata.json").read_text())["modelConfig"]
+    settings |= changes or {}
     weights = _random_weights(settings, np.random.default_rng(0))
-    pieces = sentencepiece.SentencePieceProcessor(str(folder / "vocab.ende.spm"))
+    cut = pieces(folder)
     # Whole words among the 50 tokens that the shortlist always has, so they are cut the same again.
-    words = [token for token in range(2, 50) if pieces.encode(pieces.decode([token])) == [token]]
-    written = [*words[: LENGTH - 1], pieces.eos_id()]
+    words = [token for token in range(2, 50) if cut.encode(cut.decode([token])) == [token]]
+    written = [*words[: LENGTH - 1], cut.eos_id()]
     assert len(written) == LENGTH
 
     width, embeddings = settings["dim-emb"], weights["Wemb"]
@@ -65,5 +82,6 @@ def save(given: Path, folder: Path, npz: Path) -> None:
     weights[f"{last}b1"][:, :LENGTH] = -2
     weights[f"{last}W2"][:LENGTH] = 8 * embeddings[written]
     weights["special:model.yml"] = np.frombuffer(yaml.safe_dump(settings).encode() + b"\0", np.int8)
-    np.savez(npz, **weights)
+    np.savez(npz := parent / "model.npz", **weights)
     firefox.quantize(npz, folder / INT8)
+    return folder

@@ -9,9 +9,10 @@ import polib
 import pytest
 import sacrebleu
 
-from bench.contenders import MODEL
+from bench.contenders import MODEL, Contender
 from lenbeam import Translator
 from lenbeam.files import read_file
+from lenbeam.machine import usable_cores
 from lenbeam.options import PRESETS
 
 # Runs the command, and prints its peak memory from inside, where its parent's does not count.
@@ -48,16 +49,51 @@ def test_int8_keeps_the_bleu_of_float32(whole_test_set, whole_run, tmp_path):
     assert abs(int8 - float32) <= 0.3
 
 
-@pytest.fixture(scope="module")
-def short_entries():
-    if not (path := os.environ.get("CATALOGUE")):
-        pytest.skip("CATALOGUE must name a German .po file, such as Sphinx's")
+@pytest.mark.parametrize("beam", [1, 2, 4])
+def test_int8_keeps_up_with_ctranslate2(whole_test_set, converted, beam):
+    """The tenths show how far chance moves BLEU on a workload's lines."""
+    sources, references = whole_test_set
+    settings = {"inter_threads": usable_cores(), "intra_threads": 1, "batch": 32}
+    ours, theirs = (
+        Contender(adapter, model, precision="int8", beam=beam, **more).translate(sources)
+        for adapter, model, more in [("lenbeam", MODEL, {}), ("ctranslate2", converted, settings)]
+    )
+    whole, *tenths = (
+        [sacrebleu.corpus_bleu(texts[part], [references[part]]).score for texts in (ours, theirs)]
+        for part in [slice(None), *(slice(first, None, 10) for first in range(10))]
+    )
+    leads = sorted(a - b for a, b in tenths)
+    print(f"BLEU at beam {beam}: lenbeam {whole[0]:.2f}, CTranslate2 {whole[1]:.2f}.", end=" ")
+    print(f"On a tenth, the lead is from {leads[0]:.2f} to {leads[-1]:.2f}")
+    assert whole[0] >= whole[1] - 0.2
+
+
+def entries_of(variable, words):
+    if not (path := os.environ.get(variable)):
+        pytest.skip(f"{variable} must name a .po file")
     entries = [
         entry
         for entry in polib.pofile(path).translated_entries()
-        if not entry.msgid_plural and len(entry.msgid.split()) <= MOST_WORDS
+        if not entry.msgid_plural and len(entry.msgid.split()) in words
     ]
     return [entry.msgid for entry in entries], [entry.msgstr for entry in entries]
+
+
+@pytest.fixture(scope="module")
+def short_entries():
+    return entries_of("CATALOGUE", range(MOST_WORDS + 1))
+
+
+@pytest.fixture(scope="module")
+def french_entries():
+    return entries_of("FRENCH_CATALOGUE", range(MOST_WORDS + 1, 100))
+
+
+@pytest.fixture(scope="module")
+def captions(request):
+    if not (folder := request.config.getoption("--multi30k")):
+        pytest.skip("give --multi30k")
+    return [read_file(folder / f"test2016.{language}") for language in ("en", "de")]
 
 
 @pytest.mark.parametrize("text", ["whole_test_set", "short_entries"])
@@ -89,6 +125,18 @@ def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(whole_test_set):
         assert fast >= exact - allowed
 
 
+@pytest.mark.parametrize("text", ["captions", "short_entries", "french_entries"])
+def test_the_fast_preset_keeps_the_quality_of_other_text(text, request):
+    sources, references = request.getfixturevalue(text)
+    translator, scores = Translator(MODEL, target="fr" if "french" in text else "de"), []
+    for preset in PRESETS:
+        texts = [each.text for each in translator.translate(sources, preset=preset)]
+        scores.append(sacrebleu.corpus_chrf(texts, [references]).score)
+        bleu = sacrebleu.corpus_bleu(texts, [references]).score
+        print(f"{text}, {len(texts)} lines, {preset}: BLEU {bleu:.2f}, chrF {scores[-1]:.2f}")
+    assert scores[1] >= scores[0] - 0.5
+
+
 @pytest.mark.parametrize("target", ["de", "fr", "ro"])
 def test_the_fast_preset_keeps_names(workload, target):
     """A name is a source word with a capital that the exact search carries over."""
@@ -111,7 +159,15 @@ def test_a_tenth_of_the_file_takes_the_same_memory_and_gives_the_same_text(
     texts, peak = run_command(whole_test_set[0][::10], tmp_path, *PLAIN)
     print(f"Peak MB: {peak:.0f} for a tenth of the file, {whole_run[1]:.0f} for all of it")
     assert texts == whole_run[0][::10]
-    assert whole_run[1] < min(350, 1.1 * peak)
+    assert whole_run[1] < min(300, 1.1 * peak)
+
+
+def test_a_further_thread_takes_little_memory(whole_test_set, tmp_path):
+    lines = whole_test_set[0][::3]  # Enough to fill every thread's batch.
+    few, many = (run_command(lines, tmp_path, "--threads", str(count)) for count in (2, 8))
+    print(f"Peak MB, with text handling: {few[1]:.0f} on 2 threads, {many[1]:.0f} on 8")
+    assert few[0] == many[0]
+    assert few[1] < 300 and many[1] - few[1] <= 6 * 15
 
 
 def test_native_float32_gives_the_text_of_the_reference(workload):

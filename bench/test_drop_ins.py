@@ -1,7 +1,5 @@
 """The drop-in replacements against their originals: the same answers, and how much sooner."""
 
-import statistics
-import time
 
 import pytest
 import sacrebleu
@@ -9,38 +7,12 @@ from transformers import AutoTokenizer
 
 from bench import shapes
 from bench.contenders import MODEL, PREFIX, Contender, fastest, with_ctranslate2
-from bench.report import table
 from lenbeam import Translator
 from lenbeam.machine import usable_cores
 
 LOOK_ALIKE = "lenbeam.compat.ctranslate2"
 NEAR_TIE = 1e-3
 SUMMARISER = "facebook/bart-large-cnn"
-
-
-@pytest.fixture
-def race(request):
-    """Times the contenders in turns, prints each against the first, and gives their outputs."""
-
-    def run(contenders, lines):
-        seconds, outputs = {name: [] for name in contenders}, {}
-        for _ in range(request.config.getoption("--rounds")):
-            for name, contender in contenders.items():
-                start = time.perf_counter()
-                outputs[name] = contender.translate(lines)
-                seconds[name].append(time.perf_counter() - start)
-        rows, first = [], next(iter(seconds.values()))
-        for name, times in seconds.items():
-            ratios = [theirs / ours for theirs, ours in zip(first, times, strict=True)]
-            ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-            memory = f"{contenders[name].peak_megabytes():,.0f}"
-            rows.append([name, f"{statistics.median(times):.1f}", ratio, memory])
-            contenders[name].close()
-        print()
-        table([request.node.name, "Seconds", "Speed", "Peak MB"], rows)
-        return outputs
-
-    return run
 
 
 def race_generate(race, model, lines, **settings):
@@ -107,12 +79,10 @@ def test_translate_batch(race, workload, tmp_path):
 
 @pytest.mark.parametrize("name", shapes.SHAPES)
 def test_shapes(race, workload, tmp_path, name):
-    """Sources have their real lengths, and every output has 30 tokens."""
+    """Every output has 30 tokens."""
     shapes.save(shape := shapes.SHAPES[name], tmp_path)
-    tokenizer, cores = AutoTokenizer.from_pretrained(MODEL), usable_cores()
-    lines = [" ".join(map(str, tokenizer.encode(line))) for line in workload[0][: shape.lines]]
-    options = {"beam_size": 4, "min_decoding_length": 30, "max_decoding_length": 30}
-    fixed = {"options": options, "compute_type": "int8", "warm_up": 2}
+    lines, cores = list(map(" ".join, shapes.sources(shape, workload[0]))), usable_cores()
+    fixed = {"options": shapes.SEARCH, "compute_type": "int8", "warm_up": 2}
     threads = [{"inter_threads": a, "intra_threads": b} for a, b in [(cores, 1), (1, cores)]]
     choices = [threads, [{"batch": size} for size in (32, 16, 64)]]
     contenders = {

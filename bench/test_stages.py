@@ -1,11 +1,15 @@
-"""Each stage's time on the standard workload, against what its arithmetic takes at the peak."""
+"""Each stage's time, for each shape of model, against what its arithmetic takes at the peak."""
 
 import time
 
 import pytest
 
+from bench import shapes, student
 from bench.contenders import MODEL
 from lenbeam import Translator, _native, machine
+from lenbeam.compat import ctranslate2
+
+pytestmark = pytest.mark.benchmark(group="stages")
 
 
 def peak(precision):
@@ -18,17 +22,33 @@ def peak(precision):
     return max(rates)
 
 
-@pytest.mark.benchmark(group="stages")
-@pytest.mark.parametrize(("preset", "length"), [("exact", "norm"), ("fast", "auto")])
-def test_stages(benchmark, workload, preset, length):
-    translator = Translator(MODEL, target="de")
-    options = {"length": length, "preset": preset, "split": False}
-    translator.translate(workload[0], **options)
+def measure(benchmark, name, function, lines, **options):
+    function(lines[:32], **options)
     before = _native.stages()
-    benchmark.pedantic(translator.translate, [workload[0]], options)
+    benchmark.pedantic(function, [lines], options)
     int8, float32, stages = peak("int8"), peak("float32"), {}
-    for name, (seconds, work) in _native.stages().items():
-        rate = float32 if name.endswith("attention") else int8
-        stages[name] = seconds - before[name][0], (work - before[name][1]) / rate
+    for stage, (seconds, work) in _native.stages().items():
+        rate = float32 if stage.endswith("attention") else int8
+        if seconds > before[stage][0]:
+            stages[stage] = seconds - before[stage][0], (work - before[stage][1]) / rate
     assert all(seconds > limit for seconds, limit in stages.values())
-    benchmark.extra_info.update(contender=preset, stages=stages)
+    benchmark.extra_info.update(contender=name, stages=stages)
+
+
+@pytest.mark.parametrize(("preset", "length"), [("exact", "norm"), ("fast", "auto")])
+def test_t5_small(benchmark, workload, preset, length):
+    translate = Translator(MODEL, target="de").translate
+    measure(benchmark, preset, translate, workload[0], length=length, preset=preset, split=False)
+
+
+@pytest.mark.parametrize("name", shapes.SHAPES)
+def test_shapes(benchmark, workload, tmp_path, name):
+    shapes.save(shape := shapes.SHAPES[name], tmp_path)
+    translate = ctranslate2.Translator(str(tmp_path), compute_type="int8").translate_batch
+    measure(benchmark, name, translate, shapes.sources(shape, workload[0]), **shapes.SEARCH)
+
+
+def test_student(benchmark, whole_test_set, firefox, tmp_path):
+    lines = student.fitting(whole_test_set[0], folder := student.save(firefox, tmp_path))
+    translate = Translator(folder).translate
+    measure(benchmark, "tiny", translate, lines, beam=1, preset="fast", split=False)

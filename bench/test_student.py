@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
-import sentencepiece
 
 from bench import student
 from lenbeam import Translator, machine
@@ -26,24 +25,18 @@ print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in l
 
 
 @pytest.fixture(scope="module")
-def folder(request, tmp_path_factory):
-    if not (given := request.config.getoption("--firefox")):
-        pytest.fail("give --firefox, a folder with tiny.metadata.json, vocab.*.gz and lex.*.gz")
-    (folder := tmp_path_factory.mktemp("student") / "ende").mkdir()
-    student.save(given, folder, folder.parent / "model.npz")
-    return folder
+def folder(firefox, tmp_path_factory):
+    return student.save(firefox, tmp_path_factory.mktemp("student"))
 
 
 @pytest.fixture(scope="module")
 def pieces(folder):
-    return sentencepiece.SentencePieceProcessor(str(folder / "vocab.ende.spm"))
+    return student.pieces(folder)
 
 
 @pytest.fixture(scope="module")
-def lines(whole_test_set, pieces):
-    """Those for which the model's one sentence passes every cap, and lenbeam's length guard."""
-    plain = (line for line in whole_test_set[0] if not re.search(r"\d", line))
-    return [line for line in plain if 12 <= len(pieces.encode(line)) <= 60]
+def lines(whole_test_set, folder):
+    return student.fitting(whole_test_set[0], folder)
 
 
 def by_marian(folder, kind, batch, lines):
@@ -111,7 +104,7 @@ def test_speed(request, folder, pieces, lines):
             f"{statistics.median(ratios[-1]):.2f} times the faster rival "
             f"({ratios[-1][0]:.2f} to {ratios[-1][-1]:.2f})"
         )
-    assert min(map(statistics.median, ratios[2:])) >= 2
+    assert min(map(statistics.median, ratios[2:])) >= 2.5
 
 
 def test_memory_and_start(folder, lines, tmp_path, monkeypatch):
