@@ -3,6 +3,7 @@
 The folder is searched for .md and .html files. By default it is Python's own, with its packages.
 """
 
+import functools
 import random
 import re
 import statistics
@@ -21,6 +22,7 @@ SUFFIXES = {"markdown": ".md", "html": ".html"}
 MOST_FILES, MOST_BYTES = 200, 60_000
 TIMED_CHARACTERS = 12_000  # Of prose.
 PROSE = re.compile(r"\b[a-z]{2,} [a-z]{2,} [a-z]{2,}\b")
+SENTENCE_END = re.compile(r"(?<=\w)(?=[.!?]\s|\W*\Z)")
 
 
 @pytest.fixture(scope="module", params=SUFFIXES)
@@ -123,6 +125,9 @@ def test_ten_times_the_file(corpus, translator, tmp_path, request):
     kind = corpus[0]
     text = "\n\n".join(sample(*corpus, TIMED_CHARACTERS // 8)) + "\n\n"
     large, small = (tmp_path / f"{copies}{SUFFIXES[kind]}" for copies in (10, 1))
-    large.write_text(text * 10)
-    small.write_text(text)
+    # A sentence that comes again is translated only once, so each copy's get a number.
+    numbered = (functools.partial(SENTENCE_END.sub, f" {number}") for number in range(10, 20))
+    copies = [documents.run(kind, text, change).written for change in numbered]
+    large.write_text("".join(copies))
+    small.write_text(copies[0])
     assert ratio(request, translator, large, small) <= 11

@@ -297,3 +297,9 @@ def test_an_earlier_copy_is_translated_and_a_stale_translation_is_named(kind, ar
 @pytest.mark.parametrize("text", ["YYYY-MM-DD", "MMM D, YYYY", "HH:mm", "dd/MM/yyyy h:mm a"])
 def test_the_pattern_of_a_date_is_no_prose(text):
     assert [unit.text for unit in run("json", json.dumps([text, "Add"])).units] == ["Add"]
+
+
+def test_android_keeps_the_bare_quotation_marks_of_a_tag():
+    around = '<resources><string name="a"><![CDATA[%s <a href="x" title="b c">%s</a>]]></string>'
+    written = run("android", around % ("read", "this") + "</resources>").written
+    assert written == around % ("READ", "THIS") + "</resources>"

@@ -161,6 +161,19 @@ def test_a_page_may_hold_an_icu_message(translator, tmp_path, name, bold):
     assert (tmp_path / "out").read_text() == wanted
 
 
+def test_a_model_inflects_the_words_around_a_count(translator, tmp_path):
+    ordinal, plural = (
+        "{n, selectordinal, one {#%s} other {#%s}} ",
+        "{n, plural, one {%s} other {%s}}",
+    )
+    lines = [ordinal % ("st", "th") + "floor", plural % ("a day", "# days")]
+    source = write(tmp_path, {"a.txt": "\n".join(lines)}) / "a.txt"
+    translate_file(translator, source, tmp_path / "out", target="fr")
+    first, second = (tmp_path / "out").read_text().splitlines()
+    assert first == ordinal % ("er", "e") + "étage"
+    assert second == plural % ("# jour} many {# jours", "# jours")
+
+
 def test_strings_of_markdown(translator):
     texts = ["- The *house* is\n  small.\n\n```\nThe house\n```", "", "`code`"]
     first, *others = translator.translate(texts, format="markdown", n_best=2)

@@ -102,6 +102,11 @@ def test_a_form_that_serves_21_shows_its_number():
     assert [shown(found, "ru", n=n) for n in (0, 21)] == ["NONE", "21 DAYS"]
 
 
+def test_a_form_that_serves_0_and_1_is_shown_with_1():
+    ran = run("text", "{n, plural, one {a day} other {# days}}", languages=("en", "fr"))
+    assert seen(ran)[0] == "1 days"
+
+
 def test_the_choices_of_two_sentences_do_not_multiply():
     message = "See {n, plural, one {a cat} other {cats}}. Ask Mrs. {g, select, other {Li}} now."
     assert [plain(unit.text) for unit in run("text", message).units] == [

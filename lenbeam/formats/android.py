@@ -15,7 +15,11 @@ from lenbeam.text.inline import merged
 _TOKEN = re.compile(r'(?s)\\u([\da-fA-F]{4})|\\(.?)|"|[ \t\n\r]+|[^\\" \t\n\r]+')
 _REFERENCE = re.compile(r"\s*[@?](?:\S+/\S+|null|empty|[\w:.]+)\s*")
 _DIRECTIVE = re.compile(r"(?<![\d%])%(?:\d+\$)?[-#+0,(]*\d*(?:\.\d+)?[sSdfxXbcegot]|%%|%\d+\$")
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "'": r"\'", "\n": r"\n", "\t": r"\t"})
+# The app never sees a quotation mark with no backslash. In a tag, the file keeps it all the same.
+_VALUE, _BARE_QUOTE = re.compile(r'(?<==)"([^"\\<>]*+)"(?=[^<>]{0,999}+>)'), "\ufdd0"
+_ESCAPES = str.maketrans(
+    {"\\": r"\\", '"': r"\"", "'": r"\'", "\n": r"\n", "\t": r"\t", _BARE_QUOTE: '"'}
+)
 _NEEDS_CODE = re.compile(r"[\0-\x1f\ufffe\uffff]|(?<= ) ")
 
 Key = tuple[str, str, str]  # A resource's kind, name and product.
@@ -105,7 +109,7 @@ class AndroidStrings(Strings):
         for node in element.children:
             raw = self._xml.raw(node.start, node.end)
             if isinstance(node, Text):
-                yield node.text
+                yield _VALUE.sub(rf"{_BARE_QUOTE}\1{_BARE_QUOTE}", node.text)
             elif isinstance(node, Other):
                 yield Inline(Role.WORD, raw, raw) if raw[0] == "&" else Inline(Role.MARK, raw)
             elif node.name == "g":  # xliff:g marks what must stay.
@@ -139,6 +143,9 @@ class AndroidStrings(Strings):
             edits.append(Edit(first.start, first.end, xml.gap(first).join(items)))
             edits += [Edit(each.start - len(xml.gap(each)), each.end, "") for each in others]
         yield self._source.bom.encode() + xml.edited(edits)
+
+    def _spelled_as(self, message: Message, pieces: Pieces) -> str:
+        return super()._spelled_as(message, pieces).replace(_BARE_QUOTE, '"')
 
     def _content(self, old: Element, message: Message) -> str:
         if (pieces := self._translated(message)) == message.source:

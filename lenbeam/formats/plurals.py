@@ -136,7 +136,9 @@ def plan(
             continue
         # A form that serves 21 as well as 1 must be able to show the number.
         options = [Form(branch_of.get(number, other), number) for number in left or examples]
-        forms[name] = next((form for form in options if branches[form.branch]), options[0])
+        form = next((form for form in options if branches[form.branch]), options[0])
+        # Models give 0 a plural, even in French. They mend "1 files" more surely.
+        forms[name] = form._replace(number=1) if form.number == 0 and 1 in left else form
     return forms
 
 

@@ -9,7 +9,7 @@ import regex
 
 from lenbeam.text import inline
 from lenbeam.text.patterns import pattern
-from lenbeam.text.spans import ENTITY, UNSPACED, Kind, Span, partners, role
+from lenbeam.text.spans import ENTITY, UNSPACED, Kind, Span, count_for, partners, role
 
 # Nothing is scanned twice: an unclosed comment or raw element runs to the end, as in a browser,
 # and an unclosed tag matches too, as `text`. (html.parser takes quadratic time on those.)
@@ -195,7 +195,8 @@ def _run(text: str, start: int, stop: int, tags: list[Span]) -> tuple[int, int, 
             first, kind = spans.pop().start, Kind.WORD
         elif kind is Kind.SYMBOL and before[0] and after[0]:
             first, kind = before.start(), Kind.WORD
-        spans.append(Span(first, after.end() if kind is Kind.WORD else end, kind))
+        is_ending = after[0].isalpha() and count_for(run[first:end]) is not None  # As of 1st.
+        spans.append(Span(first, after.end() if kind is Kind.WORD and not is_ending else end, kind))
     return start, stop, spans
 
 
