@@ -29,7 +29,9 @@ LAYOUTS = [(CORES, 1, 1, 1), (1, 2 * CORES, CORES, 1), (1, 2, 1, CORES)]
 
 @pytest.fixture(scope="module")
 def lines(request, whole_test_set):
-    return whole_test_set[0][:: max(request.config.getoption("--every") // 2, 1)]
+    """No line comes twice, since the library would translate it once and the server twice."""
+    distinct = list(dict.fromkeys(whole_test_set[0]))
+    return distinct[:: max(request.config.getoption("--every") // 2, 1)]
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +78,9 @@ def test_beside_a_document(server, workload, whole_test_set):
         return [each.seconds for each in load.in_turn(server.port, workload[0][:40], 1)[0]]
 
     alone = seconds()
-    handle = server.upload("news.txt", "\n".join(whole_test_set[0] * 10)).json()
+    # With numbers, since a file's repeated sentence is translated only once.
+    document = "".join(f"{n} {line}\n" for n, line in enumerate(whole_test_set[0] * 4))
+    handle = server.upload("news.txt", document).json()
     until(lambda: server.document(handle).json()["progress"])
     ratios = [busy / own for busy, own in zip(seconds(), alone, strict=True)]
     assert server.document(handle).json()["status"] == "translating"
@@ -169,9 +173,7 @@ def test_against_libretranslate(request, tmp_path, whole_test_set, rounds):
             rate(port, lines[:8])
             rates[layout] = rate(port, lines[: count // 2])
     print("\nLibreTranslate's layouts:", {each: round(found, 1) for each, found in rates.items()})
-    Translator(package).translate(
-        lines[:1]
-    )  # So that the weights are packed, as on a second start.
+    Translator(package).translate(lines[:1])  # It packs the weights, as a first start does.
     with (
         libretranslate(tmp_path, max(rates, key=rates.get)) as (port, pid),
         Server(tmp_path, "--model", package) as ours,
