@@ -45,7 +45,7 @@ def test_captures_and_waits_under_a_mixed_load(monkeypatch):
     searches = [each for each in seen.requests if each.kind == "search"]
     shapes = {each[0] for each in seen.captures}
     print(
-        f"\n{len(texts)} lines, {len(searches)} searches "
+        f"\n{len(set(texts))} different lines, {len(searches)} searches "
         f"({sum(bool(each.budget) for each in searches)} with a budget) "
         f"in batches of {sorted((shape.beam, shape.slots) for shape in shapes)} (beam, slots): "
         f"{len(seen.captures)} captures of {len(set(seen.captures))} buckets, "

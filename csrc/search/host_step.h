@@ -32,6 +32,18 @@ inline void prepare_row(const Bookkeeper& search, int hypothesis, const std::vec
   search.each_penalized(token_at, 0, 1, [&](int token) { summary.mark(token, Mark::kPenalized); });
 }
 
+// A summary offers its penalised tokens on top of its best. Of one row's candidates, from `first`
+// on, this leaves EOS and the best choices.
+inline void keep_choices(const Bookkeeper& search, size_t first,
+                         std::vector<Candidate>& candidates) {
+  std::sort(candidates.begin() + first, candidates.end(), ranks_before);
+  size_t kept = first;
+  int room = search.choices();
+  for (size_t i = first; i < candidates.size(); ++i)
+    if (candidates[i].token == search.eos || room-- > 0) candidates[kept++] = candidates[i];
+  candidates.resize(kept);
+}
+
 // Leaves the step's candidates, best first. False if some row's logits give no distribution.
 inline bool take_step(const Bookkeeper& search, RowSummary* rows,
                       std::vector<Candidate>& candidates) {
@@ -51,8 +63,11 @@ inline bool take_step(const Bookkeeper& search, RowSummary* rows,
         candidates.push_back({beam.sums[i] + cost, i, forced});
       }
     } else if (rules.has_budget) {
-      for (int i = 0; i < beam.live; ++i)
+      for (int i = 0; i < beam.live; ++i) {
+        const size_t first = candidates.size();
         rows[i].append_candidates(i, beam.sums[i], search.eos_bonus(), candidates);
+        if (rules.repetition_penalty != 1) keep_choices(search, first, candidates);
+      }
       size_t kept = 0;
       for (Candidate each : candidates)
         if (search.charge(each)) candidates[kept++] = each;
