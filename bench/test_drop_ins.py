@@ -1,6 +1,5 @@
 """The drop-in replacements against their originals: the same answers, and how much sooner."""
 
-
 import pytest
 import sacrebleu
 from transformers import AutoTokenizer

@@ -303,3 +303,16 @@ def test_android_keeps_the_bare_quotation_marks_of_a_tag():
     around = '<resources><string name="a"><![CDATA[%s <a href="x" title="b c">%s</a>]]></string>'
     written = run("android", around % ("read", "this") + "</resources>").written
     assert written == around % ("READ", "THIS") + "</resources>"
+
+
+def test_xliff_in_the_source_language_has_its_targets_translated():
+    around = (
+        '<xliff version="1.2"><file target-language="%s"><body><trans-unit id="1">'
+        "<source>a.key</source><target%s</target></trans-unit></body></file></xliff>"
+    )
+    source = around % ("en-GB", ">the house")
+    written = run("xliff", source).written
+    assert written == around % ("de", ' state="needs-review-translation">THE HOUSE')
+    assert run("xliff", source, earlier=written).units == []
+    with pytest.raises(LenbeamError, match="has translations into fr"):
+        run("xliff", around % ("fr", ">la maison"))

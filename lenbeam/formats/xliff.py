@@ -42,14 +42,21 @@ class Xliff(Strings):
         self._is_new = xml.root.attributes.get("version", "").startswith("2")
         self._asked: list[tuple[_Segment, Message]] = []
         segments = list(_segments(xml, xml.root))
-        self._edits = self._with_language(any(each.is_done(xml) for each in segments))
+        done = {each.source.start for each in segments if each.is_done(xml)}
+        if self._is_in_source_language():  # Then a source may be only a key.
+            segments = [
+                each._replace(source=each.target) if each.target and each.is_done(xml) else each
+                for each in segments
+            ]
+            done.clear()
+        self._edits = self._with_language(bool(done))
         earlier = self._read_earlier(_parse)
         old = {}
         if earlier and all(self._is_target(code) for _, _, code in _languages(earlier) if code):
             old = {e.key: e for e in _segments(earlier, earlier.root) if e.is_done(earlier)}
         self._count_dropped(len(old.keys() - {each.key for each in segments}))
         for each in segments:
-            if each.is_done(xml) or not each.source.children:
+            if each.source.start in done or not each.source.children:
                 continue
             if earlier and (kept := old.get(each.key)) and kept.target:
                 self._count_kept()
@@ -58,6 +65,12 @@ class Xliff(Strings):
             else:
                 pieces = list(self._pieces(each.source, each.keeps_space))
                 self._asked.append((each, self._ask(each.source.line, pieces, placeholders.USUAL)))
+
+    def _is_in_source_language(self) -> bool:
+        """Whether its targets are the text to translate, as in Symfony's messages.en.xlf."""
+        codes = [code for _, _, code in _languages(self._xml)]
+        own = {re.split("[-_]", code.lower())[0] for code in codes}
+        return own == {self._languages.source} and not self._is_target(codes[0])
 
     def _with_language(self, has_targets: bool) -> list[Edit]:
         edits, target = [], self._languages.tag()
