@@ -87,7 +87,8 @@ class Predictor:
     def write(self, path: Path) -> None:
         sketch = self.sketch.tensors() if self.sketch else {}
         # A sketch only ranks, and is the largest part.
-        write_stored(path, KIND, FORMAT_VERSION, self.facts, {**self.weights, **sketch}, sketch)
+        narrowed = {**dict.fromkeys(sketch, np.float16), "sketch.ranked": np.bool_}
+        write_stored(path, KIND, FORMAT_VERSION, self.facts, {**self.weights, **sketch}, narrowed)
 
 
 def fingerprint(network: Network) -> str:

@@ -1,7 +1,7 @@
 """lenbeam's own files: safetensors, with what the file is and its facts as JSON in the header."""
 
 import zlib
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,11 +30,11 @@ def write_stored(
     version: int,
     facts: object,
     tensors: Mapping[str, Array],
-    halved: Container[str] = (),
+    narrowed: Mapping[str, type] | None = None,
 ) -> None:
-    """Tensors are stored in float32, and those named in `halved` in float16."""
+    """Tensors are stored in float32, or in the type that `narrowed` gives for their name."""
     arrays = {
-        name: np.require(array, np.float16 if name in halved else np.float32, "C")
+        name: np.require(array, (narrowed or {}).get(name, np.float32), "C")
         for name, array in tensors.items()
     }
     encoded = msgspec.json.encode(facts)

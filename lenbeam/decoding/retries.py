@@ -108,7 +108,8 @@ class _Retries(NamedTuple):
         for framing in FRAMINGS:
             seen = best.drafts[0].coverage
             if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
-                best = yield from self._try(best, replace(best.sentence, framing=framing))
+                framed = replace(best.sentence, framing=framing)
+                best = yield from self._try(best, framed, careful=True)
         if Flag.UNFAITHFUL in best.flags or (Flag.UNTRANSLATED in best.flags and not is_sure):
             best = yield from self._try(best, best.sentence, _wider(best))
         if self.expected and (faults := best.flags & {Flag.TOO_SHORT, Flag.LOOP}):
@@ -130,11 +131,14 @@ class _Retries(NamedTuple):
         sentence: Sentence,
         request: SearchRequest | None = None,
         aim: float | None = None,
+        careful: bool = False,
     ) -> Decoding[Decoded]:
         settings = sentence.settings
         if not sentence.source or settings.pipeline.members.fault(sentence.shown, sentence.source):
             return best
         request = request or sentence.request(settings.lengths, self.length)
+        if careful:  # The faithful wording begins with tokens that pruning would drop.
+            request = replace(request, shortcuts=Shortcuts())
         drafts = yield from self.judged(sentence, request, (yield from sentence.search(request)))
         if Flag.UNTRANSLATED in best.flags:
             drafts = [d for d in drafts if d.log_probability >= LEAST_UNCOPIED * d.length]
