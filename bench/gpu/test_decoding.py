@@ -108,7 +108,8 @@ def measure(benchmark, folder, device, half, name, count):
         if name == "lenbeam":
             raise
         pytest.skip(f"{name} does not run with {count} sentences here: {error!r:.300}")
-    found = benchmark.pedantic(search, rounds=3, warmup_rounds=1)
+    rounds = {"rounds": 3, "warmup_rounds": 1} if device.type == "cuda" else {}
+    found = benchmark.pedantic(search, **rounds)
     lengths = [len(text.split()) for text in found]  # The last step may write EOS.
     assert len(lengths) == count
     assert set(lengths) <= {LENGTH, LENGTH + 1}
