@@ -39,6 +39,6 @@ def test_the_time_of_a_file(suffix, make, translator, tmp_path, request):
     assert ratio(request, translator, small, plain) <= 1.4
     # A sentence that comes again is translated only once, so each copy has its own number.
     copies = [f"On day {day}, {line}" for day in range(10, 20) for line in LINES[:20]]
-    small.write_bytes(make(copies[:20]))
+    small.write_bytes(make(copies[: len(copies) // 10]))
     large.write_bytes(make(copies))
     assert ratio(request, translator, large, small) <= 11
