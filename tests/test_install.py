@@ -6,17 +6,32 @@ import subprocess
 import sys
 import venv
 import zipfile
+from importlib.metadata import Distribution, distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
+
+
+def link_requirements(package, folder, extras=()):
+    """Links what pip would download for it, and no more, from the tests' own environment."""
+    for needed in map(Requirement, package.requires or []):
+        if needed.marker and not any(needed.marker.evaluate({"extra": e}) for e in ("", *extras)):
+            continue
+        found = distribution(needed.name)
+        assert found.version in needed.specifier
+        for name in {path.parts[0] for path in found.files} - {"..", "__pycache__"}:
+            if not (folder / name).exists():
+                (folder / name).symlink_to(found.locate_file(name))
+        link_requirements(found, folder, needed.extras)
 
 
 def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("NVCC", "none")  # As on most machines.
-    build = [sys.executable, "-m", "build", "-n", "-o", tmp_path]
+    build = [sys.executable, "-m", "build", "--no-isolation", "-x", "-o", tmp_path]
     subprocess.run([*build, "--sdist", ROOT], check=True)
     shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "source")
     (source,) = (tmp_path / "source").iterdir()
@@ -28,8 +43,10 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     (wheel,) = tmp_path.glob("*.whl")
     venv.create(tmp_path / "env", symlinks=True)
     python, command = tmp_path / "env/bin/python", tmp_path / "env/bin/lenbeam"
-    install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", wheel]
-    subprocess.run(install, check=True)
+    install = [sys.executable, "-m", "pip", "--python", python, "install", wheel]
+    subprocess.run([*install, "--no-compile", "--no-deps", "--no-index"], check=True)
+    (installed,) = tmp_path.glob("env/lib/*/site-packages/lenbeam-*.dist-info")
+    link_requirements(Distribution.at(installed), installed.parent)
 
     def run(*arguments):
         text = "The house is small.\n"
@@ -51,10 +68,7 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     ("variables", "cause"),
     [
         ({"CXX": "no-such-compiler"}, "'no-such-compiler' is missing or too old"),
-        (
-            {"CXX": "c++ -nostdinc"},
-            "is missing or too old",
-        ),  # It lacks headers, as an old one does.
+        ({"CXX": "c++ -nostdinc"}, "is missing or too old"),  # An old one lacks headers too.
         ({"PYTHON_INCLUDE": "nowhere"}, "Python's headers are not in nowhere"),
     ],
 )
