@@ -20,6 +20,7 @@ from lenbeam.checkpoints.predictor import Predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.errors import OptionError, SentenceError
 
+LOOKAHEAD = 256  # In sentences, for each thread.
 # For each Failure of csrc/engine/job.h.
 _CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
 _tickets = itertools.count(1)
@@ -39,7 +40,7 @@ class NativeBackend:
         shape = self._kernels, engine_spec(self.spec), _native.Precision[precision]
         self._engine = _native.Engine(*shape, weights, threads or cores, cores)
         self._predictor: _native.Predictor | None = None
-        self.lookahead = 256 * (threads or cores)
+        self.lookahead = LOOKAHEAD * (threads or cores)
 
     def with_predictor(self, predictor: Predictor | None) -> Self:
         """It shares this one's weights, threads and batches."""

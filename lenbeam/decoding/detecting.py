@@ -1,19 +1,20 @@
 """The route of source="auto", on which each string takes that of its own language."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
-from lenbeam.backends import Backend, Job
+from lenbeam import machine
+from lenbeam.backends.native import LOOKAHEAD
 from lenbeam.checkpoints.checkpoint import Pair
 from lenbeam.checkpoints.languages import listing, matching, short_code
 from lenbeam.decoding import strings
 from lenbeam.decoding.detection import detect_language
 from lenbeam.decoding.pipeline import Pipeline
-from lenbeam.decoding.pivot import _Jobs
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.route import Route
+from lenbeam.decoding.several import Several, on_backend
 from lenbeam.errors import OptionError
 from lenbeam.options import Input, Options
 from lenbeam.results import Translation
@@ -40,8 +41,8 @@ class Detecting(Route):
         self._route_from, self._routes = route_from, dict[str | None, Route]()
         self._sure: Counter[str] = Counter()
         # What a file job reads of a route's settings.
-        self._languages = SimpleNamespace(source_language="en", target_language="")
-        self._languages.target_language = short_code(self._target)
+        target = short_code(self._target)
+        self._languages = SimpleNamespace(source_language="en", target_language=target)
         known_so_far: Any = SimpleNamespace(
             options=options,
             pipeline=self._languages,
@@ -51,7 +52,7 @@ class Detecting(Route):
             glossary=None,
         )
         self.first = self.last = known_so_far
-        self.backend = _Several()
+        self.backend = Several(LOOKAHEAD * machine.usable_cores())
 
     def pipelines(self) -> list[Pipeline]:
         return [each for route in self._routes.values() for each in route.pipelines()]
@@ -68,15 +69,8 @@ class Detecting(Route):
     def translate(self, index: int, given: Input) -> Decoding[Translation]:
         if given.source == self._target:
             return Translation(given.text, 0)
-        decoding = (route := self._routes[given.source]).translate(index, given)
-        try:
-            requests = next(decoding)
-            while True:
-                marked: list[Any] = [_For(route.backend, request) for request in requests]
-                requests = decoding.send((yield marked))
-        except StopIteration as stop:
-            answer: Translation = stop.value
-            return answer
+        route = self._routes[given.source]
+        return (yield from on_backend(route.backend, route.translate(index, given)))
 
     def _detect(self, text: str) -> str:
         """The target stands for a string that needs no translation."""
@@ -92,24 +86,3 @@ class Detecting(Route):
         else:
             best = next((code for code, _ in ranking if code != self._target), best)
         return self._target if matching(self._target, [best]) else best
-
-
-class _For(NamedTuple):
-    backend: Backend
-    request: Any
-
-
-class _Several:
-    """The back ends that its requests name, as one."""
-
-    lookahead = 256
-
-    def submit(self, requests: Sequence[Any], *, urgent: bool = False) -> Job:
-        places: dict[int, list[int]] = {}
-        for place, each in enumerate(requests):
-            places.setdefault(id(each.backend), []).append(place)
-        shares = []
-        for own in places.values():
-            backend, inner = requests[own[0]].backend, [requests[place].request for place in own]
-            shares.append((backend.submit(inner, urgent=urgent), own))
-        return _Jobs(shares)

@@ -4,17 +4,15 @@ Both steps of a string are one decoding. So runs, streams and futures need not k
 model, and one part of a call is in its second step while the next is in its first.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
 
-from lenbeam.backends import Backend, Job, Result
-from lenbeam.backends.requests import Request
 from lenbeam.decoding import strings
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.route import Route, check_translates, needs_one_model
 from lenbeam.decoding.settings import Settings
+from lenbeam.decoding.several import Several, on_backend
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input, Options
 from lenbeam.results import Flag, Translation
@@ -35,7 +33,8 @@ class Pivot(Route):
             beam=options.beam, preset=options.preset, split=options.split, format=options.format
         )
         self._aligning = Settings(first, replace(plain, alignment=first.spec.attends()))
-        self.first, self.backend = Settings(first, plain), _Both(first.backend, last.backend)
+        self.first = Settings(first, plain)
+        self.backend = Several(min(first.backend.lookahead, last.backend.lookahead))
 
     def pipelines(self) -> list[Pipeline]:
         return [self.first.pipeline, self.last.pipeline]
@@ -51,12 +50,12 @@ class Pivot(Route):
         terms = strings.terms_in(self.first.of(own), index, text, glossary) if glossary else []
         names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
         first = self._aligning if terms or self.last.options.alignment else self.first
-        english = yield from _on_first(strings.translate(first, index, own, names))
+        english = yield from _step(first, index, own, names)
         # Its spans are back in place, where the last step finds them and protects them again.
         onward = given._replace(text=english.text, original=text)
         carried = Glossary.from_pairs(_in_english(term, english) for term in terms)
         try:
-            found = yield from strings.translate(self.last, index, onward, carried)
+            found = yield from _step(self.last, index, onward, carried)
         except SentenceError as error:
             raise SentenceError(index, f"in English, on its way: {error.cause}") from None
 
@@ -68,6 +67,10 @@ class Pivot(Route):
             return replace(last, score=english.score + last.score, flags=flags, alignment=links)
 
         return replace(whole(found), alternatives=tuple(map(whole, found.alternatives)))
+
+
+def _step(settings: Settings, index: int, given: Input, terms: Glossary) -> Decoding[Translation]:
+    return on_backend(settings.pipeline.backend, strings.translate(settings, index, given, terms))
 
 
 def _in_english(term: Term, english: Translation) -> tuple[str, str]:
@@ -89,65 +92,3 @@ def _chained(first: Sequence[Link], last: Sequence[Link]) -> tuple[Link, ...]:
     return tuple(
         sorted({(source, target) for source, middle in first for target in targets.get(middle, ())})
     )
-
-
-class _ForFirst(NamedTuple):
-    request: Request
-
-
-def _on_first(decoding: Decoding[Translation]) -> Decoding[Translation]:
-    """Marks its requests, for `_Both`."""
-    try:
-        requests = next(decoding)
-        while True:
-            marked: list[Any] = [_ForFirst(request) for request in requests]
-            requests = decoding.send((yield marked))
-    except StopIteration as stop:
-        answer: Translation = stop.value
-        return answer
-
-
-class _Both:
-    """Two back ends as one."""
-
-    def __init__(self, first: Backend, last: Backend) -> None:
-        self._first, self._last = first, last
-        self.lookahead = min(first.lookahead, last.lookahead)
-
-    def submit(self, requests: Sequence[Request | _ForFirst], *, urgent: bool = False) -> Job:
-        first = {n: each.request for n, each in enumerate(requests) if isinstance(each, _ForFirst)}
-        last = {n: each for n, each in enumerate(requests) if not isinstance(each, _ForFirst)}
-        return _Jobs(
-            [
-                (backend.submit(list(share.values()), urgent=urgent), list(share))
-                for backend, share in ((self._first, first), (self._last, last))
-                if share
-            ]
-        )
-
-
-class _Jobs(NamedTuple):
-    shares: list[tuple[Job, list[int]]]  # Each job, and the places of its requests among all.
-
-    def over(self) -> bool:
-        return all(job.over() for job, _ in self.shares)
-
-    def wait(self) -> list[Result]:
-        results: dict[int, Result] = {}
-        for job, places in self.shares:
-            try:
-                results.update(zip(places, job.wait(), strict=True))
-            except SentenceError as error:
-                self.cancel()
-                raise SentenceError(places[error.index], error.cause) from None
-        return [results[place] for place in range(len(results))]
-
-    def watch(self, wake: Callable[[], None]) -> None:
-        if running := next((job for job, _ in self.shares if not job.over()), None):
-            running.watch(wake)
-        else:
-            wake()
-
-    def cancel(self) -> None:
-        for job, _ in self.shares:
-            job.cancel()
