@@ -25,10 +25,11 @@ PYTHONS = [
     if classifier.startswith("Programming Language :: Python :: 3.")
 ]
 MAX_BYTES = 8e6
+GLIBC = 28
 # The C++ library is newer than an old system's, so it goes inside, unseen by other modules. The
 # unwinder must stay the system's, since glibc ends a daemon thread by unwinding it.
 LINUX_FLAGS = "-s -static-libstdc++ -Wl,--exclude-libs,ALL"
-GCC = ("gxx_impl_linux-64=14", "sysroot_linux-64=2.28")
+GCC = ("gxx_impl_linux-64=14", f"sysroot_linux-64=2.{GLIBC}")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ TARGETS = {
         Target(
             *("aarch64", "linux-aarch64", "linux-aarch64", ".cpython-{}-aarch64-linux-gnu.so"),
             "aarch64-conda-linux-gnu-g++",
-            ("gxx_impl_linux-aarch64=14", "sysroot_linux-aarch64=2.28"),
+            ("gxx_impl_linux-aarch64=14", f"sysroot_linux-aarch64=2.{GLIBC}"),
             LINUX_FLAGS,
             released=True,
         ),
@@ -131,6 +132,20 @@ def source_package() -> Path:
     return package
 
 
+def audited(wheel: Path, target: Target) -> Path:
+    # auditwheel takes a policy's name only for its own CPU. For another, it finds the oldest.
+    policy = f"manylinux_2_{GLIBC}_x86_64" if target.platform == "linux-x86_64" else "auto"
+    run(
+        *(sys.executable, "-m", "auditwheel", "repair", "--plat", policy, "--only-plat"),
+        *("--wheel-dir", folder := wheel.parent / "audited", wheel),
+        PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",  # For patchelf.
+    )
+    (wheel,) = folder.iterdir()
+    if int(wheel.name.split("manylinux_2_")[1].split("_")[0]) > GLIBC:
+        sys.exit(f"{wheel} needs a glibc later than 2.{GLIBC}")
+    return wheel
+
+
 def build(package: Path, target: Target, version: str) -> Path:
     shutil.rmtree(scratch := WORK / target.name / "scratch", ignore_errors=True)
     shutil.unpack_archive(package, scratch)
@@ -151,13 +166,7 @@ def build(package: Path, target: Target, version: str) -> Path:
     )
     (wheel,) = scratch.glob("*.whl")
     if target.platform.startswith("linux"):
-        policy = target.platform.replace("linux-", "manylinux_2_28_")
-        run(
-            *(sys.executable, "-m", "auditwheel", "repair", "--plat", policy, "--only-plat"),
-            *("--wheel-dir", scratch / "audited", wheel),
-            PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",  # For patchelf.
-        )
-        (wheel,) = (scratch / "audited").iterdir()
+        wheel = audited(wheel, target)
     if wheel.stat().st_size > MAX_BYTES:
         sys.exit(f"{wheel} is larger than {MAX_BYTES / 1e6:g} MB")
     target.output.mkdir(exist_ok=True)

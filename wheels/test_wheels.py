@@ -11,6 +11,7 @@ import sys
 import zipfile
 
 import pytest
+import torch
 
 from lenbeam import _native
 from tests import test_native_builds
@@ -25,6 +26,7 @@ UV = sys.executable, "-m", "uv", "--quiet"
 MAX_INSTALLED_BYTES = 150e6
 RUNS_HERE = [name for name, runs in _native.instruction_sets().items() if runs]
 problems = test_native_builds.problems  # A fixture.
+torch.set_num_threads(1)  # The reference's models are tiny, and more threads only wait.
 
 
 def driver(name):
@@ -39,8 +41,8 @@ def driver(name):
 
 def on_arm(cpu):
     (system,) = WORK.glob("tools/compiler-aarch64/aarch64-*/sysroot")
-    libraries = f"LD_LIBRARY_PATH={system.parent / 'lib'}"
-    return ["qemu-aarch64", "-cpu", cpu, "-L", str(system), "-E", libraries]
+    libraries = TARGETS["aarch64"].python_home(OWN_PYTHON) / "lib"  # For libgcc.
+    return ["qemu-aarch64", "-cpu", cpu, "-L", str(system), "-E", f"LD_LIBRARY_PATH={libraries}"]
 
 
 def install_for(name, platform, folder):
@@ -55,6 +57,7 @@ def wine():
         patch.setenv("WINEDEBUG", "-all")
         patch.setenv("WINEDLLOVERRIDES", "mscoree,mshtml=;ucrtbase=n,b")
         patch.setenv("LC_ALL", "C.UTF-8")
+        patch.delenv("PYTHONPATH", raising=False)
         yield "wine"
 
 
@@ -69,12 +72,8 @@ def test_x86_64_installs_with_no_compiler(version, tmp_path):
 
 def test_x86_64_warns_once_on_an_old_cpu(tmp_path):
     install_for("x86_64", "x86_64-manylinux_2_28", tmp_path)
-    command = [
-        "qemu-x86_64",
-        "-cpu",
-        "Nehalem",
-        TARGETS["x86_64"].python_home(OWN_PYTHON) / "bin/python",
-    ]
+    python = TARGETS["x86_64"].python_home(OWN_PYTHON) / "bin/python"
+    command = ["qemu-x86_64", "-cpu", "Nehalem", python]
     command += ["-m", "lenbeam", "translate", "--model", ROOT / "tests/marian/student"]
     variables = os.environ | {"PYTHONPATH": str(tmp_path), "LENBEAM_CACHE": str(tmp_path / "cache")}
     done = subprocess.run(
@@ -117,9 +116,8 @@ def test_windows_installed(wine, tmp_path):
     install_for("windows", "windows", home / "Lib/site-packages")
     stand_in, compiler = "bcryptprimitives", TARGETS["windows"].compiler_command()
     sources = [ROOT / f"wheels/{stand_in}.cpp"]
-    shutil.copy(
-        build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", sources), home
-    )
+    library = build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", sources)
+    shutil.copy(library, home)
     # Under Wine, Python starts only if its standard streams are pipes.
     done = subprocess.run([wine, home / "python.exe", CHECK], input=b"", capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
