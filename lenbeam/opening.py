@@ -23,7 +23,7 @@ from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_pre
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checks import check_choice, check_path, check_positive, require_extra
 from lenbeam.decoding.heads import METHOD, Heads, find_heads
-from lenbeam.decoding.members import Member, Members
+from lenbeam.decoding.members import EnsembleMembers, Member
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.errors import ModelError, OptionError, UndecidedError
 from lenbeam.length.policies import DEFAULT_ALPHA
@@ -141,7 +141,7 @@ class OpenModel:
         paths = [path for each in self._checkpoints for path in each.paths]
         facts = [(c.spec, p and p.digest()) for c, _, p, _, _ in fitted], self._mixture
         model = cache.stamp(paths, facts, replace(self._placement, threads=None))
-        members = Members(Member(c.spec, c.codec(t)) for c, t, *_ in fitted)
+        members = EnsembleMembers(Member(c.spec, c.codec(t)) for c, t, *_ in fitted)
         backend = self._backend(fitted, model)
         find = functools.partial(find_heads, backend, members)
         if all(each.paths for each in self._checkpoints):

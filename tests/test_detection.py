@@ -2,7 +2,14 @@
 
 import pytest
 
-from lenbeam import OptionError, SentenceError, Translator, detect_language
+from lenbeam import (
+    LenbeamError,
+    OptionError,
+    SentenceError,
+    Translator,
+    detect_language,
+    translate_file,
+)
 from lenbeam import translator as front_door
 from tests.server.serving import FRENCH, GERMAN, HOUSE, save_students
 
@@ -81,3 +88,23 @@ def test_the_command(lenbeam, models, tmp_path):
     (tmp_path / "a.srt").write_text(f"1\n00:00:01,000 --> 00:00:03,000\n{FRENCH}\n")
     translate("auto", "-i", tmp_path / "a.srt", "-o", tmp_path / "b.srt")
     assert (tmp_path / "b.srt").read_bytes() == translate("fr", "-i", tmp_path / "a.srt")
+
+
+def test_a_stopped_job_is_not_resumed_with_another_glossary(models, tmp_path):
+    source, glossary = tmp_path / "a.txt", tmp_path / "terms.tsv"
+    source.write_text(f"{GERMAN}\n" * 3)
+    translator = Translator(models, source="auto", target="en")
+
+    def stop(done, total):
+        if done == 2:
+            raise InterruptedError
+
+    def run(target):
+        glossary.write_text(f"Baum\t{target}\n")
+        options = {"glossary": glossary, "resume": True, "progress": stop}
+        translate_file(translator, source, tmp_path / "b.txt", **options)
+
+    with pytest.raises(InterruptedError):
+        run("tree")
+    with pytest.raises(LenbeamError, match="glossary"):
+        run("sapling")

@@ -1,7 +1,9 @@
 """A sentence that repeats is translated once, and plain text's shorter ways change nothing."""
 
 import itertools
+import math
 import random
+import shutil
 
 import pytest
 
@@ -10,7 +12,8 @@ from lenbeam.backends.native import NativeBackend
 from lenbeam.decoding import repeats
 from lenbeam.text import segments, sentences
 from lenbeam.text.readable import Reader
-from tests.models import SENTENCES
+from tests.models import SENTENCES, edit_weights
+from tests.server.serving import save_students
 
 OPTIONS = {"max_length": 8, "beam": 2}
 LINES = [f"The house number {number} is small." for number in range(5)]
@@ -55,6 +58,28 @@ def test_a_sentence_is_shared_between_lines_and_paragraphs(translator, searches)
         f"  {first.text}\n",
     ]
     assert len(searches) == 2 * needed
+
+
+@pytest.mark.parametrize("options", [{}, {"max_chars": 12}])
+def test_repeats_cost_no_search_through_english(tmp_path, searches, options):
+    translator = Translator(save_students(tmp_path, "de-en", "en-it"), source="de", target="it")
+    once = translator.translate(LINES, **OPTIONS, **options)  # It finds the heads too.
+    searches.clear()
+    translator.translate(LINES, **OPTIONS, **options)
+    needed = len(searches)
+    assert translator.translate(LINES * 3, **OPTIONS, **options) == once * 3
+    assert len(searches) == 2 * needed
+
+
+@pytest.mark.parametrize("method", ["translate", "stream", "submit"])
+def test_a_search_that_fails_is_blamed_on_its_first_string(tiny_t5, tmp_path, method):
+    model = shutil.copytree(tiny_t5, tmp_path / "model")
+    edit_weights(model, lambda weights: weights["decoder.final_layer_norm.weight"].put(3, math.nan))
+    call = getattr(Translator(model, target="de", threads=1), method)
+    with pytest.raises(SentenceError, match="NaN") as caught:
+        found = call(["", *LINES[:1] * 600], **OPTIONS)
+        list(found.result(60) if method == "submit" else found)
+    assert caught.value.index == 1
 
 
 def test_a_string_keeps_its_own_length_and_its_own_draws(translator):

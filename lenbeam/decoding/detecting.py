@@ -63,7 +63,10 @@ class Detecting(Route):
         if source == self._target:
             return given._replace(source=source)
         if source not in self._routes:
-            self._routes[source] = self._route_from(source)
+            route = self._routes[source] = self._route_from(source)
+            # So that a resumed job notices a change in their files.
+            self.last.glossary = self.last.glossary or route.last.glossary
+            self.last.dictionary = self.last.dictionary or route.last.dictionary
         return self._routes[source].check(index, given)._replace(source=source)
 
     def translate(self, index: int, given: Input) -> Decoding[Translation]:

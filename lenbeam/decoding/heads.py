@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lenbeam.backends import Backend, Hypothesis
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest
-from lenbeam.decoding.members import Members
+from lenbeam.decoding.members import EnsembleMembers
 from lenbeam.length.policies import NoPenalty
 from lenbeam.text.alignment import FLOOR, bare
 from lenbeam.text.codec import Codec
@@ -46,7 +46,7 @@ class Heads(NamedTuple):
         return rows[:, codec.text_range(size)]
 
 
-def find_heads(backend: Backend, members: Members) -> Heads | None:
+def find_heads(backend: Backend, members: EnsembleMembers) -> Heads | None:
     """None if the model shows no alignment. An ensemble has its first model's attention."""
     spec, codec = members.spec(), members[0].codec
     if not (spec.attends() and spec.translates()):

@@ -12,7 +12,7 @@ class Member(NamedTuple):
     codec: Codec
 
 
-class Members(tuple[Member, ...]):
+class EnsembleMembers(tuple[Member, ...]):
     """They share a target vocabulary, and the first one speaks for all.
 
     Each may cut the source in its own way. So a request's source is theirs end to end, with each

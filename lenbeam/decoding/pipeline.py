@@ -12,7 +12,7 @@ from lenbeam.checkpoints.languages import is_in_script
 from lenbeam.checkpoints.spec import Interface
 from lenbeam.decoding.byte_spelling import ByteSpeller
 from lenbeam.decoding.heads import Heads
-from lenbeam.decoding.members import Members
+from lenbeam.decoding.members import EnsembleMembers
 from lenbeam.decoding.spelling import Speller
 from lenbeam.errors import SentenceError
 from lenbeam.length.counts import LengthCounts
@@ -23,7 +23,7 @@ from lenbeam.text.readable import Reader
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
-    members: Members
+    members: EnsembleMembers
     backend: Backend
     source_language: str  # For splitting sentences.
     target_language: str  # For spelling. It may be empty.

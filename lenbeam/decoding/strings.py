@@ -137,7 +137,8 @@ def translate(
         return with_attention(decoding, spec.eos, lambda found: True)
     if settings.dictionary is not None:
         return with_attention(decoding, spec.eos, lambda found: spec.unknown in found.tokens)
-    if (given.max_chars is not None or settings.options.isometric) and not glossary:
+    has_budget = given.max_chars is not None or settings.options.isometric
+    if has_budget and not (glossary and glossary.entries):
         return settings.shared.repeats.once(given, decoding)
     return decoding
 
