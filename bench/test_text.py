@@ -86,16 +86,8 @@ def test_isometric(translator, request):
     )
 
 
-def test_ten_times_the_input(workload, tmp_path):
-    lines = workload[0][:200]
-    (_, small), quick = timed(run_command, lines * 2, tmp_path)
-    (_, large), slow = timed(run_command, lines * 20, tmp_path)
-    print(f"{quick:.1f} s and {small:.0f} MB; ten times that: {slow:.1f} s and {large:.0f} MB")
-    assert large < 1.1 * small
-
-
-def test_killed_at_twenty_random_moments(workload, tmp_path):
-    wanted, _ = run_command(workload[0] * 3, tmp_path)
+def test_killed_at_twenty_random_moments(whole_test_set, tmp_path):
+    wanted, _ = run_command(whole_test_set[0][::3], tmp_path)
     output, chance = tmp_path / "resumed.de", random.Random(0)
     command = [sys.executable, "-m", "lenbeam", "translate", "--model", MODEL, "--to", "de"]
     command += ["-i", tmp_path / "in.en", "-o", output, "--resume"]

@@ -167,7 +167,7 @@ def test_what_was_invented_left_out_or_copied_is_searched_for_again(translator, 
 
 
 def test_what_stays_wrong_is_flagged(translator, monkeypatch):
-    def give_up(self, best, *_):
+    def give_up(self, best, *_, **__):
         yield from ()
         return best
 

@@ -87,9 +87,10 @@ def test_phrases_are_cut_from_the_text_and_translated(trained):
     mixed = with_phrases(translator, text, 2, np.random.default_rng(0))
     assert mixed.select(range(200)) == text
     assert 210 <= len(mixed) <= 220
-    for phrase, target in zip(mixed.sources[200:], mixed.targets[200:], strict=True):
-        assert any(phrase in line for line in text.sources)
-        assert target == " ".join(map(toy.WORDS.get, phrase.split()))
+    phrases = mixed.sources[200:]
+    assert all(any(phrase in line for line in text.sources) for phrase in phrases)
+    own = translator.translate(phrases, length="norm", split=False)
+    assert mixed.targets[200:] == [each.text for each in own]
     # No translation is so short, so all count as made up.
     assert with_phrases(translator, text, 0.1, np.random.default_rng(0)) == text
 

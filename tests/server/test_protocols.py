@@ -1,6 +1,7 @@
 """What the Python clients do not send: lists, our own fields, files and bad input."""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import unquote
@@ -198,18 +199,18 @@ def test_a_damaged_upload(server):
 
 
 def test_a_client_that_hangs_up_frees_its_place(server):
-    hours = json.dumps(EN_DE | {"q": [f"{HOUSE} {n} " * 30 for n in range(1000)]})
-    with server.send("/translate", hours):
+    texts = [" ".join(f"House {n}-{m} is small." for m in range(30)) for n in range(1000)]
+    with server.send("/translate", json.dumps(EN_DE | {"q": texts})):
         until(lambda: server.metric("lenbeam_queue") == 1)
         assert server.translate().json()["translatedText"] == HAUS
     until(lambda: server.metric("lenbeam_requests_total", route="/translate", status="499"))
     assert server.metric("lenbeam_queue") == 0
-    # With the work still in the batches, the server would never be idle.
-    seconds = [-1]
 
     def is_idle():
-        seconds.append(server.metric("process_cpu_seconds_total"))
-        return seconds[-1] == seconds[-2]
+        """With the work still in the batches, it would use all that it can get of a core."""
+        before = server.metric("process_cpu_seconds_total")
+        time.sleep(1)
+        return server.metric("process_cpu_seconds_total") - before < 0.1
 
     until(is_idle, 20)
 
