@@ -18,6 +18,7 @@ from lenbeam.checkpoints.languages import matching
 from lenbeam.checkpoints.predictor import Facts, Predictor, fingerprint
 from lenbeam.length.spec import HeadSpec
 from lenbeam.nn.transformer import Transformer
+from lenbeam.text.tokenizer import LEAST_BATCH
 from tests import families, models
 from tests.families import LANGUAGES, NAMES, NLLB_CODES
 
@@ -50,6 +51,8 @@ def test_ids_equal_those_of_transformers(family, name):
         labels = theirs(text_target=text).input_ids
         assert codec.target(text) == (labels[:-1] if name == "mbart" else labels)
     assert codec.decode(codec.target(models.SENTENCES[0])[:-1]) == models.SENTENCES[0]
+    batch = families.sentences(LEAST_BATCH)
+    assert codec.sources(batch) == list(map(codec.source, batch))
 
 
 @pytest.mark.parametrize("name", NAMES)

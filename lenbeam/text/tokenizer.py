@@ -92,7 +92,8 @@ class JsonTokenizer:
         self._path = path
         with using(path):
             if merges:
-                self._tokenizer = tokenizers.ByteLevelBPETokenizer(str(path), str(merges))
+                wrapper = tokenizers.ByteLevelBPETokenizer(str(path), str(merges))
+                self._tokenizer = tokenizers.Tokenizer.from_str(wrapper.to_str())  # For batches.
             else:
                 self._tokenizer = tokenizers.Tokenizer.from_buffer(content := path.read_bytes())
                 added = msgspec.json.decode(content, type=_TokenizerFile).added_tokens
