@@ -2,7 +2,6 @@
 
 import functools
 import io
-import math
 from dataclasses import replace
 
 from lenbeam.decoding import strings
@@ -11,7 +10,7 @@ from lenbeam.decoding.rounds import Decoding, together
 from lenbeam.decoding.route import Route
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.files import LineError
-from lenbeam.formats.document import FormatOptions, Languages, Source, Unit, plain
+from lenbeam.formats.document import FormatOptions, Languages, Source, Unit, plain, summed
 from lenbeam.formats.markdown import Markdown
 from lenbeam.options import Input
 from lenbeam.results import Flag, Translation
@@ -59,14 +58,7 @@ class OfMarkdown(Route):
                 flags.add(Flag.BUDGET_MISSED)
             elif not self.last.options.isometric:
                 flags.discard(Flag.BUDGET_MISSED)
-            return Translation(
-                text,
-                math.fsum(each.score for each in found),
-                sum(each.predicted_length or 0 for each in found) or None,
-                frozenset(flags),
-                length=sum(each.length for each in found),
-                attention=tuple(one for each in found for one in each.attention),
-            )
+            return summed(text, flags, found)
 
         first, *others = map(joined, range(max(map(len, lists), default=1)))
         return replace(first, alternatives=tuple(others))

@@ -38,7 +38,7 @@ class AndroidStrings(Strings):
         self._count_dropped(len(old.keys() - set(map(_key, self._xml.root.elements()))))
         for each in _resources(self._xml.root):
             if earlier and (kept := old.get(_key(each))) and self._still_serves(kept, each):
-                content = earlier.raw(kept.inner_start, kept.inner_end)
+                content = earlier.content(kept)
                 self._edits.append(self._xml.set_content(each, content))
                 if kept.attributes.get("formatted") == "false":
                     self._edits.append(self._xml.set_attribute(each, "formatted", "false"))
@@ -80,7 +80,7 @@ class AndroidStrings(Strings):
 
     def _pieces(self, element: Element) -> Pieces:
         """As the app sees it. Empty if it only names another resource."""
-        if _REFERENCE.fullmatch(self._xml.raw(element.inner_start, element.inner_end)):
+        if _REFERENCE.fullmatch(self._xml.content(element)):
             return ()
         pieces, is_quoted = list[Piece](), False
         for node in self._flat(element):
@@ -113,7 +113,7 @@ class AndroidStrings(Strings):
             elif isinstance(node, Other):
                 yield Inline(Role.WORD, raw, raw) if raw[0] == "&" else Inline(Role.MARK, raw)
             elif node.name == "g":  # xliff:g marks what must stay.
-                yield Inline(Role.WORD, raw, self._xml.raw(node.inner_start, node.inner_end))
+                yield Inline(Role.WORD, raw, self._xml.content(node))
             elif not node.children:
                 yield Inline(Role.BREAK if node.name == "br" else Role.MARK, raw)
             else:
@@ -149,7 +149,7 @@ class AndroidStrings(Strings):
 
     def _content(self, old: Element, message: Message) -> str:
         if (pieces := self._translated(message)) == message.source:
-            return self._xml.raw(old.inner_start, old.inner_end)
+            return self._xml.content(old)
         is_cdata = any(isinstance(node, Text) and node.is_cdata for node in old.children)
         parts = []
         for index, piece in enumerate(pieces):

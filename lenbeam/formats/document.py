@@ -14,6 +14,7 @@ stand-in for the model.
 """
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -154,6 +155,10 @@ class Unit(NamedTuple):
         same = found.text.split() == source.text.split()
         return Result(plain(pieces), pieces, flags, links, same, found)
 
+    def ranked(self, best: "Result") -> list["Result"]:
+        """That one, and then its alternatives."""
+        return [best, *map(self.result, best.translation.alternatives)]
+
 
 class Result(NamedTuple):
     """
@@ -222,8 +227,7 @@ class Document(ABC):
         """In place of `render`, for --output-format jsonl."""
         for unit, result in translated:
             source = unit.text if isinstance(unit.text, str) else self._spelled(unit.text)
-            ranked = [result, *map(unit.result, result.translation.alternatives)]
-            own = [each._replace(text=self._spelled(each.pieces)) for each in ranked]
+            own = [each._replace(text=self._spelled(each.pieces)) for each in unit.ranked(result)]
             yield Described(unit.line, source, own)
 
     def _spelled(self, pieces: Sequence[Piece]) -> str:
@@ -237,6 +241,18 @@ class Document(ABC):
 
     def _error(self, line: int, cause: str) -> LineError:
         return LineError(self.name, line, cause)
+
+
+def summed(text: str, flags: Iterable[Flag], parts: Sequence[Translation]) -> Translation:
+    """Of a text that was put together from those."""
+    return Translation(
+        text,
+        math.fsum(each.score for each in parts),
+        sum(each.predicted_length or 0 for each in parts) or None,
+        frozenset(flags),
+        length=sum(each.length for each in parts),
+        attention=tuple(one for each in parts for one in each.attention),
+    )
 
 
 def spliced(text: str, edits: Iterable[tuple[int, int, str]]) -> Iterator[str]:

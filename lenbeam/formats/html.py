@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from lenbeam.formats.document import Result, Unit, is_right_to_left
 from lenbeam.formats.html_text import Edit, Marked
 from lenbeam.text import markup
-from lenbeam.text.spans import role
+from lenbeam.text.spans import element_name
 
 _CHARSET = re.compile(r"""(?i)(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""")
 
@@ -18,11 +18,11 @@ class Page(Marked):
         yield from self._html_units(0, len(self._text))
 
     def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:
-        name, side = role(tag.replace("/>", ">"))
+        name = element_name(tag)
         if markup.forbids_translation(values):
             if name in ("html", "body"):
                 self._count("page forbids translation", "pages forbid translation")
-        elif side > 0 and (name in ("html", "body", "meta") or "lang" in values):
+        elif tag[1] != "/" and (name in ("html", "body", "meta") or "lang" in values):
             self._tags.append((start, tag, values))
 
     def _other_edits(self, pairs: list[tuple[Unit, Result]]) -> Iterator[Edit]:
@@ -50,7 +50,7 @@ class Page(Marked):
         source, target = self._languages.source, self._languages.tag()
         direction = "rtl" if is_right_to_left(target) else "ltr"
         for start, tag, values in self._tags:
-            name = role(tag.replace("/>", ">"))[0]
+            name = element_name(tag)
             language = values["lang"].text.lower().split("-")[0] if "lang" in values else None
             wanted = {"lang": target, "xml:lang": target, "dir": direction}
             if name == "meta":

@@ -25,8 +25,8 @@ from lenbeam.formats.document import (
 )
 from lenbeam.results import Flag
 from lenbeam.text import markup
-from lenbeam.text.inline import merged
-from lenbeam.text.spans import Kind, partners, role
+from lenbeam.text.inline import has_letters, merged
+from lenbeam.text.spans import Kind, element_name, partners, role
 
 LINE_END = re.compile(r"\r\n?|\n")
 # Of Jinja, Liquid, Hugo and the like. No sentence runs across a statement or a comment.
@@ -82,7 +82,6 @@ class Marked(Document):
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         pairs = list(translated)
-        self._inner = []
         inner = [pair for pair in pairs if pair[0].context.is_inner]
         flags: dict[int, frozenset[Flag]] = {}
         self._inner = sorted([*self._edits(inner, flags), *self._other_edits(pairs)])
@@ -123,7 +122,7 @@ class Marked(Document):
         return "".join([*parts, self._text[start:end]])
 
     def _unit(self, slot: Slot, pieces: Sequence[Piece]) -> Iterator[Unit]:
-        if any(isinstance(each, str) and any(map(str.isalpha, each)) for each in pieces):
+        if has_letters(pieces):
             line = bisect.bisect_right(self._line_starts, slot.start)
             yield Unit(line, pieces, self._options.max_chars, slot)
 
@@ -248,7 +247,7 @@ def _prose_of(tag: str, values: Mapping[str, markup.Attribute]) -> list[str]:
     def text(name: str) -> str:
         return values[name].text.lower() if name in values else ""
 
-    element, names = role(tag.replace("/>", ">"))[0], _PROSE
+    element, names = element_name(tag), _PROSE
     if element in ("link", "style", "script"):  # There a title names a set of styles.
         names = set()
     elif element == "meta":

@@ -5,14 +5,13 @@ Afterwards, what all the branches begin or end with is moved out again.
 """
 
 import itertools
-import math
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from lenbeam.formats import icu, placeholders, plurals
-from lenbeam.formats.document import Inline, Languages, Piece, Result, Role, plain
+from lenbeam.formats.document import Inline, Languages, Piece, Result, Role, plain, summed
 from lenbeam.formats.icu import Choice, Items, MessageError
 from lenbeam.formats.placeholders import Code, Syntax
 from lenbeam.results import Flag, Translation
@@ -84,13 +83,7 @@ class Message:
     def result(self, results: Results) -> Result:
         """The same, as if the message had been one text. Its variants' scores are added up."""
         pieces = self.translated(results)
-        whole = Translation(
-            plain(pieces),
-            math.fsum(each.score for each in self._used),
-            sum(each.predicted_length or 0 for each in self._used) or None,
-            frozenset(self.flags),
-            length=sum(each.length for each in self._used),
-        )
+        whole = summed(plain(pieces), self.flags, self._used)
         return Result(whole.text, pieces, whole.flags, (), pieces == self.source, whole)
 
     def _expanded(self, items: Items, numbers: _Numbers, depth: int = 0) -> _Fork | _Variant:

@@ -28,7 +28,7 @@ _MARKUP = (
     r"|(?P<gap>(?:(?<! ) ++)?[\t\n\v\f\r]\s*+| {3,}+)"
 )
 _ADDRESS = r"\b[a-z]{2,9}://[^\s<>\"{}]*+"
-_BREAKS = pattern(r"(?i)</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])\b")
+_BREAKS = pattern(rf"(?i)</?(?:{spans.BLOCK_NAMES})\b")
 # Every placeholder, tag, entity, gap and escape has one of these, and most messages have none.
 _SIGN = re.compile(r"[%${}<&~@|\0-\x1f]|   ").search
 _TAG_START = pattern(r"<(?=[\w/!])")

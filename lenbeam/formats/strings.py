@@ -65,10 +65,7 @@ class Strings(Document):
 
     def described(self, translated: Translated) -> Iterator[Described]:
         """Each message, or each form of a plural, and not the texts that it was cut into."""
-        lists = [
-            (unit, [result, *map(unit.result, result.translation.alternatives)])
-            for unit, result in translated
-        ]
+        lists = [(unit, unit.ranked(result)) for unit, result in translated]
         ranks = [
             _by_line((unit, own[min(rank, len(own) - 1)]) for unit, own in lists)
             for rank in range(max((len(own) for _, own in lists), default=0))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from lenbeam.formats.document import Inline, Piece, Role
 from lenbeam.formats.xml_source import Element, Text, escaped
+from lenbeam.text.inline import has_letters
 from lenbeam.text.patterns import pattern
 
 WORD = (
@@ -67,11 +68,8 @@ class Paragraph:
         """`copy` gives a range of the part, with any translations within it."""
         self._copy, children = copy, element.elements()
         properties = [child for child in children[:1] if child.name == "pPr"]
-        self._properties, self._prefix, self._right_to_left = (
-            properties,
-            element.prefix,
-            right_to_left,
-        )
+        self._properties, self._prefix = properties, element.prefix
+        self._right_to_left = right_to_left
         # From the `>` before its content, or a copy of its first child would hold its own edit.
         self.start = element.inner_start - 1
         styles = (value(style) for each in properties for style in each.elements("pStyle"))
@@ -83,7 +81,7 @@ class Paragraph:
     def passages(self) -> Iterator[tuple[int, list[Piece]]]:
         """The text between its tabs and line breaks."""
         for index, passage in enumerate(self._passages):
-            if any(isinstance(p, str) and any(map(str.isalpha, p)) for p in passage.pieces):
+            if has_letters(passage.pieces):
                 yield index, passage.pieces
 
     def content(self) -> str:
@@ -123,9 +121,8 @@ class Paragraph:
 class _Passage:
     def __init__(self, atoms: list[_Atom]) -> None:
         self._atoms, self.pieces = atoms, list[Piece]()
-        self._runs: dict[
-            Inline | None, _Run
-        ] = {}  # For the text within each pair, and outside all.
+        # For the text within each pair, and outside all.
+        self._runs: dict[Inline | None, _Run] = {}
         parents, holders = [], list[Inline | None]([None])
         sizes: dict[Inline | None, Counter[object]] = {}
         spans = [Inline(atom.role, atom, atom.text) if atom.role else None for atom in atoms]

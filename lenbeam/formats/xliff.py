@@ -27,10 +27,10 @@ class _Segment(NamedTuple):
 
     def is_done(self, xml: XmlSource) -> bool:
         """Tools fill a new target with a copy of the source."""
-        if not self.target or not (own := _content(xml, self.target)).strip():
+        if not self.target or not (own := xml.content(self.target)).strip():
             return False
         state = (self.holder.attributes | self.target.attributes).get("state")
-        is_copy = own == _content(xml, self.source)
+        is_copy = own == xml.content(self.source)
         return state != "needs-translation" and not (is_copy and state in ("new", "initial"))
 
 
@@ -61,7 +61,7 @@ class Xliff(Strings):
             if earlier and (kept := old.get(each.key)) and kept.target:
                 self._count_kept()
                 state = (kept.holder.attributes | kept.target.attributes).get("state")
-                self._edits += self._filled(each, _content(earlier, kept.target), state)
+                self._edits += self._filled(each, earlier.content(kept.target), state)
             else:
                 pieces = list(self._pieces(each.source, each.keeps_space))
                 self._asked.append((each, self._ask(each.source.line, pieces, placeholders.USUAL)))
@@ -103,7 +103,7 @@ class Xliff(Strings):
         for segment, message in self._asked:
             pieces = self._translated(message)
             content = "".join(escaped(p) if isinstance(p, str) else p.data for p in pieces)
-            content = _content(self._xml, segment.source) if pieces == message.source else content
+            content = self._xml.content(segment.source) if pieces == message.source else content
             self._edits += self._filled(segment, content, state)
         yield self._source.bom.encode() + self._xml.edited(self._edits)
 
@@ -155,12 +155,8 @@ def _segments(
                 continue
             source, target = sources[0], next(iter(each.elements("target")), None)
             keeps |= source.attributes.get(_SPACE) == "preserve"
-            text = _content(xml, source).replace("\r\n", "\n")
+            text = xml.content(source).replace("\r\n", "\n")
             yield _Segment((*own, text), each, source, target, keeps)
-
-
-def _content(xml: XmlSource, element: Element) -> str:
-    return xml.raw(element.inner_start, element.inner_end)
 
 
 def _is_protected(element: Element) -> bool:

@@ -86,6 +86,9 @@ class XmlSource:
     def raw(self, start: int, end: int) -> str:
         return self.data[start:end].decode()
 
+    def content(self, element: Element) -> str:
+        return self.raw(element.inner_start, element.inner_end)
+
     def gap(self, node: Node) -> str:
         """The white space before it."""
         before = self.data[max(node.start - 200, 0) : node.start]

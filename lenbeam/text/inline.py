@@ -54,6 +54,11 @@ def plain(pieces: Iterable[Piece]) -> str:
     return "".join(each if isinstance(each, str) else each.text for each in pieces)
 
 
+def has_letters(pieces: Iterable[Piece]) -> bool:
+    """Outside its spans."""
+    return any(isinstance(each, str) and any(map(str.isalpha, each)) for each in pieces)
+
+
 def merged(pieces: Iterable[Piece]) -> tuple[Piece, ...]:
     """With no empty string, and no two strings together."""
     found: list[Piece] = []

@@ -9,7 +9,17 @@ import regex
 
 from lenbeam.text import inline
 from lenbeam.text.patterns import pattern
-from lenbeam.text.spans import ENTITY, UNSPACED, Kind, Span, count_for, partners, role
+from lenbeam.text.spans import (
+    ENTITY,
+    UNSPACED,
+    VOID,
+    Kind,
+    Span,
+    count_for,
+    element_name,
+    partners,
+    role,
+)
 
 # Nothing is scanned twice: an unclosed comment or raw element runs to the end, as in a browser,
 # and an unclosed tag matches too, as `text`. (html.parser takes quadratic time on those.)
@@ -38,7 +48,6 @@ _WORD = pattern(r"\p{L}{3}|\p{L}\p{Ll}|\p{Lo}")  # So TM is none.
 LONGEST_MARK = 12  # In characters, or in tags.
 
 _CODE = pattern("code|kbd|samp|tt|var|pre|math|svg")
-_VOID = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 _ENDS_PARAGRAPH = (
     "address|article|aside|blockquote|body|caption|d[dlt]|details|dialog|div|fieldset|figcaption"
     "|figure|footer|form|h[1-6r]|head|header|html|legend|li|main|nav|[ou]l|p|pre|section|summary"
@@ -212,7 +221,7 @@ def _is_mark(text: str, tags: list[regex.Match[str]], first: int, last: int) -> 
 def _is_kept(tag: regex.Match[str], is_html: bool) -> bool:
     """Whether it opens an element whose contents must stay."""
     name, side = role(tag[0])
-    if side < 1 or (is_html and (tag["raw"] or _VOID.fullmatch(name))):
+    if side < 1 or (is_html and (tag["raw"] or VOID.fullmatch(name))):
         return False
     is_code = is_html and bool(_CODE.fullmatch(name))
     return is_code or ("translate" in tag[0].lower() and forbids_translation(attributes(tag[0])))
@@ -229,7 +238,7 @@ def _after_unclosed(
     """The first tag after an unclosed element: its parent's end, or a start that closes it."""
     own, index = role(tags[first][0])[0], first + 1
     while index < len(tags) and index not in ends:
-        if is_html and _CLOSED_BY.fullmatch(f"{own:.9} {_name(tags[index])}"):
+        if is_html and _CLOSED_BY.fullmatch(f"{own:.9} {element_name(tags[index][0])}"):
             break
         index = closes.get(index, index) + 1
     return index
@@ -243,12 +252,8 @@ def _parts_links(first: regex.Match[str], second: regex.Match[str]) -> bool:
     )
 
 
-def _name(tag: regex.Match[str]) -> str:
-    return role(tag[0].replace("/>", ">"))[0]
-
-
 def _html_breaks(tags: list[regex.Match[str]]) -> set[int]:
-    return {index for index, tag in enumerate(tags) if _BLOCK.fullmatch(_name(tag))}
+    return {index for index, tag in enumerate(tags) if _BLOCK.fullmatch(element_name(tag[0]))}
 
 
 def _xml_breaks(text: str, tags: list[regex.Match[str]], closes: dict[int, int]) -> set[int]:

@@ -11,16 +11,15 @@ from lenbeam.text import markup
 from lenbeam.text.patterns import pattern
 from lenbeam.text.readable import Reader
 from lenbeam.text.sentences import is_wide, sentence_ends
-from lenbeam.text.spans import Kind, Span, find_spans, may_have_spans, partners
+from lenbeam.text.spans import BLOCK_NAMES, Kind, Span, find_spans, may_have_spans, partners
 
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
+_LINE_SPACE = pattern(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 # No sentence runs across these.
 _BREAK = pattern(
-    r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]| {3,}+"
-    r"|</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])(?:\s[^<>\n]{0,999}+|/)?>",
+    rf"{_LINE_SPACE.pattern}| {{3,}}+|</?(?:{BLOCK_NAMES})(?:\s[^<>\n]{{0,999}}+|/)?>",
     regex.IGNORECASE,
 )
-_LINE_SPACE = pattern(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 _BULLET = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
 # Where to cut an overlong sentence, best first.
 _JOINTS = [

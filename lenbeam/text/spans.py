@@ -22,6 +22,8 @@ TAG = (
     r"""|<!--.{0,999}?-->"""
     r"|<[\d:.]{5,20}>|\{\\[^{}]{1,99}\}|\x1b\[[\d;]{0,20}m"  # Of subtitles, and of terminals.
 )
+BLOCK_NAMES = "br|hr|p|div|li|[uo]l|t[dhr]|h[1-6]"  # Of the tags that end a sentence in plain text.
+VOID = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 ENTITY = pattern(r"&#?\w{2,8};")
 _REST_OF_PRICE = (  # As in $15, $5.99, $1 000, $1m and $1 million.
     r"[.,]?\d|\s\d{3}\b|(?i:(?:[kmb]|\s?[mbt]n)\b|[\s-](?:m|b|tr)ill?[ij]?(?:[o\u00f3]e?n|ard))"
@@ -185,6 +187,11 @@ def role(tag: str) -> tuple[str, int]:
     if not (found := _TAG_NAME.match(tag)) or tag.endswith("/>"):
         return "", 0
     return found[2].lower(), -1 if found[1] else 1
+
+
+def element_name(tag: str) -> str:
+    """Even of one that closes itself."""
+    return role(tag.replace("/>", ">"))[0]
 
 
 def partners(tags: Sequence[str]) -> dict[int, int]:

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lenbeam.text.alignment import Alignment, Range, best_run
-from lenbeam.text.patterns import pattern
-from lenbeam.text.spans import partners, role
+from lenbeam.text.spans import VOID, partners, role
 
 MOST_DEPTH = 100
 THRESHOLD = 0.5  # Of the best word's share. A word with less counts against a run that has it.
 NEIGHBOUR, CLUNG_TO = 2, 10  # The weight of the word that a lone span belongs to. Others have 1.
-_VOID = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 
 
 class Hidden(NamedTuple):
@@ -42,7 +40,7 @@ def _interleave(spans: Sequence[Hidden], closes: dict[int, int]) -> bool:
         name, side = role(span.tag)
         if index in closes or index in ends:
             depth += 1 if index in closes else -1
-        elif depth and side and not _VOID.fullmatch(name):
+        elif depth and side and not VOID.fullmatch(name):
             return True
     return False
 
