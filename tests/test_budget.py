@@ -8,8 +8,8 @@ import pytest
 from lenbeam import Flag, Translator
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.decoding.budget import ATTEMPTS
+from lenbeam.decoding.cutting import prepare
 from lenbeam.decoding.settings import Settings
-from lenbeam.decoding.strings import prepare
 from lenbeam.options import Options
 from lenbeam.translator import settings_of, translation_run
 

@@ -72,8 +72,8 @@ def test_a_callback_may_fail_or_wait_for_another_call(translator, caplog):
 
 
 def test_only_so_much_text_is_tokenised_at_a_time(tiny_t5, monkeypatch):
-    translator, prepared, prepare = Translator(tiny_t5, target="de", threads=1), [], strings._cut
-    monkeypatch.setattr(strings, "_cut", lambda *given: prepared.append(0) or prepare(*given))
+    translator, prepared, prepare = Translator(tiny_t5, target="de", threads=1), [], strings.cut
+    monkeypatch.setattr(strings, "cut", lambda *given: prepared.append(0) or prepare(*given))
     futures = [translator.submit(["A"] * 5000, **ENDLESS | {"beam": 1}) for _ in range(12)]
     assert translator.submit("A", **SHORT).result(PATIENCE)
     while len(prepared) < 4 * 288:

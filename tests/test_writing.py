@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lenbeam import Translator
-from lenbeam.text.labels import without_added_marks
+from lenbeam.text.added_marks import without_added_marks
 from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.readable import Reader
 from lenbeam.text.spans import find_spans

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lenbeam.decoding import strings
+from lenbeam.decoding.cutting import terms_in
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.route import Route, check_translates, needs_one_model
@@ -47,7 +48,7 @@ class Pivot(Route):
     def translate(self, index: int, given: Input) -> Decoding[Translation]:
         text, glossary = given.text, self.last.glossary
         own = Input(text, format=given.format, aligned=given.aligned)
-        terms = strings.terms_in(self.first.of(own), index, text, glossary) if glossary else []
+        terms = terms_in(self.first.of(own), index, text, glossary) if glossary else []
         names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
         first = self._aligning if terms or self.last.options.alignment else self.first
         english = yield from _step(first, index, own, names)

@@ -1,13 +1,13 @@
 """The three decodings of a string: its translation, its predicted length and a target's score."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.decoding import budget, retries
 from lenbeam.decoding.attention import with_attention
+from lenbeam.decoding.cutting import cut, fitted, prepare
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding, together
 from lenbeam.decoding.sentence import Draft, Sentence, tokenise
@@ -18,13 +18,8 @@ from lenbeam.options import Input, is_text
 from lenbeam.results import Flag, Score, Translation
 from lenbeam.text import markup, segments
 from lenbeam.text.alignment import Link
-from lenbeam.text.glossary import Glossary, Term
+from lenbeam.text.glossary import Glossary
 from lenbeam.text.tags import MOST_DEPTH
-from lenbeam.text.terms import find_terms
-
-# In tokens. Models learn from single sentences, and leave out parts of anything far longer.
-LONGEST_SENTENCE = 128
-HUGE_SENTENCE = 50 * LONGEST_SENTENCE  # In characters. It cannot fit, and is slow to tokenise.
 
 
 def check_text(index: int, text: object, *, split: bool) -> None:
@@ -60,70 +55,6 @@ def check_input(settings: Settings, index: int, given: Input) -> Input:
     if not settings.reader and len(text) > pipeline.spec.max_source // 2:
         prepare(settings, index, text)
     return given
-
-
-def prepare(
-    settings: Settings, index: int, text: str, glossary: Glossary | None = None
-) -> tuple[segments.Segmented, list[Sentence]]:
-    """Raises SentenceError with `index` if the model cannot take the text."""
-    return _fitted(settings, index, text, glossary, *_cut(settings, text))
-
-
-def _cut(
-    settings: Settings, text: str, size: Callable[[segments.Segment], float] | None = None
-) -> tuple[segments.Segmented, list[Sentence]]:
-    if settings.reader:
-        language, format = settings.pipeline.source_language, settings.options.format
-        segmented = segments.by_sentence(
-            text, language, settings.reader, size or (lambda _: 0), format
-        )
-    else:
-        segmented = segments.by_line(text) if settings.options.split else segments.whole(text)
-    huge = bool(settings.reader) and any(len(s.text) > HUGE_SENTENCE for s in segmented.segments)
-    if huge and not size:
-        return _cut(settings, text, partial(_size_of, settings))
-    return segmented, [Sentence(settings, each) for each in segmented.segments]
-
-
-def _fitted(
-    settings: Settings,
-    index: int,
-    text: str,
-    glossary: Glossary | None,
-    segmented: segments.Segmented,
-    sentences: list[Sentence],
-) -> tuple[segments.Segmented, list[Sentence]]:
-    """Cut again if a sentence is too long, and with their terms."""
-    if settings.reader and any(_fullness(each) > 1 for each in sentences):
-        segmented, sentences = _cut(settings, text, partial(_size_of, settings))
-    if glossary and glossary.entries:
-        found = (find_terms(each.segment, glossary) for each in sentences)
-        sentences = [replace(s, terms=t) if t else s for s, t in zip(sentences, found, strict=True)]
-    for each in sentences:
-        if fault := settings.pipeline.members.fault(each.shown, each.source):
-            raise SentenceError(index, fault)
-    return segmented, sentences
-
-
-def _size_of(settings: Settings, segment: segments.Segment) -> float:
-    return math.inf if len(segment.text) > HUGE_SENTENCE else _fullness(Sentence(settings, segment))
-
-
-def _fullness(sentence: Sentence) -> float:
-    pipeline = sentence.settings.pipeline
-    room = min(LONGEST_SENTENCE, pipeline.spec.max_source - pipeline.codec.overhead())
-    return sentence.size() / max(room, 1)
-
-
-def terms_in(settings: Settings, index: int, text: str, glossary: Glossary) -> list[Term]:
-    """With their places in the whole string."""
-    segmented, sentences = prepare(settings, index, text, glossary)
-    starts = segmented.starts(each.text for each in segmented.segments)
-    return [
-        term._replace(start=start + term.start, end=start + term.end)
-        for (start, _), sentence in zip(starts, sentences, strict=True)
-        for term in sentence.terms
-    ]
 
 
 def translate(
@@ -170,13 +101,13 @@ def _translate(
     settings: Settings, index: int, given: Input, glossary: Glossary | None
 ) -> Decoding[Translation]:
     options = settings.options
-    segmented, sentences = _cut(settings, given.text)
+    segmented, sentences = cut(settings, given.text)
     waiting = settings.shared.untokenised
     waiting += sentences
     yield []  # The other strings add theirs, and the first to go on tokenises all.
     tokenise(waiting)
     waiting.clear()
-    segmented, sentences = _fitted(settings, index, given.text, glossary, segmented, sentences)
+    segmented, sentences = fitted(settings, index, given.text, glossary, segmented, sentences)
     windows = budget.windows(
         given.original or given.text, given.max_chars, options.isometric, options.format
     )

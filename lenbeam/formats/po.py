@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lenbeam.formats import icu, labels, placeholders, plurals, po_source
+from lenbeam.formats import access_keys, icu, placeholders, plurals, po_source
+from lenbeam.formats.access_keys import AccessKey
 from lenbeam.formats.document import plain
-from lenbeam.formats.labels import AccessKey, Wrapped
 from lenbeam.formats.messages import Message, Pieces
 from lenbeam.formats.placeholders import Syntax
 from lenbeam.formats.po_source import Entry, quoted
 from lenbeam.formats.strings import Strings
+from lenbeam.formats.wrapping import Wrapped
 
 _RULE = re.compile(r"nplurals\s*=\s*([1-9]\d?)\s*;\s*plural\s*=([^;]+)")
 _CHARSET = re.compile(r"(?i)(charset=)(?!utf-8)[\w-]+")
@@ -46,7 +47,7 @@ class Catalogue(Strings):
         own = self._header.strings["msgstr"] if self._header else _LEAST_HEADER
         has_plurals = any("msgid_plural" in each.strings for each in entries)
         self._fields = self._completed(header or own, is_template and not header, has_plurals)
-        self._marker = labels.usual_marker([each.strings["msgid"] for each in entries])
+        self._marker = access_keys.usual_marker([each.strings["msgid"] for each in entries])
         self._forms: plurals.Numbers = {}
         for entry in entries:
             is_fuzzy = "fuzzy" in entry.flags
@@ -106,7 +107,7 @@ class Catalogue(Strings):
         self._asked.append((entry, {name: message for name, (_, message) in forms.items()}))
 
     def _label(self, source: str, syntax: Syntax) -> _Label:
-        text, key = labels.without_key(source, syntax, self._marker)
+        text, key = access_keys.without_key(source, syntax, self._marker)
         lines = Wrapped(text) if "\n" in text and not icu.has_choice(text) else None
         return _Label(source, key, lines, lines.text if lines else text)
 

@@ -1,7 +1,7 @@
 """Shows the model an ordinary sentence, and makes its translation look like what was written."""
 
+from lenbeam.text.added_marks import without_added_marks
 from lenbeam.text.casing import Recased
-from lenbeam.text.labels import without_added_marks
 from lenbeam.text.tokenizer import Tokenizer
 
 
