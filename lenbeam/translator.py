@@ -203,10 +203,10 @@ def route_of(translator: Translator, **given: Any) -> Route:
     options, model, own = _options(given), translator._opened(), translator._arguments
     if (options.source or own.get("source")) != AUTO:
         return _route(model, options)
-    from lenbeam.decoding.detecting import Detecting
+    from lenbeam.decoding.detecting import DetectingRoute
 
     asked = replace(options, target=options.target or own.get("target"))
-    return Detecting(model.pairs(), asked, lambda code: _route(model, replace(asked, source=code)))
+    return DetectingRoute(model.pairs(), asked, functools.partial(_route, model))
 
 
 def _route(model: OpenModel | OpenModels, options: Options) -> Route:
@@ -217,9 +217,9 @@ def _route(model: OpenModel | OpenModels, options: Options) -> Route:
     route = Pivot(before[0], last, options) if before else Route(Settings(last, options))
     if options.format != "markdown":
         return route
-    from lenbeam.decoding.markdown import OfMarkdown
+    from lenbeam.decoding.markdown import MarkdownRoute
 
-    return OfMarkdown(route)
+    return MarkdownRoute(route)
 
 
 def settings_of(translator: Translator, purpose: str = "evaluation", /, **given: Any) -> Settings:

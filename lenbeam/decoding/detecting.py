@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,7 +15,7 @@ from lenbeam.decoding.detection import detect_language
 from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.route import Route
-from lenbeam.decoding.several import Several, on_backend
+from lenbeam.decoding.several import SeveralBackends, on_backend
 from lenbeam.errors import OptionError
 from lenbeam.options import Input, Options
 from lenbeam.results import Translation
@@ -22,11 +23,11 @@ from lenbeam.results import Translation
 SURE = 0.9  # A less likely language loses to that of the strings before.
 
 
-class Detecting(Route):
+class DetectingRoute(Route):
     """It loads a model only when a string needs it, so it has no settings of its own."""
 
     def __init__(
-        self, pairs: list[Pair], options: Options, route_from: Callable[[str | None], Route]
+        self, pairs: list[Pair], options: Options, route_for: Callable[[Options], Route]
     ) -> None:
         targets = {target for _, target in pairs if target}
         if options.target:
@@ -38,7 +39,7 @@ class Detecting(Route):
             raise OptionError("detecting the source needs a target language")
         self._sources = [s for s, t in dict.fromkeys(pairs) if s and t in (None, *wanted)]
         self._target = options.target or next(iter(wanted), "")
-        self._route_from, self._routes = route_from, dict[str | None, Route]()
+        self._route_for, self._routes = route_for, dict[str | None, Route]()
         self._sure: Counter[str] = Counter()
         # What a file job reads of a route's settings.
         target = short_code(self._target)
@@ -52,7 +53,7 @@ class Detecting(Route):
             glossary=None,
         )
         self.first = self.last = known_so_far
-        self.backend = Several(LOOKAHEAD * machine.usable_cores())
+        self.backend = SeveralBackends(LOOKAHEAD * machine.usable_cores())
 
     def pipelines(self) -> list[Pipeline]:
         return [each for route in self._routes.values() for each in route.pipelines()]
@@ -63,7 +64,9 @@ class Detecting(Route):
         if source == self._target:
             return given._replace(source=source)
         if source not in self._routes:
-            route = self._routes[source] = self._route_from(source)
+            route = self._routes[source] = self._route_for(
+                replace(self.last.options, source=source)
+            )
             # So that a resumed job notices a change in their files.
             self.last.glossary = self.last.glossary or route.last.glossary
             self.last.dictionary = self.last.dictionary or route.last.dictionary

@@ -16,7 +16,7 @@ from lenbeam.options import Input
 from lenbeam.results import Flag, Translation
 
 
-class OfMarkdown(Route):
+class MarkdownRoute(Route):
     def __init__(self, route: Route) -> None:
         if route.last.options.alignment:
             raise OptionError("alignment does not go with the format markdown")

@@ -13,7 +13,7 @@ from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.decoding.rounds import Decoding
 from lenbeam.decoding.route import Route, check_translates, needs_one_model
 from lenbeam.decoding.settings import Settings
-from lenbeam.decoding.several import Several, on_backend
+from lenbeam.decoding.several import SeveralBackends, on_backend
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input, Options
 from lenbeam.results import Flag, Translation
@@ -35,7 +35,7 @@ class Pivot(Route):
         )
         self._aligning = Settings(first, replace(plain, alignment=first.spec.attends()))
         self.first = Settings(first, plain)
-        self.backend = Several(min(first.backend.lookahead, last.backend.lookahead))
+        self.backend = SeveralBackends(min(first.backend.lookahead, last.backend.lookahead))
 
     def pipelines(self) -> list[Pipeline]:
         return [self.first.pipeline, self.last.pipeline]

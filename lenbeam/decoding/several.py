@@ -15,7 +15,7 @@ class _Addressed(NamedTuple):
 
 
 def on_backend(backend: Backend, decoding: Decoding[Answer]) -> Decoding[Answer]:
-    """The same decoding, but its requests name the back end that `Several` is to give them to."""
+    """The same decoding, whose requests name the back end that `SeveralBackends` gives them to."""
     with closing(decoding):
         try:
             requests = next(decoding)
@@ -27,7 +27,7 @@ def on_backend(backend: Backend, decoding: Decoding[Answer]) -> Decoding[Answer]
             return answer
 
 
-class Several(NamedTuple):
+class SeveralBackends(NamedTuple):
     lookahead: int
 
     def submit(self, requests: Sequence[Any], *, urgent: bool = False) -> Job:

@@ -36,7 +36,7 @@ FORMATS = {
     "vtt": Format("subrip:WebVtt", ".vtt", "max_cps retime"),
     "ass": Format("substation:SubStation", ".ass", "max_cps retime"),
     "ssa": Format("substation:SubStation", ".ssa", "max_cps retime"),
-    "po": Format("po:Catalogue", ".po .pot", "retranslate_fuzzy"),
+    "po": Format("po:Gettext", ".po .pot", "retranslate_fuzzy"),
     "json": Format("json_strings:JsonStrings", ".json .arb"),
     "android": Format("android:AndroidStrings", ".xml"),
     "xliff": Format("xliff:Xliff", ".xlf .xliff"),

@@ -8,7 +8,7 @@ from lenbeam.formats import placeholders, plurals
 from lenbeam.formats.document import Inline, Piece, Role, Source, plain
 from lenbeam.formats.messages import Message, Pieces
 from lenbeam.formats.placeholders import Syntax
-from lenbeam.formats.strings import Strings
+from lenbeam.formats.strings import AppStrings
 from lenbeam.formats.xml_source import Edit, Element, Other, Text, XmlSource, escaped
 from lenbeam.text.inline import merged
 
@@ -25,7 +25,7 @@ _NEEDS_CODE = re.compile(r"[\0-\x1f\ufffe\uffff]|(?<= ) ")
 Key = tuple[str, str, str]  # A resource's kind, name and product.
 
 
-class AndroidStrings(Strings):
+class AndroidStrings(AppStrings):
     _SIGN = rb"<resources"
 
     def _read(self) -> None:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 
 from lenbeam.formats.document import Result, Unit, is_right_to_left
-from lenbeam.formats.html_text import Edit, Marked
+from lenbeam.formats.html_text import Edit, MarkupDocument
 from lenbeam.text import markup
 from lenbeam.text.spans import element_name
 
 _CHARSET = re.compile(r"""(?i)(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""")
 
 
-class Page(Marked):
+class Page(MarkupDocument):
     def units(self) -> Iterator[Unit]:
         self._read()
         self._tags: list[tuple[int, str, Mapping[str, markup.Attribute]]] = []

@@ -58,8 +58,8 @@ class Found(NamedTuple):
     piece: Piece
 
 
-class Slot(NamedTuple):
-    """A unit's context."""
+class Extent(NamedTuple):
+    """A unit's context: its range in the file, and how to write its translation there."""
 
     start: int
     end: int
@@ -71,7 +71,7 @@ def span(kind: Role, start: int, end: int, tag: str = "", text: str = "") -> Fou
     return Found(start, end, Inline(kind, Markup(start, end, tag), text))
 
 
-class Marked(Document):
+class MarkupDocument(Document):
     repeats_spans = True
 
     def _read(self) -> None:
@@ -121,10 +121,10 @@ class Marked(Document):
             start = b
         return "".join([*parts, self._text[start:end]])
 
-    def _unit(self, slot: Slot, pieces: Sequence[Piece]) -> Iterator[Unit]:
+    def _unit(self, extent: Extent, pieces: Sequence[Piece]) -> Iterator[Unit]:
         if has_letters(pieces):
-            line = bisect.bisect_right(self._line_starts, slot.start)
-            yield Unit(line, pieces, self._options.max_chars, slot)
+            line = bisect.bisect_right(self._line_starts, extent.start)
+            yield Unit(line, pieces, self._options.max_chars, extent)
 
     def _pieces(self, start: int, end: int, found: Iterable[Found]) -> list[Piece]:
         pieces: list[Piece] = []
@@ -156,7 +156,7 @@ class Marked(Document):
                 last = min(last, max([first + len(run), *(each.end for each in spans[-1:])]))
                 found = self._with_references(first, last, spans)
                 write = functools.partial(self._as_html, self._spellings(found), "", finish)
-                yield from self._unit(Slot(first, last, write), self._pieces(first, last, found))
+                yield from self._unit(Extent(first, last, write), self._pieces(first, last, found))
 
     def _html_runs(
         self, view: str, offset: int, parts: list[markup.Part]
@@ -209,7 +209,7 @@ class Marked(Document):
                 found = self._with_references(start, end, [])
                 write = functools.partial(self._as_value, self._spellings(found), quote)
                 yield from self._unit(
-                    Slot(start, end, write, True), self._pieces(start, end, found)
+                    Extent(start, end, write, True), self._pieces(start, end, found)
                 )
 
     def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:

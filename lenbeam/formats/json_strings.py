@@ -11,7 +11,7 @@ from lenbeam.formats import icu, placeholders
 from lenbeam.formats.document import Source, plain, spliced
 from lenbeam.formats.messages import Message
 from lenbeam.formats.placeholders import Syntax
-from lenbeam.formats.strings import Strings
+from lenbeam.formats.strings import AppStrings
 
 MOST_DEPTH = 100
 _TOKEN = re.compile(
@@ -45,7 +45,7 @@ class _Value:
             yield from child.walk((*path, name))
 
 
-class JsonStrings(Strings):
+class JsonStrings(AppStrings):
     _SIGN = rb"\A(?:\xef\xbb\xbf)?\s*+[{\[/]"
 
     def _read(self) -> None:

@@ -14,7 +14,7 @@ from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 
 from lenbeam.formats.document import Inline, Piece, Result, Role, Unit, plain, spliced
-from lenbeam.formats.html_text import Edit, Found, Marked, Slot, span
+from lenbeam.formats.html_text import Edit, Extent, Found, MarkupDocument, span
 from lenbeam.formats.markdown_front_matter import front_matter
 from lenbeam.formats.markdown_inline import parser, spans_in
 from lenbeam.formats.markdown_writing import Block, Writer, tidied
@@ -45,7 +45,7 @@ class _Leaf(NamedTuple):
         return re.sub(rf"\n {{0,{self.blanks}}}", lambda _: self.line_start, text)
 
 
-class Markdown(Marked):
+class Markdown(MarkupDocument):
     def units(self) -> Iterator[Unit]:
         self._read()
         self._env: dict[str, Any] = {}
@@ -55,7 +55,7 @@ class Markdown(Marked):
         body, values = front_matter(re.sub(r"\r(?!\n)", "\n", self._text), self.name)
         for start, end, text, quoted in values:
             write = functools.partial(lambda quoted, pieces: quoted(plain(pieces)), quoted)
-            yield from self._unit(Slot(start, end, write), [text])
+            yield from self._unit(Extent(start, end, write), [text])
         leaves = self._leaves(body)
         for each in self._env["references"].values():
             if "map" in each:
@@ -157,7 +157,7 @@ class Markdown(Marked):
         pieces = self._pieces(leaf.start, leaf.end, found)
         if leaf.is_heading:
             self._headings[leaf.start] = plain(pieces)
-        yield from self._unit(self._slot(leaf, kind, leaf.start, leaf.end, found), pieces)
+        yield from self._unit(self._extent(leaf, kind, leaf.start, leaf.end, found), pieces)
 
     def _among_html(
         self, text: str, offset: int, spans: list[tuple[Found, Token]]
@@ -185,8 +185,8 @@ class Markdown(Marked):
         first, last = start + 2, start + 2 + len(token.content)
         if self._view[last:end] not in ("]", "][]") and not _BADGE.search(str(token.attrs["src"])):
             found = [each for each, _ in spans_in(token.content, first, self._env)]
-            slot = self._slot(leaf, Block.LABEL, first, last, found)._replace(is_inner=True)
-            yield from self._unit(slot, self._pieces(first, last, found))
+            extent = self._extent(leaf, Block.LABEL, first, last, found)._replace(is_inner=True)
+            yield from self._unit(extent, self._pieces(first, last, found))
 
     def _title_unit(self, start: int, end: int, title: str, target: str) -> Iterator[Unit]:
         """Of the link, the picture or the definition that has that range."""
@@ -198,16 +198,16 @@ class Markdown(Marked):
         ):
             first, last = found.span("text")
             write = functools.partial(_as_title, self._text[last])
-            yield from self._unit(Slot(first, last, write, True), [title])
+            yield from self._unit(Extent(first, last, write, True), [title])
 
-    def _slot(self, leaf: _Leaf, kind: Block, start: int, end: int, found: list[Found]) -> Slot:
+    def _extent(self, leaf: _Leaf, kind: Block, start: int, end: int, found: list[Found]) -> Extent:
         edges = [start, *(edge for each in found for edge in each[:2]), end]
         bare = "".join(self._view[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
         edge = self._line_starts[bisect.bisect_right(self._line_starts, start) - 1]
         is_first_cell = kind is Block.CELL and self._text.find("|", edge, start) < 0
         opens_line, spellings = kind is Block.PARAGRAPH or is_first_cell, self._spellings(found)
         writer = Writer(kind, opens_line, bare * (kind is not Block.LABEL), spellings, self._span)
-        return Slot(start, end, functools.partial(self._written, leaf, writer))
+        return Extent(start, end, functools.partial(self._written, leaf, writer))
 
     def _span(self, piece: Inline, held: str) -> str:
         start, end, tag = piece.data

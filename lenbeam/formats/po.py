@@ -11,7 +11,7 @@ from lenbeam.formats.document import plain
 from lenbeam.formats.messages import Message, Pieces
 from lenbeam.formats.placeholders import Syntax
 from lenbeam.formats.po_source import Entry, quoted
-from lenbeam.formats.strings import Strings
+from lenbeam.formats.strings import AppStrings
 from lenbeam.formats.wrapping import Wrapped
 
 _RULE = re.compile(r"nplurals\s*=\s*([1-9]\d?)\s*;\s*plural\s*=([^;]+)")
@@ -29,7 +29,7 @@ class _Label(NamedTuple):
     text: str  # With neither.
 
 
-class Catalogue(Strings):
+class Gettext(AppStrings):
     _SIGN = rb"(?m)^msgid "
     _EXPECTS_ICU = False
 

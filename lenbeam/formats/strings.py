@@ -32,7 +32,7 @@ LEAST_COPY = 4  # In words. A shorter text that is its source again may be a nam
 Parsed = TypeVar("Parsed")
 
 
-class Strings(Document):
+class AppStrings(Document):
     """`_read` asks for each message. `_write` then gets their translations from `_translated`."""
 
     _SIGN: ClassVar[bytes]  # A pattern. An output that lacks it is no earlier translation.

@@ -8,7 +8,7 @@ from lenbeam.files import LineError
 from lenbeam.formats import placeholders
 from lenbeam.formats.document import Inline, Piece, Role, Source
 from lenbeam.formats.messages import Message
-from lenbeam.formats.strings import Strings
+from lenbeam.formats.strings import AppStrings
 from lenbeam.formats.xml_source import Edit, Element, Other, Text, XmlSource, escaped
 
 _SPACE = "http://www.w3.org/XML/1998/namespace space"
@@ -34,7 +34,7 @@ class _Segment(NamedTuple):
         return state != "needs-translation" and not (is_copy and state in ("new", "initial"))
 
 
-class Xliff(Strings):
+class Xliff(AppStrings):
     _SIGN = rb"<(?:\w+:)?xliff"
 
     def _read(self) -> None:
