@@ -107,9 +107,8 @@ class Fitting:
             results = yield list(requests.values())
             additions = []
             for (index, request), result in zip(requests.items(), results, strict=True):
-                if drafts := list(
-                    self.decoded[index].sentence.drafts(request, result, judged=True)
-                ):
+                sentence = self.decoded[index].sentence
+                if drafts := list(sentence.drafts(request, result, judged=True)):
                     additions.append(self._add(pools[index], index, drafts))
                     latest[index] = drafts[0]
             yield from together(additions)

@@ -54,9 +54,8 @@ def coverage(pipeline: Pipeline, source: list[int], found: Hypothesis) -> Covera
     )
     sides = source[codec.text_range(len(source))], found.tokens[len(codec.frame.forced) :]
     source_letters, target_letters = map(codec.letters, (0, 1), sides)
-    if sum(source_letters) >= FEWEST_LETTERS and _mean(read, source_letters) < UNALIGNED > _mean(
-        written, target_letters
-    ):
+    is_unrelated = _mean(read, source_letters) < UNALIGNED > _mean(written, target_letters)
+    if is_unrelated and sum(source_letters) >= FEWEST_LETTERS:
         return Coverage(found, read, written, range(len(read)), range(len(written)))
     runs = _unaligned(read, source_letters), _unaligned(written, target_letters)
     return Coverage(found, read, written, *runs)

@@ -103,12 +103,11 @@ class Settings:
 def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:
     if options.preset == "exact" or options.sampling:
         return Shortcuts()
+    is_sketched = pipeline.sketched and not pipeline.listed
     return FAST._replace(
         # A list of translations needs the hypotheses that pruning would drop.
         margin=FAST.margin if options.n_best == 1 else 0,
-        rescored=max(FAST.rescored, 2 * options.beam)
-        if pipeline.sketched and not pipeline.listed
-        else 0,
+        rescored=max(FAST.rescored, 2 * options.beam) if is_sketched else 0,
         listed=pipeline.listed,
     )
 

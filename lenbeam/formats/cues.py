@@ -256,12 +256,8 @@ def _joined(lines: list[Line]) -> Styled:
         pairs, count = whole.pairs(), 0
         for (end, closer), (start, opener) in zip(reversed(whole.tags), after.tags, strict=False):
             index = len(whole.tags) - 1 - count
-            touch = (end, closer.role, start, opener.role) == (
-                len(whole.text),
-                Role.CLOSE,
-                0,
-                Role.OPEN,
-            )
+            at_edges = end == len(whole.text) and start == 0
+            touch = at_edges and closer.role is Role.CLOSE and opener.role is Role.OPEN
             if not (touch and index in pairs and whole.tags[pairs[index]][1].data == opener.data):
                 break
             count += 1

@@ -164,18 +164,14 @@ class MarkupDocument(Document):
         for start, end, spans in markup.runs_between(view, parts):
             found = []
             for a, b, kind in spans:
-                own, first, last = (
-                    view[start + a : start + b],
-                    offset + start + a,
-                    offset + start + b,
-                )
+                own = view[start + a : start + b]
+                first, last = offset + start + a, offset + start + b
                 if kind is Kind.TAG:
                     found.append(span(Role.MARK, first, last, own))
                 elif not own.startswith("&") or html.unescape(own) == own:
                     shown = html.unescape(re.sub(r"<[^<>]*>", "", self._view[first:last]))
-                    found.append(
-                        span(Role.WORD if kind is Kind.WORD else Role.MARK, first, last, text=shown)
-                    )
+                    part = Role.WORD if kind is Kind.WORD else Role.MARK
+                    found.append(span(part, first, last, text=shown))
             yield offset + start, offset + end, found
 
     def _with_references(self, start: int, end: int, spans: list[Found]) -> list[Found]:

@@ -118,9 +118,7 @@ def _found(token: Token, own: str, start: int, end: int) -> Found:
     if token.type in ("code_inline", "link_close"):
         return span(Role.WORD, start, end, text=token.content)
     if token.type == "kept":
-        is_shown = token.meta["role"] is Role.WORD or (token.meta["role"], own[0]) == (
-            Role.MARK,
-            ":",
-        )
-        return span(token.meta["role"], start, end, text=own * is_shown)
+        kind = token.meta["role"]
+        is_shown = kind is Role.WORD or (kind is Role.MARK and own[0] == ":")
+        return span(kind, start, end, text=own * is_shown)
     return span(Role.BREAK if token.type == "hardbreak" else Role.MARK, start, end)

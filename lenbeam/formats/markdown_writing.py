@@ -87,9 +87,8 @@ class Writer(NamedTuple):
             return f"<{raw}>"
         if re.fullmatch(r"\[[ xX]\]", raw):
             return f"{raw} "
-        return (
-            f" {raw} " if raw.startswith(("$", ":", "@", "#")) else raw
-        )  # No word may touch these.
+        # No word may touch these.
+        return f" {raw} " if raw.startswith(("$", ":", "@", "#")) else raw
 
 
 def _ends_line(parts: list[tuple[str, bool]], last: Piece) -> bool:

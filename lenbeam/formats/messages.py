@@ -177,21 +177,17 @@ class Message:
         for is_text, group in itertools.groupby(items, lambda each: isinstance(each, str)):
             if is_text:
                 text = "".join(map(str, group))
-                quotes = self._is_icu
-                yield (
-                    icu.quoted(text, in_plural=bool(plural), doubles=self._doubles)
-                    if quotes
-                    else text
-                )
+                if self._is_icu:
+                    text = icu.quoted(text, in_plural=bool(plural), doubles=self._doubles)
+                yield text
                 continue
             for item in group:
                 if isinstance(item, Choice):
                     yield item.head
+                    inner = None if item.kind == "select" else item.name
                     for name, branch in item.branches.items():
                         yield f" {name} {{"
-                        yield from self._spelled(
-                            branch, None if item.kind == "select" else item.name
-                        )
+                        yield from self._spelled(branch, inner)
                         yield "}"
                     yield "}"
                 elif isinstance(item, Inline) and isinstance(own := item.data, Code):

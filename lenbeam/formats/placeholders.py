@@ -224,10 +224,8 @@ def _paired(pieces: list[Piece]) -> tuple[Piece, ...]:
         assert isinstance(one, Inline) and isinstance(other, Inline)
         is_own = isinstance(one.data, Code) and isinstance(other.data, Code)
         if first in tags or (is_own and one.role is other.role is Role.WORD):
-            pieces[first], pieces[last] = (
-                Inline(Role.OPEN, one.data),
-                Inline(Role.CLOSE, other.data),
-            )
+            pieces[first] = Inline(Role.OPEN, one.data)
+            pieces[last] = Inline(Role.CLOSE, other.data)
     # A lone tag between words is spoken of, as in "give a <file> to read".
     for index in tags.keys() - {0, *itertools.chain.from_iterable(pairs)}:
         left, tag, right = [*pieces[index - 1 : index + 2], " "][:3]

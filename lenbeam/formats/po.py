@@ -159,9 +159,8 @@ class Gettext(AppStrings):
         source, rows = entry.strings["msgid"], []
         for name, text in forms.items():
             text = text if source.startswith("\n") else text.lstrip("\n")
-            rows.append(
-                f"{name} {quoted(text if source.endswith(chr(10)) else text.rstrip(chr(10)))}"
-            )
+            text = text if source.endswith("\n") else text.rstrip("\n")
+            rows.append(f"{name} {quoted(text)}")
         self._replace(entry, rows)
 
     def _replace(self, entry: Entry, rows: list[str]) -> None:

@@ -150,15 +150,11 @@ class AppStrings(Document):
         }
         shows = {name: own >= set().union(*words.values()) for name, own in words.items()}
         source, usual = (plurals.numbers(each, ordinal=ordinal) for each in self._languages[:2])
-        return {
-            name: (
-                branch,
-                self._ask(
-                    line, branches[branch], syntax, (count, n) if count and n is not None else None
-                ),
-            )
-            for name, (branch, n) in plurals.plan(shows, source, target or usual).items()
-        }
+        forms = {}
+        for name, (branch, number) in plurals.plan(shows, source, target or usual).items():
+            shown = (count, number) if count and number is not None else None
+            forms[name] = branch, self._ask(line, branches[branch], syntax, shown)
+        return forms
 
     def _translated(self, message: Message) -> Pieces:
         return message.translated(self._results[self._lines[message]])

@@ -96,9 +96,8 @@ class Subtitles(Document):
             if (limit := self._limit(*times[cue])) is not None:
                 # Whether a limit is met is a matter of the whole cue.
                 is_over = sizes[cue] > limit
-                flags[cue] = flags[cue] - {Flag.BUDGET_MISSED} | (
-                    {Flag.BUDGET_MISSED} if is_over else set()
-                )
+                others = flags[cue] - {Flag.BUDGET_MISSED}
+                flags[cue] = others | {Flag.BUDGET_MISSED} if is_over else others
                 self._count("cue is still over the limit", "cues are still over the limit", is_over)
             note(cue.line, flags[cue])
             moved = [
@@ -141,10 +140,8 @@ class Subtitles(Document):
     def _cue(
         self, row: Row, stamps: Sequence[regex.Match[str]], body: tuple[int, int], voice: str = ""
     ) -> Cue:
-        cue, text = (
-            Cue(row.number, _time(stamps[0]), _time(stamps[1]), stamps, body),
-            self._text[slice(*body)],
-        )
+        cue = Cue(row.number, _time(stamps[0]), _time(stamps[1]), stamps, body)
+        text = self._text[slice(*body)]
         marks = list(self._MARKUP.finditer(text))
         if max(len(text) - sum(len(mark[0]) for mark in marks), len(marks)) > LONGEST_CUE:
             raise self._error(cue.line, f"begins a cue of over {LONGEST_CUE:,} characters")

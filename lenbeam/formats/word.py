@@ -22,6 +22,7 @@ _WITH_TEXT = pattern(
 )
 _DRAWN = "drawingml.chart+xml", "drawingml.diagramData+xml"
 _PROPERTIES = "http://purl.org/dc/elements/1.1/"  # A cover page shows these.
+_PROSE_PROPERTIES = "title", "subject", "description"
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 
 
@@ -103,11 +104,7 @@ class Word(Document):
                 part.add_edit(xml.set_attribute(element, "descr", result.text))
 
             yield Unit(number, text, budget, describe)
-        elif element.namespace == _PROPERTIES and element.name in (
-            "title",
-            "subject",
-            "description",
-        ):
+        elif element.namespace == _PROPERTIES and element.name in _PROSE_PROPERTIES:
 
             def fill(result: Result) -> None:
                 part.add_edit(xml.set_content(element, escaped(result.text)))

@@ -246,10 +246,8 @@ def _after_unclosed(
 
 def _parts_links(first: regex.Match[str], second: regex.Match[str]) -> bool:
     """Links that touch, as in a menu, are no sentence."""
-    return first.end() == second.start() and (role(first[0]), role(second[0])) == (
-        ("a", -1),
-        ("a", 1),
-    )
+    touch = first.end() == second.start()
+    return touch and role(first[0]) == ("a", -1) and role(second[0]) == ("a", 1)
 
 
 def _html_breaks(tags: list[regex.Match[str]]) -> set[int]:

@@ -246,10 +246,8 @@ def _written(piece: _Piece, translation: str, place: _Place, escapes: bool) -> s
         text = _BARE.sub(lambda sign: html.escape(sign[0]), text)
     if place.start < place.end or (piece.span.kind is Kind.TAG and not text.endswith("/>")):
         return text
-    before, after = (
-        translation[place.start - 1 : place.start],
-        translation[place.end : place.end + 1],
-    )
+    before = translation[place.start - 1 : place.start]
+    after = translation[place.end : place.end + 1]
     lead = (piece.spaced[0] or piece.is_word) and before.strip()
     trail = (piece.spaced[1] or piece.is_word) and after.isalnum()
     return " " * bool(lead) + text + " " * bool(trail)

@@ -148,9 +148,8 @@ class _Line:
         start, end = end - len(masked.lstrip()), start + len(masked.rstrip())
         first, last = (bisect.bisect_left(self._spans, (edge,)) for edge in (start, end))
         # A tag at the edge stays if its partner is inside.
-        for partner in (
-            () if cut else [self._partners.get(each, each) for each in range(first, last)]
-        ):
+        for index in () if cut else range(first, last):
+            partner = self._partners.get(index, index)
             a, b, _ = self._spans[partner]
             if self._done <= a < start and not self._masked[a:start].strip():
                 first, start = partner, a

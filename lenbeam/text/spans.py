@@ -244,10 +244,8 @@ def _with_neighbours(line: str, spans: list[Span]) -> Iterator[Span]:
     for index, (start, end, kind) in enumerate(spans):
         if kind is Kind.WORD:
             limit = spans[index + 1].start if index + 1 < len(spans) else len(line)
-            before, after = (
-                _LETTERS_BEFORE.match(line, done, start),
-                _LETTERS_AFTER.match(line, end, limit),
-            )
+            before = _LETTERS_BEFORE.match(line, done, start)
+            after = _LETTERS_AFTER.match(line, end, limit)
             assert before and after  # They match nothing, at the least.
             start, end = before.start(), after.end()
         yield Span(start, done := end, kind)

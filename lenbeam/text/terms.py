@@ -49,10 +49,8 @@ def with_terms(
         if kind is Kind.TERM and not term.stays and (shown := reader.plain(target)):
             own = Span(term.start, term.end, Kind.TERM), shown
         else:
-            own = (
-                Span(term.start, term.end, Kind.WORD),
-                html.escape(target, False) if escapes else target,
-            )
+            written = html.escape(target, False) if escapes else target
+            own = Span(term.start, term.end, Kind.WORD), written
         before, after = [text for span, text in inner if span.kind is Kind.TAG], list[str]()
         while before and role(before[-1])[1] < 0:
             after.insert(0, before.pop())

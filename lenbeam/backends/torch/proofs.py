@@ -200,9 +200,7 @@ def _normal(random: np.random.Generator, *shape: int) -> Tensor:
 
 
 def _compare(found: list[Hypothesis], wanted: list[Hypothesis]) -> None:
-    if [each.whole(EOS) for each in found] != [
-        each.whole(EOS) for each in wanted
-    ] or not np.allclose(
-        [each.score for each in found], [each.score for each in wanted], rtol=1e-5, atol=1e-4
-    ):
+    tokens = [[each.whole(EOS) for each in side] for side in (found, wanted)]
+    scores = [[each.score for each in side] for side in (found, wanted)]
+    if tokens[0] != tokens[1] or not np.allclose(scores[0], scores[1], rtol=1e-5, atol=1e-4):
         raise ValueError(f"it found {[h[:2] for h in found]}, and not {[h[:2] for h in wanted]}")
