@@ -10,10 +10,9 @@ from lenbeam.backends import Backend
 from lenbeam.checkpoints.checkpoint import SearchDefaults
 from lenbeam.checkpoints.languages import is_in_script
 from lenbeam.checkpoints.spec import Interface
-from lenbeam.decoding.byte_spelling import ByteSpeller
 from lenbeam.decoding.heads import Heads
 from lenbeam.decoding.members import EnsembleMembers
-from lenbeam.decoding.spelling import Speller
+from lenbeam.decoding.spelling import ByteSpeller, Speller
 from lenbeam.errors import SentenceError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.spec import HeadSpec
