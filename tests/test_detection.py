@@ -90,6 +90,12 @@ def test_the_command(lenbeam, models, tmp_path):
     assert (tmp_path / "b.srt").read_bytes() == translate("fr", "-i", tmp_path / "a.srt")
 
 
+def test_a_format_is_told_the_detected_language(models, tmp_path):
+    (page := tmp_path / "a.html").write_text(f'<p lang="de">{GERMAN}</p>')
+    translate_file(Translator(models, source="auto", target="en"), page, tmp_path / "b.html")
+    assert (tmp_path / "b.html").read_text().startswith('<p lang="en">')
+
+
 def test_a_stopped_job_is_not_resumed_with_another_glossary(models, tmp_path):
     source, glossary = tmp_path / "a.txt", tmp_path / "terms.tsv"
     source.write_text(f"{GERMAN}\n" * 3)

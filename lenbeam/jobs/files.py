@@ -143,12 +143,8 @@ class FileJob:
             options = options | {"glossary": route.last.glossary.entries}
         translate = partial(engine or partial(stream_inputs, translator), options)
         digests = {place: place.digest() for place in self.places if place.rereadable()}
-        languages = Languages(
-            route.first.pipeline.source_language,
-            route.last.pipeline.target_language,
-            options.get("target") or arguments_of(translator).get("target") or "",
-        )
-        opened = partial(self._open, route, languages)
+        asked = options.get("target") or arguments_of(translator).get("target") or ""
+        opened = partial(self._open, route, asked)
         total = sum(_checked_units(opened(place), route) for place in digests)
         documents = dict(enumerate(map(opened, self.places)))
         for name in self.skipped:
@@ -215,7 +211,10 @@ class FileJob:
         """Without text handling nothing can place a page's markup, so its lines go as they are."""
         return not (route.first.reader or self.format) and self._kind(place) in ("html", "markdown")
 
-    def _open(self, route: Route, languages: Languages, place: Place) -> Document:
+    def _open(self, route: Route, asked: str, place: Place) -> Document:
+        """A source that is detected is known only once the files have been checked."""
+        first, last = route.first.pipeline, route.last.pipeline
+        languages = Languages(first.source_language, last.target_language, asked)
         kind = FORMATS["text" if self._gets_lines(route, place) else self._kind(place)].load()
         earlier = None if self.describes else place.earlier()
         document = kind(place.opened(self.encoding), languages, self.format_options, earlier)
