@@ -110,6 +110,14 @@ def test_only_a_lost_source_is_flagged(package):
     assert translator.score([""], ["Das"])[0].tokens
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_last_token_is_a_part_of_the_text(package, kind):
+    model = load_checkpoint(package(kind))
+    codec = model.codec(model.tasks[0])
+    source = codec.source(text := "Das Haus")
+    assert source[codec.text_range(len(source))] == model.tokenizer.encode(text)
+
+
 def test_pieces_are_joined(package, tmp_path):
     pieces = SentencePieceCutter(package() / "sentencepiece.model")
     assert pieces.join([*pieces.cut("Das"), "▁not_its", "▁own", "<unk>"]) == "Das not_its own<unk>"

@@ -22,6 +22,9 @@ class _Codec(Codec):
     def overhead(self) -> int:
         return super().overhead() - 1
 
+    def text_range(self, size: int) -> slice:
+        return super().text_range(size + 1)
+
     def text_tokens(self, source: list[int]) -> list[int]:
         """Without the words that only share a number with one of the target's special tokens."""
         special, (sources, targets) = {self.eos, *self.frame.hidden}, self._pieces
