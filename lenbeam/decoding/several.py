@@ -27,8 +27,14 @@ def on_backend(backend: Backend, decoding: Decoding[Answer]) -> Decoding[Answer]
             return answer
 
 
-class SeveralBackends(NamedTuple):
-    lookahead: int
+class SeveralBackends:
+    def __init__(self, lookahead: int) -> None:
+        self.lookahead = lookahead
+        self._feeders: dict[int, Callable[[], None]] = {}
+
+    def keep_busy(self) -> None:
+        for feed in list(self._feeders.values()):
+            feed()
 
     def submit(self, requests: Sequence[Any], *, urgent: bool = False) -> Job:
         places: dict[int, list[int]] = {}
@@ -37,6 +43,8 @@ class SeveralBackends(NamedTuple):
         shares = []
         for own in places.values():
             backend, inner = requests[own[0]].backend, [requests[place].request for place in own]
+            if feed := getattr(backend, "keep_busy", None):
+                self._feeders[id(backend)] = feed
             shares.append((backend.submit(inner, urgent=urgent), own))
         return _Jobs(shares)
 

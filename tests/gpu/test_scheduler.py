@@ -14,6 +14,7 @@ from lenbeam import SentenceError, Translator
 from lenbeam.backends.requests import FAST, LengthRequest, ScoreRequest
 from lenbeam.backends.torch import sharing
 from lenbeam.backends.torch.batch import Batch, slot_bytes
+from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import Limits, SharedDevice
 from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.length import heads
@@ -21,6 +22,7 @@ from lenbeam.translator import settings_of
 from tests import models, toy
 from tests.gpu.backends import assert_same, many_requests, open_both, watch_as_on_a_gpu
 from tests.models import PAD, SPECS, request
+from tests.server.serving import save_students
 from tests.test_engine import budget_requests, varied_requests
 from tests.test_sampling import sampling_requests
 
@@ -110,6 +112,14 @@ def test_a_small_call_goes_ahead_of_a_large_one(default, device):
     large.work()
     backend.submit([request([5, 6], cap=6)], urgent=True).wait()
     assert not large.results
+
+
+def test_both_models_are_fed_on_the_way_through_english(tmp_path, monkeypatch):
+    fed = set()
+    monkeypatch.setattr(TorchBackend, "keep_busy", lambda backend: fed.add(id(backend)))
+    translator = Translator(save_students(tmp_path, "de-en", "en-it"), backend="torch")
+    translator.translate(["ka lo", "mi lo"], source="de", target="it")
+    assert len(fed) == 2
 
 
 def test_a_mixed_load_captures_each_bucket_once_and_waits_once_a_round(trained, monkeypatch):
