@@ -1,15 +1,19 @@
 """lenbeam serve"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
+from platformdirs import user_data_path
 
-from lenbeam import Translator, system
+from lenbeam import Translator, cache, system
 from lenbeam.checks import require_extra
 from lenbeam.cli import shared
 from lenbeam.cli.process import libraries_silenced
+from lenbeam.progress import say
 from lenbeam.server.limits import Limits
 
 NEEDS = "starlette uvicorn httptools python_multipart prometheus_client swagger_ui py3langid"
@@ -27,7 +31,24 @@ def _limit_options(command: shared.Command) -> shared.Command:
     return command
 
 
-@click.command()
+@contextmanager
+def _data_folder(given: Path | None) -> Iterator[Path]:
+    """A read-only home does not stop the server. A folder that was asked for is never replaced."""
+    folder = given.expanduser() if given else user_data_path("lenbeam") / "server"
+    if given or cache.is_writable(folder):
+        yield folder
+        return
+    import tempfile
+
+    say(
+        f"lenbeam: cannot write {folder}, so glossaries and files are kept only for this run; "
+        "--data names another folder"
+    )
+    with tempfile.TemporaryDirectory("-lenbeam", ignore_cleanup_errors=True) as made:
+        yield Path(made)
+
+
+@click.command(short_help="Serve a web page, and DeepL's and LibreTranslate's protocols.")
 @click.option(
     "--model",
     "models",
@@ -64,17 +85,15 @@ def serve(
 ) -> None:
     """Serve a web page, and the HTTP protocols of DeepL and LibreTranslate."""
     require_extra("the server", *NEEDS.split(), "language_data", extra="server")
-    from platformdirs import user_data_path
-
     from lenbeam.server.access import Keys
     from lenbeam.server.app import Server, listen
 
     limits = Limits(**{each.name: options.pop(each.name) for each in fields(Limits)})
-    keys, data = Keys(api_key_file), data or user_data_path("lenbeam") / "server"
-    with listen(host, port) as listener:
+    keys = Keys(api_key_file)
+    with listen(host, port) as listener, _data_folder(data) as folder:
         with libraries_silenced():
             opened = {name: Translator(name, **options) for name in models}
             opened = opened or {"the catalogue": Translator(**options)}
         origins = [origin.rstrip("/") for origin in cors]
-        server = Server(opened, options["max_models"], keys, data.expanduser(), limits, origins)
+        server = Server(opened, options["max_models"], keys, folder, limits, origins)
         server.run_on(listener, system.STOPPING, access_log)

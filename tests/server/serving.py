@@ -39,9 +39,10 @@ def save_students(folder, *pairs):
 
 
 class Server:
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, names_data=True):
         self.data, self._log = folder / "data", folder / "log"
-        command = [sys.executable, "-m", "lenbeam", "serve", "--port=0", "--data", self.data]
+        command = [sys.executable, "-m", "lenbeam", "serve", "--port=0"]
+        command += ["--data", self.data] if names_data else []
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*command, *map(str, arguments)], stderr=log)
         until(lambda: "serving on" in self.log() or self.process.poll() is not None)

@@ -152,6 +152,21 @@ def test_a_data_folder_of_format_1_still_opens(tmp_path):
     assert (found.name, terms) == ("Cars", {"car": "Kraftwagen"})
 
 
+def test_it_serves_with_a_read_only_home(tmp_path, students, monkeypatch):
+    (tmp_path / "home").touch()  # Not even root can make a folder in a file.
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    with Server(tmp_path, "--model", students, "--threads=1", names_data=False) as server:
+        assert "kept only for this run; --data names" in server.log()
+        assert server("POST", "/v2/glossaries", json=TERMS).ok
+        assert server.ended(upload(server, GERMAN).json())["status"] == "done"
+        assert list(temporary.glob("*/server.sqlite"))
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+    assert list(temporary.iterdir()) == []
+
+
 def test_what_stops_it_from_starting(lenbeam, tmp_path, students, server):
     def refusal(*arguments):
         done = lenbeam("serve", "--model", students, "--port=0", "--data", tmp_path, *arguments)
@@ -160,6 +175,7 @@ def test_what_stops_it_from_starting(lenbeam, tmp_path, students, server):
 
     (tmp_path / "keys").write_text("# none\n")
     assert "has no keys" in refusal("--api-key-file", tmp_path / "keys")
+    assert "Not a directory" in refusal("--data", tmp_path / "keys/data")
     assert "Address already in use" in refusal("--port", server.port)
     stored = shutil.copy(server.data / "server.sqlite", tmp_path)
     with closing(sqlite3.connect(stored)) as db:
