@@ -19,6 +19,7 @@ SILENCE = 30  # Seconds within which the next part of a body must come.
 MOST_FIELDS = 100_000
 # How clients write a list in a form: text[0], text[], or for objects dictionaries[0].entries.
 ITEM = re.compile(r"(?P<list>\w+)\[(?P<index>\d*)\](?:[.\[](?P<part>\w+)\]?)?")
+JSON_START = re.compile(rb'\s*\{\s*"')
 Fields = TypeVar("Fields", bound=msgspec.Struct)
 
 
@@ -54,6 +55,8 @@ async def read(request: Request, limit: int, files: AsyncExitStack) -> dict[str,
             pairs += form.multi_items()
         elif (body := b"".join([each async for each in chunks])) and "json" in kind:
             found = _json(body)
+        elif JSON_START.match(body):  # As `curl -d` sends it, under the type of a form.
+            raise Refusal("The body looks like JSON, so it needs Content-Type: application/json.")
         else:
             pairs += _form(body)
     return _gathered(pairs) | {name: value for name, value in found.items() if value is not None}

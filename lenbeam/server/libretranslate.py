@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.responses import FileResponse
 
-from lenbeam import Flag
+from lenbeam import Flag, Translation
 from lenbeam.server.fields import Budget, Code, Preset
 from lenbeam.server.languages import name_of
 from lenbeam.server.refusal import Refusal
@@ -76,10 +76,15 @@ async def translate(call: Call, given: Query) -> Translated:
     if source is None:
         answer.detected_language = shaped([_detected(e.source, e.confidence or 0) for e in results])
     if given.alternatives:
-        answer.alternatives = shaped([[other.text for other in e.alternatives] for e in found])
+        answer.alternatives = shaped([_other_wordings(each) for each in found])
     if given.alignment:
         answer.alignment = shaped([each.alignment for each in found])
     return answer
+
+
+def _other_wordings(best: Translation) -> list[str]:
+    """Two hypotheses may give one text, as when a full stop that the source lacks is dropped."""
+    return list(dict.fromkeys(each.text for each in (best, *best.alternatives)))[1:]
 
 
 def _detected(code: str, confidence: float) -> Detected:

@@ -48,6 +48,18 @@ def test_forms_as_curl_and_php_send_them(server):
         assert [each["text"] for each in found["translations"]] == [HAUS, ""]
 
 
+def test_json_under_the_type_of_a_form_is_told_its_mistake(server):
+    found = server("POST", "/translate", headers=FORM, data=json.dumps(EN_DE | {"q": HOUSE}))
+    assert found.status_code == 400
+    assert "Content-Type: application/json" in found.json()["error"]
+
+
+def test_no_wording_comes_twice(server):
+    found = server.translate("Hello", target="fr", alternatives=3).json()
+    wordings = [found["translatedText"], *found["alternatives"]]
+    assert len(set(wordings)) == len(wordings) > 1
+
+
 def test_what_deepls_client_for_node_sends(server):
     """The requests are those of deepl-node 1.29."""
 
