@@ -48,6 +48,16 @@ def test_only_lf_and_crlf_end_a_line(lenbeam, arguments):
     assert lenbeam(*arguments, stdin=text.encode()).stdout.count(b"\n") == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "warns"), [("b.vtt", True), ("b.pdf", True), ("b.SRT", False), ("b.txt", False)]
+)
+def test_an_output_that_is_named_for_another_format(lenbeam, arguments, tmp_path, name, warns):
+    (source := tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nThe house.\n")
+    done = lenbeam(*arguments, "-i", source, "-o", tmp_path / name)
+    assert done.returncode == 0
+    assert ("will be in the format srt" in done.stderr) == warns
+
+
 def test_the_output_may_be_the_input(lenbeam, arguments, wanted, tmp_path):
     (path := tmp_path / "text").write_bytes(CLEAN)
     path.chmod(0o600)

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,11 +11,22 @@ from lenbeam import OptionError, Sampling
 from lenbeam.checks import require_extra
 from lenbeam.cli import process, shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
-from lenbeam.formats import FORMATS
+from lenbeam.formats import EXTENSIONS, FORMATS, REFUSED, format_of
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.files import FileJob
 from lenbeam.jobs.report import Report
 from lenbeam.length.policies import POLICIES
+from lenbeam.progress import say
+
+
+def _warn_of_misnamed_output(job: FileJob) -> None:
+    """`-i film.srt -o film.vtt` converts nothing, and no player would open what it writes."""
+    source, target = job.places[0].source, job.places[0].target
+    extension, written = Path(target).suffix.lower(), format_of(source, job.format)
+    if job.describes or written == "text" or extension in (Path(source).suffix.lower(), ".xml"):
+        return
+    if extension in REFUSED or EXTENSIONS.get(extension, "text") not in (written, "text"):
+        say(f"lenbeam: formats are not converted, so {target} will be in the format {written}")
 
 
 @click.command()
@@ -95,6 +107,7 @@ def translate(
     job = FileJob.plan(
         input_path, output_path, kind, of_format, encoding, describes=describes, resume=resume
     )
+    _warn_of_misnamed_output(job)
     if job.resumable:  # A pipe's writer would die, and a cut-off input would pass for a whole one.
         process.outlive_terminal()
     if ray is not None:
