@@ -24,7 +24,7 @@ def _read(sources: Files, targets: Files) -> SourceText:
     return read_parallel(sources, targets) if targets else read_sources(sources)
 
 
-@click.command(cls=CommandWithLists)
+@click.command(cls=CommandWithLists, short_help="Fit a length predictor to a model.")
 @model_option
 @task_options
 @_files("--source", "sources", required=True, help="Sentences, one a line.")

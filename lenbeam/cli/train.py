@@ -9,7 +9,7 @@ from lenbeam.cli.shared import FILE
 from lenbeam.training.config import read_config
 
 
-@click.command()
+@click.command(short_help="Train a translation model, or resume a run.")
 @click.argument("config", type=FILE, metavar="CONFIG.toml")
 def train(config: Path) -> None:
     """Train a translation model, or go on with a run that was stopped."""
