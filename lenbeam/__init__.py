@@ -9,7 +9,7 @@ from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag, Score, Translation
 from lenbeam.translator import Translator
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Attention",

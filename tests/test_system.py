@@ -73,5 +73,6 @@ def test_an_argos_package_with_a_read_only_home(read_only, tmp_path):
 
 def test_the_hub_with_a_read_only_home(read_only, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(read_only / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_TOKEN_PATH", str(read_only / "token"))
     with pytest.warns(UserWarning, match="only for this run; HF_HOME names"):
         assert ModelFiles("google-t5/t5-small").read_json("config.json")["model_type"] == "t5"

@@ -65,8 +65,11 @@ def wine():
 def test_x86_64_installs_with_no_compiler(version, tmp_path):
     target, python = TARGETS["x86_64"], tmp_path / "bin/python"
     run(*UV, "venv", "--python", target.python_home(version) / "bin/python", tmp_path)
-    run(*UV, "pip", "install", "--python", python, target.wheel(version), PATH=python.parent)
-    assert sum(path.lstat().st_size for path in tmp_path.rglob("*")) < MAX_INSTALLED_BYTES
+    install = *UV, "pip", "install", "--compile-bytecode"  # As pip does.
+    run(*install, "--python", python, target.wheel(version), PATH=python.parent)
+    size = sum(path.lstat().st_size for path in tmp_path.rglob("*") if not path.is_dir())
+    print(f"Python {version}: {size / 1e6:.1f} MB")
+    assert size < MAX_INSTALLED_BYTES
     run(python, CHECK, PATH=python.parent)
 
 

@@ -49,8 +49,8 @@ def _open(
         _write(path, stamp, pack())
     except OSError as error:
         warnings.warn(
-            f"cannot write {path} ({error.strerror}), so each start packs the model again; "
-            f"{cache.FOLDER_VARIABLE} names another folder",
+            f"cannot write to {cache.folder()} ({error.strerror}), so each start packs the model "
+            f"again; {cache.FOLDER_VARIABLE} names another folder",
             stacklevel=2,
         )
     return _map(path, stamp) or list(pack())

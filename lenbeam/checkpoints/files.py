@@ -109,7 +109,8 @@ class ModelFiles:
         from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
         try:
-            get_hf_file_metadata(hf_hub_url(self.name, "config.json"), timeout=HUB_SECONDS)
+            url = hf_hub_url(self.name, "config.json")
+            get_hf_file_metadata(url, token=_token(), timeout=HUB_SECONDS)
         except Exception as error:  # The hub passes on whatever its HTTP library raises.
             self._unreachable = _reason(error)
         return self._unreachable is None
@@ -121,7 +122,7 @@ class ModelFiles:
         if not cache.is_writable(folder := Path(HF_HUB_CACHE)):
             folder = cache.stand_in(folder, "HF_HOME")
         try:
-            return Path(hf_hub_download(self.name, filename, cache_dir=folder))
+            return Path(hf_hub_download(self.name, filename, cache_dir=folder, token=_token()))
         except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:
@@ -129,6 +130,17 @@ class ModelFiles:
                 f"the model {self.name} is no folder here, and its {filename} could not be "
                 f"downloaded from the hub: {_reason(error)}"
             ) from None
+
+
+def _token() -> Literal[False] | None:
+    """None leaves it to the hub's library, which fails in a home that cannot be read."""
+    from huggingface_hub import get_token
+
+    try:
+        get_token()
+    except OSError:
+        return False
+    return None
 
 
 def _reason(error: Exception) -> str:

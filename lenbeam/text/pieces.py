@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Protocol
 
+from lenbeam.checks import require_extra
 from lenbeam.text.tokenizer import UNKNOWN_TEXT, WORD_START, Vocabulary, open_pieces, using
 
 CONTINUES = "@@"  # Ends each piece of a word but the last.
@@ -34,6 +35,7 @@ class MosesCutter:
     """Moses's words, cut by the merges that subword-nmt learnt."""
 
     def __init__(self, path: Path, language: str) -> None:
+        require_extra(str(path), "sacremoses", "subword_nmt", extra="moses")
         import sacremoses
         from subword_nmt.apply_bpe import encode
 
