@@ -237,6 +237,24 @@ def test_a_signal_that_lands_in_a_finalizer_still_stops_the_command():
     assert (done.returncode, done.stderr) == (143, b"")
 
 
+@pytest.mark.parametrize("error", ["KeyboardInterrupt", "ValueError"])
+def test_a_signal_that_a_library_turns_into_an_error_still_stops_the_command(error):
+    code = f"""if True:
+        import signal
+        from lenbeam import cli
+
+        @cli.lenbeam.command()
+        def work():
+            try:
+                signal.raise_signal(signal.SIGTERM)
+            except BaseException:
+                raise {error} from None
+
+        cli.main()"""
+    done = subprocess.run([sys.executable, "-c", code, "work"], capture_output=True)
+    assert (done.returncode, done.stderr) == (143, b"")
+
+
 def test_ctrl_c_during_the_imports_leaves_no_traceback():
     code = """if True:
         import signal, sys, _lenbeam_command

@@ -26,8 +26,10 @@ BAD_INPUT = 2
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="lenbeam %(version)s")
-def lenbeam() -> None:
+@click.pass_context
+def lenbeam(context: click.Context) -> None:
     """Fast beam search for translation models."""
+    context.with_resource(process.keeping_a_stop())
 
 
 COMMANDS = translate, serve, models, score, attention, fit_length, train, average, evaluate, info

@@ -14,6 +14,7 @@ from lenbeam import system
 from lenbeam.files import writing
 
 SECONDS_TO_STOP = 30
+_stopped_by: int | None = None
 
 
 class _Stream(io.RawIOBase):
@@ -72,6 +73,16 @@ def prepare() -> None:
     sys.stdout = io.TextIOWrapper(output, encoding, sys.stdout.errors, None, True)
 
 
+@contextmanager
+def keeping_a_stop() -> Iterator[None]:
+    """A library may put an error of its own in the place of a signal's, as `regex` does."""
+    try:
+        yield
+    finally:
+        if _stopped_by:
+            raise _Stop(128 + _stopped_by)
+
+
 def outlive_terminal() -> None:
     if system.HANGUP and signal.getsignal(system.HANGUP) is _stop:
         signal.signal(system.HANGUP, signal.SIG_IGN)
@@ -97,6 +108,8 @@ def libraries_silenced() -> Iterator[None]:
 
 def _stop(number: int, frame: FrameType | None) -> None:
     """Unwinds the stack, so that a half-written file is removed. No second signal may cut in."""
+    global _stopped_by
+    _stopped_by = number
     for each in system.STOPPING:
         signal.signal(each, lambda *_: None)
     system.die_after(SECONDS_TO_STOP)  # In case that hangs.
@@ -108,11 +121,10 @@ def _stop_again(lost: Any) -> None:
     """Python drops an exception that is raised in a finalizer, or in this hook. So a timer asks."""
 
     def again(_: int, frame: FrameType | None) -> None:
-        if frame and frame.f_code is not _stop_again.__code__:
-            _stop(number, frame)
+        if _stopped_by and frame and frame.f_code is not _stop_again.__code__:
+            _stop(_stopped_by, frame)
 
     if isinstance(lost.exc_value, _Stop):
-        number = lost.exc_value.args[0] - 128
         system.keep_interrupting(again)
     else:
         sys.__unraisablehook__(lost)
