@@ -167,8 +167,8 @@ def check_without_running(line):
             assert re.search(rf"^{target}:", text_of("Makefile"), re.MULTILINE), line
         case ["pip", "install", wanted]:
             extras = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
-            forms = [".", "WHEEL", "SOURCE.tar.gz", "git+URL"]
-            assert wanted in [*forms, *(f"{form}[{extra}]" for form in forms for extra in extras)]
+            form, *named = re.split(r"[\[,]", wanted.removesuffix("]"))
+            assert form in [".", "WHEEL", "SOURCE.tar.gz", "git+URL"] and set(named) <= set(extras)
         case _:
             words = expanded(line)
             name, *arguments = words[words.index("lenbeam") + 1 :]

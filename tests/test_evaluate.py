@@ -32,7 +32,8 @@ def test_the_figures_are_sacrebleus_and_the_pictures_are_drawn(lenbeam, trained,
     sources, references = (path.read_text().splitlines() for path in files[1::2])
     norm, predicted = figures["policies"]
     for policy in norm, predicted:
-        texts = [each.text for each in Translator(model).translate(sources, length=policy["name"])]
+        found = Translator(model).translate(sources, length=policy["name"], split=False)
+        texts = [each.text for each in found]
         bleu = sacrebleu.corpus_bleu(texts, [references])
         assert 50 < policy["bleu"]["score"] == bleu.score < 99
         assert policy["chrf"]["score"] == sacrebleu.corpus_chrf(texts, [references]).score
