@@ -3,7 +3,8 @@
 //
 // A node holds [key, value][head][width] for one position, and then any scales, as [key, value]
 // [head]. Nodes lie anywhere in memory, and a batch's do not fit the processor's caches. So each
-// pass also fetches the same part of the next group's nodes, at an even pace.
+// pass also fetches the same part of the next group's nodes, at an even pace. And it moves
+// what the next pass reads of its own nodes up into the first-level cache.
 
 template <class Value>
 void write_node(const float* key_and_value, Heads heads, void* place) {
@@ -20,7 +21,7 @@ void write_node(const float* key_and_value, Heads heads, void* place) {
 template <class Value, int kWidth>
 struct NodePass {
   static constexpr int kChunk = (kWidth ? kWidth : kMaxLanes) / kLanes;  // In vectors.
-  size_t offset, scale_offset;                                           // Within a node, in bytes.
+  size_t offset, scale_offset, next_offset;                              // Within a node, in bytes.
   int any_width;
   Nodes ahead;
 
@@ -43,6 +44,7 @@ struct NodePass {
   LENBEAM_INLINE void score(Rows queries, Nodes nodes, Rows products) {
     for (int i = 0; i < nodes.count; ++i) {
       fetch_one();
+      __builtin_prefetch(nodes.data[i] + next_offset);
       const Value* keys = head(nodes.data[i]);
       Floats sums[kRows] = {};
       for (int column = 0; column < width(); column += kChunk * kLanes) {
@@ -72,6 +74,7 @@ struct NodePass {
       }
       for (int i = 0; i < nodes.count; ++i) {
         fetch_one();
+        __builtin_prefetch(nodes.data[i] + next_offset);
         Floats values[kVectors];
         LENBEAM_UNROLL
         for (int v = 0; v < kVectors; ++v)
@@ -104,14 +107,15 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
   const size_t stride = round_up(shared + kin.own[kRows - 1].count, kLanes);
   const Rows scores = {scratch.floats.reserve(kRows * stride * (1 + kLanes)), kRows, stride};
   const Rows products = {scores[kRows], kRows, stride * kLanes};
-  const auto pass = [&](size_t part) {
+  const auto pass = [&](size_t part, size_t next) {
     const size_t scales = offset + 2 * heads.total() * sizeof(Value);
-    return NodePass<Value, kWidth>{offset + part * width * sizeof(Value),
-                                   scales + part * sizeof(float), width, ahead};
+    const size_t bytes = width * sizeof(Value);
+    return NodePass<Value, kWidth>{offset + part * bytes, scales + part * sizeof(float),
+                                   offset + next * bytes, width, ahead};
   };
   for (int head = 0; head < heads.count; ++head) {
     const Rows asked = queries.from_column(head * width), mixed = out.from_column(head * width);
-    auto keys = pass(head), values = pass(heads.count + head);
+    auto keys = pass(head, heads.count + head), values = pass(heads.count + head, head + 1);
     keys.template score<kRows>(asked, kin.shared, products);
     for (int row = 0; row < kRows; ++row)
       keys.template score<1>(asked.slice(row, 1), kin.own[row],
