@@ -126,6 +126,15 @@ def test_order_batch_and_threads_change_no_bit(isa, precision, name):
         assert job.wait() == [alone[i] for i in order]
 
 
+def test_a_team_that_takes_a_wide_beams_logits_in_turns_changes_no_bit():
+    spec = SPECS["t5"]
+    weights = random_weights(spec.weight_shapes())
+    single, team = (open_backend("int8", spec, weights, threads=count) for count in (1, 6))
+    for source in random_sources(spec, range(5, 10)):
+        wide = [request(source, beam=30, cap=100, policy=Predicted(), length=90)]
+        assert team.submit(wide).wait() == single.submit(wide).wait()
+
+
 @pytest.mark.parametrize("backend", ["reference", "float32", "int8"])
 @pytest.mark.parametrize("name", ["t5", "conv"])
 def test_nan_fails_its_own_sentence_and_leaves_the_engine_whole(backend, name):

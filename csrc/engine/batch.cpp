@@ -16,7 +16,7 @@ void Load::add(const JobItem& item) {
   const auto* score = item.as<ScoreRequest>();
   ++sentences;
   // A score's rows come all at once and only once, so a step can take more of them.
-  rows += score ? ceil_div<size_t>(std::min(score->target.size(), kSpanRows), 3) : live;
+  rows += score ? ceil_div<size_t>(2 * std::min(score->target.size(), kSpanRows), 3) : live;
   // The source, a target as long, and half of that for each hypothesis's own branch.
   positions += item.source().size() * (model.spec.ssru ? 2 : 4 + live) / 2;
 }
@@ -28,10 +28,9 @@ void Batch::admit(const std::vector<JobItem>& items) {
   for (auto first = items.begin(), end = first; first != items.end(); first = end) {
     std::vector<const std::vector<int>*> sources;
     const Predictor* predictor = first->predictor();
-    for (size_t rows = 0; end != items.end() && rows < kSpanRows && end->predictor() == predictor;
-         ++end) {
+    for (size_t rows = 0; end != items.end() && end->predictor() == predictor; ++end) {
+      if ((rows += end->source().size()) > kSpanRows && end != first) break;
       sources.push_back(&end->source());
-      rows += sources.back()->size();
     }
     const auto abandoned = [&] {
       return std::all_of(first, end, [](const JobItem& item) { return item.job->over(); });

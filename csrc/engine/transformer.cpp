@@ -9,10 +9,9 @@ Transformer::Transformer(const Model& model, Worker& worker)
       heads_(model.spec.heads()),
       state_buffer_(model.spec.width),
       normed_buffer_(model.spec.width),
-      projected_buffer_(std::max(3 * heads_.total(), 2 * model.spec.cell_width())),
       mixed_buffer_(heads_.total()),
-      hidden_buffer_(model.hidden_width),
-      features_buffer_(2 * model.spec.width) {}
+      wide_buffer_(std::max({3 * heads_.total(), 2 * model.spec.cell_width(), model.hidden_width,
+                             2 * model.spec.width})) {}
 
 std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int>*>& sources,
                                          const Predictor* predictor,
@@ -81,7 +80,7 @@ void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& so
                                   const std::vector<int>& starts, const Predictor* predictor,
                                   std::vector<Encoded>& encoded) {
   const int width = model_.spec.width;
-  const Rows features = features_buffer_.rows(state_.count);
+  const Rows features = input_of_width(2 * width);
   int row = 0;
   for (const auto* source : sources) {
     for (int token : *source) {
@@ -146,9 +145,15 @@ void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summa
 void Transformer::resize(int count) {
   state_ = state_buffer_.rows(count);
   normed_ = normed_buffer_.rows(count);
-  projected_ = projected_buffer_.rows(count);
+  projected_ = wide_buffer_.rows(count);
   mixed_ = mixed_buffer_.rows(count);
-  hidden_ = hidden_buffer_.rows(count);
+}
+
+// In the place of `projected_`, with the zeros that a matrix's input is padded with.
+Rows Transformer::input_of_width(int width) {
+  for (int row = 0; row < projected_.count; ++row)
+    std::fill(projected_[row] + width, projected_[row] + round_up(width, kRowPadding), 0);
+  return projected_;
 }
 
 // Writes the padding too, which clears any NaN that a failed sentence left in the row.
@@ -178,10 +183,10 @@ void Transformer::end_block(const Norm& norm, const Matrix& out, Rows in) {
 }
 
 void Transformer::feed_forward(const FeedForward& block) {
-  const Rows in = begin_block(block.norm);
-  linear(*block.in, in, model_.spec.activation, hidden_);
-  if (block.linear) linear(*block.linear, in, Epilogue::kMultiply, hidden_);
-  end_block(block.norm, *block.out, hidden_);
+  const Rows in = begin_block(block.norm), hidden = input_of_width(block.in->outputs);
+  linear(*block.in, in, model_.spec.activation, hidden);
+  if (block.linear) linear(*block.linear, in, Epilogue::kMultiply, hidden);
+  end_block(block.norm, *block.out, hidden);
 }
 
 void Transformer::connect(const std::vector<DecoderRow>& rows, size_t layer) {

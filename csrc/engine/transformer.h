@@ -46,6 +46,7 @@ class Transformer {
 
  private:
   void resize(int count);
+  Rows input_of_width(int width);
   void embed(const Stack& stack, int row, int token, int position);
   void normalize_state(const Norm& norm);
   Rows begin_block(const Norm& norm);
@@ -66,11 +67,11 @@ class Transformer {
   Vocabulary vocabulary_;
   Stage matrices_;  // Whose they are at present.
   const Heads heads_;
-  RowBuffer state_buffer_, normed_buffer_, projected_buffer_, mixed_buffer_, hidden_buffer_;
-  // The residual stream; a block's input; queries, keys and values; attention's result; and the
-  // inside of a feed-forward block.
-  Rows state_, normed_, projected_, mixed_, hidden_;
-  RowBuffer features_buffer_;
+  // The wide one holds, in turn, `projected_`, the inside of a feed-forward block and a length
+  // head's input.
+  RowBuffer state_buffer_, normed_buffer_, mixed_buffer_, wide_buffer_;
+  // The residual stream; a block's input; queries, keys and values; and attention's result.
+  Rows state_, normed_, projected_, mixed_;
   std::map<const HeadWeights*, LengthHead> length_heads_;
   Ancestry ancestry_;
   std::vector<int> first_rows_;  // Of each sentence, and then the end.

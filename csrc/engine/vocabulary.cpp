@@ -6,6 +6,8 @@ namespace lenbeam {
 
 // With fewer rows, streaming the weights takes longer than the arithmetic on them.
 constexpr int kLeastRowsEach = 12;
+// A large team takes its rows in turns, since any thread may come to hold so many rows of logits.
+constexpr int kStoredRows = 2 * kLeastRowsEach;
 
 void Vocabulary::project(Rows states, const Shortlist* const* shortlists, RowSummary* summaries) {
   const float* mean = (*model_.vocabulary_mean)[0];
@@ -94,11 +96,15 @@ void Vocabulary::keep(const Matrix& matrix, Rows in, Keeper* keepers,
     });
   } else {
     const size_t stride = round_up(matrix.outputs, kRowPadding) + kMaxLanes;
-    const Rows logits = {logits_.reserve(in.count * stride), in.count, stride};
-    worker_.linear(model_.kernels, matrix, in, Epilogue::kStore, logits);
-    worker_.share(in.count, [&](int first, int end, Scratch&) {
-      for (int row = first; row < end; ++row) stored(logits[row], matrix.outputs, keepers[row]);
-    });
+    for (int top = 0; top < in.count; top += kStoredRows) {
+      const Rows some = in.slice(top, std::min(kStoredRows, in.count - top));
+      const Rows logits = {logits_.reserve(some.count * stride), some.count, stride};
+      worker_.linear(model_.kernels, matrix, some, Epilogue::kStore, logits);
+      worker_.share(some.count, [&](int first, int end, Scratch&) {
+        for (int row = first; row < end; ++row)
+          stored(logits[row], matrix.outputs, keepers[top + row]);
+      });
+    }
   }
   worker_.clock.lap(kVocabulary, int64_t(in.count) * matrix.inputs * matrix.outputs);
 }
