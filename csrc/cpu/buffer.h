@@ -71,7 +71,7 @@ struct Rows {
   Rows from_column(int column) const { return {data + column, count, stride}; }
 };
 
-// Owns rows of a fixed width, each padded with zeros to a multiple of kRowPadding.
+// Owns rows of a fixed width, each padded to a multiple of kRowPadding. They start as zeros.
 class RowBuffer {
  public:
   // The extra cache line keeps a tile's rows out of one cache set.

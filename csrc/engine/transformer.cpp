@@ -149,7 +149,7 @@ void Transformer::resize(int count) {
   mixed_ = mixed_buffer_.rows(count);
 }
 
-// In the place of `projected_`, with the zeros that a matrix's input is padded with.
+// Overwrites `projected_`. The rows get the zeros that a matrix's input is padded with.
 Rows Transformer::input_of_width(int width) {
   for (int row = 0; row < projected_.count; ++row)
     std::fill(projected_[row] + width, projected_[row] + round_up(width, kRowPadding), 0);
