@@ -250,7 +250,8 @@ def test_every_link_resolves():
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", text_of("README.md"), re.MULTILINE)
+    manual = text_of("README.md").split("## The manual")[1]
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", manual, re.MULTILINE)
     assert sorted(listed) == PAGES[1:]
 
 
