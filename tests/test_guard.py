@@ -1,11 +1,13 @@
 """The second search for a suspect translation, on a back end whose answers are known."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from lenbeam import Flag, Translator
 from lenbeam.backends import Hypothesis, Result
+from lenbeam.decoding.guard import breaks_off
 from lenbeam.decoding.settings import Settings
 from lenbeam.decoding.spelling import spell
 from lenbeam.translator import settings_of, translation_run
@@ -81,3 +83,49 @@ def test_an_unknown_token_that_is_in_no_word_is_banned_in_a_second_search():
         False,
         True,
     ]
+
+
+LONG_SENTENCE = (
+    "The committee that the regional government appointed last spring has examined the "
+    "responsibilities of the <b>insurance companies</b>, the working conditions in the hospitals, "
+    "the training of nurses and midwives, the waiting times for operations and the prices of "
+    "medicines, and it has now recommended that the parliament should change the rules on "
+    "reimbursement, strengthen the supervisory authorities, increase the subsidies for rural "
+    "surgeries, publish the results of every inspection and build a new clinic in Hamburg"
+)
+
+
+@pytest.mark.parametrize(("target", "end"), [("de", "."), ("fr", "."), ("fr", "")])
+@pytest.mark.parametrize("options", [{}, {"preset": "fast", "max_chars": 2000}])
+def test_a_sentence_that_outlasts_the_model_is_translated_in_parts(target, end, options):
+    translator, source = Translator("google-t5/t5-small", target=target), LONG_SENTENCE + end
+    (whole,) = translator.translate([re.sub("</?b>", "", source)], split=False)
+    assert whole.length == 114 and "Hamb" not in whole.text
+    (found,) = translator.translate([f"Good morning!\n{source}"], alignment=True, **options)
+    assert found.flags == {Flag.LONG_SENTENCE}
+    assert re.fullmatch(r".+!\n.*<b>.*</b>.*Hambo?urg.*", found.text)
+    assert any("Hamb" in found.text[a:b] for _, (a, b) in found.alignment)
+
+
+def test_a_callers_own_limit_is_no_cause_for_cutting():
+    (found,) = Translator("google-t5/t5-small").translate(
+        [LONG_SENTENCE + "."], target="de", max_length=60
+    )
+    assert Flag.LENGTH_CAP in found.flags and Flag.LONG_SENTENCE not in found.flags
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "length", "wanted"),
+    [
+        ("It is.", "Es is", 48, True),
+        ("It is.", "Es is", 47, False),
+        ('"Is it?"', "Ist es,", 60, True),
+        ("It is.", "„Es ist.“", 114, False),
+        ("It is...", "Es ist…", 114, False),
+        ("It is.", "是的。", 114, False),
+        ("It is", "Es ist", 95, False),
+        ("It is", "Es is", 96, True),
+    ],
+)
+def test_what_has_broken_off(source, text, length, wanted):
+    assert breaks_off(source, text, length) == wanted

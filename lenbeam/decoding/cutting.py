@@ -1,7 +1,7 @@
 """Cuts a string into sentences that the model can take, and finds their terms."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
 from functools import partial
 
@@ -19,10 +19,15 @@ HUGE_SENTENCE = 50 * LONGEST_SENTENCE  # In characters. It cannot fit, and is sl
 
 
 def prepare(
-    settings: Settings, index: int, text: str, glossary: Glossary | None = None
+    settings: Settings,
+    index: int,
+    text: str,
+    glossary: Glossary | None = None,
+    too_long: Set[Segment] = frozenset(),
 ) -> tuple[Segmented, list[Sentence]]:
     """Raises SentenceError with `index` if the model cannot take the text."""
-    return fitted(settings, index, text, glossary, *cut(settings, text))
+    size = partial(_size_of, settings, too_long=too_long) if too_long else None
+    return fitted(settings, index, text, glossary, *cut(settings, text, size))
 
 
 def cut(
@@ -61,8 +66,10 @@ def fitted(
     return segmented, sentences
 
 
-def _size_of(settings: Settings, segment: Segment) -> float:
-    return math.inf if len(segment.text) > HUGE_SENTENCE else _fullness(Sentence(settings, segment))
+def _size_of(settings: Settings, segment: Segment, too_long: Set[Segment] = frozenset()) -> float:
+    if len(segment.text) > HUGE_SENTENCE or segment in too_long:
+        return math.inf
+    return _fullness(Sentence(settings, segment))
 
 
 def _fullness(sentence: Sentence) -> float:

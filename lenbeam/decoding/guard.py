@@ -13,6 +13,8 @@ LONGEST_LOOP = 8  # In words.
 SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
 NGRAM = 4
 FIRM_ALPHA = 30
+LONG = 48  # In tokens.
+_END = pattern(r"[\p{Sentence_Terminal}\u2026]\W*$")
 _WORD, _NUMBER = pattern(r"\w+"), pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
 
 
@@ -54,6 +56,13 @@ def faults(source: str, text: str, length: int, expected: Expectation) -> set[Fl
     if length > expected.most * expected.length + SLACK or loops(source, text):
         return {Flag.LOOP}
     return set()
+
+
+def breaks_off(source: str, text: str, length: int) -> bool:
+    """A model whose training cut its targets at some length stops there, even within a word."""
+    if length < LONG or _END.search(text):
+        return False
+    return length >= 2 * LONG or bool(_END.search(source))
 
 
 def numbers(text: str) -> list[str]:

@@ -76,24 +76,33 @@ def _unaligned(shares: Sequence[float], letters: Sequence[int]) -> range:
     return range(first, end) if total > LONGEST_RUN or is_large_part else range(0)
 
 
-def confirm(pipeline: Pipeline, source: list[int], seen: Coverage) -> Decoding[bool]:
+def confirm(
+    pipeline: Pipeline, source: list[int], seen: Coverage, log_probability: float
+) -> Decoding[bool]:
     """Whether the suspect tokens really have no bearing on the other side."""
     # A model that invents on the source's subject depends on the source, so two runs are proof.
     # So is one in an ensemble, whose other members cut the source elsewhere.
     if (seen.omitted and seen.invented) or len(pipeline.members) > 1:
         return True
     codec, target = pipeline.codec, seen.found.whole(pipeline.spec.eos)
-    text = codec.text_range(len(source))
+    text, tags = codec.text_range(len(source)), len(codec.frame.forced)
+
+    def scores(*sources: list[int]) -> Decoding[list[Sequence[float]]]:
+        results = yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+        return [result.log_probabilities[tags:] for result in results]
+
+    if seen.invented:
+        whole, blank = yield from scores(source, codec.blank_source())
+        gain = sum(whole[at] - blank[at] for at in seen.invented)
+        return gain < LEAST_DEPENDENCE * len(seen.invented)
     shorter = source[: text.start + seen.omitted.start] + source[text.start + seen.omitted.stop :]
-    sources = source, shorter if seen.omitted else codec.blank_source()
-    results = yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
-    gains = list(map(operator.sub, *(result.log_probabilities for result in results)))
-    if seen.omitted:
-        return math.fsum(gains) < LEAST_NEED
-    tags = len(codec.frame.forced)
-    return bool(
-        sum(gains[tags + at] for at in seen.invented) < LEAST_DEPENDENCE * len(seen.invented)
-    )
+    (without,) = yield from scores(shorter)
+    needed = math.fsum(without) + LEAST_NEED
+    # The search's own figure mostly settles it. A shortlist can only have raised that.
+    if log_probability < needed:
+        return True
+    (whole,) = yield from scores(source)
+    return math.fsum(whole) < needed
 
 
 def is_copy(source: str, text: str) -> bool:

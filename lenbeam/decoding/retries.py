@@ -30,6 +30,12 @@ class Decoded(NamedTuple):
     def flags(self) -> frozenset[Flag]:
         return self.drafts[0].flags if self.drafts else frozenset()
 
+    def broke_off(self) -> bool:
+        if not self.drafts or Flag.LENGTH_CAP in self.flags or Flag.LOOP in self.flags:
+            return False
+        best = self.drafts[0]
+        return guard.breaks_off(self.sentence.segment.text, best.written, best.length)
+
     def better(
         self, sentence: Sentence, drafts: list[Draft], length: float | None = None
     ) -> "Decoded":
@@ -61,7 +67,11 @@ def decode(sentence: Sentence, length: float | None, wanted: int) -> Decoding[De
     retries = _Retries(length, wanted, expected)
     drafts = yield from retries.judged(sentence, request, result)
     best = Decoded(sentence, drafts, result.predicted_length)
-    return (yield from retries.improve(best)) if best.flags else best
+    if best.flags and not (expected and best.broke_off()):
+        best = yield from retries.improve(best)
+    if expected and best.broke_off():
+        best.drafts[0].flags |= {Flag.LONG_SENTENCE}  # Only cutting the sentence can help.
+    return best
 
 
 def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Decoding[Decoded]:
@@ -92,7 +102,7 @@ class _Retries(NamedTuple):
             # The best one gets the benefit of a second look. To the others, suspicion is enough.
             if Flag.UNFAITHFUL in draft.flags and not (sound or flagged):
                 assert draft.coverage
-                evidence = settings.pipeline, sentence.source, draft.coverage
+                evidence = settings.pipeline, sentence.source, draft.coverage, draft.log_probability
                 if not (yield from meaning.confirm(*evidence)):
                     draft.flags -= {Flag.UNFAITHFUL}
             (flagged if settings.reader and draft.flags - asked_for else sound).append(draft)

@@ -1,7 +1,7 @@
 """The three decodings of a string: its translation, its predicted length and a target's score."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
@@ -117,6 +117,11 @@ def _translate(
         lengths = [max(given.length * each.size() / total, 1) for each in sentences]
     decode = _for_budget if windows else _decode
     decoded = yield from together(map(decode, sentences, lengths))
+    too_long: set[segments.Segment] = set()  # Those whose translations broke off.
+    while more := {d.sentence.segment for d in decoded if Flag.LONG_SENTENCE in d.flags} - too_long:
+        too_long |= more
+        segmented, sentences = prepare(settings, index, given.text, glossary, too_long)
+        decoded = yield from _with_parts(decoded, sentences, decode)
     lists = [each.drafts[: options.n_best] for each in decoded]
     if not all(lists):
         raise SentenceError(index, "the options ban every token that the model could write")
@@ -154,6 +159,18 @@ def _translate(
             found = [best, *(each for each in found if each.text != best.text)]
     others = tuple(found[1 : options.n_best])
     return replace(found[0], alternatives=others) if others else found[0]
+
+
+def _with_parts(
+    decoded: list[retries.Decoded],
+    sentences: list[Sentence],
+    decode: Callable[[Sentence, None], Decoding[retries.Decoded]],
+) -> Decoding[list[retries.Decoded]]:
+    """For each of the sentences. Only those that are new are decoded."""
+    known = {each.sentence.segment: each for each in decoded}
+    parts = yield from together(decode(s, None) for s in sentences if s.segment not in known)
+    known |= {each.sentence.segment: each for each in parts}
+    return [known[each.segment] for each in sentences]
 
 
 def _for_budget(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
