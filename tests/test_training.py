@@ -1,5 +1,6 @@
 """`lenbeam train`, on the toy language."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -166,6 +167,33 @@ def test_another_run_or_model_is_never_overwritten(tmp_path):
         path.unlink()
     with pytest.raises(OptionError, match="holds a model and no checkpoint"):
         run(tmp_path)
+
+
+def test_a_vocabulary_in_the_output_folder_is_never_overwritten(tmp_path):
+    (tmp_path / "run").mkdir()
+    (theirs := tmp_path / "run" / "sentencepiece.model").write_text("theirs")
+    for _ in range(2):
+        with pytest.raises(OptionError, match=r"holds a sentencepiece\.model and no run"):
+            run(tmp_path)
+    assert theirs.read_text() == "theirs"
+
+
+def test_alpha_is_tuned_at_the_end(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("lenbeam.evaluation.alpha.ALPHAS", (2.0, 7.0))
+    run(tmp_path, steps=2, warmup=2)
+    said = capsys.readouterr().err
+    scores = {float(a): float(b) for a, b in re.findall(r"alpha (\d+): BLEU ([\d.]+)", said)}
+    assert scores[load_checkpoint(tmp_path / "run").alpha] == max(scores.values())
+    assert "the learning rate will only rise" in said
+
+
+def test_a_checkpoint_with_diverged_weights_is_named_with_the_one_before(tmp_path):
+    with pytest.raises(
+        LenbeamError, match=r"step 2.*0001.safetensors.*remove it.*0000.safetensors"
+    ):
+        run(tmp_path, learning_rate=1e30, checkpoint_every=1)
+    Checkpoints(tmp_path / "run").path(1).unlink()
+    assert run(tmp_path)[0].step == 20
 
 
 def test_a_model_newer_than_the_last_checkpoint_is_not_replaced_by_a_worse_one(tmp_path):

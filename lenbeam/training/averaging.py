@@ -12,6 +12,7 @@ from lenbeam.checkpoints.files import ModelFiles
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.files import write_file, writing
 from lenbeam.length.policies import DEFAULT_ALPHA
+from lenbeam.progress import say
 from lenbeam.training.checkpoints import read_checkpoint
 
 
@@ -19,29 +20,33 @@ def average(paths: Sequence[Path], output: Path) -> None:
     """Each is a training checkpoint in its run's folder, or a trained model's folder."""
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise OptionError(f"{output} exists and is not an empty folder: choose another output")
-    first, vocabulary = _open(paths[0])
+    trained = filter(None, map(_open, paths))
+    if not (opened := next(trained, None)):
+        raise ModelError("there is no trained checkpoint to average")
+    (first, vocabulary), count = opened, 1
     sums = {name: first.read(name).astype(np.float64) for name in first.spec.weight_shapes()}
-    for path in paths[1:]:
-        other = _open(path)[0]
+    for other, _ in trained:
         _check_alike(first, other)
+        count += 1
         for name, total in sums.items():
             total += other.read(name)
     with writing(output):
         output.mkdir(parents=True, exist_ok=True)
     write_file(output / vocabulary.name, vocabulary.read_bytes())
-    own.write(
-        output, replace(first, read=lambda name: (sums[name] / len(paths)).astype(np.float32))
-    )
+    own.write(output, replace(first, read=lambda name: (sums[name] / count).astype(np.float32)))
 
 
-def _open(path: Path) -> tuple[Checkpoint, Path]:
-    """With its vocabulary's file."""
+def _open(path: Path) -> tuple[Checkpoint, Path] | None:
+    """With its vocabulary's file. None for the random weights that a run starts from."""
     if path.is_dir():
         if ModelFiles(path).read_json("config.json").get("model_type") != own.MODEL_TYPE:
             raise ModelError(f"{path} was not made by `lenbeam train`, so it cannot be averaged")
         model = load_checkpoint(path)
         return model, path / own.VOCABULARY_FILES[own.units_of(model.tokenizer)]
     progress, tensors = read_checkpoint(path)
+    if not progress.step:
+        say(f"skipping {path}, whose weights are untrained")
+        return None
     run, settings = path.absolute().parent.parent, progress.settings
     vocabulary = run / own.VOCABULARY_FILES[settings.get("data.units", "subwords")]
     if not vocabulary.is_file():

@@ -9,14 +9,14 @@ from lenbeam.progress import say
 from lenbeam.results import Flag, Translation
 from lenbeam.text.parallel import ParallelText, SourceText
 from lenbeam.text.patterns import pattern
+from lenbeam.text.spans import UNSPACED
 from lenbeam.training.data import require_pairs
 from lenbeam.translator import Translator, settings_of
 
 PHRASE_SHARE = 0.1  # Of the number of sentences.
 MOST_WORDS = 4
 # In a script with no spaces, a word is taken to be two characters.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = pattern(rf"[{_UNSPACED}]{{1,2}}|[^\W{_UNSPACED}]+(?:['\u2019-][^\W{_UNSPACED}]+)*")
+_WORD = pattern(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['\u2019-][^\W{UNSPACED}]+)*")
 
 
 def translated(

@@ -74,6 +74,8 @@ class Run:
         self.say(
             f"{config.variant}: {count:,} parameters, in {precision} on {processes.device.type}"
         )
+        if config.training.steps <= config.training.warmup:
+            self.say("the learning rate will only rise, since training.warmup is not below steps")
 
     def run(self) -> None:
         curves = None
@@ -99,11 +101,7 @@ class Run:
                 try:
                     figures = self.updater.update(state.step + 1, self.corpus, chosen)._asdict()
                 except FloatingPointError:
-                    raise LenbeamError(
-                        f"the loss became NaN or infinite at step {state.step + 1:,}. The last "
-                        f"checkpoint, {self.checkpoints.paths()[-1]}, is kept: lower "
-                        "training.learning_rate or set training.clip_norm, and train again"
-                    ) from None
+                    raise self._diverged() from None
                 state.step += 1
                 state.batches += per_step
                 last = state.step == settings.steps
@@ -123,10 +121,27 @@ class Run:
                 bar.set_postfix_str(f"loss {loss:.2f}", refresh=False)
                 bar.update()
 
+    def _diverged(self) -> LenbeamError:
+        step, (*earlier, last) = self.progress.step, self.checkpoints.paths()
+        message = (
+            f"the loss became NaN or infinite at step {step + 1:,}. The last checkpoint, {last}, "
+            "is kept: lower training.learning_rate or set training.clip_norm, and train again"
+        )
+        if earlier and last == self.checkpoints.path(step):
+            message += (
+                f". Its own weights gave that loss, so first remove it to resume from {earlier[-1]}"
+            )
+        return LenbeamError(message)
+
     def _prepare_folder(self, text: ParallelText) -> bool:
         """Whether it holds a run to go on with."""
+        output = self.config.output
+        if self.vocabulary_file.exists() and not self.checkpoints.folder.exists():
+            raise OptionError(
+                f"{output} holds a {self.vocabulary_file.name} and no run: choose another output"
+            )
         self.checkpoints.lock()
-        output, paths = self.config.output, self.checkpoints.paths()
+        paths = self.checkpoints.paths()
         has_model = any((output / name).exists() for name in ("config.json", own.WEIGHTS_FILE))
         if has_model and not paths:
             raise OptionError(f"{output} holds a model and no checkpoint: choose another output")
@@ -228,7 +243,7 @@ class Run:
                 f"{output} is past training.steps with no model yet: raise that number"
             )
         best = replace(load_checkpoint(output), counts=self.counts)
-        if self.spec.length_head and self.spec.translates() and best.alpha is None:
+        if self.spec.length_head and self.spec.translates():
             best = replace(best, alpha=tune_alpha(self._open(best), self.validation.text))
         own.write(output, best)
         self.say(
