@@ -15,6 +15,9 @@ from ctranslate2.converters import TransformersConverter
 
 import lenbeam
 from lenbeam import LenbeamError, ModelError, OptionError, SentenceError
+from lenbeam.backends.native import NativeBackend
+from lenbeam.backends.requests import ScoreRequest
+from lenbeam.checkpoints import load_checkpoint
 from lenbeam.compat import ctranslate2 as ours
 from tests import families
 from tests.converted import SAMPLES
@@ -373,3 +376,31 @@ def test_samples_have_the_originals_distribution_and_follow_the_seed(trio):
     assert all(
         abs(found[token] - count) < 5 * (2 * count) ** 0.5 for token, count in wanted.items()
     )
+
+
+def test_a_length_only_model_is_refused(trained):
+    with pytest.raises(ModelError, match="length-only"):
+        ours.Translator(trained("length-only"))
+    backend = NativeBackend(load_checkpoint(trained("length-only")), "int8", 1)
+    with pytest.raises(ValueError, match="no decoder"):
+        backend.submit([ScoreRequest([5, 1], 3, [5, 1], attends=True)])
+
+
+def test_an_iterable_gives_every_result_before_a_bad_sentence(family, converted):
+    sources, found = tokens(family, "marian", 50)[0], []
+    results = ours.Translator(converted("marian")).translate_iterable(
+        [*sources, sources[0] * 1000, *sources], max_input_length=0, **SHORT
+    )
+    with pytest.raises(SentenceError) as caught:
+        found.extend(results)
+    assert len(found) == caught.value.index == 50
+
+
+def test_an_error_in_the_callers_function_is_not_blamed_on_the_output(converted, tmp_path):
+    (source := tmp_path / "in.txt").write_text("absent.model\n")
+    translator = ours.Translator(converted("marian"))
+    with pytest.raises(FileNotFoundError, match=r"absent\.model"):
+        translator.translate_file(
+            source, tmp_path / "out.txt", source_tokenize_fn=open, target_detokenize_fn=" ".join
+        )
+    assert list(tmp_path.iterdir()) == [source]

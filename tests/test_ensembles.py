@@ -128,6 +128,17 @@ def test_an_average_is_the_mean_and_runs_on_the_native_engine(lenbeam, mixed, tm
     assert found.text == "one red"
 
 
+def test_untrained_weights_are_left_out_of_an_average(tmp_path, capsys):
+    train(read_config(toy.write_config(tmp_path, "baseline", steps=1)))
+    untrained, last = Checkpoints(tmp_path / "run").paths()
+    average([untrained, last], tmp_path / "mean")
+    assert f"skipping {untrained}" in capsys.readouterr().err
+    found = load_checkpoint(tmp_path / "mean").read("embedding.weight")
+    assert (found == read_checkpoint(last)[1]["model.embedding.weight"]).all()
+    with pytest.raises(ModelError, match="no trained checkpoint"):
+        average([untrained], tmp_path / "none")
+
+
 def test_what_cannot_be_averaged(mixed, tiny_t5, tmp_path):
     last, output = Checkpoints(mixed[0]).paths()[-1], tmp_path / "mean"
     with pytest.raises(ModelError, match=r"cannot be averaged: the weight \S+ is"):
@@ -163,6 +174,16 @@ def test_an_own_tokenizer_sees_only_the_users_text():
     model = Fixed(0.1, 0.1, 0.8)  # Which knows two letters, and fails on any other.
     Translator(model).translate(["abba"], beam=1)
     assert model.sources[0] == [0, 1, 1, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("unknown", "<unk>"), ("unknown", 99), ("max_source", None), ("max_target", 0)],
+)
+def test_a_faulty_attribute_of_an_own_model_is_named(name, value):
+    setattr(model := Fixed(0.1, 0.1, 0.8), name, value)
+    with pytest.raises(ModelError, match=f"{name} must be"):
+        Translator(model)
 
 
 def test_a_faulty_own_model_is_told_why():

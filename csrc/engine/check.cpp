@@ -55,6 +55,8 @@ void check(const Request& request, const Model& model, const Predictor* predicto
   const auto& source = *std::visit([](const auto& each) { return &each.source; }, request);
   in_range(!source.empty() && source.size() <= size_t(model.spec.max_source), "the source");
   known(source, model.encoder);
+  if (model.decoder.layers.empty() && !std::holds_alternative<LengthRequest>(request))
+    throw std::invalid_argument("the model has no decoder");
   if (const auto* search = std::get_if<SearchRequest>(&request))
     check_search(*search, model, predictor);
   if (const auto* score = std::get_if<ScoreRequest>(&request)) {

@@ -1,1 +1,1 @@
-"""Look-alikes of other decoders, which give their answers from the native engine."""
+"""Drop-in replacements for other decoders."""

@@ -10,12 +10,12 @@ from lenbeam.checkpoints.predictor import Predictor
 if TYPE_CHECKING:
     from lenbeam.backends.torch.scheduler import TorchBackend
 
-Running: TypeAlias = "NativeBackend | TorchBackend"
+DeviceBackend: TypeAlias = "NativeBackend | TorchBackend"
 
 
 def open_network(
     network: Network, device: str, precision: str, threads: int | None, predictor: Predictor | None
-) -> Running:
+) -> DeviceBackend:
     # It checks them, and that PyTorch is there.
     Placement(device=device, backend="native" if device == "cpu" else "torch", precision=precision)
     if device == "cpu":

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -76,13 +77,20 @@ class UsersModel(nn.Module):
         if not isinstance(model.vocabulary, Sequence):
             raise ModelError(f"{self.name}: vocabulary must be the list of its target tokens")
         self.model: Any = model.eval() if isinstance(model, nn.Module) else model
-        self.predicts, self.tokenizer = hasattr(model, "predict_length"), UsersTokenizer(model)
+        self.predicts = callable(getattr(model, "predict_length", None))
+        self.tokenizer = UsersTokenizer(model)
+        limits = {name: getattr(model, name, LONGEST) for name in ("max_source", "max_target")}
+        for name, limit in limits.items():
+            if not (isinstance(limit, Integral) and int(limit) > 0):
+                raise ModelError(f"{self.name}: {name} must be a number of tokens, not {limit!r}")
+        if self.tokenizer.unknown not in (None, *range(len(model.vocabulary))):
+            raise ModelError(f"{self.name}: unknown must be the id of one of its target tokens")
         try:
             self.spec = _Interface(
                 vocabulary=len(model.vocabulary),
                 source_vocabulary=len(_source_vocabulary(model)),
-                max_source=getattr(model, "max_source", LONGEST),
-                max_target=getattr(model, "max_target", LONGEST),
+                max_source=limits["max_source"],
+                max_target=limits["max_target"],
                 start=model.start,
                 eos=model.eos,
                 pad=model.pad,

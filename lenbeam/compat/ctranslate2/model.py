@@ -1,6 +1,5 @@
 """Opens any model, converted or not, as CTranslate2 would see it."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +19,7 @@ UNCONVERTED_WEIGHTS = [
 ]
 
 
-def load_model(name: str) -> TokenModel:
+def load_token_model(name: str) -> TokenModel:
     files = ModelFiles(name)
     if files.is_folder and is_package(Path(name)):
         files = ModelFiles(Path(name, "model"))
@@ -35,22 +34,12 @@ def load_model(name: str) -> TokenModel:
     return _unconverted(files)
 
 
-def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]:
-    """To `limit`, unless that is 0. EOS, and a language tag after it, stay at the end."""
-    if not 0 < limit < len(ids):
-        return ids
-    warnings.warn(
-        f"a {what} of {len(ids):,} tokens was cut to {limit:,}; max_input_length=0 cuts none",
-        stacklevel=2,
-    )
-    kept = 1 if ids[-1] == eos else 2 if ids[-2] == eos and limit > 1 else 0
-    return ids[: limit - kept] + ids[len(ids) - kept :]
-
-
 def _unconverted(files: ModelFiles) -> TokenModel:
     checkpoint = load_checkpoint(files.name)
     if not isinstance(checkpoint.spec, ModelSpec):
         raise ModelError(f"{files.name} is a recurrent model: open it with lenbeam.Translator")
+    if not checkpoint.spec.translates():
+        raise ModelError(f"{files.name} was trained as length-only, so it cannot translate")
     # As CTranslate2's converters do, it takes the attention of the first head alone.
     spec = replace(checkpoint.spec, unplaced_pad=False, attention_heads=1)
     source, target = map(

@@ -11,7 +11,6 @@ from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest, Stopping
 from lenbeam.checkpoints.token_model import TokenModel
 from lenbeam.checks import check_choice, check_count, check_number, check_positive
-from lenbeam.compat.ctranslate2.model import shorten
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
 from lenbeam.compat.samples import Sampler
 from lenbeam.errors import OptionError, SentenceError
@@ -54,6 +53,18 @@ def refuse_lacking(options: dict[str, Any]) -> None:
             raise TypeError(f"there is no option {name}")
         if value != LACKING[name]:
             raise OptionError(f"lenbeam does not support {name}={value!r:.60}")
+
+
+def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]:
+    """To `limit`, unless that is 0. EOS, and a language tag after it, stay at the end."""
+    if not 0 < limit < len(ids):
+        return ids
+    warnings.warn(
+        f"a {what} of {len(ids):,} tokens was cut to {limit:,}; max_input_length=0 cuts none",
+        stacklevel=2,
+    )
+    kept = 1 if ids[-1] == eos else 2 if ids[-2] == eos and limit > 1 else 0
+    return ids[: limit - kept] + ids[len(ids) - kept :]
 
 
 @dataclass(kw_only=True)

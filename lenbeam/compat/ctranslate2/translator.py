@@ -1,19 +1,20 @@
 """The drop-in replacement for ctranslate2.Translator."""
 
+import functools
 import itertools
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lenbeam.checkpoints.token_model import TokenModel
 from lenbeam.checks import check_choice, check_count
-from lenbeam.compat.ctranslate2.model import load_model
+from lenbeam.compat.ctranslate2.model import load_token_model
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
     ExecutionStats,
@@ -22,7 +23,7 @@ from lenbeam.compat.ctranslate2.results import (
     TranslationResult,
 )
 from lenbeam.compat.ctranslate2.tasks import Outcome, Scoring, Tokens, Translating, refuse_lacking
-from lenbeam.compat.devices import Running, open_network
+from lenbeam.compat.devices import DeviceBackend, open_network
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.files import LineError, replacing, stream_file, writing
 from lenbeam.options import MAX_THREADS
@@ -52,7 +53,7 @@ class _Loaded(NamedTuple):
     """A call holds this until it ends, whatever is unloaded meanwhile."""
 
     model: TokenModel
-    backend: Running
+    backend: DeviceBackend
 
 
 class Translator:
@@ -99,7 +100,7 @@ class Translator:
         """Reads the model again after `unload_model`. `keep_cache` changes nothing."""
         with self._loading:
             if self._loaded is None:
-                model = load_model(self._path)
+                model = load_token_model(self._path)
                 device = "cpu" if self.device == "cpu" else f"cuda:{self.device_index[0]}"
                 stored = "int8" if model.is_int8 and device == "cpu" else "float32"
                 precision = self._precision or stored
@@ -249,7 +250,7 @@ class Translator:
 
 
 def _batch(
-    backend: Running, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
+    backend: DeviceBackend, task: Translating | Scoring, pairs: list[Pair], asynchronous: bool
 ) -> list[Any]:
     if not asynchronous:
         return _submit(backend, task, dict(enumerate(pairs)), list).result()  # type: ignore[no-any-return]
@@ -259,18 +260,26 @@ def _batch(
     return [started[index] for index in range(len(pairs))]
 
 
-def _stream(backend: Running, task: Translating | Scoring, pairs: Iterator[Pair]) -> Iterator[Any]:
+def _stream(
+    backend: DeviceBackend, task: Translating | Scoring, pairs: Iterator[Pair]
+) -> Iterator[Any]:
+    """An error comes after the results before it."""
     ahead: deque[AsyncResult[Any]] = deque()
-    for index, pair in enumerate(pairs):
-        ahead.append(_submit(backend, task, {index: pair}, next))
+    started = (_submit(backend, task, {index: pair}, next) for index, pair in enumerate(pairs))
+    while True:
+        try:
+            ahead.append(next(started))
+        except Exception as error:
+            yield from (each.result() for each in ahead)
+            if isinstance(error, StopIteration):
+                return
+            raise
         while ahead and (ahead[0].done() or len(ahead) >= backend.lookahead):
             yield ahead.popleft().result()
-    while ahead:
-        yield ahead.popleft().result()
 
 
 def _submit(
-    backend: Running,
+    backend: DeviceBackend,
     task: Translating | Scoring,
     pairs: dict[int, Pair],
     gather: Callable[[Iterator[Any]], Any],
@@ -316,8 +325,19 @@ def _read_tokens(path: FilePath, tokenize: Callable[[str], Tokens] | None) -> It
 @contextmanager
 def _writing_lines(path: FilePath, source: FilePath) -> Iterator[Callable[[str], object]]:
     """The file appears whole or not at all. A sentence's error gets its line in `source`."""
-    try:
-        with writing(Path(path)), replacing(Path(path)) as file:
-            yield lambda line: file.write(f"{line}\n".encode())
-    except SentenceError as error:
-        raise LineError(os.fspath(source), error.index + 1, error.cause) from None
+    # The caller's own functions run meanwhile, and their errors are not this file's.
+    blamed = functools.partial(writing, Path(path))
+    with ExitStack() as stack:
+        with blamed():
+            file = stack.enter_context(replacing(Path(path)))
+
+        def write(line: str) -> None:
+            with blamed():
+                file.write(f"{line}\n".encode())
+
+        try:
+            yield write
+        except SentenceError as error:
+            raise LineError(os.fspath(source), error.index + 1, error.cause) from None
+        with blamed():
+            stack.close()

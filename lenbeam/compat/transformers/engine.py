@@ -12,14 +12,14 @@ from lenbeam.checkpoints.checkpoint import Network
 from lenbeam.checkpoints.predictor import load_predictor
 from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.checkpoints.tensors import TorchTensors
-from lenbeam.compat.devices import Running, open_network
+from lenbeam.compat.devices import DeviceBackend, open_network
 
 PLAIN_MODULES = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList, nn.ReLU, nn.SiLU)
 
 
 class Engine(NamedTuple):
     spec: ModelSpec
-    backend: Running
+    backend: DeviceBackend
     alpha: float | None  # The predictor's, if there is one.
 
 
