@@ -180,7 +180,7 @@ def cheaply():
     """One core, one epoch of fitting, and t5-small held open so that all share its tokenizer."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(machine, "usable_cores", lambda: 1)
-        patch.setattr("lenbeam.training.fitting.MAX_EPOCHS", 1)
+        patch.setattr("lenbeam.training.head_fitting.MAX_EPOCHS", 1)
         with Translator("google-t5/t5-small", target="de"):
             yield
 
