@@ -23,7 +23,7 @@ FLAG_MEANINGS = {
     Flag.LENGTH_CAP: "the translation reached the length cap and may be unfinished",
     Flag.UNKNOWN_SOURCE: "the model cannot read some of the source, so that is not translated",
     Flag.LONG_SENTENCE: "a sentence was too long, and was translated in parts",
-    Flag.TOO_SHORT: "the translation lacks a number or is far shorter than expected",
+    Flag.TOO_SHORT: "the translation breaks off, lacks a number or is far shorter than expected",
     Flag.LOOP: "the translation repeats itself, or is far longer than expected",
     Flag.SPAN_GUESSED: "the model lost a placeholder or a name, so its place is a guess",
     Flag.BUDGET_MISSED: "no whole translation was found within the character budget",

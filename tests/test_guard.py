@@ -107,6 +107,14 @@ def test_a_sentence_that_outlasts_the_model_is_translated_in_parts(target, end, 
     assert any("Hamb" in found.text[a:b] for _, (a, b) in found.alignment)
 
 
+@pytest.mark.parametrize("options", [{"split": False}, {"min_length": 2, "n_best": 4}])
+def test_what_breaks_off_is_flagged_where_the_guards_are_off(options):
+    source = re.sub("</?b>", "", LONG_SENTENCE) + "."
+    (found,) = Translator("google-t5/t5-small").translate([source], target="fr", **options)
+    for each in found, *found.alternatives:
+        assert "Hamb" not in each.text and each.flags == {Flag.TOO_SHORT}
+
+
 def test_a_callers_own_limit_is_no_cause_for_cutting():
     (found,) = Translator("google-t5/t5-small").translate(
         [LONG_SENTENCE + "."], target="de", max_length=60
@@ -125,6 +133,12 @@ def test_a_callers_own_limit_is_no_cause_for_cutting():
         ("It is.", "是的。", 114, False),
         ("It is", "Es ist", 95, False),
         ("It is", "Es is", 96, True),
+        ("said Mr. Lee.", "a dit M.", 114, True),
+        ("on 3 May.", "am 3.", 114, True),
+        ("Plan B.", "le plan B.", 114, False),
+        ("as follows:", "comme suit :", 114, False),
+        ("It is so.", "เป็นเช่นนั้น", 114, False),
+        ("Is it?", "Είναι;", 48, False),
     ],
 )
 def test_what_has_broken_off(source, text, length, wanted):

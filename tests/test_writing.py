@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lenbeam import Translator
-from lenbeam.text.added_marks import without_added_marks
+from lenbeam.text.edge_marks import without_added_marks
 from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.readable import Reader
 from lenbeam.text.spans import find_spans
@@ -194,3 +194,36 @@ def test_a_label_gains_no_dash_or_full_stop(source, written, finished):
 def test_labels_from_the_model(translator, text, options, raw):
     assert translator.translate([text], split=False, **options)[0].text == raw
     assert translator.translate([text], **options)[0].text == raw.strip("- .")
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "language", "added"),
+    [
+        ('"It is late."', "« Il est tard.", "fr", " »"),
+        ('We must go."', "Nous devons partir.", "fr", " »"),
+        ('"Go," he said, "now!"', "«Vete, dijo, ya!", "es", "»"),
+        ("“It is late.”", "„Es ist spät.", "de", "“"),
+        ('"It is late."', '"Es ist spät.', "de", '"'),
+        ('"It is late."', "« Il est tard ».", "fr", ""),
+        ('He said: "Go."', "« Partez », a-t-il dit.", "fr", ""),
+        ('He said: "Go."', "Il a dit de partir.", "fr", ""),
+        ('"It is late.', "« Il est tard.", "fr", ""),
+        ('It is 15"', "Il fait 15 pouces", "fr", ""),
+    ],
+)
+def test_a_quotation_is_closed(t5, source, written, language, added):
+    assert Ordinary(source, t5, "en", language).finish(written) == written + added
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "finished"),
+    [
+        ("within the rules", "Dans le cadre", "dans le cadre"),
+        ("the products", "Die Produkte", "die Produkte"),
+        ("companies", "Unternehmen", "Unternehmen"),
+        ("in Paris", "Paris", "Paris"),
+        ("The products,", "Die Produkte,", "Die Produkte,"),
+    ],
+)
+def test_a_later_part_of_a_sentence_gains_no_capital(t5, source, written, finished):
+    assert Ordinary(source, t5, "en", "de", is_part=True).finish(written) == finished

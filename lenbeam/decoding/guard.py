@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lenbeam.decoding.settings import LengthRules
 from lenbeam.length.policies import Predicted
 from lenbeam.results import Flag
+from lenbeam.text.abbreviations import EVERYWHERE
 from lenbeam.text.patterns import pattern
 
 LONGEST_LOOP = 8  # In words.
@@ -14,7 +15,10 @@ SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
 NGRAM = 4
 FIRM_ALPHA = 30
 LONG = 48  # In tokens.
-_END = pattern(r"[\p{Sentence_Terminal}\u2026]\W*$")
+# Greek asks with a semicolon, and Thai and Lao write no full stop.
+_END = pattern(r"(?:[\p{Sentence_Terminal}\u2026]|\p{Greek}\W*[;\u037e])\W*$")
+_NO_STOPS = pattern(r"[\p{Thai}\p{Lao}]")
+_SHORTENED = pattern(rf"(?r)\b(?:\p{{Lu}}|\d\d?|{'|'.join(EVERYWHERE.split())})\.")
 _WORD, _NUMBER = pattern(r"\w+"), pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
 
 
@@ -60,9 +64,13 @@ def faults(source: str, text: str, length: int, expected: Expectation) -> set[Fl
 
 def breaks_off(source: str, text: str, length: int) -> bool:
     """A model whose training cut its targets at some length stops there, even within a word."""
-    if length < LONG or _END.search(text):
+    if length < LONG or _NO_STOPS.search(text):
         return False
-    return length >= 2 * LONG or bool(_END.search(source))
+    if length < 2 * LONG:
+        return bool(_END.search(source)) and not _END.search(text)
+    if initial := _SHORTENED.match(text):
+        return not source.endswith(initial[0])
+    return not (_END.search(text) or (text[-1:] == source[-1:] and text[-1:] in ",:;"))
 
 
 def numbers(text: str) -> list[str]:

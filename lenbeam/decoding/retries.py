@@ -25,16 +25,11 @@ class Decoded(NamedTuple):
     sentence: Sentence  # As it was shown for these drafts.
     drafts: list[Draft]
     predicted_length: int | None
+    needs_cutting: bool = False  # Its translation broke off, and no other search would get further.
 
     @property
     def flags(self) -> frozenset[Flag]:
         return self.drafts[0].flags if self.drafts else frozenset()
-
-    def broke_off(self) -> bool:
-        if not self.drafts or Flag.LENGTH_CAP in self.flags or Flag.LOOP in self.flags:
-            return False
-        best = self.drafts[0]
-        return guard.breaks_off(self.sentence.segment.text, best.written, best.length)
 
     def better(
         self, sentence: Sentence, drafts: list[Draft], length: float | None = None
@@ -67,11 +62,11 @@ def decode(sentence: Sentence, length: float | None, wanted: int) -> Decoding[De
     retries = _Retries(length, wanted, expected)
     drafts = yield from retries.judged(sentence, request, result)
     best = Decoded(sentence, drafts, result.predicted_length)
-    if best.flags and not (expected and best.broke_off()):
+    if not best.flags:
+        return best
+    if not retries.is_hopeless(drafts[0]):
         best = yield from retries.improve(best)
-    if expected and best.broke_off():
-        best.drafts[0].flags |= {Flag.LONG_SENTENCE}  # Only cutting the sentence can help.
-    return best
+    return best._replace(needs_cutting=bool(expected) and best.drafts[0].broke_off)
 
 
 def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Decoding[Decoded]:
@@ -89,6 +84,10 @@ class _Retries(NamedTuple):
     wanted: int
     expected: guard.Expectation | None  # None switches the guards off.
 
+    def is_hopeless(self, draft: Draft) -> bool:
+        """If the best hypothesis broke off, those that did not have mostly left something out."""
+        return bool(self.expected) and draft.broke_off and Flag.LOOP not in draft.flags
+
     def judged(
         self, sentence: Sentence, request: SearchRequest, result: Result
     ) -> Decoding[list[Draft]]:
@@ -99,6 +98,8 @@ class _Retries(NamedTuple):
         for draft in drafts:
             if sentence.framing and any(draft.text == each.text for each in (*sound, *flagged)):
                 continue  # They differed in that alone.
+            if not (sound or flagged) and self.is_hopeless(draft):
+                return [draft]
             # The best one gets the benefit of a second look. To the others, suspicion is enough.
             if Flag.UNFAITHFUL in draft.flags and not (sound or flagged):
                 assert draft.coverage

@@ -60,6 +60,7 @@ class Draft:
     links: tuple[Link, ...] = ()
     missed: tuple[Term, ...] = ()
     coverage: meaning.Coverage | None = field(default=None, compare=False)
+    broke_off: bool = False
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Sentence:
                 self._protected = Protected(text, spans, reader, self.style)
             text = self._protected.text if self._protected else readable(text, reader)
             languages = pipeline.source_language, pipeline.target_language
-            self._ordinary = Ordinary(text, self.codec.tokenizer, *languages)
+            self._ordinary = Ordinary(text, self.codec.tokenizer, *languages, self.segment.cut)
             text = self._ordinary.text
         self._plain = text
         self.shown = self.framing.before + text + self.framing.after if self.framing else text
@@ -145,6 +146,9 @@ class Sentence:
                 continue
             length = len(found.tokens) + (not found.capped)
             flags = guard.faults(self._plain, written, length, expected) if expected else set()
+            broke_off = not found.capped and guard.breaks_off(self._plain, written, length)
+            if broke_off and Flag.LOOP not in flags:
+                flags.add(Flag.TOO_SHORT)
             seen = meaning.coverage(pipeline, self.source, found) if judged else None
             if judged and pipeline.judges_meaning:
                 if seen and seen.is_suspect:
@@ -172,6 +176,7 @@ class Sentence:
                 links,
                 missed,
                 seen,
+                broke_off,
             )
 
     def _finished(self, found: Hypothesis, written: str) -> tuple[str, bool, tuple[Link, ...]]:

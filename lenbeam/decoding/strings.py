@@ -117,8 +117,8 @@ def _translate(
         lengths = [max(given.length * each.size() / total, 1) for each in sentences]
     decode = _for_budget if windows else _decode
     decoded = yield from together(map(decode, sentences, lengths))
-    too_long: set[segments.Segment] = set()  # Those whose translations broke off.
-    while more := {d.sentence.segment for d in decoded if Flag.LONG_SENTENCE in d.flags} - too_long:
+    too_long: set[segments.Segment] = set()
+    while more := {each.sentence.segment for each in decoded if each.needs_cutting} - too_long:
         too_long |= more
         segmented, sentences = prepare(settings, index, given.text, glossary, too_long)
         decoded = yield from _with_parts(decoded, sentences, decode)
@@ -189,12 +189,12 @@ def _decode(sentence: Sentence, length: float | None) -> Decoding[retries.Decode
     )
 
 
-def _lean(decoding: Decoding[retries.Decoded]) -> Decoding[tuple[list[Draft], int | None]]:
+def _lean(decoding: Decoding[retries.Decoded]) -> Decoding[tuple[list[Draft], int | None, bool]]:
     """What is worth remembering. Only a budget needs the rest."""
-    _, drafts, predicted_length = yield from decoding
+    _, drafts, predicted_length, needs_cutting = yield from decoding
     for draft in drafts:
         draft.coverage = None
-    return drafts, predicted_length
+    return drafts, predicted_length, needs_cutting
 
 
 def _links(segmented: segments.Segmented, drafts: Sequence[Draft]) -> tuple[Link, ...]:

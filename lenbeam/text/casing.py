@@ -88,6 +88,16 @@ class Recased:
             translation = _upper(translated[0], language) + translation[translated.end() :]
         return translation
 
+    def continued(self, translation: str) -> str:
+        """Of a part of a sentence: with no capital that only its place gave to the first word."""
+        if not (self._given[:1].islower() and (first := _WORD.match(translation))):
+            return translation
+        word, encode = first[0], self._tokenizer.encode_target
+        small, large = (encode(f" {form}") for form in (word.lower(), word))
+        if first["stem"].istitle() and word != "I" and (len(small), small) < (len(large), large):
+            return word[0].lower() + translation[1:]
+        return translation
+
     def _is_title(self, words: Sequence[Word]) -> bool:
         """Names have capitals too, so it takes words that are surely no names."""
         if not words or words[0]["stem"].islower() or words[-1]["stem"].islower():

@@ -1,4 +1,4 @@
-"""Takes from a translation the dash and the full stop that a model adds out of habit."""
+"""Mends the edges of a translation: an added dash or full stop, and a lost quotation mark."""
 
 from lenbeam.text.patterns import pattern
 
@@ -15,6 +15,21 @@ _LAST_STOP = pattern(
 # Thai and Lao write no full stop, so the lack of one says nothing.
 _ENDING = pattern(r"[\p{Terminal_Punctuation}\u2026\p{Thai}\p{Lao}]")
 _DOTTED = pattern(r"(?:\p{L}{1,3}\.)++\p{L}{1,3}|.*\.")  # As in z.B. and in an ellipsis.
+_QUOTE = pattern(r'["\xab\xbb\u201c-\u201e]')
+_QUOTED_END = pattern(rf"(?r)[\p{{Sentence_Terminal}}\u2026]\s?{_QUOTE.pattern}")
+_CLOSED = pattern(r"(?r)\p{Quotation_Mark}\W*")
+
+
+def with_closing_quote(source: str, translation: str, language: str) -> str:
+    """For a source that ends with a quoted sentence, if the translation's marks leave that open."""
+    if not _QUOTED_END.match(source) or _CLOSED.match(translation):
+        return translation
+    marks = _QUOTE.findall(translation)
+    if len(marks) % 2 == len(_QUOTE.findall(source)) % 2:
+        return translation
+    usual = " \xbb" if language == "fr" and '"' not in marks else source[-1]
+    closing = {"\xab": " \xbb" if "\xab " in translation else "\xbb", "\u201e": "\u201c"}
+    return translation + (closing.get(marks[-1], usual) if marks else usual)
 
 
 def without_added_marks(source: str, translation: str, language: str) -> str:
