@@ -1,13 +1,15 @@
 """Notices a translation that is far too short or loops, and says how to search again."""
 
+import functools
 import math
 import operator
 from typing import NamedTuple
 
+import regex
+
 from lenbeam.decoding.settings import LengthRules
 from lenbeam.length.policies import Predicted
 from lenbeam.results import Flag
-from lenbeam.text.abbreviations import EVERYWHERE
 from lenbeam.text.patterns import pattern
 
 LONGEST_LOOP = 8  # In words.
@@ -18,7 +20,6 @@ LONG = 48  # In tokens.
 # Greek asks with a semicolon, and Thai and Lao write no full stop.
 _END = pattern(r"(?:[\p{Sentence_Terminal}\u2026]|\p{Greek}\W*[;\u037e])\W*$")
 _NO_STOPS = pattern(r"[\p{Thai}\p{Lao}]")
-_SHORTENED = pattern(rf"(?r)\b(?:\p{{Lu}}|\d\d?|{'|'.join(EVERYWHERE.split())})\.")
 _WORD, _NUMBER = pattern(r"\w+"), pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
 
 
@@ -68,9 +69,17 @@ def breaks_off(source: str, text: str, length: int) -> bool:
         return False
     if length < 2 * LONG:
         return bool(_END.search(source)) and not _END.search(text)
-    if initial := _SHORTENED.match(text):
+    if initial := _shortened().match(text):
         return not source.endswith(initial[0])
     return not (_END.search(text) or (text[-1:] == source[-1:] and text[-1:] in ",:;"))
+
+
+@functools.cache
+def _shortened() -> regex.Pattern[str]:
+    """An initial, a small number or a title, with its dot, at the end of a text."""
+    from lenbeam.text.abbreviations import EVERYWHERE
+
+    return pattern(rf"(?r)\b(?:\p{{Lu}}|\d\d?|{'|'.join(EVERYWHERE.split())})\.")
 
 
 def numbers(text: str) -> list[str]:

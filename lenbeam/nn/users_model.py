@@ -83,7 +83,8 @@ class UsersModel(nn.Module):
         for name, limit in limits.items():
             if not (isinstance(limit, Integral) and int(limit) > 0):
                 raise ModelError(f"{self.name}: {name} must be a number of tokens, not {limit!r}")
-        if self.tokenizer.unknown not in (None, *range(len(model.vocabulary))):
+        unknown = self.tokenizer.unknown
+        if unknown is not None and unknown not in range(len(model.vocabulary)):
             raise ModelError(f"{self.name}: unknown must be the id of one of its target tokens")
         try:
             self.spec = _Interface(
@@ -94,7 +95,7 @@ class UsersModel(nn.Module):
                 start=model.start,
                 eos=model.eos,
                 pad=model.pad,
-                unknown=self.tokenizer.unknown,
+                unknown=unknown,
                 # A layer is often called that too.
                 has_attention=inspect.isroutine(getattr(model, "attention", None)),
             )

@@ -265,17 +265,18 @@ def _stream(
 ) -> Iterator[Any]:
     """An error comes after the results before it."""
     ahead: deque[AsyncResult[Any]] = deque()
-    started = (_submit(backend, task, {index: pair}, next) for index, pair in enumerate(pairs))
-    while True:
+    for index in itertools.count():
         try:
-            ahead.append(next(started))
-        except Exception as error:
+            if (pair := next(pairs, None)) is None:
+                break
+            ahead.append(_submit(backend, task, {index: pair}, next))
+        except Exception:
             yield from (each.result() for each in ahead)
-            if isinstance(error, StopIteration):
-                return
             raise
         while ahead and (ahead[0].done() or len(ahead) >= backend.lookahead):
             yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()
 
 
 def _submit(
