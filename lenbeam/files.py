@@ -4,9 +4,9 @@ import io
 import itertools
 import os
 import re
-import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -115,9 +115,22 @@ def writing(name: str | Path) -> Iterator[None]:
         raise LenbeamError(f"cannot write {name}: {error.strerror}") from None
 
 
+def file_state(file: str | Path | int) -> os.stat_result | None:
+    """None unless it is a regular file. It looks once: another run may remove it at any time."""
+    try:
+        found = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
+    except OSError:
+        return None
+    return found if stat.S_ISREG(found.st_mode) else None
+
+
 def is_stream(path: Path) -> bool:
     """Whether it is a device or a pipe, which cannot be replaced."""
-    return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
+    try:
+        mode = path.stat().st_mode
+    except OSError:  # Opening it will make it, or say why not.
+        return False
+    return not stat.S_ISREG(mode) or path.parent in (Path("/dev"), Path("/dev/fd"))
 
 
 @contextmanager
@@ -136,8 +149,8 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
     with claim(path, ending) if alone else system.open_movable(partial) as file:
         try:
             file.truncate(0)
-            if target.exists():
-                shutil.copymode(target, partial)
+            if old := file_state(target):
+                partial.chmod(stat.S_IMODE(old.st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -156,7 +169,9 @@ def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> 
     own = hidden_file(path, ending)
 
     def is_there() -> bool:
-        return own.exists() and os.path.samestat(own.stat(), os.fstat(file.fileno()))
+        with suppress(FileNotFoundError):
+            return os.path.samestat(own.stat(), os.fstat(file.fileno()))
+        return False
 
     while True:
         with system.open_movable(own, mode) as file:
@@ -169,8 +184,8 @@ def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> 
             try:
                 yield file
             finally:
-                if is_there() and not own.stat().st_size:
-                    own.unlink()
+                if is_there() and not os.fstat(file.fileno()).st_size:
+                    own.unlink(missing_ok=True)
                     system.unlock(file)  # A forked child may have it open.
             return
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from lenbeam import cache
 from lenbeam.errors import LenbeamError, ModelError
-from lenbeam.files import replacing
+from lenbeam.files import file_state, replacing
 
 METADATA = "metadata.json"  # It shows which folder of the zip is the package.
 MAX_GROWTH = 20  # Times the size of the zip. Weights shrink by about a tenth.
@@ -49,7 +49,7 @@ def unpack(path: Path, names: Sequence[str]) -> Path:
         return {name: members[name].file_size for name in names if name in members}
 
     sizes = cache.remember([path], "unpacked", dict[str, int], run)
-    if sizes != {name: place.stat().st_size for name, place in places.items() if place.exists()}:
+    if sizes != {name: found.st_size for name in places if (found := file_state(places[name]))}:
         run()
     return folder
 

@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from lenbeam.files import (
     PARTIAL,
     RECORD,
     claim,
+    file_state,
     hidden_file,
     is_stream,
     open_input,
@@ -68,7 +68,7 @@ class Place(NamedTuple):
         """The output of an earlier run."""
         if not self.replaceable() or _identity(self.target) in (None, _identity(self.read)):
             return None
-        if not Path(self.target).stat().st_size:
+        if not ((found := file_state(self.target)) and found.st_size):
             return None
         with suppress(OSError):  # People begin a translation with a copy of its source.
             if self.read != 0 and filecmp.cmp(self.source, self.target, shallow=False):
@@ -185,11 +185,7 @@ def _name(file: File) -> str:
 
 def _identity(file: File) -> tuple[int, int] | None:
     """None unless it is a regular file."""
-    try:
-        found = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
-    except OSError:
-        return None
-    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None
+    return (found.st_dev, found.st_ino) if (found := file_state(file)) else None
 
 
 def _files_in(folder: Path, above: tuple[Path, ...], output: Path) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from lenbeam.files import LineError, read_file
+from lenbeam.files import LineError, file_state, read_file
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.patterns import pattern
 
@@ -35,7 +35,7 @@ def open_glossary(
     if isinstance(given, Mapping):
         return Glossary.of(given)
     given = Path(given)
-    state = given.stat() if given.is_file() else None
+    state = file_state(given)
     return _read(
         given, languages, (state and (state.st_ino, state.st_size, state.st_ctime_ns)) or object()
     )

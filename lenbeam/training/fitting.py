@@ -17,6 +17,7 @@ from lenbeam.errors import ModelError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha, tune_trust
 from lenbeam.evaluation.compare import measure_lengths
 from lenbeam.evaluation.lengths import TOLERANCE, average_ratio
+from lenbeam.files import file_state
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.spec import HeadKind
@@ -39,7 +40,7 @@ HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 1000
 def check_output(path: Path) -> None:
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise OptionError(f"cannot write {path}: it must be a file in a folder that you may write")
-    if path.is_file() and path.stat().st_size:
+    if (found := file_state(path)) and found.st_size:
         try:
             Predictor.read(path)
         except ModelError:
