@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -146,8 +146,10 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))  # A link keeps pointing at the new file.
     ending = PARTIAL if alone else f"{os.urandom(4).hex()}.{PARTIAL}"
     partial = hidden_file(target, ending)
-    with claim(path, ending) if alone else system.open_movable(partial) as file:
+    with ExitStack() as stack:
+        claimed = stack.enter_context(claim(path, ending)) if alone else None
         try:
+            file = claimed or stack.enter_context(system.open_movable(partial))
             file.truncate(0)
             if old := file_state(target):
                 partial.chmod(stat.S_IMODE(old.st_mode))
@@ -156,7 +158,8 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
             partial.replace(target)
         except BaseException:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):  # It may not have been made.
+                partial.unlink()
             raise
 
 
@@ -168,26 +171,35 @@ def claim(path: Path, ending: str, mode: int = 0o666, *, wait: bool = False) -> 
     """
     own = hidden_file(path, ending)
 
-    def is_there() -> bool:
+    def is_there(file: BinaryIO) -> bool:
         with suppress(FileNotFoundError):
             return os.path.samestat(own.stat(), os.fstat(file.fileno()))
         return False
 
-    while True:
-        with system.open_movable(own, mode) as file:
-            try:
-                system.lock(file, wait=wait)
-            except BlockingIOError:
-                raise LenbeamError(f"another run is writing {path}") from None
-            if not is_there():  # Its last holder removed it meanwhile.
-                continue
-            try:
-                yield file
-            finally:
-                if is_there() and not os.fstat(file.fileno()).st_size:
-                    own.unlink(missing_ok=True)
-                    system.unlock(file)  # A forked child may have it open.
-            return
+    def remove_if_empty(file: BinaryIO) -> None:
+        if is_there(file) and not os.fstat(file.fileno()).st_size:
+            own.unlink(missing_ok=True)
+            system.unlock(file)  # A forked child may have it open.
+
+    try:
+        while True:
+            with system.open_movable(own, mode) as file:
+                try:
+                    system.lock(file, wait=wait)
+                except BlockingIOError:
+                    raise LenbeamError(f"another run is writing {path}") from None
+                if not is_there(file):  # Its last holder removed it meanwhile.
+                    continue
+                try:
+                    yield file
+                finally:
+                    remove_if_empty(file)
+                return
+    except (SystemExit, KeyboardInterrupt):  # A signal may land as the file is made, or removed.
+        with suppress(OSError), system.open_movable(own, mode) as file:
+            system.lock(file)
+            remove_if_empty(file)
+        raise
 
 
 def hidden_file(path: str | Path, ending: str) -> Path:

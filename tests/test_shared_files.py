@@ -1,13 +1,16 @@
-"""Files that another run holds, replaces or removes at the same moment."""
+"""Files that another run holds or removes, or that a signal interrupts, at the worst moment."""
 
+import itertools
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lenbeam import LenbeamError
+from lenbeam import LenbeamError, files, system
 from lenbeam.checkpoints import argos_zip
-from lenbeam.files import claim, hidden_file, is_stream, write_file
+from lenbeam.files import FOLDER_RECORD, claim, hidden_file, is_stream, replacing, write_file
+from lenbeam.jobs.places import Place, locked
 from lenbeam.text.glossary_file import open_glossary
 from tests import argos
 
@@ -42,6 +45,45 @@ def test_many_that_wait_for_one_file_each_get_it_alone(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, range(2000)))
     assert (count.read_text(), list(tmp_path.iterdir())) == ("2000", [count])
+
+
+def test_jobs_beside_the_record_of_a_stopped_job_do_not_refuse_each_other(tmp_path):
+    (record := hidden_file(tmp_path, FOLDER_RECORD)).write_text("What it had done.")
+
+    def start(number):
+        with locked([Place("in", output := str(tmp_path / str(number)))], output):
+            pass
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(start, range(500)))
+    assert list(tmp_path.iterdir()) == [record]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [lambda path: claim(path, "lock"), replacing, lambda path: replacing(path, alone=True)],
+    ids=["claim", "replacing", "replacing alone"],
+)
+def test_a_stop_as_any_call_returns_leaves_no_hidden_file(tmp_path, block):
+    """That is where Python runs the handler of a signal that came during the call."""
+
+    def stop(frame, event, _):
+        is_ours = frame.f_code.co_filename in (files.__file__, system.__file__)
+        if event == "c_return" and is_ours and next(left) == 0:
+            raise KeyboardInterrupt
+
+    for moment in itertools.count():
+        left = itertools.count(moment, -1)
+        sys.setprofile(stop)
+        try:
+            with block(tmp_path / "out"):
+                pass
+            break
+        except KeyboardInterrupt:
+            assert list(tmp_path.glob(".*")) == []
+        finally:
+            sys.setprofile(None)
+    assert moment > 3
 
 
 def test_a_lock_that_vanishes_is_no_error(tmp_path, vanish):

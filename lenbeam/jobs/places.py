@@ -168,8 +168,10 @@ def locked(places: list[Place], output: str) -> Iterator[BinaryIO]:
     with claim(Path(output), FOLDER_RECORD if folder else RECORD, 0o600) as record:
         for above in {each for file in files for each in file.resolve().parents}:
             with suppress(OSError):  # It may be another user's.
-                if above != Path(output).resolve() and hidden_file(above, FOLDER_RECORD).exists():
-                    with claim(above, FOLDER_RECORD):
+                other = hidden_file(above, FOLDER_RECORD)
+                if above != Path(output).resolve() and other.exists():
+                    # Jobs take turns to try it, or one would take another for its holder.
+                    with claim(other, "lock", wait=True), claim(above, FOLDER_RECORD):
                         pass
         for file in files if folder else ():
             with writing(file):
