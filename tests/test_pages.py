@@ -7,9 +7,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from markdown_it.ruler import Ruler
 
 from lenbeam import Flag, LenbeamError, Translation
-from lenbeam.formats import FORMATS
+from lenbeam.formats import FORMATS, markdown_inline
 from lenbeam.formats.document import FormatOptions, Languages, Role, plain
 from lenbeam.text import inline
 from tests import documents, pages
@@ -230,6 +231,14 @@ def test_a_page_says_its_language_and_direction(target, content, wanted):
 )
 def test_what_markdown_keeps(content, wanted):
     assert documents.run("markdown", content).written == wanted
+
+
+def test_the_parser_that_threads_share_has_no_table_left_to_fill(monkeypatch):
+    wanted = texts("markdown", MARKDOWN)
+    markdown_inline.parser.cache_clear()
+    markdown_inline.parser()
+    monkeypatch.setattr(Ruler, "__compile__", lambda _: pytest.fail("it fills one now"))
+    assert texts("markdown", MARKDOWN) == wanted
 
 
 def test_links_follow_their_headings():

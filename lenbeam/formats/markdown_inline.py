@@ -48,6 +48,8 @@ def parser() -> MarkdownIt:
     for name in ("newline", "escape", "link", "image", "autolink", "html_inline"):
         md.inline.ruler.at(name, _with_end(getattr(rules_inline, name)))
     md.inline.ruler.at("backticks", _with_end(rules_inline.backtick))
+    for ruler in md.core.ruler, md.block.ruler, md.inline.ruler, md.inline.ruler2:
+        ruler.getRules()  # It fills a table on first use, which another thread could see half full.
     return md
 
 
