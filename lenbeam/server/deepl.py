@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 from starlette.datastructures import UploadFile
-from starlette.responses import FileResponse
+from starlette.responses import Response
 
 from lenbeam import Flag
 from lenbeam.server.deepl_tags import TagRules
@@ -220,7 +220,7 @@ async def document_status(call: Call, given: DocumentKey) -> Status:
     "GET /v2/document/{id}/result",
     media_type="application/octet-stream",
 )
-def document_result(call: Call, given: DocumentKey) -> FileResponse:
+def document_result(call: Call, given: DocumentKey) -> Response:
     """Fetch a translated file."""
     documents = call.service.documents
     return documents.download(documents.get(call.id, given.document_key, call.owner))

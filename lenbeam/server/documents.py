@@ -6,13 +6,14 @@ folder can hand it out. A file's own name is only ever data: on disk it is its r
 
 import asyncio
 import codecs
+import os
 import re
 import secrets
 import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -21,7 +22,7 @@ from typing import Any, BinaryIO, Literal, NamedTuple
 import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, StreamingResponse
 
 from lenbeam import file_extensions, translate_file
 from lenbeam.server import metrics
@@ -37,6 +38,7 @@ POLL = 0.1  # Seconds.
 SILENT = 60  # Seconds after which an unfinished job counts as that of a killed server.
 UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 STOPPED = "The server stopped before the file was finished. Upload it again."
+GONE = "There is no such document, or it has been removed."
 # The library's advice on the command's flags, which a client cannot follow.
 FLAG_HINT = re.compile(r"(; |\. With )--[a-z].*")
 UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f"<>:|?*\u202a-\u202e\u2066-\u2069]')
@@ -125,20 +127,25 @@ class Documents:
             and secrets.compare_digest(digest(key), found.key)
         ):
             return found
-        raise Refusal("There is no such document, or it has been removed.", 404)
+        raise Refusal(GONE, 404)
 
-    def download(self, document: Document) -> FileResponse:
+    def download(self, document: Document) -> StreamingResponse:
         """As bytes of no type, so that no browser shows a page of it as this server's own."""
         if document.error:
             raise Refusal(document.error)
         if document.status != "done":
             raise Refusal("The document is not translated yet.", 503, 1)
         path = self._folder / document.id / f"result{PurePosixPath(document.name).suffix}"
-        if not path.is_file():
-            raise Refusal("There is no such document, or it has been removed.", 404)
+        try:
+            file = path.open("rb")  # Once open, it outlasts its removal.
+        except FileNotFoundError:
+            raise Refusal(GONE, 404) from None
         headers = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
         headers["Cache-Control"] = "no-store"
-        return FileResponse(path, 200, headers, "application/octet-stream", filename=document.name)
+        headers["Content-Length"] = str(os.fstat(file.fileno()).st_size)
+        named = FileResponse(path, filename=document.name)  # It knows how to quote a name.
+        headers["Content-Disposition"] = named.headers["Content-Disposition"]
+        return StreamingResponse(_blocks(file), 200, headers, "application/octet-stream")
 
     def remove(self, id: str) -> None:
         """A job that is under way stops when it next reports its progress."""
@@ -240,3 +247,9 @@ class Documents:
                 for folder in self._folder.iterdir():
                     if re.fullmatch("[0-9A-F]{32}", folder.name) and folder.name not in kept:
                         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while block := file.read(FileResponse.chunk_size):
+            yield block

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
-from starlette.responses import FileResponse
+from starlette.responses import Response
 
 from lenbeam import Flag, Translation
 from lenbeam.server.fields import Budget, Code, Preset
@@ -144,7 +144,7 @@ async def translate_file(call: Call, given: Upload) -> Link:
 
 
 @routes("GET /download_file/{id}", is_open=True, media_type="application/octet-stream")
-def download_file(call: Call) -> FileResponse:
+def download_file(call: Call) -> Response:
     """Fetch a translated file. Its address is its secret, since clients send no key here."""
     documents, owner = call.service.documents, call.key and call.service.keys.owner(call.key)
     return documents.download(documents.get(call.id.partition(".")[0], "", owner or None))

@@ -13,7 +13,7 @@ import pytest
 
 from lenbeam.server import access
 from lenbeam.server.app import warn_if_open
-from lenbeam.server.documents import Documents
+from lenbeam.server.documents import Document, Documents
 from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.store import Store
@@ -141,6 +141,26 @@ def test_a_status_waits_for_another_servers_job(tmp_path, monkeypatch):
     with ThreadPoolExecutor(1) as pool:  # Playwright may have a loop in this thread.
         found = pool.submit(asyncio.run, documents.poll("a", "k", "", 600)).result()
     assert found.status == "done"
+
+
+def test_a_result_that_is_removed_as_it_is_fetched_arrives_whole(tmp_path):
+    documents = Documents(tmp_path / "documents", Store(tmp_path), None, None)
+    (tmp_path / "documents/a").mkdir()
+    (tmp_path / "documents/a/result.txt").write_text(LONG)
+    done, sent = Document("a", "", "", "a.txt", "done", 1, None, None, None, 0), []
+
+    async def send(message):
+        sent.append(message.get("body", b""))
+
+    response = documents.download(done)
+    documents.remove("a")
+    scope = {"type": "http", "method": "GET", "headers": [], "asgi": {"spec_version": "2.4"}}
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, response(scope, None, send)).result()
+    assert b"".join(sent) == LONG.encode()
+    assert int(response.headers["Content-Length"]) == len(LONG.encode())
+    with pytest.raises(Refusal, match="has been removed"):
+        documents.download(done)
 
 
 def test_a_data_folder_of_format_1_still_opens(tmp_path):
