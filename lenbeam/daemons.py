@@ -3,6 +3,7 @@
 They are daemons: a ThreadPoolExecutor takes no work once main has ended, and holds the exit up.
 """
 
+import atexit
 import os
 import threading
 from collections.abc import Callable
@@ -10,22 +11,57 @@ from queue import SimpleQueue
 
 from lenbeam.errors import OptionError
 
+SECONDS_AT_EXIT = 5  # That each thread gets, for the work that it has begun.
 Work = Callable[[], object]
-_queues: dict[tuple[int, str], SimpleQueue[Work]] = {}
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.queue, self.busy, self.stopped = SimpleQueue[Work](), threading.Lock(), False
+
+    def serve(self) -> None:
+        while not self.stopped:
+            self._do(self.queue.get())
+
+    def _do(self, work: Work) -> None:
+        with self.busy:
+            if not self.stopped:
+                work()
+
+
+_workers: dict[tuple[int, str], _Worker] = {}
+
+
+def start(name: str, work: Work) -> None:
+    """A thread of its own, for work that waits for ever. The exit does not wait for it."""
+    try:
+        threading.Thread(target=work, name=f"lenbeam-{name}", daemon=True).start()
+    except RuntimeError as error:
+        raise OptionError(f"cannot start a thread ({error})") from None
 
 
 def post(name: str, work: Work) -> None:
     """Has the thread of that name do `work`, after what was posted before. It must not raise."""
-    key, new = (os.getpid(), name), SimpleQueue[Work]()
-    if (queue := _queues.setdefault(key, new)) is new:
+    key, new = (os.getpid(), name), _Worker()
+    if (worker := _workers.setdefault(key, new)) is new:
         try:
-            threading.Thread(target=_serve, args=[new], name=f"lenbeam-{name}", daemon=True).start()
-        except RuntimeError as error:
-            del _queues[key]
-            raise OptionError(f"cannot start a thread ({error})") from None
-    queue.put(work)
+            start(name, new.serve)
+        except OptionError:
+            del _workers[key]
+            raise
+    worker.queue.put(work)
 
 
-def _serve(queue: SimpleQueue[Work]) -> None:
-    while True:
-        queue.get()()
+class _Stopper:
+    """Python ends a daemon wherever it is, and within a C++ library that aborts the process."""
+
+    def __del__(self) -> None:
+        own = [worker for (process, _), worker in _workers.copy().items() if process == os.getpid()]
+        for worker in own:
+            worker.stopped = True
+        for worker in own:
+            worker.busy.acquire(timeout=SECONDS_AT_EXIT)
+
+
+# atexit lets go of its arguments after the last handler, so any handler may wait for a future.
+atexit.register(id, _Stopper())

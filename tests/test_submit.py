@@ -63,10 +63,13 @@ def test_pending_futures_take_no_threads_and_hold_up_no_other(translator):
     assert all(future.cancel() for future in endless)
 
 
-def test_a_callback_may_fail_or_wait_for_another_call(translator, caplog):
-    found, gate = SimpleQueue(), translator.submit(SENTENCES[0], min_length=900, max_length=900)
+def test_a_callback_may_fail_or_wait_for_another_call(translator, caplog, monkeypatch):
+    added, cut = threading.Event(), strings.cut
+    monkeypatch.setattr(strings, "cut", lambda *given: added.wait(PATIENCE) and cut(*given))
+    found, gate = SimpleQueue(), translator.submit(SENTENCES[0], **SHORT)
     gate.add_done_callback(lambda _: sys.exit("in a callback"))
     gate.add_done_callback(lambda _: found.put(translator.submit("A", **SHORT).result(PATIENCE)))
+    added.set()
     assert [found.get(timeout=PATIENCE)] == translator.translate(["A"], **SHORT)
     assert "in a callback" in caplog.text
 
@@ -147,6 +150,27 @@ def serve():
 threading.Thread(target=serve).start()
 """
     assert 0 < int(subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE)) <= 3
+
+
+def test_exit_ends_no_thread_within_a_step_and_an_exit_handler_may_wait_for_one(tiny_t5):
+    """Within SentencePiece or PyTorch, that would abort the process."""
+    program = f"""
+import atexit, os, threading, time
+
+@atexit.register
+def last():
+    os.write(1, b"%d" % translator.submit("A house.", min_length=3, max_length=3).result().length)
+    began, cut = threading.Event(), strings.cut
+    strings.cut = lambda *given: (began.set(), time.sleep(0.3), os.write(1, b"!"), cut(*given))[-1]
+    translator.submit("A house.", **{ENDLESS})
+    began.wait()
+
+import lenbeam
+from lenbeam.decoding import strings
+translator = lenbeam.Translator({str(tiny_t5)!r}, target="de")
+translator.submit("A house.", max_length=3).result()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"3!"
 
 
 def test_threads_that_cannot_start_give_an_error(tiny_t5):

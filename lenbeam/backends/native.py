@@ -134,7 +134,7 @@ class NativeJob:
 
 @functools.cache
 def _start_waking(process: int) -> None:
-    daemons.post("completions", _wake_watchers)
+    daemons.start("completions", _wake_watchers)
 
 
 def _wake_watchers() -> None:

@@ -4,13 +4,13 @@ Only so many characters are under way at once, and the rest wait as the strings 
 So memory is bounded, and one part is tokenised while those before it are decoded.
 """
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from queue import Empty, Queue
 from typing import Generic
 
+from lenbeam import daemons
 from lenbeam.backends import Backend, Job
 from lenbeam.decoding.rounds import Answer, Decoding, Group
 from lenbeam.errors import SentenceError
@@ -162,7 +162,7 @@ class Stream(Run[Answer]):
 
     def results(self) -> Iterator[Answer]:
         """An error comes after the answers before it."""
-        threading.Thread(target=self._read, name="lenbeam-reader", daemon=True).start()
+        daemons.start("reader", self._read)
         try:
             while not self.done:
                 try:
