@@ -2,9 +2,9 @@
 
 import json
 import random
+import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -115,24 +115,22 @@ def long_file(tmp_path):
 def test_a_run_that_is_killed_again_and_again_gives_the_same_bytes(arguments, run, long_file):
     unbroken, output, journal = (long_file.with_name(n) for n in ("whole", "out", ".out.resume"))
     said, chance, sizes = run("-i", long_file, "-o", unbroken), random.Random(0), [0]
-    full = [
-        sys.executable,
-        "-m",
-        "lenbeam",
-        *arguments,
-        "-i",
-        long_file,
-        "-o",
-        output,
-        "--threads=1",
-    ]
+    code = """if True:
+        import itertools, signal
+        from lenbeam import cli
+        from lenbeam.jobs.journal import Journal
+
+        def add(*given, add=Journal.add, count=itertools.count()):
+            add(*given)
+            if next(count) == 100:
+                signal.raise_signal(signal.SIGKILL)
+
+        Journal.add = add
+        cli.main()"""
+    full = [sys.executable, "-c", code, *arguments, "-i", long_file, "-o", output]
     for turn in range(3):
-        with subprocess.Popen([*full, *["--resume"][:turn]], stderr=subprocess.DEVNULL) as process:
-            while process.poll() is None and (
-                not journal.exists() or journal.stat().st_size < sizes[-1] + 3000
-            ):
-                time.sleep(0.002)
-            process.kill()
+        done = subprocess.run([*full, *["--resume"][:turn]], stderr=subprocess.DEVNULL)
+        assert done.returncode == -signal.SIGKILL
         # As if it had been killed in the middle of a line.
         journal.write_bytes(journal.read_bytes()[: -chance.randint(1, 60)])
         sizes.append(journal.stat().st_size)

@@ -47,6 +47,7 @@ def test_only_one_module_calls_what_some_system_lacks():
 
 
 def test_an_old_cpu_gets_one_warning(monkeypatch):
+    monkeypatch.delenv("LENBEAM_ISA", raising=False)
     monkeypatch.setattr(_native, "instruction_sets", lambda: {"avx2": False, "portable": True})
     machine._warn_of_old_cpu.cache_clear()
     with warnings.catch_warnings(record=True, action="always") as caught:
