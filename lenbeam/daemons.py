@@ -11,20 +11,31 @@ from queue import SimpleQueue
 
 from lenbeam.errors import OptionError
 
-SECONDS_AT_EXIT = 5  # That each thread gets, for the work that it has begun.
+# At exit: for a thread to end the work that it has begun, and then to leave it when interrupted.
+SECONDS_TO_END, SECONDS_TO_LEAVE = 1, 10
 Work = Callable[[], object]
 
 
 class _Worker:
     def __init__(self) -> None:
-        self.queue, self.busy, self.stopped = SimpleQueue[Work](), threading.Lock(), False
+        self.queue, self._busy, self.stopped = SimpleQueue[Work](), threading.Lock(), False
+        self._thread = 0
 
     def serve(self) -> None:
+        self._thread = threading.get_ident()
         while not self.stopped:
             self._do(self.queue.get())
 
+    def wait_until_idle(self) -> None:
+        if not self._busy.acquire(timeout=SECONDS_TO_END):
+            import ctypes
+
+            thread, stop = ctypes.c_ulong(self._thread), ctypes.py_object(SystemExit)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, stop)
+            self._busy.acquire(timeout=SECONDS_TO_LEAVE)
+
     def _do(self, work: Work) -> None:
-        with self.busy:
+        with self._busy:
             if not self.stopped:
                 work()
 
@@ -60,7 +71,7 @@ class _Stopper:
         for worker in own:
             worker.stopped = True
         for worker in own:
-            worker.busy.acquire(timeout=SECONDS_AT_EXIT)
+            worker.wait_until_idle()
 
 
 # atexit lets go of its arguments after the last handler, so any handler may wait for a future.

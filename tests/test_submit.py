@@ -152,25 +152,41 @@ threading.Thread(target=serve).start()
     assert 0 < int(subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE)) <= 3
 
 
-def test_exit_ends_no_thread_within_a_step_and_an_exit_handler_may_wait_for_one(tiny_t5):
-    """Within SentencePiece or PyTorch, that would abort the process."""
+def test_an_exit_handler_may_wait_for_a_future(tiny_t5):
     program = f"""
-import atexit, os, threading, time
+import atexit, os
 
 @atexit.register
 def last():
     os.write(1, b"%d" % translator.submit("A house.", min_length=3, max_length=3).result().length)
-    began, cut = threading.Event(), strings.cut
-    strings.cut = lambda *given: (began.set(), time.sleep(0.3), os.write(1, b"!"), cut(*given))[-1]
-    translator.submit("A house.", **{ENDLESS})
-    began.wait()
 
 import lenbeam
-from lenbeam.decoding import strings
 translator = lenbeam.Translator({str(tiny_t5)!r}, target="de")
 translator.submit("A house.", max_length=3).result()
 """
-    assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"3!"
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"3"
+
+
+def test_exit_has_a_thread_leave_its_step(tiny_t5):
+    """To end it within SentencePiece, PyTorch or the engine would abort the process."""
+    program = f"""
+import lenbeam, os, threading, time
+from lenbeam.decoding import strings
+
+def cut(*_):
+    try:
+        began.set()
+        while True:
+            time.sleep(0.01)
+    finally:
+        os.write(1, b"left")
+
+began, strings.cut = threading.Event(), cut
+lenbeam.Translator({str(tiny_t5)!r}, target="de").submit("A house.")
+began.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"left", b"")
 
 
 def test_threads_that_cannot_start_give_an_error(tiny_t5):
