@@ -66,9 +66,9 @@ class Place(NamedTuple):
 
     def earlier(self) -> Source | None:
         """The output of an earlier run."""
-        if not self.replaceable() or _identity(self.target) in (None, _identity(self.read)):
+        if not (self.replaceable() and (found := file_state(self.target)) and found.st_size):
             return None
-        if not ((found := file_state(self.target)) and found.st_size):
+        if (found.st_dev, found.st_ino) == _identity(self.read):
             return None
         with suppress(OSError):  # People begin a translation with a copy of its source.
             if self.read != 0 and filecmp.cmp(self.source, self.target, shallow=False):
