@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lenbeam.files import read_file
+from lenbeam._util.files import read_file
 
 
 def news(folder: Path | None, year: int, every: int = 1) -> tuple[list[str], list[str]]:

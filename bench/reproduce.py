@@ -11,6 +11,7 @@ from bench import data
 from bench.contenders import MODEL
 from bench.report import table
 from lenbeam import Translator
+from lenbeam._util.machine import usable_cores
 from lenbeam.evaluation.compare import (
     System,
     default_policies,
@@ -18,7 +19,6 @@ from lenbeam.evaluation.compare import (
     run_system,
     score_systems,
 )
-from lenbeam.machine import usable_cores
 from lenbeam.text.parallel import ParallelText, read_parallel
 from lenbeam.training.config import Config, read_config
 from lenbeam.training.run import train

@@ -14,7 +14,7 @@ import numpy as np
 import sentencepiece
 import yaml
 
-from lenbeam.checkpoints.bart import fairseq_sinusoids
+from lenbeam.models.importers.bart import fairseq_sinusoids
 from tests.marian import firefox
 
 LENGTH = 28  # With EOS: about the mean of a news sentence.

@@ -11,8 +11,8 @@ import sacrebleu
 
 from bench.contenders import MODEL, Contender
 from lenbeam import Translator
-from lenbeam.files import read_file
-from lenbeam.machine import usable_cores
+from lenbeam._util.files import read_file
+from lenbeam._util.machine import usable_cores
 from lenbeam.options import PRESETS
 
 # Runs the command, and prints its peak memory from inside, where its parent's does not count.

@@ -15,9 +15,9 @@ import pytest
 from bench import data
 from bench.test_text import bleu
 from lenbeam import Flag
-from lenbeam.decoding.settings import Settings
-from lenbeam.files import read_file, write_file
+from lenbeam._util.files import read_file, write_file
 from lenbeam.options import Options
+from lenbeam.translate.settings import Settings
 from lenbeam.translator import settings_of, translation_run
 
 TAG = re.compile(r"</?[gx](?: [^>]*)?>")

@@ -7,7 +7,7 @@ from transformers import AutoTokenizer
 from bench import shapes
 from bench.contenders import MODEL, PREFIX, Contender, fastest, with_ctranslate2
 from lenbeam import Translator
-from lenbeam.machine import usable_cores
+from lenbeam._util.machine import usable_cores
 
 LOOK_ALIKE = "lenbeam.compat.ctranslate2"
 NEAR_TIE = 1e-3

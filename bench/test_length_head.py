@@ -10,11 +10,11 @@ from torch.nn import functional
 from bench.contenders import MODEL
 from lenbeam import Translator
 from lenbeam.backends.requests import LengthRequest
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.predictor import Facts, Predictor
 from lenbeam.length import operator
 from lenbeam.length.heads import make_head, without_padding
 from lenbeam.length.spec import CHANNELS, POSITIONS, TAPS, WINDOW, HeadSpec
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.predictor import Facts, Predictor
 from lenbeam.translator import settings_of
 
 BATCH = 32

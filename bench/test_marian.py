@@ -9,7 +9,7 @@ import sacrebleu
 import sentencepiece
 
 from lenbeam import Flag, Translator
-from lenbeam.files import read_file
+from lenbeam._util.files import read_file
 from tests.marian import engines, firefox
 
 MODELS = Path("build/marian-models")  # They take minutes to train, and are kept.

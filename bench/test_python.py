@@ -9,7 +9,7 @@ import sentencepiece
 from bench import student
 from bench.contenders import MODEL
 from lenbeam import Translator
-from lenbeam.checkpoints.files import ModelFiles
+from lenbeam.models.storage.hub import ModelFiles
 
 FAST = {"beam": 1, "preset": "fast"}
 NEXT_TO_NOTHING = {

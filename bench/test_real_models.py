@@ -16,9 +16,10 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from bench import data
 from bench.contenders import with_argos
-from lenbeam import Flag, Translator, machine
-from lenbeam.checkpoints import catalogue
-from lenbeam.checkpoints.marian_files import find_marian
+from lenbeam import Flag, Translator
+from lenbeam._util import machine
+from lenbeam.models.catalogue import install as catalogue
+from lenbeam.models.importers.marian.files import find_marian
 from tests import argos, families, toy
 from tests.marian import engines
 from tests.mock_catalogue import STUDENT, MockCatalogue

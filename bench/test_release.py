@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 
 from bench.contenders import MODEL, Contender
-from lenbeam import cache
+from lenbeam._util import cache
 
 
 def package_file():

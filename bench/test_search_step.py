@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from lenbeam import _native, machine
+from lenbeam import _native
+from lenbeam._util import machine
 
 SENTENCES, BEAM, VOCABULARY, EOS = 32, 4, 32128, 1
 

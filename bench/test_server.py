@@ -17,7 +17,8 @@ import pytest
 
 from bench import argos_shape, load
 from bench.contenders import MODEL
-from lenbeam import Translator, machine
+from lenbeam import Translator
+from lenbeam._util import machine
 from tests import toy
 from tests.server.serving import Server, save_students, until
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from bench.contenders import MODEL, Contender, fastest, with_ctranslate2
-from lenbeam.checkpoints.files import ModelFiles
-from lenbeam.machine import usable_cores
+from lenbeam._util.machine import usable_cores
+from lenbeam.models.storage.hub import ModelFiles
 
 CALLS = {"16 sentences a call": (16, 1), "16 threads with one each": (1, 16)}
 FIRST_CALL = """

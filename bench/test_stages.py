@@ -6,7 +6,8 @@ import pytest
 
 from bench import shapes, student
 from bench.contenders import MODEL
-from lenbeam import Translator, _native, machine
+from lenbeam import Translator, _native
+from lenbeam._util import machine
 from lenbeam.compat import ctranslate2
 
 pytestmark = pytest.mark.benchmark(group="stages")

@@ -11,7 +11,8 @@ from functools import partial
 import pytest
 
 from bench import student
-from lenbeam import Translator, machine
+from lenbeam import Translator
+from lenbeam._util import machine
 from tests.marian import engines
 
 FAST = {"beam": 1, "preset": "fast"}

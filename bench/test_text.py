@@ -12,8 +12,8 @@ import sacrebleu
 from bench.contenders import MODEL
 from bench.test_accuracy import run_command
 from lenbeam import Flag
-from lenbeam.decoding.budget import windows
-from lenbeam.files import read_file
+from lenbeam._util.files import read_file
+from lenbeam.translate.budget import windows
 
 
 def bleu(texts, references):

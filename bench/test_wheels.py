@@ -7,7 +7,7 @@ import time
 import zipfile
 
 from bench.contenders import MODEL, Contender
-from lenbeam import cache
+from lenbeam._util import cache
 from wheels.build import TARGETS
 
 

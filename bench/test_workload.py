@@ -4,8 +4,8 @@ import pytest
 import sacrebleu
 
 from bench.contenders import MODEL, Contender, fastest
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.machine import usable_cores
+from lenbeam._util.machine import usable_cores
+from lenbeam.models.loading import load_checkpoint
 
 # The decoder, the precision, any preset, and the beam.
 NAMES = [

@@ -14,8 +14,8 @@ from lenbeam import Sampling, Translator
 from lenbeam.evaluation.attention import draw_attention
 from lenbeam.length.policies import POLICIES
 from lenbeam.text.parallel import ParallelText, read_parallel
-from lenbeam.text.tokenizer import UNKNOWN_TEXT, WORD_START
-from lenbeam.text.words import cut_words
+from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, WORD_START
+from lenbeam.tokenizers.words import cut_words
 from lenbeam.training.averaging import average
 from lenbeam.training.checkpoints import Checkpoints
 from lenbeam.training.config import Config

@@ -1,4 +1,4 @@
-"""A row's candidates. Its reference is `best_candidates` in lenbeam/backends/reference.py.
+"""A row's candidates. Its reference is `best_candidates` in lenbeam/backends/reference/search.py.
 
 One program for each row reads its logits once, a block at a time, with a running maximum, a running
 sum and a list of its best tokens. Only a row whose rules need it reads them again: for a second

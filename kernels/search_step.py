@@ -1,4 +1,4 @@
-"""The fused search step. Its reference is `beam_search` in lenbeam/backends/reference.py.
+"""The fused search step. Its reference is `beam_search` in lenbeam/backends/reference/search.py.
 
 `summarize_rows` finds each row's candidates, and `advance_beams` takes each sentence's step.
 csrc/search/slots.h gives the layout of their tensors.

@@ -2,11 +2,11 @@
 
 from lenbeam import length
 from lenbeam.compat.transformers import accelerate
-from lenbeam.decoding.detection import detect_language
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.jobs.public import file_extensions, translate_file
 from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag, Score, Translation
+from lenbeam.translate.detection import detect_language
 from lenbeam.translator import Translator
 
 __version__ = "0.2.0"

@@ -12,26 +12,26 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from lenbeam import cache, machine
+from lenbeam._util import cache, machine
+from lenbeam._util.checks import check_choice, check_path, check_positive, require_extra
 from lenbeam.backends import Backend
-from lenbeam.backends.native import NativeBackend
+from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.placement import Placement
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.checkpoint import Checkpoint, Pair, SearchDefaults, Task
-from lenbeam.checkpoints.languages import READ_AS, short_code
-from lenbeam.checkpoints.predictor import Predictor, load_predictor, shipped_predictor
-from lenbeam.checkpoints.spec import ModelSpec
-from lenbeam.checks import check_choice, check_path, check_positive, require_extra
-from lenbeam.decoding.heads import METHOD, Heads, find_heads
-from lenbeam.decoding.members import EnsembleMembers, Member
-from lenbeam.decoding.pipeline import Pipeline
 from lenbeam.errors import ModelError, OptionError, UndecidedError
+from lenbeam.languages import READ_AS, short_code
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.checkpoint import Checkpoint, Pair, SearchDefaults, Task
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.predictor import Predictor, load_predictor, shipped_predictor
+from lenbeam.models.spec import ModelSpec
 from lenbeam.options import ENSEMBLES, is_text
+from lenbeam.translate.heads import METHOD, Heads, find_heads
+from lenbeam.translate.members import EnsembleMembers, Member
+from lenbeam.translate.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from lenbeam.checkpoints.routes import Models, Step
+    from lenbeam.models.catalogue.routing import Models, Step
     from lenbeam.nn.users_model import UsersModel
 
 MOST_PAIRS = 1024
@@ -220,7 +220,7 @@ class OpenModels:
             self.pipelines(*pair)
 
     def pairs(self) -> list[Pair]:
-        from lenbeam.checkpoints.routes import every_pair
+        from lenbeam.models.catalogue.routing import every_pair
 
         return list(every_pair(self._models.steps()))
 
@@ -268,10 +268,10 @@ def find_models(model: object) -> "Models | None":
     if isinstance(model, list | tuple) and len(model) == 1:
         (model,) = model
     if isinstance(model, str | PathLike):
-        from lenbeam.checkpoints.folder import folder_of_models
+        from lenbeam.models.catalogue.folder import folder_of_models
 
         return folder_of_models(model)
-    from lenbeam.checkpoints.catalogue import Catalogue
+    from lenbeam.models.catalogue.install import Catalogue
 
     model = Catalogue() if model is None else model
     return model if isinstance(model, Catalogue) else None

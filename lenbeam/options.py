@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM
-from lenbeam.checks import check_choice, check_count, check_number, check_path, check_positive
+from lenbeam._util.checks import check_choice, check_count, check_number, check_path, check_positive
 from lenbeam.errors import OptionError
 
 AUTO = "auto"  # As the source language.

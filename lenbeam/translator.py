@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
+from lenbeam._util.checks import check_choice, check_count
 from lenbeam.backends.placement import Placement
-from lenbeam.checks import check_choice, check_count
-from lenbeam.decoding import strings
-from lenbeam.decoding.futures import in_background
-from lenbeam.decoding.route import Route, check_translates, needs_one_model
-from lenbeam.decoding.runs import Run, Stream
-from lenbeam.decoding.settings import Settings
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NO_PREDICTOR
 from lenbeam.opening import OpenModel, OpenModels, find_models
 from lenbeam.options import AUTO, ENSEMBLES, MAX_MODELS, Input, Options, check_texts
 from lenbeam.results import Score, Translation
+from lenbeam.translate import strings
+from lenbeam.translate.futures import in_background
+from lenbeam.translate.route import Route, check_translates, needs_one_model
+from lenbeam.translate.runs import Run, Stream
+from lenbeam.translate.settings import Settings
 
 Keywords = ParamSpec("Keywords")
 Answer = TypeVar("Answer")
@@ -203,7 +203,7 @@ def route_of(translator: Translator, **given: Any) -> Route:
     options, model, own = _options(given), translator._opened(), translator._arguments
     if (options.source or own.get("source")) != AUTO:
         return _route(model, options)
-    from lenbeam.decoding.detecting import DetectingRoute
+    from lenbeam.translate.detecting import DetectingRoute
 
     asked = replace(options, target=options.target or own.get("target"))
     return DetectingRoute(model.pairs(), asked, functools.partial(_route, model))
@@ -212,12 +212,12 @@ def route_of(translator: Translator, **given: Any) -> Route:
 def _route(model: OpenModel | OpenModels, options: Options) -> Route:
     *before, last = model.pipelines(options.source, options.target)
     if before:
-        from lenbeam.decoding.pivot import Pivot
+        from lenbeam.translate.pivot import Pivot
 
     route = Pivot(before[0], last, options) if before else Route(Settings(last, options))
     if options.format != "markdown":
         return route
-    from lenbeam.decoding.markdown import MarkdownRoute
+    from lenbeam.translate.markdown import MarkdownRoute
 
     return MarkdownRoute(route)
 

@@ -10,7 +10,8 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
-from lenbeam import _native, cache, machine
+from lenbeam import _native
+from lenbeam._util import cache, machine
 from tests import forking, models, toy
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)

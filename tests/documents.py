@@ -9,9 +9,10 @@ from typing import NamedTuple
 import docx
 
 from lenbeam import Translation
-from lenbeam.formats import FORMATS, choices
+from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FormatOptions, Languages, Source
-from lenbeam.text import inline
+from lenbeam.formats.messages import choices
+from lenbeam.text.inline import pieces as inline
 
 
 class Ran(NamedTuple):

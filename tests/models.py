@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 import torch
 
-from lenbeam.backends.native import NativeBackend
-from lenbeam.backends.reference import ReferenceBackend
+from lenbeam.backends.native.backend import NativeBackend
+from lenbeam.backends.reference.search import ReferenceBackend
 from lenbeam.backends.requests import Bans, SearchRequest
 from lenbeam.backends.torch.devices import open_torch
-from lenbeam.checkpoints.checkpoint import Network, Task
-from lenbeam.checkpoints.predictor import Facts, Predictor, Sketch
-from lenbeam.checkpoints.shortlist import Shortlist
-from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length import Norm
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.checkpoint import Network, Task
+from lenbeam.models.predictor import Facts, Predictor, Sketch
+from lenbeam.models.shortlist import Shortlist
+from lenbeam.models.spec import ModelSpec
 from lenbeam.nn.architectures import load_model
 
 SAMPLE = Path(__file__).parents[1] / "examples" / "sample.en"

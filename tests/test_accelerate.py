@@ -12,9 +12,9 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, Generation
 
 import lenbeam
 from lenbeam import ModelError, OptionError, SentenceError
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.predictor import Facts, Predictor, fingerprint
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.predictor import Facts, Predictor, fingerprint
 from tests import families, models
 from tests.test_sampling import assert_frequencies
 

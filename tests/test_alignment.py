@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from lenbeam import Flag, OptionError, SentenceError, Translator
-from lenbeam.decoding import meaning, retries
 from lenbeam.text.alignment import locate
+from lenbeam.translate import retries
+from lenbeam.translate.quality import meaning
 from lenbeam.translator import settings_of
 from tests.mock_catalogue import STUDENT
 

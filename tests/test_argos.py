@@ -10,11 +10,12 @@ import ctranslate2
 import pytest
 
 from bench.contenders import with_argos
-from lenbeam import Flag, ModelError, OptionError, Translator, cache
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.argos import package_pair
+from lenbeam import Flag, ModelError, OptionError, Translator
+from lenbeam._util import cache
 from lenbeam.compat.ctranslate2 import install
-from lenbeam.text.pieces import MosesCutter, SentencePieceCutter
+from lenbeam.models.importers.argos.package import package_pair
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.tokenizers.pieces import MosesCutter, SentencePieceCutter
 from tests import argos
 
 KINDS = {"plain": {}, "prefixed": {"target_prefix": "__de__"}, "bpe": {"bpe": True}}

@@ -7,10 +7,10 @@ import pytest
 
 from lenbeam import Flag, Translator
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
-from lenbeam.decoding.budget import ATTEMPTS
-from lenbeam.decoding.cutting import prepare
-from lenbeam.decoding.settings import Settings
 from lenbeam.options import Options
+from lenbeam.translate.budget import ATTEMPTS
+from lenbeam.translate.cutting import prepare
+from lenbeam.translate.settings import Settings
 from lenbeam.translator import settings_of, translation_run
 
 SHORT = "We have to follow our passions."

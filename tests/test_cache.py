@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from lenbeam import Translator, _native, cache
+from lenbeam import Translator, _native
+from lenbeam._util import cache
 from tests import models
 
 

@@ -18,8 +18,9 @@ import pytest
 from click.testing import CliRunner
 
 from lenbeam import LenbeamError, ModelError, OptionError, Translator
-from lenbeam.checkpoints import catalogue, releases
 from lenbeam.cli.models import models
+from lenbeam.models.catalogue import index as releases
+from lenbeam.models.catalogue import install as catalogue
 from lenbeam.translator import route_of
 from tests import toy
 from tests.mock_catalogue import INDEX, STUDENT, MockCatalogue

@@ -15,10 +15,10 @@ from ctranslate2.converters import TransformersConverter
 
 import lenbeam
 from lenbeam import LenbeamError, ModelError, OptionError, SentenceError
-from lenbeam.backends.native import NativeBackend
+from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.requests import ScoreRequest
-from lenbeam.checkpoints import load_checkpoint
 from lenbeam.compat import ctranslate2 as ours
+from lenbeam.models.loading import load_checkpoint
 from tests import families
 from tests.converted import SAMPLES
 

@@ -17,7 +17,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from lenbeam import Translator, machine
+from lenbeam import Translator
+from lenbeam._util import machine
 from lenbeam.cli import lenbeam as command
 from tests import argos, test_word, toy
 from tests.mock_catalogue import STUDENT, MockCatalogue
@@ -36,7 +37,7 @@ NOT_RUN = {
     r"^torchrun ": "each process imports torch; test_training.py trains with two",
     r" --ray head-node": "it needs a cluster; test_jobs.py starts a local one",
     r" --device cuda": "it needs a GPU",
-    r" -o lenbeam/checkpoints/shipped/": "it fits the shipped predictor, which takes minutes",
+    r" -o lenbeam/models/shipped/": "it fits the shipped predictor, which takes minutes",
 }
 
 FILES = {
@@ -180,7 +181,7 @@ def cheaply():
     """One core, one epoch of fitting, and t5-small held open so that all share its tokenizer."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(machine, "usable_cores", lambda: 1)
-        patch.setattr("lenbeam.training.head_fitting.MAX_EPOCHS", 1)
+        patch.setattr("lenbeam.training.predictor.head_fitting.MAX_EPOCHS", 1)
         with Translator("google-t5/t5-small", target="de"):
             yield
 

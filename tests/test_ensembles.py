@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from lenbeam import ModelError, OptionError, Translator
-from lenbeam.checkpoints import load_checkpoint
+from lenbeam.models.loading import load_checkpoint
 from lenbeam.training.averaging import average
 from lenbeam.training.checkpoints import Checkpoints, read_checkpoint
 from lenbeam.training.config import read_config

@@ -11,14 +11,14 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, T5Tokenizer
 
 from lenbeam import ModelError, OptionError, SentenceError, Translator
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.bart_text import M2M_100_CODES, MBART_50_CODES
-from lenbeam.checkpoints.checkpoint import Task
-from lenbeam.checkpoints.languages import matching
-from lenbeam.checkpoints.predictor import Facts, Predictor, fingerprint
+from lenbeam.languages import matching
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.checkpoint import Task
+from lenbeam.models.importers.bart_text import M2M_100_CODES, MBART_50_CODES
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.predictor import Facts, Predictor, fingerprint
 from lenbeam.nn.transformer import Transformer
-from lenbeam.text.tokenizer import LEAST_BATCH
+from lenbeam.tokenizers.tokenizer import LEAST_BATCH
 from tests import families, models
 from tests.families import LANGUAGES, NAMES, NLLB_CODES
 

@@ -7,8 +7,8 @@ import pytest
 
 from lenbeam import ModelError, OptionError, Translator, _native
 from lenbeam.backends.requests import Shortcuts
-from lenbeam.checkpoints.predictor import SHIPPED, Predictor
 from lenbeam.length import NoPenalty, Norm, Predicted, Reward
+from lenbeam.models.predictor import SHIPPED, Predictor
 from tests import models
 from tests.models import SENTENCES, SPECS, open_backend, random_sources, random_weights, request
 

@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from lenbeam import ModelError, OptionError, Translator
-from lenbeam.checkpoints.predictor import SHIPPED, Predictor
 from lenbeam.cli.fit_length import fit_length
 from lenbeam.length import Predicted
+from lenbeam.models.predictor import SHIPPED, Predictor
 from tests import toy
 
 SOURCES = toy.pairs(30, seed=2)[0]
@@ -40,7 +40,7 @@ def test_the_head_beats_the_ratio_baseline(fitted):
 def test_source_text_alone_gives_the_predictor_of_the_models_translations(
     trained, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("lenbeam.training.head_fitting.MAX_EPOCHS", 1)
+    monkeypatch.setattr("lenbeam.training.predictor.head_fitting.MAX_EPOCHS", 1)
     model, (source, target) = trained("baseline"), toy.write_pairs(tmp_path, "text", 500)
     lines = source.read_text().splitlines()
     found = Translator(model).translate(lines, length="norm", split=False)

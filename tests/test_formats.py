@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lenbeam import ModelError, Translator
-from lenbeam.checkpoints.predictor import Predictor
+from lenbeam.models.predictor import Predictor
 from lenbeam.training.checkpoints import Checkpoints
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lenbeam import Flag, Translation, Translator, translate_file
 from lenbeam.formats.document import Inline, Role, plain
-from lenbeam.formats.po_source import quoted
+from lenbeam.formats.messages.po_source import quoted
 from tests import documents
 from tests.documents import run
 from tests.test_app_strings import NASTY

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from lenbeam import Flag, LenbeamError, OptionError, Translator
-from lenbeam.decoding import retries
 from lenbeam.text.glossary import Glossary, Term
 from lenbeam.text.terms import missing
+from lenbeam.translate import retries
 
 T5 = "google-t5/t5-small"
 

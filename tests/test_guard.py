@@ -7,9 +7,9 @@ import pytest
 
 from lenbeam import Flag, Translator
 from lenbeam.backends import Hypothesis, Result
-from lenbeam.decoding.guard import breaks_off
-from lenbeam.decoding.settings import Settings
-from lenbeam.decoding.spelling import spell
+from lenbeam.translate.quality.guard import breaks_off
+from lenbeam.translate.settings import Settings
+from lenbeam.translate.spelling import spell
 from lenbeam.translator import settings_of, translation_run
 
 SOURCE = "The house is small and the train leaves at half past seven."

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from lenbeam import Flag, OptionError, Sampling, Translator
-from lenbeam.decoding.budget import without_spaces
-from lenbeam.decoding.faithfulness import is_whole
+from lenbeam.translate.budget import without_spaces
+from lenbeam.translate.faithfulness import is_whole
 from tests.models import SENTENCES
 
 CASES = list(

@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from lenbeam.checkpoints.checkpoint import Task
-from lenbeam.checkpoints.predictor import Facts, Predictor
 from lenbeam.length import Predicted, heads, operator
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.checkpoint import Task
+from lenbeam.models.predictor import Facts, Predictor
 from lenbeam.nn.transformer import Transformer
 from lenbeam.training.data import Batch
 from lenbeam.training.losses import Losses

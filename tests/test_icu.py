@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from pyicumessageformat import Parser
 
 from lenbeam import Flag, LenbeamError
-from lenbeam.formats import FORMATS, plurals
+from lenbeam.formats import FORMATS
 from lenbeam.formats.document import plain
+from lenbeam.formats.messages import plurals
 from tests.documents import run
 from tests.test_app_strings import NASTY
 

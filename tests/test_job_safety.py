@@ -14,7 +14,7 @@ import pytest
 
 from lenbeam import LenbeamError
 from lenbeam.jobs.journal import Journal, _sealed
-from lenbeam.jobs.places import Place
+from lenbeam.jobs.paths import Place
 from tests.test_jobs import arguments, read_folder, run  # noqa: F401
 
 # ruff: noqa: F811 (fixtures)

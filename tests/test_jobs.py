@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from lenbeam import LenbeamError
+from lenbeam._util.files import claim
 from lenbeam.cli import lenbeam as command
-from lenbeam.files import claim
 from lenbeam.jobs.journal import Journal
 from tests.documents import write_every_format
 from tests.models import SENTENCES

@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 
 from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator, opening
-from lenbeam.checkpoints import folder as folders
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.routes import find_route, step_named
-from lenbeam.jobs import files as file_jobs
-from lenbeam.jobs.cluster import Worker
+from lenbeam.jobs import run as file_jobs
+from lenbeam.jobs.ray import Worker
 from lenbeam.length import Predicted
+from lenbeam.models.catalogue import folder as folders
+from lenbeam.models.catalogue.routing import find_route, step_named
+from lenbeam.models.loading import load_checkpoint
 from lenbeam.options import Input
 from lenbeam.translator import arguments_of, route_of
 from tests import argos, models, toy

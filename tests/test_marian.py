@@ -15,9 +15,10 @@ import sentencepiece
 import yaml
 
 from lenbeam import Flag, ModelError, Sampling, Translator
-from lenbeam.checkpoints import load_checkpoint, marian
-from lenbeam.checkpoints.marian_vocabulary import read_vocabulary
-from lenbeam.checkpoints.marian_weights import open_items
+from lenbeam.models.importers.marian import model as marian
+from lenbeam.models.importers.marian.vocabulary import read_vocabulary
+from lenbeam.models.importers.marian.weights import open_items
+from lenbeam.models.loading import load_checkpoint
 from tests import toy
 from tests.marian import firefox
 

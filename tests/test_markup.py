@@ -2,8 +2,8 @@
 
 import pytest
 
-from lenbeam.text.markup import depth, runs
-from lenbeam.text.spans import Kind
+from lenbeam.text.inline.markup import depth, runs
+from lenbeam.text.inline.spans import Kind
 
 BRACKETS = {Kind.TAG: "()", Kind.WORD: "{}", Kind.SYMBOL: "[]"}
 SUBSET = """<!DOCTYPE a [<!-- it's ]> --><!ENTITY b "c ]> d"><?pi ]> ?>]>"""

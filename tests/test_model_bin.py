@@ -10,10 +10,10 @@ import pytest
 from ctranslate2.specs import TransformerSpec
 
 from lenbeam import ModelError
-from lenbeam.checkpoints.files import ModelFiles
-from lenbeam.checkpoints.model_bin import read_model_bin
-from lenbeam.checkpoints.token_model import load_converted
 from lenbeam.compat import ctranslate2 as ours
+from lenbeam.models.importers.ctranslate2.model_bin import read_model_bin
+from lenbeam.models.importers.ctranslate2.token_model import load_converted
+from lenbeam.models.storage.hub import ModelFiles
 from tests import converted
 from tests.converted import HEADS, LETTERS, SAMPLES
 from tests.test_ctranslate2 import ALONE, assert_same, assert_same_scores

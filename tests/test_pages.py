@@ -10,9 +10,10 @@ from markdown_it import MarkdownIt
 from markdown_it.ruler import Ruler
 
 from lenbeam import Flag, LenbeamError, Translation
-from lenbeam.formats import FORMATS, markdown_inline
+from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FormatOptions, Languages, Role, plain
-from lenbeam.text import inline
+from lenbeam.formats.markup import markdown_inline
+from lenbeam.text.inline import pieces as inline
 from tests import documents, pages
 
 MARKDOWN = r"""---

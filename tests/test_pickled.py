@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from lenbeam import ModelError
-from lenbeam.checkpoints.tensors import PickledTensors
+from lenbeam.models.storage.tensors import PickledTensors
 
 both_layouts = pytest.mark.parametrize("zipped", [True, False], ids=["zip", "old"])
 

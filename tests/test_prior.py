@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lenbeam import OptionError, Translator
-from lenbeam.checkpoints import load_checkpoint
 from lenbeam.length import Prior
 from lenbeam.length.counts import LengthCounts
+from lenbeam.models.loading import load_checkpoint
 
 
 def test_counts_rule_where_there_are_many_and_the_ratio_elsewhere():

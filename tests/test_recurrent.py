@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from lenbeam import Flag, LenbeamError, OptionError, Translator
 from lenbeam.backends.requests import ScoreRequest
-from lenbeam.checkpoints.recurrent import RecurrentSpec
 from lenbeam.length import Predicted
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.recurrent import RecurrentSpec
 from lenbeam.text.dictionary import read_dictionary
-from lenbeam.text.words import WordTokenizer, commonest_words
+from lenbeam.tokenizers.words import WordTokenizer, commonest_words
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
 from tests import models, toy

@@ -8,10 +8,10 @@ import shutil
 import pytest
 
 from lenbeam import Sampling, SentenceError, Translator
-from lenbeam.backends.native import NativeBackend
-from lenbeam.decoding import repeats
+from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.text import segments, sentences
 from lenbeam.text.readable import Reader
+from lenbeam.translate import repeats
 from tests.models import SENTENCES, edit_weights
 from tests.server.serving import save_students
 

@@ -6,7 +6,7 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lenbeam.backends.reference import best_candidates
+from lenbeam.backends.reference.search import best_candidates
 from lenbeam.backends.requests import Bans
 
 

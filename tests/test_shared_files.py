@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lenbeam import LenbeamError, files, system
-from lenbeam.checkpoints import argos_zip
-from lenbeam.files import FOLDER_RECORD, claim, hidden_file, is_stream, replacing, write_file
-from lenbeam.jobs.places import Place, locked
+from lenbeam import LenbeamError
+from lenbeam._util import files, system
+from lenbeam._util.files import FOLDER_RECORD, claim, hidden_file, is_stream, replacing, write_file
+from lenbeam.jobs.paths import Place, locked
+from lenbeam.models.importers.argos import archive as argos_zip
 from lenbeam.text.glossary_file import open_glossary
 from tests import argos
 

@@ -14,8 +14,8 @@ import pytest
 
 from lenbeam import OptionError, SentenceError, Translator
 from lenbeam.backends import ThreadlessJob
-from lenbeam.decoding import strings
-from lenbeam.decoding.futures import LOOKAHEADS
+from lenbeam.translate import strings
+from lenbeam.translate.futures import LOOKAHEADS
 from tests.models import SENTENCES
 
 SHORT = {"max_length": 12}
@@ -171,7 +171,7 @@ def test_exit_has_a_thread_leave_its_step(tiny_t5):
     """To end it within SentencePiece, PyTorch or the engine would abort the process."""
     program = f"""
 import lenbeam, os, threading, time
-from lenbeam.decoding import strings
+from lenbeam.translate import strings
 
 def cut(*_):
     try:

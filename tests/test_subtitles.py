@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from lenbeam import Flag, LenbeamError, Translation, Translator, translate_file
 from lenbeam.formats import FORMATS
-from lenbeam.formats.cue_text import LINE_WIDTH
 from lenbeam.formats.document import FormatOptions, Languages, plain
-from lenbeam.formats.subtitles import UNSEEN
+from lenbeam.formats.subtitles.base import UNSEEN
+from lenbeam.formats.subtitles.cue_text import LINE_WIDTH
 from tests.documents import run, source_of
 
 ONE_CUE = "1\n00:00:01,000 --> 00:00:02,000\nHello.\n"

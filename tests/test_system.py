@@ -9,9 +9,10 @@ from pathlib import Path
 import huggingface_hub.constants
 import pytest
 
-from lenbeam import Translator, _native, cache, machine
-from lenbeam.checkpoints import catalogue
-from lenbeam.checkpoints.files import ModelFiles
+from lenbeam import Translator, _native
+from lenbeam._util import cache, machine
+from lenbeam.models.catalogue import install as catalogue
+from lenbeam.models.storage.hub import ModelFiles
 from tests import argos
 from tests.mock_catalogue import STUDENT, MockCatalogue
 
@@ -43,7 +44,7 @@ def test_only_one_module_calls_what_some_system_lacks():
         r"|register_at_fork|sched_\w+affinity|madvise|os\.(fork|gete?uid|killpg)|sys\.platform)"
     )
     found = [path for path in ROOT.glob("lenbeam/**/*.py") if particular.search(path.read_text())]
-    assert found == [ROOT / "lenbeam/system.py"]
+    assert found == [ROOT / "lenbeam/_util/system.py"]
 
 
 def test_an_old_cpu_gets_one_warning(monkeypatch):

@@ -8,7 +8,8 @@ from transformers import AutoTokenizer, T5ForConditionalGeneration
 from transformers.models.t5.modeling_t5 import T5Attention
 
 from lenbeam import ModelError, Translator
-from lenbeam.checkpoints import load_checkpoint, t5
+from lenbeam.models.importers import t5
+from lenbeam.models.loading import load_checkpoint
 from lenbeam.nn.transformer import Transformer
 from tests import models
 from tests.models import SENTENCES

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.alignment import Alignment
-from lenbeam.text.inline import TAG
-from lenbeam.text.protection import STYLES, Protected
+from lenbeam.text.inline.masking import STYLES, Protected
+from lenbeam.text.inline.pieces import TAG
+from lenbeam.text.inline.spans import _FOUND, _SIGN, Kind, Span, find_spans
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
-from lenbeam.text.spans import _FOUND, _SIGN, Kind, Span, find_spans
 
 READER = Reader(lambda c: c in "äöüé" or (c.isascii() and c.isprintable() and c not in "<{}\\^`~"))
 SPANS = [

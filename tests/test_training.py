@@ -18,7 +18,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from torch.nn import functional
 
 from lenbeam import LenbeamError, ModelError, OptionError, Translator
-from lenbeam.checkpoints import load_checkpoint
+from lenbeam.models.loading import load_checkpoint
 from lenbeam.training.checkpoints import Checkpoints
 from lenbeam.training.config import Training, read_config
 from lenbeam.training.data import make_batches

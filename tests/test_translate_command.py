@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from lenbeam import Translator, machine
+from lenbeam import Translator
+from lenbeam._util import machine
 from tests.models import SENTENCES
 
 LINES = [SENTENCES[0], "", SENTENCES[1]]

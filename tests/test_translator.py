@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lenbeam import Flag, OptionError, SentenceError, Translation, Translator, length, machine
+from lenbeam import Flag, OptionError, SentenceError, Translation, Translator, length
+from lenbeam._util import machine
 from tests import models
 from tests.models import SENTENCES
 

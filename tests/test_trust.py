@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from lenbeam import Translator
-from lenbeam.checkpoints.predictor import Predictor
 from lenbeam.evaluation.alpha import tune_trust
 from lenbeam.length.trust import Trust
+from lenbeam.models.predictor import Predictor
 from lenbeam.text.parallel import ParallelText
-from lenbeam.training.own_translations import with_phrases
+from lenbeam.training.predictor.own_translations import with_phrases
 from tests import toy
 
 FORMATS = Path(__file__).with_name("formats")

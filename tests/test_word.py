@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lenbeam import LenbeamError, Translation, Translator, translate_file
-from lenbeam.formats import FORMATS, word
+from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FormatOptions, Languages, plain
+from lenbeam.formats.word import package as word
 from tests.documents import run, source_of
 
 BODY = "word/document.xml"

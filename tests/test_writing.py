@@ -9,11 +9,11 @@ from huggingface_hub import hf_hub_download
 
 from lenbeam import Translator
 from lenbeam.text.edge_marks import without_added_marks
+from lenbeam.text.inline.spans import find_spans
 from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.readable import Reader
-from lenbeam.text.spans import find_spans
-from lenbeam.text.tokenizer import JsonTokenizer
-from lenbeam.text.words import SPECIALS, WordTokenizer, cut_words
+from lenbeam.tokenizers.tokenizer import JsonTokenizer
+from lenbeam.tokenizers.words import SPECIALS, WordTokenizer, cut_words
 
 
 @pytest.fixture(scope="module")

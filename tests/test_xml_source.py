@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
 
-from lenbeam.files import LineError
+from lenbeam._util.files import LineError
 from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
 
 LEAVES = ["é b", "\r\n", "&amp;", "&#x1F600;", "<![CDATA[<a>]]>", "<![CDATA[]]>", "<!--c-->"]

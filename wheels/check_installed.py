@@ -13,7 +13,8 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from lenbeam import Translator, _native, files, machine
+from lenbeam import Translator, _native
+from lenbeam._util import files, machine
 
 MARIAN = Path(__file__).resolve().parents[1] / "tests/marian"
 RESULTS = json.loads((MARIAN / "results.json").read_bytes())
@@ -23,7 +24,7 @@ STOPPED_IN_A_FINALIZER = """
 import signal, time
 from pathlib import Path
 from lenbeam.cli import process
-from lenbeam.files import replacing
+from lenbeam._util.files import replacing
 
 class Stopper:
     def __del__(self):

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 import lenbeam
-from lenbeam.machine import usable_cores
+from lenbeam._util.machine import usable_cores
 
 
 def load(model: str, *, accelerated: str | None, prefix: str, batch: int, options: dict) -> Any:

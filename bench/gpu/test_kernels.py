@@ -12,7 +12,7 @@ import torch
 
 from bench.test_length_head import in_pytorch as conv_pool_in_pytorch
 from lenbeam.backends.requests import SearchRequest
-from lenbeam.backends.torch.kernels import KERNELS_VARIABLE, kernels_for
+from lenbeam.backends.torch.fused.choice import KERNELS_VARIABLE, kernels_for
 from lenbeam.backends.torch.state import SearchState, Shape
 from lenbeam.errors import OptionError
 from lenbeam.kernels.layout import WORD_OF

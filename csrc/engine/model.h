@@ -12,7 +12,7 @@
 
 namespace lenbeam {
 
-// What the engine needs of lenbeam.checkpoints.ModelSpec. Its scales are folded into the weights.
+// What the engine needs of lenbeam.models.loading.ModelSpec. Its scales are folded into the weights.
 struct Spec {
   int width;
   int head_count, head_width;
@@ -122,14 +122,14 @@ struct Sketch {
   const int32_t* tokens;  // Of each output of `up`, in rising order.
 };
 
-// lenbeam.checkpoints.shortlist.Shortlist, and the vocabulary's projection packed by rows.
+// lenbeam.models.shortlist.Shortlist, and the vocabulary's projection packed by rows.
 struct Lexicon {
   const Matrix* rows;
   int first;
   bool copies;
   const int32_t *starts, *tokens;
 
-  // In rising order. `listed` in lenbeam/backends/reference_rules.py defines them.
+  // In rising order. `listed` in lenbeam/backends/reference/rules.py defines them.
   std::vector<int> candidates(const SearchRequest& request, int eos) const;
 };
 

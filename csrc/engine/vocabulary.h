@@ -1,7 +1,7 @@
 // From the decoder's last states to the summaries of their logits.
 //
 // A row gets the whole projection, or only the logits of its sentence's listed tokens, or those of
-// the tokens that a low-rank sketch ranks best. lenbeam/backends/reference_rules.py defines both.
+// the tokens that a low-rank sketch ranks best. lenbeam/backends/reference/rules.py defines both.
 #pragma once
 
 #include "engine/model.h"

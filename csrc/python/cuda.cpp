@@ -1,4 +1,4 @@
-// lenbeam._cuda. Only lenbeam/backends/torch/cuda_kernels.py calls it, and checks the tensors.
+// lenbeam._cuda. Only lenbeam/backends/torch/fused/cuda.py calls it, and checks the tensors.
 #include "cuda/kernels.h"
 #include "python/slot_arguments.h"
 

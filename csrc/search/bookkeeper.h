@@ -1,6 +1,6 @@
 // What the rules do to one sentence's search: which tokens a row may write, which candidates
 // finish, which live on, and when to stop. The CPU engine and the CUDA kernels both run this.
-// Its reference is `beam_search` in lenbeam/backends/reference.py.
+// Its reference is `beam_search` in lenbeam/backends/reference/search.py.
 //
 // It calls no library and owns no memory, so that device code can compile it.
 #pragma once

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from lenbeam.checks import check_choice, check_count, require_extra
+from lenbeam._util.checks import check_choice, check_count, require_extra
 from lenbeam.errors import OptionError
 from lenbeam.options import MAX_THREADS
 

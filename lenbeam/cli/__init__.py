@@ -7,6 +7,7 @@ import warnings
 import click
 
 from lenbeam import __version__
+from lenbeam._util.progress import say
 from lenbeam.cli import process
 from lenbeam.cli.attention import attention
 from lenbeam.cli.average import average
@@ -19,7 +20,6 @@ from lenbeam.cli.serve import serve
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
-from lenbeam.progress import say
 
 BAD_INPUT = 2
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from lenbeam.checks import require_extra
+from lenbeam._util.checks import require_extra
+from lenbeam._util.files import LineError, write_file
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
-from lenbeam.files import LineError, write_file
-from lenbeam.jobs.places import Place, check_apart
+from lenbeam.jobs.paths import Place, check_apart
 
 MOST_SENTENCES, MOST_CHARACTERS = 10, 100_000
 

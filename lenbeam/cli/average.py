@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from lenbeam._util.progress import say
 from lenbeam.cli.shared import FILE
-from lenbeam.progress import say
 from lenbeam.training import averaging
 
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from lenbeam.checks import require_extra
+from lenbeam._util.checks import require_extra
+from lenbeam._util.files import LineError, writing
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, CommandWithLists, open_translator
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
-from lenbeam.files import LineError, writing
 from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted
 from lenbeam.text.parallel import read_parallel
 

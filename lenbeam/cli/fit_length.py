@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 import click
 
-from lenbeam.checks import require_extra
+from lenbeam._util.checks import require_extra
+from lenbeam._util.progress import say
 from lenbeam.cli.shared import FILE, CommandWithLists, model_option, task_options, threads_option
 from lenbeam.errors import OptionError
 from lenbeam.length.spec import HeadKind
-from lenbeam.progress import say
 from lenbeam.text.parallel import SourceText, read_parallel, read_sources
 
 Files = tuple[Path, ...]
@@ -64,7 +64,7 @@ def fit_length(
         raise OptionError("with --target, --dev-source needs --dev-target")
     text = _read(sources, targets)
     dev = _read(dev_source, dev_target) if dev_source else None
-    from lenbeam.training.fitting import check_output, fit_predictor
+    from lenbeam.training.predictor.fitting import check_output, fit_predictor
 
     check_output(output)
     predictor = fit_predictor(

@@ -2,7 +2,8 @@
 
 import click
 
-from lenbeam import __version__, _native, machine
+from lenbeam import __version__, _native
+from lenbeam._util import machine
 from lenbeam.opening import gpu_facts
 
 

@@ -2,10 +2,10 @@
 
 import click
 
-from lenbeam.checkpoints.catalogue import Catalogue
-from lenbeam.checkpoints.routes import Step, name_of, step_named
+from lenbeam._util.progress import say
 from lenbeam.errors import ModelError, OptionError
-from lenbeam.progress import say
+from lenbeam.models.catalogue.install import Catalogue
+from lenbeam.models.catalogue.routing import Step, name_of, step_named
 
 
 def _steps(context: object, argument: object, names: tuple[str, ...]) -> list[Step]:

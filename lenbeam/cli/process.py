@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from lenbeam import system
-from lenbeam.files import writing
+from lenbeam._util import system
+from lenbeam._util.files import writing
 
 SECONDS_TO_STOP = 30
 _stopped_by: int | None = None

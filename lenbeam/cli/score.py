@@ -7,10 +7,10 @@ import click
 import msgspec
 from tqdm import tqdm
 
+from lenbeam._util.files import LineError
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, open_translator
 from lenbeam.errors import SentenceError
-from lenbeam.files import LineError
 from lenbeam.text.parallel import read_parallel
 
 PAIRS_AT_ONCE = 1024

@@ -9,11 +9,12 @@ from typing import Any
 import click
 from platformdirs import user_data_path
 
-from lenbeam import Translator, cache, system
-from lenbeam.checks import require_extra
+from lenbeam import Translator
+from lenbeam._util import cache, system
+from lenbeam._util.checks import require_extra
+from lenbeam._util.progress import say
 from lenbeam.cli import shared
 from lenbeam.cli.process import libraries_silenced
-from lenbeam.progress import say
 from lenbeam.server.limits import Limits
 
 NEEDS = "starlette uvicorn httptools python_multipart prometheus_client swagger_ui py3langid"

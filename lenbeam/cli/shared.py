@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import click
 
 from lenbeam import OptionError, Translator
-from lenbeam.checks import check_path
+from lenbeam._util.checks import check_path
 from lenbeam.cli.process import libraries_silenced
-from lenbeam.jobs.places import STANDARD_STREAM, check_apart
+from lenbeam.jobs.paths import STANDARD_STREAM, check_apart
 from lenbeam.length import Predicted
 from lenbeam.options import ENSEMBLES, PRESETS, Options, Policy
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from lenbeam.checks import require_extra
+from lenbeam._util.checks import require_extra
 from lenbeam.cli.shared import FILE
 from lenbeam.training.config import read_config
 

@@ -8,15 +8,15 @@ from typing import Any
 import click
 
 from lenbeam import OptionError, Sampling
-from lenbeam.checks import require_extra
+from lenbeam._util.checks import require_extra
+from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
 from lenbeam.formats import EXTENSIONS, FORMATS, REFUSED, format_of
 from lenbeam.formats.document import FormatOptions
-from lenbeam.jobs.files import FileJob
 from lenbeam.jobs.report import Report
+from lenbeam.jobs.run import FileJob
 from lenbeam.length.policies import POLICIES
-from lenbeam.progress import say
 
 
 def _warn_of_misnamed_output(job: FileJob) -> None:
@@ -121,7 +121,7 @@ def translate(
     options["length"] = with_alpha(options["length"], options.pop("alpha"))
     translator, engine = open_translator(options), None
     if ray is not None:
-        from lenbeam.jobs.cluster import translate_on_ray
+        from lenbeam.jobs.ray import translate_on_ray
 
         engine = functools.partial(translate_on_ray, ray, translator)
     job.run(translator, options, Report(job.places[0].in_folder), engine=engine)

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from lenbeam.backends.native import NativeBackend
+from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.placement import Placement
-from lenbeam.checkpoints.checkpoint import Network
-from lenbeam.checkpoints.predictor import Predictor
+from lenbeam.models.checkpoint import Network
+from lenbeam.models.predictor import Predictor
 
 if TYPE_CHECKING:
     from lenbeam.backends.torch.scheduler import TorchBackend

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from sacrebleu import CHRF
 
+from lenbeam._util.progress import say
 from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.length.policies import Hedged, Predicted
 from lenbeam.length.trust import Trust
-from lenbeam.progress import say
 from lenbeam.text.parallel import ParallelText
 from lenbeam.translator import Translator
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sacrebleu import BLEU
 
-from lenbeam.text.patterns import pattern
+from lenbeam._util.patterns import pattern
 
 LEAST_SHARE = 0.2  # Of the letters. The rest may be names and code.
 _LETTERS = pattern(r"\p{L}+")

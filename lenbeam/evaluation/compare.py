@@ -10,12 +10,12 @@ from cer import calculate_cer
 from sacrebleu import CHRF
 from sacrebleu.significance import PairedTest, Result
 
-from lenbeam.decoding.settings import Settings
 from lenbeam.errors import LenbeamError
 from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
 from lenbeam.results import Flag
 from lenbeam.text.parallel import ParallelText
+from lenbeam.translate.settings import Settings
 from lenbeam.translator import Translator, predict_lengths, settings_of, translation_run
 
 

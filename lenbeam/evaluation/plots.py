@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lenbeam._util.files import write_file
 from lenbeam.evaluation.compare import LengthTest
 from lenbeam.evaluation.lengths import TOLERANCE, Lengths, accuracy, relative_errors
-from lenbeam.files import write_file
 
 BINS = 30
 FEWEST_IN_BIN = 3  # The mean error of fewer sentences is noise.

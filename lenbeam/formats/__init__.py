@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from lenbeam.files import open_input
+from lenbeam._util.files import open_input
 
 if TYPE_CHECKING:
     from lenbeam.formats.document import Document
@@ -27,19 +27,19 @@ class Format(NamedTuple):
 FORMATS = {
     "text": Format("lines:PlainText", ".txt"),
     "jsonl": Format("lines:JsonLines", ".jsonl .ndjson", "field output_field"),
-    "html": Format("html:Page", ".html .htm .xhtml"),
-    "markdown": Format("markdown:Markdown", ".md .markdown .mdown .mkd .qmd .rmd"),
+    "html": Format("markup.html:Page", ".html .htm .xhtml"),
+    "markdown": Format("markup.markdown:Markdown", ".md .markdown .mdown .mkd .qmd .rmd"),
     "csv": Format("tables:Csv", ".csv", "field output_field"),
     "tsv": Format("tables:Tsv", ".tsv", "field output_field"),
-    "docx": Format("word:Word", ".docx .docm .dotx .dotm"),
-    "srt": Format("subrip:SubRip", ".srt", "max_cps retime"),
-    "vtt": Format("subrip:WebVtt", ".vtt", "max_cps retime"),
-    "ass": Format("substation:SubStation", ".ass", "max_cps retime"),
-    "ssa": Format("substation:SubStation", ".ssa", "max_cps retime"),
-    "po": Format("po:Gettext", ".po .pot", "retranslate_fuzzy"),
-    "json": Format("json_strings:JsonStrings", ".json .arb"),
-    "android": Format("android:AndroidStrings", ".xml"),
-    "xliff": Format("xliff:Xliff", ".xlf .xliff"),
+    "docx": Format("word.package:Word", ".docx .docm .dotx .dotm"),
+    "srt": Format("subtitles.subrip:SubRip", ".srt", "max_cps retime"),
+    "vtt": Format("subtitles.subrip:WebVtt", ".vtt", "max_cps retime"),
+    "ass": Format("subtitles.substation:SubStation", ".ass", "max_cps retime"),
+    "ssa": Format("subtitles.substation:SubStation", ".ssa", "max_cps retime"),
+    "po": Format("messages.po:Gettext", ".po .pot", "retranslate_fuzzy"),
+    "json": Format("messages.json_strings:JsonStrings", ".json .arb"),
+    "android": Format("messages.android:AndroidStrings", ".xml"),
+    "xliff": Format("messages.xliff:Xliff", ".xlf .xliff"),
 }
 EXTENSIONS = {each: name for name, row in FORMATS.items() for each in row.extensions.split()}
 

@@ -9,8 +9,8 @@ and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {name}." it w
                 " & wait, ", Inline(Role.WORD, "{name}", text="{name}"), "."])
 
 and write `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
-`Role`, in lenbeam/text/inline.py, lists the kinds of span. tests/documents.py runs a format with a
-stand-in for the model.
+`Role`, in lenbeam/text/inline/pieces.py, lists the kinds of span. tests/support/documents.py
+runs a format with a stand-in for the model.
 """
 
 import itertools
@@ -22,17 +22,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar, NamedTuple
 
-from lenbeam.checks import check_count, check_positive
+from lenbeam._util.checks import check_count, check_positive
+from lenbeam._util.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.errors import OptionError
-from lenbeam.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.options import MAX_CHARS, Input
 from lenbeam.results import Flag, Translation
-from lenbeam.text import inline
 from lenbeam.text.alignment import Link
-from lenbeam.text.inline import Inline as Inline
-from lenbeam.text.inline import Piece as Piece
-from lenbeam.text.inline import Role as Role
-from lenbeam.text.inline import plain as plain
+from lenbeam.text.inline import pieces as inline
+from lenbeam.text.inline.pieces import Inline as Inline
+from lenbeam.text.inline.pieces import Piece as Piece
+from lenbeam.text.inline.pieces import Role as Role
+from lenbeam.text.inline.pieces import plain as plain
 
 _FROM_RIGHT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
 

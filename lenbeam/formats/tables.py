@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lenbeam.files import LineError
+from lenbeam._util.files import LineError
+from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit, spliced
-from lenbeam.text.patterns import pattern
 
 _SEPARATOR = pattern(r'"?sep=([^\w"\s]|\t)"?[,;]*+(?:\r\n?|\n)')  # As Excel reads it.
 _WORDS = pattern(r"\p{L}{2}|\p{Lo}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.parsers import expat
 
-from lenbeam.files import LineError
+from lenbeam._util.files import LineError
 
 MOST_DEPTH = 100
 _DECLARED_ENCODING = re.compile(

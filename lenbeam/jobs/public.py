@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from lenbeam.checks import check_path
+from lenbeam._util.checks import check_path
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.results import Flag
 from lenbeam.translator import Translator
@@ -36,11 +36,11 @@ def translate_file(
     Raises:
         LenbeamError: The file is malformed or refused, or cannot be read or written.
     """
+    from lenbeam._util.progress import say_nothing
     from lenbeam.formats.document import FormatOptions
-    from lenbeam.jobs.files import FileJob
-    from lenbeam.jobs.places import STANDARD_STREAM
+    from lenbeam.jobs.paths import STANDARD_STREAM
     from lenbeam.jobs.report import Report
-    from lenbeam.progress import say_nothing
+    from lenbeam.jobs.run import FileJob
 
     if "target_lengths" in options:
         raise OptionError("target_lengths is for a list of strings, and not for a file")

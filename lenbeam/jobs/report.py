@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from lenbeam.progress import say
+from lenbeam._util.progress import say
 from lenbeam.results import FLAG_MEANINGS, Flag
 
 MOST_LISTED = 20

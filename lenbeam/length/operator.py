@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lenbeam import _native, machine
+from lenbeam import _native
+from lenbeam._util import machine
 from lenbeam.length import heads
 from lenbeam.length.spec import POSITIONS, TAPS, WINDOW
 

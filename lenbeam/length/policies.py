@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from lenbeam.checks import check_number
+from lenbeam._util.checks import check_number
 from lenbeam.errors import OptionError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.trust import Trust

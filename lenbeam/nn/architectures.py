@@ -1,8 +1,8 @@
 """Which PyTorch model a spec stands for."""
 
-from lenbeam.checkpoints.checkpoint import Network
-from lenbeam.checkpoints.predictor import Predictor
-from lenbeam.checkpoints.recurrent import RecurrentSpec
+from lenbeam.models.checkpoint import Network
+from lenbeam.models.predictor import Predictor
+from lenbeam.models.recurrent import RecurrentSpec
 from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.nn.recurrent import Recurrent
 from lenbeam.nn.transformer import Transformer

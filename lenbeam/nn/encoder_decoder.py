@@ -6,10 +6,10 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from lenbeam.checkpoints.predictor import Predictor, Sketch
-from lenbeam.checkpoints.shortlist import Shortlist
-from lenbeam.checkpoints.spec import CONNECTION_SCALE, Architecture, WeightReader
 from lenbeam.length.heads import Head, Prediction, make_head
+from lenbeam.models.predictor import Predictor, Sketch
+from lenbeam.models.shortlist import Shortlist
+from lenbeam.models.spec import CONNECTION_SCALE, Architecture, WeightReader
 
 
 @dataclass(frozen=True, kw_only=True)

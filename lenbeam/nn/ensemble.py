@@ -1,4 +1,4 @@
-"""Several models as one. decoding/pipeline.py says how their sources come."""
+"""Several models as one. translate/members.py says how their sources come."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from lenbeam.checkpoints.recurrent import RecurrentSpec
 from lenbeam.length.spec import CLASSES
+from lenbeam.models.recurrent import RecurrentSpec
 from lenbeam.nn.encoder_decoder import (
     Connection,
     EncoderDecoder,

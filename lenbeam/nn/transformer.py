@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.length.spec import CLASSES
+from lenbeam.models.spec import ModelSpec
 from lenbeam.nn.encoder_decoder import (
     Connection,
     EncoderDecoder,

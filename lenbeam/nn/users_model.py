@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lenbeam.checkpoints.checkpoint import Pair, SearchDefaults, Task
-from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import ModelError
 from lenbeam.length.spec import LONGEST_LENGTH
-from lenbeam.text.codec import Codec
-from lenbeam.text.tokenizer import Vocabulary
+from lenbeam.models.checkpoint import Pair, SearchDefaults, Task
+from lenbeam.models.spec import Interface
+from lenbeam.tokenizers.codec import Codec
+from lenbeam.tokenizers.tokenizer import Vocabulary
 
 REQUIRED = (
     "vocabulary",

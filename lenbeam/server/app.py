@@ -28,9 +28,11 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
 from lenbeam import OptionError, Translator
-from lenbeam.server import deepl, deepl_glossaries, libretranslate, metrics, openapi
+from lenbeam.server import libretranslate, metrics, openapi
 from lenbeam.server.access import Keys, Rates
 from lenbeam.server.connection import Connection
+from lenbeam.server.deepl import glossaries as deepl_glossaries
+from lenbeam.server.deepl import routes as deepl
 from lenbeam.server.documents import Documents
 from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.languages import Languages

@@ -1,6 +1,5 @@
 """Which word of a sentence became which, from the attention between their tokens."""
 
-import html
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -8,8 +7,9 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from lenbeam.text.patterns import pattern
-from lenbeam.text.spans import UNSPACED
+from lenbeam._util.patterns import pattern
+from lenbeam.languages import UNSPACED
+from lenbeam.tokenizers.tokenizer import bare
 
 Range = tuple[int, int]
 Link = tuple[Range, Range]  # Of the source's characters, and of the target's.
@@ -17,7 +17,6 @@ Shares = NDArray[np.floating]
 
 # A punctuation mark counts as a word, and so does each character of a script with no spaces.
 WORD = pattern(rf"<unk>|[{UNSPACED}]\p{{M}}*+|[^\W{UNSPACED}]++|\S")
-_MARKS = pattern(r"^[\u2581\u0120]+|@@$|^<(?:0x..|unk)>$")  # Which tokenizers put on a piece.
 _SPACES = pattern(r"\s*+")
 _SKIPPED = pattern(r"(?:\S\s*+){0,30}")  # The most that pieces that were not found may stand for.
 FLOOR = 0.05  # Keeps a token that looks at no word from giving all its share to one.
@@ -52,12 +51,6 @@ def _after(skipped: regex.Pattern[str], text: str, place: int) -> int:
 def _folded(text: str) -> str:
     lower = text.lower()
     return lower if len(lower) == len(text) else "".join(each.lower()[0] for each in text)
-
-
-def bare(piece: str) -> str:
-    """A token's own text. That of a byte or of the unknown token is found nowhere."""
-    text = _MARKS.sub("", piece)
-    return html.unescape(text) if text or not piece.startswith("<") else "\0"
 
 
 def _overlap(tokens: list[Range], words: list[Range]) -> Shares:

@@ -11,8 +11,8 @@ from enum import Enum, auto
 
 import regex
 
-from lenbeam.text.patterns import pattern
-from lenbeam.text.tokenizer import UNKNOWN_TEXT, Tokenizer
+from lenbeam._util.patterns import pattern
+from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, Tokenizer
 
 # A form's rarity is about minus the logarithm of its frequency, by Zipf's law. These were chosen
 # for the fewest wrong words in newstest2012, with T5's vocabulary and with Firefox's.

@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from lenbeam.files import LineError, stream_file
+from lenbeam._util.files import LineError, stream_file
 
 
 def read_dictionary(path: Path) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Mends the edges of a translation: an added dash or full stop, and a lost quotation mark."""
 
-from lenbeam.text.patterns import pattern
+from lenbeam._util.patterns import pattern
 
 _DASH = r"[\p{Pd}\u2022]"
 _CLOSING = r"""[\s"'\p{Pe}\p{Pi}\p{Pf}]"""

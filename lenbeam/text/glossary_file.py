@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from lenbeam.files import LineError, file_state, read_file
+from lenbeam._util.files import LineError, file_state, read_file
+from lenbeam._util.patterns import pattern
 from lenbeam.text.glossary import Glossary
-from lenbeam.text.patterns import pattern
 
 _ENDS = "source", "target"
 _ROLES = dict.fromkeys(["source", "src", "original"], "source")

@@ -2,7 +2,7 @@
 
 from lenbeam.text.casing import Recased
 from lenbeam.text.edge_marks import with_closing_quote, without_added_marks
-from lenbeam.text.tokenizer import Tokenizer
+from lenbeam.tokenizers.tokenizer import Tokenizer
 
 
 class Ordinary:

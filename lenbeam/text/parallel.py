@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lenbeam._util.files import read_file
 from lenbeam.errors import LenbeamError
-from lenbeam.files import read_file
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import regex
 
-from lenbeam.text.patterns import pattern
+from lenbeam._util.patterns import pattern
 
 # A tokenizer's normaliser flattens these, so that 10² would become 102.
 _MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>", "<font>")

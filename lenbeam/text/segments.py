@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import regex
 
-from lenbeam.text import markup
-from lenbeam.text.patterns import pattern
+from lenbeam._util.patterns import pattern
+from lenbeam.languages import is_wide
+from lenbeam.text.inline import markup
+from lenbeam.text.inline.spans import BLOCK_NAMES, Kind, Span, find_spans, may_have_spans, partners
 from lenbeam.text.readable import Reader
-from lenbeam.text.sentences import is_wide, sentence_ends
-from lenbeam.text.spans import BLOCK_NAMES, Kind, Span, find_spans, may_have_spans, partners
+from lenbeam.text.sentences import sentence_ends
 
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
 _LINE_SPACE = pattern(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")

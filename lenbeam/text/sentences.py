@@ -5,13 +5,13 @@ words for abbreviations, so it proposes the places only where abbreviations.py l
 """
 
 import functools
-import unicodedata
 from collections.abc import Iterator
 
 import regex
 import sentencex
 
-from lenbeam.text.patterns import pattern
+from lenbeam._util.patterns import pattern
+from lenbeam.languages import is_wide
 
 _QUOTE_OR_BRACKET = pattern(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
 _INNER_MARK = pattern(r"(?s)[.!?\n\r].")
@@ -45,10 +45,6 @@ LONGEST_ABBREVIATION = 6
 def sentence_ends(line: str, language: str) -> list[int]:
     """The place just after each sentence, in a line whose spans are masked."""
     return [*(_english(line) if language == "en" else _splitter(language).ends(line)), len(line)]
-
-
-def is_wide(character: str) -> bool:
-    return bool(character) and unicodedata.east_asian_width(character) in "WF"
 
 
 def _proposed(bare: str, language: str) -> Iterator[int]:

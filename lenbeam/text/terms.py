@@ -4,12 +4,12 @@ import html
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from lenbeam._util.patterns import pattern
 from lenbeam.text.alignment import WORD
 from lenbeam.text.glossary import Glossary, Term, folded
-from lenbeam.text.patterns import pattern
+from lenbeam.text.inline.spans import ENTITY, TAG, Kind, Span, is_prose, role
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment, mask
-from lenbeam.text.spans import ENTITY, TAG, Kind, Span, is_prose, role
 
 _TAG = pattern(TAG)
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lenbeam.checkpoints import load_checkpoint, own
-from lenbeam.checkpoints.checkpoint import Checkpoint, Task
-from lenbeam.checkpoints.files import ModelFiles
+from lenbeam._util.files import write_file, writing
+from lenbeam._util.progress import say
 from lenbeam.errors import ModelError, OptionError
-from lenbeam.files import write_file, writing
 from lenbeam.length.policies import DEFAULT_ALPHA
-from lenbeam.progress import say
+from lenbeam.models.checkpoint import Checkpoint, Task
+from lenbeam.models.importers import own
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.storage.hub import ModelFiles
 from lenbeam.training.checkpoints import read_checkpoint
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from lenbeam import system
-from lenbeam.checkpoints.spec import Array
-from lenbeam.checkpoints.stored import read_stored, write_stored
+from lenbeam._util import system
+from lenbeam._util.files import writing
 from lenbeam.errors import ModelError, OptionError
-from lenbeam.files import writing
 from lenbeam.length.counts import LengthCounts
+from lenbeam.models.spec import Array
+from lenbeam.models.storage.stored import read_stored, write_stored
 
 KIND = "training checkpoint"
 FORMAT_VERSION = 2  # Version 1 has only transformers, and no counts.

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct
 
-from lenbeam.checkpoints.recurrent import AttentionKind, Cell
-from lenbeam.checkpoints.spec import Activation, Size
+from lenbeam._util.files import read_file
 from lenbeam.errors import OptionError
-from lenbeam.files import read_file
 from lenbeam.length.spec import HeadKind
+from lenbeam.models.recurrent import AttentionKind, Cell
+from lenbeam.models.spec import Activation, Size
 
 Count = Annotated[int, Meta(ge=1, le=1 << 31)]
 CountOrZero = Annotated[int, Meta(ge=0, le=1 << 31)]

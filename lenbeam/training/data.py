@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lenbeam.errors import LenbeamError
-from lenbeam.text.codec import Codec
 from lenbeam.text.parallel import ParallelText
+from lenbeam.tokenizers.codec import Codec
 
 MIN_PAIRS = 500
 

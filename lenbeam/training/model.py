@@ -5,14 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lenbeam.checkpoints.recurrent import RecurrentSpec
-from lenbeam.checkpoints.spec import Architecture, ModelSpec
 from lenbeam.evaluation.lengths import average_ratio
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.recurrent import RecurrentSpec
+from lenbeam.models.spec import Architecture, ModelSpec
 from lenbeam.nn.encoder_decoder import Connection, EncoderDecoder
 from lenbeam.nn.recurrent import Recurrent
 from lenbeam.nn.transformer import Transformer
-from lenbeam.text.tokenizer import Tokenizer
+from lenbeam.tokenizers.tokenizer import Tokenizer
 from lenbeam.training import vocabulary
 from lenbeam.training.config import OWN_KEYS, Config
 from lenbeam.training.data import Corpus

@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 from torch import distributed
 
-from lenbeam import machine
+from lenbeam._util import machine
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.training.config import Training
 

@@ -10,17 +10,18 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from lenbeam import progress
-from lenbeam.checkpoints import load_checkpoint, own
-from lenbeam.checkpoints.checkpoint import Checkpoint, Task
+from lenbeam._util import progress
+from lenbeam._util.files import write_file, writing
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.evaluation.lengths import accuracy
-from lenbeam.files import write_file, writing
 from lenbeam.length.counts import LengthCounts
-from lenbeam.text.codec import Codec
+from lenbeam.models.checkpoint import Checkpoint, Task
+from lenbeam.models.importers import own
+from lenbeam.models.loading import load_checkpoint
 from lenbeam.text.parallel import ParallelText, read_parallel
+from lenbeam.tokenizers.codec import Codec
 from lenbeam.training import vocabulary
 from lenbeam.training.checkpoints import Checkpoints, Progress
 from lenbeam.training.config import Config, fixed_settings

@@ -11,9 +11,9 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from lenbeam.backends.torch.kernels import triton_kernels
-from lenbeam.checkpoints.spec import Array
+from lenbeam.backends.torch.fused.choice import triton_kernels
 from lenbeam.length.heads import ConvHead
+from lenbeam.models.spec import Array
 from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.training.config import Config, Training
 from lenbeam.training.data import Corpus, Indices

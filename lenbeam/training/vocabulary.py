@@ -8,7 +8,7 @@ import sentencepiece
 
 from lenbeam.errors import OptionError
 from lenbeam.text.parallel import ParallelText
-from lenbeam.text.words import WordTokenizer, commonest_words
+from lenbeam.tokenizers.words import WordTokenizer, commonest_words
 
 PAD, EOS, UNKNOWN, START = range(4)  # As words.SPECIALS.
 MAX_SENTENCES = 2_000_000

@@ -11,7 +11,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from lenbeam.backends.torch.kernels import triton_kernels
+from lenbeam.backends.torch.fused.choice import triton_kernels
 from lenbeam.backends.torch.state import SearchState, Shape
 
 # Real sizes, and the smallest: Triton turns an argument of 1 into a constant.

@@ -14,8 +14,8 @@ import pybind11
 import pytest
 import torch
 
-from lenbeam.backends.torch import kernels as choices
-from lenbeam.backends.torch.cuda_kernels import CudaKernels
+from lenbeam.backends.torch.fused import choice as choices
+from lenbeam.backends.torch.fused.cuda import CudaKernels
 from lenbeam.backends.torch.graphs import graphs_of
 from tests.native.building import ROOT, build
 

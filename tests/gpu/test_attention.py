@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from lenbeam.backends.torch import proofs
+from lenbeam.backends.torch.fused import proofs
 from lenbeam.backends.torch.static import attend
 
 

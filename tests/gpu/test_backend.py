@@ -214,7 +214,9 @@ def test_the_command_streams_through_it(lenbeam, trained, device):
 )
 def test_what_is_missing_is_named(trained, monkeypatch, missing, message):
     folder = trained("cross-concat", "conv")
-    monkeypatch.setattr("lenbeam.checks.find_spec", lambda name: None if name == missing else True)
+    monkeypatch.setattr(
+        "lenbeam._util.checks.find_spec", lambda name: None if name == missing else True
+    )
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: missing != "build")
     causes = {
         "GPU": RuntimeError("No CUDA GPUs are available"),

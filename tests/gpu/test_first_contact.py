@@ -9,7 +9,9 @@ import pytest
 import torch
 
 from lenbeam import OptionError
-from lenbeam.backends.torch import devices, graphs, kernels, proofs
+from lenbeam.backends.torch import devices, graphs
+from lenbeam.backends.torch.fused import choice as kernels
+from lenbeam.backends.torch.fused import proofs
 from lenbeam.kernels.layout import RULES, WORD_OF
 
 CPU = torch.device("cpu")

@@ -8,8 +8,8 @@ import torch
 
 from lenbeam import Translator
 from lenbeam.backends.requests import ScoreRequest
+from lenbeam.backends.torch.fused.choice import kernels_for
 from lenbeam.backends.torch.graphs import graphs_of
-from lenbeam.backends.torch.kernels import kernels_for
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
 from tests import toy

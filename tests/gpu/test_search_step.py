@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from lenbeam.backends import Result
-from lenbeam.backends.reference import beam_search
+from lenbeam.backends.reference.search import beam_search
 from lenbeam.backends.requests import Bans
-from lenbeam.backends.torch import proofs
+from lenbeam.backends.torch.fused import proofs
 from lenbeam.length import Predicted
 from tests.models import EOS, PAD, assert_same_results, request
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lenbeam import _native
 from lenbeam.backends import Hypothesis, Result
-from lenbeam.backends.packing import Rewriter, engine_spec, head_weights
+from lenbeam.backends.native.packing import Rewriter, engine_spec, head_weights
 from tests.models import random_shortlist
 
 

@@ -1,5 +1,5 @@
 // The fused search step: log-softmax and top-k in one pass over logits that are never stored.
-// Its reference is `best_candidates` in lenbeam/backends/reference.py.
+// Its reference is `best_candidates` in lenbeam/backends/reference/search.py.
 //
 // Each block of logits adds to its row's running sum of exponentials. Only a block that holds a
 // marked token, or a logit good enough for the top list, takes the scalar path: a few dozen in a

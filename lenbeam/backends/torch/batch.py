@@ -18,8 +18,8 @@ from lenbeam.backends.torch.jobs import Pending, Task
 from lenbeam.backends.torch.sketch import Sketcher
 from lenbeam.backends.torch.state import Rows, SearchState, Shape, Step
 from lenbeam.backends.torch.transfers import download, padded, upload
-from lenbeam.checkpoints.spec import Interface
 from lenbeam.kernels.layout import BEAM, WORD_OF
+from lenbeam.models.spec import Interface
 from lenbeam.nn.protocol import SteppingModel
 
 ENCODER_TOKENS = 16_384  # At once, with padding.

@@ -7,16 +7,16 @@ import torch
 
 from lenbeam.backends import Backend
 from lenbeam.backends.placement import PRECISIONS, Placement
-from lenbeam.backends.reference import ReferenceBackend
+from lenbeam.backends.reference.search import ReferenceBackend
 from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.dynamic import DynamicModel
-from lenbeam.backends.torch.kernels import describe, kernels_for
+from lenbeam.backends.torch.fused.choice import describe, kernels_for
 from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import shared_device
 from lenbeam.backends.torch.static import StaticTransformer
-from lenbeam.checkpoints.spec import Interface
 from lenbeam.errors import OptionError, is_out_of_memory
 from lenbeam.length.heads import ConvHead
+from lenbeam.models.spec import Interface
 from lenbeam.nn.ensemble import Ensemble
 from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer

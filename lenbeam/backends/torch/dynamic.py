@@ -14,7 +14,7 @@ from torch import Tensor
 from lenbeam.backends.torch.precision import autocast, without_cudnn
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
-from lenbeam.checkpoints.spec import Interface
+from lenbeam.models.spec import Interface
 from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer, every_head
 

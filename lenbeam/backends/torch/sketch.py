@@ -1,4 +1,4 @@
-"""The fast preset's sketch, with fixed shapes. Its reference is `sketched` in reference_rules.py.
+"""The fast preset's sketch, with fixed shapes. Its reference is `sketched` in reference/rules.py.
 
 A GPU has all the logits anyway, so it saves nothing here. It makes the search that of a CPU.
 """

@@ -14,11 +14,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from lenbeam import _native
-from lenbeam.backends.reference_rules import listed
+from lenbeam.backends.reference.rules import listed
 from lenbeam.backends.requests import SearchRequest
 from lenbeam.backends.torch.transfers import upload
-from lenbeam.checkpoints.shortlist import Shortlist
 from lenbeam.kernels.layout import BEAM_WORDS, RULES_WORDS, UNLISTED, WORD_OF
+from lenbeam.models.shortlist import Shortlist
 
 ALIGNMENT = 16  # The kernels read logits and marks in runs of up to so many.
 

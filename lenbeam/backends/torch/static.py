@@ -14,7 +14,7 @@ from torch.nn import functional
 from lenbeam.backends.torch.precision import autocast
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
-from lenbeam.checkpoints.spec import CONNECTION_SCALE
+from lenbeam.models.spec import CONNECTION_SCALE
 from lenbeam.nn.transformer import Layer, SelfAttention, Transformer
 
 Attend = Callable[..., Tensor]  # As `attend`.

@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from lenbeam.checks import check_choice
+from lenbeam._util.checks import check_choice
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
     ExecutionStats,

@@ -4,13 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from lenbeam.checkpoints import load_checkpoint
-from lenbeam.checkpoints.argos import is_package
-from lenbeam.checkpoints.checkpoint import Network
-from lenbeam.checkpoints.files import ModelFiles
-from lenbeam.checkpoints.spec import ModelSpec
-from lenbeam.checkpoints.token_model import TokenModel, Vocabulary, is_converted, load_converted
 from lenbeam.errors import ModelError
+from lenbeam.models.checkpoint import Network
+from lenbeam.models.importers.argos.package import is_package
+from lenbeam.models.importers.ctranslate2.token_model import (
+    TokenModel,
+    Vocabulary,
+    is_converted,
+    load_converted,
+)
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.spec import ModelSpec
+from lenbeam.models.storage.hub import ModelFiles
 
 UNCONVERTED_WEIGHTS = [
     f"{name}{end}"

@@ -7,14 +7,14 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
 from lenbeam._native import MAX_BEAM, Stop
+from lenbeam._util.checks import check_choice, check_count, check_number, check_positive
 from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest, Stopping
-from lenbeam.checkpoints.token_model import TokenModel
-from lenbeam.checks import check_choice, check_count, check_number, check_positive
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
 from lenbeam.compat.samples import Sampler
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import Norm
+from lenbeam.models.importers.ctranslate2.token_model import TokenModel
 from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 
 Tokens = Sequence[str]

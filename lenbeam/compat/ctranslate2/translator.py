@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lenbeam.checkpoints.token_model import TokenModel
-from lenbeam.checks import check_choice, check_count
+from lenbeam._util.checks import check_choice, check_count
+from lenbeam._util.files import LineError, replacing, stream_file, writing
 from lenbeam.compat.ctranslate2.model import load_token_model
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
@@ -25,7 +25,7 @@ from lenbeam.compat.ctranslate2.results import (
 from lenbeam.compat.ctranslate2.tasks import Outcome, Scoring, Tokens, Translating, refuse_lacking
 from lenbeam.compat.devices import DeviceBackend, open_network
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
-from lenbeam.files import LineError, replacing, stream_file, writing
+from lenbeam.models.importers.ctranslate2.token_model import TokenModel
 from lenbeam.options import MAX_THREADS
 
 PRECISIONS = {

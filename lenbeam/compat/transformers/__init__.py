@@ -3,8 +3,8 @@
 import os
 from typing import Literal, TypeVar
 
+from lenbeam._util.checks import check_path
 from lenbeam.backends.placement import Placement
-from lenbeam.checks import check_path
 from lenbeam.errors import ModelError
 
 Generator = TypeVar("Generator")

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from lenbeam.checkpoints import load_network
-from lenbeam.checkpoints.checkpoint import Network
-from lenbeam.checkpoints.predictor import load_predictor
-from lenbeam.checkpoints.spec import ModelSpec
-from lenbeam.checkpoints.tensors import TorchTensors
 from lenbeam.compat.devices import DeviceBackend, open_network
+from lenbeam.models.checkpoint import Network
+from lenbeam.models.loading import load_network
+from lenbeam.models.predictor import load_predictor
+from lenbeam.models.spec import ModelSpec
+from lenbeam.models.storage.tensors import TorchTensors
 
 PLAIN_MODULES = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList, nn.ReLU, nn.SiLU)
 

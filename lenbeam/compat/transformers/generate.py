@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lenbeam.checkpoints import check_family
 from lenbeam.compat.transformers.arguments import Unsupported, read_call
 from lenbeam.compat.transformers.engine import LiveEngine, obstacle
 from lenbeam.compat.transformers.outputs import make_output
 from lenbeam.compat.transformers.requests import make_requests
 from lenbeam.errors import ModelError, OptionError, SentenceError
+from lenbeam.models.loading import check_family
 
 
 class Generate:

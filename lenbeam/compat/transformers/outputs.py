@@ -11,9 +11,9 @@ from transformers.generation.utils import (
 )
 
 from lenbeam.backends import Result
-from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
 from lenbeam.errors import OptionError
+from lenbeam.models.spec import ModelSpec
 
 
 def make_output(

@@ -9,12 +9,12 @@ import torch
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends.requests import Bans, Prefix, SearchRequest, Stopping
-from lenbeam.checkpoints.spec import ModelSpec
 from lenbeam.compat.samples import Sampler
 from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
 from lenbeam.compat.transformers.engine import Engine
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NoPenalty, Predicted
+from lenbeam.models.spec import ModelSpec
 from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 
 

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of translation: checks, files, the cache and the system."""

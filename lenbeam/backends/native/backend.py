@@ -1,0 +1,145 @@
+"""The C++ engine as a back end. It never imports torch."""
+
+import copy
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from lenbeam import _native
+from lenbeam._util import daemons, machine, system
+from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Hypothesis, Result
+from lenbeam.backends.native.packed_cache import cached
+from lenbeam.backends.native.packing import Packed, Rewriter, Weight, engine_spec, head_weights
+from lenbeam.backends.requests import Request
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.models.checkpoint import Network
+from lenbeam.models.predictor import Predictor
+from lenbeam.models.spec import ModelSpec
+
+LOOKAHEAD = 256  # In sentences, for each thread.
+# For each Failure of csrc/engine/job.h.
+_CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
+_tickets = itertools.count(1)
+_watchers: dict[int, Callable[[], None]] = {}  # By their jobs' tickets.
+system.after_fork(_watchers.clear)
+
+
+class NativeBackend:
+    def __init__(self, network: Network, precision: str, threads: int | None) -> None:
+        assert isinstance(network.spec, ModelSpec)
+        self.spec, self._paths, self._precision = network.spec, network.paths, precision
+        self._rewriter = Rewriter(self.spec, network.read, precision, network.shortlist)
+        self._instruction_set, cores = machine.instruction_set(), machine.usable_cores()
+        self._kernels = _native.Kernels.named(self._instruction_set)
+        self._files: list[list[Packed]] = []  # While they are held, other back ends share them.
+        weights = self._weights(self._pack("", lambda: self._rewriter))
+        shape = self._kernels, engine_spec(self.spec), _native.Precision[precision]
+        self._engine = _native.Engine(*shape, weights, threads or cores, cores)
+        self._predictor: _native.Predictor | None = None
+        self.lookahead = LOOKAHEAD * (threads or cores)
+
+    def with_predictor(self, predictor: Predictor | None) -> Self:
+        """It shares this one's weights, threads and batches."""
+        if predictor is None:
+            return self
+        read, sketch = predictor.weights.__getitem__, predictor.sketch
+        head = head_weights("predictor", predictor.facts.head, self.spec.width, read)
+        packed = [weight.pack(self._kernels) for weight in head]
+        if sketch:
+            name = f"-sketch-{predictor.digest()}"
+            packed += self._pack(name, lambda: self._rewriter.sketch(sketch))
+        other = copy.copy(self)
+        other._predictor = self._engine.add_predictor(self._weights(packed))
+        return other
+
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> "NativeJob":
+        try:
+            job = self._engine.submit(requests, self._predictor, urgent)
+        except RuntimeError as error:
+            raise OptionError(f"cannot start the threads ({error}); ask for fewer") from None
+        return NativeJob(self._engine, job, requests)
+
+    # Weights that are not finite are passed on, and the first step that meets one reports it.
+    @np.errstate(all="ignore")
+    def _pack(self, part: str, weights: Callable[[], Iterable[Weight]]) -> list[Packed]:
+        def run() -> Iterator[Packed]:
+            return (weight.pack(self._kernels) for weight in weights())
+
+        if not self._paths:
+            return list(run())
+        # Those change no weight.
+        facts = replace(self.spec, unplaced_pad=False, attention_layer=-1, attention_heads=0)
+        name = f"{self._instruction_set}-{self._precision}{part}"
+        self._files.append(packed := cached(self._paths, name, facts, run))
+        return packed
+
+    def _weights(self, packed: list[Packed]) -> _native.Weights:
+        weights = _native.Weights()
+        for name, rows, columns, kind, by_rows, data in packed:
+            if kind is None:
+                weights.add_table(data, name, rows, columns)
+            else:
+                layout = self._kernels, _native.Precision[kind], by_rows
+                weights.add_matrix(data, name, rows, columns, *layout)
+        return weights
+
+
+class NativeJob:
+    def __init__(self, engine: _native.Engine, job: _native.Job, requests: Sequence[Any]) -> None:
+        self._engine = engine  # It must outlive the job.
+        self._job, self._ticket, self._requests = job, 0, requests
+
+    def over(self) -> bool:
+        return self._job.over()
+
+    def cancel(self) -> None:
+        self._job.cancel()
+
+    def watch(self, wake: Callable[[], None]) -> None:
+        if not self._ticket:
+            self._ticket = next(_tickets)
+            _start_waking(os.getpid())
+            _watchers[self._ticket] = wake
+            self._job.report(self._ticket)
+
+    def steps(self, sentence: int) -> Iterator[tuple[int, float]]:
+        """Each token of a traced request as it comes, with its log-probability."""
+        count = 0
+        while steps := self._job.steps(sentence, count):
+            yield from steps
+            count += len(steps)
+
+    def wait(self) -> list[Result]:
+        results = []
+        for index, (failure, length, found, scores, attention) in enumerate(self._job.wait()):
+            if cause := _CAUSES[failure]:
+                raise SentenceError(index, cause)
+            request = self._requests[index]
+            rows = (-1, len(request.source))
+            if attention is not None:
+                attention = attention.reshape((len(scores), *rows) if request.apart else rows)
+            hypotheses = [
+                Hypothesis(
+                    tokens, score, capped, None if aligned is None else aligned.reshape(rows)
+                )
+                for tokens, score, capped, aligned in found
+            ]
+            results.append(Result(hypotheses, length or None, scores, attention))
+        return results
+
+
+@functools.cache
+def _start_waking(process: int) -> None:
+    daemons.start("completions", _wake_watchers)
+
+
+def _wake_watchers() -> None:
+    """Drains the pool's completion queue."""
+    while True:
+        for ticket in _native.completions():
+            _watchers.pop(ticket)()

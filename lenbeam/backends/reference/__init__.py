@@ -1,0 +1,1 @@
+"""The search in plain PyTorch, which defines what is right."""

@@ -1,0 +1,191 @@
+"""Beam search in plain PyTorch, one sentence at a time. It defines what is right."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Result, ThreadlessJob
+from lenbeam.backends.reference.rules import (
+    admitted,
+    charge,
+    edit,
+    forced_token,
+    listed,
+    of_heads,
+    pruned,
+    sketched,
+    stops,
+)
+from lenbeam.backends.requests import Bans, Budget, Request, ScoreRequest, SearchRequest
+from lenbeam.backends.sampling import draw
+from lenbeam.nn.protocol import SteppingModel
+from lenbeam.nn.transformer import Transformer, every_head
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    # A float32 sum over the vocabulary would drop its thousands of tiny terms.
+    log_probabilities = logits.log_softmax(dim=1, dtype=torch.float64).float()
+    if log_probabilities.isnan().any():
+        raise FloatingPointError(NOT_A_NUMBER)
+    return log_probabilities
+
+
+def best_candidates(
+    logits: Tensor,
+    sums: Tensor,
+    eos_bonus: float,
+    beam: int,
+    eos: int,
+    bans: Bans,
+    histories: Sequence[list[int]] = (),
+    budget: Budget | None = None,
+    choose: Callable[[Tensor], Tensor] | None = None,
+) -> list[tuple[float, int, int]]:
+    """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
+    log_probabilities = logits.clone() if bans.on_logits else log_softmax(logits)
+    log_probabilities[
+        :, [*bans.tokens, eos] if eos_bonus == -math.inf else list(bans.tokens)
+    ] = -torch.inf
+    if histories:
+        edit(log_probabilities, bans, histories)
+    if bans.on_logits or bans.renormalize:
+        log_probabilities = log_softmax(log_probabilities)
+    scores = sums[:, None] + log_probabilities
+    scores[:, eos] += eos_bonus
+    if budget:
+        charge(scores, budget, histories, beam, eos)
+    if choose and scores.isfinite().any():
+        log_probabilities[:, eos] += eos_bonus
+        token = int(choose(log_probabilities))
+        return [(scores[0, token].item(), 0, token)]
+    scores = scores.flatten()
+    # topk breaks ties as it likes. A stable sort gives them to the lower hypothesis and token.
+    cutoff = scores.topk(min(2 * beam, len(scores))).values[-1]
+    contenders = ((scores >= cutoff) & (scores > -torch.inf)).nonzero()[:, 0]
+    best = contenders[scores[contenders].argsort(descending=True, stable=True)[: 2 * beam]]
+    width = logits.shape[1]
+    return [(scores[index].item(), index // width, index % width) for index in best.tolist()]
+
+
+def beam_search(
+    model: SteppingModel, state: Any, request: SearchRequest, length: float, eos: int
+) -> list[Hypothesis]:
+    beam, tables, shortcuts = request.beam, request.tables, request.shortcuts
+    bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
+    live = [(0.0, [request.start])]
+    finished, best_ended = list[Hypothesis](), False
+    for step, (eos_bonus, scale, offset) in enumerate(
+        zip(bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True)
+    ):
+        sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
+        logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
+        if shortcuts.rescored:
+            assert isinstance(model, Transformer)
+            logits = sketched(
+                logits, model.sketch_logits(state), request, eos, not model.source_embedding
+            )
+        elif shortcuts.listed:
+            assert isinstance(model, Transformer) and model.shortlist
+            logits = listed(logits, model.shortlist, request, eos)
+        if (forced := forced_token(request, step, eos)) is None:
+            extras = request.bans, histories, request.budget, _chooser(request, step)
+            candidates = best_candidates(logits, sums, eos_bonus, beam, eos, *extras)
+        else:
+            if request.prefix.scored:
+                sums = sums + _among_allowed(logits, request.bans.tokens)[:, forced]
+            candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
+        ending = eos if step >= len(request.prefix.tokens) else None
+        candidates = admitted(candidates, request, step, eos)
+        if shortcuts.margin:
+            candidates = pruned(candidates, histories, request, ending)
+        if request.stopping.narrows:
+            candidates = candidates[: beam - len(finished)]
+        for rank, (score, parent, token) in enumerate(candidates[:beam]):
+            if token == ending:
+                finished.append(Hypothesis(histories[parent][1:], score * scale + offset, False))
+                best_ended |= rank == 0
+        survivors = [candidate for candidate in candidates if candidate[2] != ending][:beam]
+        if shortcuts.margin and finished and (later := step + 1) < len(bonuses):
+            best = max(each.score for each in finished)
+            bar = (best - tables.offset[later]) / tables.scale[later]
+            survivors = [each for each in survivors if each[0] + bonuses[later] > bar]
+        if not survivors or stops(request, step, finished, survivors[0][0], best_ended):
+            break
+        live = [(score, [*histories[parent], token]) for score, parent, token in survivors]
+        state = model.reorder(state, torch.tensor([parent for _, parent, _ in survivors]))
+    else:
+        finished += [Hypothesis(tokens[1:], score * scale + offset, True) for score, tokens in live]
+    return sorted(finished, key=lambda hypothesis: -hypothesis.score)[: request.n_best]
+
+
+def _chooser(request: SearchRequest, step: int) -> Callable[[Tensor], Tensor] | None:
+    if (draws := request.draws) is None:
+        return None
+    return lambda scores: draw(scores, torch.tensor(draws.uniforms[[step]]), *draws[:3])
+
+
+def _among_allowed(logits: Tensor, banned: tuple[int, ...]) -> Tensor:
+    return log_softmax(logits.index_fill(1, torch.tensor(banned).long(), -torch.inf))
+
+
+def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Result:
+    scores, weights = [], []
+    for last, token in itertools.pairwise([request.start, *request.target]):
+        logits, state = model.step(state, torch.tensor([last]))
+        scores.append(_among_allowed(logits, request.banned)[0, token].item())
+        if request.heads:
+            weights.append(
+                of_heads(every_head(model, state)[0], request.heads, apart=request.apart)
+            )
+        elif request.attends:
+            weights.append(model.attention(state)[0])
+    return Result([], None, scores, torch.stack(weights).numpy() if weights else None)
+
+
+@dataclass(frozen=True)
+class ReferenceBackend:
+    model: SteppingModel
+    eos: int
+    lookahead = 1
+
+    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> ThreadlessJob:
+        return _Job(self, requests)
+
+    @torch.inference_mode()
+    def answer(self, request: Request) -> Result:
+        model, source = self.model, request.source
+        state = model.encode(torch.tensor([source]), torch.tensor([len(source)]))
+        if isinstance(request, ScoreRequest):
+            return score(model, state, request)
+        lengths = model.predict_length(state)
+        if lengths is not None and lengths.isnan().any():
+            raise FloatingPointError(NOT_A_NUMBER)
+        predicted = None if lengths is None else int(lengths.item())
+        if not isinstance(request, SearchRequest):
+            return Result([], predicted)
+        length = request.target_length or predicted or 1
+        found = beam_search(model, state, request, length, self.eos)
+        for rank, each in enumerate(found if request.heads else ()):
+            along = ScoreRequest(
+                source, request.start, each.whole(self.eos), (), True, request.heads
+            )
+            found[rank] = each._replace(aligned=score(model, state, along).attention)
+        return Result(found, predicted)
+
+
+class _Job(ThreadlessJob):
+    def __init__(self, backend: ReferenceBackend, requests: Sequence[Request]) -> None:
+        super().__init__(len(requests))
+        self._backend, self._requests = backend, requests
+
+    def work(self) -> None:
+        index = len(self.results)
+        try:
+            self.results[index] = self._backend.answer(self._requests[index])
+        except FloatingPointError as error:
+            self.fail(index, str(error))

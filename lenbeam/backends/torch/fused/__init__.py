@@ -1,0 +1,1 @@
+"""Chooses the fused kernels for a device, and proves them on it."""

@@ -1,0 +1,1 @@
+"""The catalogues of an app's strings: gettext, JSON, Android and XLIFF."""

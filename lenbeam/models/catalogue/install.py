@@ -1,0 +1,196 @@
+"""Mozilla's released models, which are installed when they are first asked for.
+
+Each is a folder such as en-de in the user's data. Beside them is a list of the catalogue's pairs,
+so that with no network a language code still means what it meant.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import platformdirs
+
+from lenbeam._util import cache
+from lenbeam._util.checks import check_path
+from lenbeam._util.files import claim, write_file, writing
+from lenbeam.errors import LenbeamError, ModelError, OptionError
+from lenbeam.models.catalogue.folder import is_model
+from lenbeam.models.catalogue.routing import Step, find_route, name_of, step_named
+from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.storage.hub import read_json
+from lenbeam.models.storage.stored import check_version
+
+if TYPE_CHECKING:
+    from lenbeam.models.catalogue.index import Index
+
+ADDRESS_VARIABLE, FOLDER_VARIABLE = "LENBEAM_CATALOGUE", "LENBEAM_MODELS"
+MOZILLA = (
+    "https://storage.googleapis.com/moz-fx-translations-data--303e-prod-translations-data"
+    "/db/models.json"
+)
+FORMAT_VERSION = 1  # Of both files.
+METADATA_FILE, PAIRS_FILE = "metadata.json", ".pairs.json"
+
+
+class _Pairs(msgspec.Struct):
+    format_version: int
+    catalogue: str
+    pairs: list[Step]
+
+
+class Metadata(msgspec.Struct, rename="camel"):
+    """Of an installed model. Its other fields, too, have the names that Mozilla gives them."""
+
+    format_version: int = msgspec.field(default=1, name="format_version")
+    architecture: str | None = None
+    byte_size: int = 0
+
+
+class Catalogue:
+    name = "the catalogue"
+
+    def __init__(self, address: str | None = None, folder: Path | None = None) -> None:
+        address = address or os.environ.get(ADDRESS_VARIABLE) or MOZILLA
+        if "://" not in address:
+            address = check_path(ADDRESS_VARIABLE, address).absolute().as_uri()
+        if named := os.environ.get(FOLDER_VARIABLE):
+            folder = folder or check_path(FOLDER_VARIABLE, named).absolute()
+        self._address, self._named_folder = address, folder
+        self.folder = folder or platformdirs.user_data_path("lenbeam") / "models"
+        self._index: Index | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy on another machine has the same catalogue, whatever its environment."""
+        return Catalogue, (self._address, self._named_folder)
+
+    def installed(self) -> list[Step]:
+        """With those that are damaged."""
+        steps = (step_named(path.name) for path in self.folder.glob("*/"))
+        return sorted(filter(None, steps))
+
+    def index(self) -> "Index":
+        """It is fetched once."""
+        from lenbeam.models.catalogue.index import Index
+
+        if self._index is None:
+            self._index = Index(self._address)
+            pairs = _Pairs(FORMAT_VERSION, self._address, list(self._index.releases))
+            with suppress(OSError, LenbeamError):  # It will be fetched again.
+                self.folder.mkdir(parents=True, exist_ok=True)
+                write_file(self.folder / PAIRS_FILE, msgspec.json.encode(pairs))
+        return self._index
+
+    def steps(self) -> set[Step]:
+        return {*self.installed(), *(self._listed() or self.index().releases)}
+
+    def route(self, source: str, target: str) -> list[Step]:
+        """It needs no network if the models are installed."""
+        installed = set(self.installed())
+        with suppress(OptionError):
+            steps = find_route(self.name, installed.union(self._listed()), source, target)
+            if installed.issuperset(steps):
+                return steps
+        try:
+            released = self.index().releases
+        except ModelError as error:
+            raise ModelError(f"{source} to {target} is not installed, and {error}") from None
+        usable, unusable = installed.union(released), self.index().unusable
+        try:
+            return find_route(self.name, usable, source, target)
+        except OptionError as error:
+            more = "; `lenbeam models list` shows all" if str(error).endswith(" more") else ""
+            refusal: LenbeamError = OptionError(f"{error}{more}")
+        with suppress(OptionError):
+            steps = find_route(self.name, usable.union(unusable), source, target)
+            refusal = next((unusable[step] for step in steps if step not in usable), refusal)
+        raise type(refusal)(*refusal.args)
+
+    def locate(self, step: Step) -> Path:
+        if not (self._named_folder or step in self.installed() or cache.is_writable(self.folder)):
+            folder = cache.stand_in(self.folder, FOLDER_VARIABLE)
+            return Catalogue(self._address, folder).locate(step)
+        self.install(step)
+        self.metadata(step)
+        return self.folder / name_of(step)
+
+    @contextmanager
+    def loading(self, step: Step) -> Iterator[None]:
+        try:
+            yield
+        except ModelError as error:
+            name = name_of(step)
+            raise ModelError(
+                f"{error}; run `lenbeam models remove {name}` and `lenbeam models install {name}`"
+            ) from None
+
+    def metadata(self, step: Step) -> Metadata:
+        """It refuses a later format, and a model that lacks a file."""
+        path = self.folder / name_of(step) / METADATA_FILE
+        with self.loading(step):
+            facts = read_json(path, Metadata)
+            check_version(path, facts.format_version, FORMAT_VERSION)
+            if not is_model(path.parent):
+                raise ModelError(f"{path.parent} lacks its weights or its vocabulary")
+        return facts
+
+    def install(self, step: Step) -> bool:
+        """False if it is there already. The folder gets its name only when it is whole."""
+        if step in self.installed():
+            return False
+        if (release := self.index().releases.get(step)) is None:
+            raise ModelError(f"{name_of(step)} is no longer installed, nor in the catalogue")
+        with self._alone(step) as (folder, partial):
+            if step in self.installed():  # By the process that this one waited for.
+                return False
+            partial.mkdir()
+            origin = self.index().download(release, partial, from_mozilla=self._address == MOZILLA)
+            facts = {"format_version": FORMAT_VERSION, **origin}
+            write_file(partial / METADATA_FILE, msgspec.json.format(msgspec.json.encode(facts)))
+            try:
+                _read_whole(partial)
+            except ModelError as error:
+                cause = str(error).replace(str(partial), name_of(step))
+                raise ModelError(f"the catalogue's model cannot be used: {cause}") from None
+            partial.rename(folder)
+        return True
+
+    def remove(self, step: Step) -> None:
+        with self._alone(step) as (folder, partial):
+            if folder.is_symlink():
+                folder.unlink()
+            else:
+                folder.rename(partial)
+
+    @contextmanager
+    def _alone(self, step: Step) -> Iterator[tuple[Path, Path]]:
+        """The model's folder, and a free name beside it, where whatever is left is deleted."""
+        folder, partial = self.folder / name_of(step), self.folder / f".{name_of(step)}.partial"
+        with writing(folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with claim(folder, "lock", wait=True):
+                shutil.rmtree(partial, ignore_errors=True)  # Of a process that was killed.
+                try:
+                    yield folder, partial
+                finally:
+                    shutil.rmtree(partial, ignore_errors=True)
+
+    def _listed(self) -> list[Step]:
+        """The catalogue's pairs when it was last fetched."""
+        with suppress(ModelError):
+            listed = read_json(self.folder / PAIRS_FILE, _Pairs)
+            if (listed.format_version, listed.catalogue) == (FORMAT_VERSION, self._address):
+                return listed.pairs
+        return []
+
+
+def _read_whole(folder: Path) -> None:
+    """It leaves no file open, or Windows would not rename the folder."""
+    model = load_checkpoint(folder)
+    for weight in model.spec.weight_shapes():
+        model.read(weight)
+    if model.shortlist:
+        model.shortlist()

@@ -1,0 +1,1 @@
+"""The folders that CTranslate2's converters write."""

@@ -1,0 +1,1 @@
+"""Marian's own files, which are also Firefox's."""

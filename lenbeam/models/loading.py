@@ -1,0 +1,85 @@
+"""Recognises what a name or a folder holds, and hands it to the importer of its family."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from lenbeam._util import cache
+from lenbeam._util.checks import check_path
+from lenbeam.errors import ModelError, OptionError
+from lenbeam.models.checkpoint import Checkpoint, Network
+from lenbeam.models.importers import bart, own, t5
+from lenbeam.models.importers.argos import package as argos
+from lenbeam.models.importers.marian import model as marian
+from lenbeam.models.importers.marian.files import find_marian
+from lenbeam.models.storage.hub import ModelFiles
+from lenbeam.models.storage.tensors import Tensors
+
+Importer = TypeVar("Importer")
+NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
+CHECKPOINTS = dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
+CHECKPOINTS[own.MODEL_TYPE] = own.load
+_FILES: dict[object, list[Path]] = {}  # That each name was last loaded from.
+_LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
+
+
+def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
+    """While its files are unchanged and it is still in use, the same one is given again."""
+    with suppress(OptionError):  # ModelFiles says what is wrong with such a path.
+        if (path := check_path("model", model)).exists():
+            path = path.absolute()  # Some files are read later, perhaps after a chdir.
+        if argos.is_package(path):
+            from lenbeam.models.importers.argos.model import load
+
+            stamp = cache.stamp(argos.package_files(path), path, path.resolve())
+            return cache.shared(stamp, lambda: load(path))
+        # Before 3.0, CTranslate2 wrote no config.json, and Marian too has a model.bin.
+        if (path / "model.bin").is_file() and any(path.glob("*_vocabulary.txt")):
+            raise _converted(path)
+        if found := find_marian(path):
+            stamp = cache.stamp(found.paths(), model, found)
+            return cache.shared(stamp, lambda: marian.load(os.fspath(model), found))
+    files = ModelFiles(model)
+    key = files.name, files.folder
+    with suppress(KeyError):
+        return _LOADED[key, cache.stamp(_FILES[key])]
+    checkpoint, _FILES[key] = _load(files), files.found
+    _LOADED[key, cache.stamp(files.found)] = checkpoint
+    return checkpoint
+
+
+def _load(files: ModelFiles) -> Checkpoint:
+    config = files.read_json("config.json")
+    if "model_type" not in config and files.find("model.bin"):
+        raise _converted(files.name)
+    return _importer(files.name, config, CHECKPOINTS)(files, config)
+
+
+def _converted(name: object) -> ModelError:
+    return ModelError(
+        f"{name} is a CTranslate2 folder, which holds no tokenizer: "
+        "open it with lenbeam.compat.ctranslate2.Translator"
+    )
+
+
+def load_network(name: str, config: dict[str, Any], tensors: Tensors) -> Network:
+    return _importer(name, config, NETWORKS)(name, config, tensors)
+
+
+def check_family(name: str, config: dict[str, Any]) -> None:
+    _importer(name, config, NETWORKS)
+
+
+def _importer(name: str, config: dict[str, Any], importers: Mapping[str, Importer]) -> Importer:
+    family = str(config.get("model_type"))
+    if family not in importers:
+        raise ModelError(
+            f"{name} has the unsupported model type {family!r}; "
+            f"lenbeam runs the encoder-decoder types {', '.join(importers)}"
+        )
+    if config.get("is_encoder_decoder") is False:
+        raise ModelError(f"{name} is only half of a {family} model; lenbeam runs encoder-decoders")
+    return importers[family]

@@ -1,0 +1,233 @@
+"""DeepL's protocol: texts, languages, usage and documents. glossaries.py has the rest."""
+
+import re
+import secrets
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.datastructures import UploadFile
+from starlette.responses import Response
+
+from lenbeam import Flag
+from lenbeam.server.deepl.tags import TagRules
+from lenbeam.server.fields import Budget, Code, Preset
+from lenbeam.server.languages import Languages, language_of, name_of
+from lenbeam.server.refusal import Refusal
+from lenbeam.server.routes import Call, Routes
+
+routes = Routes()
+NO_LIMIT = 10**12  # As DeepL reports it.
+# Its clients refuse EN and PT as targets, so these are listed too.
+VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh-Hans"]}
+FEATURES = {
+    "translate_text": ["auto_detection", "glossary", "tag_handling"],
+    "translate_document": ["auto_detection", "glossary"],
+    "glossary": [],
+}
+LINE_BREAK = re.compile(r"(?<=\S)[ \t]*+\r?\n[ \t]*+(?=\S)")
+PATIENCE = 1  # Seconds that a status waits for the end, since a client then sleeps for five.
+Demand = Annotated[Any, Meta(description="Refused, since lenbeam cannot follow it.")]
+
+
+class Translating(Struct, kw_only=True):
+    target_lang: Annotated[Code, Meta(examples=["DE"])]
+    source_lang: Annotated[Code, Meta(description="By default, detected.", examples=["EN"])] = ""
+    formality: Annotated[
+        Literal["default", "prefer_more", "prefer_less", "more", "less"],
+        Meta(description="A preference is ignored, and more and less are refused."),
+    ] = "default"
+    glossary_id: str = ""
+    glossary_ids: Annotated[list[str], Meta(max_length=5)] = []
+    style_id: Demand = None
+    translation_memory_id: Demand = None
+    custom_instructions: Demand = None
+    max_chars: Budget | None = None
+    preset: Preset = "exact"
+
+    def source(self) -> str | None:
+        return None if self.source_lang.lower() in ("", "auto") else self.source_lang
+
+    async def options(self, call: Call) -> dict[str, Any]:
+        if self.formality in ("more", "less"):
+            raise Refusal(f"'formality' is not supported: ask for prefer_{self.formality}.")
+        for name in "style_id", "translation_memory_id", "custom_instructions":
+            if getattr(self, name):
+                raise Refusal(f"'{name}' is not supported by this server.")
+        ids = re.findall("[^,]+", ",".join([self.glossary_id, *self.glossary_ids]))
+        if len(ids) > 5:
+            raise Refusal("A request may use at most 5 glossaries.")
+        glossary = await call.terms(ids, self.source(), self.target_lang)
+        return {"max_chars": self.max_chars, "preset": self.preset, "glossary": glossary}
+
+
+class Query(Translating, kw_only=True):
+    text: Annotated[list[str], Meta(min_length=1, examples=[["The house is small."]])]
+    split_sentences: Literal["0", "1", "nonewlines", 0, 1] = "1"
+    tag_handling: Literal["html", "xml"] | None = None
+    outline_detection: bool = True
+    ignore_tags: list[str] = []
+    splitting_tags: list[str] = []
+    non_splitting_tags: list[str] = []
+
+
+class Translated(Struct):
+    text: str
+    detected_source_language: str
+    billed_characters: int
+    flags: list[Flag]
+
+
+class Translations(Struct):
+    translations: list[Translated]
+
+
+@routes("POST /v2/translate", "GET /v2/translate", takes="texts")
+async def translate(call: Call, given: Query) -> Translations:
+    """Translate some texts."""
+    texts, options, rules = given.text, await given.options(call), None
+    if given.tag_handling:
+        lists = given.ignore_tags, given.splitting_tags, given.non_splitting_tags
+        rules = TagRules(given.tag_handling, *lists, given.outline_detection)
+        texts, options["format"] = list(map(rules.mark, texts)), rules.format
+    elif (splitting := str(given.split_sentences)) != "1":
+        texts = [LINE_BREAK.sub(" ", text) for text in texts]
+        options["split"] = splitting != "0" or options["glossary"] is not None
+    work = call.service.texts.translate(texts, given.source(), given.target_lang, **options)
+    results, answers = await call.while_connected(work), []
+    for text, (found, source, _) in zip(given.text, results, strict=True):
+        written = rules.unmark(found.text) if rules else found.text
+        language = language_of(source).upper()
+        answers.append(Translated(written, language, len(text), sorted(found.flags)))
+    call.bill(given.text)
+    return Translations(answers)
+
+
+class Side(Struct):
+    type: Literal["source", "target"] = "source"
+
+
+class Language(Struct, omit_defaults=True):
+    language: str
+    name: str
+    supports_formality: bool | None = None
+
+
+@routes("GET /v2/languages", "POST /v2/languages")
+def languages(call: Call, given: Side) -> list[Language]:
+    """List the source languages, or the target languages."""
+    sources, targets = _codes(call.service.languages)
+    if given.type == "source":
+        return [Language(code.upper(), name_of(code)) for code in sorted(sources)]
+    return [Language(code.upper(), name_of(code), False) for code in sorted(targets)]
+
+
+class Resource(Struct):
+    resource: Literal["translate_text", "translate_document", "glossary"]
+
+
+class Support(Struct):
+    lang: str
+    name: str
+    usable_as_source: bool
+    usable_as_target: bool
+    status: Literal["stable"]
+    features: dict[str, dict[str, str]]
+
+
+@routes("GET /v3/languages")
+def supported_languages(call: Call, given: Resource) -> list[Support]:
+    """List the languages, and say of each whether it is a source and a target."""
+    sources, targets = _codes(call.service.languages)
+    features = {name: {"status": "stable"} for name in FEATURES[given.resource]}
+    if given.resource == "glossary":
+        targets = set(map(language_of, targets))
+    return [
+        Support(code, name_of(code), code in sources, code in targets, "stable", features)
+        for code in sorted(sources | targets)
+    ]
+
+
+def _codes(known: Languages) -> tuple[set[str], set[str]]:
+    """The sources and the targets. Only a target has a region or a script."""
+    targets = {variant for code in known.targets for variant in VARIANTS.get(code, [code])}
+    return set(map(language_of, known.sources)), targets | {"zh"}.intersection(known.targets)
+
+
+class Usage(Struct):
+    character_count: int
+    character_limit: int
+    document_count: int
+    document_limit: int
+
+
+@routes("GET /v2/usage", "POST /v2/usage")
+async def usage(call: Call) -> Usage:
+    """Count what this key has translated since the server started. There is no quota."""
+    used = call.service.usage
+    return Usage(used["character", call.owner], NO_LIMIT, used["document", call.owner], NO_LIMIT)
+
+
+class Upload(Translating, kw_only=True):
+    file: UploadFile
+    filename: Annotated[str, Meta(description="In place of the file's own name.")] = ""
+    output_format: Annotated[str, Meta(description="Only the file's own extension.")] = ""
+
+
+class Handle(Struct):
+    document_id: str
+    document_key: str
+
+
+@routes("POST /v2/document", takes="file")
+async def upload_document(call: Call, given: Upload) -> Handle:
+    """Upload a file, and start its translation."""
+    name = given.file.filename = given.filename or given.file.filename or ""
+    if given.output_format and not name.lower().endswith(f".{given.output_format.lower()}"):
+        raise Refusal("'output_format' is not supported: a file comes back in its own format.")
+    key, options = secrets.token_hex(32).upper(), await given.options(call)
+    id = await call.service.documents.start(
+        call.owner, key, given.file, given.source(), given.target_lang, **options
+    )
+    call.service.usage["document", call.owner] += 1
+    return Handle(id, key)
+
+
+class DocumentKey(Struct):
+    document_key: str
+
+
+class Status(Struct, omit_defaults=True):
+    document_id: str
+    status: Literal["queued", "translating", "done", "error"]
+    progress: Annotated[float, Meta(description="lenbeam's own: from 0 to 1.")]
+    seconds_remaining: int | None = None
+    error_message: str | None = None
+    flags: Annotated[dict[str, int] | None, Meta(description="How many texts have each.")] = None
+
+
+@routes("POST /v2/document/{id}", "GET /v2/document/{id}")
+async def document_status(call: Call, given: DocumentKey) -> Status:
+    """See how far a file's translation is."""
+    found = await call.service.documents.poll(call.id, given.document_key, call.owner, PATIENCE)
+    left = found.seconds_left if found.status == "translating" else None
+    flags = msgspec.json.decode(found.flags) if found.flags else None
+    return Status(found.id, found.status, found.progress, left, found.error, flags)
+
+
+@routes(
+    "POST /v2/document/{id}/result",
+    "GET /v2/document/{id}/result",
+    media_type="application/octet-stream",
+)
+def document_result(call: Call, given: DocumentKey) -> Response:
+    """Fetch a translated file."""
+    documents = call.service.documents
+    return documents.download(documents.get(call.id, given.document_key, call.owner))
+
+
+@routes("DELETE /v2/document/{id}", status=204)
+def delete_document(call: Call, given: DocumentKey) -> None:
+    """Stop a file's translation, and remove it at once. This route is lenbeam's own."""
+    documents = call.service.documents
+    documents.remove(documents.get(call.id, given.document_key, call.owner).id)

@@ -1,0 +1,1 @@
+"""What `lenbeam fit-length` does: it fits a predictor to a frozen model."""

@@ -1,0 +1,1 @@
+"""Checks that find a faulty translation, and the searches that repair one."""

@@ -1,0 +1,244 @@
+"""One segment as the model sees it, its requests, and the drafts that their results give."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import regex
+
+from lenbeam._util.patterns import pattern
+from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends.requests import (
+    Bans,
+    Prefix,
+    SearchRequest,
+    Shortcuts,
+    Stopping,
+    default_cap,
+)
+from lenbeam.results import Attention, Flag
+from lenbeam.text.alignment import Alignment, Link
+from lenbeam.text.glossary import Term
+from lenbeam.text.inline.masking import STYLES, Protected, readable
+from lenbeam.text.inline.spans import Kind
+from lenbeam.text.ordinary import Ordinary
+from lenbeam.text.segments import Segment
+from lenbeam.text.terms import missing, with_terms
+from lenbeam.translate.attention import replace_unknown
+from lenbeam.translate.quality import guard, meaning
+from lenbeam.translate.rounds import Decoding
+from lenbeam.translate.settings import LengthRules, Settings
+from lenbeam.translate.spelling import Spellings, spell
+
+
+class Framing(NamedTuple):
+    """Text around a sentence, which leads a model away from the pages that it would recite."""
+
+    before: str
+    after: str
+    written: regex.Pattern[str]  # What the model makes of them.
+
+
+FRAMINGS = (
+    Framing("X0: ", "", pattern(r"\s*X0\s*[:\uff1a]?\s*")),  # As a speaker's words.
+    Framing('"', '"', pattern(r"^\p{Quotation_Mark}\s*|\s*\p{Quotation_Mark}(?=\W?$)")),
+)
+
+
+@dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.
+class Draft:
+    text: str
+    written: str = ""  # By the model, with stand-ins for the spans.
+    score: float = 0.0
+    log_probability: float = 0.0
+    length: int = 0
+    flags: frozenset[Flag] = frozenset()
+    attention: tuple[Attention, ...] = ()
+    links: tuple[Link, ...] = ()
+    missed: tuple[Term, ...] = ()
+    coverage: meaning.Coverage | None = field(default=None, compare=False)
+    broke_off: bool = False
+
+
+@dataclass
+class Sentence:
+    settings: Settings
+    segment: Segment
+    terms: tuple[Term, ...] = ()  # Of the glossary, that it has.
+    # How it is shown: with which stand-ins; in which framing; and with which terms given, each as
+    # a span of that kind.
+    style: str = STYLES[0]
+    framing: Framing | None = None
+    given: dict[Term, Kind] = field(default_factory=dict)
+    spellings: Spellings = field(default_factory=dict)  # Which its searches find.
+
+    def __post_init__(self) -> None:
+        pipeline, reader = self.settings.pipeline, self.settings.reader
+        self.codec, text, spans = pipeline.codec, self.segment.text, self.segment.spans
+        self._protected: Protected | None = None
+        self._ordinary: Ordinary | None = None
+        if reader:
+            if self.given:
+                own = with_terms(self.segment, self.given, reader, escapes=self.settings.escapes)
+                self._protected = Protected(text, own[0], reader, self.style, own[1])
+            elif spans or self.settings.escapes or self.settings.options.alignment:
+                self._protected = Protected(text, spans, reader, self.style)
+            text = self._protected.text if self._protected else readable(text, reader)
+            languages = pipeline.source_language, pipeline.target_language
+            self._ordinary = Ordinary(text, self.codec.tokenizer, *languages, self.segment.cut)
+            text = self._ordinary.text
+        self._plain = text
+        self.shown = self.framing.before + text + self.framing.after if self.framing else text
+
+    @cached_property
+    def source(self) -> list[int]:
+        """Empty if the model would see nothing."""
+        return self.codec.source(self.shown) or []
+
+    def size(self) -> int:
+        return max(len(self.source) - self.codec.overhead(), 1)
+
+    def request(self, lengths: LengthRules, length: float | None = None) -> SearchRequest:
+        pipeline, beam = self.settings.pipeline, self.settings.options.beam
+        spec, (policy, shortest, longest, no_repeat_ngram) = pipeline.spec, lengths
+        banned = pipeline.banned[bool(self.settings.allows_unknown or self.spellings)]
+        cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
+        known = self.settings.shared.tables if lengths is self.settings.lengths else {}
+        if (key := (self.size(), cap)) not in known:
+            known[key] = policy.for_source(key[0]).tables(cap, min_length=shortest)
+        return SearchRequest(
+            pipeline.members.joined(self.shown, self.source),
+            spec.start,
+            known[key],
+            beam=beam,
+            n_best=beam,  # The rest cost nothing, and may serve.
+            target_length=length,
+            prefix=Prefix(self.codec.frame.forced),
+            bans=Bans(banned, no_repeat_ngram),
+            stopping=Stopping(narrows=spec.narrowing_beam),
+            # They would drop the wordings that reach a given length, before it matters.
+            shortcuts=self.settings.shortcuts if length is None and shortest == 1 else Shortcuts(),
+            heads=self.settings.heads,
+        )
+
+    def search(self, request: SearchRequest) -> Decoding[Result]:
+        if self.settings.speller:
+            result = yield from self.settings.speller.search(request, self.spellings)
+        else:
+            (result,) = yield [request]
+        return result
+
+    def drafts(
+        self,
+        request: SearchRequest,
+        result: Result,
+        expected: guard.Expectation | None = None,
+        *,
+        judged: bool = False,
+    ) -> Iterator[Draft]:
+        """Their lengths are held against `expected`. Their meaning is `judged`, or not."""
+        pipeline = self.settings.pipeline
+        for found in result.hypotheses:
+            if (written := self._written(found)) is None:
+                continue
+            length = len(found.tokens) + (not found.capped)
+            flags = guard.faults(self._plain, written, length, expected) if expected else set()
+            broke_off = not found.capped and guard.breaks_off(self._plain, written, length)
+            if broke_off and Flag.LOOP not in flags:
+                flags.add(Flag.TOO_SHORT)
+            seen = meaning.coverage(pipeline, self.source, found) if judged else None
+            if judged and pipeline.judges_meaning:
+                if seen and seen.is_suspect:
+                    flags.add(Flag.UNFAITHFUL)
+                if meaning.is_copy(self._plain, written):
+                    flags.add(Flag.UNTRANSLATED)
+            text, is_sure, links = self._finished(found, written)
+            missed = missing(self.terms, text) if self.terms else ()
+            if found.capped:
+                flags.add(Flag.LENGTH_CAP)
+            if not is_sure:
+                flags.add(Flag.SPAN_GUESSED)
+            if missed:
+                flags.add(Flag.TERM_MISSED)
+            plain = _log_probability(found, request, result)
+            score = plain if request.budget else found.score
+            yield Draft(
+                text,
+                written,
+                score,
+                plain,
+                length,
+                frozenset(flags),
+                self._attention(found),
+                links,
+                missed,
+                seen,
+                broke_off,
+            )
+
+    def _finished(self, found: Hypothesis, written: str) -> tuple[str, bool, tuple[Link, ...]]:
+        """With its case and its spans; whether those are surely in place; and its alignment."""
+        text = self._ordinary.finish(written) if self._ordinary else written
+        settings, protected = self.settings, self._protected
+        if not (self.segment.spans or self.given or settings.escapes or settings.options.alignment):
+            return text, True, ()
+        align = functools.cache(functools.partial(self._align, found, text))
+        if protected is None:
+            return text, True, tuple(align().links())
+        restored = protected.restore(text, align, escapes=settings.escapes)
+        links = protected.links(align(), restored) if settings.options.alignment else ()
+        return restored.text, restored.is_sure, tuple(links)
+
+    def _align(self, found: Hypothesis, text: str) -> Alignment:
+        codec, source = self.codec, self._plain
+        if found.aligned is None or (heads := self.settings.pipeline.heads) is None:
+            return Alignment.in_order(source, text)
+        weights = heads.weights(found, codec, len(self.source))
+        read = codec.source_pieces(self.shown)[codec.text_range(len(self.source))]
+        written = codec.target_pieces(found.tokens[len(codec.frame.forced) :][: len(weights)])
+        if self.framing:
+            skipped = len(codec.tokenizer.encode(self.framing.before.strip()))
+            read, written, weights = read[skipped:], written[skipped:], weights[skipped:, skipped:]
+        return Alignment.of(source, text, (read, written), weights)
+
+    def _written(self, found: Hypothesis) -> str | None:
+        if self.settings.speller and self.codec.has_stray_byte(found.tokens):
+            return None
+        if self.settings.dictionary is not None and found.attention is not None:
+            text = replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
+        else:
+            text = self.codec.decode(found.tokens)
+        if self.framing:
+            text = self.framing.written.sub("", text)
+        return spell(text, self.spellings) if self.spellings else text
+
+    def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:
+        if not self.settings.options.attention or found.attention is None:
+            return ()
+        source = self.codec.source_pieces(self.shown)
+        weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
+        return (Attention(source, self.codec.target_pieces(found.whole(self.codec.eos)), weights),)
+
+
+def tokenise(sentences: list[Sentence]) -> None:
+    """Gives them their sources in one batch, during which other threads may run."""
+    if sentences:
+        sources = sentences[0].codec.sources([each.shown for each in sentences])
+        for sentence, source in zip(sentences, sources, strict=True):
+            vars(sentence)["source"] = source or []
+
+
+def _log_probability(found: Hypothesis, request: SearchRequest, result: Result) -> float:
+    """Its score, without what the length policy and a budget did to it."""
+    tables, last = request.tables, len(found.tokens) - found.capped
+    total = (found.score - tables.offset.item(last)) / tables.scale.item(last)
+    if not found.capped:
+        length = request.target_length or result.predicted_length or 1
+        total -= tables.eos_bonus.item(last) - tables.length_weight * math.log(length)
+    if request.budget:
+        charged = found.tokens[len(request.prefix.tokens) :]
+        total += request.budget.cost * request.budget.widths[charged].sum(dtype=int)
+    return float(total)

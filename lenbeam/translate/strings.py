@@ -1,0 +1,225 @@
+"""The three decodings of a string: its translation, its predicted length and a target's score."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from lenbeam._util.files import MAX_LINE_CHARACTERS
+from lenbeam.backends.requests import LengthRequest, ScoreRequest
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.options import Input, is_text
+from lenbeam.results import Flag, Score, Translation
+from lenbeam.text import segments
+from lenbeam.text.alignment import Link
+from lenbeam.text.glossary import Glossary
+from lenbeam.text.inline import markup
+from lenbeam.text.inline.placement import MOST_DEPTH
+from lenbeam.translate import budget, retries
+from lenbeam.translate.attention import with_attention
+from lenbeam.translate.cutting import cut, fitted, prepare
+from lenbeam.translate.pipeline import Pipeline
+from lenbeam.translate.rounds import Decoding, together
+from lenbeam.translate.sentence import Draft, Sentence, tokenise
+from lenbeam.translate.settings import Settings
+
+
+def check_text(index: int, text: object, *, split: bool) -> None:
+    if not isinstance(text, str):
+        raise SentenceError(index, f"is {type(text).__name__}, not a string")
+    if not is_text(text):
+        raise SentenceError(index, "holds a lone surrogate, which is not text")
+    longest = max(map(len, text.split("\n"))) if split else len(text)
+    if longest > MAX_LINE_CHARACTERS:
+        raise SentenceError(
+            index, f"has {longest:,} characters in a line, and the limit is {MAX_LINE_CHARACTERS:,}"
+        )
+
+
+def check_budget(settings: Settings, given: Input) -> None:
+    if settings.options.sampling and (settings.options.isometric or given.max_chars is not None):
+        raise OptionError("a character budget needs a search, and does not go with sampling")
+
+
+def check_input(settings: Settings, index: int, given: Input) -> Input:
+    """Finds what is wrong with a string at little cost, before hours are spent on the others."""
+    settings = settings.of(given)
+    text, options, pipeline = given.text, settings.options, settings.pipeline
+    check_text(index, text, split=options.split)
+    check_budget(settings, given)
+    if (
+        settings.escapes
+        and text.count("<") > MOST_DEPTH
+        and markup.depth(text, options.format) > MOST_DEPTH
+    ):
+        raise SentenceError(index, f"has tags that nest deeper than the limit of {MOST_DEPTH}")
+    # Only a long text is worth tokenising twice. Tokens have about four characters.
+    if not settings.reader and len(text) > pipeline.spec.max_source // 2:
+        prepare(settings, index, text)
+    return given
+
+
+def translate(
+    settings: Settings, index: int, given: Input, glossary: Glossary | None = None
+) -> Decoding[Translation]:
+    """A `glossary` takes the place of that of the settings."""
+    settings = settings.of(given)
+    decoding = _translate(settings, index, given, glossary or settings.glossary)
+    spec = settings.pipeline.spec
+    if settings.options.attention:
+        return with_attention(decoding, spec.eos, lambda found: True)
+    if settings.dictionary is not None:
+        return with_attention(decoding, spec.eos, lambda found: spec.unknown in found.tokens)
+    has_budget = given.max_chars is not None or settings.options.isometric
+    if has_budget and not (glossary and glossary.entries):
+        return settings.shared.repeats.once(given, decoding)
+    return decoding
+
+
+def predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:
+    sentences, joined = prepare(settings, index, given.text)[1], settings.pipeline.members.joined
+    results = yield [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
+    return sum(result.predicted_length or 0 for result in results)
+
+
+def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> Decoding[Score]:
+    spec, codec, source = pipeline.spec, pipeline.codec, given.text.strip()
+    ids = codec.source(source) or codec.blank_source()
+    tokens = codec.target(targets[index].strip()) or [*codec.frame.forced, spec.eos]
+    if fault := pipeline.members.fault(source, ids):
+        raise SentenceError(index, fault)
+    if len(tokens) > spec.max_target:
+        cause = f"has a target of {len(tokens):,} tokens, and the limit is {spec.max_target:,}"
+        raise SentenceError(index, cause)
+    if max(tokens) >= spec.vocabulary:
+        raise SentenceError(index, f"has the target token {max(tokens)}, which the model lacks")
+    (result,) = yield [ScoreRequest(pipeline.members.joined(source, ids), spec.start, tokens)]
+    tags = len(codec.frame.forced)  # A search is given them, and pays nothing for them.
+    scores = tuple(result.log_probabilities[tags:])
+    return Score(math.fsum(scores), codec.target_pieces(tokens[tags:]), scores)
+
+
+def _translate(
+    settings: Settings, index: int, given: Input, glossary: Glossary | None
+) -> Decoding[Translation]:
+    options = settings.options
+    segmented, sentences = cut(settings, given.text)
+    waiting = settings.shared.untokenised
+    waiting += sentences
+    yield []  # The other strings add theirs, and the first to go on tokenises all.
+    tokenise(waiting)
+    waiting.clear()
+    segmented, sentences = fitted(settings, index, given.text, glossary, segmented, sentences)
+    windows = budget.windows(
+        given.original or given.text, given.max_chars, options.isometric, options.format
+    )
+    lengths: list[float | None] = [None] * len(sentences)
+    if given.length is not None:
+        total = sum(each.size() for each in sentences)
+        lengths = [max(given.length * each.size() / total, 1) for each in sentences]
+    decode = _for_budget if windows else _decode
+    decoded = yield from together(map(decode, sentences, lengths))
+    too_long: set[segments.Segment] = set()
+    while more := {each.sentence.segment for each in decoded if each.needs_cutting} - too_long:
+        too_long |= more
+        segmented, sentences = prepare(settings, index, given.text, glossary, too_long)
+        decoded = yield from _with_parts(decoded, sentences, decode)
+    lists = [each.drafts[: options.n_best] for each in decoded]
+    if not all(lists):
+        raise SentenceError(index, "the options ban every token that the model could write")
+    flags = _source_flags(settings, given.text, sentences)
+    predicted = sum(each.predicted_length or 0 for each in decoded) or None
+    predicted = predicted if given.length is None else max(round(given.length), 1)
+
+    if list(map(len, lists)) == [1] and not (windows or options.alignment):
+        (only,) = lists[0]  # Which is what the rest comes to, for most strings.
+        text, own = segmented.join([only.text]), flags | only.flags
+        return Translation(text, only.score, predicted, own, (), only.length, only.attention)
+
+    def join(drafts: Sequence[Draft]) -> Translation:
+        text = segmented.join(draft.text for draft in drafts)
+        missed = [] if all(window.holds(text) for window in windows) else [Flag.BUDGET_MISSED]
+        return Translation(
+            text,
+            math.fsum(draft.score for draft in drafts),
+            predicted,
+            flags.union(missed, *(draft.flags for draft in drafts)),
+            length=sum(draft.length for draft in drafts),
+            attention=tuple(each for draft in drafts for each in draft.attention),
+            alignment=_links(segmented, drafts) if options.alignment else (),
+        )
+
+    # The k-th best of a string joins the k-th best of each of its segments.
+    found = [
+        join([each[min(rank, len(each) - 1)] for each in lists])
+        for rank in range(max(map(len, lists), default=1))
+    ]
+    if Flag.BUDGET_MISSED in found[0].flags:
+        fitting = budget.Fitting(decoded, segmented, windows, settings.pipeline.widths)
+        if chosen := (yield from fitting.fit()):
+            best = join(chosen)
+            found = [best, *(each for each in found if each.text != best.text)]
+    others = tuple(found[1 : options.n_best])
+    return replace(found[0], alternatives=others) if others else found[0]
+
+
+def _with_parts(
+    decoded: list[retries.Decoded],
+    sentences: list[Sentence],
+    decode: Callable[[Sentence, None], Decoding[retries.Decoded]],
+) -> Decoding[list[retries.Decoded]]:
+    """For each of the sentences. Only those that are new are decoded."""
+    known = {each.sentence.segment: each for each in decoded}
+    parts = yield from together(decode(s, None) for s in sentences if s.segment not in known)
+    known |= {each.sentence.segment: each for each in parts}
+    return [known[each.segment] for each in sentences]
+
+
+def _for_budget(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
+    return retries.decode(sentence, length, sentence.settings.options.beam)
+
+
+def _decode(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
+    """Once in a call, however often the sentence comes."""
+    settings, segment = sentence.settings, sentence.segment
+    decoding = retries.decode(sentence, length, settings.options.n_best)
+    if settings.options.sampling or settings.options.attention:
+        return (yield from decoding)
+    key = segment.text, segment.spans, sentence.terms, length
+    return retries.Decoded(
+        sentence, *(yield from settings.shared.repeats.once(key, _lean(decoding)))
+    )
+
+
+def _lean(decoding: Decoding[retries.Decoded]) -> Decoding[tuple[list[Draft], int | None, bool]]:
+    """What is worth remembering. Only a budget needs the rest."""
+    _, drafts, predicted_length, needs_cutting = yield from decoding
+    for draft in drafts:
+        draft.coverage = None
+    return drafts, predicted_length, needs_cutting
+
+
+def _links(segmented: segments.Segmented, drafts: Sequence[Draft]) -> tuple[Link, ...]:
+    starts = segmented.starts([draft.text for draft in drafts])
+    return tuple(
+        ((source + a, source + b), (target + c, target + d))
+        for (source, target), draft in zip(starts, drafts, strict=True)
+        for (a, b), (c, d) in draft.links
+    )
+
+
+def _source_flags(settings: Settings, text: str, sentences: list[Sentence]) -> frozenset[Flag]:
+    spec, codec, flags = settings.pipeline.spec, settings.pipeline.codec, set()
+    # Text such as "</s>" is read as the special token, and so is lost too.
+    special: set[int | None] = {spec.pad, spec.eos, *codec.frame.hidden}
+    if settings.dictionary is None:
+        special.add(codec.tokenizer.source_unknown)
+    lost = any(not special.isdisjoint(codec.text_tokens(each.source)) for each in sentences)
+    if settings.reader and not text.isascii():
+        # A name is no cause for doubt, but a text in a script that the model lacks is.
+        known = [settings.reader.plain(letter) is not None for letter in text if letter.isalpha()]
+        lost |= 2 * sum(known) < len(known)
+    if lost:
+        flags.add(Flag.UNKNOWN_SOURCE)
+    if any(each.segment.cut for each in sentences):
+        flags.add(Flag.LONG_SENTENCE)
+    return frozenset(flags)
