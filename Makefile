@@ -21,7 +21,7 @@ pytest: .venv/dev engine
 
 # The tests make these themselves. With -j, they are compiled while the packages are installed.
 drivers: engine
-	$(BIN)/python -m tests.native.drivers
+	$(BIN)/python -m tests.support.native.drivers
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -40,10 +40,10 @@ format: .venv/dev
 	@$(BIN)/clang-format -i $(CXX_FILES)
 
 sanitize: .venv/dev
-	$(BIN)/pytest tests/test_native_builds.py -k sanitizer --require-tools
+	$(BIN)/pytest tests/backends/native/test_builds.py -k sanitizer --require-tools
 
 emulate: .venv/dev
-	$(BIN)/pytest tests/test_native_builds.py -k emulated --require-tools
+	$(BIN)/pytest tests/backends/native/test_builds.py -k emulated --require-tools
 
 bench: .venv/dev engine
 	$(BIN)/pytest bench --ignore=bench/gpu --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
@@ -95,7 +95,7 @@ real-models: .venv/dev engine marian-tools
 	$(BIN)/pytest bench/test_real_models.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 gpu-check: .venv/dev engine
-	$(BIN)/pytest tests/gpu --require-tools $(ARGS)
+	$(BIN)/pytest tests/backends/torch --require-tools $(ARGS)
 
 # A GPU machine may have no network, so these use the packages that its own Python has. Run
 # gpu-packages beforehand, anywhere, for the small ones that it is likely to lack.
@@ -110,7 +110,7 @@ gpu-build:
 	$(GPU_RUN) setup.py --quiet build_ext --inplace
 
 gpu-test: gpu-build
-	$(GPU_RUN) -m pytest tests/gpu --gpu $(ARGS)
+	$(GPU_RUN) -m pytest tests/backends/torch --gpu $(ARGS)
 
 gpu-bench: gpu-build
 	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS); status=$$?; \

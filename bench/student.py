@@ -15,7 +15,7 @@ import sentencepiece
 import yaml
 
 from lenbeam.models.importers.bart import fairseq_sinusoids
-from tests.marian import firefox
+from tests.support.marian import firefox
 
 LENGTH = 28  # With EOS: about the mean of a news sentence.
 INT8 = "model.ende.intgemm.alphas.bin"

@@ -10,8 +10,8 @@ from lenbeam import Translator
 from lenbeam.backends.torch import devices
 from lenbeam.backends.torch.sharing import GPU_LIMITS, SharedDevice
 from lenbeam.translator import settings_of
-from tests import toy
-from tests.gpu.backends import watch_as_on_a_gpu
+from tests.support import toy
+from tests.support.torch_backends import watch_as_on_a_gpu
 
 TERMS = {"said": "äußerte", "people": "Leute", "government": "Regierung", "year": "Jahr"}
 CALLS = {

@@ -16,7 +16,7 @@ import pytest
 from lenbeam import translate_file
 from lenbeam.formats.document import Role
 from lenbeam.text.sentences import sentence_ends
-from tests import documents, pages
+from tests.support import documents, pages
 
 SUFFIXES = {"markdown": ".md", "html": ".html"}
 MOST_FILES, MOST_BYTES = 200, 60_000

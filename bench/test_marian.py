@@ -10,7 +10,7 @@ import sentencepiece
 
 from lenbeam import Flag, Translator
 from lenbeam._util.files import read_file
-from tests.marian import engines, firefox
+from tests.support.marian import engines, firefox
 
 MODELS = Path("build/marian-models")  # They take minutes to train, and are kept.
 TRAINING = (

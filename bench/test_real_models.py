@@ -20,9 +20,9 @@ from lenbeam import Flag, Translator
 from lenbeam._util import machine
 from lenbeam.models.catalogue import install as catalogue
 from lenbeam.models.importers.marian.files import find_marian
-from tests import argos, families, toy
-from tests.marian import engines
-from tests.mock_catalogue import STUDENT, MockCatalogue
+from tests.support import argos, families, toy
+from tests.support.marian import engines
+from tests.support.mock_catalogue import STUDENT, MockCatalogue
 
 HUB = {"marian": "Helsinki-NLP/opus-mt-en-de", "nllb": "facebook/nllb-200-distilled-600M"}
 ARGOS_INDEX = "https://raw.githubusercontent.com/argosopentech/argospm-index/main/index.json"

@@ -19,8 +19,8 @@ from bench import argos_shape, load
 from bench.contenders import MODEL
 from lenbeam import Translator
 from lenbeam._util import machine
-from tests import toy
-from tests.server.serving import Server, save_students, until
+from tests.support import toy
+from tests.support.serving import Server, save_students, until
 
 CLIENTS, CORES = 64, machine.usable_cores()
 GUNICORN = Path(__file__).parents[1] / "build/libretranslate/bin/gunicorn"

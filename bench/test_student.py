@@ -13,7 +13,7 @@ import pytest
 from bench import student
 from lenbeam import Translator
 from lenbeam._util import machine
-from tests.marian import engines
+from tests.support.marian import engines
 
 FAST = {"beam": 1, "preset": "fast"}
 THREADS = machine.usable_cores()

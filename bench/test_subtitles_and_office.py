@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from bench.test_documents import ratio
-from tests import test_subtitles, test_tables, test_word
+from tests.support import samples
+from tests.support.word import BOLD, r, with_paragraphs
 
 LINES = Path(__file__).with_name("everyday.en").read_text().splitlines()[:100]
 
@@ -18,17 +19,17 @@ def halves(line):
 def subrip(lines):
     """Every third sentence runs over two cues."""
     cues = (halves(line) if index % 3 == 0 else [line] for index, line in enumerate(lines))
-    return test_subtitles.subrip(*(text for texts in cues for text in texts if text)).encode()
+    return samples.subrip(*(text for texts in cues for text in texts if text)).encode()
 
 
 def word(lines):
     """Half of each sentence is bold."""
-    pairs, r = map(halves, lines), test_word.r
-    return test_word.with_paragraphs(*(r(f"{a} ") + r(b, test_word.BOLD) for a, b in pairs))
+    pairs = map(halves, lines)
+    return with_paragraphs(*(r(f"{a} ") + r(b, BOLD) for a, b in pairs))
 
 
 def table(lines):
-    return test_tables.saved(enumerate(lines), {}).encode()
+    return samples.saved(enumerate(lines), {}).encode()
 
 
 @pytest.mark.parametrize(("suffix", "make"), [("srt", subrip), ("docx", word), ("csv", table)])

@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from lenbeam import _native
 from lenbeam._util import cache, machine
-from tests import forking, models, toy
+from tests.support import forking, models, toy
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("quick")
@@ -24,7 +24,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--gpu", action="store_true", help="run tests/gpu on a real GPU")
+    parser.addoption("--gpu", action="store_true", help="run tests/backends/torch on a real GPU")
     parser.addoption(
         "--require-tools",
         action="store_true",
@@ -41,7 +41,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no core is idle at the end."""
-    longest = ["test_native_builds", "test_without_a_device", "test_training", "test_backend"]
+    longest = ["test_builds", "test_without_a_device", "test_training", "test_backend"]
     items.sort(key=lambda item: [*longest, item.path.stem].index(item.path.stem))
 
 
@@ -89,7 +89,7 @@ def need(request):
 def isa(request, monkeypatch):
     """Runs a test once for each instruction set."""
     if not _native.instruction_sets()[request.param]:
-        pytest.skip(f"this CPU lacks {request.param}; test_native_builds.py emulates it")
+        pytest.skip(f"this CPU lacks {request.param}; test_builds.py emulates it")
     monkeypatch.setenv(machine.INSTRUCTION_SET_VARIABLE, request.param)
     return request.param
 
@@ -108,7 +108,7 @@ def tiny_t5(once):
 @pytest.fixture(scope="session")
 def family(once):
     """Gives the folder of a small model, for any of `families.NAMES`."""
-    from tests import families
+    from tests.support import families
 
     return lambda name: once(name, lambda folder: families.save(folder, name))
 

@@ -20,11 +20,11 @@ from click.testing import CliRunner
 from lenbeam import Translator
 from lenbeam._util import machine
 from lenbeam.cli import lenbeam as command
-from tests import argos, test_word, toy
-from tests.mock_catalogue import STUDENT, MockCatalogue
-from tests.server.serving import Server
+from tests.support import argos, toy, word
+from tests.support.mock_catalogue import STUDENT, MockCatalogue
+from tests.support.paths import ROOT
+from tests.support.serving import Server
 
-ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 
@@ -78,7 +78,7 @@ def with_stand_ins(page, fixture):
         Path(name).write_text(content)
     if page == "docs/ensembles.md":
         for name, run in {"a": "2", "b": "2-recurrent", "multi30k": "2"}.items():
-            shutil.copytree(ROOT / "tests/formats" / run / "run", f"runs/{name}")
+            shutil.copytree(ROOT / "tests/fixtures/stored" / run / "run", f"runs/{name}")
     elif page == "docs/argos.md":
         argos.save_package(Path("translate-en_de"))
     elif page == "docs/catalogue.md":
@@ -93,7 +93,7 @@ def with_stand_ins(page, fixture):
         text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
     elif page == "docs/office.md":
         Path("products.csv").write_text("id,description\n1,The house is small.\n")
-        Path("report.docx").write_bytes(test_word.with_paragraphs(test_word.r("The house.")))
+        Path("report.docx").write_bytes(word.with_paragraphs(word.r("The house.")))
     elif page == "docs/opus-mt.md":
         text = text.replace("Helsinki-NLP/opus-mt-en-de", str(fixture("family")("marian-separate")))
     elif page == "docs/multilingual.md":

@@ -7,12 +7,11 @@ import sys
 import venv
 import zipfile
 from importlib.metadata import Distribution, distribution
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
 
 
 def link_requirements(package, folder, extras=()):
@@ -37,7 +36,11 @@ def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     (source,) = (tmp_path / "source").iterdir()
     # With the checkout's objects, ninja compiles only what reads a missing or a newer file.
     shutil.copytree(ROOT / "build/lenbeam._native", source / "build/lenbeam._native")
-    for needed in ("wheels/check_installed.py", "tests/marian/student/model.bin", "CHANGELOG.md"):
+    for needed in (
+        "wheels/check_installed.py",
+        "tests/fixtures/marian/student/model.bin",
+        "CHANGELOG.md",
+    ):
         assert (source / needed).exists()  # By the release workflow.
     subprocess.run([*build, "--wheel", source], check=True)
     (wheel,) = tmp_path.glob("*.whl")

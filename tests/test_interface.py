@@ -1,6 +1,7 @@
 """The public interface holds all that was released, and nothing that is not on record.
 
-tests/interface.txt has a line for each name, argument and flag. A released line never leaves it.
+tests/fixtures/interface.txt has a line for each name, argument and flag.
+A released line never leaves it.
 """
 
 import ast
@@ -12,6 +13,7 @@ from pathlib import Path
 import lenbeam
 from lenbeam import _native
 from lenbeam.cli import lenbeam as command
+from tests.support.paths import FIXTURES
 
 MODULES = ["lenbeam", "lenbeam.length", "lenbeam.compat.ctranslate2"]
 
@@ -53,7 +55,7 @@ def flags(name, group):
 
 
 def test_the_interface_is_the_recorded_one():
-    recorded = Path(__file__).with_name("interface.txt").read_text().splitlines()
+    recorded = (FIXTURES / "interface.txt").read_text().splitlines()
     assert sorted(set(interface())) == recorded
     assert lenbeam.__version__
     assert importlib.import_module("lenbeam.length.operator").conv_pool

@@ -14,8 +14,8 @@ import pytest
 
 from lenbeam import Flag, OptionError, SentenceError, Translation, Translator, length
 from lenbeam._util import machine
-from tests import models
-from tests.models import SENTENCES
+from tests.support import models
+from tests.support.models import SENTENCES
 
 SHORT = {"max_length": 12}
 

@@ -16,7 +16,7 @@ from unittest import mock
 from lenbeam import Translator, _native
 from lenbeam._util import files, machine
 
-MARIAN = Path(__file__).resolve().parents[1] / "tests/marian"
+MARIAN = Path(__file__).resolve().parents[1] / "tests/fixtures/marian"
 RESULTS = json.loads((MARIAN / "results.json").read_bytes())
 LINES, WANTED = RESULTS["lines"][:8], RESULTS["student"]["beam 4"][:8]
 TRANSLATE = "-m", "lenbeam", "translate", "--model", str(MARIAN / "student")

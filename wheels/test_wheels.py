@@ -14,10 +14,10 @@ import pytest
 import torch
 
 from lenbeam import _native
-from tests import test_native_builds
-from tests.native.building import build
-from tests.native.drivers import DRIVER
-from tests.test_native_builds import ARM_CPUS, OLD_X86, instruction_sets, verify
+from tests.support.native import verifying
+from tests.support.native.building import build
+from tests.support.native.drivers import DRIVER
+from tests.support.native.verifying import ARM_CPUS, OLD_X86, instruction_sets, verify
 from wheels.build import PYTHONS, ROOT, TARGETS, WORK, run
 
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
@@ -25,7 +25,7 @@ CHECK = ROOT / "wheels/check_installed.py"
 UV = sys.executable, "-m", "uv", "--quiet"
 MAX_INSTALLED_BYTES = 150e6
 RUNS_HERE = [name for name, runs in _native.instruction_sets().items() if runs]
-problems = test_native_builds.problems  # A fixture.
+problems = verifying.problems  # A fixture.
 torch.set_num_threads(1)  # The reference's models are tiny, and more threads only wait.
 
 
@@ -77,7 +77,7 @@ def test_x86_64_warns_once_on_an_old_cpu(tmp_path):
     install_for("x86_64", "x86_64-manylinux_2_28", tmp_path)
     python = TARGETS["x86_64"].python_home(OWN_PYTHON) / "bin/python"
     command = ["qemu-x86_64", "-cpu", "Nehalem", python]
-    command += ["-m", "lenbeam", "translate", "--model", ROOT / "tests/marian/student"]
+    command += ["-m", "lenbeam", "translate", "--model", ROOT / "tests/fixtures/marian/student"]
     variables = os.environ | {"PYTHONPATH": str(tmp_path), "LENBEAM_CACHE": str(tmp_path / "cache")}
     done = subprocess.run(
         command, input=b"ka lo\n", capture_output=True, env=variables, cwd=tmp_path

@@ -64,7 +64,7 @@ def main(miniature: bool) -> int:
         rows += run({"check": ["-m", "lenbeam", "info", "--check"]}, start + 160)
         tables.append(f"```text\n{(FOLDER / 'check.log').read_text(errors='replace')}```\n")
         tests = {}
-        for path in sorted(Path("tests/gpu").glob("test_*.py")):
+        for path in sorted(Path("tests/backends/torch").glob("test_*.py")):
             if path.stem not in ("test_without_a_device", "test_under_compute_sanitizer"):
                 tests |= pytest(path.stem, str(path), "--gpu")
         rows += run(tests, start + 270)

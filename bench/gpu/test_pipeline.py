@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from lenbeam import Translator
-from tests import toy
+from tests.support import toy
 
-MODEL = Path(__file__).parents[2] / "tests/formats/2/run"
+MODEL = Path(__file__).parents[2] / "tests/fixtures/stored/2/run"
 CALLS = {
     "lenbeam": {},
     "lenbeam fast": {"preset": "fast"},

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.server.serving import KEY, OTHER_KEY, T5, Server, save_students
+from tests.support.serving import KEY, OTHER_KEY, T5, Server, save_students
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import pytest
 from deep_translator.constants import BASE_URLS
 from deepl.api_data import MultilingualGlossaryDictionaryEntries as Terms
 
-from tests.server.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY
+from tests.support.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY
 
 EN_DE = {"source_lang": "EN", "target_lang": "DE"}
 

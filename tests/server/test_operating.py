@@ -17,8 +17,9 @@ from lenbeam.server.documents import Document, Documents
 from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.store import Store
-from tests.mock_catalogue import STUDENT, MockCatalogue
-from tests.server.serving import GERMAN, KEY, Server, until
+from tests.support.mock_catalogue import STUDENT, MockCatalogue
+from tests.support.paths import FIXTURES
+from tests.support.serving import GERMAN, KEY, Server, until
 
 DE_EN = {"source": "de", "target": "en"}
 TERMS = {"name": "A", "source_lang": "de", "target_lang": "en", "entries": "Haus\thome"}
@@ -165,7 +166,7 @@ def test_a_result_that_is_removed_as_it_is_fetched_arrives_whole(tmp_path):
 
 def test_a_data_folder_of_format_1_still_opens(tmp_path):
     with closing(sqlite3.connect(tmp_path / "server.sqlite")) as db:
-        db.executescript(Path(__file__).with_name("format-1.sql").read_text())
+        db.executescript((FIXTURES / "server-1.sql").read_text())
     glossaries = Glossaries(Store(tmp_path), 1)
     (found,) = glossaries.of(access.digest("a key"))
     terms = glossaries.entries(access.digest("a key"), found.glossary_id, ("en", "de"))

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from lenbeam import Flag
-from tests.server.serving import HAUS, HOUSE, KEY
+from tests.support.serving import HAUS, HOUSE, KEY
 
 # So that neither the page nor the browser itself can reach another host.
 ALONE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

@@ -15,7 +15,7 @@ from schemathesis.specs.openapi import checks
 from lenbeam import ModelError, Translator
 from lenbeam.server.languages import Languages
 from lenbeam.server.refusal import Refusal
-from tests.server.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY, until
+from tests.support.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY, until
 
 JSON = {"Content-Type": "application/json"}
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}

@@ -1,0 +1,67 @@
+"""What only a machine with no GPU needs to prove: that it all compiles, and the benchmarks run."""
+
+import importlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.paths import ROOT
+
+OLDEST_TRITON = "3.6.0"
+KERNELS = [
+    *("summarize_rows", "advance_beams", "attend_row"),
+    *("pool_windows", "input_gradient", "filter_gradient"),
+]
+
+
+def start_compiling(architectures, *search_path):
+    environment = os.environ | {
+        "TRITON_INTERPRET": "0",
+        "TRITON_CACHE_DIR": str(ROOT / "build/triton"),
+    }
+    environment["PYTHONPATH"] = os.pathsep.join(map(str, [*search_path, ROOT]))
+    command = [sys.executable, ROOT / "tests/support/compile_triton.py", *architectures]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def test_triton_compiles_for_sm_80_and_sm_90_in_its_oldest_and_newest_versions():
+    newest, folder = start_compiling(["90", "80"]), ROOT / "build" / f"triton-{OLDEST_TRITON}"
+    if not (folder / f"triton-{OLDEST_TRITON}.dist-info").exists():
+        install = [
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--no-compile",
+            "--target",
+            folder,
+            f"triton=={OLDEST_TRITON}",
+        ]
+        subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    versions = {
+        OLDEST_TRITON: start_compiling(["80", "90"], folder),
+        importlib.import_module("triton").__version__: newest,
+    }
+    for version, process in versions.items():
+        compiled = set(process.communicate()[0].splitlines())
+        assert process.returncode == 0
+        assert compiled == {f"{version} {sm} {name}" for sm in (80, 90) for name in KERNELS}
+
+
+def test_nvcc_built_the_cuda_kernels_for_sm_80_and_sm_90(need):
+    """The build only warns if nvcc fails."""
+    need("nvcc")
+    module = Path(importlib.import_module("lenbeam._cuda").__file__)
+    assert module.stat().st_mtime >= max(p.stat().st_mtime for p in ROOT.glob("csrc/cuda/*"))
+    for target in (b"-arch sm_80", b"-arch sm_90"):
+        assert target in module.read_bytes()
+
+
+def test_the_gpu_benchmarks_run_in_miniature(monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would switch the timing off.
+    subprocess.run([sys.executable, "-m", "bench.gpu", "--miniature"], cwd=ROOT, check=True)
+    report = (ROOT / "build/gpu-run/report.md").read_text()
+    ours = [f"lenbeam {each}" for each in ("cuda", "triton", "fast", "glossary", "isometric")]
+    for name in *ours, "transformers eager", "transformers compiled", "ctranslate2", "PyTorch":
+        assert f"| {name} |" in report
+    assert "Target tokens/s" in report

@@ -1,0 +1,95 @@
+"""CSV and TSV, with a stand-in for the model. Python's csv writes them and reads the results."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lenbeam import LenbeamError
+from tests.support.documents import run
+from tests.support.samples import saved
+
+SIGNS = [",", ";", "\t", '"', "\n", "\r\n", " ", "|", "\\", "'", "é", "word", "1"]
+TEXT = st.lists(st.sampled_from(SIGNS), max_size=5).map(lambda parts: "ab" + "".join(parts))
+ROWS = st.lists(st.lists(TEXT | st.sampled_from(["", "12", "1,5"]), min_size=3, max_size=3))
+DIALECTS = st.fixed_dictionaries(
+    {
+        "delimiter": st.sampled_from(",;\t"),
+        "lineterminator": st.sampled_from(["\r\n", "\n"]),
+        "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    }
+)
+
+
+def read(text, dialect):
+    return list(csv.reader(io.StringIO(text, newline=""), strict=True, **dialect))
+
+
+@given(ROWS, DIALECTS, TEXT, st.booleans())
+def test_every_cell_is_translated_and_stays_a_cell(rows, dialect, extra, named):
+    rows, kind = [["id", "text", "note"], *rows], "csv"
+    if named and dialect["delimiter"] == "\t":
+        kind = "tsv"
+    content = saved(rows, dialect)
+    assert run(kind, f"\ufeff{content}", str).written == f"\ufeff{content}"
+    assert read(run(kind, content, lambda text: text + extra).written, dialect) == [
+        [cell + extra * cell[:1].isalpha() for cell in row] for row in rows
+    ]
+
+
+@given(ROWS, DIALECTS)
+def test_a_column_goes_to_a_new_one(rows, dialect):
+    content = saved([["id", "text", "note"], *rows], dialect)
+    written = run("csv", content, field="text", output_field="de, CH").written
+    assert [row for row in read(written, dialect) if any(row)] == [
+        ["id", "text", "note", "de, CH"],
+        *([*row, row[1].upper()] for row in rows if any(row)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "wanted"),
+    [
+        ("id,en\n1,go\n", {"field": "en"}, "id,en\n1,GO\n"),
+        ("My list\n\nid; EN \nab;go", {"field": "en"}, "My list\n\nid; EN \nab;GO"),
+        ("en,de\ngo,old\nno\n", {"field": "en", "output_field": "de"}, "en,de\ngo,GO\nno,NO\n"),
+        ("text,n\ngo\n\n5,1\n", {"output_field": "de"}, "text,n,de\ngo,,GO\n\n5,1,5\n"),
+        ("sep=;\r\nab,cd;ef\r\n", {}, 'sep=;\r\n"AB,CD";EF\r\n'),
+        ('id, "go, now", no\r', {}, 'ID, "GO, NOW", NO\r'),
+        ("text\nwell, go\nno\n", {"field": "text"}, 'text\n"WELL, GO"\nNO\n'),
+        ("=sum(A1),TRUE,#N/A,1e5,- go\n", {}, "=sum(A1),TRUE,#N/A,1e5,- GO\n"),
+        ("", {"field": "en"}, ""),
+    ],
+)
+def test_tables_as_people_save_them(content, options, wanted):
+    assert run("csv", content, **options).written == wanted
+
+
+def test_tsv_with_bare_quotation_marks():
+    content = '"Go," he said.\t"no\n5" nail\tyes\n'
+    assert run("tsv", content).written == content.upper()
+    assert run("tsv", content, lambda _: "a\tb\nc").written == "a b c\ta b c\n" * 2
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-A1", "@SUM(A1)", " =A1"])
+def test_no_translation_becomes_a_formula(text):
+    assert run("csv", "go,1\n", lambda _: text).written == f"'{text},1\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "field", "message"),
+    [
+        ('a,b\n"x\ny",1\n"go,2\nno,3\n', None, "line 4: has a quotation mark that is not closed"),
+        ('a,b\n"go" now,2\n', None, "line 2: has a quotation mark"),
+        ("a,b\n1,2\n", "en", "line 1: has no column 'en'; --field names one of 'a', 'b'"),
+        ("en,en\n1,2\n", "en", "line 1: has 2 columns named 'en'"),
+        ("id,en\n1,go\n2,well, go\n", "en", "line 3: has 3 cells, and the header has 2"),
+        ("a,b\n1," + "x" * 200_000, None, "line 2: has a cell of over 131,072 characters"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_malformed_table_is_named_by_line(content, field, message):
+    with pytest.raises(LenbeamError, match=f"file, {message}"):
+        run("csv", content, field=field)

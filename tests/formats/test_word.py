@@ -1,0 +1,205 @@
+"""Word documents, with a stand-in for the model. python-docx makes them and reads the results."""
+
+import io
+import re
+import zipfile
+
+import docx
+import pytest
+from docx.oxml.ns import nsdecls
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lenbeam import LenbeamError, Translation, Translator, translate_file
+from lenbeam.formats import FORMATS
+from lenbeam.formats.document import FormatOptions, Languages, plain
+from lenbeam.formats.word import package as word
+from tests.support.documents import run, source_of
+from tests.support.word import BOLD, ITALIC, opened, r, saved, small, with_paragraphs
+
+BODY = "word/document.xml"
+
+
+def parts_of(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(parts, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data)
+    return file.getvalue()
+
+
+def link(*runs):
+    return f'<w:hyperlink w:anchor="top">{"".join(runs)}</w:hyperlink>'
+
+
+def field(code, result):
+    begin, separate, end = (
+        r(f'<w:fldChar w:fldCharType="{kind}"/>') for kind in ("begin", "separate", "end")
+    )
+    return begin + r(f"<w:instrText>{code}</w:instrText>") + separate + result + end
+
+
+def body_of(data):
+    return re.search(r"<w:body>\s*(.*?)<w:sectPr", parts_of(data)[BODY].decode(), re.DOTALL)[1]
+
+
+def reordered(content, change):
+    """The paragraph, if the model does that to the string that it gets."""
+    document = FORMATS["docx"].load()(
+        source_of(with_paragraphs(content)), Languages("en", "de"), FormatOptions()
+    )
+    pairs = [(u, u.result(Translation(change(u.input().text), 0))) for u in document.units()]
+    return body_of(b"".join(document.render(pairs, lambda *_: None)))
+
+
+def test_every_story_is_translated_and_the_rest_keeps_its_bytes():
+    document = docx.Document()
+    document.core_properties.title = "A title"
+    heading = document.add_heading("The heading")
+    document.add_comment(heading.runs, "A remark")
+    document.add_table(1, 1).cell(0, 0).add_table(1, 1).cell(0, 0).text = "A cell"
+    section = document.sections[0]
+    section.header.paragraphs[0].text, section.footer.paragraphs[0].text = "Top", "Bottom"
+    before = saved(document)
+    after = run("docx", before).written
+    found = opened(after)
+    assert [(p.style.name, p.text) for p in found.paragraphs] == [("Heading 1", "THE HEADING")]
+    assert found.tables[0].cell(0, 0).tables[0].cell(0, 0).text == "A CELL"
+    assert found.sections[0].header.paragraphs[0].text == "TOP"
+    assert found.sections[0].footer.paragraphs[0].text == "BOTTOM"
+    assert [comment.text for comment in found.comments] == ["A REMARK"]
+    assert found.core_properties.title == "A TITLE"
+    old, new = parts_of(before), parts_of(after)
+    assert list(old) == list(new)
+    styles = old["word/styles.xml"].replace(b'<w:lang w:val="en-US"', b'<w:lang w:val="de-DE"')
+    assert new["word/styles.xml"] == styles != old["word/styles.xml"]
+    assert sum(old[name] != new[name] for name in old) == 6
+
+
+def test_footnotes():
+    parts = parts_of(with_paragraphs(r("Go") + r('<w:footnoteReference w:id="2"/>')))
+    note = f'<w:footnote w:id="2"><w:p>{r("<w:footnoteRef/>")}{r(" A note.")}</w:p></w:footnote>'
+    parts["word/notes.xml"] = f"<w:footnotes {nsdecls('w')}>{note}</w:footnotes>"
+    kind = "application/vnd.openxmlformats-officedocument.wordprocessingml.footnotes+xml"
+    listed = f'<Override PartName="/word/notes.xml" ContentType="{kind}"/></Types>'
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(
+        b"</Types>", listed.encode()
+    )
+    found = parts_of(run("docx", zipped(parts)).written)["word/notes.xml"].decode()
+    assert found == parts["word/notes.xml"].replace("A note", "A NOTE")
+
+
+def test_runs_that_look_alike_are_one_text():
+    mark = '<w:bookmarkStart w:id="0" w:name="a"/><w:bookmarkEnd w:id="0"/>'
+    content = r("The ho") + '<w:proofErr w:type="spellStart"/>' + r("u", "<w:noProof/>") + mark
+    ran = run("docx", with_paragraphs(content + r("se is") + r(" ", BOLD) + r("small.")))
+    assert [plain(unit.text) for unit in ran.units] == ["The house is small."]
+    assert body_of(ran.written) == f"<w:p>{r('THE HOUSE')}{mark}{r(' IS SMALL.')}</w:p>"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        r("see ") + link(r("the whole ", BOLD), r("page", ITALIC)) + r(" now"),
+        r("see ") + field("HYPERLINK x", r("the page", BOLD)),
+        r("page ") + field("PAGE", r("ii")) + r(" now"),
+        r("see ") + f'<w:fldSimple w:instr="DATE">{r("may")}</w:fldSimple>',
+        link(r("the"), r("<w:tab/>"), r("whole"), r("<w:tab/>"), field("PAGEREF x", r("ii"))),
+        r("see") + r("<w:br/>") + r("now") + r("      ", BOLD),
+        r("see ") + r("ls -l", '<w:rStyle w:val="VerbatimChar"/>') + r("hidden", "<w:vanish/>"),
+        f"<w:ins>{r('see')}</w:ins><w:del>{r('<w:delText>old</w:delText>')}</w:del>",
+        f"<w:sdt><w:sdtPr/><w:sdtContent>{r('the page')}</w:sdtContent></w:sdt>",
+        r(f"<w:pict><w:txbxContent><w:p>{r('the whole')}</w:p></w:txbxContent></w:pict>")
+        + r("now"),
+        r('<w:fldChar w:fldCharType="begin"/>') + r("<w:instrText>TOC</w:instrText>") + r("now"),
+        '<w:pPr><w:pStyle w:val="SourceCode"/></w:pPr>' + r("ls -l"),
+    ],
+    ids=range(12),
+)
+def test_only_prose_changes(content):
+    wanted = re.sub(r"\b(see|the|whole|page|now)\b", lambda m: m[0].upper(), content)
+    assert body_of(run("docx", with_paragraphs(content)).written) == f"<w:p>{wanted}</w:p>"
+
+
+def test_formatting_moves_with_its_words():
+    start, end = '<w:bookmarkStart w:id="0" w:name="a"/>', '<w:bookmarkEnd w:id="0"/>'
+    content = r("we have ") + link(start, r("read", ITALIC)) + end + r(" the ") + r("book", BOLD)
+
+    def change(text):
+        read, mark, book = re.match(r"we have (<g.*?</g\d+>)(<m\d+/>) the (.*)", text).groups()
+        return f"das {book}{mark} {read}"
+
+    wanted = r("das ") + r("book", BOLD) + start + r(" ") + link(end, r("read", ITALIC))
+    assert reordered(content, change) == f"<w:p>{wanted}</w:p>"
+
+
+TEXT = st.lists(st.sampled_from(["go", " ", "é", "<", "&", '"', "]]>", "1"]), min_size=1).map(
+    "".join
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(TEXT | st.sampled_from("\t\n"), st.booleans()), max_size=8), TEXT)
+def test_any_runs_keep_their_look_and_any_translation_stays_text(runs, extra):
+    def looks(data):
+        found = opened(data).paragraphs[0].runs
+        return [(sign, each.bold) for each in found for sign in each.text if sign != " "]
+
+    document = opened(small())
+    paragraph = document.add_paragraph()
+    for text, bold in runs:
+        paragraph.add_run(text).bold = bold or None
+    data = saved(document)
+    assert run("docx", data, str).written == data
+    assert looks(run("docx", data, lambda text: text.replace("é", extra)).written) == [
+        (new, bold) for sign, bold in looks(data) for new in sign.replace("é", extra) if new != " "
+    ]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda parts: b"plain text", "its zip cannot be read"),
+        (lambda parts: zipped(parts)[:-200], "its zip cannot be read"),
+        (lambda parts: zipped(parts, zipfile.ZIP_STORED).replace(b"Hello", b"Jello"), "Bad CRC"),
+        (lambda parts: b"\xd0\xcf\x11\xe0" + bytes(99), "it has a password, or is a .doc"),
+        (lambda parts: zipped(parts, zipfile.ZIP_BZIP2), "a method that Word lacks"),
+        (lambda parts: zipped({"a.txt": "a"}), r"it has no \[Content_Types\]"),
+        (lambda parts: zipped({k: v for k, v in parts.items() if k != BODY}), "no main part"),
+        (lambda parts: zipped(parts | {BODY: parts[BODY][:-9]}), f"{BODY}, line 2: is not well"),
+        (lambda parts: zipped(parts | {BODY: "<a>" * 999}), "nested more than 100 deep"),
+        (lambda parts: zipped(parts | {"big": bytes(3 << 20)}), "more than the limit of 2 MiB"),
+        (lambda parts: zipped(parts | {BODY: bytes(1 << 20)}), "more XML than the limit of 1 MiB"),
+    ],
+)
+def test_a_damaged_document_is_refused(damage, message, monkeypatch):
+    monkeypatch.setattr(word, "MOST_BYTES", 2 << 20)
+    monkeypatch.setattr(word, "MOST_XML_BYTES", 1 << 20)
+    with pytest.raises(LenbeamError, match=f"^file.*{message}"):
+        run("docx", damage(parts_of(with_paragraphs(r("Hello")))))
+
+
+def test_a_real_model_puts_formatting_on_the_right_words(tmp_path):
+    content = r("I have ") + r("read", ITALIC) + r(" the ") + r("bo", BOLD) + r("ok", BOLD) + r(".")
+    (path := tmp_path / "a.DOCX").write_bytes(with_paragraphs(content))
+    translate_file(Translator("google-t5/t5-small", target="de"), path, path)
+    (paragraph,) = opened(path.read_bytes()).paragraphs
+    assert paragraph.text == "Ich habe das Buch gelesen."
+    assert [each.text for each in paragraph.runs if each.bold] == ["Buch"]
+    assert [each.text for each in paragraph.runs if each.italic] == ["gelesen"]
+
+
+def test_paragraphs_get_the_direction_of_the_target():
+    own = '<w:pPr><w:keepNext/>%s<w:jc w:val="center"/></w:pPr>'
+    source = with_paragraphs(own % "" + r("one"), r("two"), r("12"))
+    written = run("docx", source, languages=("en", "he")).written
+    heads = re.findall("<w:pPr>.*?</w:pPr>", parts_of(written)[BODY].decode())
+    assert heads == [own % "<w:bidi/>", "<w:pPr><w:bidi/></w:pPr>"]
+    source = with_paragraphs(own % "<w:bidi/>" + r("one", "<w:rtl/>"))
+    written = run("docx", source, languages=("he", "en")).written
+    assert opened(written).paragraphs[0].text == "ONE"
+    assert not re.search(b"<w:(bidi|rtl)", parts_of(written)[BODY])

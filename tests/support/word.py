@@ -1,0 +1,43 @@
+"""Makes Word documents from the XML of their paragraphs."""
+
+import functools
+import io
+
+import docx
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+BOLD, ITALIC = "<w:b/>", "<w:i/>"
+
+
+def saved(document):
+    document.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def opened(data):
+    return docx.Document(io.BytesIO(data))
+
+
+@functools.cache
+def small():
+    """Without the template's styles, which are slow to read."""
+    document = docx.Document()
+    document.styles.element.clear()
+    document.core_properties.comments = ""
+    for key, link in [*document.part.rels.items()]:
+        if not link.reltype.endswith("/styles"):
+            del document.part.rels[key]
+    return saved(document)
+
+
+def with_paragraphs(*contents):
+    document = opened(small())
+    for content in contents:
+        document.element.body[-1].addprevious(parse_xml(f"<w:p {nsdecls('w')}>{content}</w:p>"))
+    return saved(document)
+
+
+def r(text, look=""):
+    content = text if text.startswith("<") else f'<w:t xml:space="preserve">{text}</w:t>'
+    return f"<w:r><w:rPr>{look}</w:rPr>{content}</w:r>" if look else f"<w:r>{content}</w:r>"

@@ -1,0 +1,116 @@
+"""detect_language, and source="auto"."""
+
+import pytest
+
+from lenbeam import (
+    LenbeamError,
+    OptionError,
+    SentenceError,
+    Translator,
+    detect_language,
+    translate_file,
+)
+from lenbeam import translator as front_door
+from tests.support.serving import FRENCH, GERMAN, HOUSE, save_students
+
+ENGLISH = "I read the book yesterday, and it was very good."
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return save_students(tmp_path_factory.mktemp("models"), "de-en", "fr-en", "en-it")
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        (HOUSE, "en"),
+        (GERMAN.upper(), "deu_Latn"),
+        (
+            '<a class="the big red button" href="https://example.org/the/way">Wo bist du?</a>',
+            "deu_Latn",
+        ),
+        ("Jeg vet ikke hva han heter, men han bor her.", "nb"),
+        ("这个问题很难回答。", "zh"),
+        ("這個問題很難回答。", "zh_hant"),
+    ],
+)
+def test_detect_language(text, wanted):
+    found = detect_language(text, codes := ["zh_hant", "zh", "deu_Latn", "en", "nb", "tlh"])
+    assert found[0][0] == wanted
+    assert sorted(dict(found)) == sorted(codes) and dict(found)["tlh"] == 0
+    assert sum(dict(found).values()) == pytest.approx(1)
+
+
+def test_what_has_no_language():
+    assert detect_language("12:30 <br>", ["de", "en"]) == [("en", 0), ("de", 0)]
+    for arguments in (HOUSE, "en"), (None, ["en"]), (HOUSE, None):
+        with pytest.raises(OptionError):
+            detect_language(*arguments)
+
+
+@pytest.mark.parametrize("target", ["en", "it"])
+def test_each_string_takes_its_own_languages_model(models, target, monkeypatch):
+    texts = [FRENCH, "Hotel", "12", GERMAN, ENGLISH]
+    translator = Translator(models, source="auto", target=target)
+    wanted = [
+        text if source in (None, target) else translator.translate([text], source=source)[0].text
+        for text, source in zip(texts, ["fr", "fr", None, "de", "en"], strict=True)
+    ]
+    # The tiny models are all alike, so their texts cannot tell which one was asked.
+    asked, route = [], front_door._route
+    monkeypatch.setattr(front_door, "_route", lambda m, o: asked.append(o.source) or route(m, o))
+    for found in translator.translate(texts), translator.stream(texts), translator.submit(texts):
+        results = found.result(60) if hasattr(found, "result") else found
+        assert [each.text for each in results] == wanted
+    assert asked == ["fr", "de", "en"][: 2 + (target == "it")] * 3
+
+
+def test_what_auto_refuses(models):
+    translator = Translator(models)
+    with pytest.raises(OptionError, match="needs a target"):
+        translator.translate([GERMAN], source="auto")
+    with pytest.raises(OptionError, match="only into en, it"):
+        translator.translate([GERMAN], source="auto", target="ja")
+    with pytest.raises(SentenceError, match="index 1"):
+        translator.translate([GERMAN, None], source="auto", target="en")
+
+
+def test_the_command(lenbeam, models, tmp_path):
+    def translate(source, *arguments, **options):
+        task = "--model", models, "--from", source, "--to", "en"
+        done = lenbeam("translate", *task, *arguments, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    line = f"{GERMAN}\n".encode()
+    assert translate("auto", stdin=line) == translate("de", stdin=line) != line
+    (tmp_path / "a.srt").write_text(f"1\n00:00:01,000 --> 00:00:03,000\n{FRENCH}\n")
+    translate("auto", "-i", tmp_path / "a.srt", "-o", tmp_path / "b.srt")
+    assert (tmp_path / "b.srt").read_bytes() == translate("fr", "-i", tmp_path / "a.srt")
+
+
+def test_a_format_is_told_the_detected_language(models, tmp_path):
+    (page := tmp_path / "a.html").write_text(f'<p lang="de">{GERMAN}</p>')
+    translate_file(Translator(models, source="auto", target="en"), page, tmp_path / "b.html")
+    assert (tmp_path / "b.html").read_text().startswith('<p lang="en">')
+
+
+def test_a_stopped_job_is_not_resumed_with_another_glossary(models, tmp_path):
+    source, glossary = tmp_path / "a.txt", tmp_path / "terms.tsv"
+    source.write_text(f"{GERMAN}\n" * 3)
+    translator = Translator(models, source="auto", target="en")
+
+    def stop(done, total):
+        if done == 2:
+            raise InterruptedError
+
+    def run(target):
+        glossary.write_text(f"Baum\t{target}\n")
+        options = {"glossary": glossary, "resume": True, "progress": stop}
+        translate_file(translator, source, tmp_path / "b.txt", **options)
+
+    with pytest.raises(InterruptedError):
+        run("tree")
+    with pytest.raises(LenbeamError, match="glossary"):
+        run("sapling")
