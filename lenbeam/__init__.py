@@ -9,7 +9,7 @@ from lenbeam.results import Attention, Flag, Score, Translation
 from lenbeam.translate.detection import detect_language
 from lenbeam.translator import Translator
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Attention",

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
+from lenbeam.languages import UNSPACED
 from lenbeam.text.inline import pieces as inline
 from lenbeam.text.inline.spans import (
     ENTITY,
-    UNSPACED,
     VOID,
     Kind,
     Span,
