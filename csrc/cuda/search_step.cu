@@ -1,4 +1,5 @@
-// The fused search step. Its reference is `best_candidates` in lenbeam/backends/reference/search.py.
+// The fused search step. Its reference is `best_candidates` in
+// lenbeam/backends/reference/search.py.
 //
 // One block for each row reads its logits once. Each thread keeps a running maximum, a running sum
 // and its own best token. The row's best is the best of those; to find the next, the block looks

@@ -12,7 +12,7 @@
 
 namespace lenbeam {
 
-// What the engine needs of lenbeam.models.loading.ModelSpec. Its scales are folded into the weights.
+// What the engine needs of lenbeam.models.spec.ModelSpec. Its scales are folded into the weights.
 struct Spec {
   int width;
   int head_count, head_width;
