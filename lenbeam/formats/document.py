@@ -253,12 +253,3 @@ def summed(text: str, flags: Iterable[Flag], parts: Sequence[Translation]) -> Tr
         length=sum(each.length for each in parts),
         attention=tuple(one for each in parts for one in each.attention),
     )
-
-
-def spliced(text: str, edits: Iterable[tuple[int, int, str]]) -> Iterator[str]:
-    """The text, with each edit's string in place of its range. Ranges must not overlap."""
-    done = 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-        yield text[done:start] + new
-        done = end
-    yield text[done:]

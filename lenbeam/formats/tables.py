@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from lenbeam._util.files import LineError
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import Document, Note, Translated, Unit, spliced
+from lenbeam.formats.document import Document, Note, Translated, Unit
+from lenbeam.formats.splice import Edit, spliced
 
 _SEPARATOR = pattern(r'"?sep=([^\w"\s]|\t)"?[,;]*+(?:\r\n?|\n)')  # As Excel reads it.
 _WORDS = pattern(r"\p{L}{2}|\p{Lo}")
@@ -39,7 +40,7 @@ class Csv(Document):
         self._start = named.end() if named else 0
         self._dialect = self._find_dialect(named[1] if named else None)
         rows = [row for row in self._rows() if any(cell.text.strip() for cell in row.cells)]
-        self._edits: list[tuple[int, int, str]] = []
+        self._edits: list[Edit] = []
         if self._options.field is None and self._options.output_field is None:
             cells = ((row, cell, cell) for row in rows for cell in row.cells)
             yield from (self._unit(*each) for each in cells if _is_text(each[1].text))
@@ -51,9 +52,11 @@ class Csv(Document):
             note(unit.line, result.flags)
             cell, place, padding = unit.context
             if place is not cell or not result.unchanged:
-                self._edits.append((*place[:2], padding + self._written(result.text, cell)))
+                self._edits.append(
+                    Edit(place.start, place.end, padding + self._written(result.text, cell))
+                )
         yield self._source.bom
-        yield from spliced(self._text, self._edits)
+        yield spliced(self._text, self._edits)
 
     def _unit(self, row: _Row, cell: _Cell, place: _Cell, padding: str = "") -> Unit:
         return Unit(row.line, cell.text, self._options.max_chars, (cell, place, padding))
@@ -77,7 +80,9 @@ class Csv(Document):
             target = max(len(row.cells) for row in [header, *rows])
             place, padding = self._place(header, target)
             self._edits.append(
-                (*place[:2], padding + self._written(output or "", header.cells[-1]))
+                Edit(
+                    place.start, place.end, padding + self._written(output or "", header.cells[-1])
+                )
             )
         for row in rows:
             if _width(row) > width:
@@ -88,7 +93,9 @@ class Csv(Document):
             if _is_text(cell.text):
                 yield self._unit(row, cell, place, padding)
             elif target != column and (cell.text or padding):
-                self._edits.append((*place[:2], padding + self._text[cell.start : cell.end]))
+                self._edits.append(
+                    Edit(place.start, place.end, padding + self._text[cell.start : cell.end])
+                )
 
     def _named(self, row: _Row, name: str) -> int | None:
         """The column with that heading, or else with one that differs only in case or spaces."""

@@ -1,12 +1,12 @@
 """XML as a tree that knows its bytes, so that a format can replace some and keep all the others."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from xml.parsers import expat
 
 from lenbeam._util.files import LineError
+from lenbeam.formats.splice import Edit
 
 MOST_DEPTH = 100
 _DECLARED_ENCODING = re.compile(
@@ -17,14 +17,6 @@ _NOT_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _OF_TEXT = str.maketrans(_ESCAPES)
 _OF_VALUE = str.maketrans(_ESCAPES | {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
-
-
-class Edit(NamedTuple):
-    """What takes the place of a range of bytes."""
-
-    start: int
-    end: int
-    new: str
 
 
 @dataclass(slots=True, eq=False)
@@ -108,14 +100,6 @@ class XmlSource:
                 return Edit(*found.span(2), quoted(value))
             end = found.end()
         return Edit(end, end, f" {name}={quoted(value)}")
-
-    def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> bytes:
-        """The file, or a range of it. The edits do not overlap, and may come in any order."""
-        parts = []
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
-            parts += [self.data[start : edit.start], edit.new.encode()]
-            start = edit.end
-        return b"".join([*parts, self.data[start:end]])
 
 
 def escaped(text: str) -> str:

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from lenbeam._util.files import LineError
+from lenbeam.formats.splice import spliced
 from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
 
 LEAVES = ["é b", "\r\n", "&amp;", "&#x1F600;", "<![CDATA[<a>]]>", "<![CDATA[]]>", "<!--c-->"]
@@ -40,7 +41,7 @@ def test_the_ranges_cover_the_file_and_the_text_is_that_of_lxml(parts, mark):
     data = f'{mark}<r xmlns:x="urn:x">{"".join(parts)}</r>'.encode()
     xml = XmlSource("a.xml", data)
     assert text_of(xml, xml.root) == etree.fromstring(data).xpath("string()")
-    assert xml.edited([]) == data
+    assert xml.data == data
 
 
 def test_what_is_written_stays_text():
@@ -49,7 +50,8 @@ def test_what_is_written_stays_text():
     text = "<é> & ]]> \"'\r\n\t"
     edits = [xml.set_attribute(each, "k", text) for each in (first, second)]
     edits += [xml.set_content(each, escaped(text + "\1")) for each in (first, second)]
-    found = [(each.get("k"), each.text) for each in etree.fromstring(xml.edited(edits))]
+    edited = spliced(xml.data, edits).encode()
+    found = [(each.get("k"), each.text) for each in etree.fromstring(edited)]
     assert found == [(text, text + "\ufffd")] * 2
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from lenbeam.formats.document import Result, Unit, is_right_to_left
-from lenbeam.formats.markup.html_text import Edit, MarkupDocument
+from lenbeam.formats.markup.html_text import MarkupDocument
+from lenbeam.formats.splice import Edit
 from lenbeam.text.inline import markup
 from lenbeam.text.inline.spans import element_name
 
@@ -43,7 +44,7 @@ class Page(MarkupDocument):
             ranges.append((0, self._text.find(">")))
         for start, end in ranges:
             if found := _CHARSET.search(self._text, start, end):
-                yield *found.span(1), "utf-8"
+                yield Edit(*found.span(1), "utf-8")
 
     def _languages_and_directions(self) -> Iterator[Edit]:
         """Of the page, and of each element that says it is in the source language."""
@@ -62,8 +63,8 @@ class Page(MarkupDocument):
                 if (value := values[key]).text.lower() != "auto":
                     new = wanted[key] if value.quote else f'"{wanted[key]}"'
                     if value.quote or value.text:
-                        yield start + value.start, start + value.end, new
+                        yield Edit(start + value.start, start + value.end, new)
             lacks = ["lang"] * (name == "html") + ["dir"] * (direction == "rtl" and name != "meta")
             added = "".join(f' {key}="{wanted[key]}"' for key in lacks if key not in values)
             if added and (name == "html" or language):
-                yield start + 1 + len(name), start + 1 + len(name), added
+                yield Edit(start + 1 + len(name), start + 1 + len(name), added)

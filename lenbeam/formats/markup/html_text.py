@@ -23,6 +23,7 @@ from lenbeam.formats.document import (
     Unit,
     plain,
 )
+from lenbeam.formats.splice import Edit, Splicer, spliced
 from lenbeam.results import Flag
 from lenbeam.text.inline import markup
 from lenbeam.text.inline.pieces import has_letters, merged
@@ -38,8 +39,6 @@ TEMPLATE = (
 _IN_TEXT = re.compile(rf"{TEMPLATE}|&#?\w{{1,32}};?", re.DOTALL)
 _PROSE = {"alt", "title", "placeholder", "aria-label", "aria-description", "aria-placeholder"}
 _DESCRIPTION = re.compile(r"(?:(?:og|twitter|dc)[:.])?(?:description|title|image:alt)")
-
-Edit = tuple[int, int, str]
 
 
 class Markup(NamedTuple):
@@ -78,22 +77,19 @@ class MarkupDocument(Document):
         self._text = self._source.text()
         self._view = self._text  # What is parsed. It has the same places.
         self._line_starts = [0, *(end.end() for end in LINE_END.finditer(self._text))]
-        self._inner: list[Edit] = []
+        self._splicer = Splicer(self._text)  # In `render`, it gets the inner edits.
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         pairs = list(translated)
         inner = [pair for pair in pairs if pair[0].context.is_inner]
         flags: dict[int, frozenset[Flag]] = {}
-        self._inner = sorted([*self._edits(inner, flags), *self._other_edits(pairs)])
-        outer = sorted(self._edits((p for p in pairs if not p[0].context.is_inner), flags))
+        edits = [*self._edits(inner, flags), *self._other_edits(pairs)]
+        self._splicer = Splicer(self._text, edits)
+        edits += self._edits((p for p in pairs if not p[0].context.is_inner), flags)
         for line in sorted(flags):
             note(line, flags[line])
         yield self._source.bom
-        done = 0
-        for start, end, new in outer:
-            yield self._raw(done, start) + new
-            done = end
-        yield self._raw(done, len(self._text))
+        yield spliced(self._text, edits)
 
     def _other_edits(self, pairs: list[tuple[Unit, Result]]) -> Iterator[Edit]:
         """What must change with the text, outside it or within its spans."""
@@ -107,19 +103,10 @@ class MarkupDocument(Document):
                 if (new := write(result.pieces)) is None:
                     own |= {Flag.UNTRANSLATED}
                 else:
-                    yield start, end, new
+                    yield Edit(start, end, new)
                 if _empty_pairs(result.pieces) > _empty_pairs(unit.text):
                     own |= {Flag.SPAN_GUESSED}
             flags[unit.line] = own.union(flags.get(unit.line, ()))
-
-    def _raw(self, start: int, end: int) -> str:
-        """That range of the file, with the inner edits."""
-        first, last = (bisect.bisect_left(self._inner, (edge,)) for edge in (start, end))
-        parts = []
-        for a, b, new in self._inner[first:last]:
-            parts += [self._text[start:a], new]
-            start = b
-        return "".join([*parts, self._text[start:end]])
 
     def _unit(self, extent: Extent, pieces: Sequence[Piece]) -> Iterator[Unit]:
         if has_letters(pieces):
@@ -224,7 +211,9 @@ class MarkupDocument(Document):
     ) -> str:
         table = str.maketrans({sign: html.escape(sign) for sign in "&<>" + quote} | spellings)
         return "".join(
-            finish(each.translate(table)) if isinstance(each, str) else self._raw(*each.data[:2])
+            finish(each.translate(table))
+            if isinstance(each, str)
+            else self._splicer.copy(*each.data[:2])
             for each in pieces
         )
 

@@ -13,11 +13,12 @@ import regex
 from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 
-from lenbeam.formats.document import Inline, Piece, Result, Role, Unit, plain, spliced
-from lenbeam.formats.markup.html_text import Edit, Extent, Found, MarkupDocument, span
+from lenbeam.formats.document import Inline, Piece, Result, Role, Unit, plain
+from lenbeam.formats.markup.html_text import Extent, Found, MarkupDocument, span
 from lenbeam.formats.markup.markdown_front_matter import front_matter
 from lenbeam.formats.markup.markdown_inline import parser, spans_in
 from lenbeam.formats.markup.markdown_writing import Block, Writer, tidied
+from lenbeam.formats.splice import Edit, spliced
 from lenbeam.text.inline import markup
 from lenbeam.text.inline.placement import MOST_DEPTH
 from lenbeam.text.inline.spans import Kind
@@ -90,7 +91,7 @@ class Markdown(MarkupDocument):
             if has_text and (leaf := self._leaf(before, token, line, done, masks)):
                 leaves.append(leaf)
                 done = leaf.end
-        self._view = "".join(spliced(self._text, masks)).replace("\r\n", "\n ").replace("\r", "\n")
+        self._view = spliced(self._text, masks).replace("\r\n", "\n ").replace("\r", "\n")
         return leaves
 
     def _leaf(
@@ -113,7 +114,7 @@ class Markdown(MarkupDocument):
             if start < 0:
                 raise self._error(line + index + 1, "is Markdown that lenbeam cannot place")
             marks = text[edge : text.rfind(">", edge, start) + 1] if index else ""
-            masks.append((edge, edge + len(marks), " " * len(marks)))
+            masks.append(Edit(edge, edge + len(marks), " " * len(marks)))
             if not index:
                 first = start
             elif index == 1:
@@ -213,7 +214,7 @@ class Markdown(MarkupDocument):
         start, end, tag = piece.data
         if tag and (label := self._labels.get(start, held)) != held:
             return f"][{label}]"
-        return self._raw(start, end)
+        return self._splicer.copy(start, end)
 
     def _written(self, leaf: _Leaf, writer: Writer, pieces: Sequence[Piece]) -> str | None:
         """The first attempt in which the parser finds the translation's text, and no other."""
@@ -233,10 +234,10 @@ class Markdown(MarkupDocument):
             if blocks != ["paragraph_open", "inline", "paragraph_close"]:
                 return False
         found, _ = self._among_html(view, 0, list(spans_in(view, 0, self._env)))
-        edits = ((a, b, piece if isinstance(piece, str) else "") for a, b, piece in found)
+        edits = (Edit(a, b, piece if isinstance(piece, str) else "") for a, b, piece in found)
         if _emphases(each.piece for each in found) not in ([], _emphases(wanted)):
             return False
-        return _text_of(spliced(view, edits)) == _text_of(p for p in wanted if isinstance(p, str))
+        return _text_of([spliced(view, edits)]) == _text_of(p for p in wanted if isinstance(p, str))
 
     def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:
         if (link := values.get("href")) and link.text.startswith("#"):
@@ -264,7 +265,7 @@ class Markdown(MarkupDocument):
         for start, end in self._fragments:
             old = unquote(html.unescape(self._text[start:end]))
             if old not in own and anchors.get(old.lower(), old.lower()) != old.lower():
-                yield start, end, anchors[old.lower()]
+                yield Edit(start, end, anchors[old.lower()])
 
 
 def _as_title(quote: str, pieces: Sequence[Piece]) -> str:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import spliced
 from lenbeam.formats.messages import placeholders
 from lenbeam.formats.messages.placeholders import Syntax
+from lenbeam.formats.splice import Edit, spliced
 
 LONGEST_LABEL = 150  # In characters. A longer message has no access key.
 _KEYED = pattern(
@@ -55,8 +55,10 @@ def without_key(text: str, syntax: Syntax, usual: str | None) -> tuple[str, Acce
     is_likely = marker == usual and (text[0].isupper() or not found["before"] or found[0] == text)
     if not (_is_sure(found) or (is_likely and (word[1:].islower() or not found["before"]))):
         return text, None
-    gone = [(*each.span(), each[1]) for each in re.finditer(f"{marker}({marker}?)", found.string)]
-    return "".join(spliced(text, gone)), AccessKey(marker, found["after"][0])
+    gone = [
+        Edit(*each.span(), each[1]) for each in re.finditer(f"{marker}({marker}?)", found.string)
+    ]
+    return spliced(text, gone), AccessKey(marker, found["after"][0])
 
 
 def _keyed(text: str, syntax: Syntax) -> regex.Match[str] | None:

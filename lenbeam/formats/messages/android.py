@@ -9,7 +9,8 @@ from lenbeam.formats.messages import placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message, Pieces
 from lenbeam.formats.messages.placeholders import Syntax
-from lenbeam.formats.xml_source import Edit, Element, Other, Text, XmlSource, escaped
+from lenbeam.formats.splice import Edit, Splicer, spliced
+from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
 from lenbeam.text.inline.pieces import merged
 
 _TOKEN = re.compile(r'(?s)\\u([\da-fA-F]{4})|\\(.?)|"|[ \t\n\r]+|[^\\" \t\n\r]+')
@@ -123,7 +124,7 @@ class AndroidStrings(AppStrings):
                 yield from self._flat(node)
                 yield Inline(end, self._xml.raw(node.inner_end, node.end))
 
-    def _write(self) -> Iterator[bytes]:
+    def _write(self) -> Iterator[str]:
         xml, edits = self._xml, self._edits
         for old, message in self._strings:
             edits.append(xml.set_content(old, content := self._content(old, message)))
@@ -138,11 +139,11 @@ class AndroidStrings(AppStrings):
                     xml.set_attribute(old, "quantity", name),
                     xml.set_content(old, self._content(old, message)),
                 ]
-                items.append(xml.edited(own, old.start, old.end).decode())
+                items.append(Splicer(xml.data, own).copy(old.start, old.end))
             first, *others = resource.elements("item")
             edits.append(Edit(first.start, first.end, xml.gap(first).join(items)))
             edits += [Edit(each.start - len(xml.gap(each)), each.end, "") for each in others]
-        yield self._source.bom.encode() + xml.edited(edits)
+        yield self._source.bom + spliced(xml.data, edits)
 
     def _spelled_as(self, message: Message, pieces: Pieces) -> str:
         return super()._spelled_as(message, pieces).replace(_BARE_QUOTE, '"')

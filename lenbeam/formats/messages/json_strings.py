@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lenbeam._util.files import LineError
-from lenbeam.formats.document import Source, plain, spliced
+from lenbeam.formats.document import Source, plain
 from lenbeam.formats.messages import icu, placeholders
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message
 from lenbeam.formats.messages.placeholders import Syntax
+from lenbeam.formats.splice import Edit, spliced
 
 MOST_DEPTH = 100
 _TOKEN = re.compile(
@@ -122,18 +123,20 @@ class JsonStrings(AppStrings):
         return old if keeps else None
 
     def _write(self) -> Iterator[str]:
-        edits = [(old.start, old.end, self._written(old, new)) for old, new in self._strings]
+        edits = [Edit(old.start, old.end, self._written(old, new)) for old, new in self._strings]
         for olds, forms in self._plurals:
             first, *others = sorted(olds, key=lambda each: each.start)
             colon, gap = self._json[first.name[1] : first.start], self._gap(first.name[0])
             members = (_quoted(name) + colon + self._written(*each) for name, each in forms.items())
-            edits.append((first.name[0], first.end, f",{gap}".join(members)))
-            edits += [(self._bare.rindex(",", 0, each.name[0]), each.end, "") for each in others]
+            edits.append(Edit(first.name[0], first.end, f",{gap}".join(members)))
+            edits += [
+                Edit(self._bare.rindex(",", 0, each.name[0]), each.end, "") for each in others
+            ]
         if self._locale and self._languages.target and not self._is_target(self._locale.text or ""):
             locale = _quoted(self._languages.tag().replace("-", "_"))
-            edits.append((self._locale.start, self._locale.end, locale))
+            edits.append(Edit(self._locale.start, self._locale.end, locale))
         yield self._source.bom
-        yield from spliced(self._json, edits)
+        yield spliced(self._json, edits)
 
     def _written(self, old: _Value, new: Message | str) -> str:
         text = new if isinstance(new, str) else plain(self._translated(new))
@@ -172,9 +175,9 @@ def _checked(name: str, text: str) -> str:
             line = text.count("\n", 0, token.start()) + 1
             raise LineError(name, line, f"is nested more than {MOST_DEPTH} deep")
         if token[0][0] == "/":
-            comments.append((*token.span(), re.sub(".", " ", token[0])))
+            comments.append(Edit(*token.span(), re.sub(".", " ", token[0])))
     try:
-        json.loads(text := "".join(spliced(text, comments)), parse_int=str)
+        json.loads(text := spliced(text, comments), parse_int=str)
     except json.JSONDecodeError as error:
         hint = "; --format jsonl reads an object on each line" * (error.msg == "Extra data")
         raise LineError(name, error.lineno, f"is not JSON: {error.msg}{hint}") from None

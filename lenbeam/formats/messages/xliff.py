@@ -9,7 +9,8 @@ from lenbeam.formats.document import Inline, Piece, Role, Source
 from lenbeam.formats.messages import placeholders
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message
-from lenbeam.formats.xml_source import Edit, Element, Other, Text, XmlSource, escaped
+from lenbeam.formats.splice import Edit, spliced
+from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
 
 _SPACE = "http://www.w3.org/XML/1998/namespace space"
 _PAIRS = ("g", "pc", "mrk")  # What the other inline elements hold is the original file's code.
@@ -98,14 +99,14 @@ class Xliff(AppStrings):
             else:
                 yield Inline(role := _role(node), raw, "x" * (role is Role.WORD))
 
-    def _write(self) -> Iterator[bytes]:
+    def _write(self) -> Iterator[str]:
         state = "translated" if self._is_new else "needs-review-translation"
         for segment, message in self._asked:
             pieces = self._translated(message)
             content = "".join(escaped(p) if isinstance(p, str) else p.data for p in pieces)
             content = self._xml.content(segment.source) if pieces == message.source else content
             self._edits += self._filled(segment, content, state)
-        yield self._source.bom.encode() + self._xml.edited(self._edits)
+        yield self._source.bom + spliced(self._xml.data, self._edits)
 
     def _filled(self, segment: _Segment, content: str, state: str | None) -> list[Edit]:
         xml, source, target = self._xml, segment.source, segment.target

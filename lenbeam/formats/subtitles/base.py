@@ -11,7 +11,8 @@ from typing import ClassVar, NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import Document, Inline, Note, Piece, Role, Translated, Unit, spliced
+from lenbeam.formats.document import Document, Inline, Note, Piece, Role, Translated, Unit
+from lenbeam.formats.splice import Edit, spliced
 from lenbeam.formats.subtitles import cue_text
 from lenbeam.formats.subtitles.cue_text import Styled
 from lenbeam.formats.subtitles.cues import Cue, Line, Part, Turn, sentences
@@ -89,7 +90,7 @@ class Subtitles(Document):
             sizes[cue] = len(" ".join(filter(None, (line.text for line in new))))
             lines = [*(self._carried(cue, line) for line in cue.lines if line.origin), *new]
             if (raw := [line.raw for line in lines]) != [line.raw for line in cue.lines]:
-                edits.append((*cue.body, self._body(cue, raw)))
+                edits.append(Edit(*cue.body, self._body(cue, raw)))
         speed = self._options.max_cps or math.inf
         times = self._times({cue: 1000 * size / speed for cue, size in sizes.items()})
         for cue in self._cues:
@@ -101,14 +102,14 @@ class Subtitles(Document):
                 self._count("cue is still over the limit", "cues are still over the limit", is_over)
             note(cue.line, flags[cue])
             moved = [
-                (*stamp.span(), _stamp(time, stamp, self._TICK))
+                Edit(*stamp.span(), _stamp(time, stamp, self._TICK))
                 for stamp, time in zip(cue.stamps, times[cue], strict=True)
                 if time != _time(stamp)
             ]
             self._count("cue was lengthened", "cues were lengthened", bool(moved))
             edits += moved
         yield self._source.bom
-        yield from spliced(self._text, edits)
+        yield spliced(self._text, edits)
 
     def _spelled(self, pieces: Sequence[Piece]) -> str:
         return "".join(each if isinstance(each, str) else each.data for each in pieces)

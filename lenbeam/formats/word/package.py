@@ -10,8 +10,9 @@ from functools import cache, partial
 from lenbeam._util.patterns import pattern
 from lenbeam.errors import LenbeamError
 from lenbeam.formats.document import Document, Note, Result, Translated, Unit, is_right_to_left
+from lenbeam.formats.splice import Edit
 from lenbeam.formats.word.paragraph import WORD, Paragraph, value
-from lenbeam.formats.xml_source import Edit, Element, Text, XmlSource, escaped
+from lenbeam.formats.xml_source import Element, Text, XmlSource, escaped
 
 MOST_BYTES, MOST_XML_BYTES, MOST_PARTS = 512 << 20, 64 << 20, 10_000  # When it is unpacked.
 _TYPES = "[Content_Types].xml"
