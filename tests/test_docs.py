@@ -22,7 +22,7 @@ from lenbeam._util import machine
 from lenbeam.cli import lenbeam as command
 from tests.support import argos, toy, word
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
-from tests.support.paths import ROOT
+from tests.support.paths import FIXTURES, ROOT
 from tests.support.serving import Server
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -40,6 +40,13 @@ NOT_RUN = {
     r" -o lenbeam/models/shipped/": "it fits the shipped predictor, which takes minutes",
 }
 
+# Each of these downloads is replaced by a tiny model of its family.
+LARGE_MODELS = {
+    "facebook/bart-large-cnn": "bart",
+    "facebook/nllb-200-distilled-600M": "nllb",
+    "Helsinki-NLP/opus-mt-en-de": "marian-separate",
+}
+
 FILES = {
     "news.en": "The house is small.\n",
     "news.de": "Das Haus ist klein.\n",
@@ -48,6 +55,7 @@ FILES = {
     "articles.txt": "The house is small.\n",
     "guide.md": "# The house\n",
     "index.html": "<p>The house is small.\n",
+    "products.csv": "id,description\n1,The house is small.\n",
     "terms.tsv": "house\tGebäude\n",
     "english/news.txt": "The house is small.\n",
     "film.en.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",
@@ -70,44 +78,45 @@ def commands_of(block):
     return block.replace("\\\n", " ").splitlines()
 
 
+def write_student(folder, source, target):
+    model = shutil.copytree(STUDENT, folder)
+    languages = {"sourceLanguage": source, "targetLanguage": target}
+    Path(model, "metadata.json").write_text(json.dumps(languages))
+
+
+def write_runs():
+    """A config that trains in two steps, and two trained models for an ensemble."""
+    config = toy.write_config(Path("examples"), steps=2, validate_every=2, checkpoint_every=2)
+    content = config.read_text().replace('"run"', '"../runs/multi30k"')
+    config.with_name("multi30k.toml").write_text(content)
+    shutil.copytree(FIXTURES / "stored/2/run", "runs/a")
+    shutil.copytree(FIXTURES / "stored/2-recurrent/run", "runs/b")
+
+
 def with_stand_ins(page, fixture):
-    """Writes them in the current folder. Gives the page's text, with any slow model replaced."""
+    """Writes them in the current folder. Returns the page's text, with any slow model replaced."""
     text = text_of(page)
     for name, content in FILES.items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(content)
-    if page == "docs/ensembles.md":
-        for name, run in {"a": "2", "b": "2-recurrent", "multi30k": "2"}.items():
-            shutil.copytree(ROOT / "tests/fixtures/stored" / run / "run", f"runs/{name}")
-    elif page == "docs/argos.md":
-        argos.save_package(Path("translate-en_de"))
-    elif page == "docs/catalogue.md":
-        for source, target in ("de", "en"), ("en", "fr"):
-            model = shutil.copytree(STUDENT, f"models/{source}-{target}")
-            languages = {"sourceLanguage": source, "targetLanguage": target}
-            Path(model, "metadata.json").write_text(json.dumps(languages))
-    elif page == "docs/marian.md":
-        model = shutil.copytree(STUDENT, "firefox/ende")
-        Path(model, "metadata.json").write_text('{"sourceLanguage": "en", "targetLanguage": "de"}')
-    elif page == "docs/models.md":  # It is a large download.
-        text = text.replace("facebook/bart-large-cnn", str(fixture("family")("bart")))
-    elif page == "docs/office.md":
-        Path("products.csv").write_text("id,description\n1,The house is small.\n")
+    if page == "docs/documents.md":
         Path("report.docx").write_bytes(word.with_paragraphs(word.r("The house.")))
-    elif page == "docs/opus-mt.md":
-        text = text.replace("Helsinki-NLP/opus-mt-en-de", str(fixture("family")("marian-separate")))
-    elif page == "docs/multilingual.md":
-        text = text.replace("facebook/nllb-200-distilled-600M", str(fixture("family")("nllb")))
-    elif page == "docs/predictor.md":  # t5-small takes half a minute over the fewest pairs allowed.
-        text = text.replace("google-t5/t5-small", str(fixture("tiny_t5")))
+    elif page == "docs/languages.md":
+        write_student("models/de-en", "de", "en")
+        write_student("models/en-fr", "en", "fr")
+    elif page == "docs/models.md":
+        write_student("firefox/ende", "en", "de")
+        argos.save_package(Path("translate-en_de"))
+        for name, family in LARGE_MODELS.items():
+            text = text.replace(name, str(fixture("family")(family)))
+    elif page == "docs/length.md":  # t5-small takes half a minute over the fewest pairs allowed.
+        text = text.replace("google-t5/t5-small --to fr", f"{fixture('tiny_t5')} --to fr")
         Path("text.en").write_text("The house\nis small.\n" * 250)
         Path("text.fr").write_text("The\nsmall house.\n" * 250)
     elif page == "docs/server.md":
         text = text.replace("http://127.0.0.1:5000", fixture("served").url)
     elif page == "docs/training.md":
-        config = toy.write_config(Path("examples"), steps=2, validate_every=2, checkpoint_every=2)
-        content = config.read_text().replace('"run"', '"../runs/multi30k"')
-        config.with_name("multi30k.toml").write_text(content)
+        write_runs()
     return text
 
 
