@@ -50,22 +50,22 @@ bench: .venv/dev engine
 	$(BIN)/python -m bench.report build/bench.json build/speed.png
 
 accuracy: .venv/dev engine
-	$(BIN)/pytest bench/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 drop-ins: .venv/dev engine
-	$(BIN)/pytest bench/test_drop_ins.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_drop_ins.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 calls: .venv/dev engine
-	$(BIN)/pytest bench/test_calls.py bench/test_python.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_calls.py bench/speed/test_python.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 documents: .venv/dev engine
-	$(BIN)/pytest bench/test_documents.py bench/test_subtitles_and_office.py bench/test_app_strings.py -s $(ARGS)
+	$(BIN)/pytest bench/formats -s $(ARGS)
 
 text: .venv/dev engine
-	$(BIN)/pytest bench/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 alignment: .venv/dev engine
-	$(BIN)/pytest bench/test_alignment.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_alignment.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 reproduce: .venv/dev engine
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)
@@ -81,7 +81,7 @@ build/marian/bin/pymarian:
 	build/marian/bin/pip install --quiet pymarian==1.12.42 fxtranslate==0.5.0
 
 marian: .venv/dev engine marian-tools
-	$(BIN)/pytest bench/test_marian.py bench/test_student.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_marian.py bench/speed/test_student.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 # LibreTranslate pins its own packages, so it has an environment too.
 build/libretranslate/bin/gunicorn: | .venv/dev
@@ -89,10 +89,10 @@ build/libretranslate/bin/gunicorn: | .venv/dev
 	build/libretranslate/bin/pip install --quiet libretranslate==1.9.6 gunicorn
 
 server: .venv/dev engine build/libretranslate/bin/gunicorn
-	$(BIN)/pytest bench/test_server.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_server.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 real-models: .venv/dev engine marian-tools
-	$(BIN)/pytest bench/test_real_models.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_real_models.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 gpu-check: .venv/dev engine
 	$(BIN)/pytest tests/backends/torch --require-tools $(ARGS)
@@ -132,7 +132,7 @@ cross: .venv/zig .venv/dev engine
 	$(BIN)/pytest wheels -k 'not x86_64' $(ARGS)
 
 wheel-speed: .venv/dev engine
-	$(BIN)/pytest bench/test_wheels.py -s --rounds 9 $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_wheels.py -s --rounds 9 $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 .venv/wheel-tools: | .venv/tools
 	$(PIP) auditwheel build patchelf uv

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from bench import data
 from bench.contenders import MODEL, with_ctranslate2
 from bench.report import table
+from bench.support import data
 from lenbeam import Translator
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from bench import data
 from bench.contenders import MODEL
 from bench.report import table
+from bench.support import data
 from lenbeam import Translator
 from lenbeam._util.machine import usable_cores
 from lenbeam.evaluation.compare import (

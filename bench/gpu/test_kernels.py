@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 import torch
 
-from bench.test_length_head import in_pytorch as conv_pool_in_pytorch
+from bench.kernels.test_length_head import in_pytorch as conv_pool_in_pytorch
 from lenbeam.backends.requests import SearchRequest
 from lenbeam.backends.torch.fused.choice import KERNELS_VARIABLE, kernels_for
 from lenbeam.backends.torch.state import SearchState, Shape

@@ -10,7 +10,7 @@ import pytest
 import sacrebleu
 
 from bench.contenders import MODEL
-from bench.test_accuracy import run_command
+from bench.quality.test_accuracy import run_command
 from lenbeam import Flag
 from lenbeam._util.files import read_file
 from lenbeam.translate.budget import windows

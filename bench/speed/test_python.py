@@ -6,8 +6,8 @@ import time
 import pytest
 import sentencepiece
 
-from bench import student
 from bench.contenders import MODEL
+from bench.support.shapes import student
 from lenbeam import Translator
 from lenbeam.models.storage.hub import ModelFiles
 

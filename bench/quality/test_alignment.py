@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from bench import data
-from bench.test_text import bleu
+from bench.quality.test_text import bleu
+from bench.support import data
 from lenbeam import Flag
 from lenbeam._util.files import read_file, write_file
 from lenbeam.options import Options
@@ -156,7 +156,7 @@ def test_the_guard_on_news(request, translator, news, preset):
 
 def test_everyday_sentences(translator):
     """It writes the translations out, to be judged by a reader."""
-    sources = read_file(Path(__file__).with_name("everyday.en"))
+    sources = read_file(Path(__file__).parents[1] / "support/everyday.en")
     free = translator.translate(sources)
     bound = translator.translate(sources, max_chars=[int(0.8 * len(each.text)) for each in free])
     rows = (

@@ -4,8 +4,8 @@ import pytest
 import sacrebleu
 from transformers import AutoTokenizer
 
-from bench import shapes
 from bench.contenders import MODEL, PREFIX, Contender, fastest, with_ctranslate2
+from bench.support.shapes import converted
 from lenbeam import Translator
 from lenbeam._util.machine import usable_cores
 
@@ -76,12 +76,12 @@ def test_translate_batch(race, workload, tmp_path):
     assert same >= 0.99 * len(lines)
 
 
-@pytest.mark.parametrize("name", shapes.SHAPES)
+@pytest.mark.parametrize("name", converted.SHAPES)
 def test_shapes(race, workload, tmp_path, name):
     """Every output has 30 tokens."""
-    shapes.save(shape := shapes.SHAPES[name], tmp_path)
-    lines, cores = list(map(" ".join, shapes.sources(shape, workload[0]))), usable_cores()
-    fixed = {"options": shapes.SEARCH, "compute_type": "int8", "warm_up": 2}
+    converted.save(shape := converted.SHAPES[name], tmp_path)
+    lines, cores = list(map(" ".join, converted.sources(shape, workload[0]))), usable_cores()
+    fixed = {"options": converted.SEARCH, "compute_type": "int8", "warm_up": 2}
     threads = [{"inter_threads": a, "intra_threads": b} for a, b in [(cores, 1), (1, cores)]]
     choices = [threads, [{"batch": size} for size in (32, 16, 64)]]
     contenders = {

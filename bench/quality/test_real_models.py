@@ -14,8 +14,8 @@ import sacrebleu
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from bench import data
 from bench.contenders import with_argos
+from bench.support import data
 from lenbeam import Flag, Translator
 from lenbeam._util import machine
 from lenbeam.models.catalogue import install as catalogue

@@ -15,15 +15,16 @@ from statistics import median, quantiles
 
 import pytest
 
-from bench import argos_shape, load
 from bench.contenders import MODEL
+from bench.support import load
+from bench.support.shapes import argos
 from lenbeam import Translator
 from lenbeam._util import machine
 from tests.support import toy
 from tests.support.serving import Server, save_students, until
 
 CLIENTS, CORES = 64, machine.usable_cores()
-GUNICORN = Path(__file__).parents[1] / "build/libretranslate/bin/gunicorn"
+GUNICORN = Path(__file__).parents[2] / "build/libretranslate/bin/gunicorn"
 # gunicorn's workers and threads, and CTranslate2's translations at once and threads for each.
 LAYOUTS = [(CORES, 1, 1, 1), (1, 2 * CORES, CORES, 1), (1, 2, 1, CORES)]
 
@@ -134,7 +135,7 @@ def libretranslate(home, layout):
     settings |= {"ARGOS_INTER_THREADS": inter, "ARGOS_INTRA_THREADS": intra}
     settings |= {
         "ARGOS_COMPUTE_TYPE": "int8",
-        "PYTHONPATH": str(Path(__file__).parent / "contenders"),
+        "PYTHONPATH": str(Path(__file__).parents[1] / "contenders"),
     }
     settings["PYTHONWARNINGS"] = "ignore"
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
@@ -158,7 +159,7 @@ def libretranslate(home, layout):
 def test_against_libretranslate(request, tmp_path, whole_test_set, rounds):
     assert GUNICORN.exists(), "make server installs LibreTranslate"
     package = tmp_path / "packages/translate-en_de"
-    sentence = argos_shape.save(package, [*whole_test_set[0], *whole_test_set[1]])
+    sentence = argos.save(package, [*whole_test_set[0], *whole_test_set[1]])
     count = 640 // request.config.getoption("--every")
     # Single sentences, for which the model's one sentence passes lenbeam's length guard.
     lines = [line for line in whole_test_set[0] if re.fullmatch(r"[A-Za-z ,]{80,170}\.", line)]

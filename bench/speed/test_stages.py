@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from bench import shapes, student
 from bench.contenders import MODEL
+from bench.support.shapes import converted, student
 from lenbeam import Translator, _native
 from lenbeam._util import machine
 from lenbeam.compat import ctranslate2
@@ -42,11 +42,11 @@ def test_t5_small(benchmark, workload, preset, length):
     measure(benchmark, preset, translate, workload[0], length=length, preset=preset, split=False)
 
 
-@pytest.mark.parametrize("name", shapes.SHAPES)
+@pytest.mark.parametrize("name", converted.SHAPES)
 def test_shapes(benchmark, workload, tmp_path, name):
-    shapes.save(shape := shapes.SHAPES[name], tmp_path)
+    converted.save(shape := converted.SHAPES[name], tmp_path)
     translate = ctranslate2.Translator(str(tmp_path), compute_type="int8").translate_batch
-    measure(benchmark, name, translate, shapes.sources(shape, workload[0]), **shapes.SEARCH)
+    measure(benchmark, name, translate, converted.sources(shape, workload[0]), **converted.SEARCH)
 
 
 def test_student(benchmark, whole_test_set, firefox, tmp_path):

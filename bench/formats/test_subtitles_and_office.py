@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from bench.test_documents import ratio
+from bench.formats.test_documents import ratio
 from tests.support import samples
 from tests.support.word import BOLD, r, with_paragraphs
 
-LINES = Path(__file__).with_name("everyday.en").read_text().splitlines()[:100]
+LINES = (Path(__file__).parents[1] / "support/everyday.en").read_text().splitlines()[:100]
 
 
 def halves(line):

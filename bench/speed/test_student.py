@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from bench import student
+from bench.support.shapes import student
 from lenbeam import Translator
 from lenbeam._util import machine
 from tests.support.marian import engines

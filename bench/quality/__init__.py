@@ -1,0 +1,1 @@
+"""The quality of translations, and their agreement with other engines."""

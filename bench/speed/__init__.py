@@ -1,0 +1,1 @@
+"""Speed and memory, through each interface and against each rival."""
