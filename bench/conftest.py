@@ -6,12 +6,13 @@ import pytest
 import torch
 
 from bench.contenders import MODEL, with_ctranslate2
-from bench.report import table
-from bench.support import data
+from bench.support import data, judging
+from bench.support.tables import table
 from lenbeam import Translator
 
 
 def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="few lines, one round and no limits")
     parser.addoption("--miniature", action="store_true", help="try bench/gpu on the CPU, tiny")
     parser.addoption("--data", type=Path, help="a folder with newstest2014.en and newstest2014.de")
     parser.addoption("--isometric", type=Path, help="a folder with test.en and test.de")
@@ -26,6 +27,10 @@ def pytest_addoption(parser):
     parser.addoption("--year", type=int, default=2014, help="of test_alignment.py's news")
     parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
     parser.addoption("--rounds", type=int, default=3, help="of each timing (default: 3)")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(judging)
 
 
 def pytest_generate_tests(metafunc):

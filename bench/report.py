@@ -4,20 +4,16 @@ import json
 import statistics
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from bench.support.tables import table
+
 Run = dict[str, Any]  # A benchmark's extra_info, and its median time as "seconds".
 BASELINE = "ctranslate2-int8"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for cells in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, cells)), "|")
-    print()
 
 
 def grouped(runs: Iterable[Run], key: str) -> dict[str, list[Run]]:

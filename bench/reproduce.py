@@ -8,8 +8,8 @@ import click
 from msgspec.structs import replace
 
 from bench.contenders import MODEL
-from bench.report import table
 from bench.support import data
+from bench.support.tables import table
 from lenbeam import Translator
 from lenbeam._util.machine import usable_cores
 from lenbeam.evaluation.compare import (

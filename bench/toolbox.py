@@ -8,8 +8,8 @@ import click
 import sacrebleu
 from msgspec.structs import replace
 
-from bench.report import table
 from bench.reproduce import FOLDER, config_for, train_all
+from bench.support.tables import table
 from lenbeam import Sampling, Translator
 from lenbeam.evaluation.attention import draw_attention
 from lenbeam.length.policies import POLICIES
