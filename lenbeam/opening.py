@@ -155,6 +155,7 @@ class OpenModel:
             source_language=short_code(task.source or "en"),
             target_language=short_code(task.target) if task.target else "",
             search_defaults=defaults,
+            profile=checkpoint.profile,
             head=next((each.head for each in fitted if each.head), None),
             alpha=statistics.fmean(alphas) if alphas else None,
             counts=(predictor and predictor.facts.counts) or checkpoint.counts,

@@ -11,6 +11,7 @@ from lenbeam.errors import OptionError, UndecidedError
 from lenbeam.languages import READ_AS, listing, matching, short_code
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import DEFAULT_ALPHA
+from lenbeam.models.profile import Profile
 from lenbeam.models.shortlist import Shortlist
 from lenbeam.models.spec import Architecture, WeightReader
 from lenbeam.tokenizers.codec import Codec, Frame
@@ -89,6 +90,7 @@ class Checkpoint(Network):
     tags: Tags | None = None
     search_defaults: Mapping[str, SearchDefaults] = field(default_factory=dict)  # By prefix.
     counts: LengthCounts | None = None  # Of its training data.
+    profile: Profile = field(default_factory=Profile)
 
     def pairs(self) -> list[Pair]:
         if self.tags:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from lenbeam.errors import ModelError
 from lenbeam.length.spec import LONGEST_LENGTH
 from lenbeam.models.checkpoint import Pair, SearchDefaults, Task
+from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Interface
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import Vocabulary
@@ -64,6 +65,7 @@ class UsersModel(nn.Module):
     """It stands in for a Checkpoint too, which declares nothing and takes any languages."""
 
     paths, counts = (), None
+    profile = Profile()
 
     def __init__(self, model: Any) -> None:
         super().__init__()

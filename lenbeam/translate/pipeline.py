@@ -12,6 +12,7 @@ from lenbeam.languages import is_in_script
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.spec import HeadSpec
 from lenbeam.models.checkpoint import SearchDefaults
+from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Interface
 from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.codec import Codec
@@ -27,6 +28,7 @@ class Pipeline:
     source_language: str  # For splitting sentences.
     target_language: str  # For spelling. It may be empty.
     search_defaults: SearchDefaults | None  # Only a summariser has them.
+    profile: Profile  # An ensemble has its first model's.
     head: HeadSpec | None  # The one whose lengths the back end gives.
     alpha: float | None  # Tuned with it. None if the back end predicts no lengths.
     counts: LengthCounts | None
@@ -80,8 +82,8 @@ class Pipeline:
     @functools.cached_property
     def speller(self) -> Speller | None:
         if self.codec.byte_tokens[1]:
-            return ByteSpeller(self.codec, "")
-        speller = Speller(self.codec, self.target_language if self.codec.tokenizer.spells else "")
+            return ByteSpeller(self.codec, {})
+        speller = Speller(self.codec, self.profile.missing_letters.get(self.target_language, {}))
         return speller if speller.lost else None
 
     @functools.cached_property

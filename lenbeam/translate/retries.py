@@ -14,7 +14,7 @@ from lenbeam.text.inline.masking import STYLES
 from lenbeam.text.inline.spans import Kind
 from lenbeam.translate.quality import guard, meaning
 from lenbeam.translate.rounds import Decoding, together
-from lenbeam.translate.sentence import FRAMINGS, Draft, Sentence
+from lenbeam.translate.sentence import Draft, Sentence
 
 LEAST_BEAM = 4
 LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may replace a copy.
@@ -116,7 +116,7 @@ class _Retries(NamedTuple):
             best = yield from self._try(best, replace(best.sentence, style=STYLES[1]))
         # A model is very sure of a copy if the text is in the target language already.
         is_sure = best.drafts[0].log_probability > SURE_COPY * best.drafts[0].length
-        for framing in FRAMINGS:
+        for framing in best.sentence.settings.pipeline.profile.framings:
             seen = best.drafts[0].coverage
             if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
                 framed = replace(best.sentence, framing=framing)

@@ -5,11 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
-import regex
-
-from lenbeam._util.patterns import pattern
 from lenbeam.backends import Hypothesis, Result
 from lenbeam.backends.requests import (
     Bans,
@@ -19,6 +15,7 @@ from lenbeam.backends.requests import (
     Stopping,
     default_cap,
 )
+from lenbeam.models.profile import Framing
 from lenbeam.results import Attention, Flag
 from lenbeam.text.alignment import Alignment, Link
 from lenbeam.text.glossary import Term
@@ -32,20 +29,6 @@ from lenbeam.translate.quality import guard, meaning
 from lenbeam.translate.rounds import Decoding
 from lenbeam.translate.settings import LengthRules, Settings
 from lenbeam.translate.spelling import Spellings, spell
-
-
-class Framing(NamedTuple):
-    """Text around a sentence, which leads a model away from the pages that it would recite."""
-
-    before: str
-    after: str
-    written: regex.Pattern[str]  # What the model makes of them.
-
-
-FRAMINGS = (
-    Framing("X0: ", "", pattern(r"\s*X0\s*[:\uff1a]?\s*")),  # As a speaker's words.
-    Framing('"', '"', pattern(r"^\p{Quotation_Mark}\s*|\s*\p{Quotation_Mark}(?=\W?$)")),
-)
 
 
 @dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.
@@ -146,7 +129,8 @@ class Sentence:
                 continue
             length = len(found.tokens) + (not found.capped)
             flags = guard.faults(self._plain, written, length, expected) if expected else set()
-            broke_off = not found.capped and guard.breaks_off(self._plain, written, length)
+            may_break = pipeline.profile.training_cutoff is not None and not found.capped
+            broke_off = may_break and guard.breaks_off(self._plain, written, length)
             if broke_off and Flag.LOOP not in flags:
                 flags.add(Flag.TOO_SHORT)
             seen = meaning.coverage(pipeline, self.source, found) if judged else None
@@ -212,7 +196,7 @@ class Sentence:
         else:
             text = self.codec.decode(found.tokens)
         if self.framing:
-            text = self.framing.written.sub("", text)
+            text = self.framing.in_translation.sub("", text)
         return spell(text, self.spellings) if self.spellings else text
 
     def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:

@@ -4,6 +4,7 @@ It learnt such a word with the unknown token in that place. With the token banne
 the word or leaves it out. So it may write the token, and is then asked which letter fits there.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -16,9 +17,6 @@ from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT
 from lenbeam.translate.rounds import Decoding
 
-# T5's languages. The model is asked about a capital's small letter, or about a plain form.
-_LETTERS = {"de": "ÄÖÜ", "fr": "ÀÂÇÉÈÊÎÔœëï", "ro": "ĂÂÎȘȚŞŢ"}
-_PLAIN = {"œ": "oe", "ë": "e", "ï": "i"}
 _GAPPED = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
 
 Spellings = dict[str, str]  # For each word with an unknown token, the whole word.
@@ -36,12 +34,9 @@ def _allowing(allowed: int | None, bans: Bans) -> Bans:
 
 
 class Speller:
-    def __init__(self, codec: Codec, language: str) -> None:
+    def __init__(self, codec: Codec, forms: Mapping[str, str]) -> None:
         self._codec, self._unknown = codec, codec.tokenizer.unknown
         encode = codec.tokenizer.encode_target
-        forms = {
-            letter: _PLAIN.get(letter, letter.lower()) for letter in _LETTERS.get(language, "")
-        }
         self.lost = {
             letter: form
             for letter, form in forms.items()

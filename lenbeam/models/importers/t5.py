@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam._util.patterns import pattern
 from lenbeam.models.checkpoint import Checkpoint, Network, Task
 from lenbeam.models.importers.config import ACTIVATIONS, Config, read_search_defaults
 from lenbeam.models.importers.embeddings import Embeddings, ran_as_stored
+from lenbeam.models.profile import Framing, Profile
 from lenbeam.models.spec import Activation, Array, ModelSpec
 from lenbeam.models.storage.hub import ModelFiles
 from lenbeam.models.storage.tensors import Tensors, open_tensors
@@ -53,6 +55,25 @@ BLOCKS = {
 }
 
 
+def _with_small_forms(capitals: str) -> dict[str, str]:
+    return {letter: letter.lower() for letter in capitals}
+
+
+PROFILE = Profile(
+    # t5-small turns many a sentence about travel into a hotel review, but seldom a quoted one.
+    framings=(
+        Framing("X0: ", "", pattern(r"\s*X0\s*[:\uff1a]?\s*")),  # As a speaker's words.
+        Framing('"', '"', pattern(r"^\p{Quotation_Mark}\s*|\s*\p{Quotation_Mark}(?=\W?$)")),
+    ),
+    training_cutoff=114,
+    missing_letters={
+        "de": _with_small_forms("ÄÖÜ"),
+        "fr": _with_small_forms("ÀÂÇÉÈÊÎÔ") | {"œ": "oe", "ë": "e", "ï": "i"},
+        "ro": _with_small_forms("ĂÂÎȘȚŞŢ"),
+    },
+)
+
+
 def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
     path = files.require_tokenizer("tokenizer.json", "spiece.model")
     tokenizer = (
@@ -77,6 +98,7 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> Checkpoint:
         tokenizer,
         tuple(tasks or _tagged_tasks(tokenizer)),
         search_defaults=own,
+        profile=PROFILE,
         paths=found.paths,
     )
 
