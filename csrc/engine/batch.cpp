@@ -129,8 +129,20 @@ RowSummary& Batch::add_summary() {
   return summaries_[summaries_used_++];
 }
 
+// What remains after the row that `link` makes. Its count so far is appended to `written`.
+Remaining Batch::count_down(const Sentence& sentence, Link link, std::vector<int>& written) {
+  if (!sentence.search || sentence.search->request.countdown.widths.empty()) return {};
+  const Countdown& countdown = sentence.search->request.countdown;
+  const bool is_start = sentence.written.empty();
+  written.push_back(is_start ? 0 : sentence.written[link.parent] + countdown.widths[link.token]);
+  const float factor = countdown.relative ? std::max(sentence.source.predicted_length, 1.0f) : 1;
+  const float used = countdown.scale * written.back();
+  return {countdown.least * factor - used, countdown.most * factor - used};
+}
+
 void Batch::add_rows(Sentence& sentence) {
   std::vector<Node*>& nodes = sentence.nodes;
+  std::vector<int> written;  // For the rows that `nodes` will next be.
   const size_t left = sentence.given.size() - 1 - sentence.fed;
   sentence.span = std::min(left, kSpanRows);
   const int live = sentence.search && sentence.span == left ? sentence.search->beam.live : 0;
@@ -142,11 +154,13 @@ void Batch::add_rows(Sentence& sentence) {
     float* weights = width ? &sentence.attention[row * width] : nullptr;
     if (width && sentence.first_rows.size() == position) sentence.first_rows.push_back(row);
     ++row;
-    rows_.push_back({link.token, int(position), node, &sentence.source, wants_logits, weights});
+    rows_.push_back({link.token, int(position), node, &sentence.source, wants_logits, weights,
+                     count_down(sentence, link, written)});
   };
   const auto continue_from = [&](size_t last_rows) {
     for (Node* node : nodes) cache_.release(node);
     nodes.clear();
+    sentence.written = std::exchange(written, {});
     for (auto at = rows_.end() - last_rows; at != rows_.end(); ++at) nodes.push_back(at->node);
   };
   for (size_t at = sentence.fed; at < sentence.fed + sentence.span; ++at) {

@@ -42,6 +42,7 @@ class Batch {
     const std::vector<int>* banned = nullptr;  // Null if the given tokens need no scores.
     size_t fed = 0, span = 0;                  // Given tokens in earlier steps, and in this one.
     std::vector<Node*> nodes = {};             // That the next step's rows continue.
+    std::vector<int> written = {};             // Up to each of those, as its countdown counts.
     std::vector<float> attention = {};         // Of all its rows so far, if it keeps any.
     std::vector<size_t> first_rows = {};       // Of each position, in that.
     Result result = {};
@@ -50,6 +51,7 @@ class Batch {
   void start(const JobItem& item, Encoded source);
   void keep_heads(Sentence& sentence, const std::vector<int>& heads, bool apart);
   static void trace_attention(const Sentence& sentence, Hypothesis& found);
+  static Remaining count_down(const Sentence& sentence, Link link, std::vector<int>& written);
   void add_rows(Sentence& sentence);
   RowSummary& add_summary();
   bool advance(Sentence& sentence, RowSummary*& summaries);

@@ -43,6 +43,9 @@ void check_search(const SearchRequest& request, const Model& model, const Predic
   in_range(margin >= 0 && merge >= 0 && rescored >= 0 && rescored <= most_rescored, "a shortcut");
   in_range(!listed || model.lexicon, "the use of a shortlist");
   in_range(!widths || widths == size_t(model.vocabulary->outputs), "the number of widths");
+  const Countdown& countdown = request.countdown;
+  const bool fits = countdown.widths.size() == size_t(model.vocabulary->outputs);
+  in_range(countdown.widths.empty() || (fits && model.decoder.least_remaining), "the countdown");
   const auto& [temperature, top_k, top_p, uniforms] = request.draws;
   in_range(uniforms.empty() || (request.beam == 1 && uniforms.size() == cap && temperature > 0 &&
                                 top_k >= 0 && top_p > 0),

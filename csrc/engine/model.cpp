@@ -151,6 +151,9 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
   if (!stack.embedding.table && attends_source) stack.embedding = encoder.embedding;
   require(stack.embedding.table, name + ".embedding");
   stack.positions = weights_.table(name + ".positions", max_length, width);
+  stack.least_remaining = weights_.table(name + ".length_encoder.least", max_length, width);
+  stack.most_remaining = weights_.table(name + ".length_encoder.most", max_length, width);
+  require(!stack.least_remaining || stack.most_remaining, name + ".length_encoder.most");
   stack.embedding_norm = norm(name + ".embedding_norm");
   stack.final_norm = norm(name + ".final_norm");
   const Table* bias = weights_.table(name + ".position_bias", spec.head_count, 2 * max_length - 1);

@@ -137,6 +137,7 @@ struct Lexicon {
 struct Stack {
   Embedding embedding;
   const Table* positions;
+  const Table *least_remaining, *most_remaining;  // A decoder's length encoding.
   Norm embedding_norm;
   std::vector<Layer> layers;
   Norm final_norm;

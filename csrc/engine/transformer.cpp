@@ -111,8 +111,10 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
   const Stack& decoder = model_.decoder;
   matrices_ = kDecoderMatrices;
   resize(rows.size());
-  for (size_t row = 0; row < rows.size(); ++row)
+  for (size_t row = 0; row < rows.size(); ++row) {
     embed(decoder, row, rows[row].token, rows[row].position);
+    if (decoder.least_remaining) encode_length(row, rows[row].remaining);
+  }
   normalize_state(decoder.embedding_norm);
   first_rows_.clear();
   for (size_t row = 0; row < rows.size(); ++row)
@@ -165,6 +167,16 @@ void Transformer::embed(const Stack& stack, int row, int token, int position) {
   std::fill(to + (is_zero ? 0 : model_.spec.width), to + padded, 0);
   if (stack.positions && token != model_.spec.unplaced)
     std::transform(to, to + padded, (*stack.positions)[position], to, std::plus<>());
+}
+
+void Transformer::encode_length(int row, Remaining remaining) {
+  const auto look_up = [](const Table& table, float length) {
+    return table[length > 0 ? int(std::min(length, float(table.count - 1))) : 0];
+  };
+  const float* least = look_up(*model_.decoder.least_remaining, remaining.least);
+  const float* most = look_up(*model_.decoder.most_remaining, remaining.most);
+  for (int column = 0; column < model_.spec.width; ++column)
+    state_[row][column] += least[column] + most[column];
 }
 
 void Transformer::normalize_state(const Norm& norm) {

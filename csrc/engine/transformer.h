@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <vector>
 
 #include "engine/ancestry.h"
@@ -21,6 +22,11 @@ struct Encoded {
   KeptWeights kept;        // Without its pointers.
 };
 
+// The least and the most that a length encoding tells the decoder to write after a token.
+struct Remaining {
+  float least = 0, most = std::numeric_limits<float>::infinity();
+};
+
 // One position of one hypothesis. A sentence's rows are adjacent, and may continue each other.
 struct DecoderRow {
   int token;
@@ -30,6 +36,7 @@ struct DecoderRow {
   bool wants_logits;
   // Null, or where the kept heads' weights are added. The sentence's next row's follows.
   float* attention;
+  Remaining remaining;
 };
 
 // Holds one thread's activations.
@@ -48,6 +55,7 @@ class Transformer {
   void resize(int count);
   Rows input_of_width(int width);
   void embed(const Stack& stack, int row, int token, int position);
+  void encode_length(int row, Remaining remaining);
   void normalize_state(const Norm& norm);
   Rows begin_block(const Norm& norm);
   void end_block(const Norm& norm, const Matrix& out, Rows in);

@@ -62,6 +62,13 @@ struct Budget {
   LENBEAM_FIELDS(widths, least, most, cost, margin)
 };
 
+struct Countdown {
+  std::vector<uint8_t> widths;  // [token]. Empty if any length will do.
+  float least = 0, most = 0, scale = 1;
+  bool relative = false;
+  LENBEAM_FIELDS(widths, least, most, scale, relative)
+};
+
 struct Draws {
   double temperature = 1;
   int top_k = 0;
@@ -81,11 +88,12 @@ struct SearchRequest {
   Stopping stopping;
   Shortcuts shortcuts;
   Budget budget;
+  Countdown countdown;
   Draws draws;
   bool traced = false;
   std::vector<int> heads;
   LENBEAM_FIELDS(source, start, tables, beam, n_best, target_length, prefix, bans, stopping,
-                 shortcuts, budget, draws, traced, heads)
+                 shortcuts, budget, countdown, draws, traced, heads)
 };
 
 struct ScoreRequest {

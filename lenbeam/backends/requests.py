@@ -81,6 +81,20 @@ class Budget(NamedTuple):
     margin: float  # A candidate that is further below the best is dropped.
 
 
+class Countdown(NamedTuple):
+    """The least and the most that a model with a length encoding is told to write, in its unit.
+
+    It only informs the model: it bans no token and changes no score. With none, as in a score, the
+    model is told that any length will do.
+    """
+
+    widths: NDArray[np.uint8]  # How much each token counts.
+    least: float
+    most: float
+    scale: float = 1.0  # The model's units for one of those counts.
+    relative: bool = False  # Whether the bounds are to be multiplied by the predicted length.
+
+
 class Draws(NamedTuple):
     """A beam of 1 draws each token, after the bans and the bonus. The score stays the model's own.
 
@@ -114,6 +128,7 @@ class SearchRequest:
     stopping: Stopping = Stopping()
     shortcuts: Shortcuts = Shortcuts()
     budget: Budget | None = None
+    countdown: Countdown | None = None
     draws: Draws | None = None
     traced: bool = False  # For a beam of 1: its job reports each token as it comes.
     # If any, each hypothesis comes with the mean of their attention.

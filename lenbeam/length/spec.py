@@ -1,4 +1,7 @@
-"""The shape of a length head. lenbeam/length/heads.py defines what it computes."""
+"""The shapes of a length head and of a length encoding.
+
+lenbeam/length/heads.py and lenbeam/nn/length_encoding.py define what they compute.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -14,6 +17,17 @@ ADDITIVE_WIDTH = 128
 LONGEST_LENGTH = 1e6
 
 HeadKind = Literal["additive", "conv"]
+LengthUnit = Literal["tokens", "characters"]
+Ratio = Annotated[float, Meta(gt=0, le=10_000)]
+
+
+@dataclass(frozen=True)
+class LengthEncoding:
+    """The unit in which a decoder is told how much remains, and its means in the training data."""
+
+    unit: LengthUnit
+    per_token: Ratio = 1.0
+    per_letter: Ratio = 1.0  # Characters for each one that is no space.
 
 
 @dataclass(frozen=True)
@@ -21,7 +35,7 @@ class HeadSpec:
     kind: HeadKind
     # Target tokens for each source token, in the data that the head was fitted to. A task's prefix
     # does not count.
-    ratio: Annotated[float, Meta(gt=0, le=10_000)]
+    ratio: Ratio
 
     def weight_shapes(self, width: int) -> dict[str, tuple[int, ...]]:
         """Every weight of such a head, on a model of that width."""

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from lenbeam.length.spec import CLASSES, HeadSpec
+from lenbeam.length.spec import CLASSES, HeadSpec, LengthEncoding
 
 Array = NDArray[np.float32]
 # Reads one weight, by its name in `ModelSpec.weight_shapes`, into an array that the caller owns.
@@ -37,6 +37,7 @@ class Interface:
     pad: int
     unknown: int | None
     narrowing_beam: bool = False  # Whether it is searched as Marian does: see Stopping.narrows.
+    length_encoding: LengthEncoding | None = None  # With one, it heeds a request's Countdown.
 
     def __post_init__(self) -> None:
         if not all(0 <= token < self.vocabulary for token in (self.start, self.eos, self.pad)):
@@ -189,6 +190,9 @@ class ModelSpec(Architecture):
                         name = f"{prefix}.self_attention.relative_{part}"
                         shapes[name] = (2 * self.max_distance + 1, self.head_width)
 
+        if self.length_encoding:
+            shapes["decoder.length_encoder.least"] = (self.max_target, width)
+            shapes["decoder.length_encoder.most"] = (self.max_target, width)
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)
         if self.output_bias:

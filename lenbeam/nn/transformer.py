@@ -18,6 +18,7 @@ from lenbeam.nn.encoder_decoder import (
     padding_bias,
     select_source,
 )
+from lenbeam.nn.length_encoding import LengthEncoder, Remaining
 from lenbeam.nn.protocol import SteppingModel
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -38,6 +39,7 @@ class DecoderState(State):
     past: list[Tensor] | None = None  # Keys and values, or an SSRU's cells [1, rows, width].
     length: int = 0
     outputs: Tensor | None = None  # [rows, length, width]: what the last logits were made from.
+    remaining: Remaining | None = None  # For a length encoding. None allows any length.
 
 
 def make_norm(spec: ModelSpec) -> nn.Module:
@@ -169,17 +171,24 @@ class Stack(nn.Module):
             self.positions = nn.Parameter(torch.zeros(max_length, spec.width))
         elif spec.positions == "relative":
             self.position_bias = nn.Parameter(torch.zeros(spec.heads, 2 * spec.max_distance + 1))
+        self.length_encoder = None
+        if is_decoder and spec.length_encoding:
+            self.length_encoder = LengthEncoder(max_length, spec.width)
         self.embedding_norm = make_norm(spec) if spec.embedding_norm else nn.Identity()
         self.dropout = nn.Dropout(0)
         self.each_layer = [Layer(spec, is_decoder) for _ in range(layers)]  # With their type.
         self.layers = nn.ModuleList(self.each_layer)
         self.final_norm = make_norm(spec) if spec.final_norm else nn.Identity()
 
-    def begin(self, tokens: Tensor, embedded: Tensor, first: int) -> tuple[Tensor, Tensor]:
+    def begin(
+        self, tokens: Tensor, embedded: Tensor, first: int, remaining: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The first layer's input and the self-attention bias, for positions from `first` on."""
         places = torch.arange(first + embedded.shape[1], device=embedded.device)
         offsets = places - places[first:, None]  # [queries, keys]
         x = self.placed(tokens, embedded, places[first:])
+        if self.length_encoder:
+            x = x + self.length_encoder(remaining)
         bias = x.new_zeros(offsets.shape)
         if self.spec.positions == "relative":
             reach = self.spec.max_distance
@@ -227,16 +236,20 @@ class Transformer(EncoderDecoder):
         return DecoderState(memories, source_bias=source_bias, **self.run_heads(x, source, sizes))
 
     def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        x, past, attentions = self.run_decoder(state, tokens)
+        bounds = None
+        if state.remaining:
+            bounds, counted = state.remaining.advance(tokens, state.length)
+            state = replace(state, remaining=counted)
+        x, past, attentions = self.run_decoder(state, tokens, bounds)
         heads = torch.cat([weights[:, :, -1] for weights in attentions], dim=1)
         length = state.length + tokens.shape[1]
         return self.project(x), replace(state, past=past, length=length, attention=heads, outputs=x)
 
     def run_decoder(
-        self, state: DecoderState, tokens: Tensor
+        self, state: DecoderState, tokens: Tensor, remaining: Tensor | None = None
     ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """Its output, and each layer's memory and attention [rows, heads, length, source]."""
-        x, bias = self.decoder.begin(tokens, self.embedding(tokens), state.length)
+        x, bias = self.decoder.begin(tokens, self.embedding(tokens), state.length, remaining)
         past, attentions = [], []
         for index, layer in enumerate(self.decoder.each_layer):
             memory = state.past[index] if state.past else None
@@ -272,6 +285,8 @@ class Transformer(EncoderDecoder):
         if len(state.source_bias) > 1:
             source = [memory[:, parents] for memory in state.source]
             state = replace(state, source=source, **select_source(state, parents))
+        if state.remaining:
+            state = replace(state, remaining=state.remaining.select(parents))
         return replace(state, past=[memory[:, parents] for memory in state.past or []])
 
     def attention(self, state: State) -> Tensor:

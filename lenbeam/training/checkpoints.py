@@ -13,7 +13,8 @@ from lenbeam.models.spec import Array
 from lenbeam.models.storage.stored import read_stored, write_stored
 
 KIND = "training checkpoint"
-FORMAT_VERSION = 2  # Version 1 has only transformers, and no counts.
+# Version 1 has only transformers, and no counts. Version 2 has no length encoding.
+FORMAT_VERSION = 3
 
 
 @dataclass

@@ -26,7 +26,7 @@ Files = Annotated[tuple[Path, ...], Meta(min_length=1)]
 Variant = Literal["baseline", "length-only", "no-connection", "cross-concat"]
 # The keys under [model] that only one architecture has.
 OWN_KEYS = {
-    "transformer": ("heads", "hidden_width", "pre_norm", "activation"),
+    "transformer": ("heads", "hidden_width", "pre_norm", "activation", "length_encoding"),
     "recurrent": ("cell", "bidirectional", "attention", "input_feeding"),
 }
 
@@ -58,6 +58,7 @@ class Model(Struct, frozen=True, kw_only=True):
     attention: AttentionKind = "bilinear"
     input_feeding: bool = True
     head: HeadKind = "additive"
+    length_encoding: Literal["none", "tokens", "characters"] = "none"
 
     def __post_init__(self) -> None:
         if self.architecture == "recurrent" and self.bidirectional and self.width % 2:
@@ -142,6 +143,9 @@ def read_config(path: Path) -> Config:
         for key in keys:
             if architecture != config.model.architecture and key in (model or ()):
                 raise refuse(key, f'model.{key} needs architecture = "{architecture}"')
+    if config.variant == "length-only" and config.model.length_encoding != "none":
+        cause = 'model.length_encoding needs a decoder, and the variant "length-only" has none'
+        raise refuse("length_encoding", cause)
     return config
 
 

@@ -1,12 +1,17 @@
 """What training minimises."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lenbeam.nn.encoder_decoder import EncoderDecoder
+from lenbeam.length.spec import LengthUnit
+from lenbeam.nn.encoder_decoder import EncoderDecoder, State
+from lenbeam.nn.length_encoding import Remaining
+from lenbeam.nn.transformer import DecoderState
+from lenbeam.training.countdown import noisy_bounds
 from lenbeam.training.data import Batch
 
 
@@ -36,8 +41,12 @@ def smoothed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float) ->
 class Losses(nn.Module):
     """A module, so that DistributedDataParallel can wrap the whole forward pass."""
 
-    def __init__(self, model: EncoderDecoder, label_smoothing: float) -> None:
+    def __init__(
+        self, model: EncoderDecoder, label_smoothing: float, widths: Tensor | None = None
+    ) -> None:
+        """`widths` says how much each token counts, if the model has a length encoding."""
         super().__init__()
+        self.widths = widths
         self.model = model
         self.label_smoothing = label_smoothing
 
@@ -50,6 +59,8 @@ class Losses(nn.Module):
             length = model.length_head.loss(state.own_prediction, batch.lengths).sum()
         if model.spec.translates():
             shifted = functional.pad(batch.target[:, :-1], (1, 0), value=model.spec.start)
+            if model.spec.length_encoding and self.widths is not None:
+                state = self._with_countdown(state, batch.target, model.spec.length_encoding.unit)
             logits, _ = model.decode(state, shifted)
             places = torch.arange(shifted.shape[1], device=shifted.device)
             real = (places < batch.lengths[:, None]).flatten()
@@ -58,3 +69,8 @@ class Losses(nn.Module):
             )
             translation = (losses * real).sum()
         return translation, length
+
+    def _with_countdown(self, state: State, target: Tensor, unit: LengthUnit) -> State:
+        assert isinstance(state, DecoderState) and self.widths is not None
+        lengths = self.widths[target].sum(dim=1).float()  # The padding is EOS, which has no width.
+        return replace(state, remaining=Remaining.start(noisy_bounds(lengths, unit), self.widths))

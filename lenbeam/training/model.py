@@ -10,12 +10,17 @@ from lenbeam.length.spec import HeadSpec
 from lenbeam.models.recurrent import RecurrentSpec
 from lenbeam.models.spec import Architecture, ModelSpec
 from lenbeam.nn.encoder_decoder import Connection, EncoderDecoder
+from lenbeam.nn.length_encoding import LengthEncoder
 from lenbeam.nn.recurrent import Recurrent
 from lenbeam.nn.transformer import Transformer
 from lenbeam.tokenizers.tokenizer import Tokenizer
 from lenbeam.training import vocabulary
 from lenbeam.training.config import OWN_KEYS, Config
+from lenbeam.training.countdown import measure_encoding
 from lenbeam.training.data import Corpus
+
+# A length's sinusoids have few columns, so they are stronger than a position's, and less slow.
+LENGTH_GAIN, LENGTH_BASE = 2, 300
 
 
 def model_spec(config: Config, tokenizer: Tokenizer, corpus: Corpus) -> Architecture:
@@ -40,6 +45,8 @@ def model_spec(config: Config, tokenizer: Tokenizer, corpus: Corpus) -> Architec
     )
     if model.architecture == "recurrent":
         return RecurrentSpec(**fields | {"embedding_scale": model.width**0.5 / 2})
+    unit = model.length_encoding
+    fields["length_encoding"] = None if unit == "none" else measure_encoding(unit, corpus)
     return ModelSpec(
         head_width=model.width // model.heads,
         norm="layer",
@@ -76,6 +83,8 @@ def new_model(spec: Architecture, config: Config, corpus: Corpus) -> EncoderDeco
     if isinstance(model, Transformer):
         for stack in (model.encoder, model.decoder):
             stack.positions.requires_grad_(False).copy_(_sinusoids(*stack.positions.shape))
+        if model.decoder.length_encoder:
+            _fill_length_tables(model.decoder.length_encoder)
     if not spec.translates():
         model.decoder.requires_grad_(False)
         model.embedding.requires_grad_(model.source_embedding is None)
@@ -85,7 +94,17 @@ def new_model(spec: Architecture, config: Config, corpus: Corpus) -> EncoderDeco
     return model
 
 
-def _sinusoids(positions: int, width: int) -> Tensor:
+def _sinusoids(positions: int, width: int, base: float = 10_000) -> Tensor:
     columns = torch.arange(width)
-    angles = torch.arange(positions)[:, None] / 10_000 ** (columns // 2 * 2 / width)
+    angles = torch.arange(positions)[:, None] / base ** (columns // 2 * 2 / width)
     return torch.where(columns % 2 == 0, angles.sin(), angles.cos())
+
+
+def _fill_length_tables(encoder: LengthEncoder) -> None:
+    """Gives each bound a quarter of the columns: those in which the positions change least."""
+    lengths, width = encoder.least.shape
+    quarter = width // 4
+    waves = LENGTH_GAIN * _sinusoids(lengths, quarter, LENGTH_BASE)
+    encoder.least[:, width - 2 * quarter : width - quarter] = waves
+    encoder.most[:, width - quarter :] = waves
+    encoder.requires_grad_(False)

@@ -54,6 +54,7 @@ class Run:
         self.vocabulary_file = config.output / own.VOCABULARY_FILES[data.units]
         resuming = processes.on_first(lambda: self._prepare_folder(text))
         self.tokenizer = own.open_vocabulary(self.vocabulary_file)
+        self.codec = Codec(self.tokenizer, vocabulary.EOS)
         self.corpus = self._encode(text, MIN_PAIRS)
         self.validation = self._encode(validation, 1)
 
@@ -65,7 +66,7 @@ class Run:
         )
         self.score_in_folder = -math.inf
         self.model = new_model(spec, config, self.corpus)
-        self.updater = Updater(self.model, config, processes)
+        self.updater = Updater(self.model, config, processes, self.codec)
         if resuming:
             self._resume()
         else:
@@ -161,13 +162,7 @@ class Run:
 
     def _encode(self, text: ParallelText, least: int) -> Corpus:
         longest = min(self.config.data.max_length, self.config.model.positions)
-        return encode_corpus(
-            text,
-            Codec(self.tokenizer, vocabulary.EOS),
-            max_length=longest,
-            least=least,
-            say=self.say,
-        )
+        return encode_corpus(text, self.codec, max_length=longest, least=least, say=self.say)
 
     def _resume(self) -> None:
         stored, tensors = self.checkpoints.read_last()

@@ -15,7 +15,9 @@ from lenbeam.backends.torch.fused.choice import triton_kernels
 from lenbeam.length.heads import ConvHead
 from lenbeam.models.spec import Array
 from lenbeam.nn.encoder_decoder import EncoderDecoder
+from lenbeam.tokenizers.codec import Codec
 from lenbeam.training.config import Config, Training
+from lenbeam.training.countdown import token_widths
 from lenbeam.training.data import Corpus, Indices
 from lenbeam.training.losses import Losses
 from lenbeam.training.processes import Processes
@@ -39,7 +41,9 @@ def learning_rate(settings: Training, step: int) -> float:
 
 
 class Updater:
-    def __init__(self, model: EncoderDecoder, config: Config, processes: Processes) -> None:
+    def __init__(
+        self, model: EncoderDecoder, config: Config, processes: Processes, codec: Codec
+    ) -> None:
         self._model = model.to(processes.device)
         if (
             processes.device.type == "cuda"
@@ -48,7 +52,11 @@ class Updater:
         ):
             model.length_head.conv_pool = triton_kernels().conv_pool
         self._config, self._processes = config, processes
-        self._losses: torch.nn.Module = Losses(model, config.training.label_smoothing)
+        widths = None
+        if encoding := model.spec.length_encoding:
+            counted = token_widths(encoding, codec, model.spec.vocabulary)
+            widths = torch.tensor(counted, device=processes.device)
+        self._losses: torch.nn.Module = Losses(model, config.training.label_smoothing, widths)
         if processes.count > 1:
             self._losses = DistributedDataParallel(self._losses)
         self._trained = {name: p for name, p in model.named_parameters() if p.requires_grad}

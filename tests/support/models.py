@@ -12,7 +12,7 @@ from lenbeam.backends.reference.search import ReferenceBackend
 from lenbeam.backends.requests import Bans, SearchRequest
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.length import Norm
-from lenbeam.length.spec import HeadSpec
+from lenbeam.length.spec import HeadSpec, LengthEncoding
 from lenbeam.models.checkpoint import Network, Task
 from lenbeam.models.predictor import Facts, Predictor, Sketch
 from lenbeam.models.shortlist import Shortlist
@@ -79,7 +79,12 @@ SPECS = {
     "ssru": replace(POST_NORM, ssru=True, zero_start=True, activation="relu", attention_layer=0),
     "shaw": replace(T5_LIKE, positions="shaw", attention_scale=0.3, attention_heads=2),
     "additive": replace(T5_LIKE, length_head=HeadSpec("additive", 1.1), cross_concat=True),
-    "conv": replace(POST_NORM, length_head=HeadSpec("conv", 1.1), cross_concat=True),
+    "conv": replace(
+        POST_NORM,
+        length_head=HeadSpec("conv", 1.1),
+        cross_concat=True,
+        length_encoding=LengthEncoding("characters"),
+    ),
 }
 
 

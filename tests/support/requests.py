@@ -7,7 +7,7 @@ import pytest
 
 from lenbeam import Sampling
 from lenbeam._native import Stop
-from lenbeam.backends.requests import Budget, Draws, Prefix, Shortcuts, Stopping
+from lenbeam.backends.requests import Budget, Countdown, Draws, Prefix, Shortcuts, Stopping
 from lenbeam.length import GNMT, NoPenalty, Norm, Predicted, Reward
 from tests.support import models
 from tests.support.models import EOS, random_sources, request
@@ -32,6 +32,20 @@ def varied_requests(spec):
             prefix=Prefix((9, 11)),
             bans=models.BANS._replace(no_repeat_ngram=2),
         ),
+        *countdown_requests(spec),
+    ]
+
+
+def countdown_requests(spec):
+    """Their bounds are passed, and run off both ends of the model's tables."""
+    if not spec.length_encoding:
+        return []
+    widths = np.random.default_rng(0).integers(0, 6, spec.vocabulary, np.uint8)
+    plain = request(random_sources(spec, [7])[0], n_best=4, cap=14, min_length=8)
+    return [
+        replace(plain, countdown=Countdown(widths, 9, 20)),
+        replace(plain, countdown=Countdown(widths, 0, 115, scale=1.17), prefix=Prefix((9, 11))),
+        replace(plain, countdown=Countdown(widths, 0.7, 1.4, relative=True), heads=(1,)),
     ]
 
 

@@ -194,8 +194,9 @@ class Rewriter:
         return weights, mean
 
     def _positions(self, stack: str, max_length: int) -> Iterator[Weight]:
-        if (table := self._optional(f"{stack}.positions")) is not None:
-            yield Weight(f"{stack}.positions", table)
+        for name in "positions", "length_encoder.least", "length_encoder.most":
+            if (table := self._optional(f"{stack}.{name}")) is not None:
+                yield Weight(f"{stack}.{name}", table)
         if (table := self._optional(f"{stack}.position_bias")) is not None:
             reach = self._spec.max_distance
             columns = np.arange(1 - max_length, max_length).clip(-reach, reach) + reach

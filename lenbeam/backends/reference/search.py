@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -21,8 +21,9 @@ from lenbeam.backends.reference.rules import (
     sketched,
     stops,
 )
-from lenbeam.backends.requests import Bans, Budget, Request, ScoreRequest, SearchRequest
+from lenbeam.backends.requests import Bans, Budget, Countdown, Request, ScoreRequest, SearchRequest
 from lenbeam.backends.sampling import draw
+from lenbeam.nn.length_encoding import Remaining
 from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer, every_head
 
@@ -129,6 +130,13 @@ def _chooser(request: SearchRequest, step: int) -> Callable[[Tensor], Tensor] | 
     return lambda scores: draw(scores, torch.tensor(draws.uniforms[[step]]), *draws[:3])
 
 
+def _remaining(countdown: Countdown, predicted: int | None) -> Remaining:
+    bounds = torch.tensor([[countdown.least, countdown.most]], dtype=torch.float32)
+    if countdown.relative:
+        bounds *= predicted or 1
+    return Remaining.start(bounds, torch.tensor(countdown.widths), countdown.scale)
+
+
 def _among_allowed(logits: Tensor, banned: tuple[int, ...]) -> Tensor:
     return log_softmax(logits.index_fill(1, torch.tensor(banned).long(), -torch.inf))
 
@@ -168,6 +176,8 @@ class ReferenceBackend:
         predicted = None if lengths is None else int(lengths.item())
         if not isinstance(request, SearchRequest):
             return Result([], predicted)
+        if request.countdown:
+            state = replace(state, remaining=_remaining(request.countdown, predicted))
         length = request.target_length or predicted or 1
         found = beam_search(model, state, request, length, self.eos)
         for rank, each in enumerate(found if request.heads else ()):

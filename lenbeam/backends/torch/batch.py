@@ -14,6 +14,7 @@ from torch import Tensor
 
 from lenbeam import _native
 from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends.requests import Countdown
 from lenbeam.backends.torch.jobs import Pending, Task
 from lenbeam.backends.torch.sketch import Sketcher
 from lenbeam.backends.torch.state import Rows, SearchState, Shape, Step
@@ -56,6 +57,15 @@ class BatchedModel(Protocol):
 
     def encode(self, cache: Any, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
         """Fills those slots from padded tokens. Gives their predicted lengths, if it has a head."""
+
+    def count_down(
+        self,
+        cache: Any,
+        slots: Tensor,
+        countdowns: Sequence[Countdown | None],
+        predicted: Tensor | None,
+    ) -> None:
+        """Starts the countdowns of slots that were just encoded, if it has a length encoding."""
 
     def step(self, cache: Any, rows: Rows, shares: Tensor | None) -> Step:
         """`shares` [slots, heads] says how much of each head's attention a sentence wants."""
@@ -146,6 +156,7 @@ class Batch:
         source = padded([request.source for request in requests], model.device)
         if (predicted := model.encode(self._cache, slots, *source)) is not None:
             self._predicted[slots] = predicted = predicted.float()
+        model.count_down(self._cache, slots, [each.countdown for each in requests], predicted)
         self._state.start(slots, requests, predicted, getattr(model.plain, "shortlist", None))
         shares = np.zeros((len(chosen), model.heads), np.float32)
         for slot, row, request in zip(chosen, shares, requests, strict=True):

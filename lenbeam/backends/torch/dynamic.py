@@ -3,7 +3,7 @@
 Its state is opaque, so no sentence joins those that were encoded together, and they only dwindle.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lenbeam.backends.requests import Countdown
 from lenbeam.backends.torch.precision import autocast, without_cudnn
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
@@ -57,6 +58,16 @@ class DynamicModel:
         with self.in_precision():
             cache.state = self.plain.encode(source, sizes)
             return self.plain.predict_length(cache.state)
+
+    def count_down(
+        self,
+        cache: _Cache,
+        slots: Tensor,
+        countdowns: Sequence[Countdown | None],
+        predicted: Tensor | None,
+    ) -> None:
+        if any(countdowns):
+            raise ValueError("only a static transformer takes a countdown")
 
     def step(self, cache: _Cache, rows: Rows, shares: Tensor | None) -> Step:
         """The rows are only those of searches that go on."""

@@ -4,13 +4,15 @@ Matrix products are in the chosen precision. The residual stream and the norms s
 which is what T5's large activations need.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lenbeam.backends.requests import Countdown
+from lenbeam.backends.torch.countdown import Countdowns
 from lenbeam.backends.torch.precision import autocast
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
@@ -58,6 +60,7 @@ class Cache(NamedTuple):
     sizes: Tensor  # [slots]
     connections: Tensor  # [layers, slots, width]: the head's share of cross-concat.
     logits: Tensor  # [slots * beam, padded vocabulary]. In a graph's own memory, it would never go.
+    countdowns: Countdowns | None  # Only with a length encoding.
 
 
 class StaticTransformer:
@@ -113,6 +116,7 @@ class StaticTransformer:
                 torch.ones(shape.slots, dtype=torch.long),
                 torch.zeros(*first, spec.width, dtype=torch.float32),
                 torch.empty(shape.slots * shape.beam, len(self._output), dtype=self.dtype),
+                Countdowns(shape, spec.vocabulary) if spec.length_encoding else None,
             )
 
     def encode(self, cache: Cache, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
@@ -129,9 +133,21 @@ class StaticTransformer:
                     cache.connections[index][slots] = share.float()
         return state.prediction.lengths() if state.prediction else None
 
+    def count_down(
+        self,
+        cache: Cache,
+        slots: Tensor,
+        countdowns: Sequence[Countdown | None],
+        predicted: Tensor | None,
+    ) -> None:
+        if cache.countdowns:
+            cache.countdowns.start(slots, countdowns, predicted)
+
     def step(self, cache: Cache, rows: Rows, shares: Tensor | None) -> Step:
         spec, decoder = self.spec, self.plain.decoder
         x = decoder.placed(rows.tokens, self.plain.embedding(rows.tokens), rows.positions[:, None])
+        if decoder.length_encoder and cache.countdowns:
+            x = x + decoder.length_encoder(cache.countdowns.advance(rows))
         bias = decoder.position_bias if spec.positions == "relative" else None
         lengths, sizes = rows.positions + 1, cache.sizes[rows.slots]
         kept = x.new_zeros(*x.shape[:2], cache.source.shape[3])

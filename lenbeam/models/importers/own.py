@@ -21,7 +21,8 @@ from lenbeam.tokenizers.tokenizer import SentencePieceTokenizer, Tokenizer, open
 from lenbeam.tokenizers.words import WordTokenizer
 
 MODEL_TYPE = "lenbeam"
-FORMAT_VERSION = 2  # Version 1 has only transformers and subwords, and no counts.
+# Version 1 has only transformers and subwords, and no counts. Version 2 has no length encoding.
+FORMAT_VERSION = 3
 VOCABULARY_FILES = {"subwords": "sentencepiece.model", "words": "words.json"}
 WEIGHTS_FILE = "model.safetensors"
 
