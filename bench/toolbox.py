@@ -1,4 +1,4 @@
-"""The tables of docs/toolbox.md. `make toolbox` runs it, and trains the models that it lacks."""
+"""Other techniques, for docs/reproduction.md. `make toolbox` runs it, and trains what it lacks."""
 
 import tempfile
 from collections import Counter, defaultdict

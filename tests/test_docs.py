@@ -26,6 +26,8 @@ from tests.support.paths import FIXTURES, ROOT
 from tests.support.serving import Server
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+MAX_PAGES = 26
+MAX_WORDS = 30_000
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 
 # The commands that have one of these patterns are not run, for that reason. Their make targets,
@@ -263,6 +265,32 @@ def test_the_readme_lists_every_page():
     manual = text_of("README.md").split("## The manual")[1]
     listed = re.findall(r"^\| \[.*?\]\((.*?)\)", manual, re.MULTILINE)
     assert sorted(listed) == PAGES[1:]
+
+
+def test_the_manual_stays_short():
+    manual = [text_of(page) for page in PAGES if page != "README.md"]
+    assert len(manual) <= MAX_PAGES
+    assert sum(len(text.split()) for text in manual) <= MAX_WORDS
+
+
+def public_names():
+    """Each flag, each name in `lenbeam` and `lenbeam.length`, and their members and keywords."""
+    for line in (FIXTURES / "interface.txt").read_text().splitlines():
+        if line.startswith("lenbeam "):
+            yield from re.findall(r" (--?[\w-]+)", line)
+        elif not line.startswith("lenbeam.compat"):  # CTranslate2's own manual has those.
+            without_default = line.partition("=")[0].partition(" at ")[0]
+            yield re.findall(r"\w+", without_default)[-1]
+
+
+def test_every_public_name_is_in_the_manual():
+    code = []
+    for page in PAGES:
+        code += [block for _, block in BLOCK.findall(text_of(page))]
+        code += re.findall(r"`[^`]+`", prose_of(page))
+    mentioned = set(re.findall(r"--?[\w-]+|\w+", " ".join(code)))
+    names = {name for name in public_names() if not name.startswith("__")}
+    assert sorted(names - mentioned) == []
 
 
 def test_the_picture_has_the_layers_that_the_linter_holds():

@@ -1,4 +1,4 @@
-"""The wheel, and one that Clang compiled, beside this checkout's own build. See docs/wheels.md."""
+"""The wheel, and one by Clang, beside this checkout's own build. See docs/development.md."""
 
 import resource
 import statistics

@@ -1,4 +1,4 @@
-"""What a PyTorch model must have for lenbeam to search it. docs/own-model.md has an example."""
+"""What a PyTorch model must have for lenbeam to search it. docs/training.md has an example."""
 
 from typing import Any, Protocol
 

@@ -1,4 +1,4 @@
-"""A user's own PyTorch model, checked and completed. docs/own-model.md has the protocol."""
+"""A user's own PyTorch model, checked and completed. docs/training.md has the protocol."""
 
 import inspect
 from collections.abc import Sequence

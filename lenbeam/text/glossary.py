@@ -1,4 +1,4 @@
-"""A glossary: terms of the source, and what each must become. docs/glossaries.md has the rules."""
+"""A glossary: terms of the source, and what each must become. docs/wording.md has the rules."""
 
 import unicodedata
 from collections import deque

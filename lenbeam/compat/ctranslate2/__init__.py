@@ -1,4 +1,4 @@
-"""CTranslate2's Translator, on lenbeam. docs/ctranslate2.md says what it supports."""
+"""CTranslate2's Translator, on lenbeam. docs/switching.md says what it supports."""
 
 import sys
 import warnings
