@@ -33,7 +33,7 @@ FORMATS = {
     "tsv": Format("tables:Tsv", ".tsv", "field output_field"),
     "docx": Format("word.package:Word", ".docx .docm .dotx .dotm"),
     "srt": Format("subtitles.subrip:SubRip", ".srt", "max_cps retime"),
-    "vtt": Format("subtitles.subrip:WebVtt", ".vtt", "max_cps retime"),
+    "vtt": Format("subtitles.webvtt:WebVtt", ".vtt", "max_cps retime"),
     "ass": Format("subtitles.substation:SubStation", ".ass", "max_cps retime"),
     "ssa": Format("subtitles.substation:SubStation", ".ssa", "max_cps retime"),
     "po": Format("messages.po:Gettext", ".po .pot", "retranslate_fuzzy"),

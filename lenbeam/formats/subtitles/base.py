@@ -1,257 +1,253 @@
 """What all formats of subtitles share. A cue whose text does not change keeps its bytes."""
 
-import bisect
-import itertools
 import math
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import Document, Inline, Note, Piece, Role, Translated, Unit
+from lenbeam.formats.document import Document, Note, Result, Translated, Unit
 from lenbeam.formats.splice import Edit, spliced
-from lenbeam.formats.subtitles import cue_text
-from lenbeam.formats.subtitles.cue_text import Styled
-from lenbeam.formats.subtitles.cues import Cue, Line, Part, Turn, sentences
+from lenbeam.formats.subtitles import breaks
+from lenbeam.formats.subtitles.body import BodyMark, BodyReader, without_controls
+from lenbeam.formats.subtitles.breaks import SpreadTag
+from lenbeam.formats.subtitles.cues import Cue, CueLine, Timing, Turn
 from lenbeam.formats.subtitles.retiming import lengthened
+from lenbeam.formats.subtitles.sentences import CueSentence, find_sentences
+from lenbeam.formats.subtitles.sharing import share_out
+from lenbeam.formats.subtitles.styled import Styled
+from lenbeam.formats.subtitles.timestamps import Timestamp
 from lenbeam.options import MAX_CHARS
 from lenbeam.results import Flag
-from lenbeam.text.alignment import Link
+from lenbeam.text.inline.pieces import Inline, Piece, Role
 
 LONGEST_CUE = 2000  # In characters, and in tags. No screen holds more, and it would be slow.
-UNSEEN = "\u2060"  # A word joiner. It keeps text from reading as markup where nothing escapes it.
-STAMP = (
-    r"(?:(?P<hours>\d{1,4}):)?(?P<minutes>\d{1,2}):(?P<seconds>\d{1,2})"
-    r"(?:(?P<point>[,.:])(?P<fraction>\d{1,9}))?"
-)
-_ROW = pattern(r"([^\r\n]*+)(\r*+\n|\r|\Z)")  # For players, a CR alone ends a line too.
-_CONTROL = pattern(r"[\0-\x1f\x85\u2028\u2029]")
-_VOICE = pattern(
-    r"""(?i)<font\b[^>]*?\bcolor\s*=\s*["']?([^\s"'>]+)|<c\.([^\s>]+)|<v[ .]([^>]*)"""
-    r"|\\1?c(?:&?H?([\da-f]+)&?)?(?=[\\}])"
-)
+WORD_JOINER = "\u2060"  # It is invisible, and keeps text from reading as markup.
+_FILE_LINE = pattern(r"([^\r\n]*+)(\r*+\n|\r|\Z)")  # For players, a CR alone ends a line too.
 
 
-class Row(NamedTuple):
-    """A line of the file."""
-
+class FileLine(NamedTuple):
     number: int
     start: int
-    end: int
+    end: int  # Before its line end.
     text: str
 
 
-class _Shown(NamedTuple):
-    raw: str
-    text: str
+class _NewLine(NamedTuple):
+    raw: str  # As the file will have it.
+    text: str  # As the viewer sees it.
 
 
 class Subtitles(Document):
-    _MARKUP: ClassVar[regex.Pattern[str]]  # Finds each `tag`, and each break between two lines.
-    _TICK: ClassVar = 1  # In milliseconds.
+    """A subclass finds the cues in the file, and knows its syntax of tags."""
+
+    _MARKUP: ClassVar[regex.Pattern[str]]  # It finds each `tag`, and each break between two lines.
+    _DECIMALS: ClassVar = 3  # Of the seconds in a timestamp.
+
+    _text: str
+    _cues: list[Cue]
+
+    @abstractmethod
+    def _read_cues(self, lines: list[FileLine]) -> Iterator[Cue]: ...
+
+    @abstractmethod
+    def _pair_tags(self, tags: list[str]) -> dict[int, int]:
+        """Maps the index of each tag that is closed to that of its closing tag."""
+
+    @abstractmethod
+    def _find_beats(self, body: str, tags: list[regex.Match[str]]) -> set[int]:
+        """Returns the starts of the tags that time or colour each word."""
+
+    @abstractmethod
+    def _unescape(self, text: str) -> str: ...
+
+    @abstractmethod
+    def _escape(self, text: str, cue: Cue) -> str: ...
+
+    @abstractmethod
+    def _join_lines(self, cue: Cue, lines: list[str]) -> str: ...
+
+    def _most_lines(self, cue: Cue, turn: Turn) -> int | None:
+        """Returns how many lines a translated turn may have, or None for as few as hold it."""
+        return 1 if cue.is_rolling else None
 
     def units(self) -> Iterator[Unit]:
         self._text = self._source.text()
-        rows = (Row(n, *row.span(1), row[1]) for n, row in enumerate(_ROW.finditer(self._text), 1))
-        self._cues = list(self._read(list(rows)))
-        found = sentences(self._cues, self._languages.source)
-        times = self._times(dict.fromkeys(self._cues, math.inf))
+        lines = [
+            FileLine(number, match.start(1), match.end(1), match[1])
+            for number, match in enumerate(_FILE_LINE.finditer(self._text), 1)
+        ]
+        self._cues = list(self._read_cues(lines))
+        sentences = find_sentences(self._cues, self._languages.source)
+
+        # A shorter wording is sought only where the longest that a cue can become is not enough.
+        longest_timings = self._timings(dict.fromkeys(self._cues, math.inf))
         for cue in self._cues:
-            if (limit := self._limit(*times[cue])) is not None:
+            limit = self._character_limit(longest_timings[cue])
+            if limit is not None:
                 cue.share_room(limit)
-        for sentence in found:
-            parts = [part for _, _, part in sentence]
-            whole, starts = _joined(parts)
-            room = sum(part.room + 1 for part in parts) - 1
-            budget = None if room == math.inf else min(int(room + 1e-6), MAX_CHARS)
-            # The alignment also shows where words end, in a script with no spaces.
-            aligned = len(parts) > 1 or self._languages.target[:2] in cue_text.NO_SPACES
-            text = whole.text if self.is_verbatim else whole.pieces()
-            yield Unit(sentence[0][0].line, text, budget, (sentence, whole, starts), aligned)
+        for sentence in sentences:
+            yield self._unit(sentence)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
-        flags: dict[Cue, frozenset[Flag]] = defaultdict(frozenset)
+        flags: dict[Cue, set[Flag]] = {cue: set() for cue in self._cues}
         for unit, result in translated:
-            sentence, source, starts = unit.context
+            sentence: CueSentence = unit.context
             if not result.unchanged:
-                whole = Styled.of(result.pieces)
-                if self.is_verbatim:  # No search has placed the tags.
-                    tags = [(place / len(source.text), tag) for place, tag in source.tags]
-                    (whole,) = cue_text.with_beats([whole], tags)
-                _share_out(whole, result.alignment, [part for _, _, part in sentence], starts)
-            for cue, _, _ in sentence:
+                self._share_out(sentence, result)
+            for cue in sentence.cues:
                 flags[cue] |= result.flags
-        edits, sizes = [], {}
+
+        edits = []
+        lengths = {}  # Of the text that is new in each cue.
         for cue in self._cues:
-            new = [line for turn in cue.turns for line in self._shown(cue, turn)]
-            sizes[cue] = len(" ".join(filter(None, (line.text for line in new))))
-            lines = [*(self._carried(cue, line) for line in cue.lines if line.origin), *new]
-            if (raw := [line.raw for line in lines]) != [line.raw for line in cue.lines]:
-                edits.append(Edit(*cue.body, self._body(cue, raw)))
-        speed = self._options.max_cps or math.inf
-        times = self._times({cue: 1000 * size / speed for cue, size in sizes.items()})
+            new_lines = [line for turn in cue.turns for line in self._new_lines(cue, turn)]
+            lengths[cue] = len(" ".join(line.text for line in new_lines if line.text))
+            edits += self._body_edits(cue, new_lines)
+
+        timings = self._timings(lengths)
         for cue in self._cues:
-            if (limit := self._limit(*times[cue])) is not None:
-                # Whether a limit is met is a matter of the whole cue.
-                is_over = sizes[cue] > limit
-                others = flags[cue] - {Flag.BUDGET_MISSED}
-                flags[cue] = others | {Flag.BUDGET_MISSED} if is_over else others
-                self._count("cue is still over the limit", "cues are still over the limit", is_over)
-            note(cue.line, flags[cue])
-            moved = [
-                Edit(*stamp.span(), _stamp(time, stamp, self._TICK))
-                for stamp, time in zip(cue.stamps, times[cue], strict=True)
-                if time != _time(stamp)
-            ]
-            self._count("cue was lengthened", "cues were lengthened", bool(moved))
-            edits += moved
+            self._check_limit(lengths[cue], timings[cue], flags[cue])
+            note(cue.line_number, frozenset(flags[cue]))
+        for cue in self._cues:
+            edits += self._timing_edits(cue, timings[cue])
         yield self._source.bom
         yield spliced(self._text, edits)
 
     def _spelled(self, pieces: Sequence[Piece]) -> str:
-        return "".join(each if isinstance(each, str) else each.data for each in pieces)
+        return "".join(piece if isinstance(piece, str) else piece.data for piece in pieces)
 
-    @abstractmethod
-    def _read(self, rows: list[Row]) -> Iterator[Cue]: ...
-
-    @abstractmethod
-    def _pairs(self, tags: list[str]) -> dict[int, int]:
-        """For the index of each tag that is closed, that of its closing tag."""
-
-    @abstractmethod
-    def _beats(self, body: str, tags: list[regex.Match[str]]) -> set[int]:
-        """The starts of the tags that time or colour each word, which no translation follows."""
-
-    @abstractmethod
-    def _unescaped(self, text: str) -> str: ...
-
-    @abstractmethod
-    def _escaped(self, text: str, cue: Cue) -> str: ...
-
-    @abstractmethod
-    def _body(self, cue: Cue, lines: list[str]) -> str: ...
-
-    def _line_count(self, cue: Cue, turn: Turn) -> int | None:
-        """None for as few as hold it."""
-        return 1 if cue.rolls else None
-
-    def _cue(
-        self, row: Row, stamps: Sequence[regex.Match[str]], body: tuple[int, int], voice: str = ""
+    def _make_cue(
+        self,
+        line_number: int,
+        start: Timestamp,
+        end: Timestamp,
+        body_range: tuple[int, int],
+        speaker: str = "",
     ) -> Cue:
-        cue = Cue(row.number, _time(stamps[0]), _time(stamps[1]), stamps, body)
-        text = self._text[slice(*body)]
-        marks = list(self._MARKUP.finditer(text))
-        if max(len(text) - sum(len(mark[0]) for mark in marks), len(marks)) > LONGEST_CUE:
-            raise self._error(cue.line, f"begins a cue of over {LONGEST_CUE:,} characters")
-        cue.lines = list(self._lines(text, marks, voice)) if text else []
-        return cue
+        body = self._text[slice(*body_range)]
+        matches = list(self._MARKUP.finditer(body))
+        markup_length = sum(len(match[0]) for match in matches)
+        if len(body) - markup_length > LONGEST_CUE or len(matches) > LONGEST_CUE:
+            raise self._error(line_number, f"begins a cue of over {LONGEST_CUE:,} characters")
+        lines = BodyReader(body, self._unescape, speaker).lines(self._marks(body, matches))
+        return Cue(line_number, start, end, body_range, lines)
 
-    def _lines(self, body: str, marks: list[regex.Match[str]], voice: str) -> Iterator[Line]:
-        tags = [mark for mark in marks if mark["tag"]]
-        beats = self._beats(body, tags)
-        tags = [tag for tag in tags if tag.start() not in beats]
-        roles: dict[int, Role] = {}
-        for first, last in self._pairs([tag[0] for tag in tags]).items():
-            roles |= {tags[first].start(): Role.OPEN, tags[last].start(): Role.CLOSE}
-        start, done, text, voices, heard = 0, 0, "", [voice], list[str]()
-        placed, timed = list[tuple[int, Inline]](), list[tuple[int, Inline]]()
-        for mark in [*marks, None]:
-            between = self._unescaped(body[done : mark.start() if mark else None])
-            heard += voices[-1:] * any(map(str.isalnum, between))
-            text, done = text + _CONTROL.sub(" ", between), mark.end() if mark else 0
-            if mark and mark["tag"]:
-                tag = Inline(roles.get(mark.start(), Role.MARK), mark[0])
-                (timed if mark.start() in beats else placed).append((len(text), tag))
-                _follow(voices, tag, voice)
-                continue
-            raw, styled = body[start : mark.start() if mark else None], Styled(text, tuple(placed))
-            heard = heard or voices[-1:]
-            yield Line(raw, styled.stripped(), timed, (heard[0], heard[-1]))
-            start, text, placed, timed, heard = done, "", [], [], []
+    def _marks(self, body: str, matches: list[regex.Match[str]]) -> list[BodyMark]:
+        tags = [match for match in matches if match["tag"]]
+        beats = self._find_beats(body, tags)
+        styles = [tag for tag in tags if tag.start() not in beats]
+        roles = {}  # By the start of each tag that has a partner.
+        for opener, closer in self._pair_tags([style[0] for style in styles]).items():
+            roles[styles[opener].start()] = Role.OPEN
+            roles[styles[closer].start()] = Role.CLOSE
 
-    def _limit(self, start: int, end: int) -> int | None:
-        limits = [self._options.max_chars]
-        if speed := self._options.max_cps:
-            limits.append(math.floor(round(min(speed * max(end - start, 0) / 1000, MAX_CHARS), 6)))
-        return min((limit for limit in limits if limit is not None), default=None)
+        marks = []
+        for match in matches:
+            start, end = match.span()
+            if match["tag"]:
+                tag = Inline(roles.get(start, Role.MARK), match[0])
+                marks.append(BodyMark(start, end, tag, is_beat=start in beats))
+            else:
+                marks.append(BodyMark(start, end, None))
+        return marks
 
-    def _times(self, wanted: dict[Cue, float]) -> dict[Cue, tuple[int, int]]:
-        times = {cue: (cue.start, cue.end) for cue in self._cues}
-        if self._options.retime:
-            times |= {cue: (a, b) for cue, a, b in lengthened(self._cues, wanted, self._TICK)}
-        return times
+    def _unit(self, sentence: CueSentence) -> Unit:
+        text = sentence.source.text if self.is_verbatim else sentence.source.pieces()
+        room = sentence.room()
+        max_chars = None
+        if room < math.inf:
+            max_chars = min(int(room + 1e-6), MAX_CHARS)  # Rounding must not lose a character.
+        # The alignment also shows where words end, in a script with no spaces.
+        is_unspaced = self._languages.target[:2] in breaks.UNSPACED_LANGUAGES
+        aligned = len(sentence.fragments) > 1 or is_unspaced
+        return Unit(sentence.line_number, text, max_chars, context=sentence, aligned=aligned)
 
-    def _shown(self, cue: Cue, turn: Turn) -> list[_Shown]:
-        if not (translation := turn.translation()):
-            return [_Shown(line.raw, line.styled.text) for line in turn.lines]
-        lines = cue_text.wrap(translation, self._line_count(cue, turn))
-        if any(line.beats for line in turn.lines):
-            starts = itertools.accumulate(
-                (len(line.styled.text) + 1 for line in turn.lines), initial=0
-            )
-            beats = [
-                ((start + place) / max(len(turn.text()), 1), tag)
-                for start, line in zip(starts, turn.lines, strict=False)
-                for place, tag in line.beats
-            ]
-            lines = cue_text.with_beats(lines, beats)
-        return [self._written(cue, line) for line in lines]
+    def _share_out(self, sentence: CueSentence, result: Result) -> None:
+        """Gives each fragment of the sentence its part of the translation."""
+        translation = Styled.join(result.pieces)
+        if self.is_verbatim:  # No search has placed the tags.
+            source = sentence.source
+            tags = [SpreadTag(position / len(source.text), tag) for position, tag in source.tags]
+            (translation,) = breaks.with_spread_tags([translation], tags)
+        translation = Styled(without_controls(translation.text), translation.tags)
+        translation = breaks.with_word_ends(translation, result.alignment)
+        fragments = sentence.fragments
+        parts = share_out(translation, result.alignment, fragments, sentence.fragment_starts)
+        for fragment, part in zip(fragments, parts, strict=True):
+            fragment.translation = part
 
-    def _carried(self, cue: Cue, line: Line) -> _Shown:
-        translation = line.origin and line.origin.translation()
-        return self._written(cue, translation) if translation else _Shown(line.raw, "")
+    def _new_lines(self, cue: Cue, turn: Turn) -> list[_NewLine]:
+        translation = turn.translation()
+        if translation is None:
+            return [_NewLine(line.raw, line.text) for line in turn.lines]
+        lines = breaks.wrap(translation, self._most_lines(cue, turn))
+        beats = turn.beats()
+        if beats:
+            lines = breaks.with_spread_tags(lines, beats)
+        return [_NewLine(self._write_line(cue, line), line.text) for line in lines]
 
-    def _written(self, cue: Cue, line: Styled) -> _Shown:
-        pieces = line._replace(tags=tuple(tag for tag in line.tags if tag[1].data)).pieces()
-        raw = (self._escaped(each, cue) if isinstance(each, str) else each.data for each in pieces)
-        return _Shown("".join(raw), line.text)
+    def _write_carried_line(self, cue: Cue, line: CueLine, origin: Turn) -> str:
+        translation = origin.translation()
+        if translation is None:
+            return line.raw
+        return self._write_line(cue, translation)
 
+    def _write_line(self, cue: Cue, line: Styled) -> str:
+        tags = tuple(placed for placed in line.tags if placed.tag is not breaks.WORD_END)
+        pieces = Styled(line.text, tags).pieces()
+        return "".join(
+            self._escape(piece, cue) if isinstance(piece, str) else piece.data for piece in pieces
+        )
 
-def _follow(voices: list[str], tag: Inline, default: str) -> None:
-    """Keeps the last of the voices that of the text after the tag."""
-    if tag.role is Role.OPEN:
-        voices.append(voices[-1])
-    elif tag.role is Role.CLOSE:
-        voices.pop()
-    if found := _VOICE.search(tag.data):
-        voices[-1] = "".join(filter(None, found.groups())).lower() or default
+    def _body_edits(self, cue: Cue, new_lines: list[_NewLine]) -> list[Edit]:
+        raw_lines = [
+            self._write_carried_line(cue, line, line.carried_from)
+            for line in cue.lines
+            if line.carried_from
+        ]
+        raw_lines += [line.raw for line in new_lines]
+        if raw_lines == [line.raw for line in cue.lines]:
+            return []
+        return [Edit(*cue.body, self._join_lines(cue, raw_lines))]
 
+    def _timings(self, lengths: Mapping[Cue, float]) -> dict[Cue, Timing]:
+        """Returns when each cue is shown, if its text has that many characters."""
+        max_cps = self._options.max_cps
+        if not self._options.retime or max_cps is None:
+            return {cue: cue.timing for cue in self._cues}
+        durations = {cue: 1000 * length / max_cps for cue, length in lengths.items()}
+        return lengthened(durations, tick=10 ** (3 - self._DECIMALS))
 
-def _joined(parts: list[Part]) -> tuple[Styled, list[int]]:
-    """The sentence, and the start of each later part in it."""
-    whole, starts = parts[0].text, []
-    for part in parts[1:]:
-        starts.append(len(whole.text))
-        whole = Styled.of([whole, cue_text.gap(whole.text, part.text.text), part.text])
-    return whole, starts
+    def _timing_edits(self, cue: Cue, timing: Timing) -> list[Edit]:
+        edits = []
+        if timing.start != cue.start.time:
+            edits.append(cue.start.moved_to(timing.start, self._DECIMALS))
+        if timing.end != cue.end.time:
+            edits.append(cue.end.moved_to(timing.end, self._DECIMALS))
+        if edits:
+            self._count("cue was lengthened", "cues were lengthened")
+        return edits
 
+    def _character_limit(self, timing: Timing) -> int | None:
+        limits = []
+        if self._options.max_chars is not None:
+            limits.append(self._options.max_chars)
+        if self._options.max_cps is not None:
+            duration = max(timing.end - timing.start, 0)
+            readable = min(self._options.max_cps * duration / 1000, MAX_CHARS)
+            limits.append(math.floor(round(readable, 6)))
+        return min(limits, default=None)
 
-def _share_out(whole: Styled, links: Sequence[Link], parts: list[Part], starts: list[int]) -> None:
-    whole = cue_text.with_joints(whole._replace(text=_CONTROL.sub(" ", whole.text)), links)
-    if not starts:
-        parts[0].translation = whole.stripped()
-        return
-    owners = {
-        place: bisect.bisect_right(starts, source)
-        for (source, _), target in links
-        for place in range(*target)
-    }
-    sizes, rooms = [len(part.text.text) + 1 for part in parts], [part.room for part in parts]
-    for part, text in zip(parts, cue_text.share_out(whole, owners, sizes, rooms), strict=True):
-        part.translation = text
-
-
-def _time(stamp: regex.Match[str]) -> int:
-    seconds = (int(stamp["hours"] or 0) * 60 + int(stamp["minutes"])) * 60 + int(stamp["seconds"])
-    return 1000 * seconds + int(f"{stamp['fraction'] or ''}000"[:3])
-
-
-def _stamp(time: int, old: regex.Match[str], tick: int) -> str:
-    """In the form of the old one."""
-    hours, minutes, seconds = time // 3_600_000, time // 60_000 % 60, time // 1000 % 60
-    head = f"{hours:0{len(old['hours'] or '00')}}:" if hours or old["hours"] else ""
-    fraction = f"{time % 1000:03}"[: 3 if tick == 1 else 2]
-    return f"{head}{minutes:02}:{seconds:02}{old['point'] or '.'}{fraction}"
+    def _check_limit(self, length: int, timing: Timing, flags: set[Flag]) -> None:
+        """Sets or clears the flag of the budget: the whole cue decides, and not its sentences."""
+        limit = self._character_limit(timing)
+        if limit is None:
+            return
+        if length > limit:
+            flags.add(Flag.BUDGET_MISSED)
+            self._count("cue is still over the limit", "cues are still over the limit")
+        else:
+            flags.discard(Flag.BUDGET_MISSED)

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from lenbeam.formats.subtitles.cues import Cue
+from lenbeam.formats.subtitles.cues import Cue, Timing
 
 LEAST_GAP = 80  # Two frames, so that the eye sees one cue go and the next one come.
-MOST_EARLIER, MOST_LATER = 500, 2000
+MOST_EARLIER = 500
+MOST_LATER = 2000
 
 
 @dataclass
@@ -20,42 +21,48 @@ class _Stretch:
     cues: list[Cue]
 
 
-def lengthened(
-    cues: Iterable[Cue], wanted: Mapping[Cue, float], tick: int
-) -> Iterator[tuple[Cue, int, int]]:
-    """Each cue's start and end. It gets the time that it wants as far as it can, at its end first.
+def lengthened(durations: Mapping[Cue, float], tick: int) -> dict[Cue, Timing]:
+    """Gives each cue the duration that it wants as far as there is silence, at its end first.
 
-    Args:
-        tick: The least step that the file can write.
+    The tick is the least step that the file can write.
     """
-
-    def ticks(lacking: float, silence: float, most: int) -> int:
-        there = max(min(silence - LEAST_GAP, most), 0) // tick
-        return int(min(math.ceil(min(max(lacking, 0), most) / tick - 1e-9), there)) * tick
-
-    stretches, busy_until = _stretches(cues), -LEAST_GAP
+    timings = {cue: cue.timing for cue in durations}
+    stretches = _stretches(durations)
+    busy_until = -LEAST_GAP
     for stretch, following in itertools.zip_longest(stretches, stretches[1:]):
-        before = stretch.start - busy_until
-        after = following.start - stretch.end if following else math.inf
+        room_before = min(stretch.start - busy_until - LEAST_GAP, MOST_EARLIER)
+        room_after = MOST_LATER
+        if following:
+            room_after = min(following.start - stretch.end - LEAST_GAP, MOST_LATER)
         for cue in stretch.cues:
-            start, end = cue.start, cue.end
+            start, end = cue.timing
             if end == stretch.end:
-                end += ticks(wanted[cue] - (end - start), after, MOST_LATER)
-            # Karaoke is timed from the start of its cue.
-            if start == stretch.start and not any(line.beats for line in cue.lines):
-                start -= ticks(wanted[cue] - (end - start), before, MOST_EARLIER)
+                end += _extension(durations[cue] - (end - start), room_after, tick)
+            is_karaoke = any(line.beats for line in cue.lines)  # It is timed from the cue's start.
+            if start == stretch.start and not is_karaoke:
+                start -= _extension(durations[cue] - (end - start), room_before, tick)
+            timings[cue] = Timing(start, end)
             busy_until = max(busy_until, end)
-            yield cue, start, end
+    return timings
+
+
+def _extension(lacking: float, room: int, tick: int) -> int:
+    """Returns the time that is lacking, in whole ticks, or as much of it as there is room for."""
+    if lacking <= 0 or room <= 0:
+        return 0
+    wanted_ticks = math.ceil(min(lacking, room) / tick - 1e-9)  # A rounding error adds no tick.
+    return min(wanted_ticks, room // tick) * tick
 
 
 def _stretches(cues: Iterable[Cue]) -> list[_Stretch]:
-    """A sign is timed to the picture, and takes no room from speech."""
-    found: list[_Stretch] = []
-    for cue in sorted(cues, key=lambda cue: cue.start):
-        if cue.is_sign or cue.end <= cue.start:
+    stretches: list[_Stretch] = []
+    for cue in sorted(cues, key=lambda cue: cue.start.time):
+        start, end = cue.timing
+        if cue.is_sign or end <= start:  # A sign is timed to the picture, and takes no room.
             continue
-        if not found or cue.start > found[-1].end:
-            found.append(_Stretch(cue.start, cue.end, []))
-        found[-1].end = max(found[-1].end, cue.end)
-        found[-1].cues.append(cue)
-    return found
+        if not stretches or start > stretches[-1].end:
+            stretches.append(_Stretch(start, end, []))
+        stretch = stretches[-1]
+        stretch.end = max(stretch.end, end)
+        stretch.cues.append(cue)
+    return stretches

@@ -5,97 +5,141 @@ from collections.abc import Iterator
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.subtitles.base import STAMP, UNSEEN, Row, Subtitles
+from lenbeam.formats.subtitles.base import WORD_JOINER, FileLine, Subtitles
 from lenbeam.formats.subtitles.cues import Cue, Turn
+from lenbeam.formats.subtitles.timestamps import TIMESTAMP, Timestamp
 
 _USUAL_FIELDS = "layer start end style name marginl marginr marginv effect text"
+_SECTION = pattern(r"\s*\[[\w +]+\]")
 _ENTRY = pattern(r"(?i)\s*+(format|dialogue|wrapstyle)\s*+:")
 _FIELD = pattern(r"\s*+((?:\s*+[^\s,]++)*+)\s*+,")
-_STAMP = pattern(STAMP)
-_BLOCK = r"[^{}]*+\}"
-# A drawing's commands stand outside the braces, between \p1 and \p0.
-_DRAWING = rf"\{{(?=[^{{}}]*\\p0*[1-9]){_BLOCK}(?:[^{{]++|\{{(?![^{{}}]*\\p0))*+(?:\{{{_BLOCK})?"
-_OVERRIDE = pattern(r"\\(?:1(?=c))?(fn|r|\d?[a-z]+)")
+_TIMESTAMP = pattern(TIMESTAMP)
+
+# A tag is a block of overrides in braces.
+_REST_OF_BLOCK = r"[^{}]*+\}"
+_BLOCK = r"(?:(?<!\\)\{|\{(?=\\))" + _REST_OF_BLOCK
+_DRAWING = (
+    r"\{(?=[^{}]*\\p0*[1-9])"  # It begins with a block that has \p1.
+    + _REST_OF_BLOCK
+    + r"(?:[^{]++|\{(?![^{}]*\\p0))*+"  # Its commands stand outside the braces,
+    + rf"(?:\{{{_REST_OF_BLOCK})?"  # up to a block that has \p0.
+)
+_OVERRIDE_NAME = pattern(r"\\(?:1(?=c))?(fn|r|\d?[a-z]+)")
 _KARAOKE = pattern(r"\\(?:k[fot]?|K)\d")
-_PLACED = pattern(r"\\(?:pos|move)\s*\(")
-_WITHIN_WORD = pattern(r"(?<=\p{LC})\{[^{}]*+\}\p{LC}")
-_AS_ESCAPE = pattern(r"(?<=\\)(?=[Nnh]|$)")
-_READ = {"\\h": "\xa0", "\\{": "{", "\\}": "}"}
+_PLACEMENT = pattern(r"\\(?:pos|move)\s*\(")
+_BLOCK_WITHIN_WORD = pattern(r"(?<=\p{LC})\{[^{}]*+\}\p{LC}")
+
+_ESCAPE = pattern(r"\\[h{}]")
+_UNESCAPED = {"\\h": "\xa0", "\\{": "{", "\\}": "}"}
+_WITHIN_ESCAPE = pattern(r"(?<=\\)(?=[Nnh]|$)")
 # Only some players can escape a brace, so it becomes the wide one.
-_WRITTEN = str.maketrans({"\xa0": "\\h", "{": "\uff5b", "}": "\uff5d"})
+_ESCAPED = str.maketrans({"\xa0": "\\h", "{": "\uff5b", "}": "\uff5d"})
 
 
 class SubStation(Subtitles):
-    _MARKUP = pattern(rf"\\[Nn]|(?P<tag>{_DRAWING}|(?:(?<!\\)\{{|\{{(?=\\)){_BLOCK})")
-    _TICK = 10
+    _MARKUP = pattern(rf"\\[Nn]|(?P<tag>{_DRAWING}|{_BLOCK})")
+    _DECIMALS = 2
 
-    def _read(self, rows: list[Row]) -> Iterator[Cue]:
-        first = next((row for row in rows if row.text.strip()[:1] not in ("", ";")), None)
-        if first and not regex.match(r"\s*\[[\w +]+\]", first.text):
-            raise self._error(first.number, "should begin a section, such as [Script Info]")
-        names, self._player_wraps = _USUAL_FIELDS.split(), True
-        for row in rows:
-            if not (entry := _ENTRY.match(row.text)):
+    _player_wraps = True
+
+    def _read_cues(self, lines: list[FileLine]) -> Iterator[Cue]:
+        self._check_first_section(lines)
+        field_names = _USUAL_FIELDS.split()
+        for line in lines:
+            entry = _ENTRY.match(line.text)
+            if not entry:
                 continue
-            kind, rest = entry[1].lower(), row.text[entry.end() :]
-            if kind == "dialogue":
-                yield from self._event(row, row.start + entry.end(), names)
-            elif kind == "wrapstyle":
-                self._player_wraps = rest.strip() != "2"
-            elif {"start", "text"} & set(
-                given := [name.strip() for name in rest.lower().split(",")]
-            ):
-                if given[-1] != "text" or not {"start", "end"} <= set(given):
-                    raise self._error(row.number, "should name Start and End, and have Text last")
-                names = given
+            keyword = entry[1].lower()
+            value = line.text[entry.end() :]
+            if keyword == "wrapstyle":
+                self._player_wraps = value.strip() != "2"
+            elif keyword == "format":
+                field_names = self._event_field_names(line, value) or field_names
+            else:
+                cue = self._read_event(line, line.start + entry.end(), field_names)
+                if cue:
+                    yield cue
 
-    def _event(self, row: Row, start: int, names: list[str]) -> Iterator[Cue]:
-        values, stamps = dict[str, str](), {}
-        for name in names[:-1]:
-            if not (field := _FIELD.match(self._text, start, row.end)):
-                cause = f"has {len(values) + 1} of the {len(names)} fields that an event needs"
-                raise self._error(row.number, cause)
-            values[name], start = field[1], field.end()
+    def _check_first_section(self, lines: list[FileLine]) -> None:
+        for line in lines:
+            text = line.text.strip()
+            if not text or text.startswith(";"):
+                continue
+            if not _SECTION.match(line.text):
+                raise self._error(line.number, "should begin a section, such as [Script Info]")
+            return
+
+    def _event_field_names(self, line: FileLine, value: str) -> list[str] | None:
+        """Returns the names in a Format line, or None if they are those of the styles."""
+        names = [name.strip() for name in value.lower().split(",")]
+        if "start" not in names and "text" not in names:
+            return None
+        if "start" not in names or "end" not in names or names[-1] != "text":
+            raise self._error(line.number, "should name Start and End, and have Text last")
+        return names
+
+    def _read_event(self, line: FileLine, position: int, field_names: list[str]) -> Cue | None:
+        """Reads the fields from that position on. The text is last, and may hold commas."""
+        values: dict[str, str] = {}
+        timestamps = {}
+        for name in field_names[:-1]:
+            field = _FIELD.match(self._text, position, line.end)
+            if not field:
+                cause = f"has {len(values) + 1} of the {len(field_names)} fields"
+                raise self._error(line.number, f"{cause} that an event needs")
+            values[name] = field[1]
+            position = field.end()
             if name in ("start", "end"):
-                if not (stamp := _STAMP.fullmatch(self._text, *field.span(1))):
-                    cause = f"should have a time such as 0:00:01.50, not {field[1][:60]!r}"
-                    raise self._error(row.number, cause)
-                stamps[name] = stamp
+                timestamps[name] = self._read_timestamp(line, field)
+
         if values.get("effect") == "fx":  # Aegisub writes one for each syllable of a song.
             self._count("karaoke effect was left as it is", "karaoke effects were left as they are")
-            return
-        voice = values.get("name") or values.get("actor", "")
-        cue = self._cue(row, [stamps["start"], stamps["end"]], (start, row.end), voice)
-        has_text = any(line.styled.text for line in cue.lines)
-        cue.is_sign = bool(_PLACED.search(self._text, start, row.end)) or not has_text
+            return None
+        speaker = values.get("name") or values.get("actor", "")
+        body = position, line.end
+        cue = self._make_cue(line.number, timestamps["start"], timestamps["end"], body, speaker)
+        has_text = any(cue_line.text for cue_line in cue.lines)
+        cue.is_sign = not has_text or bool(_PLACEMENT.search(self._text, *body))
         cue.track = f"{values.get('layer')},{values.get('style')},{cue.is_sign}"
-        yield cue
+        return cue
 
-    def _pairs(self, tags: list[str]) -> dict[int, int]:
+    def _read_timestamp(self, line: FileLine, field: regex.Match[str]) -> Timestamp:
+        match = _TIMESTAMP.fullmatch(self._text, field.start(1), field.end(1))
+        if not match:
+            cause = f"should have a time such as 0:00:01.50, not {field[1][:60]!r}"
+            raise self._error(line.number, cause)
+        return Timestamp(match)
+
+    def _pair_tags(self, tags: list[str]) -> dict[int, int]:
         """A block closes the one before if it resets all, or sets only what that one set."""
-        pairs, opened = {}, list[tuple[int, set[str]]]()
-        for index, names in enumerate(set(_OVERRIDE.findall(tag)) for tag in tags):
-            if opened and names and (names <= opened[-1][1] or names == {"r"}):
-                pairs[opened.pop()[0]] = index
-            elif names:
-                opened.append((index, names))
+        overrides = [set(_OVERRIDE_NAME.findall(tag)) for tag in tags]
+        pairs = {}
+        opened: list[int] = []
+        for index, names in enumerate(overrides):
+            if not names:
+                continue
+            if opened and (names == {"r"} or names <= overrides[opened[-1]]):
+                pairs[opened.pop()] = index
+            else:
+                opened.append(index)
         return pairs
 
-    def _beats(self, body: str, tags: list[regex.Match[str]]) -> set[int]:
-        """Karaoke, and a gradient of colours from letter to letter."""
-        is_gradient = len(_WITHIN_WORD.findall(body)) > 2
+    def _find_beats(self, body: str, tags: list[regex.Match[str]]) -> set[int]:
+        """They are those of karaoke, or of a gradient of colours from letter to letter."""
+        is_gradient = len(_BLOCK_WITHIN_WORD.findall(body)) > 2
         return {tag.start() for tag in tags if is_gradient or _KARAOKE.search(tag[0])}
 
-    def _unescaped(self, text: str) -> str:
-        return regex.sub(r"\\[h{}]", lambda escape: _READ[escape[0]], text)
+    def _unescape(self, text: str) -> str:
+        return _ESCAPE.sub(lambda escape: _UNESCAPED[escape[0]], text)
 
-    def _escaped(self, text: str, cue: Cue) -> str:
-        return _AS_ESCAPE.sub(UNSEEN, text).translate(_WRITTEN)
+    def _escape(self, text: str, cue: Cue) -> str:
+        return _WITHIN_ESCAPE.sub(WORD_JOINER, text).translate(_ESCAPED)
 
-    def _body(self, cue: Cue, lines: list[str]) -> str:
+    def _join_lines(self, cue: Cue, lines: list[str]) -> str:
         return "\\N".join(lines)
 
-    def _line_count(self, cue: Cue, turn: Turn) -> int | None:
+    def _most_lines(self, cue: Cue, turn: Turn) -> int | None:
         """The player knows the font and the screen, and wraps a long line itself."""
-        is_fixed = self._player_wraps or cue.is_sign
-        return len(turn.lines) if is_fixed else super()._line_count(cue, turn)
+        if self._player_wraps or cue.is_sign:
+            return len(turn.lines)
+        return super()._most_lines(cue, turn)
