@@ -203,3 +203,42 @@ def test_paragraphs_get_the_direction_of_the_target():
     written = run("docx", source, languages=("he", "en")).written
     assert opened(written).paragraphs[0].text == "ONE"
     assert not re.search(b"<w:(bidi|rtl)", parts_of(written)[BODY])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        r("the ho") + r("<w:softHyphen/>") + r("use"),
+        r("the ho") + r("use", '<w:spacing w:val="2"/>'),
+        r("the ")
+        + r(f"<w:ruby><w:rt>{r('hows')}</w:rt><w:rubyBase>{r('house')}</w:rubyBase></w:ruby>"),
+    ],
+    ids=["an optional hyphen", "letter spacing", "a phonetic guide"],
+)
+def test_what_belongs_to_the_old_words_goes_with_them(content):
+    written = run("docx", with_paragraphs(content)).written
+    assert body_of(written) == f"<w:p>{r('THE HOUSE')}</w:p>"
+
+
+def test_an_equation_stays_and_a_pictures_description_is_translated():
+    equation = f"<m:oMath {nsdecls('m')}><m:r><m:t>sin x</m:t></m:r></m:oMath>"
+    picture = f'<wp:inline {nsdecls("wp")}><wp:docPr id="1" name="a" descr="a dog"/></wp:inline>'
+    source = with_paragraphs(r("see ") + equation + r(f"<w:drawing>{picture}</w:drawing>"))
+    wanted = body_of(source).replace("see", "SEE").replace("a dog", "A DOG")
+    assert body_of(run("docx", source).written) == wanted
+
+
+def test_a_chart_is_left_and_counted():
+    parts = parts_of(with_paragraphs(r("Hello")))
+    kind = "application/vnd.openxmlformats-officedocument.drawingml.chart+xml"
+    listed = f'<Override PartName="/word/chart.xml" ContentType="{kind}"/></Types>'.encode()
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace(b"</Types>", listed)
+    parts["word/chart.xml"] = b"<chart>Sales by month</chart>"
+    ran = run("docx", zipped(parts))
+    assert parts_of(ran.written)["word/chart.xml"] == parts["word/chart.xml"]
+    assert ran.counts == {"charts or diagrams were left as they are": 1}
+
+
+def test_a_line_is_the_number_of_its_paragraph():
+    units = run("docx", with_paragraphs(r("One"), "", r("Three"))).units
+    assert [unit.line for unit in units] == [1, 3]

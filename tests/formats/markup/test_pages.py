@@ -384,3 +384,18 @@ def test_a_title_stays_text():
     assert pages.structure("markdown", written) == pages.structure("markdown", source)
     (link,) = MarkdownIt().parseInline(written)
     assert [each.attrs["title"] for each in link.children if each.attrs] == [text]
+
+
+@pytest.mark.parametrize(
+    ("kind", "wanted"),
+    [
+        ("html", '<p aria-label="A" aria-description="B" aria-placeholder="C">'),
+        ("html", '<input type=submit value="A"><input type=submit name="sent" value="b">'),
+        ("html", '<meta property="og:title" content="A"><meta property="og:type" content="b">'),
+        ("html", '<meta name="twitter:description" content="A">'),
+        ("html", "<p>A {# b #} C <% d %> E"),
+        ("markdown", "A\n\n\\begin{align}\nx\n\\end{align}\n\n\\[\ny = z\n\\]\n"),
+    ],
+)
+def test_only_what_a_visitor_reads_is_translated(kind, wanted):
+    assert documents.run(kind, wanted.lower()).written == wanted

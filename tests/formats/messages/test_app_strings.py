@@ -315,3 +315,31 @@ def test_xliff_in_the_source_language_has_its_targets_translated():
     assert run("xliff", source, earlier=written).units == []
     with pytest.raises(LenbeamError, match="has translations into fr"):
         run("xliff", around % ("fr", ">la maison"))
+
+
+def test_a_name_and_a_linked_message_are_no_prose():
+    written = run("json", '["saveButton", "see @:menu.open now"]').written
+    assert written == '["saveButton", "SEE @:menu.open NOW"]'
+
+
+@pytest.mark.parametrize("field", ["defaultMessage", "string"])
+def test_formatjs_has_only_its_messages_translated(field):
+    content = json.dumps({"a": {field: "go", "description": "a note"}})
+    assert run("json", content).written == content.replace("go", "GO")
+
+
+def test_an_object_of_one_and_other_is_a_plural():
+    content = '{"files": {"one": "a file", "other": "{n} files"}}'
+    found = json.loads(run("json", content, languages=("en", "pl")).written)
+    assert list(found["files"]) == ["one", "few", "many", "other"]
+
+
+def test_a_language_with_no_rules_keeps_the_forms_of_the_source():
+    content = '{"file_one": "a file", "file_other": "some files"}'
+    found = json.loads(run("json", content, languages=("en", "tlh")).written)
+    assert found == {"file_one": "A FILE", "file_other": "SOME FILES"}
+
+
+def test_xliff_fills_a_target_that_needs_translation():
+    content = XLIFF_1.replace("<target>fertig", '<target state="needs-translation">fertig')
+    assert 'state="needs-review-translation">DONE<' in run("xliff", content).written

@@ -209,3 +209,12 @@ def test_the_header_has_the_region_that_was_asked_for(target, asked, wanted, rul
     header = polib.pofile(run("po", TEMPLATE, languages=("en", target, asked)).written).metadata
     assert header["Language"] == wanted
     assert header["Plural-Forms"].endswith(f"plural={rule};")
+
+
+@pytest.mark.parametrize(
+    ("others", "wanted"), [([], "Select a_ll"), (["_Save", "_Open"], "Select all")]
+)
+def test_an_underscore_in_a_small_word_is_an_access_key_only_among_others(others, wanted):
+    """Alone, it may as well be a name such as file_name."""
+    units = run("po", catalogue("Select a_ll", *others)).units
+    assert plain(units[0].text) == wanted
