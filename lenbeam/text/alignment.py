@@ -12,53 +12,16 @@ from lenbeam.languages import UNSPACED
 from lenbeam.tokenizers.tokenizer import bare
 
 Range = tuple[int, int]
-Link = tuple[Range, Range]  # Of the source's characters, and of the target's.
+Link = tuple[Range, Range]  # Some characters of the source, and those of the target they became.
 Shares = NDArray[np.floating]
 
 # A punctuation mark counts as a word, and so does each character of a script with no spaces.
 WORD = pattern(rf"<unk>|[{UNSPACED}]\p{{M}}*+|[^\W{UNSPACED}]++|\S")
+FLOOR = 0.05  # It keeps a token that looks at no word from giving all its share to one.
+LEAST_LINK = 0.25  # The share that two words need to be linked.
+
 _SPACES = pattern(r"\s*+")
-_SKIPPED = pattern(r"(?:\S\s*+){0,30}")  # The most that pieces that were not found may stand for.
-FLOOR = 0.05  # Keeps a token that looks at no word from giving all its share to one.
-LEAST_LINK = 0.25
-
-
-def locate(pieces: Sequence[str], text: str) -> list[Range]:
-    """Each piece's characters. One that is spelt otherwise has all between its neighbours."""
-    folded, done, lost = _folded(text), 0, list[int]()
-    ranges: list[Range] = []
-    for piece in [*pieces, None]:
-        done = _after(_SPACES, folded, done)
-        if piece is None:
-            start = len(text)
-        else:
-            reach = _after(_SKIPPED, folded, done) if lost and piece else done
-            start = folded.find(_folded(piece), done, reach + len(piece))
-        if start < 0:
-            lost.append(len(ranges))
-        elif piece != "":
-            while lost:
-                ranges[lost.pop()] = done, done + len(text[done:start].rstrip())
-            done = start + len(piece or "")
-        ranges.append((start, done))
-    return ranges[:-1]
-
-
-def _after(skipped: regex.Pattern[str], text: str, place: int) -> int:
-    return found.end() if (found := skipped.match(text, place)) else place
-
-
-def _folded(text: str) -> str:
-    lower = text.lower()
-    return lower if len(lower) == len(text) else "".join(each.lower()[0] for each in text)
-
-
-def _overlap(tokens: list[Range], words: list[Range]) -> Shares:
-    """[token, word]: the share of the token's characters that the word has."""
-    first, second = (np.array(each, int).reshape(-1, 2) for each in (tokens, words))
-    common = np.minimum(first[:, 1:], second[:, 1]) - np.maximum(first[:, :1], second[:, 0])
-    shares: Shares = common.clip(0) / np.maximum(common.clip(0).sum(axis=1, keepdims=True), 1)
-    return shares
+_MOST_SKIPPED = pattern(r"(?:\S\s*+){0,30}")  # What the tokens that were not found may stand for.
 
 
 class Alignment(NamedTuple):
@@ -67,53 +30,129 @@ class Alignment(NamedTuple):
     weights: Shares  # [target word, source word]. A row adds up to at most 1.
 
     @classmethod
-    def of(cls, source: str, target: str, pieces: Sequence[Sequence[str]], weights: Shares) -> Self:
-        """From the tokens of each side, and the attention [target token, source token]."""
-        words = [[match.span() for match in WORD.finditer(text)] for text in (source, target)]
-        read, written = (
-            locate(list(map(bare, p)), t) for p, t in zip(pieces, (source, target), strict=True)
-        )
+    def of(
+        cls, source: str, target: str, tokens: Sequence[Sequence[str]], attention: Shares
+    ) -> Self:
+        """Sums up the attention [target token, source token] by word. `tokens` has both sides'."""
+        source_words = _words(source)
+        target_words = _words(target)
+        source_tokens = locate([bare(token) for token in tokens[0]], source)
+        target_tokens = locate([bare(token) for token in tokens[1]], target)
         # A source token that is only a space stands for the word after it.
-        by_word = weights @ _overlap([(a, max(b, a + 1)) for a, b in read], words[0])
-        by_word /= by_word.sum(axis=1, keepdims=True) + FLOOR
-        owners = (_overlap(written, words[1]) > 0).T
-        return cls(
-            words[0], words[1], owners @ by_word / np.maximum(owners.sum(axis=1, keepdims=True), 1)
-        )
+        source_tokens = [(start, max(end, start + 1)) for start, end in source_tokens]
+
+        by_source_word = attention @ _overlap(source_tokens, source_words)
+        by_source_word /= by_source_word.sum(axis=1, keepdims=True) + FLOOR
+        has_token = (_overlap(target_tokens, target_words) > 0).T  # [target word, target token]
+        token_counts = np.maximum(has_token.sum(axis=1, keepdims=True), 1)
+        return cls(source_words, target_words, has_token @ by_source_word / token_counts)
 
     @classmethod
     def in_order(cls, source: str, target: str) -> Self:
-        """For a model that has no attention to go by."""
-        read, written = ([m.span() for m in WORD.finditer(text)] for text in (source, target))
-        places = (np.arange(len(written)) + 0.5) * len(read) // max(len(written), 1)
-        return cls(read, written, (places[:, None] == np.arange(len(read))).astype(float))
+        """Links the words by their order alone, for a model that has no attention to go by."""
+        source_words = _words(source)
+        target_words = _words(target)
+        middles = np.arange(len(target_words)) + 0.5
+        partners = middles * len(source_words) // max(len(target_words), 1)
+        weights = partners[:, None] == np.arange(len(source_words))
+        return cls(source_words, target_words, weights.astype(float))
 
     def words_within(self, start: int, end: int) -> slice:
-        """Of the source: those that have one of those characters."""
-        first = sum(edge <= start for _, edge in self.source)
-        return slice(first, max(first, sum(edge < end for edge, _ in self.source) * (start < end)))
+        """Returns the source words that have one of those characters."""
+        first = sum(word_end <= start for _, word_end in self.source)
+        if start >= end:
+            return slice(first, first)
+        stop = sum(word_start < end for word_start, _ in self.source)
+        return slice(first, max(first, stop))
 
     def shares(self, start: int, end: int) -> Shares:
-        """How far each target word comes from those characters of the source."""
-        found: Shares = self.weights[:, self.words_within(start, end)].sum(axis=1)
-        return found
+        """Returns how far each target word comes from those characters of the source."""
+        shares: Shares = self.weights[:, self.words_within(start, end)].sum(axis=1)
+        return shares
 
     def links(self) -> list[Link]:
-        """Each word with its best partner, seen from either side, if it has one."""
+        """Links each word of either side with its best partner, if that is good enough."""
         if not self.weights.size:
             return []
-        pairs = {*enumerate(self.weights.argmax(axis=1))}
+        pairs = set(enumerate(self.weights.argmax(axis=1)))
         pairs |= {(row, column) for column, row in enumerate(self.weights.argmax(axis=0))}
-        linked = (pair for pair in pairs if self.weights[pair] >= LEAST_LINK)
-        return sorted((self.source[column], self.target[row]) for row, column in linked)
+        return sorted(
+            (self.source[column], self.target[row])
+            for row, column in pairs
+            if self.weights[row, column] >= LEAST_LINK
+        )
+
+
+def locate(tokens: Sequence[str], text: str) -> list[Range]:
+    """Returns the range of each token in the text, in any case.
+
+    A token that the text spells otherwise gets all that lies between its neighbours.
+    """
+    lowered = _lowered(text)
+    ranges: list[Range] = []
+    lost: list[int] = []  # The indices of the tokens since the last one that was found.
+    position = 0
+
+    def settle_lost(end: int) -> None:
+        while lost:
+            ranges[lost.pop()] = position, position + len(text[position:end].rstrip())
+
+    for token in tokens:
+        position = _skip(_SPACES, lowered, position)
+        if not token:
+            ranges.append((position, position))
+            continue
+        latest_start = _skip(_MOST_SKIPPED, lowered, position) if lost else position
+        start = lowered.find(_lowered(token), position, latest_start + len(token))
+        if start < 0:
+            lost.append(len(ranges))
+        else:
+            settle_lost(start)
+            position = start + len(token)
+        ranges.append((start, position))
+    position = _skip(_SPACES, lowered, position)
+    settle_lost(len(text))
+    return ranges
 
 
 def best_run(gains: Sequence[float]) -> tuple[float, int, int]:
-    """The largest sum of adjacent gains, and their range. It is empty if none is above 0."""
-    best, total, first = (0.0, 0, 0), 0.0, 0
+    """Returns the largest sum of adjacent gains, and their range. It is empty if none is over 0."""
+    best = 0.0, 0, 0
+    total = 0.0
+    start = 0
     for end, gain in enumerate(gains, 1):
-        if (total := total + gain) <= 0:
-            total, first = 0.0, end
+        total += gain
+        if total <= 0:
+            total = 0.0
+            start = end
         elif total > best[0]:
-            best = total, first, end
+            best = total, start, end
     return best
+
+
+def _words(text: str) -> list[Range]:
+    return [match.span() for match in WORD.finditer(text)]
+
+
+def _skip(skipped: regex.Pattern[str], text: str, position: int) -> int:
+    match = skipped.match(text, position)
+    return match.end() if match else position
+
+
+def _lowered(text: str) -> str:
+    """Returns it in lower case, with each character at its own offset."""
+    lowered = text.lower()
+    if len(lowered) == len(text):
+        return lowered
+    return "".join(character.lower()[0] for character in text)
+
+
+def _overlap(tokens: list[Range], words: list[Range]) -> Shares:
+    """Returns [token, word]: the share of the token's characters that the word has."""
+    token_ranges = np.array(tokens, int).reshape(-1, 2)
+    word_ranges = np.array(words, int).reshape(-1, 2)
+    starts = np.maximum(token_ranges[:, :1], word_ranges[:, 0])
+    ends = np.minimum(token_ranges[:, 1:], word_ranges[:, 1])
+    common = (ends - starts).clip(0)
+    shares: Shares = common / np.maximum(common.sum(axis=1, keepdims=True), 1)
+    return shares

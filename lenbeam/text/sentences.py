@@ -13,13 +13,16 @@ import sentencex
 from lenbeam._util.patterns import pattern
 from lenbeam.languages import is_wide
 
+LONGEST_ABBREVIATION = 6
+LOOK_BACK = 50  # How many characters before a mark are searched for its word.
+
 _QUOTE_OR_BRACKET = pattern(r"[\"()\u201c\u201d\u201e\u00ab\u00bb]")
 _INNER_MARK = pattern(r"(?s)[.!?\n\r].")
 _CLOSING = pattern(r"[\"')\]\u2019\u201c\u201d\u00bb\u300d]*+")
 # As in J.D. Smith and Missouri-St. Louis.
 _INITIALS = pattern(r"(?:\p{Lu}\.\p{Lu}|-\p{Lu}\p{Ll})\.$")
 _WITHIN_NAME = pattern(r"(?<=\p{Lu}\.)\p{Lu}{2}")  # As in ASP.NET.
-_NEXT_LETTER = pattern(r"\s*+([-\u2013\u2014]?)\s*+(.?)")
+_NEXT_LETTER = pattern(r"\s*+(?P<dash>[-\u2013\u2014]?)\s*+(?P<next>.?)")
 
 # What opens a quotation in one language closes it in another, so its place decides.
 _AFTER_MARK = pattern(
@@ -36,111 +39,138 @@ _WORD_BEFORE = pattern(
     regex.REVERSE,
 )
 _SPACE_FORGOTTEN = pattern(r"(?<=\p{Ll}{3}[.!?])\p{Lu}\p{Ll}")
-_FIRST_LETTER = pattern(r"\p{L}")
+_LETTER = pattern(r"\p{L}")
 _WIDE_MARKS = "\u3002\uff01\uff1f"
-_GOES_ON = frozenset(",;:.!?\u060c\u3001\u3002\uff0c\uff1a\uff1b")
-LONGEST_ABBREVIATION = 6
+_MARKS_WITHIN_WORDS = ".!?;\u2026\uff0e"  # These also stand in numbers and in names.
+_NEVER_FIRST = frozenset(",;:.!?\u060c\u3001\u3002\uff0c\uff1a\uff1b")
+_STOP_OR_DIGIT = frozenset(".0123456789")
 
 
 def sentence_ends(line: str, language: str) -> list[int]:
-    """The place just after each sentence, in a line whose spans are masked."""
-    return [*(_english(line) if language == "en" else _splitter(language).ends(line)), len(line)]
+    """Returns the offset just after each sentence, in a line whose spans are masked."""
+    inner_ends = _english_ends(line) if language == "en" else _splitter(language).ends(line)
+    return [*inner_ends, len(line)]
 
 
-def _proposed(bare: str, language: str) -> Iterator[int]:
-    done = 0
-    for sentence in map(str.strip, sentencex.segment(language, bare)):
-        if sentence and (found := bare.find(sentence, done)) >= 0:
-            yield (done := found + len(sentence))
+def _proposed_ends(line: str, language: str) -> Iterator[int]:
+    position = 0
+    for sentence in map(str.strip, sentencex.segment(language, line)):
+        start = line.find(sentence, position)
+        if sentence and start >= 0:
+            position = start + len(sentence)
+            yield position
 
 
-def _bare(line: str) -> str:
-    """The library keeps a quotation whole, and a model drops sentences from a long one."""
+def _without_quotes(line: str) -> str:
+    """sentencex keeps a quotation whole, and a model drops sentences from a long one."""
     return _QUOTE_OR_BRACKET.sub(" ", line)
 
 
-def _english(line: str) -> Iterator[int]:
+def _english_ends(line: str) -> Iterator[int]:
     if line.isascii() and not _INNER_MARK.search(line):
         return
-    for place in _proposed(bare := _bare(line), "en"):
-        closing, following = _CLOSING.match(line, place), _NEXT_LETTER.match(bare, place)
-        assert closing and following  # They match nothing, at the least.
-        inserted = (closing[0] or following[1]) and following[2].islower()  # "Why?" he asked.
-        runs_on = following[2] in tuple(",;:") or _INITIALS.search(bare, max(place - 9, 0), place)
-        if following[2] and not (inserted or runs_on or _WITHIN_NAME.match(line, place)):
-            yield closing.end()
+    unquoted = _without_quotes(line)
+    for end in _proposed_ends(unquoted, "en"):
+        closing = _CLOSING.match(line, end)
+        after = _NEXT_LETTER.match(unquoted, end)
+        assert closing and after  # They match an empty string, at the least.
+        following = after["next"]
+        if not following or following in ",;:":
+            continue
+        if (closing[0] or after["dash"]) and following.islower():  # As in: "Why?" he asked.
+            continue
+        if _INITIALS.search(unquoted, max(end - 9, 0), end) or _WITHIN_NAME.match(line, end):
+            continue
+        yield closing.end()
 
 
 class _Splitter:
+    """The rules for a language other than English. A `place` is the offset just after a mark."""
+
     def __init__(self, language: str) -> None:
         from lenbeam.text.abbreviations import CONVENTIONS, EVERYWHERE, Conventions
 
-        self._language, self._is_listed = language, language in CONVENTIONS
         leading, trailing, runs_on, marks = CONVENTIONS.get(language, Conventions())
-        self._leading, self._trailing = _forms(f"{EVERYWHERE} {leading}"), _forms(trailing)
+        self._language = language
+        self._is_listed = language in CONVENTIONS
+        self._leading = _with_capitals(f"{EVERYWHERE} {leading}")
+        self._trailing = _with_capitals(trailing)
         self._runs_on = pattern(runs_on)
         self._marks = pattern(rf"[\p{{Sentence_Terminal}}\u2026{marks}]++")
 
     def ends(self, line: str) -> Iterator[int]:
-        if self._is_listed:
-            places: Iterator[int] = (mark.end() for mark in self._marks.finditer(line))
-        else:
-            places = _proposed(_bare(line), self._language)
         start = 0
-        for place in places:
+        for place in self._places(line):
             if not start < place < len(line):
                 continue
-            if plainly := self._plainly_ends(line, place):
-                yield (start := place)
-            elif plainly is None and (end := self._end(line, start, place)):
-                yield (start := end)
+            plainly_ends = self._plainly_ends(line, place)
+            if plainly_ends is None:
+                end = self._end(line, start, place)
+            else:
+                end = place if plainly_ends else None
+            if end:
+                start = end
+                yield end
+
+    def _places(self, line: str) -> Iterator[int]:
+        if self._is_listed:
+            return (mark.end() for mark in self._marks.finditer(line))
+        return _proposed_ends(_without_quotes(line), self._language)
 
     def _plainly_ends(self, line: str, place: int) -> bool | None:
-        """The commonest cases, decided sooner than `_end` would. None for the others."""
+        """Decides the commonest cases, sooner than `_end` would. Returns None for the others."""
+        mark = line[place - 1]
         if line[place] != " ":
-            return True if line[place - 1] in _WIDE_MARKS and line[place].isalpha() else None
+            return True if mark in _WIDE_MARKS and line[place].isalpha() else None
         following = line[place + 1 : place + 2]
-        word = line[max(place - 50, 0) : place - 1].rpartition(" ")[2]
+        word = line[max(place - LOOK_BACK, 0) : place - 1].rpartition(" ")[2]
         if not (following.isalpha() and word.isalpha()):
             return None
-        if word in self._leading or (len(word) == 1 and word.isupper()):
-            return False if line[place - 1] == "." else None
+        is_initial = len(word) == 1 and word.isupper()
+        if word in self._leading or is_initial:
+            return False if mark == "." else None
         is_ordinary = len(word) > 1 and not word[-1].isupper()
         return True if is_ordinary and not following.islower() else None
 
     def _end(self, line: str, start: int, place: int) -> int | None:
-        """Of the sentence from `start`, if the mark before `place` ends it."""
+        """Returns the end of the sentence that began at `start`, if the mark ends it."""
         after = _AFTER_MARK.match(line, place)
-        assert after  # It matches nothing, at the least.
-        mark, closing, following = line[place - 1], after["closing"], after["next"]
-        if not following or following in _GOES_ON or self._runs_on.match(line, place):
+        assert after  # It matches an empty string, at the least.
+        mark = line[place - 1]
+        closing = after["closing"]
+        following = after["next"]
+        if not following or following in _NEVER_FIRST or self._runs_on.match(line, place):
             return None
         if closing and _is_aside(line, place, closing):
             return None
-        if not after["space"] and mark in ".!?;\u2026\uff0e" and not _ends_unspaced(line, after):
+        if not after["space"] and mark in _MARKS_WITHIN_WORDS and not _ends_unspaced(line, after):
             return None
+
         word = ""
-        if mark == "." and not closing:
-            before = _WORD_BEFORE.match(line, max(start, place - 50), place - 1)
-            word = "".join(before["word"].split()) if before else ""
-            if before and self._goes_on_after(word, before["number"], following):
+        before = _WORD_BEFORE.match(line, max(start, place - LOOK_BACK), place - 1)
+        if mark == "." and before and not closing:
+            word = "".join(before["word"].split())
+            if self._goes_on_after(word, before["number"], following):
                 return None
         if following.islower():
-            if closing or after["dash"] or line[place - 2 : place - 1] in tuple(".0123456789"):
+            if closing or after["dash"] or line[place - 2 : place - 1] in _STOP_OR_DIGIT:
                 return None
             # It may follow an abbreviation that no list has, unless the writer uses no capitals.
-            first = _FIRST_LETTER.search(line, start, min(place, start + 50))
-            if len(word) <= LONGEST_ABBREVIATION and first and first[0].isupper():
+            first_letter = _LETTER.search(line, start, min(place, start + LOOK_BACK))
+            if len(word) <= LONGEST_ABBREVIATION and first_letter and first_letter[0].isupper():
                 return None
         return after.end("closing")
 
     def _goes_on_after(self, word: str, number: str | None, following: str) -> bool:
+        """Tells whether the full stop after that word is only an abbreviation's."""
         if word in self._leading:
             return True
         is_letter = len(word) == 1 and not is_wide(word)
-        if is_letter and word.isupper() and not (number and number.isdigit()):  # But not 3D.
+        touches_number = number is not None and number.isdigit()  # As in 3D.
+        if is_letter and word.isupper() and not touches_number:
             return True
-        if word in self._trailing or (is_letter and number):  # A unit, as in 1990 r.
+        is_unit = is_letter and number is not None  # As in 1990 r.
+        if word in self._trailing or is_unit:
             return following.islower() or following.isdigit()
         return is_letter or ("." in word and not is_wide(word[0]))
 
@@ -148,18 +178,20 @@ class _Splitter:
 _splitter = functools.lru_cache(64)(_Splitter)
 
 
-def _forms(words: str) -> frozenset[str]:
-    return frozenset(form for w in words.split() for form in (w, w[0].upper() + w[1:]))
+def _with_capitals(words: str) -> frozenset[str]:
+    """Returns each of those words as it is, and as it would begin a sentence."""
+    capitalised = (word[0].upper() + word[1:] for word in words.split())
+    return frozenset([*words.split(), *capitalised])
 
 
 def _is_aside(line: str, place: int, closing: str) -> bool:
-    """As in (!) and [...], or in a title between Chinese title marks."""
+    """Tells whether the mark is as in (!) and [...], or in a title between Chinese title marks."""
     before = line[max(place - 4, 0) : place].rstrip(".!?\u2026")
     return before.endswith(("(", "[")) or closing[0] in "\u3009\u300b"
 
 
 def _ends_unspaced(line: str, after: regex.Match[str]) -> bool:
-    """Whether a mark that also stands within numbers and names ends a sentence with no space."""
+    """Tells whether a mark that no space follows ends a sentence all the same."""
     place = after.start()
     if is_wide(after["next"]) and after["next"].isalpha():
         return line[place - 1] in "!?" or is_wide(line[place - 2 : place - 1])
