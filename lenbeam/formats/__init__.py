@@ -31,7 +31,7 @@ FORMATS = {
     "markdown": Format("markup.markdown:Markdown", ".md .markdown .mdown .mkd .qmd .rmd"),
     "csv": Format("tables:Csv", ".csv", "field output_field"),
     "tsv": Format("tables:Tsv", ".tsv", "field output_field"),
-    "docx": Format("word.package:Word", ".docx .docm .dotx .dotm"),
+    "docx": Format("word.document:Word", ".docx .docm .dotx .dotm"),
     "srt": Format("subtitles.subrip:SubRip", ".srt", "max_cps retime"),
     "vtt": Format("subtitles.webvtt:WebVtt", ".vtt", "max_cps retime"),
     "ass": Format("subtitles.substation:SubStation", ".ass", "max_cps retime"),

@@ -9,14 +9,15 @@ from lenbeam._util.files import LineError
 from lenbeam.formats.splice import Edit
 
 MOST_DEPTH = 100
-_DECLARED_ENCODING = re.compile(
-    rb"""(?i)\A(.{0,3}<\?xml[^>]*?encoding\s*=\s*["'])(?!utf-8)[\w.-]+"""
-)
-_ATTRIBUTE = re.compile(rb"""\s([^\s=]++)\s*+=\s*+("[^"]*+"|'[^']*+')""")
-_NOT_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+LONGEST_INDENT = 200  # In bytes.
+
+# The first group is all that comes before the name of the encoding, from any BOM on.
+_OTHER_ENCODING = re.compile(rb"""(?i)\A(.{0,3}<\?xml[^>]*?encoding\s*=\s*["'])(?!utf-8)[\w.-]+""")
+_ATTRIBUTE = re.compile(rb"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
+_UNWRITABLE = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
-_OF_TEXT = str.maketrans(_ESCAPES)
-_OF_VALUE = str.maketrans(_ESCAPES | {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
+_TEXT_ESCAPES = str.maketrans(_ESCAPES)
+_VALUE_ESCAPES = str.maketrans(_ESCAPES | {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
 
 
 @dataclass(slots=True, eq=False)
@@ -53,16 +54,28 @@ class Element:
     children: list["Element | Text | Other"] = field(default_factory=list)
 
     def elements(self, name: str | None = None) -> list["Element"]:
-        """Its own children, or those of that name."""
-        return [c for c in self.children if isinstance(c, Element) and name in (None, c.name)]
+        """Returns the children that are elements, or those of that name."""
+        elements = [child for child in self.children if isinstance(child, Element)]
+        if name is None:
+            return elements
+        return [element for element in elements if element.name == name]
+
+    def first(self, name: str) -> "Element | None":
+        """Returns the first child of that name."""
+        elements = self.elements(name)
+        return elements[0] if elements else None
 
     def descendants(self) -> Iterator["Element"]:
         for child in self.elements():
             yield child
             yield from child.descendants()
 
+    def own_text(self) -> str:
+        """Returns its text, without that of the elements within it."""
+        return "".join(child.text for child in self.children if isinstance(child, Text))
 
-Node = Element | Text | Other
+
+XmlNode = Element | Text | Other
 
 
 class XmlSource:
@@ -72,8 +85,8 @@ class XmlSource:
     """
 
     def __init__(self, name: str, data: bytes) -> None:
-        self.data = _DECLARED_ENCODING.sub(rb"\1UTF-8", data)
-        self.root = _Builder(name).parse(self.data)
+        self.data = _OTHER_ENCODING.sub(rb"\1UTF-8", data)
+        self.root = _TreeBuilder(name).parse(self.data)
 
     def raw(self, start: int, end: int) -> str:
         return self.data[start:end].decode()
@@ -81,52 +94,59 @@ class XmlSource:
     def content(self, element: Element) -> str:
         return self.raw(element.inner_start, element.inner_end)
 
-    def gap(self, node: Node) -> str:
-        """The white space before it."""
-        before = self.data[max(node.start - 200, 0) : node.start]
+    def indent(self, node: XmlNode) -> str:
+        """Returns the white space before a node, with any line ends."""
+        before = self.data[max(node.start - LONGEST_INDENT, 0) : node.start]
         return before[len(before.rstrip()) :].decode()
 
     def set_content(self, element: Element, content: str) -> Edit:
         """The content is XML. An element such as <target/> gets a closing tag."""
         if element.inner_start < element.end:
             return Edit(element.inner_start, element.inner_end, content)
-        return Edit(element.end - 2, element.end, f">{content}</{element.prefix}{element.name}>")
+        closing_tag = f"</{element.prefix}{element.name}>"
+        return Edit(element.end - len("/>"), element.end, f">{content}{closing_tag}")
 
     def set_attribute(self, element: Element, name: str, value: str) -> Edit:
-        """The name is as the file writes it, with any prefix."""
-        end = element.start + len(f"<{element.prefix}{element.name}".encode())
-        for found in _ATTRIBUTE.finditer(self.data, end, element.inner_start):
-            if found[1] == name.encode():
-                return Edit(*found.span(2), quoted(value))
-            end = found.end()
-        return Edit(end, end, f" {name}={quoted(value)}")
+        """The name is as the file writes it, with any prefix. A new attribute comes last."""
+        quoted_value = f'"{_writable(value).translate(_VALUE_ESCAPES)}"'
+        position = element.start + len(f"<{element.prefix}{element.name}".encode())
+        for attribute in _ATTRIBUTE.finditer(self.data, position, element.inner_start):
+            if attribute["name"] == name.encode():
+                return Edit(attribute.start("value"), attribute.end("value"), quoted_value)
+            position = attribute.end()
+        return Edit(position, position, f" {name}={quoted_value}")
 
 
 def escaped(text: str) -> str:
-    """As the content of an element. XML has no way to write most control characters."""
-    return _NOT_XML.sub("\ufffd", text).translate(_OF_TEXT)
+    """Returns the text as the content of an element."""
+    return _writable(text).translate(_TEXT_ESCAPES)
 
 
-def quoted(value: str) -> str:
-    """As the value of an attribute."""
-    return '"' + _NOT_XML.sub("\ufffd", value).translate(_OF_VALUE) + '"'
+def _writable(text: str) -> str:
+    """XML has no way to write most control characters."""
+    return _UNWRITABLE.sub("\ufffd", text)
 
 
-class _Builder:
-    """expat tells only where an event starts. Every byte has one, so it ends at the next."""
+class _TreeBuilder:
+    """expat tells only where an event starts. Every byte has one, so each ends at the next."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._open = [Element(0, 0, 1, "", "", "", {})]
-        self._last: Node | None = None  # The node of the last event.
-        self._parts: list[str] = []  # Of that node, if it is text that may go on.
-        self._parser = parser = expat.ParserCreate("utf-8", " ")
-        parser.namespace_prefixes = parser.specified_attributes = True
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        self._document = Element(0, 0, 1, namespace="", name="", prefix="", attributes={})
+        self._open = [self._document]
+        self._last: XmlNode | None = None  # The node of the last event.
+        self._chunks: list[str] | None = None  # Of that node, if it is text that may go on.
+
+        parser = expat.ParserCreate("utf-8", namespace_separator=" ")
+        parser.namespace_prefixes = True
+        parser.specified_attributes = True
+        parser.StartElementHandler = self._start_element
+        parser.EndElementHandler = self._end_element
         parser.StartCdataSectionHandler = lambda: self._start_text(is_cdata=True)
         parser.EndCdataSectionHandler = self._end_text
-        parser.CharacterDataHandler = self._characters
-        parser.DefaultHandler = self._other  # This also stops it from expanding entities.
+        parser.CharacterDataHandler = self._add_characters
+        parser.DefaultHandler = self._add_opaque  # This also stops it from expanding entities.
+        self._parser = parser
 
     def parse(self, data: bytes) -> Element:
         try:
@@ -134,53 +154,68 @@ class _Builder:
         except expat.ExpatError as error:
             cause = f"is not well-formed XML: {expat.ErrorString(error.code)}"
             raise LineError(self._name, error.lineno, cause) from None
-        self._end_last(len(data))
-        return self._open[0].elements()[0]
+        self._end_last_event(len(data))
+        return self._document.elements()[0]
 
-    def _end_last(self, place: int) -> None:
+    def _end_last_event(self, position: int) -> None:
         self._end_text()
-        if self._last is self._open[-1]:
-            self._open[-1].inner_start = place
+        if self._last is self._open[-1]:  # It was an opening tag.
+            self._open[-1].inner_start = position
         elif self._last:
-            self._last.end = place
+            self._last.end = position
 
-    def _add(self, node: Node) -> None:
-        self._end_last(node.start)
+    def _add(self, node: XmlNode) -> None:
+        self._end_last_event(node.start)
         self._open[-1].children.append(node)
         self._last = node
 
-    def _place(self) -> tuple[int, int, int]:
-        return self._parser.CurrentByteIndex, 0, self._parser.CurrentLineNumber
-
-    def _start(self, name: str, attributes: dict[str, str]) -> None:
+    def _start_element(self, full_name: str, attributes: dict[str, str]) -> None:
+        start = self._parser.CurrentByteIndex
+        line = self._parser.CurrentLineNumber
         if len(self._open) > MOST_DEPTH:
-            cause = f"has elements nested more than {MOST_DEPTH} deep"
-            raise LineError(self._name, self._parser.CurrentLineNumber, cause)
-        namespace, name, *prefix = name.split(" ") if " " in name else ("", name)
-        values = {" ".join(key.split(" ")[:2]): value for key, value in attributes.items()}
-        element = Element(
-            *self._place(), namespace, name, f"{prefix[0]}:" if prefix else "", values
-        )
+            raise LineError(self._name, line, f"has elements nested more than {MOST_DEPTH} deep")
+        namespace, name, prefix = _split_name(full_name)
+        values = {_without_prefix(key): value for key, value in attributes.items()}
+        element = Element(start, start, line, namespace, name, prefix, values)
         self._add(element)
         self._open.append(element)
 
-    def _end(self, _: str) -> None:
-        self._end_last(place := self._parser.CurrentByteIndex)
-        self._last = self._open.pop()
-        self._last.inner_end = place
+    def _end_element(self, full_name: str) -> None:
+        position = self._parser.CurrentByteIndex
+        self._end_last_event(position)
+        element = self._open.pop()
+        element.inner_end = position
+        self._last = element
 
     def _start_text(self, *, is_cdata: bool) -> None:
-        self._add(Text(*self._place(), "", is_cdata))
-        self._parts = [""]
+        start = self._parser.CurrentByteIndex
+        self._add(Text(start, start, self._parser.CurrentLineNumber, "", is_cdata))
+        self._chunks = []
 
-    def _characters(self, text: str) -> None:
-        if not self._parts:
+    def _add_characters(self, text: str) -> None:
+        if self._chunks is None:
             self._start_text(is_cdata=False)
-        self._parts.append(text)
+        assert self._chunks is not None
+        self._chunks.append(text)
 
     def _end_text(self) -> None:
-        if self._parts and isinstance(self._last, Text):
-            self._last.text, self._parts = "".join(self._parts), []
+        if self._chunks is not None and isinstance(self._last, Text):
+            self._last.text = "".join(self._chunks)
+            self._chunks = None
 
-    def _other(self, _: str) -> None:
-        self._add(Other(*self._place()))
+    def _add_opaque(self, raw: str) -> None:
+        start = self._parser.CurrentByteIndex
+        self._add(Other(start, start, self._parser.CurrentLineNumber))
+
+
+def _split_name(full_name: str) -> tuple[str, str, str]:
+    """expat gives a name as "name", as "namespace name" or as "namespace name prefix"."""
+    words = full_name.split(" ")
+    if len(words) == 1:
+        return "", full_name, ""
+    prefix = f"{words[2]}:" if len(words) > 2 else ""
+    return words[0], words[1], prefix
+
+
+def _without_prefix(full_name: str) -> str:
+    return " ".join(full_name.split(" ")[:2])

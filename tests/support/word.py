@@ -2,6 +2,7 @@
 
 import functools
 import io
+import zipfile
 
 import docx
 from docx.oxml import parse_xml
@@ -41,3 +42,18 @@ def with_paragraphs(*contents):
 def r(text, look=""):
     content = text if text.startswith("<") else f'<w:t xml:space="preserve">{text}</w:t>'
     return f"<w:r><w:rPr>{look}</w:rPr>{content}</w:r>" if look else f"<w:r>{content}</w:r>"
+
+
+BODY = "word/document.xml"
+
+
+def parts_of(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(parts, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data)
+    return file.getvalue()

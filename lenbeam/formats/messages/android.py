@@ -141,8 +141,8 @@ class AndroidStrings(AppStrings):
                 ]
                 items.append(Splicer(xml.data, own).copy(old.start, old.end))
             first, *others = resource.elements("item")
-            edits.append(Edit(first.start, first.end, xml.gap(first).join(items)))
-            edits += [Edit(each.start - len(xml.gap(each)), each.end, "") for each in others]
+            edits.append(Edit(first.start, first.end, xml.indent(first).join(items)))
+            edits += [Edit(each.start - len(xml.indent(each)), each.end, "") for each in others]
         yield self._source.bom + spliced(xml.data, edits)
 
     def _spelled_as(self, message: Message, pieces: Pieces) -> str:

@@ -116,8 +116,10 @@ class Xliff(AppStrings):
             return [*edits, xml.set_content(target, content)]
         values = f' state="{escaped(state)}"' if state and state.isascii() and not marked else ""
         values += ' xml:space="preserve"' * (source.attributes.get(_SPACE) == "preserve")
-        new = f"{xml.gap(source)}<{source.prefix}target{values}>{content}</{source.prefix}target>"
-        return [*edits, Edit(source.end, source.end, new)]
+        new = (
+            f"{xml.indent(source)}<{source.prefix}target{values}>{content}</{source.prefix}target>"
+        )
+        return [*edits, Edit(source.end, source.end, xml.indent(source) + new)]
 
 
 def _parse(source: Source) -> XmlSource:
