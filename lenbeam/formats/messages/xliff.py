@@ -119,7 +119,7 @@ class Xliff(AppStrings):
         new = (
             f"{xml.indent(source)}<{source.prefix}target{values}>{content}</{source.prefix}target>"
         )
-        return [*edits, Edit(source.end, source.end, xml.indent(source) + new)]
+        return [*edits, Edit(source.end, source.end, new)]
 
 
 def _parse(source: Source) -> XmlSource:
