@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # ninja would take these for its own.
 unexport MAKEFLAGS
 
-.PHONY: demo test pytest drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
+.PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
 .PHONY: wheel wheel-check cross wheel-speed
 .PHONY: alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
@@ -18,6 +18,9 @@ test: lint pytest
 
 pytest: .venv/dev engine
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+quick: .venv/dev engine
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow' $(ARGS)
 
 # The tests make these themselves. With -j, they are compiled while the packages are installed.
 drivers: engine

@@ -22,6 +22,9 @@ os.environ["OMP_NUM_THREADS"] = "1"
 # A shell's background job ignores Ctrl-C, which some tests send to end hours of work.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# `make quick` leaves out the tests that are marked slow, and those that use one of these.
+SLOW_FIXTURES = {"trained"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run tests/backends/torch on a real GPU")
@@ -39,8 +42,12 @@ def pytest_configure(config):
         raise pytest.UsageError("--gpu needs a GPU, and PyTorch finds none")
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` reads the marks.
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no core is idle at the end."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    # The longest files go first, so that no core is idle at the end.
     longest = ["test_builds", "test_without_a_device", "test_training", "test_backend"]
     items.sort(key=lambda item: [*longest, item.path.stem].index(item.path.stem))
 
@@ -85,9 +92,17 @@ def need(request):
     return check
 
 
-@pytest.fixture(params=_native.instruction_sets())
+def each_instruction_set():
+    runs_here = _native.instruction_sets()
+    best = next(name for name in runs_here if runs_here[name])
+    return [
+        name if name == best else pytest.param(name, marks=pytest.mark.slow) for name in runs_here
+    ]
+
+
+@pytest.fixture(params=each_instruction_set())
 def isa(request, monkeypatch):
-    """Runs a test once for each instruction set."""
+    """Runs a test once for each instruction set. `make quick` has only this CPU's best."""
     if not _native.instruction_sets()[request.param]:
         pytest.skip(f"this CPU lacks {request.param}; test_builds.py emulates it")
     monkeypatch.setenv(machine.INSTRUCTION_SET_VARIABLE, request.param)

@@ -215,6 +215,7 @@ def served(tmp_path, monkeypatch):
         yield server
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("cheaply", "catalogue")
 @pytest.mark.filterwarnings("error:lenbeam does not support")
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(text_of(page))])

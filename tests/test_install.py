@@ -27,6 +27,7 @@ def link_requirements(package, folder, extras=()):
         link_requirements(found, folder, needed.extras)
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_the_sdist_translates(tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("NVCC", "none")  # As on most machines.

@@ -164,6 +164,7 @@ def test_a_forked_child_translates(translator):
     assert child.exitcode == 0
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_call_and_frees_the_engine(translator):
     """The call is hours of work, and the next would queue behind it."""
     threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()

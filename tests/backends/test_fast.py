@@ -28,6 +28,7 @@ def sketched(name, spec, share=0.6, **options):
     return open_backend(name, spec, weights, models.with_sketch(spec, share=share), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "gated", "post-norm"])
 def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
     engine, requests = sketched("float32", SPECS[name]), fast_requests(SPECS[name])
@@ -60,6 +61,7 @@ def test_order_batch_and_threads_change_no_bit(isa, precision):
         assert [engine.submit([each]).wait()[0] for each in requests] == alone
 
 
+@pytest.mark.slow
 def test_it_does_less_work_and_keeps_names():
     translator = Translator(T5, target="de")
     names = ["Okonkwo-Brandvik", "Xiuhtecuhtli", "Przybyszewski"]

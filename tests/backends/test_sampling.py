@@ -25,6 +25,7 @@ def test_samples_equal_the_reference(backend, name):
     assert {each.hypotheses[0].capped for each in wanted} == {False, True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["float32", "torch"])
 @pytest.mark.parametrize("sampling", SETTINGS, ids=lambda each: str(each.seed))
 def test_frequencies_are_the_models_own(backend, sampling):

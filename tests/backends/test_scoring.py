@@ -37,6 +37,7 @@ def test_a_score_equals_the_reference_among_searches(backend, name):
     assert found[0].log_probabilities == pytest.approx(in_one_pass, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "additive"])
 def test_given_tokens_that_take_several_passes(name):
     spec = replace(SPECS[name], max_target=450)
@@ -69,6 +70,7 @@ def test_scoring_a_decoded_output_gives_back_its_sum(trained, precision):
     assert translator.score(["ka"], ["sun"])[0].log_probability < -3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["marian", "m2m100"])
 def test_scores_and_attention_are_those_of_transformers(family, name):
     from transformers import AutoModelForSeq2SeqLM

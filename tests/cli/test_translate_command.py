@@ -66,6 +66,7 @@ def test_the_output_may_be_the_input(lenbeam, arguments, wanted, tmp_path):
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (wanted, 0o600)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -120,6 +121,7 @@ def test_a_full_disk_keeps_the_old_output(lenbeam, arguments, tmp_path):
     assert (output.read_text(), list(tmp_path.iterdir())) == ("old", [output])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_standard_output_is_an_error(lenbeam, arguments):
     with Path("/dev/full").open("wb") as full:
@@ -143,6 +145,7 @@ def test_a_piped_line_is_answered_before_the_next(arguments, wanted):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_hours_of_work_and_leaves_no_file(arguments, tmp_path, number):
     (source := tmp_path / "in").write_bytes(CLEAN * 100)

@@ -34,6 +34,7 @@ def trio(family):
     return load(folder), lenbeam.accelerate(load(folder)), batch(folder, "marian")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", families.NAMES)
 def test_random_options_give_the_same_ids_and_scores(family, name):
     original, fast = load(family(name)), lenbeam.accelerate(load(family(name)))
@@ -95,6 +96,7 @@ def test_the_default_length_warns_as_in_the_original(trio):
         assert torch.equal(fast.generate(**inputs, min_length=20), wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

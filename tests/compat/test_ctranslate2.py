@@ -94,6 +94,7 @@ def random_options(chance, common):
     return options | {"beam_size": beam, "max_decoding_length": longest, "return_scores": True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_random_options_give_the_same_tokens_and_scores(family, converted, name):
     original = theirs.Translator(converted(name), intra_threads=1)

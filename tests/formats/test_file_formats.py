@@ -64,6 +64,7 @@ def need_msgfmt(need):
     need("msgfmt")
 
 
+@pytest.mark.slow
 @given(st.text(), st.dictionaries(st.sampled_from(["id", "é"]), st.integers() | st.text()))
 def test_json_lines_keep_their_other_fields(text, others):
     line = json.dumps(others | {"en": text})

@@ -35,6 +35,7 @@ def text_of(xml, element):
     return text
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(CONTENT, max_size=5), st.sampled_from(["", "\ufeff"]))
 def test_the_ranges_cover_the_file_and_the_text_is_that_of_lxml(parts, mark):

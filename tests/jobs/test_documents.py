@@ -75,6 +75,7 @@ def test_a_folder_of_every_format_with_a_glossary(translator, tmp_path, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_budget_holds_in_every_format(translator, tmp_path):
     folder = write_every_format(tmp_path / "en", "Yes.")
     found = translate_file(translator, folder, tmp_path / "de", max_chars=1)

@@ -89,6 +89,7 @@ def long_file(tmp_path):
     return source
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_gives_the_same_bytes(arguments, run, long_file):
     unbroken, output, journal = (long_file.with_name(n) for n in ("whole", "out", ".out.resume"))
     said, chance, sizes = run("-i", long_file, "-o", unbroken), random.Random(0), [0]
@@ -151,6 +152,7 @@ def test_two_runs_cannot_write_one_file(run, long_file):
         run("-i", long_file, "-o", output)
 
 
+@pytest.mark.slow
 def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
     arguments, run, long_file, tmp_path, need
 ):

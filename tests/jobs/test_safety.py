@@ -43,6 +43,7 @@ def shell(arguments):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", ["b.txt house 0\n", "one\ntwo\nthree\n", "as\nmany\n"])
 @pytest.mark.parametrize("moment", ["a.txt", "b.txt"])
 def test_an_input_that_changes_under_a_job_is_noticed(run, folder, monkeypatch, content, moment):
@@ -174,6 +175,7 @@ def test_linked_folders_long_names_and_huge_speeds_work(run, folder, tmp_path):
     assert "budget" not in run("-i", "a.srt", "-o", "b.srt", "--max-cps", "1e308")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -192,6 +194,7 @@ def test_standard_streams_that_cannot_serve(shell, folder, line, message):
     assert message in said.splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["2>&-", "2>/dev/full", "2>&1 | true", "<&- >&-"])
 def test_messages_never_cost_the_output(shell, tmp_path, ending):
     status, _ = shell(f"set -o pipefail; $L --min-length 12 -i en/b.txt -o out {ending}")
@@ -265,6 +268,7 @@ def test_ctrl_c_during_the_imports_leaves_no_traceback():
     assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
 def test_a_signal_does_not_wait_for_a_stalled_reader(arguments, output):
     reading, writing = os.pipe()

@@ -39,6 +39,7 @@ def test_the_fused_kernel_passes_nan_on(isa):
     torch.testing.assert_close(operator.conv_pool(*problem), as_published(*problem), equal_nan=True)
 
 
+@pytest.mark.slow
 def test_the_operator_has_gradients_and_keeps_torchs_rules():
     x, sizes, weight, bias = conv_problem([3, 20])
     inputs = [each.requires_grad_() for each in (x, weight, bias)]
@@ -122,6 +123,7 @@ def test_each_loss_reaches_what_it_should(kind):
     assert [reached(length, part) for part in parts] == [True, True, False]
 
 
+@pytest.mark.slow
 @both_kinds
 @pytest.mark.parametrize("model", ["t5", "additive", "conv"])
 def test_a_predictor_in_the_engine_equals_the_reference(isa, kind, model):

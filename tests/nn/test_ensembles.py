@@ -153,6 +153,7 @@ def test_what_cannot_be_averaged(mixed, tiny_t5, tmp_path):
     assert not output.exists()
 
 
+@pytest.mark.slow
 def test_the_example_of_an_own_model(capsys):
     runpy.run_path(ROOT / "examples" / "own_model.py", run_name="__main__")
     assert capsys.readouterr().out.split() == ["137", "099", "245"]

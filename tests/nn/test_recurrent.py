@@ -85,6 +85,7 @@ def test_two_steps_by_the_formulas(kind):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variant", "model", "precision"),
     [
@@ -130,6 +131,7 @@ def word_model(tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.slow
 def test_unknown_words_are_copied_or_looked_up(word_model, lenbeam, tmp_path):
     translator, lines = Translator(word_model), ["ka Hund lo", "Katze mi", "mi ka"]
 

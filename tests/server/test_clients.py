@@ -21,6 +21,7 @@ def client(server, monkeypatch):
     return deepl.DeepLClient(KEY, server_url=server.url)
 
 
+@pytest.mark.slow
 def test_libretranslatepy(server):
     client = libretranslatepy.LibreTranslateAPI(server.url, KEY)
     assert client.translate(HOUSE, "en", "de") == client.translate(HOUSE, "auto", "de") == HAUS
@@ -160,6 +161,7 @@ def test_deepl_glossaries_of_version_3(client):
     assert made.glossary_id not in [e.glossary_id for e in client.list_multilingual_glossaries()]
 
 
+@pytest.mark.slow
 def test_deepl_documents(client, tmp_path):
     cue = "1\n00:00:01,000 --> 00:00:03,000\n{}\n\n"
     (tmp_path / "a.srt").write_text(cue.format(HOUSE))

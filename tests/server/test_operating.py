@@ -30,6 +30,7 @@ def upload(server, content):
     return server.upload("a.txt", content, source_lang="DE", target_lang="EN")
 
 
+@pytest.mark.slow
 def test_the_limits(tmp_path, students):
     limits = "--max-queue=2 --max-documents=1 --max-glossaries=1 --keep-files=1 --max-body=20000000"
     endless = json.dumps(DE_EN | {"q": [LONG[:15000]] * 1000})
@@ -89,6 +90,7 @@ def test_a_rate_comes_back_evenly(monkeypatch):
     rates.count("a")
 
 
+@pytest.mark.slow
 def test_a_stop_finishes_what_runs_and_a_kill_loses_no_glossary(tmp_path, students):
     arguments = tmp_path, "--model", students, "--threads=1"
     with Server(*arguments, "--stop-timeout=600") as server:
@@ -173,6 +175,7 @@ def test_a_data_folder_of_format_1_still_opens(tmp_path):
     assert (found.name, terms) == ("Cars", {"car": "Kraftwagen"})
 
 
+@pytest.mark.slow
 def test_it_serves_with_a_read_only_home(tmp_path, students, monkeypatch):
     (tmp_path / "home").touch()  # Not even root can make a folder in a file.
     (temporary := tmp_path / "temporary").mkdir()

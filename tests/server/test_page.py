@@ -10,6 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from lenbeam import Flag
 from tests.support.serving import HAUS, HOUSE, KEY
 
+pytestmark = pytest.mark.slow
+
 # So that neither the page nor the browser itself can reach another host.
 ALONE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 PHONE = {"width": 360, "height": 700}

@@ -210,6 +210,7 @@ def test_a_damaged_upload(server):
     assert "damaged" in refusal(headers=kind, data=b"no boundary")
 
 
+@pytest.mark.slow
 def test_a_client_that_hangs_up_frees_its_place(server):
     texts = [" ".join(f"House {n}-{m} is small." for m in range(30)) for n in range(1000)]
     with server.send("/translate", json.dumps(EN_DE | {"q": texts})):
@@ -262,6 +263,7 @@ def test_a_models_own_codes_become_ordinary_ones():
         Languages({"a": SimpleNamespace(pairs=[(None, "de")])})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
 def test_fuzzing_every_route(server, mode):
     """No answer is a server error, and each is as the OpenAPI description says."""

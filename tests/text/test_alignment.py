@@ -150,6 +150,7 @@ def test_markup_past_the_limit_or_without_text_handling_is_refused(translator):
             translator.translate(["House"], **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["exact", "fast"])
 def test_what_was_invented_left_out_or_copied_is_searched_for_again(translator, preset):
     cases = {

@@ -156,6 +156,7 @@ def test_restoring(text, written, wanted, sure):
     assert restore(protect(text), written) == (wanted, sure)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(nested, st.randoms(use_true_random=True), st.integers(0, 9))
 def test_tags_nest_well_whatever_the_alignment(text, chance, size):

@@ -77,6 +77,7 @@ def test_tensorboard_gets_the_curves(trained):
         assert events.Scalars(name)[-1].value < events.Scalars(name)[0].value
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_result(lenbeam, tmp_path):
     settings = {"steps": 200, "checkpoint_every": 7, "validate_every": 50, "keep_checkpoints": 99}
     whole, killed = tmp_path / "whole", tmp_path / "killed"
@@ -93,6 +94,7 @@ def test_a_killed_run_resumes_to_the_same_result(lenbeam, tmp_path):
         assert (killed / "run" / name).read_bytes() == (whole / "run" / name).read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_mixed_precision_trains_and_resumes(tmp_path, precision):
     _, whole = run(tmp_path / "whole", steps=4, precision=precision, validate_every=2)
@@ -105,6 +107,7 @@ def test_mixed_precision_trains_and_resumes(tmp_path, precision):
     )
 
 
+@pytest.mark.slow
 def test_two_processes_make_the_updates_of_one(tmp_path):
     settings = {"steps": 3, "accumulate": 4, "validate_every": 2}
     progress, alone = run(tmp_path / "one", **settings)
@@ -131,6 +134,7 @@ def test_it_stops_early_and_keeps_the_best_model(tmp_path, capsys):
     assert (kept == load_file(paths[0])["model.embedding.weight"]).all()
 
 
+@pytest.mark.slow
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(tmp_path):
     before = run(tmp_path, steps=10)
     with pytest.raises(LenbeamError, match=r"NaN or infinite at step 12.*step-0000000010"):
@@ -196,6 +200,7 @@ def test_a_checkpoint_with_diverged_weights_is_named_with_the_one_before(tmp_pat
     assert run(tmp_path)[0].step == 20
 
 
+@pytest.mark.slow
 def test_a_model_newer_than_the_last_checkpoint_is_not_replaced_by_a_worse_one(tmp_path):
     run(tmp_path, steps=60, validate_every=60, checkpoint_every=60)
     best = (tmp_path / "run" / "model.safetensors").read_bytes()

@@ -67,6 +67,7 @@ def test_a_pair_that_does_not_suit_is_refused_at_once(tiny_t5, method, pair, mes
         getattr(Translator(tiny_t5), method)(["A house."], **pair)
 
 
+@pytest.mark.slow
 def test_translators_share_weights_and_threads_until_the_last_is_closed(tiny_t5, tmp_path):
     gc.collect()
     folder, before = shutil.copytree(tiny_t5, tmp_path / "model"), mappings()

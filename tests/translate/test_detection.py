@@ -49,6 +49,7 @@ def test_what_has_no_language():
             detect_language(*arguments)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["en", "it"])
 def test_each_string_takes_its_own_languages_model(models, target, monkeypatch):
     texts = [FRENCH, "Hotel", "12", GERMAN, ENGLISH]

@@ -74,6 +74,7 @@ def test_each_language_is_spelt_with_its_own_letters(target, text, word):
     )
 
 
+@pytest.mark.slow
 def test_every_output_is_within_its_budget_or_is_the_free_one_and_flagged(translator):
     texts = [*SENTENCES, " ".join(SENTENCES[1:3]), "You have {count} new messages in your mailbox."]
     free = translator.translate(texts)
@@ -88,6 +89,7 @@ def test_every_output_is_within_its_budget_or_is_the_free_one_and_flagged(transl
         assert found[-1].text.count("{count}") == 1
 
 
+@pytest.mark.slow
 def test_isometric(translator):
     def complying(**options):
         pairs = zip(translator.translate(SENTENCES, **options), SENTENCES, strict=True)
@@ -131,6 +133,7 @@ def test_a_minus_sign_must_stay():
     assert not is_whole("Es hat unter 5 Grad.", full, source)
 
 
+@pytest.mark.slow
 def test_a_budget_loses_no_negation_and_no_part_and_invents_nothing(translator):
     cases = {
         "The nurse said that it would not hurt.": "nicht",

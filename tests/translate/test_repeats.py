@@ -60,6 +60,7 @@ def test_a_sentence_is_shared_between_lines_and_paragraphs(translator, searches)
     assert len(searches) == 2 * needed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"max_chars": 12}])
 def test_repeats_cost_no_search_through_english(tmp_path, searches, options):
     translator = Translator(save_students(tmp_path, "de-en", "en-it"), source="de", target="it")
@@ -71,6 +72,7 @@ def test_repeats_cost_no_search_through_english(tmp_path, searches, options):
     assert len(searches) == 2 * needed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["translate", "stream", "submit"])
 def test_a_search_that_fails_is_blamed_on_its_first_string(tiny_t5, tmp_path, method):
     model = shutil.copytree(tiny_t5, tmp_path / "model")
@@ -113,6 +115,7 @@ def test_a_batch_is_tokenised_as_its_strings_are_alone(translator):
     assert translator.translate(texts, **OPTIONS) == alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "de"])
 def test_the_shorter_way_cuts_as_the_long_one_does(monkeypatch, language):
     chance, reader = random.Random(0), Reader(lambda character: character not in "~\u4e2d")

@@ -52,6 +52,7 @@ def test_futures_in_asyncio(translator):
     assert asyncio.run(serve()) == translator.translate(SENTENCES, **SHORT) * 60
 
 
+@pytest.mark.slow
 def test_pending_futures_take_no_threads_and_hold_up_no_other(translator):
     endless = [translator.submit(SENTENCES[0], **ENDLESS) for _ in range(3)]
     assert translator.submit("A", **SHORT).result(PATIENCE)
@@ -74,6 +75,7 @@ def test_a_callback_may_fail_or_wait_for_another_call(translator, caplog, monkey
     assert "in a callback" in caplog.text
 
 
+@pytest.mark.slow
 def test_only_so_much_text_is_tokenised_at_a_time(tiny_t5, monkeypatch):
     translator, prepared, prepare = Translator(tiny_t5, target="de", threads=1), [], strings.cut
     monkeypatch.setattr(strings, "cut", lambda *given: prepared.append(0) or prepare(*given))
@@ -167,6 +169,7 @@ translator.submit("A house.", max_length=3).result()
     assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"3"
 
 
+@pytest.mark.slow
 def test_exit_has_a_thread_leave_its_step(tiny_t5):
     """To end it within SentencePiece, PyTorch or the engine would abort the process."""
     program = f"""

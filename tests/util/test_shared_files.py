@@ -36,6 +36,7 @@ def vanish(monkeypatch):
     return arrange
 
 
+@pytest.mark.slow
 def test_many_that_wait_for_one_file_each_get_it_alone(tmp_path):
     (count := tmp_path / "count").write_text("0")
 

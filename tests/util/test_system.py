@@ -32,6 +32,7 @@ def read_only(tmp_path, monkeypatch):
     return home
 
 
+@pytest.mark.slow
 def test_the_check_that_each_wheel_must_pass():
     subprocess.run([sys.executable, "-m", "wheels.check_installed"], cwd=ROOT, check=True)
 

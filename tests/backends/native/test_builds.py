@@ -12,6 +12,7 @@ from tests.support import models
 from tests.support.native import drivers, verifying
 from tests.support.native.verifying import ARM_CPUS, OLD_X86, instruction_sets, verify
 
+pytestmark = pytest.mark.slow
 problems = verifying.problems  # A fixture.
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build is for x86-64")
 

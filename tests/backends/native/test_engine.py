@@ -39,6 +39,7 @@ def test_float32_equals_the_reference(isa, name):
     assert {each.capped for result in wanted for each in result.hypotheses} == {False, True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "ssru", "shaw"])
 def test_the_attention_of_chosen_heads_equals_the_reference(name):
     spec, heads = SPECS[name], (4, 0, 2)

@@ -44,10 +44,15 @@ def pytest_generate_tests(metafunc):
     if only := metafunc.definition.get_closest_marker("kernels"):
         names = [name for name in names if name in only.args]
     if "dtype" not in metafunc.fixturenames:
-        return metafunc.parametrize("fused", names, indirect=True)
+        return metafunc.parametrize("fused", [case(name) for name in names], indirect=True)
     types = ["float32", "float16", "bfloat16"]
     pairs = [(n, t) for n in names for t in types if on_gpu or (n, t) != ("triton", "bfloat16")]
-    return metafunc.parametrize(("fused", "dtype"), pairs, indirect=True)
+    return metafunc.parametrize(("fused", "dtype"), [case(*pair) for pair in pairs], indirect=True)
+
+
+def case(kernels, *rest):
+    """The others are compiled first, or are interpreted."""
+    return pytest.param(kernels, *rest, marks=() if kernels == "plain" else pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -89,6 +89,7 @@ def test_a_score_and_a_recurrent_model(default, device):
     assert_same([open_torch(other.model, spec, device, "float32"), reference], requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SPECS)
 def test_every_kind_of_model_and_request(default, device, name):
     spec = SPECS[name]

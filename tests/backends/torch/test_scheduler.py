@@ -190,6 +190,7 @@ class Recorder(TorchDispatchMode):
         return operator(*args, **kwargs or {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "conv", "ssru"])
 def test_a_round_reads_nothing_from_the_device_and_its_steps_are_alike(default, name, monkeypatch):
     """The meta device's tensors have no values, so any read of one raises an error."""

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.paths import ROOT
 
 OLDEST_TRITON = "3.6.0"
@@ -25,6 +27,7 @@ def start_compiling(architectures, *search_path):
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 def test_triton_compiles_for_sm_80_and_sm_90_in_its_oldest_and_newest_versions():
     newest, folder = start_compiling(["90", "80"]), ROOT / "build" / f"triton-{OLDEST_TRITON}"
     if not (folder / f"triton-{OLDEST_TRITON}.dist-info").exists():
@@ -57,6 +60,7 @@ def test_nvcc_built_the_cuda_kernels_for_sm_80_and_sm_90(need):
         assert target in module.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_gpu_benchmarks_run_in_miniature(monkeypatch):
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would switch the timing off.
     subprocess.run([sys.executable, "-m", "bench.gpu", "--miniature"], cwd=ROOT, check=True)

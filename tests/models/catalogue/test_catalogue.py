@@ -60,6 +60,7 @@ def texts(translator, lines=LINES, **options):
     return [each.text for each in translator.translate(lines, **options)]
 
 
+@pytest.mark.slow
 def test_the_first_use_installs_and_later_ones_need_no_network(mock, home, monkeypatch, capsys):
     monkeypatch.setattr(catalogue, "MOZILLA", mock.address)
     translator = Translator()
@@ -364,6 +365,7 @@ def test_two_processes_install_one_model_and_a_terminal_shows_a_bar(mock, home, 
     assert b".bin.gz:   0%|" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_install_leaves_no_model(mock, home, number):
     asked, released = hold_the_weights(mock)

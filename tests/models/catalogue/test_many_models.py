@@ -144,6 +144,7 @@ def test_spans_and_flags_are_carried_across(small):
     assert Flag.UNKNOWN_SOURCE in found.alternatives[0].flags
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", "torch"])
 def test_a_long_call_has_parts_in_both_steps(small, backend):
     translator = Translator(small, **PAIR, threads=1, backend=backend)

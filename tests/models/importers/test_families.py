@@ -67,6 +67,7 @@ def test_logits_equal_those_of_transformers(family, name):
     torch.testing.assert_close(found, wanted.logits, atol=2e-5 * found.abs().max().item(), rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_every_back_end_gives_the_text_of_transformers(family, name):
     tokenizer = families.open_tokenizer(family(name), name)
@@ -120,6 +121,7 @@ def pickled(family, tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_a_bin_file_needs_no_torch(pickled, family):
     code = "import sys; sys.modules['torch'] = None; import lenbeam.cli; lenbeam.cli.main()"
     command = [sys.executable, "-c", code, "translate", "--model", pickled, "--to", "de"]

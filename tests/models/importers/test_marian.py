@@ -77,6 +77,7 @@ def test_firefoxs_files_give_what_fxtranslate_gives(tmp_path, precision, ending)
         assert ours.text == theirs
 
 
+@pytest.mark.slow
 def test_all_of_lenbeam_works_on_a_student(lenbeam, tmp_path):
     model, (sources, targets) = HERE / "student", toy.pairs(20, seed=3)
     translator = Translator(model, source="xx", target="en", precision="float32")
@@ -312,6 +313,7 @@ def test_a_file_that_grows_past_the_limit_is_refused(tmp_path):
             Translator(folder / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [INT8, "student/lex.s2t.bin", "two-sided/model.npz", "gzipped"])
 def test_random_damage_gives_a_model_or_a_model_error(tmp_path, name):
     folder, chance = (

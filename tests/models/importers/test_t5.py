@@ -93,6 +93,7 @@ def reference():
     return Translator(T5_SMALL, target="de", backend="reference")
 
 
+@pytest.mark.slow
 def test_t5_small_logits_equal_those_of_transformers():
     tokenizer = AutoTokenizer.from_pretrained(T5_SMALL)
     source, target = (
@@ -102,6 +103,7 @@ def test_t5_small_logits_equal_those_of_transformers():
     assert_same_logits(T5_SMALL, source, target)
 
 
+@pytest.mark.slow
 def test_t5_small_greedy_output_equals_that_of_transformers(reference):
     texts = [*SENTENCES, "Austria exports oil."]
     tokenizer = AutoTokenizer.from_pretrained(T5_SMALL)
@@ -114,6 +116,7 @@ def test_t5_small_greedy_output_equals_that_of_transformers(reference):
     assert "<unk>" in wanted[-1]
 
 
+@pytest.mark.slow
 def test_t5_small_on_the_engine(reference):
     wanted = reference.translate(SENTENCES)
     exact = Translator(T5_SMALL, target="de", precision="float32").translate(SENTENCES)

@@ -95,6 +95,7 @@ LONG_SENTENCE = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "end"), [("de", "."), ("fr", "."), ("fr", "")])
 @pytest.mark.parametrize("options", [{}, {"preset": "fast", "max_chars": 2000}])
 def test_a_sentence_that_outlasts_the_model_is_translated_in_parts(target, end, options):
@@ -107,6 +108,7 @@ def test_a_sentence_that_outlasts_the_model_is_translated_in_parts(target, end, 
     assert any("Hamb" in found.text[a:b] for _, (a, b) in found.alignment)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"split": False}, {"min_length": 2, "n_best": 4}])
 def test_what_breaks_off_is_flagged_where_the_guards_are_off(options):
     source = re.sub("</?b>", "", LONG_SENTENCE) + "."
