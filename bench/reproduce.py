@@ -22,7 +22,7 @@ from lenbeam.evaluation.compare import (
 from lenbeam.text.parallel import ParallelText, read_parallel
 from lenbeam.training.config import Config, read_config
 from lenbeam.training.run import train
-from lenbeam.translator import settings_of
+from lenbeam.translator import plan_for
 
 VARIANTS = ["baseline", "cross-concat", "no-connection", "length-only"]
 BEAMS = [1, 2, 4, 16, 64]
@@ -94,7 +94,7 @@ def variant_tables(translators: dict[str, Translator], text: ParallelText) -> No
 
 def beam_table(title: str, translator: Translator, text: ParallelText) -> None:
     systems = {policy: (translator, policy) for policy in ("norm", "none", "predicted")}
-    alpha = settings_of(translator).pipeline.alpha
+    alpha = plan_for(translator).pipeline().alpha
     print(f"{title}, {len(text):,} lines, alpha {alpha:g}: BLEU, and the length ratio\n")
     rows = (
         [beam, *(f"{bleu_cell(s)}, {s.length_ratio:.3f}" for s in compare(systems, text, beam))]

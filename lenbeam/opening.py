@@ -152,6 +152,7 @@ class OpenModel:
         pipeline = Pipeline(
             members=members,
             backend=backend,
+            task=task,
             source_language=short_code(task.source or "en"),
             target_language=short_code(task.target) if task.target else "",
             search_defaults=defaults,

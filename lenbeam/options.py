@@ -1,12 +1,12 @@
 """The options of a call. docs/python.md says what each means."""
 
-import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set, Sized
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ ENSEMBLES = ("linear", "log-linear")
 MAX_THREADS = 1024
 MAX_MODELS = 10_000
 MAX_SAMPLES = 100_000
+MAX_LENGTH = 1 << 20
 MAX_CHARS = 1_000_000_000
 
 Lengths = NDArray[np.float64]
@@ -106,7 +107,7 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Checked as far as they can be without a model. Lengths are in tokens, with EOS."""
+    """A caller's come from `checked_options`. Lengths are in tokens, with EOS."""
 
     source: str | None = None
     target: str | None = None
@@ -128,72 +129,98 @@ class Options:
     glossary: str | os.PathLike[str] | Mapping[str, str] | None = None
     alignment: bool = False
 
-    def __post_init__(self) -> None:
-        def count(name: str, highest: int, limit: str = "") -> None:
-            # As a plain int, since arithmetic on NumPy's narrow ones overflows.
-            vars(self)[name] = check_count(name, getattr(self, name), highest, limit)
-
-        for name in ("source", "target"):
-            if not isinstance(code := getattr(self, name), str | None):
-                raise OptionError(f"{name} must be one language code, not {code!r:.60}")
-        for name in ("allow_unknown", "split", "isometric", "attention", "alignment"):
-            flag = getattr(self, name)
-            if not isinstance(flag, Integral | np.bool_ | None) or flag not in (0, 1, None):
-                raise OptionError(f"{name} must be True or False, not {flag!r:.60}")
-            vars(self)[name] = bool(flag)
-        count("beam", MAX_BEAM)
-        check_choice("preset", self.preset, PRESETS)
-        if self.sampling is None:
-            count("n_best", self.beam, " (the beam)")
-        elif isinstance(self.sampling, Sampling):
-            count("n_best", MAX_SAMPLES)
-        else:
-            raise OptionError(f"sampling must be a lenbeam.Sampling, not {self.sampling!r}")
-        if self.max_length is not None:
-            count("max_length", 1 << 20)
-        if self.min_length is not None:
-            count("min_length", self.max_length or 1 << 20, " (the maximum length)")
-        vars(self)["replace_unknown"] = _checked_words(self.replace_unknown)
-        check_choice("format", self.format, TEXT_FORMATS)
-        if not isinstance(self.glossary, Mapping | None):
-            vars(self)["glossary"] = check_path("glossary, unless it is a mapping,", self.glossary)
-
     def inputs(self, texts: Iterable[str]) -> Iterator[Input]:
-        """It reads `texts`, and the values for each, only as far as it is read itself."""
+        """Pairs each text with its own values. It reads them only as far as it is read itself."""
         check_texts(texts)
-        lengths, limits = (self._each(name, texts) for name in ("target_lengths", "max_chars"))
+        lengths = _PerString("target_lengths", self.target_lengths, texts)
+        budgets = _PerString("max_chars", self.max_chars, texts)
 
         def read() -> Iterator[Input]:
-            for text in itertools.chain(texts, [_END]):
-                length, limit = lengths(text), limits(text)
-                if text is _END:
-                    return
+            for text in texts:
+                length = lengths.take()
+                max_chars = budgets.take()
                 if self.target_lengths is not None:
                     length = check_number("target_lengths, as numbers of tokens,", length, 0, 10**6)
-                if limit is not None:
-                    limit = check_count("max_chars", limit, MAX_CHARS, lowest=0)
-                yield Input(text, length, limit)
+                if max_chars is not None:
+                    max_chars = check_count("max_chars", max_chars, MAX_CHARS, lowest=0)
+                yield Input(text, length, max_chars)
+            lengths.check_used_up()
+            budgets.check_used_up()
 
         return read()
 
-    def _each(self, name: str, texts: Iterable[str]) -> Callable[[object], Any]:
-        """Gives the option's value for one string after another, and is then called with _END."""
-        given, rule = getattr(self, name), f"{name} must have a value for each of"
-        is_list = isinstance(given, Iterable) and getattr(given, "ndim", True)
-        if not is_list or isinstance(given, str | bytes | bytearray | Mapping | Set):
-            return lambda text: given
-        if isinstance(texts, Sized) and isinstance(given, Sized) and len(given) != len(texts):
-            raise OptionError(f"{rule} {len(texts)} strings, not {len(given)}")
-        values = iter(list(given) if isinstance(given, Collection) else given)
 
-        def take(text: object) -> Any:
-            if ((value := next(values, _END)) is _END) != (text is _END):
-                raise OptionError(
-                    f"{rule} the strings, and has too {'many' if text is _END else 'few'}"
-                )
-            return value
+_DEFAULTS = vars(Options())
 
-        return take
+
+def checked_options(**keywords: Any) -> Options:
+    """Returns a caller's keywords as options, checked as far as they can be without a model.
+
+    Numbers become plain ints, since arithmetic on NumPy's narrow ones overflows.
+    """
+    unknown = keywords.keys() - _DEFAULTS.keys()
+    if unknown:
+        raise TypeError(f"there is no option {min(unknown)!r}")
+    values = _DEFAULTS | keywords
+
+    for name in "source", "target":
+        if not isinstance(values[name], str | None):
+            raise OptionError(f"{name} must be one language code, not {values[name]!r:.60}")
+    for name in "allow_unknown", "split", "isometric", "attention", "alignment":
+        values[name] = _checked_switch(name, values[name])
+    check_choice("preset", values["preset"], PRESETS)
+    check_choice("format", values["format"], TEXT_FORMATS)
+
+    values["beam"] = check_count("beam", values["beam"], MAX_BEAM)
+    if values["sampling"] is None:
+        values["n_best"] = check_count("n_best", values["n_best"], values["beam"], " (the beam)")
+    elif isinstance(values["sampling"], Sampling):
+        values["n_best"] = check_count("n_best", values["n_best"], MAX_SAMPLES)
+    else:
+        raise OptionError(f"sampling must be a lenbeam.Sampling, not {values['sampling']!r}")
+
+    if values["max_length"] is not None:
+        values["max_length"] = check_count("max_length", values["max_length"], MAX_LENGTH)
+    if values["min_length"] is not None:
+        highest = values["max_length"] or MAX_LENGTH
+        reason = " (the maximum length)"
+        values["min_length"] = check_count("min_length", values["min_length"], highest, reason)
+
+    values["replace_unknown"] = _checked_replacements(values["replace_unknown"])
+    if not isinstance(values["glossary"], Mapping | None):
+        values["glossary"] = check_path("glossary, unless it is a mapping,", values["glossary"])
+    return Options(**values)
+
+
+class _PerString:
+    """An option that has one value for all strings, or a value for each."""
+
+    def __init__(self, name: str, value: Any, texts: Iterable[str]) -> None:
+        self._name = name
+        self._value = value
+        self._remaining: Iterator[Any] | None = None
+        if not _is_list(value):
+            return
+        if isinstance(texts, Sized) and isinstance(value, Sized) and len(value) != len(texts):
+            raise self._error(f"{len(texts)} strings, not {len(value)}")
+        # A copy, since the caller may change a list while a stream still reads it.
+        self._remaining = iter(list(value) if isinstance(value, Collection) else value)
+
+    def take(self) -> Any:
+        """Returns the value for the next string."""
+        if self._remaining is None:
+            return self._value
+        value = next(self._remaining, _END)
+        if value is _END:
+            raise self._error("the strings, and has too few")
+        return value
+
+    def check_used_up(self) -> None:
+        if self._remaining is not None and next(self._remaining, _END) is not _END:
+            raise self._error("the strings, and has too many")
+
+    def _error(self, detail: str) -> OptionError:
+        return OptionError(f"{self._name} must have a value for each of {detail}")
 
 
 def check_texts(texts: object) -> None:
@@ -202,16 +229,34 @@ def check_texts(texts: object) -> None:
 
 
 def is_text(string: object) -> bool:
+    """Whether it is a string with no lone surrogate."""
     return isinstance(string, str) and not re.search(r"[\ud800-\udfff]", string)
 
 
-def _checked_words(given: object) -> object:
-    if isinstance(given, bool | np.bool_):
-        return bool(given)
-    if isinstance(given, str | os.PathLike):
-        return check_path("replace_unknown", given)
-    if isinstance(given, Mapping) and all(isinstance(x, str) for x in (*given, *given.values())):
-        return {unicodedata.normalize("NFC", word): entry for word, entry in given.items()}
+def _is_list(value: object) -> bool:
+    """Whether it holds values in an order. An array with no dimensions is one number."""
+    if not isinstance(value, Iterable):
+        return False
+    if isinstance(value, str | bytes | bytearray | Mapping | Set):
+        return False
+    return getattr(value, "ndim", 1) > 0
+
+
+def _checked_switch(name: str, value: object) -> bool:
+    if value is None or (isinstance(value, Integral | np.bool_) and value in (0, 1)):
+        return bool(value)
+    raise OptionError(f"{name} must be True or False, not {value!r:.60}")
+
+
+def _checked_replacements(value: object) -> bool | Path | dict[str, str]:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str | os.PathLike):
+        return check_path("replace_unknown", value)
+    if isinstance(value, Mapping):
+        words = [*value.keys(), *value.values()]
+        if all(isinstance(word, str) for word in words):
+            return {unicodedata.normalize("NFC", word): entry for word, entry in value.items()}
     raise OptionError(
-        f"replace_unknown must be a bool, a dictionary of words or its file, not {given!r:.60}"
+        f"replace_unknown must be a bool, a dictionary of words or its file, not {value!r:.60}"
     )

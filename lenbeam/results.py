@@ -1,6 +1,6 @@
 """What a translation gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -69,6 +69,8 @@ class Translation:
         attention: For each of its sentences, if that was asked for.
         alignment: The characters of a source word and of a word that it became, for each such pair,
             if that was asked for.
+        source_language: The language that the source was read as: as given, as detected, or else
+            as the model declares it. None if none of those says. It does not count in `==`.
     """
 
     text: str
@@ -79,3 +81,4 @@ class Translation:
     length: int = 0
     attention: tuple[Attention, ...] = ()
     alignment: tuple[tuple[tuple[int, int], tuple[int, int]], ...] = ()
+    source_language: str | None = field(default=None, compare=False)

@@ -2,26 +2,20 @@
 
 import functools
 import inspect
-import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
 from lenbeam._util.checks import check_choice, check_count
 from lenbeam.backends.placement import Placement
-from lenbeam.errors import OptionError, SentenceError
-from lenbeam.length.policies import NO_PREDICTOR
+from lenbeam.errors import OptionError
 from lenbeam.opening import OpenModel, OpenModels, find_models
-from lenbeam.options import AUTO, ENSEMBLES, MAX_MODELS, Input, Options, check_texts
+from lenbeam.options import AUTO, ENSEMBLES, MAX_MODELS, Options, checked_options
 from lenbeam.results import Score, Translation
-from lenbeam.translate import strings
-from lenbeam.translate.futures import in_background
-from lenbeam.translate.route import Route, check_translates, needs_one_model
-from lenbeam.translate.runs import Run, Stream
-from lenbeam.translate.settings import Settings
+from lenbeam.translate.call import Call, predict_lengths, score_pairs
+from lenbeam.translate.plan import Plan
 
 Keywords = ParamSpec("Keywords")
 Answer = TypeVar("Answer")
@@ -83,7 +77,7 @@ class Translator:
         max_models: int = 8,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        Options(source=source, target=target)  # It checks them.
+        checked_options(source=source, target=target)
         where: Any = {name: given[name] for name in ("device", "backend", "precision", "threads")}
         pair, placement = (None if source == AUTO else source, target), Placement(**where)
         most = check_count("max_models", max_models, MAX_MODELS, lowest=2)
@@ -114,7 +108,7 @@ class Translator:
             OptionError: An option is out of range, or the model lacks the pair.
             SentenceError: A string is too long for the model, or its logits are NaN.
         """
-        return _run(route_of(self, **options), texts).finish()
+        return Call(plan_for(self, **options)).translate_all(texts)
 
     @_keywords_of(Options)
     def stream(self, texts: Iterable[str], **options: Any) -> Iterator[Translation]:
@@ -122,8 +116,8 @@ class Translator:
 
         An error in a string, or in reading it, is raised after the translations before it.
         """
-        route = route_of(self, **options)
-        return stream_on(route, route.last.options.inputs(texts))
+        plan = plan_for(self, **options)
+        return Call(plan).stream(plan.options.inputs(texts))
 
     @overload
     def submit(self, texts: str, **options: Any) -> Future[Translation]: ...
@@ -134,15 +128,7 @@ class Translator:
 
         The future can be cancelled until it is done. It holds any SentenceError.
         """
-        route = route_of(self, **options)
-        try:
-            run = _run(route, [texts] if isinstance(texts, str) else texts)
-        except SentenceError as error:
-            failed: Future[Any] = Future()
-            failed.set_exception(error)
-            return failed
-        kinds = {type(each.backend).__name__ for each in route.pipelines()}
-        return in_background(run, "+".join(sorted(kinds)), single=isinstance(texts, str))
+        return Call(plan_for(self, **options)).submit(texts)
 
     def score(
         self,
@@ -153,23 +139,14 @@ class Translator:
         target: str | None = None,
     ) -> list[Score]:
         """The log-probability of each target, given its source. Neither is split or changed."""
-        settings = settings_of(self, "scoring", source=source, target=target, split=False)
-        check_translates(settings.pipeline)
-        check_texts(targets)
-        inputs, texts = _checked(settings, sources), list(targets)
-        for index, text in enumerate(texts):
-            strings.check_text(index, text, split=False)
-        if len(inputs) != len(texts):
-            raise OptionError(f"there are {len(inputs):,} sources and {len(texts):,} targets")
-        decode = functools.partial(strings.score, settings.pipeline, texts)
-        return Run(settings.pipeline.backend, decode, inputs).finish()
+        plan = plan_for(self, source=source, target=target, split=False)
+        return score_pairs(plan, sources, targets)
 
     def predict_length(
         self, texts: Iterable[str], *, source: str | None = None, target: str | None = None
     ) -> list[int]:
         """Each translation's length in tokens, with EOS, from the encoder alone. 0 for a blank."""
-        settings = settings_of(self, "predicting a length", source=source, target=target)
-        return predict_lengths(settings, texts)
+        return predict_lengths(plan_for(self, source=source, target=target), texts)
 
     def close(self) -> None:
         """Takes no more calls. The model's memory is freed once those under way have ended."""
@@ -184,7 +161,7 @@ class Translator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as in another process, opens the model again."""
-        return functools.partial(type(self), **arguments_of(self)), ()
+        return functools.partial(type(self), **plan_for(self).arguments), ()
 
     def _opened(self) -> OpenModel | OpenModels:
         if (model := self._model) is None:
@@ -192,79 +169,13 @@ class Translator:
         return model
 
 
-def arguments_of(translator: Translator) -> dict[str, Any]:
-    """With which another process opens the same model."""
-    translator._opened()
-    return translator._arguments
+def plan_for(translator: Translator, /, **options: Any) -> Plan:
+    """Returns the plan of a call with those options.
 
-
-def route_of(translator: Translator, **given: Any) -> Route:
-    """What a call with those options runs on. It is for lenbeam's own jobs and measurements."""
-    options, model, own = _options(given), translator._opened(), translator._arguments
-    if (options.source or own.get("source")) != AUTO:
-        return _route(model, options)
-    from lenbeam.translate.detecting import DetectingRoute
-
-    asked = replace(options, target=options.target or own.get("target"))
-    return DetectingRoute(model.pairs(), asked, functools.partial(_route, model))
-
-
-def _route(model: OpenModel | OpenModels, options: Options) -> Route:
-    *before, last = model.pipelines(options.source, options.target)
-    if before:
-        from lenbeam.translate.pivot import Pivot
-
-    route = Pivot(before[0], last, options) if before else Route(Settings(last, options))
-    if options.format != "markdown":
-        return route
-    from lenbeam.translate.markdown import MarkdownRoute
-
-    return MarkdownRoute(route)
-
-
-def settings_of(translator: Translator, purpose: str = "evaluation", /, **given: Any) -> Settings:
-    """The same, for a purpose that takes a single model."""
-    options = _options(given)
-    *before, last = translator._opened().pipelines(options.source, options.target)
-    if before:
-        raise needs_one_model(purpose)
-    return Settings(last, options)
-
-
-def stream_on(route: Route, inputs: Iterable[Input]) -> Iterator[Translation]:
-    checked = map(route.check, itertools.count(), inputs)
-    return Stream(route.backend, route.translate, checked).results()
-
-
-def translation_run(settings: Settings, texts: Iterable[str]) -> Run[Translation]:
-    return _run(Route(settings), texts)
-
-
-def predict_lengths(settings: Settings, texts: Iterable[str]) -> list[int]:
-    if settings.pipeline.alpha is None:
-        raise OptionError(NO_PREDICTOR)
-    decode = functools.partial(strings.predict_length, settings)
-    return Run(settings.pipeline.backend, decode, _checked(settings, texts)).finish()
-
-
-def _options(given: dict[str, Any]) -> Options:
-    if unknown := given.keys() - Options.__dataclass_fields__:
-        raise TypeError(f"there is no option {min(unknown)!r}")
-    return Options(**given)
-
-
-def _run(route: Route, texts: Iterable[str]) -> Run[Translation]:
-    inputs = [route.check(*each) for each in _numbered(route.last.options, texts)]
-    return Run(route.backend, route.translate, inputs)
-
-
-def _checked(settings: Settings, texts: Iterable[str]) -> list[Input]:
-    return [strings.check_input(settings, *each) for each in _numbered(settings.options, texts)]
-
-
-def _numbered(options: Options, texts: Iterable[str]) -> Iterator[tuple[int, Input]]:
-    check_texts(texts)
-    return enumerate(options.inputs(list(texts)))
+    It is the one way behind the front door, for lenbeam's own jobs, training and evaluation.
+    """
+    checked = checked_options(**options)
+    return Plan(translator._opened(), translator._arguments, checked)
 
 
 def _absolute(given: object) -> object:

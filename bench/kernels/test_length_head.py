@@ -15,7 +15,7 @@ from lenbeam.length.heads import make_head, without_padding
 from lenbeam.length.spec import CHANNELS, POSITIONS, TAPS, WINDOW, HeadSpec
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.predictor import Facts, Predictor
-from lenbeam.translator import settings_of
+from lenbeam.translator import plan_for
 
 BATCH = 32
 
@@ -66,7 +66,7 @@ def test_cost(benchmark, checkpoint, workload, kind):
 
     def seconds(translator):
         start = time.perf_counter()
-        settings_of(translator).pipeline.backend.submit(requests).wait()
+        plan_for(translator).pipeline().backend.submit(requests).wait()
         return time.perf_counter() - start
 
     added = np.median([seconds(with_head) - seconds(bare) for _ in range(15)])

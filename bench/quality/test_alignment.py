@@ -16,9 +16,8 @@ from bench.quality.test_text import bleu
 from bench.support import data
 from lenbeam import Flag
 from lenbeam._util.files import read_file, write_file
-from lenbeam.options import Options
-from lenbeam.translate.settings import Settings
-from lenbeam.translator import settings_of, translation_run
+from lenbeam.translate.call import Call
+from lenbeam.translator import plan_for
 
 TAG = re.compile(r"</?[gx](?: [^>]*)?>")
 PAIR = re.compile(r'<g id="(\d+)">((?:(?!<g ).)*?)</g>')
@@ -136,13 +135,14 @@ def test_glossary(request, translator, news):
 @pytest.mark.parametrize("preset", ["exact", "fast"])
 def test_the_guard_on_news(request, translator, news, preset):
     sources, references = (side[:: request.config.getoption("--every") // 3 or 1] for side in news)
-    pipeline = settings_of(translator).pipeline
+    plan = plan_for(translator, preset=preset)
+    pipeline = plan.pipeline()
     both = (
-        Settings(each, Options(preset=preset))
+        replace(plan, substitute=each)
         for each in (pipeline, replace(pipeline, find_heads=lambda: None))
     )
     results, seconds = in_turns(
-        len(sources), *(lambda part, s=s: translation_run(s, sources[part]).finish() for s in both)
+        len(sources), *(lambda part, p=p: Call(p).translate_all(sources[part]) for p in both)
     )
     guarded, free = ([each.text for each in found] for found in results)
     flagged = statistics.mean(bool(each.flags) for each in results[0])

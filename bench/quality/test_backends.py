@@ -9,7 +9,7 @@ from bench.gpu.test_pipeline import MODEL as TOY
 from lenbeam import Translator
 from lenbeam.backends.torch import devices
 from lenbeam.backends.torch.sharing import GPU_LIMITS, SharedDevice
-from lenbeam.translator import settings_of
+from lenbeam.translator import plan_for
 from tests.support import toy
 from tests.support.torch_backends import watch_as_on_a_gpu
 
@@ -39,7 +39,7 @@ def test_captures_and_waits_under_a_mixed_load(monkeypatch):
     limits = GPU_LIMITS._replace(memory=8 << 30)
     monkeypatch.setattr(devices, "shared_device", lambda device: SharedDevice(device, limits))
     translator = Translator(TOY, backend="torch", threads=1)
-    seen = watch_as_on_a_gpu(monkeypatch, settings_of(translator).pipeline.backend)
+    seen = watch_as_on_a_gpu(monkeypatch, plan_for(translator).pipeline().backend)
     texts = toy.pairs(2048, seed=0)[0]
     translator.translate(texts, glossary={"mi": "two"}, max_chars=[20, *[None] * 15] * 128)
     searches = [each for each in seen.requests if each.kind == "search"]

@@ -12,7 +12,7 @@ from lenbeam._util.checks import check_path
 from lenbeam.cli.process import libraries_silenced
 from lenbeam.jobs.paths import STANDARD_STREAM, check_apart
 from lenbeam.length import Predicted
-from lenbeam.options import ENSEMBLES, PRESETS, Options, Policy
+from lenbeam.options import ENSEMBLES, PRESETS, Options, Policy, checked_options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -31,8 +31,9 @@ def open_translator(given: dict[str, Any]) -> Translator:
     """Takes its arguments out of a command's. What is left over are the options of a call."""
     if given["model"] is None and not (given["source"] and given["target"]):
         raise OptionError("give --model, or both --from and --to for a model from the catalogue")
+    # A bad option is refused before any download.
     of_call = inspect.signature(Options).parameters
-    Options(**{name: given[name] for name in of_call if name in given})  # Before any download.
+    checked_options(**{name: given[name] for name in of_call if name in given})
     names = inspect.signature(Translator).parameters
     with libraries_silenced():
         return Translator(**{name: given.pop(name) for name in names if name in given})

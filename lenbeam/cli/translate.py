@@ -17,6 +17,7 @@ from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.run import FileJob
 from lenbeam.length.policies import POLICIES
+from lenbeam.translator import plan_for
 
 
 def _warn_of_misnamed_output(job: FileJob) -> None:
@@ -104,7 +105,7 @@ def translate(
     describes, of_format = output_format == "jsonl", FormatOptions(**given(FormatOptions))
     if options["n_best"] > 1 and not describes:
         raise OptionError("--n-best needs --output-format jsonl, which has room for a list")
-    job = FileJob.plan(
+    job = FileJob.prepare(
         input_path, output_path, kind, of_format, encoding, describes=describes, resume=resume
     )
     _warn_of_misnamed_output(job)
@@ -123,5 +124,5 @@ def translate(
     if ray is not None:
         from lenbeam.jobs.ray import translate_on_ray
 
-        engine = functools.partial(translate_on_ray, ray, translator)
-    job.run(translator, options, Report(job.places[0].in_folder), engine=engine)
+        engine = functools.partial(translate_on_ray, ray)
+    job.run(plan_for(translator, **options), Report(job.places[0].in_folder), engine=engine)

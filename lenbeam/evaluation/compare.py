@@ -15,8 +15,8 @@ from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
 from lenbeam.results import Flag
 from lenbeam.text.parallel import ParallelText
-from lenbeam.translate.settings import Settings
-from lenbeam.translator import Translator, predict_lengths, settings_of, translation_run
+from lenbeam.translate.call import Call, predict_lengths
+from lenbeam.translator import Translator, plan_for
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,11 @@ class LengthTest:
 
 def run_system(translator: Translator, sources: list[str], **options: Any) -> Output:
     """Without text handling or a summariser's own limits, so that only the options differ."""
-    asked = settings_of(translator, split=False, **options)
-    settings = Settings(pipeline := replace(asked.pipeline, search_defaults=None), asked.options)
+    plan = plan_for(translator, split=False, **options)
+    pipeline = replace(plan.pipeline(), search_defaults=None)
+    call = Call(replace(plan, substitute=pipeline))
     start = time.perf_counter()
-    found = translation_run(settings, sources).finish()
+    found = call.translate_all(sources)
     seconds = time.perf_counter() - start
     texts = [each.text for each in found]
     tokens = sum(len(pipeline.codec.target(text) or ()) for text in texts)
@@ -72,7 +73,7 @@ def run_system(translator: Translator, sources: list[str], **options: Any) -> Ou
 
 
 def default_policies(translator: Translator, alpha: float | None) -> list[str]:
-    pipeline = settings_of(translator).pipeline
+    pipeline = plan_for(translator).pipeline()
     names = ["norm", "predicted"] if pipeline.head or alpha is not None else ["norm"]
     return names if pipeline.spec.translates() else []
 
@@ -126,10 +127,11 @@ def character_error_rate(texts: list[str], references: list[str]) -> float:
 
 def measure_lengths(translator: Translator, text: ParallelText) -> LengthTest | None:
     """None if the model has no length head."""
-    settings = settings_of(translator, split=False)
-    if (pipeline := settings.pipeline).head is None:
+    plan = plan_for(translator, split=False)
+    pipeline = plan.pipeline()
+    if pipeline.head is None:
         return None
-    predicted = np.array(predict_lengths(settings, text.sources))
+    predicted = np.array(predict_lengths(plan, text.sources))
     codec = pipeline.codec
     sizes = np.array([len(codec.tokenizer.encode(line.strip())) + 1 for line in text.sources])
     true = np.array([len(codec.target(line.strip()) or ()) for line in text.targets])

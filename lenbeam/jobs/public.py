@@ -8,7 +8,7 @@ from typing import Any
 from lenbeam._util.checks import check_path
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.results import Flag
-from lenbeam.translator import Translator
+from lenbeam.translator import Translator, plan_for
 
 
 def translate_file(
@@ -49,7 +49,7 @@ def translate_file(
     own = {
         each.name: options.pop(each.name) for each in fields(FormatOptions) if each.name in options
     }
-    job = FileJob.plan(source, target, format, FormatOptions(**own), encoding, resume=resume)
+    job = FileJob.prepare(source, target, format, FormatOptions(**own), encoding, resume=resume)
     report = Report(job.places[0].in_folder, say_nothing)
     raised: list[OSError] = []  # The job would take one for a failure to write.
 
@@ -62,7 +62,7 @@ def translate_file(
             raise
 
     try:
-        job.run(translator, options, report, tell)
+        job.run(plan_for(translator, **options), report, tell)
     except LenbeamError:
         if raised:
             raise raised[0] from None

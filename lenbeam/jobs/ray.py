@@ -13,10 +13,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from lenbeam.errors import LenbeamError, OptionError
-from lenbeam.jobs.run import stream_inputs
-from lenbeam.options import Input
+from lenbeam.options import AUTO, Input
 from lenbeam.results import Translation
-from lenbeam.translator import Translator, arguments_of
+from lenbeam.translate.call import Call
+from lenbeam.translate.plan import Plan
+from lenbeam.translator import Translator, plan_for
 
 SHARE = 256  # The texts that a worker gets at a time, and that are redone if it is lost.
 RETRIES = 10  # A share that kills every worker must end in an error.
@@ -25,7 +26,7 @@ SHARES_AT_ONCE = 1024  # It bounds the memory that the cluster holds.
 
 class Worker:
     def __init__(self, arguments: dict[str, Any], options: dict[str, Any]) -> None:
-        self._translator, self._options = functools.cache(lambda: Translator(**arguments)), options
+        self._plan = functools.cache(lambda: plan_for(Translator(**arguments), **options))
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         return {"found": [self._translate(share) for share in batch["inputs"]]}
@@ -34,17 +35,17 @@ class Worker:
         """An error of the user's is an answer too. Ray would retry it, and bury its message."""
         found: list[Translation | LenbeamError] = []
         try:
-            for each in stream_inputs(self._translator(), self._options, pickle.loads(share)):
+            for each in Call(self._plan()).stream(pickle.loads(share)):
                 found.append(each)
         except LenbeamError as error:
             found.append(error)
         return pickle.dumps(found)
 
 
-def translate_on_ray(
-    address: str, translator: Translator, options: dict[str, Any], inputs: Iterator[Input]
-) -> Iterator[Translation]:
-    ray, arguments = _connect(address), arguments_of(translator)
+def translate_on_ray(address: str, plan: Plan, inputs: Iterator[Input]) -> Iterator[Translation]:
+    ray = _connect(address)
+    arguments = dict(plan.arguments)
+    options = _options_for_workers(plan)
     try:
         cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
         threads = arguments["threads"] or min(filter(None, cores), default=1)
@@ -73,6 +74,19 @@ def translate_on_ray(
         raise LenbeamError(f"the cluster at {address} failed: {cause}") from None
     finally:
         ray.shutdown()
+
+
+def _options_for_workers(plan: Plan) -> dict[str, Any]:
+    """Returns the options with the entries of their files, which a worker cannot read."""
+    options = dict(vars(plan.options))
+    if plan.source == AUTO:  # Which column of a glossary is the source depends on the language.
+        return options
+    settings = plan.route().last
+    if settings.dictionary is not None:
+        options["replace_unknown"] = settings.dictionary
+    if settings.glossary:
+        options["glossary"] = settings.glossary.entries
+    return options
 
 
 def _connect(address: str) -> Any:

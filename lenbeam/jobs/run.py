@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from tqdm import tqdm
 
@@ -25,13 +25,13 @@ from lenbeam.formats.messages import choices
 from lenbeam.jobs.journal import Journal, open_journal
 from lenbeam.jobs.paths import STANDARD_STREAM, Place, check_places, find_places, locked
 from lenbeam.jobs.report import Report
-from lenbeam.models.importers.argos import package as argos
+from lenbeam.models.importers.argos.package import is_package, package_files
 from lenbeam.options import Input
 from lenbeam.results import Translation
-from lenbeam.translate.route import Route
-from lenbeam.translator import Translator, arguments_of, route_of, stream_on
+from lenbeam.translate.call import Call
+from lenbeam.translate.plan import Plan
 
-Engine = Callable[[dict[str, Any], Iterator[Input]], Iterator[Translation]]
+Engine = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
 Progress = Callable[[int, int], object]  # Is told how many units are done, and of how many.
 _END = Unit(0, "")  # Follows each file's units through the stream, at no cost.
 _MODEL_FILES = "*.json", "*.model", "*.spm", "*.safetensors", "*.bin", "merges.txt"
@@ -46,21 +46,19 @@ class _Entry(NamedTuple):
         return self.file, self.unit.line, self.given.text
 
 
-def stream_inputs(
-    translator: Translator, options: dict[str, Any], inputs: Iterator[Input]
-) -> Iterator[Translation]:
-    return stream_on(route_of(translator, **options), inputs)
+def translate_here(plan: Plan, inputs: Iterator[Input]) -> Iterator[Translation]:
+    return Call(plan).stream(inputs)
 
 
-def files_read(route: Route) -> list[Path]:
+def files_read(call: Call) -> list[Path]:
     """The models' files, the predictor and the dictionary."""
-    files = [path for pipeline in route.pipelines() for path in pipeline.paths]
+    files = [path for pipeline in call.pipelines for path in pipeline.paths]
     for folder in {path.parent for path in files}:
-        if argos.is_package(folder.parent):
-            files += argos.package_files(folder.parent)
+        if is_package(folder.parent):
+            files += package_files(folder.parent)
         elif (folder / "config.json").exists():
             files += (path for pattern in _MODEL_FILES for path in folder.glob(pattern))
-    lists = route.last.options.replace_unknown, route.last.options.glossary
+    lists = call.plan.options.replace_unknown, call.plan.options.glossary
     return [*files, *(each for each in lists if isinstance(each, Path))]
 
 
@@ -76,7 +74,7 @@ class FileJob:
     skipped: list[str]  # The files of a folder that lenbeam cannot keep whole.
 
     @classmethod
-    def plan(
+    def prepare(
         cls,
         source: str,
         output: str,
@@ -130,33 +128,27 @@ class FileJob:
 
     def run(
         self,
-        translator: Translator,
-        options: dict[str, Any],
+        plan: Plan,
         report: Report,
         progress: Progress | None = None,
         engine: Engine | None = None,
     ) -> None:
-        """`progress` takes the place of the bar, and an `engine` of the translator's own stream."""
-        route = route_of(translator, **options)
-        check_places(self.places, self.output, files_read(route))
-        if route.last.dictionary is not None:
-            options = options | {"replace_unknown": route.last.dictionary}
-        if route.last.glossary:  # A pipe can be read only once, and workers cannot read a file.
-            options = options | {"glossary": route.last.glossary.entries}
-        translate = partial(engine or partial(stream_inputs, translator), options)
+        """`progress` takes the place of the bar, and an `engine` of this process's own models."""
+        checking = Call(plan)
+        check_places(self.places, self.output, files_read(checking))
+        translate = partial(engine or translate_here, plan)
         digests = {place: place.digest() for place in self.places if place.rereadable()}
-        asked = options.get("target") or arguments_of(translator).get("target") or ""
-        opened = partial(self._open, route, asked)
-        total = sum(_checked_units(opened(place), route) for place in digests)
+        opened = partial(self._open, checking)
+        total = sum(_checked_units(opened(place), checking) for place in digests)
         documents = dict(enumerate(map(opened, self.places)))
         for name in self.skipped:
             report.tell(f"lenbeam: skipping {name}, whose format lenbeam cannot keep whole")
-        for name in (place.name for place in self.places if self._gets_lines(route, place)):
+        for name in (place.name for place in self.places if self._gets_lines(checking, place)):
             report.tell(f"lenbeam: text handling is off, so {name} is read as plain lines")
         report.counts["file was skipped", "files were skipped"] += len(self.skipped)
         with (
             writing(self.output),
-            self._journal(route, digests, report) as journal,
+            self._journal(checking, digests, report) as journal,
             self._counter(total, progress) as advance,
             closing(_translate(documents, translate, journal, advance)) as stream,
         ):
@@ -165,7 +157,7 @@ class FileJob:
                 own: Translated = itertools.takewhile(lambda pair: pair[0] is not _END, stream)
                 own = choices.joined(own)
                 if self.describes:
-                    n_best = route.last.options.n_best
+                    n_best = plan.options.n_best
                     parts: Iterable[str | bytes] = describe(document.described(own), note, n_best)
                 else:
                     parts = document.render(own if document.streams else iter(list(own)), note)
@@ -176,7 +168,7 @@ class FileJob:
 
     @contextmanager
     def _journal(
-        self, route: Route, digests: dict[Place, str], report: Report
+        self, call: Call, digests: dict[Place, str], report: Report
     ) -> Iterator[Journal | None]:
         """Holds the output's lock too."""
         if self.resume and not self.resumable:
@@ -184,7 +176,7 @@ class FileJob:
         replaces = self.places[0].in_folder or self.places[0].replaceable()
         with locked(self.places, self.output) if replaces else nullcontext() as record:
             if record and self.resumable:
-                facts = self._facts(route, list(digests.values()))
+                facts = self._facts(call, list(digests.values()))
                 with open_journal(
                     record, self.output, facts, report.tell, resume=self.resume
                 ) as journal:
@@ -209,27 +201,28 @@ class FileJob:
     def _kind(self, place: Place) -> str:
         return self.format or format_of(place.source) or "text"
 
-    def _gets_lines(self, route: Route, place: Place) -> bool:
+    def _gets_lines(self, call: Call, place: Place) -> bool:
         """Without text handling nothing can place a page's markup, so its lines go as they are."""
-        return not (route.first.reader or self.format) and self._kind(place) in ("html", "markdown")
+        return not (call.handles_text or self.format) and self._kind(place) in ("html", "markdown")
 
-    def _open(self, route: Route, asked: str, place: Place) -> Document:
+    def _open(self, call: Call, place: Place) -> Document:
         """A source that is detected is known only once the files have been checked."""
-        first, last = route.first.pipeline, route.last.pipeline
-        languages = Languages(first.source_language, last.target_language, asked)
-        kind = FORMATS["text" if self._gets_lines(route, place) else self._kind(place)].load()
+        languages = Languages(*call.languages(), call.plan.target or "")
+        kind = FORMATS["text" if self._gets_lines(call, place) else self._kind(place)].load()
         earlier = None if self.describes else place.earlier()
         document = kind(place.opened(self.encoding), languages, self.format_options, earlier)
-        document.is_verbatim = not route.first.reader
+        document.is_verbatim = not call.handles_text
         return document
 
-    def _facts(self, route: Route, digests: list[str]) -> dict[str, str]:
+    def _facts(self, call: Call, digests: list[str]) -> dict[str, str]:
         """All that a resumed job must share with the one that was stopped."""
         kinds = [(Path(place.target).name, self._kind(place)) for place in self.places]
-        settings, models = route.last, " ".join(each.identity for each in route.pipelines())
-        options = vars(settings.options) | vars(self.format_options)
-        options |= {"length": settings.lengths, "replace_unknown": settings.dictionary}
-        options["glossary"] = settings.glossary and settings.glossary.entries
+        settings = [route.last for route in call.routes]
+        models = " ".join(pipeline.identity for pipeline in call.pipelines)
+        options = vars(call.plan.options) | vars(self.format_options)
+        options["length"] = [each.lengths for each in settings]
+        options["replace_unknown"] = [each.dictionary for each in settings]
+        options["glossary"] = [each.glossary and each.glossary.entries for each in settings]
         del options["source"], options["target"]
         return {
             "input": cache.stamp([], kinds, digests),
@@ -240,12 +233,12 @@ class FileJob:
         } | {f"option {name}": cache.stamp([], value) for name, value in options.items()}
 
 
-def _checked_units(document: Document, route: Route) -> int:
+def _checked_units(document: Document, call: Call) -> int:
     """Finds a file's bad lines before hours are spent on its good ones. Counts its units."""
     count = 0
     for count, unit in enumerate(choices.expanded(document), 1):  # noqa: B007
         try:
-            route.check(0, unit.input())
+            call.check(0, unit.input())
         except SentenceError as error:
             raise LineError(document.name, unit.line, error.cause) from None
     return count

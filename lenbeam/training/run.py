@@ -29,7 +29,8 @@ from lenbeam.training.data import MIN_PAIRS, Corpus, encode_corpus, endless_batc
 from lenbeam.training.model import model_spec, new_model
 from lenbeam.training.processes import Processes, join_processes
 from lenbeam.training.updates import Updater
-from lenbeam.translator import Translator, predict_lengths, settings_of
+from lenbeam.translate.call import predict_lengths
+from lenbeam.translator import Translator, plan_for
 
 
 def train(config: Config) -> None:
@@ -226,7 +227,7 @@ class Run:
             bleu = bleu_against(text.targets).corpus_score([each.text for each in found], None)
             figures["validation_bleu"] = bleu.score
         if self.spec.length_head:
-            lengths = np.array(predict_lengths(settings_of(translator, split=False), text.sources))
+            lengths = np.array(predict_lengths(plan_for(translator, split=False), text.sources))
             figures["validation_length_accuracy"] = accuracy(lengths, self.validation.target.sizes)
         return figures
 

@@ -1,43 +1,123 @@
-"""Which language a text is in, by py3langid. docs/detection.md says why that library."""
+"""Which language a text is in.
+
+The detector is py3langid. On short texts it is as accurate as Lingua, at a twentieth of the size.
+"""
 
 import functools
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from lenbeam._util.checks import require_extra
 from lenbeam.errors import OptionError
-from lenbeam.languages import matching, short_code
+from lenbeam.languages import listing, matching, short_code
+from lenbeam.models.checkpoint import Pair
 
-SAMPLE = 1000  # Characters. More would hardly change the answer.
-NO_PROSE = re.compile(
-    r"<[^<>]*+>|\{[^{}]*+\}|&#?\w++;|\b(?:https?://|www\.)\S++|(?<!\S)[^\s@]++@\S++"
+SURE = 0.9  # A less likely language loses to that of the texts before.
+SAMPLE_CHARACTERS = 1000  # More would hardly change the answer.
+NOT_PROSE = re.compile(
+    r"""
+    <[^<>]*+>                       # A tag
+    | \{[^{}]*+\}                   # A placeholder
+    | &\#?\w++;                     # An entity
+    | \b(?:https?://|www\.)\S++     # A web address
+    | (?<!\S)[^\s@]++@\S++          # An email address
+    """,
+    re.VERBOSE,
 )
 LABELS = {"nb": "no", "fil": "tl", "gn": "gug"}  # py3langid's, where they differ from ours.
 _loading = threading.Lock()  # Or each of a server's first requests would load its own detector.
 
 
+class Detection(NamedTuple):
+    language: str | None  # None for a text with no letters.
+    probability: float
+
+
+class SourceDetector:
+    """Chooses the source language of one text after another, on their way into `target`.
+
+    A text that is too short to tell takes the language that most texts before it had.
+    """
+
+    def __init__(self, sources: Iterable[str], target: str) -> None:
+        self.target = target
+        self._languages = [*sources, target]
+        self._sure_counts: Counter[str] = Counter()
+
+    def detect(self, text: str) -> Detection:
+        """Returns one of the sources, or the target if the text is surely in that already."""
+        probabilities = dict(detect_language(text, self._languages))
+        if not _has_letters(text):
+            return Detection(None, 0.0)
+        language = next(iter(probabilities))
+        if probabilities[language] >= SURE:
+            self._sure_counts[language] += 1
+        else:
+            earlier = [code for code, _ in self._sure_counts.most_common()]
+            sources = (code for code in [*earlier, *probabilities] if code != self.target)
+            language = next(sources, language)
+        is_target = matching(self.target, [language])
+        return Detection(self.target if is_target else language, probabilities[language])
+
+    def commonest(self) -> str | None:
+        """Returns the language that most texts so far were surely in, if any was."""
+        return max(self._sure_counts, key=self._sure_counts.__getitem__, default=None)
+
+
+def detector_for(pairs: list[Pair], target: str | None) -> SourceDetector | None:
+    """Returns a detector among the sources that lead to the target, or None if none is named."""
+    known_targets = {code for _, code in pairs if code}
+    if target:
+        targets = matching(target, known_targets)
+        if known_targets and not targets:
+            known = listing(sorted(known_targets))
+            raise OptionError(f"there is no model into {target!r}, only into {known}")
+    else:
+        targets = list(known_targets)
+        if len(targets) > 1:
+            raise OptionError("detecting the source needs a target language")
+        target = targets[0] if targets else ""
+    sources = [source for source, code in pairs if source and (code is None or code in targets)]
+    return SourceDetector(sources, target) if sources else None
+
+
 def detect_language(text: str, languages: Iterable[str]) -> list[tuple[str, float]]:
-    """Each of the language codes with its probability, the likeliest first.
+    """Returns each of the language codes with its probability, the likeliest first.
 
     All are 0 for a text with no letters, and so is that of a language which the detector lacks.
     """
-    codes = list(languages) if isinstance(languages, Iterable) else [languages]
-    if isinstance(languages, str) or not all(isinstance(each, str) for each in [text, *codes]):
+    is_list = isinstance(languages, Iterable) and not isinstance(languages, str)
+    codes = list(languages) if is_list else []
+    if not is_list or not all(isinstance(string, str) for string in [text, *codes]):
         raise OptionError("detect_language takes a string and a list of language codes")
-    sample = " ".join(NO_PROSE.sub(" ", text[: 50 * SAMPLE]).split())[:SAMPLE]
+    sample = _sample(text)
     with _loading:
         identifier = _identifier()
-    chances = dict(identifier.rank(sample)) if any(map(str.isalpha, sample)) else {}
-    # Languages in two scripts are one to the detector, and the first of them gets its chance.
-    shares, seen = dict.fromkeys(sorted(codes, key=lambda code: _order(code, sample)), 0.0), set()
-    for code in shares:
-        if (label := _label(code)) in chances and label not in seen:
-            shares[code] = chances[label] + 1e-30
-            seen.add(label)
-    total = sum(shares.values()) or 1
-    return sorted(((code, share / total) for code, share in shares.items()), key=lambda e: -e[1])
+    by_label = dict(identifier.rank(sample)) if _has_letters(sample) else {}
+
+    codes.sort(key=lambda code: _tie_breaker(code, sample))
+    weights = dict.fromkeys(codes, 0.0)
+    for code in weights:
+        # Languages in two scripts are one to the detector, and the first of them takes it all.
+        label = _label(code)
+        if label in by_label:
+            weights[code] = by_label.pop(label) + 1e-30
+    total = sum(weights.values()) or 1
+    ranking = [(code, weight / total) for code, weight in weights.items()]
+    return sorted(ranking, key=lambda entry: -entry[1])
+
+
+def _has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+def _sample(text: str) -> str:
+    """Returns the start of the text's prose."""
+    prose = NOT_PROSE.sub(" ", text[: 50 * SAMPLE_CHARACTERS])
+    return " ".join(prose.split())[:SAMPLE_CHARACTERS]
 
 
 @functools.cache
@@ -50,18 +130,24 @@ def _identifier() -> Any:
 
 @functools.lru_cache(1024)
 def _label(code: str) -> str:
-    return LABELS.get(language := short_code(code), language)
+    language = short_code(code)
+    return LABELS.get(language, language)
 
 
-def _order(code: str, sample: str) -> tuple[bool, bool, int]:
-    """Among equals: English, the script of Chinese that the text has, and the plainest code."""
-    is_wrong_script = False
-    if _label(code) == "zh":
-        simple, traditional = (sample.encode(e, "replace").count(b"?") for e in ("gb2312", "big5"))
-        is_wrong_script = _is_traditional(code) != (traditional < simple)
-    return _label(code) != "en", is_wrong_script, len(code)
+def _tie_breaker(code: str, sample: str) -> tuple[bool, bool, int]:
+    """Puts English first, then the script of Chinese that the text has, then the plainest code."""
+    label = _label(code)
+    is_wrong_script = label == "zh" and _names_traditional(code) != _looks_traditional(sample)
+    return label != "en", is_wrong_script, len(code)
+
+
+def _looks_traditional(sample: str) -> bool:
+    """Whether Big5 has more of its characters than GB 2312 has."""
+    not_traditional = sample.encode("big5", "replace").count(b"?")
+    not_simplified = sample.encode("gb2312", "replace").count(b"?")
+    return not_traditional < not_simplified
 
 
 @functools.lru_cache(64)
-def _is_traditional(code: str) -> bool:
+def _names_traditional(code: str) -> bool:
     return bool(matching("zh-Hant", [code]))

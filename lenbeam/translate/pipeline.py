@@ -11,7 +11,7 @@ from lenbeam.errors import SentenceError
 from lenbeam.languages import is_in_script
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.spec import HeadSpec
-from lenbeam.models.checkpoint import SearchDefaults
+from lenbeam.models.checkpoint import SearchDefaults, Task
 from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Interface
 from lenbeam.text.readable import Reader
@@ -25,6 +25,7 @@ from lenbeam.translate.spelling import ByteSpeller, Speller
 class Pipeline:
     members: EnsembleMembers
     backend: Backend
+    task: Task
     source_language: str  # For splitting sentences.
     target_language: str  # For spelling. It may be empty.
     search_defaults: SearchDefaults | None  # Only a summariser has them.

@@ -15,6 +15,7 @@ from lenbeam.text.inline.spans import Kind
 from lenbeam.translate.quality import guard, meaning
 from lenbeam.translate.rounds import Decoding, together
 from lenbeam.translate.sentence import Draft, Sentence
+from lenbeam.translate.settings import TableCache
 
 LEAST_BEAM = 4
 LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may replace a copy.
@@ -45,14 +46,16 @@ class Decoded(NamedTuple):
         return self
 
 
-def decode(sentence: Sentence, length: float | None, wanted: int) -> Decoding[Decoded]:
+def decode(
+    sentence: Sentence, length: float | None, wanted: int, tables: TableCache
+) -> Decoding[Decoded]:
     """Gives up to `wanted` drafts. `length` takes the place of the predicted one."""
     settings, lengths = sentence.settings, sentence.settings.lengths
     if not sentence.source:
         return Decoded(sentence, [Draft(sentence.segment.text)], None)
     if sampling := settings.options.sampling:
         return (yield from _sample(sentence, sampling, length))
-    result = yield from sentence.search(request := sentence.request(lengths, length))
+    result = yield from sentence.search(request := sentence.request(lengths, length, tables))
     expected = None
     # The caller's own lengths overrule the guards.
     if settings.reader and length is None and lengths.min_length == 1:

@@ -27,7 +27,7 @@ from lenbeam.text.terms import missing, with_terms
 from lenbeam.translate.attention import replace_unknown
 from lenbeam.translate.quality import guard, meaning
 from lenbeam.translate.rounds import Decoding
-from lenbeam.translate.settings import LengthRules, Settings
+from lenbeam.translate.settings import LengthRules, Settings, TableCache
 from lenbeam.translate.spelling import Spellings, spell
 
 
@@ -84,12 +84,15 @@ class Sentence:
     def size(self) -> int:
         return max(len(self.source) - self.codec.overhead(), 1)
 
-    def request(self, lengths: LengthRules, length: float | None = None) -> SearchRequest:
+    def request(
+        self, lengths: LengthRules, length: float | None = None, tables: TableCache | None = None
+    ) -> SearchRequest:
+        """`tables` keeps the policy's tables for other sentences with the same `lengths`."""
         pipeline, beam = self.settings.pipeline, self.settings.options.beam
         spec, (policy, shortest, longest, no_repeat_ngram) = pipeline.spec, lengths
         banned = pipeline.banned[bool(self.settings.allows_unknown or self.spellings)]
         cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
-        known = self.settings.shared.tables if lengths is self.settings.lengths else {}
+        known = {} if tables is None else tables
         if (key := (self.size(), cap)) not in known:
             known[key] = policy.for_source(key[0]).tables(cap, min_length=shortest)
         return SearchRequest(

@@ -1,11 +1,10 @@
-"""A call's options, held against a model, and filled in where the caller is silent."""
+"""A call's options, held against one model, and filled in where the caller is silent."""
 
-import copy
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 from lenbeam._util.checks import check_count
 from lenbeam.backends.requests import FAST, Shortcuts
@@ -15,14 +14,18 @@ from lenbeam.length.trust import FittedHead
 from lenbeam.models.checkpoint import SearchDefaults
 from lenbeam.options import Input, Options, Policy, Tables
 from lenbeam.text.dictionary import read_dictionary
+from lenbeam.text.glossary import Glossary
 from lenbeam.text.glossary_file import open_glossary
+from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.words import WordTokenizer
 from lenbeam.translate.pipeline import Pipeline
-from lenbeam.translate.repeats import Repeats
+from lenbeam.translate.spelling import Speller
+
+TableCache = dict[tuple[int, int], Tables]  # A length policy's, by a source's size and its cap.
 
 
 class LengthRules(NamedTuple):
-    """What a second search may change."""
+    """The rules on length of one search. A second search may have others than the first."""
 
     policy: Policy
     min_length: int
@@ -30,103 +33,159 @@ class LengthRules(NamedTuple):
     no_repeat_ngram: int
 
 
-@dataclass
-class Shared:
-    """What a call's sentences have in common. Only the thread that decodes them uses it."""
-
-    repeats: Repeats = field(default_factory=Repeats)
-    untokenised: list[Any] = field(default_factory=list)  # Sentences, which wait for one batch.
-    tables: dict[tuple[int, int], Tables] = field(default_factory=dict)  # By size and cap.
-
-
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    def __init__(self, pipeline: Pipeline, options: Options, source: str | None = None) -> None:
-        """`source` is the language of the caller's text, if another model reads that first."""
-        self.pipeline, self.options = pipeline, options
-        self.lengths = _length_rules(pipeline, options)
-        self.shortcuts = _shortcuts(pipeline, options)
-        words = options.replace_unknown
-        # With one, even an empty one, unknown words are replaced.
-        self.dictionary: Mapping[str, str] | None = None
-        if isinstance(words, Path):
-            self.dictionary = read_dictionary(words)
-        elif words is not False:
-            self.dictionary = words if isinstance(words, Mapping) else {}
-        replaces = self.dictionary is not None
-        if replaces and not isinstance(pipeline.codec.tokenizer, WordTokenizer):
-            raise OptionError("replacing unknown words needs a model with a vocabulary of words")
-        if (replaces or options.attention) and not pipeline.spec.attends():
+    """How one model treats the sentences of a call.
+
+    Attributes:
+        dictionary: If there is one, even an empty one, unknown words are replaced.
+        reader: Without one, a segment goes to the model as it is, and the model's word is final.
+    """
+
+    pipeline: Pipeline
+    options: Options
+    lengths: LengthRules
+    shortcuts: Shortcuts
+    dictionary: Mapping[str, str] | None
+    allows_unknown: bool
+    reader: Reader | None
+    speller: Speller | None
+    glossary: Glossary | None
+    _variants: dict[tuple[str | None, bool], "Settings"] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def resolve(cls, pipeline: Pipeline, options: Options, source: str | None = None) -> Self:
+        """Raises OptionError if the model cannot do what the options ask.
+
+        `source` is the language of the caller's text, if another model reads that first.
+        """
+        lengths = _length_rules(pipeline, options)
+        dictionary = _dictionary(pipeline, options)
+        if (dictionary is not None or options.attention) and not pipeline.spec.attends():
             raise OptionError("this model has no attention")
-        self.allows_unknown = options.allow_unknown or replaces
-        # With none, a segment goes to the model as it is, and the model's word is final.
-        self.reader = pipeline.reader if options.split and not pipeline.search_defaults else None
-        self.speller = pipeline.speller if self.reader and not self.allows_unknown else None
-        self.escapes = options.format != "text"
-        if self.escapes or options.glossary is not None:
-            self._need_reader(f"the format {options.format}" if self.escapes else "a glossary")
-        languages = source or pipeline.source_language, pipeline.target_language
-        self.glossary = open_glossary(options.glossary, languages) if options.glossary else None
+        allows_unknown = options.allow_unknown or dictionary is not None
+
+        handles_text = options.split and not pipeline.search_defaults
+        if options.format != "text" and not handles_text:
+            raise _needs_text_handling(f"the format {options.format}")
+        if options.glossary is not None and not handles_text:
+            raise _needs_text_handling("a glossary")
+        glossary = None
+        if options.glossary:
+            languages = source or pipeline.source_language, pipeline.target_language
+            glossary = open_glossary(options.glossary, languages)
         if options.alignment and not pipeline.spec.attends():
             raise OptionError("this model has no attention, and so no alignment")
-        self._variants: dict[tuple[str | None, bool], Settings] = {}
-        self.shared = Shared()
 
-    def of(self, given: Input) -> "Settings":
-        """With the string's own format and alignment."""
-        if not (given.format or given.aligned):
-            return self
-        if (key := (given.format, given.aligned)) not in self._variants:
-            own = copy.copy(self)
-            vars(own).pop("heads", None)
-            own.options, own._variants = copy.copy(self.options), {}
-            own.shared = Shared()
-            vars(own.options)["alignment"] |= given.aligned
-            if given.format:
-                self._need_reader("a file with inline markup, unless it is read as --format text,")
-                vars(own.options)["format"], own.escapes = given.format, True
-            self._variants[key] = own
-        return self._variants[key]
+        return cls(
+            pipeline=pipeline,
+            options=options,
+            lengths=lengths,
+            shortcuts=_shortcuts(pipeline, options),
+            dictionary=dictionary,
+            allows_unknown=allows_unknown,
+            reader=pipeline.reader if handles_text else None,
+            speller=pipeline.speller if handles_text and not allows_unknown else None,
+            glossary=glossary,
+        )
 
-    def _need_reader(self, what: str) -> None:
-        if not self.reader:
-            raise OptionError(
-                f"{what} needs text handling, which split=False and a summariser switch off"
-            )
+    @property
+    def escapes(self) -> bool:
+        """Whether the text is markup, in which a sign such as & must be escaped."""
+        return self.options.format != "text"
 
     @functools.cached_property
     def heads(self) -> tuple[int, ...]:
-        """Whose attention each search keeps."""
-        found = self.pipeline.heads if self.reader or self.options.alignment else None
-        return found.numbers if found else ()
+        """The heads whose attention each search keeps."""
+        if not (self.reader or self.options.alignment):
+            return ()
+        heads = self.pipeline.heads
+        return heads.numbers if heads else ()
+
+    def for_input(self, given: Input) -> "Settings":
+        """Returns these settings with the input's format and alignment.
+
+        Inputs that agree in those get the same object, and so share their repeated sentences.
+        """
+        if not (given.format or given.aligned):
+            return self
+        key = given.format, given.aligned
+        if key not in self._variants:
+            if given.format and not self.reader:
+                raise _needs_text_handling(
+                    "a file with inline markup, unless it is read as --format text,"
+                )
+            options = replace(
+                self.options,
+                format=given.format or self.options.format,
+                alignment=given.aligned or self.options.alignment,
+            )
+            self._variants[key] = replace(self, options=options)
+        return self._variants[key]
+
+
+def _needs_text_handling(feature: str) -> OptionError:
+    return OptionError(
+        f"{feature} needs text handling, which split=False and a summariser switch off"
+    )
+
+
+def _dictionary(pipeline: Pipeline, options: Options) -> Mapping[str, str] | None:
+    if options.replace_unknown is False:
+        return None
+    dictionary: Mapping[str, str] = {}
+    if isinstance(options.replace_unknown, Path):
+        dictionary = read_dictionary(options.replace_unknown)
+    elif isinstance(options.replace_unknown, Mapping):
+        dictionary = options.replace_unknown
+    if not isinstance(pipeline.codec.tokenizer, WordTokenizer):
+        raise OptionError("replacing unknown words needs a model with a vocabulary of words")
+    return dictionary
 
 
 def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:
     if options.preset == "exact" or options.sampling:
         return Shortcuts()
-    is_sketched = pipeline.sketched and not pipeline.listed
+    uses_sketch = pipeline.sketched and not pipeline.listed
     return FAST._replace(
         # A list of translations needs the hypotheses that pruning would drop.
         margin=FAST.margin if options.n_best == 1 else 0,
-        rescored=max(FAST.rescored, 2 * options.beam) if is_sketched else 0,
+        rescored=max(FAST.rescored, 2 * options.beam) if uses_sketch else 0,
         listed=pipeline.listed,
     )
 
 
 def _length_rules(pipeline: Pipeline, options: Options) -> LengthRules:
-    own, limit = pipeline.search_defaults or SearchDefaults(), pipeline.spec.max_target
-    length, given = options.length, options.target_lengths is not None
-    if length == "auto" and options.sampling and not given:
-        length = "none"
-    trust = pipeline.head.trust if isinstance(pipeline.head, FittedHead) else None
-    policy = choose_policy(
-        length, pipeline.alpha, pipeline.counts, lengths_given=given, trust=trust, power=own.power
-    )
-    shortest, longest = options.min_length, options.max_length
-    for name, value in ("max_length", longest), ("min_length", shortest):
-        check_count(name, value or 1, limit, " (the model's limit)")
-    if longest and longest <= len(pipeline.codec.frame.forced):
+    defaults = pipeline.search_defaults or SearchDefaults()
+    policy = _policy(pipeline, options, defaults.power)
+    limit = pipeline.spec.max_target
+    min_length = options.min_length
+    max_length = options.max_length
+    if max_length:
+        check_count("max_length", max_length, limit, " (the model's limit)")
+    if min_length:
+        check_count("min_length", min_length, limit, " (the model's limit)")
+    if max_length and max_length <= len(pipeline.codec.frame.forced):
         raise OptionError("max_length must be 2 or more: this model's first token is a tag")
-    if not longest and own.max_length:
-        longest = max(own.max_length, shortest or 1)
-    shortest = shortest or min(own.min_length, longest or limit)
-    return LengthRules(policy, shortest, longest, own.no_repeat_ngram)
+    # The model's own limits give way to the caller's.
+    if not max_length and defaults.max_length:
+        max_length = max(defaults.max_length, min_length or 1)
+    if not min_length:
+        min_length = min(defaults.min_length, max_length or limit)
+    return LengthRules(policy, min_length, max_length, defaults.no_repeat_ngram)
+
+
+def _policy(pipeline: Pipeline, options: Options, power: float) -> Policy:
+    lengths_given = options.target_lengths is not None
+    length = options.length
+    if length == "auto" and options.sampling and not lengths_given:
+        length = "none"  # A sample follows the model's own distribution.
+    trust = pipeline.head.trust if isinstance(pipeline.head, FittedHead) else None
+    return choose_policy(
+        length,
+        pipeline.alpha,
+        pipeline.counts,
+        lengths_given=lengths_given,
+        trust=trust,
+        power=power,
+    )

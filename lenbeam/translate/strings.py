@@ -1,6 +1,8 @@
 """The three decodings of a string: its translation, its predicted length and a target's score."""
 
+import functools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -18,9 +20,20 @@ from lenbeam.translate import budget, retries
 from lenbeam.translate.attention import with_attention
 from lenbeam.translate.cutting import cut, fitted, prepare
 from lenbeam.translate.pipeline import Pipeline
+from lenbeam.translate.repeats import Repeats
 from lenbeam.translate.rounds import Decoding, together
 from lenbeam.translate.sentence import Draft, Sentence, tokenise
-from lenbeam.translate.settings import Settings
+from lenbeam.translate.settings import Settings, TableCache
+
+
+class Shared:
+    """What the sentences of one call share and change. Only the thread that decodes uses it."""
+
+    def __init__(self) -> None:
+        self.repeats = Repeats()
+        # The sentences that wait to be tokenised in one batch.
+        self.untokenised: defaultdict[Settings, list[Sentence]] = defaultdict(list)
+        self.tables: defaultdict[Settings, TableCache] = defaultdict(dict)
 
 
 def check_text(index: int, text: object, *, split: bool) -> None:
@@ -40,9 +53,9 @@ def check_budget(settings: Settings, given: Input) -> None:
         raise OptionError("a character budget needs a search, and does not go with sampling")
 
 
-def check_input(settings: Settings, index: int, given: Input) -> Input:
+def check_input(settings: Settings, index: int, given: Input) -> None:
     """Finds what is wrong with a string at little cost, before hours are spent on the others."""
-    settings = settings.of(given)
+    settings = settings.for_input(given)
     text, options, pipeline = given.text, settings.options, settings.pipeline
     check_text(index, text, split=options.split)
     check_budget(settings, given)
@@ -55,15 +68,14 @@ def check_input(settings: Settings, index: int, given: Input) -> Input:
     # Only a long text is worth tokenising twice. Tokens have about four characters.
     if not settings.reader and len(text) > pipeline.spec.max_source // 2:
         prepare(settings, index, text)
-    return given
 
 
 def translate(
-    settings: Settings, index: int, given: Input, glossary: Glossary | None = None
+    settings: Settings, shared: Shared, index: int, given: Input, glossary: Glossary | None = None
 ) -> Decoding[Translation]:
     """A `glossary` takes the place of that of the settings."""
-    settings = settings.of(given)
-    decoding = _translate(settings, index, given, glossary or settings.glossary)
+    settings = settings.for_input(given)
+    decoding = _translate(settings, shared, index, given, glossary or settings.glossary)
     spec = settings.pipeline.spec
     if settings.options.attention:
         return with_attention(decoding, spec.eos, lambda found: True)
@@ -71,7 +83,7 @@ def translate(
         return with_attention(decoding, spec.eos, lambda found: spec.unknown in found.tokens)
     has_budget = given.max_chars is not None or settings.options.isometric
     if has_budget and not (glossary and glossary.entries):
-        return settings.shared.repeats.once(given, decoding)
+        return shared.repeats.once((settings, given), decoding)
     return decoding
 
 
@@ -99,11 +111,11 @@ def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> D
 
 
 def _translate(
-    settings: Settings, index: int, given: Input, glossary: Glossary | None
+    settings: Settings, shared: Shared, index: int, given: Input, glossary: Glossary | None
 ) -> Decoding[Translation]:
     options = settings.options
     segmented, sentences = cut(settings, given.text)
-    waiting = settings.shared.untokenised
+    waiting = shared.untokenised[settings]
     waiting += sentences
     yield []  # The other strings add theirs, and the first to go on tokenises all.
     tokenise(waiting)
@@ -116,7 +128,7 @@ def _translate(
     if given.length is not None:
         total = sum(each.size() for each in sentences)
         lengths = [max(given.length * each.size() / total, 1) for each in sentences]
-    decode = _for_budget if windows else _decode
+    decode = functools.partial(_for_budget if windows else _decode, shared)
     decoded = yield from together(map(decode, sentences, lengths))
     too_long: set[segments.Segment] = set()
     while more := {each.sentence.segment for each in decoded if each.needs_cutting} - too_long:
@@ -174,20 +186,21 @@ def _with_parts(
     return [known[each.segment] for each in sentences]
 
 
-def _for_budget(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
-    return retries.decode(sentence, length, sentence.settings.options.beam)
+def _for_budget(
+    shared: Shared, sentence: Sentence, length: float | None
+) -> Decoding[retries.Decoded]:
+    settings = sentence.settings
+    return retries.decode(sentence, length, settings.options.beam, shared.tables[settings])
 
 
-def _decode(sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
+def _decode(shared: Shared, sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
     """Once in a call, however often the sentence comes."""
     settings, segment = sentence.settings, sentence.segment
-    decoding = retries.decode(sentence, length, settings.options.n_best)
+    decoding = retries.decode(sentence, length, settings.options.n_best, shared.tables[settings])
     if settings.options.sampling or settings.options.attention:
         return (yield from decoding)
-    key = segment.text, segment.spans, sentence.terms, length
-    return retries.Decoded(
-        sentence, *(yield from settings.shared.repeats.once(key, _lean(decoding)))
-    )
+    key = settings, segment.text, segment.spans, sentence.terms, length
+    return retries.Decoded(sentence, *(yield from shared.repeats.once(key, _lean(decoding))))
 
 
 def _lean(decoding: Decoding[retries.Decoded]) -> Decoding[tuple[list[Draft], int | None, bool]]:

@@ -11,7 +11,7 @@ import torch
 
 from lenbeam import OptionError, SentenceError, Translator
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest
-from lenbeam.translator import settings_of
+from lenbeam.translator import plan_for
 from tests.support import families, models, toy
 from tests.support.models import SENTENCES, SPECS, open_backend
 
@@ -77,7 +77,7 @@ def test_scores_and_attention_are_those_of_transformers(family, name):
 
     model = AutoModelForSeq2SeqLM.from_pretrained(family(name), attn_implementation="eager")
     translator = Translator(family(name), source="en", target="de", precision="float32")
-    codec, source = settings_of(translator).pipeline.codec, families.sentences(1)[0]
+    codec, source = plan_for(translator).pipeline().codec, families.sentences(1)[0]
     (found,) = translator.translate([source], attention=True, split=False)
     (score,) = translator.score([source], [found.text])
     target = codec.target(found.text)

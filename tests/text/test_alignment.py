@@ -11,7 +11,7 @@ from lenbeam import Flag, OptionError, SentenceError, Translator
 from lenbeam.text.alignment import locate
 from lenbeam.translate import retries
 from lenbeam.translate.quality import meaning
-from lenbeam.translator import settings_of
+from lenbeam.translator import plan_for
 from tests.support.mock_catalogue import STUDENT
 
 T5 = "google-t5/t5-small"
@@ -28,17 +28,17 @@ def linked(source, found):
 
 
 def test_the_heads_are_found_with_no_labels_and_only_once(translator, monkeypatch):
-    heads = settings_of(translator).pipeline.heads
+    heads = plan_for(translator).pipeline().heads
     # Layer 0's heads 1 and 3 and layer 1's head 7 are also the best on labelled tags.
     assert heads.shift == 1 and {1, 3, 15} <= set(heads.numbers) and heads.are_trusted
     monkeypatch.setattr("lenbeam.opening.find_heads", lambda *_: pytest.fail("it looked again"))
-    assert settings_of(Translator(T5, target="de", precision="float32")).pipeline.heads == heads
+    assert plan_for(Translator(T5, target="de", precision="float32")).pipeline().heads == heads
 
 
 def test_a_model_that_aligns_nothing_has_no_heads_and_still_keeps_tags(tiny_t5):
     translator = Translator(tiny_t5, target="de")
     (found,) = translator.translate(["The <b>house</b> is small."], max_length=9, alignment=True)
-    assert settings_of(translator).pipeline.heads is None
+    assert plan_for(translator).pipeline().heads is None
     assert found.text.index("<b>") < found.text.index("</b>")
 
 
@@ -102,7 +102,7 @@ def test_tags_alignment_and_terms_through_english(tmp_path):
     (model / "metadata.json").write_text(
         json.dumps({"sourceLanguage": "xx", "targetLanguage": "en"})
     )
-    (tmp_path / "t5").symlink_to(settings_of(Translator(T5, target="de")).pipeline.paths[0].parent)
+    (tmp_path / "t5").symlink_to(plan_for(Translator(T5, target="de")).pipeline().paths[0].parent)
     translator, source = Translator(tmp_path, source="xx", target="de"), "mi <b>nu</b>"
     (found,) = translator.translate([source], alignment=True, format="xml")
     assert found.text.lower() == "rote <b>sonne</b>"

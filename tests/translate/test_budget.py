@@ -9,9 +9,9 @@ from lenbeam import Flag, Translator
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.options import Options
 from lenbeam.translate.budget import ATTEMPTS
+from lenbeam.translate.call import Call
 from lenbeam.translate.cutting import prepare
-from lenbeam.translate.settings import Settings
-from lenbeam.translator import settings_of, translation_run
+from lenbeam.translator import plan_for
 
 SHORT = "We have to follow our passions."
 LONG = (
@@ -33,38 +33,44 @@ class Recording:
 
 
 @pytest.fixture(scope="module")
-def pipeline():
-    return settings_of(Translator("google-t5/t5-small", target="de", threads=1)).pipeline
+def plan():
+    return plan_for(Translator("google-t5/t5-small", target="de", threads=1))
 
 
-def searches(pipeline, text):
+@pytest.fixture(scope="module")
+def pipeline(plan):
+    return plan.pipeline()
+
+
+def searches(plan, text):
     """The unconstrained translation, and the requests for a budget that none of them meets."""
-    (free,) = translation_run(Settings(pipeline, Options()), [text]).finish()
+    (free,) = Call(plan).translate_all([text])
+    pipeline = plan.pipeline()
     backend, options = Recording(pipeline.backend), Options(max_chars=int(0.6 * len(free.text)) + 1)
-    settings = Settings(replace(pipeline, backend=backend), options)
-    (found,) = translation_run(settings, [text]).finish()
+    recorded = replace(plan, options=options, substitute=replace(pipeline, backend=backend))
+    (found,) = Call(recorded).translate_all([text])
     assert found.flags == {Flag.BUDGET_MISSED}
     return free.text, options.max_chars, backend.budgeted
 
 
-def test_only_a_short_translation_gets_the_widest_beam(pipeline):
-    short, long = ([each.beam for each in searches(pipeline, text)[2]] for text in (SHORT, LONG))
+def test_only_a_short_translation_gets_the_widest_beam(plan):
+    short, long = ([each.beam for each in searches(plan, text)[2]] for text in (SHORT, LONG))
     assert short == [4 * search.widening for search in ATTEMPTS]
     assert max(long) < max(short)
 
 
-def test_the_closing_mark_is_paid_for_first_and_copies_are_banned(pipeline):
-    free, limit, (request, *_) = searches(pipeline, SHORT)
+def test_the_closing_mark_is_paid_for_first_and_copies_are_banned(plan, pipeline):
+    free, limit, (request, *_) = searches(plan, SHORT)
     source, written = (pipeline.codec.target(text)[:-1] for text in (SHORT, free))
     assert (request.budget.widths[written[-1]], request.budget.most) == (0, limit)
     assert tuple(source[:2]) in request.bans.sequences
     assert not set(itertools.pairwise(written)) & set(request.bans.sequences)
 
 
-def test_a_kept_beginning_counts_in_the_log_probability(pipeline):
-    request = searches(pipeline, LONG)[2][1]
+def test_a_kept_beginning_counts_in_the_log_probability(plan, pipeline):
+    request = searches(plan, LONG)[2][1]
     assert request.prefix.tokens
-    (sentence,) = prepare(Settings(pipeline, Options()), 0, LONG)[1]
+    (sentence,) = prepare(plan.route().last, 0, LONG)[1]
     (result,) = pipeline.backend.submit([request]).wait()
     tokens = (*result.hypotheses[0].tokens, pipeline.spec.eos)
     scoring = ScoreRequest(request.source, request.start, tokens, request.bans.tokens)

@@ -31,7 +31,8 @@ from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus
 from lenbeam.training.predictor.head_fitting import SEED, fit_head
 from lenbeam.training.predictor.own_translations import translated, with_phrases
 from lenbeam.training.predictor.sketching import fit_sketch
-from lenbeam.translator import Translator, predict_lengths, settings_of
+from lenbeam.translate.call import predict_lengths
+from lenbeam.translator import Translator, plan_for
 
 MAX_LENGTH = 512  # Of a pair's sides, in tokens. Anything longer is no sentence.
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 1000
@@ -139,7 +140,7 @@ def _sizes(corpus: Corpus, codec: Codec) -> Indices:
 
 
 def _trust(translator: Translator, dev: Corpus, codec: Codec) -> Trust:
-    predicted = predict_lengths(settings_of(translator, split=False), dev.text.sources)
+    predicted = predict_lengths(plan_for(translator, split=False), dev.text.sources)
     trust = Trust.of(_sizes(dev, codec), np.array(predicted), dev.target.sizes)
     spreads = (f"{trust.spread_at(size):.0%} at {size}" for size in (3, 10, 30))
     say(f"the spread of the head's errors: {', '.join(spreads)} source tokens")

@@ -11,7 +11,7 @@ from lenbeam.languages import UNSPACED
 from lenbeam.results import Flag, Translation
 from lenbeam.text.parallel import ParallelText, SourceText
 from lenbeam.training.data import require_pairs
-from lenbeam.translator import Translator, settings_of
+from lenbeam.translator import Translator, plan_for
 
 PHRASE_SHARE = 0.1  # Of the number of sentences.
 MOST_WORDS = 4
@@ -23,7 +23,7 @@ def translated(
     translator: Translator, text: SourceText, *, max_length: int, least: int
 ) -> ParallelText:
     """Skips the lines that give no usable pair, and says how many. `least` must be worth trying."""
-    codec = settings_of(translator).pipeline.codec
+    codec = plan_for(translator).pipeline().codec
     lines = [line for line in map(str.strip, text.sources) if line]
     lines = [line for line in lines if 0 < len(codec.source(line) or ()) <= max_length]
     require_pairs(text.name, len(lines), least)
@@ -46,7 +46,7 @@ def with_phrases(
 
     `ratio` is the usual number of target tokens for each source token.
     """
-    pipeline = settings_of(translator).pipeline
+    pipeline = plan_for(translator).pipeline()
     if pipeline.search_defaults or not pipeline.spec.translates():
         return text
     lines = random.choice(len(text), round(PHRASE_SHARE * len(text)), replace=False)

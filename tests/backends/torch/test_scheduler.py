@@ -18,7 +18,7 @@ from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import Limits, SharedDevice
 from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.length import heads
-from lenbeam.translator import settings_of
+from lenbeam.translator import plan_for
 from tests.support import models, toy
 from tests.support.models import PAD, SPECS, request
 from tests.support.requests import budget_requests, sampling_requests, varied_requests
@@ -124,7 +124,7 @@ def test_both_models_are_fed_on_the_way_through_english(tmp_path, monkeypatch):
 def test_a_mixed_load_captures_each_bucket_once_and_waits_once_a_round(trained, monkeypatch):
     translator = Translator(trained("cross-concat", "conv"), backend="torch")
     translator.translate(["ka lo"])  # It looks for the heads that align.
-    backend = settings_of(translator).pipeline.backend
+    backend = plan_for(translator).pipeline().backend
     seen = watch_as_on_a_gpu(monkeypatch, backend)
     monkeypatch.setattr(backend, "lookahead", 16)  # Several parts, each with its own retries.
     sources = [*toy.pairs(40, seed=5)[0], "ka ka ka ka ka ka ka ka ka", "pe 1234 ri"]

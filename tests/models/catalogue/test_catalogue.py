@@ -21,7 +21,7 @@ from lenbeam import LenbeamError, ModelError, OptionError, Translator
 from lenbeam.cli.models import models
 from lenbeam.models.catalogue import index as releases
 from lenbeam.models.catalogue import install as catalogue
-from lenbeam.translator import route_of
+from lenbeam.translator import plan_for
 from tests.support import toy
 from tests.support.mock_catalogue import INDEX, STUDENT, MockCatalogue
 
@@ -147,7 +147,9 @@ def test_hbs_is_split_as_the_callers_language(mock):
     mock.add("hbs", "en", STUDENT)
     translator = Translator(target="fr")
     for source, language in ("hr", "hr"), ("hr-HR", "hr"), ("bs-Latn", "bs"), ("sr", "sr"):
-        assert route_of(translator, source=source).first.pipeline.source_language == language
+        assert (
+            plan_for(translator, source=source).route().first.pipeline.source_language == language
+        )
 
 
 @pytest.mark.parametrize("name", ["metadata.json", "model.*", "vocab.*", "lex.*"])

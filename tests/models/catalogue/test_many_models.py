@@ -20,7 +20,7 @@ from lenbeam.models.catalogue import folder as folders
 from lenbeam.models.catalogue.routing import find_route, step_named
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.options import Input
-from lenbeam.translator import arguments_of, route_of
+from lenbeam.translator import plan_for
 from tests.support import argos, models, toy
 from tests.support.mock_catalogue import STUDENT
 from tests.support.paths import FIXTURES
@@ -315,7 +315,7 @@ def test_models_load_on_first_use_and_the_least_used_go(tmp_path, monkeypatch):
     assert len(translator.pairs) == 4
     assert loaded == []
 
-    backend = weakref.ref(route_of(translator, source="bb").backend)
+    backend = weakref.ref(plan_for(translator, source="bb").pipeline().backend)
     stream = translator.stream(["ka", "lo"], source="bb")
     gc.disable()  # Its memory must not wait for the collector.
     try:
@@ -349,7 +349,7 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
     source.write_text("".join(f"{line}\n" for line in LINES))
     wanted = texts(Translator(small, **PAIR).translate(LINES, max_length=4))
     job = ["translate", "--model", small, "--from=xx", "--to=de", "--max-length=4", "-i", source]
-    real, sent = file_jobs.stream_inputs, tmp_path / "sent"
+    real, sent = file_jobs.translate_here, tmp_path / "sent"
 
     def stopped_after(count):
         def stream(*arguments):
@@ -359,7 +359,7 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
                 sent.write_text(str(number))
                 yield each
 
-        monkeypatch.setattr(file_jobs, "stream_inputs", stream)
+        monkeypatch.setattr(file_jobs, "translate_here", stream)
         return lenbeam(*job, "-o", output, "--resume")
 
     assert "stopped" in stopped_after(5).stderr
@@ -384,6 +384,6 @@ def test_markdown_goes_through_english(small):
 
 def test_a_ray_worker_goes_through_english(small):
     translator = Translator(small, **PAIR)
-    worker = Worker(pickle.loads(pickle.dumps(arguments_of(translator))), {"max_length": 4})
+    worker = Worker(pickle.loads(pickle.dumps(plan_for(translator).arguments)), {"max_length": 4})
     (found,) = worker({"inputs": [pickle.dumps(list(map(Input, LINES)))]})["found"]
     assert pickle.loads(found) == translator.translate(LINES, max_length=4)

@@ -7,10 +7,10 @@ import pytest
 
 from lenbeam import Flag, Translator
 from lenbeam.backends import Hypothesis, Result
+from lenbeam.translate.call import Call
 from lenbeam.translate.quality.guard import breaks_off
-from lenbeam.translate.settings import Settings
 from lenbeam.translate.spelling import spell
-from lenbeam.translator import settings_of, translation_run
+from lenbeam.translator import plan_for
 
 SOURCE = "The house is small and the train leaves at half past seven."
 GOOD, SHORT, LOOP = "a train to the small house is at the station", "a train", "the house " * 5
@@ -41,10 +41,10 @@ class Scripted:
 
 def translate(model, texts):
     """The translation of SOURCE by a back end that answers with `texts`, and that back end."""
-    asked = settings_of(Translator(model, target="de"), length="norm")
-    backend = Scripted(asked.pipeline.codec, texts)
-    settings = Settings(replace(asked.pipeline, backend=backend), asked.options)
-    return *translation_run(settings, [SOURCE]).finish(), backend
+    plan = plan_for(Translator(model, target="de"), length="norm")
+    backend = Scripted(plan.pipeline().codec, texts)
+    scripted = replace(plan, substitute=replace(plan.pipeline(), backend=backend))
+    return *Call(scripted).translate_all([SOURCE]), backend
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,195 @@
+"""Carries out a plan: checks each string, finds its route, and runs the decodings."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+from lenbeam._util import machine
+from lenbeam.backends import Backend
+from lenbeam.backends.native.backend import LOOKAHEAD
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.languages import short_code
+from lenbeam.length.policies import NO_PREDICTOR
+from lenbeam.options import AUTO, Input, Options, check_texts
+from lenbeam.results import Score, Translation
+from lenbeam.translate import pivot, strings
+from lenbeam.translate.detection import SourceDetector, detector_for
+from lenbeam.translate.futures import in_background
+from lenbeam.translate.pipeline import Pipeline
+from lenbeam.translate.plan import Plan, Route, check_translates
+from lenbeam.translate.rounds import Decoding
+from lenbeam.translate.runs import Run, Stream
+from lenbeam.translate.settings import Settings
+from lenbeam.translate.several import SeveralBackends, on_backend
+
+
+class Call:
+    """One pass over some strings, and all that changes on the way.
+
+    Starting one loads the models of the plan's pair. If the source is to be detected, each model
+    is loaded only when a string needs it.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._shared = strings.Shared()
+        self._detector: SourceDetector | None = None
+        self._routes: dict[str | None, Route] = {}  # By the detected language, if any.
+        if plan.source == AUTO:
+            self._detector = detector_for(plan.models.pairs(), plan.target)
+        if not self._detector:
+            self._routes[None] = plan.route()
+
+    @property
+    def routes(self) -> list[Route]:
+        """The routes that the strings so far have taken."""
+        return list(self._routes.values())
+
+    @property
+    def pipelines(self) -> list[Pipeline]:
+        return [pipeline for route in self.routes for pipeline in route.pipelines]
+
+    @property
+    def handles_text(self) -> bool:
+        """Whether it splits sentences and protects spans, which a file with markup needs."""
+        if self._detector:
+            return self.plan.options.split
+        return self._routes[None].first.reader is not None
+
+    def languages(self) -> tuple[str, str]:
+        """Returns the short codes of the source and the target, which may be empty.
+
+        A detected source is the one that most of the strings so far have had.
+        """
+        if self._detector:
+            return short_code(self._detector.commonest() or "en"), short_code(self._detector.target)
+        route = self._routes[None]
+        return route.first.pipeline.source_language, route.last.pipeline.target_language
+
+    def translate_all(self, texts: Iterable[str]) -> list[Translation]:
+        return self._run(texts).finish()
+
+    def submit(self, texts: str | Iterable[str]) -> Future[Any]:
+        try:
+            run = self._run([texts] if isinstance(texts, str) else texts)
+        except SentenceError as error:
+            failed: Future[Any] = Future()
+            failed.set_exception(error)
+            return failed
+        kinds = {type(pipeline.backend).__name__ for pipeline in self.pipelines}
+        return in_background(run, "+".join(sorted(kinds)), single=isinstance(texts, str))
+
+    def stream(self, inputs: Iterable[Input]) -> Iterator[Translation]:
+        checked = map(self.check, itertools.count(), inputs)
+        return Stream(self._backend(), self.translate, checked).results()
+
+    def check(self, index: int, given: Input) -> Input:
+        """Refuses a bad string at little cost. Returns the input with its detected language."""
+        if self._detector:
+            strings.check_text(index, given.text, split=self.plan.options.split)
+            source = self._detector.detect(given.text).language
+            given = given._replace(source=source)
+            if source is None or source == self._detector.target:
+                return given
+            self._routes[source] = self.plan.route(source)
+        route = self._routes[given.source]
+        if self.plan.options.format == "markdown":
+            from lenbeam.translate import markdown
+
+            for unit in markdown.checked_units(route.last, index, given):
+                self._check_on(route, index, unit)
+        else:
+            self._check_on(route, index, given)
+        return given
+
+    def translate(self, index: int, given: Input) -> Decoding[Translation]:
+        """Decodes an input that `check` returned."""
+        route = self._routes.get(given.source)
+        if route is None:  # It is in the target language already, or has no letters.
+            return Translation(given.text, 0, source_language=given.source)
+        if self.plan.options.format == "markdown":
+            from lenbeam.translate import markdown
+
+            translate_unit = functools.partial(self._translate_on, route, index)
+            translation = yield from markdown.translate(route.last, index, given, translate_unit)
+        else:
+            translation = yield from self._translate_on(route, index, given)
+        return _read_as(given.source or self._named_source(route), translation)
+
+    def _named_source(self, route: Route) -> str | None:
+        if self.plan.source in (None, AUTO):
+            return route.first.pipeline.task.source
+        return self.plan.source
+
+    def _check_on(self, route: Route, index: int, given: Input) -> None:
+        if route.is_direct:
+            strings.check_input(route.last, index, given)
+        else:
+            pivot.check(route, index, given)
+
+    def _translate_on(self, route: Route, index: int, given: Input) -> Decoding[Translation]:
+        if not route.is_direct:
+            return pivot.translate(route, self._shared, index, given)
+        decoding = strings.translate(route.last, self._shared, index, given)
+        return on_backend(route.last.pipeline.backend, decoding) if self._detector else decoding
+
+    def _run(self, texts: Iterable[str]) -> Run[Translation]:
+        inputs = _list_inputs(self.plan.options, texts)
+        checked = [self.check(index, given) for index, given in enumerate(inputs)]
+        return Run(self._backend(), self.translate, checked)
+
+    def _backend(self) -> Backend:
+        if self._detector:
+            return SeveralBackends(LOOKAHEAD * machine.usable_cores())
+        backends = [pipeline.backend for pipeline in self.pipelines]
+        if len(backends) == 1:
+            return backends[0]
+        return SeveralBackends(min(backend.lookahead for backend in backends))
+
+
+def predict_lengths(plan: Plan, texts: Iterable[str]) -> list[int]:
+    """Returns the expected length of each text's translation, in tokens."""
+    pipeline = plan.pipeline("predicting a length")
+    settings = Settings.resolve(pipeline, plan.options)
+    if pipeline.alpha is None:
+        raise OptionError(NO_PREDICTOR)
+    decode = functools.partial(strings.predict_length, settings)
+    return Run(pipeline.backend, decode, _checked_inputs(settings, texts)).finish()
+
+
+def score_pairs(plan: Plan, sources: Iterable[str], targets: Iterable[str]) -> list[Score]:
+    """Returns the log-probability of each target, given its source."""
+    pipeline = plan.pipeline("scoring")
+    settings = Settings.resolve(pipeline, plan.options)
+    check_translates(pipeline)
+    check_texts(targets)
+    inputs = _checked_inputs(settings, sources)
+    target_texts = list(targets)
+    for index, text in enumerate(target_texts):
+        strings.check_text(index, text, split=False)
+    if len(inputs) != len(target_texts):
+        raise OptionError(f"there are {len(inputs):,} sources and {len(target_texts):,} targets")
+    decode = functools.partial(strings.score, pipeline, target_texts)
+    return Run(pipeline.backend, decode, inputs).finish()
+
+
+def _list_inputs(options: Options, texts: Iterable[str]) -> Iterator[Input]:
+    """Reads all of `texts` first, so that an option with too few values is refused at once."""
+    check_texts(texts)
+    return options.inputs(list(texts))
+
+
+def _checked_inputs(settings: Settings, texts: Iterable[str]) -> list[Input]:
+    inputs = list(_list_inputs(settings.options, texts))
+    for index, given in enumerate(inputs):
+        strings.check_input(settings, index, given)
+    return inputs
+
+
+def _read_as(source: str | None, translation: Translation) -> Translation:
+    """Returns the translation, and each of its alternatives, with that source language."""
+    alternatives = tuple(_read_as(source, other) for other in translation.alternatives)
+    return replace(translation, source_language=source, alternatives=alternatives)
