@@ -3,12 +3,14 @@
 import itertools
 
 import pysubs2
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lenbeam import Flag
 from tests.support.documents import run
 from tests.support.samples import SRT, subrip
+from tests.support.subtitles import HEAD
 
 
 def test_a_reading_speed_gives_each_sentence_its_cues_room():
@@ -44,3 +46,15 @@ def test_retiming_makes_no_overlap_and_its_count_is_true(kind, cues):
         assert a == b or 1000 * len(a.text) > 17 * a.duration
     over = sum(1000 * len(each.text) > 17 * each.duration for each in new)
     assert ran.counts.get("cues are still over the limit", 0) == over
+
+
+@pytest.mark.parametrize(
+    ("tag", "start", "end"),
+    [("", 4500, 7500), (r"{\k10}", 5000, 7500), (r"{\pos(1,2)}", 5000, 5500)],
+)
+def test_retiming_moves_no_sign_and_no_start_of_karaoke(tag, start, end):
+    text = f"{tag}It has {tag}twenty signs."
+    content = HEAD + f"Dialogue: 0,0:00:05.00,0:00:05.50,Default,,0,0,0,,{text}\n"
+    written = run("ass", content, str, max_cps=5, retime=True).written
+    (event,) = pysubs2.SSAFile.from_string(written)
+    assert (event.start, event.end) == (start, end)

@@ -121,3 +121,14 @@ def test_rolling_captions_are_translated_once():
 def test_a_sentence_does_not_run_on_to_another_voice():
     ran = run("vtt", VTT.replace("...are", "<v Ann>...are"))
     assert texts_of(ran) == ["Salt & pepper...", "are <b>."]
+
+
+def test_a_sentence_runs_over_at_most_five_cues():
+    ran = run("srt", subrip(*(f"and {letter}," for letter in "abcdefg")))
+    assert texts_of(ran) == ["and a, and b, and c, and d, and e,", "and f, and g,"]
+
+
+@pytest.mark.parametrize(("pause", "sentences"), [(3000, 1), (3001, 2)])
+def test_a_pause_of_over_three_seconds_ends_a_sentence(pause, sentences):
+    content = subrip("we go,", "far away.", times=[(0, 1000), (1000 + pause, 9000)])
+    assert len(run("srt", content).units) == sentences

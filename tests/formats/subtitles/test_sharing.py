@@ -97,3 +97,13 @@ def test_a_model_that_takes_no_spans(tiny_t5, tmp_path):
     translate_file(Translator(tiny_t5, target="de"), source, source, split=False, max_length=9)
     assert re.search("(?s)<i>.*</i>", source.read_text())
     assert "house" not in source.read_text()
+
+
+def test_the_last_word_stays_on_the_screen_if_there_are_more_cues_than_words():
+    written = run("srt", subrip("we go,", "far away,", "today."), lambda _: "Nur weg.").written
+    assert cues_of(written) == ["Nur", "weg.", "weg."]
+
+
+def test_a_wide_character_counts_twice_in_a_line():
+    (cue,) = cues_of(run("srt", subrip("We go."), lambda _: "雨" * 22).written)
+    assert cue.splitlines() == ["雨" * 11] * 2

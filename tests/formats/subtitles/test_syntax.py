@@ -159,3 +159,16 @@ def test_any_cues_keep_their_bytes_or_else_their_letters(texts):
 def test_a_malformed_file_is_named_by_line(kind, content, message):
     with pytest.raises(LenbeamError, match=f"file, {message}"):
         run(kind, content)
+
+
+@pytest.mark.parametrize(("setting", "breaks"), [("", 0), ("WrapStyle: 2\n", 1)])
+def test_substation_is_wrapped_only_if_the_player_will_not_wrap_it(setting, breaks):
+    content = substation("word " * 12 + "end.").replace("ScriptType", f"{setting}ScriptType")
+    assert run("ass", content).written.count(r"\N") == breaks
+
+
+def test_generated_karaoke_effects_are_left_and_counted():
+    content = substation("we go").replace(",,we go", ",fx,we go")
+    ran = run("ass", content)
+    assert ran.written == content
+    assert ran.counts == {"karaoke effects were left as they are": 1}
