@@ -294,6 +294,19 @@ def test_every_public_name_is_in_the_manual():
     assert sorted(names - mentioned) == []
 
 
+def test_every_page_that_the_project_mentions_exists():
+    files = [ROOT / name for name in ("CHANGELOG.md", "Dockerfile", "MANIFEST.in", "setup.py")]
+    for folder in "lenbeam", "bench", "wheels":
+        files += (ROOT / folder).rglob("*.py")
+    files += ROOT.glob("examples/*.*")
+    missing = []
+    for file in files:
+        for page in re.findall(r"docs/[a-z0-9-]+\.md", file.read_text()):
+            if page not in PAGES:
+                missing.append(f"{file.relative_to(ROOT)}: {page}")
+    assert missing == []
+
+
 def test_the_picture_has_the_layers_that_the_linter_holds():
     contract = tomllib.loads(text_of("pyproject.toml"))["tool"]["importlinter"]["contracts"][0]
     ((_, picture),) = BLOCK.findall(text_of("docs/architecture.md"))
