@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from lenbeam import translate_file
-from lenbeam.formats.document import Role
+from lenbeam.pieces import Role
 from lenbeam.text.sentences import sentence_ends
 from tests.support import documents, pages
 

@@ -1,7 +1,7 @@
 """The seam between the formats and the search. To add a format, this is all that you need.
 
 A format is a `Document`, with a row in `lenbeam.formats.FORMATS`. It reads its `Source`, makes a
-`Unit` of each text, gets a `Result` for each, and writes the file again. It knows nothing of how
+`Unit` of each text, gets a `UnitResult` for each, and writes the file. It knows nothing of how
 spans are placed, and it alone escapes text for its own syntax. Resuming, folders, Ray, glossaries
 and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {name}." it would give:
 
@@ -9,7 +9,7 @@ and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {name}." it w
                 " & wait, ", Inline(Role.WORD, "{name}", text="{name}"), "."])
 
 and write `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
-`Role`, in lenbeam/text/inline/pieces.py, lists the kinds of span. tests/support/documents.py
+`Role`, in lenbeam/pieces.py, lists the kinds of span. tests/support/documents.py
 runs a format with a stand-in for the model.
 """
 
@@ -26,13 +26,11 @@ from lenbeam._util.checks import check_count, check_positive
 from lenbeam._util.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.errors import OptionError
 from lenbeam.options import MAX_CHARS, Input
+from lenbeam.pieces import Inline, Piece, Role
+from lenbeam.pieces import plain as plain
 from lenbeam.results import Flag, Translation
 from lenbeam.text.alignment import Link
 from lenbeam.text.inline import pieces as inline
-from lenbeam.text.inline.pieces import Inline as Inline
-from lenbeam.text.inline.pieces import Piece as Piece
-from lenbeam.text.inline.pieces import Role as Role
-from lenbeam.text.inline.pieces import plain as plain
 
 _FROM_RIGHT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
 
@@ -60,7 +58,7 @@ class FormatOptions:
             raise OptionError("--retime needs --max-cps, which says how long a cue must be")
 
 
-class Languages(NamedTuple):
+class FileLanguages(NamedTuple):
     """Short codes such as "de". The target is empty if the model does not say what it is."""
 
     source: str
@@ -143,24 +141,24 @@ class Unit(NamedTuple):
         text = inline.pack(self.text).text
         return Input(text, None, self.max_chars, format=inline.SPANS, aligned=self.aligned)
 
-    def result(self, found: Translation) -> "Result":
+    def result(self, found: Translation) -> "UnitResult":
         """For the job: from the translation of its `input`."""
         if isinstance(self.text, str):
             same = found.text == self.text
-            return Result(found.text, (found.text,), found.flags, found.alignment, same, found)
+            return UnitResult(found.text, (found.text,), found.flags, found.alignment, same, found)
         source = inline.pack(self.text)
         pieces, is_sure = inline.unpack(found.text, source)
         flags = found.flags if is_sure else found.flags | {Flag.SPAN_GUESSED}
         links = inline.plain_links(found.alignment, source.text, found.text)
         same = found.text.split() == source.text.split()
-        return Result(plain(pieces), pieces, flags, links, same, found)
+        return UnitResult(plain(pieces), pieces, flags, links, same, found)
 
-    def ranked(self, best: "Result") -> list["Result"]:
+    def ranked(self, best: "UnitResult") -> list["UnitResult"]:
         """That one, and then its alternatives."""
         return [best, *map(self.result, best.translation.alternatives)]
 
 
-class Result(NamedTuple):
+class UnitResult(NamedTuple):
     """
     Attributes:
         text: The translation, as a reader sees it. It may hold any character, so escape it.
@@ -183,10 +181,10 @@ class Result(NamedTuple):
 class Described(NamedTuple):
     line: int
     source: str
-    results: list[Result]  # The best first.
+    results: list[UnitResult]  # The best first.
 
 
-Translated = Iterable[tuple[Unit, Result]]
+Translated = Iterable[tuple[Unit, UnitResult]]
 Note = Callable[[int, frozenset[Flag]], None]  # Is told the flags of each line, entry or cue.
 
 
@@ -204,7 +202,7 @@ class Document(ABC):
     def __init__(
         self,
         source: Source,
-        languages: Languages,
+        languages: FileLanguages,
         options: FormatOptions,
         earlier: Source | None = None,
     ) -> None:
@@ -253,3 +251,7 @@ def summed(text: str, flags: Iterable[Flag], parts: Sequence[Translation]) -> Tr
         length=sum(each.length for each in parts),
         attention=tuple(one for each in parts for one in each.attention),
     )
+
+
+Result = UnitResult
+Languages = FileLanguages

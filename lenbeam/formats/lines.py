@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from lenbeam.formats.document import Described, Document, Note, Result, Translated, Unit
+from lenbeam.formats.document import Described, Document, Note, Translated, Unit, UnitResult
 
 _RECORD = msgspec.json.Decoder(dict[str, msgspec.Raw])  # The other fields keep their very bytes.
 
@@ -60,7 +60,7 @@ def describe(texts: Iterator[Described], note: Note, n_best: int) -> Iterator[by
         yield _line(facts)
 
 
-def _facts(result: Result) -> dict[str, object]:
+def _facts(result: UnitResult) -> dict[str, object]:
     found = result.translation
     return {
         "text": result.text,

@@ -10,7 +10,7 @@ import docx
 
 from lenbeam import Translation
 from lenbeam.formats import FORMATS
-from lenbeam.formats.document import FormatOptions, Languages, Source
+from lenbeam.formats.document import FileLanguages, FormatOptions, Source
 from lenbeam.formats.messages import choices
 from lenbeam.text.inline import pieces as inline
 
@@ -92,7 +92,7 @@ def fake(given, change):
 def run(kind, content, change=str.upper, *, earlier=None, languages=("en", "de"), **options):
     before = None if earlier is None else source_of(earlier, "earlier")
     document = FORMATS[kind].load()(
-        source_of(content), Languages(*languages), FormatOptions(**options), before
+        source_of(content), FileLanguages(*languages), FormatOptions(**options), before
     )
     units, flags = list(choices.expanded(document)), {}
     pairs = [(unit, unit.result(fake(unit.input(), change))) for unit in units]

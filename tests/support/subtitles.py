@@ -4,7 +4,7 @@ import re
 
 import srt
 
-from lenbeam.formats.document import plain
+from lenbeam.pieces import plain
 
 HEAD = """[Script Info]
 ; A comment

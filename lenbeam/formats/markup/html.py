@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from lenbeam.formats.document import Result, Unit, is_right_to_left
+from lenbeam.formats.document import Unit, UnitResult, is_right_to_left
 from lenbeam.formats.markup.html_text import MarkupDocument
 from lenbeam.formats.splice import Edit
 from lenbeam.text.inline import markup
@@ -26,7 +26,7 @@ class Page(MarkupDocument):
         elif tag[1] != "/" and (name in ("html", "body", "meta") or "lang" in values):
             self._tags.append((start, tag, values))
 
-    def _other_edits(self, pairs: list[tuple[Unit, Result]]) -> Iterator[Edit]:
+    def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         changed = not all(result.unchanged for _, result in pairs)
         if changed or not self._source.encoding.lower().startswith("utf-8"):
             yield from self._charsets()

@@ -12,21 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from lenbeam.formats.document import (
-    Document,
-    Inline,
-    Note,
-    Piece,
-    Result,
-    Role,
-    Translated,
-    Unit,
-    plain,
-)
+from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult
 from lenbeam.formats.splice import Edit, Splicer, spliced
+from lenbeam.pieces import Inline, Piece, Role, has_letters, merged, plain
 from lenbeam.results import Flag
 from lenbeam.text.inline import markup
-from lenbeam.text.inline.pieces import has_letters, merged
 from lenbeam.text.inline.spans import Kind, element_name, partners, role
 
 LINE_END = re.compile(r"\r\n?|\n")
@@ -91,7 +81,7 @@ class MarkupDocument(Document):
         yield self._source.bom
         yield spliced(self._text, edits)
 
-    def _other_edits(self, pairs: list[tuple[Unit, Result]]) -> Iterator[Edit]:
+    def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         """What must change with the text, outside it or within its spans."""
         yield from ()
 

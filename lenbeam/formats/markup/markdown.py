@@ -13,12 +13,13 @@ import regex
 from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 
-from lenbeam.formats.document import Inline, Piece, Result, Role, Unit, plain
+from lenbeam.formats.document import Unit, UnitResult
 from lenbeam.formats.markup.html_text import Extent, Found, MarkupDocument, span
 from lenbeam.formats.markup.markdown_front_matter import front_matter
 from lenbeam.formats.markup.markdown_inline import parser, spans_in
 from lenbeam.formats.markup.markdown_writing import Block, Writer, tidied
 from lenbeam.formats.splice import Edit, spliced
+from lenbeam.pieces import Inline, Piece, Role, plain
 from lenbeam.text.inline import markup
 from lenbeam.text.inline.placement import MOST_DEPTH
 from lenbeam.text.inline.spans import Kind
@@ -251,7 +252,7 @@ class Markdown(MarkupDocument):
         if found := _FRAGMENT.search(self._text, start, end):
             self._fragments.append(found.span(1))
 
-    def _other_edits(self, pairs: list[tuple[Unit, Result]]) -> Iterator[Edit]:
+    def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         """A heading's anchor is made from its words, so the links to it must follow."""
         if not self._fragments:
             return

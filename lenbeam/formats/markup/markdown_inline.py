@@ -13,8 +13,8 @@ from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from lenbeam.formats.document import Role
 from lenbeam.formats.markup.html_text import TEMPLATE, Found, span
+from lenbeam.pieces import Role
 from lenbeam.text.inline.placement import MOST_DEPTH
 
 # What CommonMark reads as text, and GitHub or a site's generator does not.

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lenbeam.formats.document import Inline, Piece, Role
-from lenbeam.text.inline.pieces import merged
+from lenbeam.pieces import Inline, Piece, Role, merged
 
 _SPECIAL = r"[\\`*\[\]<~$|{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)"
 _SOME, _ALL = re.compile(_SPECIAL), re.compile(rf"{_SPECIAL}|\A\(|!\Z|[:@#&]")

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from lenbeam._util.files import LineError
-from lenbeam.formats.document import Inline, Piece, Role, Source, plain
+from lenbeam.formats.document import Source
 from lenbeam.formats.messages import placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message, Pieces
 from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.splice import Edit, Splicer, spliced
 from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
-from lenbeam.text.inline.pieces import merged
+from lenbeam.pieces import Inline, Piece, Role, merged, plain
 
 _TOKEN = re.compile(r'(?s)\\u([\da-fA-F]{4})|\\(.?)|"|[ \t\n\r]+|[^\\" \t\n\r]+')
 _REFERENCE = re.compile(r"\s*[@?](?:\S+/\S+|null|empty|[\w:.]+)\s*")

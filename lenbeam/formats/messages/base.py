@@ -7,24 +7,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import ClassVar, TypeVar
 
 from lenbeam.errors import LenbeamError
-from lenbeam.formats.document import (
-    Described,
-    Document,
-    Inline,
-    Note,
-    Piece,
-    Result,
-    Role,
-    Source,
-    Translated,
-    Unit,
-)
+from lenbeam.formats.document import Described, Document, Note, Source, Translated, Unit, UnitResult
 from lenbeam.formats.messages import placeholders, plurals
 from lenbeam.formats.messages.icu import MessageError
 from lenbeam.formats.messages.message import Message, Pieces, variant_key
 from lenbeam.formats.messages.placeholders import Code, Syntax
+from lenbeam.pieces import Inline, Piece, Role, merged
 from lenbeam.results import Flag
-from lenbeam.text.inline.pieces import merged
 
 _SAME = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
 LEAST_COPY = 4  # In words. A shorter text that is its source again may be a name.
@@ -72,7 +61,7 @@ class AppStrings(Document):
         ]
         for message, line in self._lines.items():
             results = (message.result(rank[line]) for rank in ranks)
-            own: dict[str, Result] = {}
+            own: dict[str, UnitResult] = {}
             for each in results:
                 text = self._spelled_as(message, each.pieces)
                 own.setdefault(text, each._replace(text=text))
@@ -174,15 +163,15 @@ class AppStrings(Document):
         )
 
 
-def _by_line(translated: Translated) -> dict[int, dict[Hashable, Result]]:
-    results = defaultdict[int, dict[Hashable, Result]](dict)
+def _by_line(translated: Translated) -> dict[int, dict[Hashable, UnitResult]]:
+    results = defaultdict[int, dict[Hashable, UnitResult]](dict)
     for unit, result in translated:
         own = _with_codes(result, unit.context) if isinstance(unit.text, str) else result
         results[unit.line][variant_key(unit.context)] = own
     return results
 
 
-def _with_codes(result: Result, source: Pieces) -> Result:
+def _with_codes(result: UnitResult, source: Pieces) -> UnitResult:
     """If the model lost a placeholder, the message stays as it was, and so still works."""
     spans = [each for each in source if isinstance(each, Inline)]
     if not spans:

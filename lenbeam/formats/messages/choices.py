@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from lenbeam.formats.document import Document, Result, Translated, Unit, plain
+from lenbeam.formats.document import Document, Translated, Unit, UnitResult
+from lenbeam.pieces import plain
 from lenbeam.results import Flag
 
 if TYPE_CHECKING:
@@ -28,8 +29,8 @@ def expanded(document: Document) -> Iterator[Unit]:
             yield unit
 
 
-def joined(translated: Translated) -> Iterator[tuple[Unit, Result]]:
-    results: dict[Hashable, Result] = {}
+def joined(translated: Translated) -> Iterator[tuple[Unit, UnitResult]]:
+    results: dict[Hashable, UnitResult] = {}
     for unit, result in translated:
         if not isinstance(variant := unit.context, _Variant):
             yield unit, result

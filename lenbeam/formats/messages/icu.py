@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lenbeam.errors import LenbeamError
-from lenbeam.formats.document import Inline, Piece, Role
 from lenbeam.formats.messages.placeholders import code
+from lenbeam.pieces import Inline, Piece, Role
 
 MOST_DEPTH = 20
 _HEAD = (

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lenbeam._util.files import LineError
-from lenbeam.formats.document import Source, plain
+from lenbeam.formats.document import Source
 from lenbeam.formats.messages import icu, placeholders
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message
 from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.splice import Edit, spliced
+from lenbeam.pieces import plain
 
 MOST_DEPTH = 100
 _TOKEN = re.compile(

@@ -11,12 +11,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import Inline, Languages, Piece, Result, Role, plain, summed
+from lenbeam.formats.document import FileLanguages, UnitResult, summed
 from lenbeam.formats.messages import icu, placeholders, plurals
 from lenbeam.formats.messages.icu import Choice, Items, MessageError
 from lenbeam.formats.messages.placeholders import Code, Syntax
+from lenbeam.pieces import Inline, Piece, Role, merged, plain
 from lenbeam.results import Flag, Translation
-from lenbeam.text.inline.pieces import merged
 
 MOST_VARIANTS, MOST_CHARACTERS = 2000, 2_000_000
 # After a word that is too long for a title such as Mrs., or straight after a span or a choice.
@@ -25,7 +25,7 @@ _WORDS = re.compile(r"\s+|[.!?]+|[^\s.!?]+(?:[.!?]++[^\s.!?]+)*+")
 
 _Numbers = dict[str, int | None]  # By the name of each plural.
 Pieces = tuple[Piece, ...]
-Results = Mapping[Hashable, Result]  # By the `variant_key` of each text.
+Results = Mapping[Hashable, UnitResult]  # By the `variant_key` of each text.
 
 
 class _Variant(NamedTuple):
@@ -50,7 +50,7 @@ class Message:
         self,
         pieces: Sequence[Piece],
         syntax: Syntax,
-        languages: Languages,
+        languages: FileLanguages,
         count: tuple[str, int] | None = None,
         *,
         is_sound: bool = True,
@@ -80,11 +80,11 @@ class Message:
         items = [item for part in self._parts for item in self._items(part, results)]
         return merged(self._spelled(items, None)) if self._is_changed else self.source
 
-    def result(self, results: Results) -> Result:
+    def result(self, results: Results) -> UnitResult:
         """The same, as if the message had been one text. Its variants' scores are added up."""
         pieces = self.translated(results)
         whole = summed(plain(pieces), self.flags, self._used)
-        return Result(whole.text, pieces, whole.flags, (), pieces == self.source, whole)
+        return UnitResult(whole.text, pieces, whole.flags, (), pieces == self.source, whole)
 
     def _expanded(self, items: Items, numbers: _Numbers, depth: int = 0) -> _Fork | _Variant:
         choices = [each for each in items if isinstance(each, Choice)]

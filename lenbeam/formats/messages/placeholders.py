@@ -10,9 +10,8 @@ from typing import NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import Inline, Piece, Role
+from lenbeam.pieces import Inline, Piece, Role, merged
 from lenbeam.text.inline import spans
-from lenbeam.text.inline.pieces import merged
 
 _FLAGS = r"(?:\d+\$|\([^()]{0,99}\))?[-+ #0'I]*+"
 _SIZE = r"(?:\d++|\*(?:\d+\$)?)?(?:\.(?:\d*+(?!\*)|\*(?:\d+\$)?))?"

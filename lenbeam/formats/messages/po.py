@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lenbeam.formats.document import plain
 from lenbeam.formats.messages import access_keys, icu, placeholders, plurals, po_source
 from lenbeam.formats.messages.access_keys import AccessKey
 from lenbeam.formats.messages.base import AppStrings
@@ -13,6 +12,7 @@ from lenbeam.formats.messages.message import Message, Pieces
 from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.messages.po_source import Entry, quoted
 from lenbeam.formats.messages.wrapping import Wrapped
+from lenbeam.pieces import plain
 
 _RULE = re.compile(r"nplurals\s*=\s*([1-9]\d?)\s*;\s*plural\s*=([^;]+)")
 _CHARSET = re.compile(r"(?i)(charset=)(?!utf-8)[\w-]+")

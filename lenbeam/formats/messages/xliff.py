@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lenbeam._util.files import LineError
-from lenbeam.formats.document import Inline, Piece, Role, Source
+from lenbeam.formats.document import Source
 from lenbeam.formats.messages import placeholders
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
+from lenbeam.pieces import Inline, Piece, Role
 
 _SPACE = "http://www.w3.org/XML/1998/namespace space"
 _PAIRS = ("g", "pc", "mrk")  # What the other inline elements hold is the original file's code.

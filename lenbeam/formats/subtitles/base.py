@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.formats.document import Document, Note, Result, Translated, Unit
+from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.formats.subtitles import breaks
 from lenbeam.formats.subtitles.body import BodyMark, BodyReader, without_controls
@@ -20,8 +20,8 @@ from lenbeam.formats.subtitles.sharing import share_out
 from lenbeam.formats.subtitles.styled import Styled
 from lenbeam.formats.subtitles.timestamps import Timestamp
 from lenbeam.options import MAX_CHARS
+from lenbeam.pieces import Inline, Piece, Role
 from lenbeam.results import Flag
-from lenbeam.text.inline.pieces import Inline, Piece, Role
 
 LONGEST_CUE = 2000  # In characters, and in tags. No screen holds more, and it would be slow.
 WORD_JOINER = "\u2060"  # It is invisible, and keeps text from reading as markup.
@@ -165,7 +165,7 @@ class Subtitles(Document):
         aligned = len(sentence.fragments) > 1 or is_unspaced
         return Unit(sentence.line_number, text, max_chars, context=sentence, aligned=aligned)
 
-    def _share_out(self, sentence: CueSentence, result: Result) -> None:
+    def _share_out(self, sentence: CueSentence, result: UnitResult) -> None:
         """Gives each fragment of the sentence its part of the translation."""
         translation = Styled.join(result.pieces)
         if self.is_verbatim:  # No search has placed the tags.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.subtitles.cues import CueLine
 from lenbeam.formats.subtitles.styled import PlacedTag, Styled
-from lenbeam.text.inline.pieces import Inline, Role
+from lenbeam.pieces import Inline, Role
 
 _CONTROL = pattern(r"[\0-\x1f\x85\u2028\u2029]")
 _VOICE = pattern(

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.subtitles.styled import PlacedTag, Styled
 from lenbeam.languages import UNSPACED, is_wide
+from lenbeam.pieces import Inline, Role
 from lenbeam.text.alignment import Link
-from lenbeam.text.inline.pieces import Inline, Role
 
 LINE_WIDTH = 42  # A wide character, as of Chinese, counts twice.
 UNSPACED_LANGUAGES = "zh", "ja", "th", "lo", "km", "my"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from lenbeam.formats.subtitles.breaks import cut_costs, follows_punctuation
 from lenbeam.formats.subtitles.cues import Fragment
 from lenbeam.formats.subtitles.styled import Styled
+from lenbeam.pieces import Inline
 from lenbeam.text.alignment import Link
-from lenbeam.text.inline.pieces import Inline
 
 # What is added to the cost of a cut, in the unit of breaks.py.
 AT_PUNCTUATION = -6

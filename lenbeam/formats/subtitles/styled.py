@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from lenbeam.text.inline.pieces import Inline, Piece, Role
+from lenbeam.pieces import Inline, Piece, Role
 
 
 class PlacedTag(NamedTuple):

@@ -18,7 +18,7 @@ from lenbeam.formats.subtitles.conventions import (
 from lenbeam.formats.subtitles.cues import Cue, CueLine, Fragment, Turn
 from lenbeam.formats.subtitles.styled import Styled
 from lenbeam.languages import is_wide
-from lenbeam.text.inline.pieces import Role
+from lenbeam.pieces import Role
 from lenbeam.text.sentences import sentence_ends
 
 # What stands before and after the words: a speaker's dash, notes of music and an ellipsis.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.xml_source import Element
-from lenbeam.text.inline.pieces import Role
+from lenbeam.pieces import Role
 
 NO_BREAK_HYPHEN = "\u2011"  # Word has an element for it.
 CODE_STYLE = pattern(r"(?i)code(?:char|block)?$|verbatim|preformatted|html(?:keyboard|typewriter)")

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from lenbeam.formats.document import Document, Note, Result, Translated, Unit, is_right_to_left
+from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult, is_right_to_left
 from lenbeam.formats.splice import Edit, Splicer, spliced
 from lenbeam.formats.word.atoms import attribute, is_word_element
 from lenbeam.formats.word.package import WordPackage
 from lenbeam.formats.word.paragraph import WordParagraph
 from lenbeam.formats.word.passage import WordPassage
 from lenbeam.formats.xml_source import Element, XmlSource, escaped
-from lenbeam.text.inline.pieces import has_letters
+from lenbeam.pieces import has_letters
 
 _METADATA_NAMESPACE = "http://purl.org/dc/elements/1.1/"
 _PROSE_METADATA = "title", "subject", "description"  # A cover page shows these.
@@ -104,7 +104,7 @@ class Word(Document):
         return spliced(part.xml.data, edits)
 
 
-def _put_translation(holder: WordPassage | _Description | _Metadata, result: Result) -> None:
+def _put_translation(holder: WordPassage | _Description | _Metadata, result: UnitResult) -> None:
     if isinstance(holder, WordPassage):
         holder.translation = result.pieces
         return

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lenbeam.formats.word.atoms import PROSE_FIELD, Atom, attribute, text_within
-from lenbeam.text.inline.pieces import Role
+from lenbeam.pieces import Role
 
 
 @dataclass

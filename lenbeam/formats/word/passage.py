@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.word.atoms import Atom, Look, WordRun, attribute
-from lenbeam.text.inline.pieces import Inline, Piece, Role
+from lenbeam.pieces import Inline, Piece, Role
 
 _REST_OF_WORD = pattern(r"[\p{LC}\p{M}\p{N}'\u2019]*+")
 

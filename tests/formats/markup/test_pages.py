@@ -11,8 +11,9 @@ from markdown_it.ruler import Ruler
 
 from lenbeam import Flag, LenbeamError, Translation
 from lenbeam.formats import FORMATS
-from lenbeam.formats.document import FormatOptions, Languages, Role, plain
+from lenbeam.formats.document import FileLanguages, FormatOptions
 from lenbeam.formats.markup import markdown_inline
+from lenbeam.pieces import Role, plain
 from lenbeam.text.inline import pieces as inline
 from tests.support import documents, pages
 
@@ -136,7 +137,7 @@ def texts(kind, content):
 def rewritten(kind, content, rewrite):
     """`rewrite` makes a unit's packed translation from its tags and the texts between them."""
     document = FORMATS[kind].load()(
-        documents.source_of(content), Languages("en", "de"), FormatOptions()
+        documents.source_of(content), FileLanguages("en", "de"), FormatOptions()
     )
     units, flags = list(document.units()), set()
     found = [Translation(rewrite(re.split(r"(<[^>]*>)", each.input().text)), 0) for each in units]

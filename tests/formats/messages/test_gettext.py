@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lenbeam import Flag, Translation, Translator, translate_file
-from lenbeam.formats.document import Inline, Role, plain
 from lenbeam.formats.messages.po_source import quoted
+from lenbeam.pieces import Inline, Role, plain
 from tests.support import documents
 from tests.support.documents import run
 from tests.support.samples import NASTY

@@ -12,8 +12,8 @@ from pyicumessageformat import Parser
 
 from lenbeam import Flag, LenbeamError
 from lenbeam.formats import FORMATS
-from lenbeam.formats.document import plain
 from lenbeam.formats.messages import plurals
+from lenbeam.pieces import plain
 from tests.support.documents import run
 from tests.support.samples import NASTY
 

@@ -6,7 +6,8 @@ import pytest
 
 from lenbeam import Translation, Translator, translate_file
 from lenbeam.formats import FORMATS
-from lenbeam.formats.document import FormatOptions, Languages, plain
+from lenbeam.formats.document import FileLanguages, FormatOptions
+from lenbeam.pieces import plain
 from tests.support.documents import run, source_of
 from tests.support.samples import SRT, subrip
 from tests.support.subtitles import cues_of, shouted, substation, texts_of
@@ -15,7 +16,7 @@ from tests.support.subtitles import cues_of, shouted, substation, texts_of
 def shared(cues, words, **options):
     """The cues of one sentence. Each of its translation's words comes with the source's."""
     document = FORMATS["srt"].load()(
-        source_of(subrip(*cues)), Languages("en", "th"), FormatOptions(**options)
+        source_of(subrip(*cues)), FileLanguages("en", "th"), FormatOptions(**options)
     )
     (unit,), text, links = document.units(), "", []
     assert unit.aligned

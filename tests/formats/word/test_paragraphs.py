@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from lenbeam import Translation, Translator, translate_file
 from lenbeam.formats import FORMATS
-from lenbeam.formats.document import FormatOptions, Languages, plain
+from lenbeam.formats.document import FileLanguages, FormatOptions
+from lenbeam.pieces import plain
 from tests.support.documents import run, source_of
 from tests.support.word import (
     BODY,
@@ -43,7 +44,7 @@ def body_of(data):
 def reordered(content, change):
     """The paragraph, if the model does that to the string that it gets."""
     document = FORMATS["docx"].load()(
-        source_of(with_paragraphs(content)), Languages("en", "de"), FormatOptions()
+        source_of(with_paragraphs(content)), FileLanguages("en", "de"), FormatOptions()
     )
     pairs = [(u, u.result(Translation(change(u.input().text), 0))) for u in document.units()]
     return body_of(b"".join(document.render(pairs, lambda *_: None)))
