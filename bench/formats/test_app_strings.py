@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 import pytest
 
 from bench.formats.test_documents import ratio
-from lenbeam.formats.messages.po_source import quoted
+from lenbeam.formats.messages.po.source import quoted
 
 SENTENCES = (Path(__file__).parents[1] / "support/everyday.en").read_text().splitlines()
 MESSAGES = [f"%1$s: {text}" if n % 4 == 0 else text for n, text in enumerate(SENTENCES)]

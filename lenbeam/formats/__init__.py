@@ -36,7 +36,7 @@ FORMATS = {
     "vtt": Format("subtitles.webvtt:WebVtt", ".vtt", "max_cps retime"),
     "ass": Format("subtitles.substation:SubStation", ".ass", "max_cps retime"),
     "ssa": Format("subtitles.substation:SubStation", ".ssa", "max_cps retime"),
-    "po": Format("messages.po:Gettext", ".po .pot", "retranslate_fuzzy"),
+    "po": Format("messages.po.document:Gettext", ".po .pot", "retranslate_fuzzy"),
     "json": Format("messages.json_strings:JsonStrings", ".json .arb"),
     "android": Format("messages.android:AndroidStrings", ".xml"),
     "xliff": Format("messages.xliff:Xliff", ".xlf .xliff"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lenbeam import Flag, Translation, Translator, translate_file
-from lenbeam.formats.messages.po_source import quoted
+from lenbeam.formats.messages.po.source import quoted
 from lenbeam.pieces import Inline, Role, plain
 from tests.support import documents
 from tests.support.documents import run

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lenbeam.formats.messages import access_keys, icu, placeholders, plurals, po_source
-from lenbeam.formats.messages.access_keys import AccessKey
+from lenbeam.formats.messages import icu, placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings
 from lenbeam.formats.messages.message import Message, Pieces
 from lenbeam.formats.messages.placeholders import Syntax
-from lenbeam.formats.messages.po_source import Entry, quoted
-from lenbeam.formats.messages.wrapping import Wrapped
+from lenbeam.formats.messages.po import access_keys
+from lenbeam.formats.messages.po import source as po_source
+from lenbeam.formats.messages.po.access_keys import AccessKey
+from lenbeam.formats.messages.po.source import Entry, quoted
+from lenbeam.formats.messages.po.wrapping import Wrapped
 from lenbeam.pieces import plain
 
 _RULE = re.compile(r"nplurals\s*=\s*([1-9]\d?)\s*;\s*plural\s*=([^;]+)")

@@ -1,0 +1,1 @@
+"""gettext's catalogues and templates."""
