@@ -12,7 +12,7 @@ from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
-from lenbeam.formats import EXTENSIONS, FORMATS, REFUSED, format_of
+from lenbeam.formats import EXTENSIONS, FORMATS, UNSUPPORTED_EXTENSIONS, format_of
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.run import FileJob
@@ -26,7 +26,10 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
     extension, written = Path(target).suffix.lower(), format_of(source, job.format)
     if job.describes or written == "text" or extension in (Path(source).suffix.lower(), ".xml"):
         return
-    if extension in REFUSED or EXTENSIONS.get(extension, "text") not in (written, "text"):
+    if extension in UNSUPPORTED_EXTENSIONS or EXTENSIONS.get(extension, "text") not in (
+        written,
+        "text",
+    ):
         say(f"lenbeam: formats are not converted, so {target} will be in the format {written}")
 
 

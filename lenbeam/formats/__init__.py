@@ -15,33 +15,46 @@ if TYPE_CHECKING:
 
 
 class Format(NamedTuple):
-    where: str  # Its module and its class. Only a job that needs it imports it.
-    extensions: str
-    options: str = ""  # Those of FormatOptions that only some formats take.
+    """A row of FORMATS.
+
+    Attributes:
+        location: Its module and its class. Only a job that needs it imports it.
+        options: Those of FormatOptions that only some formats take.
+        compression: About how many times larger a file is once it is unpacked.
+    """
+
+    location: str
+    extensions: list[str]
+    options: tuple[str, ...] = ()
+    compression: int = 1
 
     def load(self) -> "type[Document]":
-        found: type[Document] = pkgutil.resolve_name(f"{__name__}.{self.where}")
-        return found
+        document_class: type[Document] = pkgutil.resolve_name(f"{__name__}.{self.location}")
+        return document_class
 
 
+_FIELD_OPTIONS = "field", "output_field"
+_SUBTITLE_OPTIONS = "max_cps", "retime"
 FORMATS = {
-    "text": Format("lines:PlainText", ".txt"),
-    "jsonl": Format("lines:JsonLines", ".jsonl .ndjson", "field output_field"),
-    "html": Format("markup.html:Page", ".html .htm .xhtml"),
-    "markdown": Format("markup.markdown:Markdown", ".md .markdown .mdown .mkd .qmd .rmd"),
-    "csv": Format("tables:Csv", ".csv", "field output_field"),
-    "tsv": Format("tables:Tsv", ".tsv", "field output_field"),
-    "docx": Format("word.document:Word", ".docx .docm .dotx .dotm"),
-    "srt": Format("subtitles.subrip:SubRip", ".srt", "max_cps retime"),
-    "vtt": Format("subtitles.webvtt:WebVtt", ".vtt", "max_cps retime"),
-    "ass": Format("subtitles.substation:SubStation", ".ass", "max_cps retime"),
-    "ssa": Format("subtitles.substation:SubStation", ".ssa", "max_cps retime"),
-    "po": Format("messages.po.document:Gettext", ".po .pot", "retranslate_fuzzy"),
-    "json": Format("messages.json_strings:JsonStrings", ".json .arb"),
-    "android": Format("messages.android:AndroidStrings", ".xml"),
-    "xliff": Format("messages.xliff:Xliff", ".xlf .xliff"),
+    "text": Format("lines:PlainText", [".txt"]),
+    "jsonl": Format("lines:JsonLines", [".jsonl", ".ndjson"], _FIELD_OPTIONS),
+    "html": Format("markup.html:Page", [".html", ".htm", ".xhtml"]),
+    "markdown": Format(
+        "markup.markdown:Markdown", [".md", ".markdown", ".mdown", ".mkd", ".qmd", ".rmd"]
+    ),
+    "csv": Format("tables:Csv", [".csv"], _FIELD_OPTIONS),
+    "tsv": Format("tables:Tsv", [".tsv"], _FIELD_OPTIONS),
+    "docx": Format("word.document:Word", [".docx", ".docm", ".dotx", ".dotm"], compression=20),
+    "srt": Format("subtitles.subrip:SubRip", [".srt"], _SUBTITLE_OPTIONS),
+    "vtt": Format("subtitles.webvtt:WebVtt", [".vtt"], _SUBTITLE_OPTIONS),
+    "ass": Format("subtitles.substation:SubStation", [".ass"], _SUBTITLE_OPTIONS),
+    "ssa": Format("subtitles.substation:SubStation", [".ssa"], _SUBTITLE_OPTIONS),
+    "po": Format("messages.po.document:Gettext", [".po", ".pot"], ("retranslate_fuzzy",)),
+    "json": Format("messages.json_strings:JsonStrings", [".json", ".arb"]),
+    "android": Format("messages.android:AndroidStrings", [".xml"]),
+    "xliff": Format("messages.xliff:Xliff", [".xlf", ".xliff"]),
 }
-EXTENSIONS = {each: name for name, row in FORMATS.items() for each in row.extensions.split()}
+EXTENSIONS = {extension: name for name, row in FORMATS.items() for extension in row.extensions}
 
 # Reading these as lines would ruin them.
 _STRUCTURED = """
@@ -56,22 +69,36 @@ _BINARY = """
     .avif .bmp .gif .heic .ico .jpeg .jpg .png .psd .tif .tiff .webp .icns .cur
     .avi .flac .m4a .mkv .mov .mp3 .mp4 .ogg .wav .webm .db .sqlite .jar .whl .class
 """
-REFUSED = frozenset((_STRUCTURED + _BINARY).split())
+_BINARY_EXTENSIONS = frozenset(_BINARY.split())
+UNSUPPORTED_EXTENSIONS = _BINARY_EXTENSIONS.union(_STRUCTURED.split())
+
+_FORMAT_BY_XML_ROOT = {b"resources": "android", b"xliff": "xliff"}
+_XML_HEAD_BYTES = 1 << 16
 
 
-def format_of(name: str, given: str | None = None, *, in_folder: bool = False) -> str | None:
-    """None if lenbeam cannot keep such a file whole. No format is meant for a folder's pictures."""
-    extension = Path(name).suffix.lower()
-    if given:
-        return None if in_folder and extension in _BINARY.split() else given
-    if extension == ".xml" and Path(name).is_file():
-        return _by_root(Path(name))
-    return None if extension in REFUSED else EXTENSIONS.get(extension, "text")
+def format_of(name: str, requested: str | None = None, *, in_folder: bool = False) -> str | None:
+    """Returns the name of a file's format, or None if the file is not supported.
+
+    A format that is requested for a folder is not meant for its pictures.
+    """
+    path = Path(name)
+    extension = path.suffix.lower()
+    if requested:
+        return None if in_folder and extension in _BINARY_EXTENSIONS else requested
+    if extension in UNSUPPORTED_EXTENSIONS:
+        return None
+    if extension == ".xml" and path.is_file():
+        return _format_of_xml(path)
+    return EXTENSIONS.get(extension, "text")
 
 
-def _by_root(path: Path) -> str | None:
-    """Most XML, such as an app's layouts, holds no messages. The format names any other fault."""
+def _format_of_xml(path: Path) -> str | None:
+    """Goes by the root. Most XML, such as an app's layouts, holds no messages."""
     with open_input(path, str(path)) as file:
-        start = file.read(1 << 16).replace(b"\0", b"")  # It may be UTF-16.
-    root = re.search(rb"<(?:\w+:)?(\w+)", re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", start))
-    return {b"resources": "android", b"xliff": "xliff"}.get(root[1]) if root else "android"
+        head = file.read(_XML_HEAD_BYTES)
+    head = head.replace(b"\0", b"")  # It may be UTF-16.
+    head = re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", head)
+    root = re.search(rb"<(?:\w+:)?(\w+)", head)
+    if root is None:
+        return EXTENSIONS[".xml"]  # Its reader will say what is wrong with it.
+    return _FORMAT_BY_XML_ROOT.get(root[1])

@@ -6,7 +6,8 @@ import msgspec
 
 from lenbeam.formats.document import Described, Document, Note, Translated, Unit, UnitResult
 
-_RECORD = msgspec.json.Decoder(dict[str, msgspec.Raw])  # The other fields keep their very bytes.
+_Record = dict[str, msgspec.Raw]  # The fields that are not translated keep their very bytes.
+_RECORD_DECODER = msgspec.json.Decoder(_Record)
 
 
 class PlainText(Document):
@@ -17,59 +18,71 @@ class PlainText(Document):
             yield Unit(number, line, self._options.max_chars)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
-        for unit, translation in translated:
-            note(unit.line, translation.flags)
-            yield f"{translation.text}\n"
+        for unit, result in translated:
+            note(unit.line, result.flags)
+            yield f"{result.text}\n"
 
 
 class JsonLines(Document):
     streams = True
 
+    @property
+    def _field(self) -> str:
+        return self._options.field or "text"
+
     def units(self) -> Iterator[Unit]:
-        field = self._options.field or "text"
         for number, line in enumerate(self._source.lines(), 1):
-            if not line.strip():
-                continue
-            try:
-                record = _RECORD.decode(line)
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise self._error(number, f"is not a JSON object: {error}") from None
-            if field not in record:
-                raise self._error(number, f"has no field {field!r}; --field names another")
-            try:
-                text = msgspec.json.decode(record[field], type=str | None)
-            except msgspec.DecodeError as error:
-                raise self._error(number, f"has no text in its field {field!r}: {error}") from None
-            yield Unit(number, text or "", self._options.max_chars, (record, text is None))
+            if line.strip():
+                record = self._read_record(number, line)
+                text = self._read_text(number, record)
+                is_null = text is None
+                yield Unit(number, text or "", self._options.max_chars, (record, is_null))
 
     def render(self, translated: Translated, note: Note) -> Iterator[bytes]:
-        field = self._options.output_field or self._options.field or "text"
-        for unit, translation in translated:
-            note(unit.line, translation.flags)
+        output_field = self._options.output_field or self._field
+        for unit, result in translated:
+            note(unit.line, result.flags)
             record, is_null = unit.context
-            yield _line(record | {field: None if is_null else translation.text})
+            translation = None if is_null else result.text
+            yield _json_line(record | {output_field: translation})
+
+    def _read_record(self, number: int, line: str) -> _Record:
+        try:
+            return _RECORD_DECODER.decode(line)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise self._error(number, f"is not a JSON object: {error}") from None
+
+    def _read_text(self, number: int, record: _Record) -> str | None:
+        field = self._field
+        if field not in record:
+            raise self._error(number, f"has no field {field!r}; --field names another")
+        try:
+            text: str | None = msgspec.json.decode(record[field], type=str | None)
+        except msgspec.DecodeError as error:
+            raise self._error(number, f"has no text in its field {field!r}: {error}") from None
+        return text
 
 
 def describe(texts: Iterator[Described], note: Note, n_best: int) -> Iterator[bytes]:
-    """In place of any format's own output: all that is known of each translation, in JSON."""
-    for line, source, (best, *others) in texts:
+    """Writes all that is known of each translation in JSON, in place of a format's own output."""
+    for line, source, results in texts:
+        best, *alternatives = results
         note(line, best.flags)
-        facts = {"line": line, "source": source} | _facts(best)
+        record = {"line": line, "source": source, **_facts(best)}
         if n_best > 1:
-            facts["alternatives"] = list(map(_facts, others))
-        yield _line(facts)
+            record["alternatives"] = [_facts(alternative) for alternative in alternatives]
+        yield _json_line(record)
 
 
 def _facts(result: UnitResult) -> dict[str, object]:
-    found = result.translation
     return {
         "text": result.text,
-        "score": found.score,
-        "length": found.length,
-        "predicted_length": found.predicted_length,
+        "score": result.translation.score,
+        "length": result.translation.length,
+        "predicted_length": result.translation.predicted_length,
         "flags": sorted(result.flags),
     }
 
 
-def _line(record: object) -> bytes:
+def _json_line(record: object) -> bytes:
     return msgspec.json.encode(record) + b"\n"

@@ -1,203 +1,138 @@
 """CSV and TSV. A cell that does not change keeps its bytes, with or without its quotation marks."""
 
-import csv
-import io
-import itertools
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lenbeam._util.files import LineError
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit
 from lenbeam.formats.splice import Edit, spliced
+from lenbeam.formats.table_source import SAMPLE_ROWS, Cell, TableRow, TableSource
 
-_SEPARATOR = pattern(r'"?sep=([^\w"\s]|\t)"?[,;]*+(?:\r\n?|\n)')  # As Excel reads it.
-_WORDS = pattern(r"\p{L}{2}|\p{Lo}")
+_WORD = pattern(r"\p{L}{2}|\p{Lo}")
 # A formula, a truth value or an error, which a spreadsheet does not read as text.
 _VALUE = pattern(r"=|[-+@][A-Z.]++\d*+[(:+*/]|(?:TRUE|FALSE|#[A-Z/0]++[!?]?)$")
-_SIGNS = "=", "+", "-", "@"  # With which a formula may begin.
-SAMPLE_ROWS = 100  # Which tell the separator, and hold the header.
+_FORMULA_SIGNS = "=", "+", "-", "@"
 
 
-class _Cell(NamedTuple):
-    start: int  # With any spaces before it.
-    end: int
-    text: str
+class _Slot(NamedTuple):
+    """A cell of a row, which may be too short to have it yet."""
 
+    cell: Cell
+    padding: str = ""  # The separators that the row then needs before it.
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[_Cell]
+    def edit(self, raw: str) -> Edit:
+        return Edit(self.cell.start, self.cell.end, self.padding + raw)
 
 
 class Csv(Document):
-    _QUOTED_FOR = '",;\r\n'  # Besides the separator: a reader may take either for it.
+    _table: TableSource
+    _edits: list[Edit]
+
+    def _parse(self, text: str) -> TableSource:
+        return TableSource.of_csv(self.name, text)
 
     def units(self) -> Iterator[Unit]:
-        self._text = self._source.text()
-        named = _SEPARATOR.match(self._text)
-        self._start = named.end() if named else 0
-        self._dialect = self._find_dialect(named[1] if named else None)
-        rows = [row for row in self._rows() if any(cell.text.strip() for cell in row.cells)]
-        self._edits: list[Edit] = []
+        self._table = self._parse(self._source.text())
+        self._edits = []
         if self._options.field is None and self._options.output_field is None:
-            cells = ((row, cell, cell) for row in rows for cell in row.cells)
-            yield from (self._unit(*each) for each in cells if _is_text(each[1].text))
-        elif rows:
-            yield from self._column(rows)
+            yield from self._units_of_all_cells()
+        elif self._table.rows:
+            yield from self._units_of_column()
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         for unit, result in translated:
             note(unit.line, result.flags)
-            cell, place, padding = unit.context
-            if place is not cell or not result.unchanged:
-                self._edits.append(
-                    Edit(place.start, place.end, padding + self._written(result.text, cell))
-                )
+            cell, slot = unit.context
+            is_in_place = slot.cell is cell
+            if not (is_in_place and result.unchanged):
+                self._edits.append(slot.edit(self._write_cell(result.text, cell)))
         yield self._source.bom
-        yield spliced(self._text, self._edits)
+        yield spliced(self._table.text, self._edits)
 
-    def _unit(self, row: _Row, cell: _Cell, place: _Cell, padding: str = "") -> Unit:
-        return Unit(row.line, cell.text, self._options.max_chars, (cell, place, padding))
+    def _units_of_all_cells(self) -> Iterator[Unit]:
+        for row in self._table.rows:
+            for cell in row.cells:
+                if _is_text(cell.text):
+                    yield Unit(row.line, cell.text, self._options.max_chars, (cell, _Slot(cell)))
 
-    def _column(self, rows: list[_Row]) -> Iterator[Unit]:
-        """Any rows above the header are a title."""
-        field, output = self._options.field or "text", self._options.output_field
-        found = (
-            (index, column)
-            for index, row in enumerate(rows[:SAMPLE_ROWS])
-            if (column := self._named(row, field)) is not None
-        )
-        index, column = next(found, (-1, 0))
-        if index < 0:
-            widest = max(rows[:SAMPLE_ROWS], key=_width)
-            names = ", ".join(repr(cell.text[:30]) for cell in widest.cells[:20])
-            raise self._error(widest.line, f"has no column {field!r}; --field names one of {names}")
-        header, *rows = rows[index:]
-        width, target = len(header.cells), column if output is None else self._named(header, output)
-        if target is None:
-            target = max(len(row.cells) for row in [header, *rows])
-            place, padding = self._place(header, target)
-            self._edits.append(
-                Edit(
-                    place.start, place.end, padding + self._written(output or "", header.cells[-1])
-                )
-            )
+    def _units_of_column(self) -> Iterator[Unit]:
+        header_index, column = self._find_header(self._options.field or "text")
+        header, *rows = self._table.rows[header_index:]
+        output_column = column
+        if self._options.output_field is not None:
+            output_column = self._output_column(self._options.output_field, header, rows)
+        header_width = len(header.cells)
         for row in rows:
-            if _width(row) > width:
-                cause = f"has {_width(row)} cells, and the header has {width}; a cell that holds "
-                raise self._error(row.line, cause + "the separator needs quotation marks")
-            cell = self._place(row, column)[0]
-            place, padding = self._place(row, target)
-            if _is_text(cell.text):
-                yield self._unit(row, cell, place, padding)
-            elif target != column and (cell.text or padding):
-                self._edits.append(
-                    Edit(place.start, place.end, padding + self._text[cell.start : cell.end])
+            if row.width() > header_width:
+                cause = (
+                    f"has {row.width()} cells, and the header has {header_width};"
+                    " a cell that holds the separator needs quotation marks"
                 )
+                raise self._error(row.line, cause)
+            cell = self._slot(row, column).cell
+            slot = self._slot(row, output_column)
+            if _is_text(cell.text):
+                yield Unit(row.line, cell.text, self._options.max_chars, (cell, slot))
+            elif output_column != column and (cell.text or slot.padding):  # A number is copied.
+                self._edits.append(slot.edit(self._table.raw(cell)))
 
-    def _named(self, row: _Row, name: str) -> int | None:
-        """The column with that heading, or else with one that differs only in case or spaces."""
-        for fold in str, lambda text: text.strip().casefold():
-            found = [index for index, cell in enumerate(row.cells) if fold(cell.text) == fold(name)]
-            if len(found) > 1:
-                raise self._error(row.line, f"has {len(found)} columns named {name!r}")
-            if found:
-                return found[0]
-        return None
+    def _find_header(self, field: str) -> tuple[int, int]:
+        """Returns the index of the header, and of that column. Any rows above it are a title."""
+        sample = self._table.rows[:SAMPLE_ROWS]
+        for index, row in enumerate(sample):
+            column = self._column_named(field, row)
+            if column is not None:
+                return index, column
+        widest = max(sample, key=TableRow.width)
+        names = ", ".join(repr(cell.text[:30]) for cell in widest.cells[:20])
+        raise self._error(widest.line, f"has no column {field!r}; --field names one of {names}")
 
-    def _place(self, row: _Row, column: int) -> tuple[_Cell, str]:
-        """The cell, and the separators that a short row needs before it."""
+    def _output_column(self, name: str, header: TableRow, rows: list[TableRow]) -> int:
+        """If the table lacks it, it is added after all the others."""
+        column = self._column_named(name, header)
+        if column is None:
+            column = max(len(row.cells) for row in [header, *rows])
+            heading = self._write_cell(name, header.cells[-1])
+            self._edits.append(self._slot(header, column).edit(heading))
+        return column
+
+    def _column_named(self, name: str, row: TableRow) -> int | None:
+        """Finds that heading, or else one that differs from it only in case or in spaces."""
+        headings = [cell.text for cell in row.cells]
+        columns = [index for index, heading in enumerate(headings) if heading == name]
+        if not columns:
+            folded = [heading.strip().casefold() for heading in headings]
+            wanted = name.strip().casefold()
+            columns = [index for index, heading in enumerate(folded) if heading == wanted]
+        if len(columns) > 1:
+            raise self._error(row.line, f"has {len(columns)} columns named {name!r}")
+        return columns[0] if columns else None
+
+    def _slot(self, row: TableRow, column: int) -> _Slot:
         if column < len(row.cells):
-            return row.cells[column], ""
+            return _Slot(row.cells[column])
         end = row.cells[-1].end
-        return _Cell(end, end, ""), self._dialect["delimiter"] * (column + 1 - len(row.cells))
+        missing_cells = column + 1 - len(row.cells)
+        return _Slot(Cell(end, end, ""), self._table.dialect.separator * missing_cells)
 
-    def _written(self, text: str, cell: _Cell) -> str:
-        """In the manner of the cell."""
-        if text.lstrip().startswith(_SIGNS) and (
-            text.lstrip()[0] != cell.text.lstrip()[:1] or not _is_text(text)
-        ):
-            text = f"'{text}"  # Or a spreadsheet would run it.
-        raw = self._text[cell.start : cell.end]
-        if self._dialect.get("quoting") == csv.QUOTE_NONE:
-            return text.translate(str.maketrans("\t\r\n", "   "))
-        lead = raw[: len(raw) - len(raw.lstrip(" "))] * ("skipinitialspace" in self._dialect)
-        if raw.startswith('"', len(lead)):
-            return lead + _quoted(text)
-        special = self._QUOTED_FOR + self._dialect["delimiter"]
-        is_plain = not text.startswith('"') and set(special).isdisjoint(text)
-        return lead + text if is_plain else _quoted(lead + text)
-
-    def _find_dialect(self, separator: str | None) -> dict[str, Any]:
-        """The separator is the one that cuts the first rows into equally many cells."""
-        sample = self._text[self._start : self._start + 1000 * SAMPLE_ROWS]
-        merits = {each: _merit(sample, each) for each in separator or ",;\t|"}
-        best = max(merits, key=merits.__getitem__)
-        return {"delimiter": best, "skipinitialspace": True}
-
-    def _rows(self) -> Iterator[_Row]:
-        """The library reads the cells, and their lengths then give their places."""
-        text, lines = self._text, io.StringIO(self._text, newline="")
-        start, line, skipped = lines.seek(self._start), 1, bool(self._start)
-        reader = csv.reader(lines, strict=True, **self._dialect)
-        quotes = reader.dialect.quoting != csv.QUOTE_NONE
-        try:
-            for values in reader:
-                cells = []
-                for value in values:
-                    first = start
-                    while reader.dialect.skipinitialspace and text.startswith(" ", first):
-                        first += 1
-                    is_quoted = quotes and text.startswith('"', first)
-                    end = first + len(_quoted(value) if is_quoted else value)
-                    cells.append(_Cell(start, end, value))
-                    start = end + 1
-                yield _Row(line + skipped, cells)
-                start, line = lines.tell(), reader.line_num + 1
-        except csv.Error as error:
-            cause = "has a quotation mark that is not closed, or is not doubled within its cell"
-            if "limit" in str(error):
-                cause = f"has a cell of over {csv.field_size_limit():,} characters, or {cause}"
-            raise self._error(line + skipped, cause) from None
+    def _write_cell(self, text: str, source: Cell) -> str:
+        if _may_run_as_formula(text, source.text):
+            text = f"'{text}"
+        return self._table.write_like(text, source)
 
 
 class Tsv(Csv):
-    _QUOTED_FOR = "\r\n"
-
-    def _find_dialect(self, separator: str | None) -> dict[str, Any]:
-        """Spreadsheets quote cells as in CSV. Other programs write a quotation mark as it is."""
-        self._dialect = {"delimiter": separator or "\t"}
-        try:
-            for _ in self._rows():
-                pass
-        except LineError:
-            return self._dialect | {"quoting": csv.QUOTE_NONE}
-        return self._dialect
-
-
-def _merit(sample: str, separator: str) -> tuple[float, int]:
-    """A file of one column is best read with a separator that it lacks."""
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    widths = Counter(map(len, itertools.islice(filter(None, reader), SAMPLE_ROWS)))
-    if not widths or max(widths) == 1:
-        return 0, 0
-    share, width = max(
-        (count / widths.total(), width) for width, count in widths.items() if width > 1
-    )
-    is_prose = share < 1 and sample.count(f"{separator} ") == sample.count(separator)
-    return -1 if is_prose else share, width
+    def _parse(self, text: str) -> TableSource:
+        return TableSource.of_tsv(self.name, text)
 
 
 def _is_text(text: str) -> bool:
-    return bool(_WORDS.search(text)) and not _VALUE.match(text)
+    return bool(_WORD.search(text)) and not _VALUE.match(text)
 
 
-def _width(row: _Row) -> int:
-    """Without the empty cells that a spreadsheet adds at the end."""
-    return max(count for count, cell in enumerate(row.cells, 1) if cell.text.strip())
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+def _may_run_as_formula(translation: str, source: str) -> bool:
+    """Prose that begins with a sign, as an item of a list does, may keep it."""
+    sign = translation.lstrip()[:1]
+    if sign not in _FORMULA_SIGNS:
+        return False
+    return not (source.lstrip().startswith(sign) and _is_text(translation))

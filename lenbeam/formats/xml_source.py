@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 from lenbeam._util.files import LineError
 from lenbeam.formats.splice import Edit
+from lenbeam.pieces import Inline, Role
 
 MOST_DEPTH = 100
 LONGEST_INDENT = 200  # In bytes.
@@ -32,7 +33,7 @@ class Text:
 
 
 @dataclass(slots=True, eq=False)
-class Other:
+class Opaque:
     """A comment, a processing instruction, or a reference to an entity of the DOCTYPE."""
 
     start: int
@@ -51,7 +52,7 @@ class Element:
     attributes: dict[str, str]  # The key is "namespace name" for one that has a namespace.
     inner_start: int = 0  # Both are `end` in an element such as <br/>.
     inner_end: int = 0
-    children: list["Element | Text | Other"] = field(default_factory=list)
+    children: list["Element | Text | Opaque"] = field(default_factory=list)
 
     def elements(self, name: str | None = None) -> list["Element"]:
         """Returns the children that are elements, or those of that name."""
@@ -75,7 +76,7 @@ class Element:
         return "".join(child.text for child in self.children if isinstance(child, Text))
 
 
-XmlNode = Element | Text | Other
+XmlNode = Element | Text | Opaque
 
 
 class XmlSource:
@@ -98,6 +99,21 @@ class XmlSource:
         """Returns the white space before a node, with any line ends."""
         before = self.data[max(node.start - LONGEST_INDENT, 0) : node.start]
         return before[len(before.rstrip()) :].decode()
+
+    def opaque_span(self, node: Opaque) -> Inline:
+        """An entity stands for words, and a comment shows nothing."""
+        raw = self.raw(node.start, node.end)
+        if raw.startswith("&"):
+            return Inline(Role.WORD, raw, raw)
+        return Inline(Role.MARK, raw)
+
+    def tag_spans(self, element: Element, *, is_block: bool) -> tuple[Inline, Inline]:
+        """Returns its opening and its closing tag. No sentence runs across those of a block."""
+        opening = self.raw(element.start, element.inner_start)
+        closing = self.raw(element.inner_end, element.end)
+        if is_block:
+            return Inline(Role.BREAK, opening), Inline(Role.BREAK, closing)
+        return Inline(Role.OPEN, opening), Inline(Role.CLOSE, closing)
 
     def set_content(self, element: Element, content: str) -> Edit:
         """The content is XML. An element such as <target/> gets a closing tag."""
@@ -205,7 +221,7 @@ class _TreeBuilder:
 
     def _add_opaque(self, raw: str) -> None:
         start = self._parser.CurrentByteIndex
-        self._add(Other(start, start, self._parser.CurrentLineNumber))
+        self._add(Opaque(start, start, self._parser.CurrentLineNumber))
 
 
 def _split_name(full_name: str) -> tuple[str, str, str]:

@@ -105,7 +105,7 @@ class FileJob:
                 " whole. With --format text, it translates each line as plain text"
             )
         for name, value in vars(options).items():
-            owners = [kind for kind, row in FORMATS.items() if name in row.options.split()]
+            owners = [kind for kind, row in FORMATS.items() if name in row.options]
             is_given = value is not None and value is not False
             if owners and is_given and set(found.values()).isdisjoint(owners):
                 flag = name.replace("_", "-")

@@ -93,3 +93,7 @@ def test_no_translation_becomes_a_formula(text):
 def test_a_malformed_table_is_named_by_line(content, field, message):
     with pytest.raises(LenbeamError, match=f"file, {message}"):
         run("csv", content, field=field)
+
+
+def test_a_column_with_an_empty_heading_is_a_column():
+    assert run("csv", "en,\ngo,1\n", field="en").written == "en,\nGO,1\n"

@@ -7,7 +7,7 @@ from lxml import etree
 
 from lenbeam._util.files import LineError
 from lenbeam.formats.splice import spliced
-from lenbeam.formats.xml_source import Element, Other, Text, XmlSource, escaped
+from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource, escaped
 
 LEAVES = ["é b", "\r\n", "&amp;", "&#x1F600;", "<![CDATA[<a>]]>", "<![CDATA[]]>", "<!--c-->"]
 LEAVES += ["<?p i?>", "<e/>", "<x:e x:k='>' />", "<e></e >"]
@@ -62,7 +62,7 @@ def test_entities_are_neither_fetched_nor_expanded_without_bound(tmp_path):
     start = f'<!DOCTYPE r [<!ENTITY e0 "ha">{laughs}<!ENTITY f SYSTEM "{secret.as_uri()}">]>\n'
     xml = XmlSource("a.xml", f"{start}<r>&e12;&f;</r>".encode())
     found = [(type(each), xml.raw(each.start, each.end)) for each in xml.root.children]
-    assert found == [(Other, "&e12;"), (Other, "&f;")]
+    assert found == [(Opaque, "&e12;"), (Opaque, "&f;")]
     with pytest.raises(LineError, match=r"line 2.*amplification"):
         XmlSource("a.xml", f'{start}<r k="&e12;"/>'.encode())
 

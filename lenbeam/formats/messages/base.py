@@ -1,190 +1,238 @@
-"""What the formats of a program's messages have in common."""
+"""What the catalogues of a program's messages have in common."""
 
 import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import ClassVar, TypeVar
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, TypeVar
 
 from lenbeam.errors import LenbeamError
-from lenbeam.formats.document import Described, Document, Note, Source, Translated, Unit, UnitResult
-from lenbeam.formats.messages import placeholders, plurals
+from lenbeam.formats.document import (
+    Described,
+    Document,
+    Note,
+    Source,
+    Translated,
+    Unit,
+    UnitResult,
+)
+from lenbeam.formats.messages import placeholders, plurals, verbatim
 from lenbeam.formats.messages.icu import MessageError
-from lenbeam.formats.messages.message import Message, Pieces, variant_key
-from lenbeam.formats.messages.placeholders import Code, Syntax
-from lenbeam.pieces import Inline, Piece, Role, merged
+from lenbeam.formats.messages.message import Message, VariantResults, variant_key
+from lenbeam.formats.messages.placeholders import Syntax
+from lenbeam.formats.messages.variants import ExampleCount
+from lenbeam.pieces import Inline, Piece, Pieces, Role
 from lenbeam.results import Flag
 
-_SAME = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
 LEAST_COPY = 4  # In words. A shorter text that is its source again may be a name.
+
+_WORD_START = re.compile(r"(?<!\S)[^\W\d_]{2}")
+_MODERN_CODES = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
 
 Parsed = TypeVar("Parsed")
 
 
-class AppStrings(Document):
-    """`_read` asks for each message. `_write` then gets their translations from `_translated`."""
+@dataclass(eq=False)
+class CatalogueMessage:
+    """A message that may be translated: a string, or one form of a plural."""
 
-    _SIGN: ClassVar[bytes]  # A pattern. An output that lacks it is no earlier translation.
+    line: int
+    message: Message
+    translation: Pieces = ()  # It is set before `_write`.
+
+    @property
+    def source(self) -> Pieces:
+        return self.message.source
+
+    @property
+    def is_changed(self) -> bool:
+        return self.translation != self.source
+
+
+class PluralMessage(NamedTuple):
+    """A form of a plural in the target language."""
+
+    branch: str  # The name of the source's form from which it is translated.
+    message: CatalogueMessage
+
+
+class AppStrings(Document):
+    """`_read` finds the messages, and asks for those that are not to be kept from the output."""
+
+    _SIGNATURE: ClassVar[bytes]  # A pattern. An output that lacks it is no earlier translation.
+    _EXPECTS_ICU: ClassVar = True  # If so, a malformed ICU message makes a malformed file.
+
+    _asked: list[CatalogueMessage]
 
     @abstractmethod
     def _read(self) -> None: ...
 
     @abstractmethod
-    def _write(self) -> Iterator[str | bytes]: ...
-
-    _EXPECTS_ICU: ClassVar = True  # If so, a malformed ICU message makes a malformed file.
+    def _write(self) -> str:
+        """Returns the new file. Each message that was asked for now has its translation."""
 
     def units(self) -> Iterator[Unit]:
-        self._lines: dict[Message, int] = {}
+        self._asked = []
         self._read()
-        texts = {
-            (line, variant_key(t)): t for each, line in self._lines.items() for t in each.texts()
-        }
+        texts = {}  # The forms of a plural often have a text in common.
+        for asked in self._asked:
+            for text in asked.message.texts():
+                texts[asked.line, variant_key(text)] = text
         for (line, _), text in texts.items():
-            yield Unit(line, self._shown(text), self._options.max_chars, text)
+            unit_text = verbatim.as_unit_text(text, is_verbatim=self.is_verbatim)
+            yield Unit(line, unit_text, self._options.max_chars, context=text)
 
-    def render(self, translated: Translated, note: Note) -> Iterator[str | bytes]:
-        self._results = _by_line(translated)
-        yield from self._write()
-        flags = defaultdict[int, set[Flag]](set)
-        for message, line in self._lines.items():
-            flags[line] |= message.flags
-        for line, found in flags.items():
-            note(line, frozenset(found))
+    def render(self, translated: Translated, note: Note) -> Iterator[str]:
+        results = _results_by_line(translated)
+        flags: dict[int, set[Flag]] = defaultdict(set)
+        for asked in self._asked:
+            result = asked.message.result(results[asked.line])
+            asked.translation = result.pieces
+            flags[asked.line] |= result.flags
+        yield self._write()
+        for line, line_flags in flags.items():
+            note(line, frozenset(line_flags))
 
     def described(self, translated: Translated) -> Iterator[Described]:
-        """Each message, or each form of a plural, and not the texts that it was cut into."""
-        lists = [(unit, unit.ranked(result)) for unit, result in translated]
-        ranks = [
-            _by_line((unit, own[min(rank, len(own) - 1)]) for unit, own in lists)
-            for rank in range(max((len(own) for _, own in lists), default=0))
-        ]
-        for message, line in self._lines.items():
-            results = (message.result(rank[line]) for rank in ranks)
-            own: dict[str, UnitResult] = {}
-            for each in results:
-                text = self._spelled_as(message, each.pieces)
-                own.setdefault(text, each._replace(text=text))
-            yield Described(line, self._spelled_as(message, message.source), [*own.values()])
+        """Describes each message, or each form of a plural, and not the texts it was cut into."""
+        ranks = _results_by_rank(translated)
+        for asked in self._asked:
+            distinct: dict[str, UnitResult] = {}
+            for results in ranks:
+                result = asked.message.result(results[asked.line])
+                text = self._spell(asked, result.pieces)
+                distinct.setdefault(text, result._replace(text=text))
+            source = self._spell(asked, asked.source)
+            yield Described(asked.line, source, list(distinct.values()))
 
-    def _spelled_as(self, message: Message, pieces: Pieces) -> str:
-        return "".join(each if isinstance(each, str) else each.data for each in pieces)
+    def _spell(self, asked: CatalogueMessage, pieces: Pieces) -> str:
+        """Returns the source or a translation of that message, as its program would get it."""
+        return "".join(piece if isinstance(piece, str) else piece.data for piece in pieces)
 
-    def _read_earlier(self, parse: Callable[[Source], Parsed]) -> Parsed | None:
-        """A damaged one is not replaced, for it may hold people's work."""
-        try:
-            if self._earlier and re.search(self._SIGN, self._earlier.data()):
-                return parse(self._earlier)
-        except LenbeamError as error:
-            raise LenbeamError(
-                f"{error}. It is the output, and is read for the translations that it already has:"
-                " mend it, or delete it to translate everything again"
-            ) from None
-        return None
+    def _ask(self, asked: CatalogueMessage) -> None:
+        self._asked.append(asked)
 
-    def _keeps(self, line: int, source: str, old: str, syntax: Syntax, *, is_form: bool) -> bool:
-        """For the formats that do not record the source of a translation.
-
-        One whose placeholders show that it is stale is still a person's work, so it is only named.
-        The form of a plural may leave its number out.
-        """
-        if old == source and len(re.findall(r"(?<!\S)[^\W\d_]{2}", source)) >= LEAST_COPY:
-            return False
-        stale = "kept; if a source has changed, delete its translation from the output"
-        self._count(f"earlier translation was {stale}", f"earlier translations were {stale}")
-        wanted, found = (placeholders.names_in(each, syntax) for each in (source, old))
-        if found != wanted and not is_form:
-            what = f"other placeholders than {self.name}, line {line}"
-            self._count(f"kept translation has {what}", f"kept translations have {what}")
-        return True
-
-    def _shown(self, text: Pieces) -> str | Pieces:
-        """A model that is given each text as it is gets the placeholders too."""
-        spans = [each for each in text if isinstance(each, Inline)]
-        if not spans or (self.is_verbatim and all(isinstance(s.data, Code) for s in spans)):
-            return "".join(each if isinstance(each, str) else each.data.text for each in text)
-        return text
-
-    def _ask(
+    def _message(
         self,
         line: int,
         pieces: Sequence[Piece],
         syntax: Syntax,
-        count: tuple[str, int] | None = None,
-    ) -> Message:
+        count: ExampleCount | None = None,
+    ) -> CatalogueMessage:
         try:
             message = Message(pieces, syntax, self._languages, count)
         except MessageError as error:
             if self._EXPECTS_ICU:
                 raise self._error(line, str(error)) from None
             message = Message(pieces, syntax, self._languages, count, is_sound=False)
-        self._lines[message] = line
-        return message
+        return CatalogueMessage(line, message)
 
-    def _ask_plural(
+    def _plural_messages(
         self,
         line: int,
         branches: Mapping[str, Sequence[Piece]],
         syntax: Syntax,
-        target: plurals.Numbers | None = None,
+        target_numbers: plurals.Numbers | None = None,
         *,
         ordinal: bool = False,
-    ) -> dict[str, tuple[str, Message]]:
-        """For each form of the target: the branch that it comes from, and its message."""
-        marked = {name: placeholders.marked(each, syntax) for name, each in branches.items()}
-        count = placeholders.count_in(marked.get("other") or list(marked.values())[-1])
-        words = {
-            name: {p.text for p in each if isinstance(p, Inline) and p.role is Role.WORD}
-            for name, each in marked.items()
-        }
-        shows = {name: own >= set().union(*words.values()) for name, own in words.items()}
-        source, usual = (plurals.numbers(each, ordinal=ordinal) for each in self._languages[:2])
-        forms = {}
-        for name, (branch, number) in plurals.plan(shows, source, target or usual).items():
-            shown = (count, number) if count and number is not None else None
-            forms[name] = branch, self._ask(line, branches[branch], syntax, shown)
-        return forms
+    ) -> dict[str, PluralMessage]:
+        """Makes a message for each form of the target, which by default are CLDR's."""
+        marked = {name: placeholders.marked(pieces, syntax) for name, pieces in branches.items()}
+        general_branch = marked.get("other") or list(marked.values())[-1]
+        count_placeholder = placeholders.count_in(general_branch)
+        source_numbers = plurals.numbers(self._languages.source, ordinal=ordinal)
+        if not target_numbers:
+            target_numbers = plurals.numbers(self._languages.target, ordinal=ordinal)
+        forms = plurals.target_forms(_shows_count(marked), source_numbers, target_numbers)
 
-    def _translated(self, message: Message) -> Pieces:
-        return message.translated(self._results[self._lines[message]])
+        messages = {}
+        for name, form in forms.items():
+            count = None
+            if count_placeholder and form.number is not None:
+                count = ExampleCount(count_placeholder, form.number)
+            message = self._message(line, branches[form.branch], syntax, count)
+            messages[name] = PluralMessage(form.branch, message)
+        return messages
+
+    def _read_earlier(self, parse: Callable[[Source], Parsed]) -> Parsed | None:
+        """Parses the output, if it has this format. A damaged one may hold people's work."""
+        if self._earlier is None:
+            return None
+        try:
+            if not re.search(self._SIGNATURE, self._earlier.data()):
+                return None
+            return parse(self._earlier)
+        except LenbeamError as error:
+            raise LenbeamError(
+                f"{error}. It is the output, and is read for the translations that it already has:"
+                " mend it, or delete it to translate everything again"
+            ) from None
+
+    def _keeps(
+        self, line: int, source: str, earlier: str, syntax: Syntax, *, is_form: bool
+    ) -> bool:
+        """Decides on an earlier translation, in a format that does not record its source.
+
+        One whose placeholders show that it is stale is still a person's work, so it is only named.
+        The form of a plural may leave its number out.
+        """
+        if earlier == source and len(_WORD_START.findall(source)) >= LEAST_COPY:
+            return False
+        kept = "kept; if a source has changed, delete its translation from the output"
+        self._count(f"earlier translation was {kept}", f"earlier translations were {kept}")
+        if is_form:
+            return True
+        if placeholders.names_in(earlier, syntax) != placeholders.names_in(source, syntax):
+            fault = f"other placeholders than {self.name}, line {line}"
+            self._count(f"kept translation has {fault}", f"kept translations have {fault}")
+        return True
 
     def _is_target(self, code: str) -> bool:
-        """Whether a file's code, such as de_AT, may be that of the target language."""
-        language, target = re.split(r"[-_@.]", code.lower())[0], self._languages.target
-        return not target or target in (language, _SAME.get(language))
+        """Tells whether a file's code, such as de_AT, may be that of the target language."""
+        target = self._languages.target
+        language = re.split(r"[-_@.]", code.lower())[0]
+        return not target or target in (language, _MODERN_CODES.get(language))
 
     def _count_kept(self) -> None:
         self._count("earlier translation was kept", "earlier translations were kept")
 
     def _count_dropped(self, number: int) -> None:
-        what = "dropped, since the source no longer has"
         self._count(
-            f"earlier translation was {what} it", f"earlier translations were {what} them", number
+            "earlier translation was dropped, since the source no longer has it",
+            "earlier translations were dropped, since the source no longer has them",
+            number,
         )
 
 
-def _by_line(translated: Translated) -> dict[int, dict[Hashable, UnitResult]]:
-    results = defaultdict[int, dict[Hashable, UnitResult]](dict)
+def _shows_count(branches: Mapping[str, Pieces]) -> dict[str, bool]:
+    """A branch is taken to show the count if it has every placeholder that any of them has."""
+    names = {name: _placeholder_texts(pieces) for name, pieces in branches.items()}
+    all_names = set().union(*names.values())
+    return {branch: names[branch] == all_names for branch in branches}
+
+
+def _placeholder_texts(pieces: Pieces) -> set[str]:
+    spans = [piece for piece in pieces if isinstance(piece, Inline)]
+    return {span.text for span in spans if span.role is Role.WORD}
+
+
+def _results_by_line(translated: Translated) -> Mapping[int, VariantResults]:
+    results: dict[int, dict[Hashable, UnitResult]] = defaultdict(dict)
     for unit, result in translated:
-        own = _with_codes(result, unit.context) if isinstance(unit.text, str) else result
-        results[unit.line][variant_key(unit.context)] = own
+        source: Pieces = unit.context
+        if isinstance(unit.text, str):
+            result = verbatim.with_spans_found(result, source)
+        results[unit.line][variant_key(source)] = result
     return results
 
 
-def _with_codes(result: UnitResult, source: Pieces) -> UnitResult:
-    """If the model lost a placeholder, the message stays as it was, and so still works."""
-    spans = [each for each in source if isinstance(each, Inline)]
-    if not spans:
-        return result
-    if result.unchanged:
-        return result._replace(pieces=source)
-    gaps = [each for each in spans if each.data.text.isspace()]  # Few models can write them.
-    pieces: list[Piece] = [result.text.strip()]
-    for span in (each for each in spans if each not in gaps):
-        found = [p for p in pieces if isinstance(p, str) and span.data.text in p]
-        if not found:
-            return result._replace(pieces=source, flags=result.flags | {Flag.UNTRANSLATED})
-        index, (before, _, after) = pieces.index(found[0]), found[0].partition(span.data.text)
-        pieces[index : index + 1] = before, span, after
-    first, last = ([each] if each in gaps else [] for each in (source[0], source[-1]))
-    return result._replace(pieces=merged([*first, *pieces, *last]))
+def _results_by_rank(translated: Translated) -> list[Mapping[int, VariantResults]]:
+    """The best come first. A unit with too few alternatives gives its last one again."""
+    rankings = [(unit, unit.ranked(result)) for unit, result in translated]
+    rank_count = max((len(ranking) for _, ranking in rankings), default=0)
+    ranks = []
+    for rank in range(rank_count):
+        pairs = [(unit, ranking[min(rank, len(ranking) - 1)]) for unit, ranking in rankings]
+        ranks.append(_results_by_line(pairs))
+    return ranks

@@ -1,207 +1,224 @@
 """Nested JSON, as i18next, Flutter (ARB), FormatJS and browser extensions keep their messages."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from lenbeam._util.files import LineError
 from lenbeam.formats.document import Source
 from lenbeam.formats.messages import icu, placeholders
-from lenbeam.formats.messages.base import AppStrings
-from lenbeam.formats.messages.message import Message
+from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
+from lenbeam.formats.messages.json_source import JsonPath, JsonSource, JsonValue, quoted
 from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import plain
 
-MOST_DEPTH = 100
-_TOKEN = re.compile(
-    r'"(?:[^"\\\n]++|\\.)*+"?|[{}\[\]]|//.*|/\*(?s:.*?)(?:\*/|\Z)|[^\s,:"{}\[\]/]++'
+_PLURAL_KEY = re.compile(r"(?s)(?P<stem>.*_|)(?P<form>zero|one|two|few|many|other)")
+# A name that a program looks up, such as #ff0000, ../add, menu.file, a/b/c or saveButton.
+_IDENTIFIER = re.compile(r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z])")
+_DATE_PATTERN = re.compile(  # Such as MMM D, YYYY.
+    r"(?a)(?=.*(?:YY|yy|MM|mm|dd|DD))(?:(?:Do|([YyMDdEHhmsAaZz])\1*+)(?:[-\s,./:]++|\Z))++\Z"
 )
-_PLURAL = re.compile(r"(?s)(.*_|)(zero|one|two|few|many|other)")
-# A name that a program looks up, such as icons/add.png, menu.file, #ff0000 or saveButton. Or the
-# pattern of a date, such as MMM D, YYYY.
-_NO_PROSE = re.compile(
-    r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z])"
-    r"|(?=.*(?:YY|yy|MM|mm|dd|DD))(?:(?:Do|([YyMDdEHhmsAaZz])\1*+)(?:[-\s,./:]++|\Z))++\Z"
-)
-_NOTES = {"description", "placeholders", "context", "developer_comment", "comment", "meaning"}
-
-Path = tuple[str | int, ...]
+# For catalogues in which each value is an object: the field that holds the message, and its syntax.
+_MESSAGE_FIELDS = {
+    "message": placeholders.EXTENSION,
+    "defaultMessage": placeholders.I18NEXT,
+    "string": placeholders.I18NEXT,
+}
+_NOTE_FIELDS = {"description", "placeholders", "context", "developer_comment", "comment", "meaning"}
 
 
-@dataclass(slots=True)
-class _Value:
-    start: int
-    end: int
-    line: int
-    name: tuple[int, int]  # The range of its key, if it has one.
-    text: str | None = None  # Of a string.
-    children: "dict[str | int, _Value]" = field(default_factory=dict)
-    shadowed: "list[tuple[str | int, _Value]]" = field(default_factory=list)  # By a repeated key.
+class _String(NamedTuple):
+    """A string of the source that holds a message."""
 
-    def walk(self, path: Path = ()) -> "Iterator[tuple[Path, _Value]]":
-        yield path, self
-        for name, child in [*self.shadowed, *self.children.items()]:
-            yield from child.walk((*path, name))
+    path: JsonPath
+    value: JsonValue
+    syntax: Syntax
+
+
+class _Plural(NamedTuple):
+    """Members such as file_one and file_other."""
+
+    parent: JsonPath
+    stem: str  # Such as "file_".
+    forms: dict[str, JsonValue]
+
+    def path_of(self, form: str) -> JsonPath:
+        return (*self.parent, self.stem + form)
+
+
+class _Target(NamedTuple):
+    """A string of the output."""
+
+    source: JsonValue
+    new: CatalogueMessage | str  # A string is an earlier translation.
 
 
 class JsonStrings(AppStrings):
-    _SIGN = rb"\A(?:\xef\xbb\xbf)?\s*+[{\[/]"
+    _SIGNATURE = rb"\A(?:\xef\xbb\xbf)?\s*+[{\[/]"
+
+    _json: JsonSource
+    _earlier_texts: dict[JsonPath, str]
+    _strings: list[_Target]
+    _plurals: list[tuple[_Plural, dict[str, _Target]]]  # With the target's forms.
 
     def _read(self) -> None:
-        self._json = self._source.text()
-        self._bare = _checked(self.name, self._json)
-        root = _parse(self.name, self._bare)
-        self._old = self._read_earlier(self._strings_of) or {}
-        self._locale = root.children.get("@@locale")
-        self._strings: list[tuple[_Value, Message | str]] = []
-        self._plurals: list[tuple[list[_Value], dict[str, tuple[_Value, Message | str]]]] = []
-        self._used: set[Path] = set()
-        if self.name.lower().endswith(".arb") or _has_notes(root):
-            for name, value in root.children.items():
-                if not str(name).startswith("@"):
-                    self._add((name,), value, placeholders.ICU)
-        elif own := _message_field(root):
-            syntax = placeholders.EXTENSION if own == "message" else placeholders.I18NEXT
-            for name, value in root.children.items():
-                self._add((name, own), value.children[own], syntax)
-        else:
-            self._add_all(root)
-        paths = {path for path, _ in root.walk()} | self._used
-        self._count_dropped(
-            sum(p not in paths and not str(p[0]).startswith("@") for p in self._old)
-        )
+        self._json = JsonSource(self.name, self._source.text())
+        self._earlier_texts = self._read_earlier(self._read_texts) or {}
+        self._strings = []
+        self._plurals = []
+        for entry in _entries(self._json.root, is_arb=self.name.lower().endswith(".arb")):
+            if isinstance(entry, _Plural):
+                self._add_plural(entry)
+            else:
+                self._add_string(entry)
+        self._count_dropped(len(self._dropped_paths()))
 
-    def _strings_of(self, earlier: Source) -> dict[Path, str]:
-        root = _parse(earlier.name, _checked(earlier.name, earlier.text()))
+    def _read_texts(self, earlier: Source) -> dict[JsonPath, str]:
+        root = JsonSource(earlier.name, earlier.text()).root
+        if self._foreign_locale(root):
+            return {}
+        return {path: value.text for path, value in root.walk() if path and value.text}
+
+    def _foreign_locale(self, root: JsonValue) -> JsonValue | None:
+        """Returns ARB's name of the language, if that is not the target."""
         locale = root.children.get("@@locale")
         if locale and not self._is_target(locale.text or ""):
-            return {}
-        return {path: each.text for path, each in root.walk() if path and each.text}
+            return locale
+        return None
 
-    def _add_all(self, root: _Value) -> None:
-        done = set[Path]()
-        for path, value in root.walk():
-            groups = defaultdict[str, dict[str, _Value]](dict)
-            for name, child in value.children.items():
-                if child.text is not None and (found := _PLURAL.fullmatch(str(name))):
-                    groups[found[1]][found[2]] = child
-            for stem, forms in groups.items():
-                # Beside "one" and "other", a key such as "three" shows that they are mere names.
-                is_group = "other" in forms and (stem or len(forms) == len(value.children))
-                if is_group and (len(forms) > 1 or "{{count" in (forms["other"].text or "")):
-                    self._add_plural(path, stem, forms)
-                    done |= {(*path, stem + name) for name in forms}
-            if path not in done and path != ("$schema",) and not _NO_PROSE.match(value.text or ""):
-                self._add(path, value, placeholders.I18NEXT)
-
-    def _add(self, path: Path, value: _Value, syntax: Syntax) -> None:
-        if value.text:
-            kept = self._kept(path, value, syntax, is_form=bool(icu.has_choice(value.text)))
-            self._strings.append((value, kept or self._ask(value.line, [value.text], syntax)))
-
-    def _add_plural(self, path: Path, stem: str, forms: dict[str, _Value]) -> None:
-        texts = {name: [each.text or ""] for name, each in forms.items()}
-        line, is_ordinal = forms["other"].line, stem.endswith("_ordinal_")
-        asked = self._ask_plural(line, texts, placeholders.I18NEXT, ordinal=is_ordinal)
-        new: dict[str, tuple[_Value, Message | str]] = {}
-        for name, (branch, message) in asked.items():
-            own = (*path, stem + name)
-            if kept := self._kept(own, forms[branch], placeholders.I18NEXT, is_form=True):
-                del self._lines[message]
-            new[stem + name] = forms[branch], kept or message
-        if asked.keys() == forms.keys():
-            self._strings += [(forms[name], new[stem + name][1]) for name in forms]
+    def _add_string(self, string: _String) -> None:
+        path, value, syntax = string
+        if not value.text:
+            return
+        kept = self._kept_text(path, value, syntax, is_form=icu.has_choice(value.text))
+        if kept:
+            self._strings.append(_Target(value, kept))
         else:
-            self._plurals.append((list(forms.values()), new))
+            message = self._message(value.line, [value.text], syntax)
+            self._ask(message)
+            self._strings.append(_Target(value, message))
 
-    def _kept(self, path: Path, source: _Value, syntax: Syntax, *, is_form: bool) -> str | None:
-        self._used.add(path)
-        old = self._old.get(path)
-        keeps = old and self._keeps(source.line, source.text or "", old, syntax, is_form=is_form)
-        return old if keeps else None
+    def _add_plural(self, plural: _Plural) -> None:
+        syntax = placeholders.I18NEXT
+        line = plural.forms["other"].line
+        branches = {name: [value.text or ""] for name, value in plural.forms.items()}
+        is_ordinal = plural.stem.endswith("_ordinal_")
+        messages = self._plural_messages(line, branches, syntax, ordinal=is_ordinal)
+        targets = {}
+        for name, (branch, message) in messages.items():
+            source = plural.forms[branch]
+            kept = self._kept_text(plural.path_of(name), source, syntax, is_form=True)
+            if kept:
+                targets[name] = _Target(source, kept)
+            else:
+                self._ask(message)
+                targets[name] = _Target(source, message)
+        self._plurals.append((plural, targets))
 
-    def _write(self) -> Iterator[str]:
-        edits = [Edit(old.start, old.end, self._written(old, new)) for old, new in self._strings]
-        for olds, forms in self._plurals:
-            first, *others = sorted(olds, key=lambda each: each.start)
-            colon, gap = self._json[first.name[1] : first.start], self._gap(first.name[0])
-            members = (_quoted(name) + colon + self._written(*each) for name, each in forms.items())
-            edits.append(Edit(first.name[0], first.end, f",{gap}".join(members)))
-            edits += [
-                Edit(self._bare.rindex(",", 0, each.name[0]), each.end, "") for each in others
+    def _kept_text(
+        self, path: JsonPath, source: JsonValue, syntax: Syntax, *, is_form: bool
+    ) -> str | None:
+        text = self._earlier_texts.get(path)
+        if text and self._keeps(source.line, source.text or "", text, syntax, is_form=is_form):
+            return text
+        return None
+
+    def _dropped_paths(self) -> list[JsonPath]:
+        """Returns those of the earlier output that the new one lacks, except ARB's notes."""
+        paths = {path for path, _ in self._json.root.walk()}
+        for plural, targets in self._plurals:
+            paths.update(plural.path_of(name) for name in targets)
+        return [path for path in self._earlier_texts if path not in paths and not _is_note(path[0])]
+
+    def _write(self) -> str:
+        edits = [self._string_edit(target) for target in self._strings]
+        for plural, targets in self._plurals:
+            edits += self._plural_edits(plural, targets)
+        locale = self._foreign_locale(self._json.root)
+        if locale:
+            name = self._languages.tag().replace("-", "_")
+            edits.append(Edit(locale.start, locale.end, quoted(name)))
+        return self._source.bom + spliced(self._json.text, edits)
+
+    def _plural_edits(self, plural: _Plural, targets: dict[str, _Target]) -> list[Edit]:
+        if targets.keys() == plural.forms.keys():  # Each form stays where it is.
+            return [
+                self._string_edit(_Target(value, targets[name].new))
+                for name, value in plural.forms.items()
             ]
-        if self._locale and self._languages.target and not self._is_target(self._locale.text or ""):
-            locale = _quoted(self._languages.tag().replace("-", "_"))
-            edits.append(Edit(self._locale.start, self._locale.end, locale))
-        yield self._source.bom
-        yield spliced(self._json, edits)
+        members = {plural.stem + name: self._raw(target) for name, target in targets.items()}
+        return self._json.replace_members(list(plural.forms.values()), members)
 
-    def _written(self, old: _Value, new: Message | str) -> str:
-        text = new if isinstance(new, str) else plain(self._translated(new))
-        return self._json[old.start : old.end] if text == old.text else _quoted(text)
+    def _string_edit(self, target: _Target) -> Edit:
+        return Edit(target.source.start, target.source.end, self._raw(target))
 
-    def _gap(self, end: int) -> str:
-        """The white space that ends there."""
-        before = self._json[max(end - 200, 0) : end]
-        return before[len(before.rstrip()) :] or " "
+    def _raw(self, target: _Target) -> str:
+        source, new = target
+        text = new if isinstance(new, str) else plain(new.translation)
+        return self._json.raw(source) if text == source.text else quoted(text)
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _entries(root: JsonValue, *, is_arb: bool) -> Iterator[_String | _Plural]:
+    """Finds the messages, by the kind of catalogue that the file shows itself to be."""
+    if is_arb or _has_arb_notes(root):
+        for key, value in root.children.items():
+            if not _is_note(key):
+                yield _String((key,), value, placeholders.ICU)
+        return
+    field = _message_field(root)
+    if field:
+        for key, value in root.children.items():
+            yield _String((key, field), value.children[field], _MESSAGE_FIELDS[field])
+        return
+    yield from _nested_entries(root)
 
 
-def _has_notes(root: _Value) -> bool:
-    notes = (str(name)[1:] for name in root.children if str(name).startswith("@"))
-    return any(name.startswith("@") or name in root.children for name in notes)
+def _is_note(key: str | int) -> bool:
+    return isinstance(key, str) and key.startswith("@")
 
 
-def _message_field(root: _Value) -> str | None:
-    """If each value is an object of one message and of notes for translators."""
-    for name in ("message", "defaultMessage", "string"):
-        fields = [each.children.keys() for each in root.children.values()]
-        if fields and all(name in each and each <= {name, *_NOTES} for each in fields):
-            return name
+def _has_arb_notes(root: JsonValue) -> bool:
+    """They are @@locale and its like, and @name beside name."""
+    subjects = [str(key).removeprefix("@") for key in root.children if _is_note(key)]
+    return any(_is_note(subject) or subject in root.children for subject in subjects)
+
+
+def _message_field(root: JsonValue) -> str | None:
+    """Returns its name, if each value is an object of one message and of notes for translators."""
+    if not root.children:
+        return None
+    for field in _MESSAGE_FIELDS:
+        if all(value.children.keys() - _NOTE_FIELDS == {field} for value in root.children.values()):
+            return field
     return None
 
 
-def _checked(name: str, text: str) -> str:
-    """With spaces in place of comments, which browsers allow."""
-    comments, depth = [], 0
-    for token in _TOKEN.finditer(text):
-        depth += (token[0] in "{[") - (token[0] in "}]")
-        if depth > MOST_DEPTH:
-            line = text.count("\n", 0, token.start()) + 1
-            raise LineError(name, line, f"is nested more than {MOST_DEPTH} deep")
-        if token[0][0] == "/":
-            comments.append(Edit(*token.span(), re.sub(".", " ", token[0])))
-    try:
-        json.loads(text := spliced(text, comments), parse_int=str)
-    except json.JSONDecodeError as error:
-        hint = "; --format jsonl reads an object on each line" * (error.msg == "Extra data")
-        raise LineError(name, error.lineno, f"is not JSON: {error.msg}{hint}") from None
-    return text
+def _nested_entries(root: JsonValue) -> Iterator[_String | _Plural]:
+    skipped: set[JsonPath] = {("$schema",)}
+    for path, value in root.walk():
+        for plural in _plurals_in(path, value):
+            yield plural
+            skipped.update(plural.path_of(name) for name in plural.forms)
+        if value.text and path not in skipped and _is_prose(value.text):
+            yield _String(path, value, placeholders.I18NEXT)
 
 
-def _parse(name: str, text: str) -> _Value:
-    """json does not tell where a value is."""
-    opened, key, line, done = [_Value(0, 0, 1, (0, 0))], None, 1, 0
-    for token in _TOKEN.finditer(text):
-        parent = opened[-1]
-        line, done = line + text.count("\n", done, token.start()), token.start()
-        if token[0] in "}]":
-            opened.pop().end = token.end()
-        elif key is None and len(opened) > 1 and text[parent.start] == "{":
-            key = token
-        else:
-            value = _Value(*token.span(), line, key.span() if key else (0, 0))
-            value.text = json.loads(token[0]) if token[0][0] == '"' else None
-            if value.text and re.search("[\ud800-\udfff]", value.text):
-                raise LineError(name, line, "holds a lone surrogate, which is not text")
-            own, key = json.loads(key[0]) if key else len(parent.children), None
-            parent.shadowed += [(own, parent.children[own])] if own in parent.children else []
-            parent.children[own] = value
-            opened += [value] if token[0] in "{[" else []
-    return opened[0].children[0]
+def _plurals_in(path: JsonPath, parent: JsonValue) -> Iterator[_Plural]:
+    forms_by_stem: dict[str, dict[str, JsonValue]] = defaultdict(dict)
+    for key, child in parent.children.items():
+        match = _PLURAL_KEY.fullmatch(str(key))
+        if match and child.text is not None:
+            forms_by_stem[match["stem"]][match["form"]] = child
+    for stem, forms in forms_by_stem.items():
+        if "other" not in forms:
+            continue
+        # Beside "one" and "other", a key such as "three" shows that they are mere names.
+        if not stem and len(forms) < len(parent.children):
+            continue
+        if len(forms) > 1 or "{{count" in (forms["other"].text or ""):
+            yield _Plural(path, stem, forms)
+
+
+def _is_prose(text: str) -> bool:
+    return not _IDENTIFIER.match(text) and not _DATE_PATTERN.match(text)

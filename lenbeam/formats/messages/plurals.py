@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
-_ONE, _FEW = "n%10==1 && n%100!=11", "n%10>=2 && n%10<=4 && (n%100<12 || n%100>14)"
+_ONE = "n%10==1 && n%100!=11"
+_FEW = "n%10>=2 && n%10<=4 && (n%100<12 || n%100>14)"
 # A formula in gettext's notation picks among the categories. One in brackets is only for fractions
 # or for millions, and gettext has no form for it.
 CARDINALS = {
@@ -80,67 +81,111 @@ ORDINALS = {
 _NUMBERS = (5, 1, 3, 2, 4, *range(6, 200), 0)  # The earlier, the better an example it makes.
 _FRACTION = (3, 4)  # It is mostly inflected as a small number is.
 
-Numbers = Mapping[str, tuple[int, ...]]  # Examples of each form.
+Numbers = Mapping[str, tuple[int, ...]]  # Examples of each form, by its name.
 
 
-class Form(NamedTuple):
+class PluralForm(NamedTuple):
     branch: str  # Of the source, from which it is translated.
     number: int | None = None  # To show the model in place of the count, so that it inflects.
 
 
+class _PluralRule(NamedTuple):
+    categories: list[str]
+    whole_categories: list[str]  # Those that the formula picks among.
+    formula: str
+
+
 def header(language: str) -> str | None:
-    """The value of gettext's Plural-Forms. The language may have a region, as pt_PT has."""
-    if rule := _rule(language) or _rule(re.split("[_@]", language)[0]):
-        return f"nplurals={sum('(' not in name for name in rule[0].split())}; plural=({rule[1]});"
-    return None
+    """Returns the value of gettext's Plural-Forms. The language may have a region, as pt_PT has."""
+    bare_language = re.split("[_@]", language)[0]
+    rule = _rule(language) or _rule(bare_language)
+    if rule is None:
+        return None
+    return f"nplurals={len(rule.whole_categories)}; plural=({rule.formula});"
 
 
 @functools.cache
 def numbers(language: str, *, ordinal: bool = False) -> Numbers:
-    """By category, in CLDR's order. Empty for a language that is not known."""
-    if not (rule := _rule(language)):
+    """Returns examples of each category, in CLDR's order, or none for an unknown language."""
+    rule = _rule(language)
+    if rule is None:
         return {}
     if ordinal:
-        own = (found for names, found in ORDINALS.items() if language in names.split())
-        return {name: (number,) for name, number in next(own, {"other": 5}).items()}
-    whole = [name for name in rule[0].split() if "(" not in name]
-    found = by_form(whole, gettext.c2py(rule[1]))
-    return {name: found.get(name, _FRACTION) for name in CATEGORIES if name in rule[0]}
+        return {name: (number,) for name, number in _ordinals(language).items()}
+    examples = examples_by_form(rule.whole_categories, gettext.c2py(rule.formula))
+    return {name: examples.get(name, _FRACTION) for name in CATEGORIES if name in rule.categories}
 
 
-def by_form(names: list[str], form_of: Callable[[int], int]) -> Numbers:
-    forms = [form_of(number) for number in _NUMBERS]
-    return {
-        name: tuple(n for n, form in zip(_NUMBERS, forms, strict=True) if form == index) or (5,)
-        for index, name in enumerate(names)
-    }
+def examples_by_form(names: list[str], form_of: Callable[[int], int]) -> Numbers:
+    """`form_of` gives the index of a number's form among those names."""
+    forms = {number: form_of(number) for number in _NUMBERS}
+    examples = {}
+    for index, name in enumerate(names):
+        of_form = tuple(number for number in _NUMBERS if forms[number] == index)
+        examples[name] = of_form or _NUMBERS[:1]
+    return examples
 
 
-def plan(
-    branches: Mapping[str, bool], source: Numbers, target: Numbers, exact: Collection[int] = ()
-) -> dict[str, Form]:
-    """Each form of the target. `branches` says of each of the source's whether it shows the count.
+def target_forms(
+    shows_count: Mapping[str, bool], source: Numbers, target: Numbers, exact: Collection[int] = ()
+) -> dict[str, PluralForm]:
+    """Chooses the branch from which each form of the target is translated.
 
-    The numbers in `exact` have branches of their own.
+    Args:
+        shows_count: For each branch of the source, whether it shows the number.
+        exact: The numbers that have branches of their own, as ICU's =0 is.
     """
+    branches = list(shows_count)
     if not target:
-        return {name: Form(name) for name in branches}
-    other = "other" if "other" in branches else list(branches)[-1]
-    branch_of = {n: name for name in reversed([*source]) if name in branches for n in source[name]}
-    branch_of = branch_of if source else {1: "one"} if "one" in branches else {}
-    # Flutter and i18next take "zero" for 0 in any language.
-    forms = {"zero": Form("zero")} if "zero" in branches and "zero" not in source else {}
+        return {name: PluralForm(name) for name in branches}
+    branch_of = _branches_by_number(branches, source)
+    general_branch = "other" if "other" in branches else branches[-1]
+
+    forms = {}
+    if "zero" in branches and "zero" not in source:  # Flutter and i18next take it in any language.
+        forms["zero"] = PluralForm("zero")
     for name, examples in target.items():
-        left = [number for number in examples if number not in exact]
-        if (name in forms and examples == (0,)) or not (left or name == "other"):
+        if name in forms and examples == (0,):
             continue
+        remaining = [number for number in examples if number not in exact]
+        if not remaining and name != "other":
+            continue
+        candidates = [
+            PluralForm(branch_of.get(number, general_branch), number)
+            for number in remaining or examples
+        ]
         # A form that serves 21 as well as 1 must be able to show the number.
-        options = [Form(branch_of.get(number, other), number) for number in left or examples]
-        form = next((form for form in options if branches[form.branch]), options[0])
+        showing = [form for form in candidates if shows_count[form.branch]]
+        form = showing[0] if showing else candidates[0]
         # Models give 0 a plural, even in French. They mend "1 files" more surely.
-        forms[name] = form._replace(number=1) if form.number == 0 and 1 in left else form
+        if form.number == 0 and 1 in remaining:
+            form = form._replace(number=1)
+        forms[name] = form
     return forms
 
 
-def _rule(language: str) -> tuple[str, str] | None:
-    return next((rule for names, rule in CARDINALS.items() if language in names.split()), None)
+def _branches_by_number(branches: list[str], source: Numbers) -> dict[int, str]:
+    if not source:  # The language is not known.
+        source = {"one": (1,)}
+    branch_of: dict[int, str] = {}
+    for name, examples in source.items():
+        if name in branches:
+            for number in examples:
+                branch_of.setdefault(number, name)
+    return branch_of
+
+
+def _rule(language: str) -> _PluralRule | None:
+    for languages, (names, formula) in CARDINALS.items():
+        if language in languages.split():
+            categories = [name.strip("()") for name in names.split()]
+            whole_categories = [name for name in names.split() if not name.startswith("(")]
+            return _PluralRule(categories, whole_categories, formula)
+    return None
+
+
+def _ordinals(language: str) -> dict[str, int]:
+    for languages, examples in ORDINALS.items():
+        if language in languages.split():
+            return examples
+    return {"other": 5}

@@ -1,4 +1,7 @@
-"""Takes the access key out of a label such as _Save, and puts it into the translation."""
+"""Takes the access key out of a label such as _Save, and puts it into the translation.
+
+Both work on a mask of the text, in which placeholders, tags and addresses are blanked out.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,72 +15,114 @@ from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.splice import Edit, spliced
 
 LONGEST_LABEL = 150  # In characters. A longer message has no access key.
-_KEYED = pattern(
-    r"""(?<![^\s("'/\0\u201c-])(?<!(?:^|\s)--?[\w-]*)"""
+
+_MARKERS = "_&~"
+_ANY_MARKER = re.compile(f"[{_MARKERS}]")
+_KEYED_WORD = pattern(
+    r"""(?<![^\s("'/\0\u201c-])"""  # It begins a word,
+    r"(?<!(?:^|\s)--?[\w-]*)"  # which is not in an option such as --dry_run,
     r"(?P<before>[\p{L}']*+)(?P<marker>[_&]|~(?=\p{L}))(?P<after>[\p{L}\d][\p{L}']*+)"
-    r"""(?=[-/,.:?!)"\u201d\u2026]*+(?:[\s\0]|\Z)|[-/]\p{L})"""
+    r"""(?=[-/,.:?!)"\u201d\u2026]*+(?:[\s\0]|\Z)|[-/]\p{L})"""  # and it ends one.
 )
-_NO_KEY = pattern(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")  # No key types these.
-_ENDING = pattern(r"(?:\.\.\.|[:\u2026\uff1a])?\s*\Z")
+_HAS_NO_KEY = pattern(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")  # No key types these.
+_LABEL_ENDING = pattern(r"(?:\.\.\.|[:\u2026\uff1a])?\s*\Z")
 
 
 class AccessKey(NamedTuple):
     marker: str
     letter: str
 
-    def put(self, text: str, syntax: Syntax) -> str:
-        """On the same letter if it can be, or in brackets, as Chinese and Japanese have it."""
-        marker, mask = self.marker, placeholders.masked(text, syntax)
-        parts = [own * (2 if seen == marker else 1) for own, seen in zip(text, mask, strict=True)]
-        letters = [i for i, each in enumerate(mask) if each.isalnum() and not _NO_KEY.match(each)]
-        if not letters:
-            key = f"({marker}{self.letter.upper()})"
-            return _ENDING.sub(lambda end: key + end[0], "".join(parts), count=1)
-        same = [i for i in letters if text[i].lower() == self.letter.lower()]
-        initials = [i for i in same if not mask[i - 1 : i].isalnum()]
-        parts.insert((initials or same or letters)[0], marker)
-        return "".join(parts)
+    def put_into(self, text: str, syntax: Syntax) -> str:
+        """Marks the same letter if it can. A text with no letter to mark gets it in brackets."""
+        mask = placeholders.masked(text, syntax)
+        edits = [  # A marker that is only text is written twice.
+            Edit(position, position + 1, self.marker * 2)
+            for position, character in enumerate(mask)
+            if character == self.marker
+        ]
+        position = self._best_position(mask)
+        if position is not None:
+            return spliced(text, [*edits, Edit(position, position, self.marker)])
+        key = f"({self.marker}{self.letter.upper()})"  # As Chinese and Japanese have it.
+        return _LABEL_ENDING.sub(lambda ending: key + ending[0], spliced(text, edits), count=1)
+
+    def _best_position(self, mask: str) -> int | None:
+        letters = [
+            position
+            for position, character in enumerate(mask)
+            if character.isalnum() and not _HAS_NO_KEY.match(character)
+        ]
+        same = [position for position in letters if mask[position].lower() == self.letter.lower()]
+        initials = [
+            position for position in same if not _character_before(mask, position).isalnum()
+        ]
+        candidates = initials or same or letters
+        return candidates[0] if candidates else None
 
 
 def usual_marker(texts: Sequence[str]) -> str | None:
-    """The one that a catalogue has in several labels."""
-    found = (_keyed(text, placeholders.USUAL) for text in texts)
-    markers = [each["marker"] for each in found if each and _is_sure(each)]
-    best = max("_&~", key=markers.count)
-    return best if markers.count(best) >= max(2, len(texts) // 100) else None
+    """Returns the marker that a catalogue has in several labels, if there is one."""
+    markers = []
+    for text in texts:
+        word = _find_keyed_word(text, placeholders.USUAL)
+        if word and _is_surely_a_key(word):
+            markers.append(word["marker"])
+    commonest = max(_MARKERS, key=markers.count)
+    least_uses = max(2, len(texts) // 100)
+    return commonest if markers.count(commonest) >= least_uses else None
 
 
 def without_key(text: str, syntax: Syntax, usual: str | None) -> tuple[str, AccessKey | None]:
-    """Within a small word, a marker counts only if it is the catalogue's, for it may be a name."""
-    if not (found := _keyed(text, syntax)):
+    """Returns the label as mere words, and its key. `usual` is the catalogue's marker."""
+    word = _find_keyed_word(text, syntax)
+    if word is None:
         return text, None
-    marker, word = found["marker"], found["before"] + found["after"]
-    is_likely = marker == usual and (text[0].isupper() or not found["before"] or found[0] == text)
-    if not (_is_sure(found) or (is_likely and (word[1:].islower() or not found["before"]))):
+    marker = word["marker"]
+    is_key = _is_surely_a_key(word) or (marker == usual and _may_be_a_key(word, text))
+    if not is_key:
         return text, None
-    gone = [
-        Edit(*each.span(), each[1]) for each in re.finditer(f"{marker}({marker}?)", found.string)
-    ]
-    return spliced(text, gone), AccessKey(marker, found["after"][0])
+    # A single marker goes, and a doubled one becomes single.
+    markers = re.finditer(f"{marker}({marker}?)", word.string)
+    edits = [Edit(match.start(), match.end(), match[1]) for match in markers]
+    return spliced(text, edits), AccessKey(marker, word["after"][0])
 
 
-def _keyed(text: str, syntax: Syntax) -> regex.Match[str] | None:
-    if not re.search("[_&~]", text) or len(text) > LONGEST_LABEL or "\n" in text.strip():
+def _find_keyed_word(text: str, syntax: Syntax) -> regex.Match[str] | None:
+    """Returns the match in the mask, if the text is a label with just one single marker."""
+    if not _ANY_MARKER.search(text) or len(text) > LONGEST_LABEL or "\n" in text.strip():
         return None
-    found = _KEYED.search(mask := placeholders.masked(text, syntax))
-    is_alone = found and mask.replace(found["marker"] * 2, "").count(found["marker"]) == 1
-    return found if is_alone else None
+    mask = placeholders.masked(text, syntax)
+    word = _KEYED_WORD.search(mask)
+    if word is None:
+        return None
+    marker = word["marker"]
+    single_markers = mask.replace(marker * 2, "").count(marker)
+    return word if single_markers == 1 else None
 
 
-def _is_sure(found: regex.Match[str]) -> bool:
-    """As _Save, Save _as, E_xit and &open are, and as _exit, file_name and AT&T are not."""
-    word, is_ampersand = found["before"] + found["after"], found["marker"] == "&"
-    if found["before"]:
-        return word.istitle() or (is_ampersand and word.islower())
-    is_quoted = found.string[found.start() - 1 : found.start()] in ("'", '"')
-    return (
-        is_ampersand
-        or word.istitle()
-        or word == "OK"
-        or (found.string[0].isupper() and not is_quoted and word.islower())
-    )
+def _is_surely_a_key(word: regex.Match[str]) -> bool:
+    """It is in _Save, Save _as, E_xit and &open, and is not in _exit, file_name and AT&T."""
+    letters = word["before"] + word["after"]
+    is_ampersand = word["marker"] == "&"
+    if letters.istitle():
+        return True
+    if word["before"]:
+        return is_ampersand and letters.islower()
+    if is_ampersand or letters == "OK":
+        return True
+    label = word.string
+    is_quoted = _character_before(label, word.start()) in ("'", '"')
+    return label[0].isupper() and letters.islower() and not is_quoted
+
+
+def _may_be_a_key(word: regex.Match[str], text: str) -> bool:
+    """Within a word in lower case, a marker may also be part of a name, as in file_name."""
+    if not word["before"]:
+        return True
+    letters = word["before"] + word["after"]
+    is_label = text[0].isupper() or word[0] == text
+    return is_label and letters[1:].islower()
+
+
+def _character_before(text: str, position: int) -> str:
+    return text[position - 1] if position else ""

@@ -1,100 +1,241 @@
-"""A gettext catalogue's entries, with the lines that each part has in the file."""
+"""A gettext catalogue's entries, with the lines that each has in the file, and edits of those."""
 
+import itertools
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lenbeam._util.files import LineError
+from lenbeam.formats.document import Source
+from lenbeam.formats.splice import Edit
 
-_LINE = re.compile(
-    r'(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d+\])?((?:\s*+"(?:[^"\\]++|\\.)*+")++)\s*+(?:#.*)?'
+_STRINGS_LINE = re.compile(
+    r"(?P<keyword>msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d+\])?"
+    r'(?P<strings>(?:\s*+"(?:[^"\\]++|\\.)*+")++)\s*+(?:#.*)?'
 )
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
-_ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([\da-fA-F]{1,2})|(.))")
-_LETTERS = dict(zip(b'abfnrtv\\"', b'\a\b\f\n\r\t\v\\"', strict=True))
-_WRITTEN = {code: f"\\{code:03o}" for code in range(32)}
-_WRITTEN |= {code: f"\\{chr(letter)}" for letter, code in _LETTERS.items() if code != 7}
 _MAY_FOLLOW = {
-    "": ("msgctxt", "msgid"),
-    "msgctxt": ("msgid",),
-    "msgid": ("msgid_plural", "msgstr"),
-    "msgid_plural": ("msgstr[0]",),
+    "": ["msgctxt", "msgid"],
+    "msgctxt": ["msgid"],
+    "msgid": ["msgid_plural", "msgstr"],
+    "msgid_plural": ["msgstr[0]"],
+    "msgstr": [],
 }
+
+_ESCAPE = re.compile(rb"\\(?:(?P<octal>[0-7]{1,3})|x(?P<hex>[\da-fA-F]{1,2})|(?P<letter>.))")
+_ESCAPE_LETTERS = {
+    "b": "\b",
+    "f": "\f",
+    "n": "\n",
+    "r": "\r",
+    "t": "\t",
+    "v": "\v",
+    "\\": "\\",
+    '"': '"',
+}
+# \a is read, but it is written in octal, as the other control characters are.
+_UNESCAPED = {letter.encode(): sign.encode() for letter, sign in _ESCAPE_LETTERS.items()}
+_UNESCAPED[b"a"] = b"\a"
+_ESCAPED = {code: f"\\{code:03o}" for code in range(32)}
+_ESCAPED |= {ord(sign): f"\\{letter}" for letter, sign in _ESCAPE_LETTERS.items()}
+
+
+class PoKey(NamedTuple):
+    context: str | None
+    singular: str | None
+    plural: str | None
 
 
 @dataclass(slots=True)
-class Entry:
+class PoEntry:
     """Each number is the index of a line."""
 
-    start: int  # Of what must follow the flags.
-    flags: list[str]
-    flag_lines: list[int]
+    flags: list[str] = field(default_factory=list)
     strings: dict[str, str] = field(default_factory=dict)  # By keyword.
-    line: int = 0  # Of its msgid.
-    answer: int = 0  # Of its first msgstr.
+    last_flag_line: int | None = None
+    previous_line: int | None = None  # Of the first #| comment, which has an earlier msgid.
+    start: int = 0  # Of what must follow the flags: those comments, or else its first keyword.
+    msgid_line: int = 0
+    msgstr_line: int = 0  # Of the first.
     end: int = 0
 
     @property
-    def key(self) -> tuple[str | None, ...]:
-        return tuple(map(self.strings.get, ("msgctxt", "msgid", "msgid_plural")))
+    def key(self) -> PoKey:
+        strings = self.strings
+        return PoKey(strings.get("msgctxt"), strings.get("msgid"), strings.get("msgid_plural"))
 
     @property
     def translations(self) -> dict[str, str]:
         return {name: text for name, text in self.strings.items() if name.startswith("msgstr")}
 
     @property
+    def has_translation(self) -> bool:
+        return any(self.translations.values())
+
+    @property
+    def is_fuzzy(self) -> bool:
+        return "fuzzy" in self.flags
+
+    @property
     def is_header(self) -> bool:
-        return self.key == (None, "", None)
+        return self.key == PoKey(context=None, singular="", plural=None)
 
 
-def parse(name: str, lines: list[str]) -> list[Entry]:
-    entries, last = list[Entry](), ""  # The last keyword.
-    flags, flag_lines, previous = list[str](), list[int](), None
-    for index, line in enumerate(map(str.strip, lines)):
-        if line.startswith("#,"):
-            flags += line[2:].replace(",", " ").split()
-            flag_lines.append(index)
-        elif line.startswith("#~"):  # The flags were those of an obsolete entry.
-            flags, flag_lines, previous = [], [], None
-        elif line.startswith("#|") and previous is None:
-            previous = index
-        if not line or line.startswith("#"):
-            continue
-        if not (match := _LINE.fullmatch(line)):
-            raise LineError(name, index + 1, "is neither a comment nor a whole quoted string")
-        keyword = match[1]
-        if keyword in ("msgctxt", "msgid") and last != "msgctxt":
-            _check_end(name, entries, last)
-            entries.append(Entry(index if previous is None else previous, flags, flag_lines))
-            flags, flag_lines, previous, last = [], [], None, ""
-        forms = len(entries[-1].translations) if last.endswith("]") else 0
-        if keyword not in _MAY_FOLLOW.get(last, [f"msgstr[{forms}]"] * bool(forms)) and (
-            keyword or not last
-        ):
-            raise LineError(name, index + 1, "is out of place in its entry")
-        entry, last = entries[-1], keyword or last
-        entry.strings[last] = entry.strings.get(last, "") + "".join(_STRING.findall(match[2]))
-        entry.line = index if keyword in ("msgctxt", "msgid") else entry.line
-        entry.answer = index if keyword in ("msgstr", "msgstr[0]") else entry.answer
-        entry.end = index + 1
-    _check_end(name, entries, last)
-    for entry in entries:
-        entry.strings = {keyword: _unquoted(text) for keyword, text in entry.strings.items()}
-    return entries
+class PoSource:
+    """Raises LineError for a malformed catalogue."""
+
+    def __init__(self, source: Source) -> None:
+        self.text = source.text()
+        self._newline = source.newline
+        self._lines = split_lines(self.text)
+        self._line_starts = [0, *itertools.accumulate(map(len, self._lines))]
+        self.entries = _Parser(source.name).parse(self._lines)
+        self.header = next((entry for entry in self.entries if entry.is_header), None)
+
+    def set_translations(self, entry: PoEntry, translations: dict[str, str]) -> Edit:
+        """The translations are by keyword."""
+        source = entry.strings["msgid"]
+        lines = []
+        for keyword, text in translations.items():
+            # msgfmt wants a line break at either end only where the msgid has one.
+            if not source.startswith("\n"):
+                text = text.lstrip("\n")
+            if not source.endswith("\n"):
+                text = text.rstrip("\n")
+            lines.append(f"{keyword} {quoted(text)}")
+        return self._replace_msgstr(entry, lines)
+
+    def set_header(self, text: str) -> Edit:
+        msgstr = ['msgstr ""', *map(quoted, split_lines(text))]
+        if self.header:
+            return self._replace_msgstr(self.header, msgstr)
+        return Edit(0, 0, self._ended(['msgid ""', *msgstr, ""]))
+
+    def mark_fuzzy(self, entry: PoEntry) -> Edit:
+        if entry.last_flag_line is None:
+            return self._replace_lines(entry.start, entry.start, self._ended(["#, fuzzy"]))
+        index = entry.last_flag_line
+        line = self._lines[index]
+        has_flags = line.strip() != "#,"
+        marked = line.replace("#,", "#, fuzzy," if has_flags else "#, fuzzy", 1)
+        return self._replace_lines(index, index + 1, marked)
+
+    def remove_previous_msgid(self, entry: PoEntry) -> list[Edit]:
+        return [
+            self._replace_lines(index, index + 1, "")
+            for index in range(entry.start, entry.msgid_line)
+            if self._lines[index].lstrip().startswith("#|")
+        ]
+
+    def _replace_msgstr(self, entry: PoEntry, lines: list[str]) -> Edit:
+        text = self._ended(lines)
+        if not self._lines[entry.end - 1].endswith("\n"):  # The file ends with no line end.
+            text = text.rstrip("\r\n")
+        return self._replace_lines(entry.msgstr_line, entry.end, text)
+
+    def _replace_lines(self, first: int, end: int, text: str) -> Edit:
+        return Edit(self._line_starts[first], self._line_starts[end], text)
+
+    def _ended(self, lines: list[str]) -> str:
+        return "".join(line + self._newline for line in lines)
+
+
+def split_lines(text: str) -> list[str]:
+    """Each keeps its end. Only LF ends one."""
+    return re.findall(r".*\n|.+", text)
 
 
 def quoted(text: str) -> str:
-    return f'"{text.translate(_WRITTEN)}"'
+    return f'"{text.translate(_ESCAPED)}"'
 
 
-def _check_end(name: str, entries: list[Entry], last: str) -> None:
-    if entries and not last.startswith("msgstr"):
-        raise LineError(name, entries[-1].line + 1, "begins an entry that has no msgstr")
+class _Parser:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._entries: list[PoEntry] = []
+        self._coming = PoEntry()  # It gathers the comments before its first keyword.
+        self._keyword = ""  # The last one of the last entry.
+
+    def parse(self, lines: list[str]) -> list[PoEntry]:
+        for index, line in enumerate(map(str.strip, lines)):
+            if line.startswith("#"):
+                self._read_comment(index, line)
+            elif line:
+                self._read_strings(index, line)
+        self._end_entry()
+        return self._entries
+
+    def _read_comment(self, index: int, line: str) -> None:
+        if line.startswith("#,"):
+            self._coming.flags += line.removeprefix("#,").replace(",", " ").split()
+            self._coming.last_flag_line = index
+        elif line.startswith("#~"):  # The comments so far were those of an obsolete entry.
+            self._coming = PoEntry()
+        elif line.startswith("#|") and self._coming.previous_line is None:
+            self._coming.previous_line = index
+
+    def _read_strings(self, index: int, line: str) -> None:
+        match = _STRINGS_LINE.fullmatch(line)
+        if not match:
+            raise self._error(index, "is neither a comment nor a whole quoted string")
+        if match["keyword"]:
+            self._read_keyword(index, match["keyword"])
+        elif not self._keyword:
+            raise self._error(index, "is out of place in its entry")
+        entry = self._entries[-1]
+        entry.strings[self._keyword] += "".join(_STRING.findall(match["strings"]))
+        entry.end = index + 1
+
+    def _read_keyword(self, index: int, keyword: str) -> None:
+        is_source = keyword in ("msgctxt", "msgid")
+        if is_source and self._keyword != "msgctxt":
+            self._end_entry()
+            self._start_entry(index)
+        if keyword not in self._expected_keywords():
+            raise self._error(index, "is out of place in its entry")
+        self._keyword = keyword
+        entry = self._entries[-1]
+        entry.strings[keyword] = ""
+        if is_source:
+            entry.msgid_line = index
+        elif keyword in ("msgstr", "msgstr[0]"):
+            entry.msgstr_line = index
+
+    def _expected_keywords(self) -> list[str]:
+        if self._keyword in _MAY_FOLLOW:
+            return _MAY_FOLLOW[self._keyword]
+        forms = len(self._entries[-1].translations)
+        return [f"msgstr[{forms}]"]
+
+    def _start_entry(self, index: int) -> None:
+        entry = self._coming
+        entry.start = index if entry.previous_line is None else entry.previous_line
+        self._entries.append(entry)
+        self._coming = PoEntry()
+        self._keyword = ""
+
+    def _end_entry(self) -> None:
+        if not self._entries:
+            return
+        entry = self._entries[-1]
+        if not self._keyword.startswith("msgstr"):
+            raise self._error(entry.msgid_line, "begins an entry that has no msgstr")
+        entry.strings = {keyword: _unescaped(text) for keyword, text in entry.strings.items()}
+
+    def _error(self, index: int, cause: str) -> LineError:
+        return LineError(self._name, index + 1, cause)
 
 
-def _unquoted(text: str) -> str:
-    def byte(escape: re.Match[bytes]) -> bytes:
-        if escape[3]:
-            return bytes([_LETTERS[escape[3][0]]]) if escape[3][0] in _LETTERS else escape[0]
-        return bytes([int(escape[1], 8) & 255 if escape[1] else int(escape[2], 16)])
+def _unescaped(text: str) -> str:
+    """An escape gives a byte, so it may take several to make one character."""
+    if "\\" not in text:
+        return text
+    return _ESCAPE.sub(_escaped_byte, text.encode()).decode(errors="replace")
 
-    return _ESCAPE.sub(byte, text.encode()).decode(errors="replace") if "\\" in text else text
+
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    if escape["octal"]:
+        return bytes([int(escape["octal"], 8) % 256])
+    if escape["hex"]:
+        return bytes([int(escape["hex"], 16)])
+    return _UNESCAPED.get(escape["letter"], escape[0])
