@@ -21,6 +21,7 @@ from lenbeam.kernels.fields import (
 OWN, COUNT = tl.constexpr(Stop.own.value), tl.constexpr(Stop.count.value)
 BOUND, BEST = tl.constexpr(Stop.bound.value), tl.constexpr(Stop.best.value)
 MOST_FINISHED = tl.constexpr(2 * MAX_BEAM)
+FINISHED_WORDS = tl.constexpr(5)  # Of the struct Finished.
 SPOILT_SCORE = tl.constexpr(-1e10)
 
 
@@ -98,30 +99,32 @@ def pruned(
 def write_finished(
     entries: tl.tensor,
     scores: tl.tensor,
+    log_probabilities: tl.tensor,
     tokens: tl.tensor,
     last: tl.tensor,
     capped: tl.tensor,
     wanted: tl.tensor,
 ) -> None:
     tl.store(entries, scores.to(tl.int32, bitcast=True), wanted)
-    tl.store(entries + 1, tokens, wanted)
-    tl.store(entries + 2, last, wanted)
-    tl.store(entries + 3, capped, wanted)
+    tl.store(entries + 1, log_probabilities.to(tl.int32, bitcast=True), wanted)
+    tl.store(entries + 2, tokens, wanted)
+    tl.store(entries + 3, last, wanted)
+    tl.store(entries + 4, capped, wanted)
 
 
 @triton.jit
 def finished_scores(state: tl.tensor, count: tl.tensor) -> tl.tensor:
     tl.debug_barrier()  # Other threads may have written them.
     places = tl.arange(0, MOST_FINISHED)
-    return tl.where(places < count, real(state + AT.finished + 4 * places), -INFINITY)
+    return tl.where(places < count, real(state + AT.finished + FINISHED_WORDS * places), -INFINITY)
 
 
 @triton.jit
 def keep_best_finished(state: tl.tensor, count: tl.tensor, most: tl.tensor) -> tl.tensor:
     """Sorts them, and gives the score of the last that stays."""
     places, scores = tl.arange(0, MOST_FINISHED), finished_scores(state, count)
-    entries = state + AT.finished + 4 * places
-    tokens, last = tl.load(entries + 1), tl.load(entries + 2)
+    entries = state + AT.finished + FINISHED_WORDS * places
+    plain, tokens, last = real(entries + 1), tl.load(entries + 2), tl.load(entries + 3)
     ranks, left = tl.full([MOST_FINISHED], MOST_FINISHED, tl.int32), scores
     rank, worst = tl.zeros([], tl.int32), tl.zeros([], tl.float32)
     while rank < most:
@@ -130,7 +133,8 @@ def keep_best_finished(state: tl.tensor, count: tl.tensor, most: tl.tensor) -> t
         ranks, left = tl.where(here, rank, ranks), tl.where(here, -INFINITY, left)
         rank += 1
     tl.debug_barrier()
-    write_finished(state + AT.finished + 4 * ranks, scores, tokens, last, 0, ranks < most)
+    sorted_entries = state + AT.finished + FINISHED_WORDS * ranks
+    write_finished(sorted_entries, scores, plain, tokens, last, 0, ranks < most)
     return worst
 
 
@@ -168,7 +172,8 @@ def advance_beams(
         links += slot * (capacity + 1) * beam * 2
         widths += slot * padded_vocabulary
         has_budget = tl.load(own + AT.has_budget) != 0
-        budgeted = has_budget & (forced_token(state, own, prefixes + slot * capacity, eos) < 0)
+        is_free = forced_token(state, own, prefixes + slot * capacity, eos) < 0
+        budgeted = has_budget & is_free
 
         indices = tl.arange(0, padded_candidates)
         first, owners = sentence * beam * (choices + 1), indices // (choices + 1)
@@ -200,8 +205,12 @@ def advance_beams(
         places, live = places_of(kept & ~ends)
         lives, live = kept & ~ends & (places < beam), tl.minimum(live, beam)
         ends &= kept & (ranks < beam)
-        characters = tl.load(state + AT.characters + parents)
-        characters += tl.load(widths + tokens).to(tl.int32)
+        width = tl.load(widths + tokens).to(tl.int32)
+        characters = tl.load(state + AT.characters + parents) + width
+        costs = real(state + AT.costs + parents)
+        costs += tl.where(budgeted, real(own + AT.cost) * width, 0)
+        eos_bonus = tl.load(table) - real(own + AT.length_term)
+        plain = scores - tl.where(ends & is_free, eos_bonus, 0) + costs
 
         tl.debug_barrier()  # No thread may write the state before all have read it.
         link = links + ((step + 1) * beam + places) * 2
@@ -209,16 +218,18 @@ def advance_beams(
         tl.store(link + 1, tokens, lives)
         tl.store(state + AT.sums + places, scores.to(tl.int32, bitcast=True), lives)
         tl.store(state + AT.characters + places, characters, lives)
+        tl.store(state + AT.costs + places, costs.to(tl.int32, bitcast=True), lives)
         final = scores * scale + offset
         order, ended = places_of(ends)
-        write_finished(state + AT.finished + 4 * (finished + order), final, step, parents, 0, ends)
+        entries = state + AT.finished + FINISHED_WORDS * (finished + order)
+        write_finished(entries, final, plain, step, parents, 0, ends)
         finished += ended
 
         live = tl.where((stop == OWN) & (finished >= beam), 0, live)
         finishers = tl.load(own + AT.finishers)
         if is_last:
-            entries = state + AT.finished + 4 * (finished + places)
-            write_finished(entries, final, step + 1, places, 1, lives & (places < live))
+            entries = state + AT.finished + FINISHED_WORDS * (finished + places)
+            write_finished(entries, final, plain, step + 1, places, 1, lives & (places < live))
             finished, live = finished + live, live * 0
         elif (stop != OWN) & (finished >= finishers):
             worst, finished = keep_best_finished(state, finished, finishers), finishers

@@ -12,13 +12,15 @@ constexpr size_t kSpanRows = 192;
 void Load::add(const JobItem& item) {
   int live = 1;  // On average.
   if (const auto* search = item.as<SearchRequest>())
-    live = search->shortcuts.margin ? (search->beam + 3) / 4 : search->beam;
+    live = search->pruning.margin ? (search->beam + 3) / 4 : search->beam;
   const auto* score = item.as<ScoreRequest>();
   ++sentences;
   // A score's rows come all at once and only once, so a step can take more of them.
   rows += score ? ceil_div<size_t>(2 * std::min(score->target.size(), kSpanRows), 3) : live;
-  // The source, a target as long, and half of that for each hypothesis's own branch.
-  positions += item.source().size() * (model.spec.ssru ? 2 : 4 + live) / 2;
+  // The source, the target, and half of that for each hypothesis's own branch.
+  const Source& source = item.source();
+  positions += source.size();
+  if (!model.spec.ssru) positions += size_t(source.expected_length) * (2 + live) / 2;
 }
 
 Batch::Batch(const Model& model, Worker& worker)
@@ -26,7 +28,7 @@ Batch::Batch(const Model& model, Worker& worker)
 
 void Batch::admit(const std::vector<JobItem>& items) {
   for (auto first = items.begin(), end = first; first != items.end(); first = end) {
-    std::vector<const std::vector<int>*> sources;
+    std::vector<const Source*> sources;
     const Predictor* predictor = first->predictor();
     for (size_t rows = 0; end != items.end() && end->predictor() == predictor; ++end) {
       if ((rows += end->source().size()) > kSpanRows && end != first) break;
@@ -45,7 +47,7 @@ void Batch::start(const JobItem& item, Encoded source) {
   if (std::isnan(length)) return item.finish({Failure::kNotANumber});
   if (item.as<LengthRequest>()) return item.finish({Failure::kNone, int(length)});
   const auto* search = item.as<SearchRequest>();
-  const bool is_short = search && (search->shortcuts.rescored || search->shortcuts.listed);
+  const bool is_short = search && (search->pruning.rescored || search->pruning.listed);
   Sentence& sentence = *sentences_.insert(is_short ? sentences_.begin() : sentences_.end(),
                                           {item, std::move(source)});
   std::vector<int>& given = sentence.given;
@@ -56,9 +58,9 @@ void Batch::start(const JobItem& item, Encoded source) {
     given.insert(given.begin(), search->start);
     if (search->prefix.scored) sentence.banned = &search->bans.tokens;
     keep_heads(sentence, search->heads, false);
-    if (const int rescored = search->shortcuts.rescored)
-      sentence.source.shortlist = {&*item.predictor()->sketch, rescored, &search->source};
-    else if (search->shortcuts.listed)
+    if (const int rescored = search->pruning.rescored)
+      sentence.source.shortlist = {&*item.predictor()->sketch, rescored, &search->source.tokens};
+    else if (search->pruning.listed)
       sentence.source.shortlist.tokens = model_.lexicon->candidates(*search, model_.spec.eos);
   } else {
     const ScoreRequest& score = *item.as<ScoreRequest>();
@@ -179,7 +181,7 @@ void Batch::add_rows(Sentence& sentence) {
 
 // Takes the sentence's summaries. Returns whether it goes on, and else its result is complete.
 bool Batch::advance(Sentence& sentence, RowSummary*& summaries) {
-  Result& result = sentence.result;
+  Answer& result = sentence.result;
   std::optional<Search>& search = sentence.search;
   const JobItem& item = sentence.item;
   for (size_t i = 0; i < sentence.span; ++i) {

@@ -45,7 +45,7 @@ class Batch {
     std::vector<int> written = {};             // Up to each of those, as its countdown counts.
     std::vector<float> attention = {};         // Of all its rows so far, if it keeps any.
     std::vector<size_t> first_rows = {};       // Of each position, in that.
-    Result result = {};
+    Answer result = {};
   };
 
   void start(const JobItem& item, Encoded source);

@@ -21,6 +21,14 @@ void known_heads(const std::vector<int>& heads, const Spec& spec) {
     in_range(head >= 0 && head < spec.decoder_layers * spec.head_count, "a head");
 }
 
+void check_source(const Source& source, const Model& model) {
+  in_range(source.size() >= 1 && source.size() <= size_t(model.spec.max_source), "the source");
+  in_range(source.expected_length >= 0, "the expected length");
+  if (source.tokens.size() != source.size())
+    throw std::invalid_argument("the model takes tokens, and was given audio");
+  known(source.tokens, model.encoder);
+}
+
 void check_search(const SearchRequest& request, const Model& model, const Predictor* predictor) {
   const auto& [eos_bonus, scale, offset, length_weight] = request.tables;
   const size_t cap = scale.size(), widths = request.budget.widths.size();
@@ -38,9 +46,9 @@ void check_search(const SearchRequest& request, const Model& model, const Predic
   known_heads(request.heads, model.spec);
   in_range(request.bans.no_repeat_ngram >= 0, "a ban");
   in_range(request.stopping.finishers >= 0 && request.stopping.finishers <= kMaxBeam, "stopping");
-  const auto& [margin, merge, rescored, listed] = request.shortcuts;
+  const auto& [margin, merge, rescored, listed] = request.pruning;
   const int most_rescored = predictor && predictor->sketch ? RowSummary::kMostKept : 0;
-  in_range(margin >= 0 && merge >= 0 && rescored >= 0 && rescored <= most_rescored, "a shortcut");
+  in_range(margin >= 0 && merge >= 0 && rescored >= 0 && rescored <= most_rescored, "the pruning");
   in_range(!listed || model.lexicon, "the use of a shortlist");
   in_range(!widths || widths == size_t(model.vocabulary->outputs), "the number of widths");
   const Countdown& countdown = request.countdown;
@@ -55,9 +63,7 @@ void check_search(const SearchRequest& request, const Model& model, const Predic
 }  // namespace
 
 void check(const Request& request, const Model& model, const Predictor* predictor) {
-  const auto& source = *std::visit([](const auto& each) { return &each.source; }, request);
-  in_range(!source.empty() && source.size() <= size_t(model.spec.max_source), "the source");
-  known(source, model.encoder);
+  check_source(*std::visit([](const auto& each) { return &each.source; }, request), model);
   if (model.decoder.layers.empty() && !std::holds_alternative<LengthRequest>(request))
     throw std::invalid_argument("the model has no decoder");
   if (const auto* search = std::get_if<SearchRequest>(&request))

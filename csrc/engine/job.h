@@ -16,7 +16,7 @@ namespace lenbeam {
 
 enum class Failure { kNone, kNotANumber, kOutOfMemory, kCancelled };
 
-struct Result {
+struct Answer {
   Failure failure = Failure::kNone;
   int predicted_length = 0;                   // 0 if there is no head.
   std::vector<Hypothesis> hypotheses = {};    // Best first.
@@ -69,7 +69,7 @@ class Job {
   void cancel() { finish(0, {Failure::kCancelled}); }
   bool over() const { return over_; }
 
-  void finish(size_t sentence, Result result) {
+  void finish(size_t sentence, Answer result) {
     std::lock_guard lock(mutex_);
     if (over_) return;
     results_[sentence] = std::move(result);
@@ -92,7 +92,7 @@ class Job {
     std::unique_lock lock(mutex_);
     return changed_.wait_for(lock, timeout, [&] { return over(); });
   }
-  const std::vector<Result>& results() const { return results_; }
+  const std::vector<Answer>& results() const { return results_; }
 
   void trace(size_t sentence, Step step) {
     std::lock_guard lock(mutex_);
@@ -111,7 +111,7 @@ class Job {
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Result> results_;
+  std::vector<Answer> results_;
   std::vector<std::vector<Step>> traces_;
   size_t unfinished_;
   std::atomic<bool> over_;
@@ -129,11 +129,11 @@ struct JobItem {
   const Kind* as() const {
     return std::get_if<Kind>(&job->requests[index]);
   }
-  const std::vector<int>& source() const {
+  const Source& source() const {
     return *std::visit([](const auto& each) { return &each.source; }, job->requests[index]);
   }
   const Predictor* predictor() const { return as<ScoreRequest>() ? nullptr : job->predictor; }
-  void finish(Result result) const { job->finish(index, std::move(result)); }
+  void finish(Answer result) const { job->finish(index, std::move(result)); }
 };
 
 }  // namespace lenbeam

@@ -79,7 +79,7 @@ std::vector<int> Lexicon::candidates(const SearchRequest& request, int eos) cons
     count += !(chosen[token / 64] >> token % 64 & 1);
     chosen[token / 64] |= uint64_t(1) << token % 64;
   };
-  for (int token : request.source) {
+  for (int token : request.source.tokens) {
     std::for_each(tokens + starts[token], tokens + starts[token + 1], add);
     if (copies) add(token);
   }

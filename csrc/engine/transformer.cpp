@@ -13,7 +13,7 @@ Transformer::Transformer(const Model& model, Worker& worker)
       wide_buffer_(std::max({3 * heads_.total(), 2 * model.spec.cell_width(), model.hidden_width,
                              2 * model.spec.width})) {}
 
-std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int>*>& sources,
+std::vector<Encoded> Transformer::encode(const std::vector<const Source*>& sources,
                                          const Predictor* predictor,
                                          const std::function<bool()>& abandoned) {
   const Stack& encoder = model_.encoder;
@@ -34,7 +34,7 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
   resize(starts.back());
   for (size_t i = 0; i < sources.size(); ++i)
     for (size_t position = 0; position < sources[i]->size(); ++position)
-      embed(encoder, starts[i] + position, (*sources[i])[position], position);
+      embed(encoder, starts[i] + position, sources[i]->tokens[position], position);
   normalize_state(encoder.embedding_norm);
 
   for (const Layer& layer : encoder.layers) {
@@ -76,14 +76,14 @@ std::vector<Encoded> Transformer::encode(const std::vector<const std::vector<int
   return encoded;
 }
 
-void Transformer::predict_lengths(const std::vector<const std::vector<int>*>& sources,
+void Transformer::predict_lengths(const std::vector<const Source*>& sources,
                                   const std::vector<int>& starts, const Predictor* predictor,
                                   std::vector<Encoded>& encoded) {
   const int width = model_.spec.width;
   const Rows features = input_of_width(2 * width);
   int row = 0;
   for (const auto* source : sources) {
-    for (int token : *source) {
+    for (int token : source->tokens) {
       std::copy_n(state_[row], width, features[row]);
       model_.encoder.embedding.copy(token, width, features[row++] + width);
     }

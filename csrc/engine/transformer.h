@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/ancestry.h"
+#include "engine/encoding.h"
 #include "engine/length_head.h"
 #include "engine/vocabulary.h"
 
@@ -45,8 +46,8 @@ class Transformer {
   Transformer(const Model& model, Worker& worker);
 
   // Returns nothing if `abandoned`, which is asked between layers, says so.
-  std::vector<Encoded> encode(const std::vector<const std::vector<int>*>& sources,
-                              const Predictor* predictor, const std::function<bool()>& abandoned);
+  std::vector<Encoded> encode(const std::vector<const Source*>& sources, const Predictor* predictor,
+                              const std::function<bool()>& abandoned);
 
   // Fills each row's node, and a summary for each that wants the logits of its next token.
   void step(const std::vector<DecoderRow>& rows, RowSummary* summaries);
@@ -60,9 +61,8 @@ class Transformer {
   Rows begin_block(const Norm& norm);
   void end_block(const Norm& norm, const Matrix& out, Rows in);
   void feed_forward(const FeedForward& block);
-  void predict_lengths(const std::vector<const std::vector<int>*>& sources,
-                       const std::vector<int>& starts, const Predictor* predictor,
-                       std::vector<Encoded>& encoded);
+  void predict_lengths(const std::vector<const Source*>& sources, const std::vector<int>& starts,
+                       const Predictor* predictor, std::vector<Encoded>& encoded);
   void connect(const std::vector<DecoderRow>& rows, size_t layer);
   void recur(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);

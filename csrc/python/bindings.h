@@ -8,7 +8,8 @@
 
 #include <optional>
 
-#include "cpu/kernels.h"
+#include "engine/encoding.h"
+#include "search/request.h"
 
 namespace lenbeam {
 
@@ -23,6 +24,8 @@ using MaybeArray = std::optional<Array>;
 inline void require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
 }
+
+inline void read_fields(py::handle from, Source& to);
 
 // Fills a struct that has LENBEAM_FIELDS, from the attributes of the same names.
 template <class Value>
@@ -41,6 +44,16 @@ void read_fields(py::handle from, Value& to) {
   } else {
     to = from.cast<Value>();
   }
+}
+
+// In Python it is a list of tokens, a Prompt, which is such a list too, or an Audio.
+inline void read_fields(py::handle from, Source& to) {
+  if (PyList_Check(from.ptr()))
+    read_fields(from, to.tokens);
+  else
+    read_fields(from, to.audio);
+  const bool is_text = PyList_CheckExact(from.ptr());
+  to.expected_length = is_text ? to.tokens.size() : from.attr("expected_length").cast<int>();
 }
 
 Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias,

@@ -94,8 +94,8 @@ py::object or_none(const std::vector<float>& values) {
 
 py::list to_tuples(const std::vector<Hypothesis>& hypotheses) {
   py::list tuples;
-  for (const auto& [tokens, score, capped, last, attention] : hypotheses)
-    tuples.append(py::make_tuple(tokens, score, capped, or_none(attention)));
+  for (const auto& [tokens, score, log_probability, capped, last, attention] : hypotheses)
+    tuples.append(py::make_tuple(tokens, score, log_probability, capped, or_none(attention)));
   return tuples;
 }
 
@@ -147,6 +147,7 @@ void bind_engine(py::module_& module) {
     return totals;
   });
 
+  py::class_<Encoding, std::shared_ptr<Encoding>>(module, "Encoding").def(py::init());
   py::class_<Predictor>(module, "Predictor");
   py::class_<Engine>(module, "Engine")
       .def(py::init<const Kernels&, py::handle, Precision, Weights&, int, int>(),

@@ -79,7 +79,7 @@ void advance_slots(const Kernels& kernels, const py::dict& arguments) {
   }
 }
 
-// Each hypothesis's tokens, score and whether it is capped, and the row that wrote each token.
+// Each Hypothesis's first four fields, and the row that wrote each token.
 py::list read_slot(const Words& words, const Words& given_links, int n_best) {
   require(words.nbytes() == sizeof(Beam), "the words are not those of a beam");
   Beam beam;
@@ -92,7 +92,7 @@ py::list read_slot(const Words& words, const Words& given_links, int n_best) {
     std::vector<int> rows(each.tokens.size() + 1, each.last);
     for (int step = each.tokens.size() - 1; step >= 0; --step)
       rows[step] = links[step * beam.size + rows[step + 1]].parent;
-    found.append(py::make_tuple(each.tokens, each.score, each.capped,
+    found.append(py::make_tuple(each.tokens, each.score, each.log_probability, each.capped,
                                 Words(rows.size() - each.capped, rows.data())));
   }
   return found;
@@ -101,9 +101,9 @@ py::list read_slot(const Words& words, const Words& given_links, int n_best) {
 }  // namespace
 
 void bind_slots(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Finished, score, tokens, last, capped);
+  PYBIND11_NUMPY_DTYPE(Finished, score, log_probability, tokens, last, capped);
   PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, failed, best_ended, sums,
-                       characters, finished);
+                       characters, costs, finished);
   PYBIND11_NUMPY_DTYPE(Rules, temperature, top_p, samples, top_k, start, prefix_size, scores_prefix,
                        demotes_eos, no_repeat_ngram, phrase_tokens, sees_start, on_logits,
                        renormalize, repetition_penalty, stop, finishers, forced_eos, narrows,

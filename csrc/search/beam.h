@@ -28,6 +28,7 @@ struct Link {
 // capped.
 struct Finished {
   float score;
+  float log_probability;  // The model's own, with no length policy and no budget's costs.
   int tokens;
   int last;
   int capped;  // Not bool, so that Python and Triton can read every field as a 32-bit word.
@@ -41,8 +42,9 @@ struct Beam {
   int finished_count = 0;
   int failed = false;             // Whether some logits gave no distribution.
   int best_ended = false;         // Whether EOS has ever been the best candidate.
-  float sums[kMaxBeam] = {};      // Each live hypothesis's log-probability.
+  float sums[kMaxBeam] = {};      // Each live hypothesis's log-probability, less its costs.
   int characters[kMaxBeam] = {};  // Of each, under a budget.
+  float costs[kMaxBeam] = {};     // What the budget has taken for those.
   // Up to kMaxBeam from earlier steps, and the last step ends at most `size` more; or it ends too
   // few to stop, and the cap adds the live ones.
   Finished finished[2 * kMaxBeam] = {};

@@ -155,18 +155,26 @@ struct Bookkeeper {
   }
 
   constexpr void extend(const Candidate* candidates, int count, int ending) const {
+    const bool is_free = forced_token() == kNoToken;
+    const float bonus = is_free ? eos_bonus() : 0;
     const int step = beam.length++;
+    float costs[kMaxBeam] = {};
     beam.live = 0;
     for (int rank = 0; rank < count && beam.live < beam.size; ++rank) {
       const Candidate each = candidates[rank];
+      float cost = beam.costs[each.hypothesis];
+      if (is_free && rules.has_budget) cost += rules.cost * widths[each.token];
       if (each.token != ending) {
         beam.sums[beam.live] = each.score;
+        costs[beam.live] = cost;
         links[step * beam.size + beam.live++] = {each.hypothesis, each.token};
       } else if (rank < beam.size) {
         const float score = each.score * scales[step] + offsets[step];
-        beam.finished[beam.finished_count++] = {score, step, each.hypothesis, false};
+        const float plain = each.score - bonus + cost;
+        beam.finished[beam.finished_count++] = {score, plain, step, each.hypothesis, false};
       }
     }
+    for (int i = 0; i < beam.live; ++i) beam.costs[i] = costs[i];
   }
 
   constexpr void stop(int step) const {
@@ -174,7 +182,8 @@ struct Bookkeeper {
     if (beam.length >= beam.cap) {
       for (int i = 0; i < beam.live; ++i) {
         const float score = beam.sums[i] * scales[step] + offsets[step];
-        beam.finished[beam.finished_count++] = {score, beam.length, i, true};
+        const float plain = beam.sums[i] + beam.costs[i];
+        beam.finished[beam.finished_count++] = {score, plain, beam.length, i, true};
       }
       beam.live = 0;
     } else if (rules.stop != Stop::kOwn && beam.finished_count >= rules.finishers) {

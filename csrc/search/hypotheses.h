@@ -10,7 +10,7 @@ namespace lenbeam {
 
 struct Hypothesis {
   std::vector<int> tokens;  // Without EOS.
-  float score;
+  float score, log_probability;
   bool capped;
   int last;                           // See Finished.
   std::vector<float> attention = {};  // [token, with EOS][source position], if it was asked for.
@@ -28,7 +28,8 @@ inline std::vector<Hypothesis> best_hypotheses(Beam beam, const Link* links, int
       tokens[step] = link.token;
       hypothesis = link.parent;
     }
-    hypotheses.push_back({std::move(tokens), finished.score, bool(finished.capped), finished.last});
+    hypotheses.push_back({std::move(tokens), finished.score, finished.log_probability,
+                          bool(finished.capped), finished.last});
   }
   return hypotheses;
 }

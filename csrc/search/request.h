@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -13,6 +14,27 @@
   }
 
 namespace lenbeam {
+
+class Encoding;
+
+// lenbeam/backends/sources.py defines these.
+struct Audio {
+  std::vector<float> features;  // [frame][mel bin]
+  std::vector<int> positions;
+  std::vector<float> counts;
+  std::shared_ptr<Encoding> encoding;
+  LENBEAM_FIELDS(features, positions, counts, encoding)
+};
+
+// It has either tokens or audio.
+struct Source {
+  std::vector<int> tokens;
+  Audio audio;
+  int expected_length = 0;
+  LENBEAM_FIELDS(tokens, audio, expected_length)
+
+  size_t size() const { return tokens.size() + audio.positions.size(); }
+};
 
 struct Tables {
   std::vector<float> eos_bonus, scale, offset;  // For lengths from 1 to the cap.
@@ -46,7 +68,7 @@ struct Stopping {
   LENBEAM_FIELDS(rule, finishers, bound_scale, forced_eos, narrows)
 };
 
-struct Shortcuts {
+struct Pruning {
   float margin = 0;
   int merge = 0, rescored = 0;
   bool listed = false;
@@ -78,7 +100,7 @@ struct Draws {
 };
 
 struct SearchRequest {
-  std::vector<int> source;
+  Source source;
   int start = 0;
   Tables tables;
   int beam = 1, n_best = 1;
@@ -86,18 +108,18 @@ struct SearchRequest {
   Prefix prefix;
   Bans bans;
   Stopping stopping;
-  Shortcuts shortcuts;
+  Pruning pruning;
   Budget budget;
   Countdown countdown;
   Draws draws;
   bool traced = false;
   std::vector<int> heads;
   LENBEAM_FIELDS(source, start, tables, beam, n_best, target_length, prefix, bans, stopping,
-                 shortcuts, budget, countdown, draws, traced, heads)
+                 pruning, budget, countdown, draws, traced, heads)
 };
 
 struct ScoreRequest {
-  std::vector<int> source;
+  Source source;
   int start = 0;
   std::vector<int> target, banned;
   bool attends = false;
@@ -107,7 +129,7 @@ struct ScoreRequest {
 };
 
 struct LengthRequest {
-  std::vector<int> source;
+  Source source;
   LENBEAM_FIELDS(source)
 };
 

@@ -47,8 +47,8 @@ inline Rules rules_of(const SearchRequest& request) {
   rules.forced_eos = stopping.forced_eos;
   rules.narrows = stopping.narrows;
   rules.bound_scale = stopping.bound_scale;
-  rules.margin = request.shortcuts.margin;
-  rules.merge = request.shortcuts.merge;
+  rules.margin = request.pruning.margin;
+  rules.merge = request.pruning.merge;
   const Budget& budget = request.budget;
   rules.has_budget = !budget.widths.empty();
   rules.least = budget.least;

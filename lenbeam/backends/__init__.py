@@ -16,7 +16,8 @@ CANCELLED = "the translation was cancelled"
 
 class Hypothesis(NamedTuple):
     tokens: list[int]  # Without the start token and EOS.
-    score: float
+    score: float  # Which ranks it: the length policy and a budget's costs are in it.
+    log_probability: float  # Without those.
     capped: bool
     # [token, with EOS; source position]. The first is that of the request's heads, and the second
     # that which the model shows, if a score was asked for it later.
@@ -27,7 +28,7 @@ class Hypothesis(NamedTuple):
         return self.tokens if self.capped else [*self.tokens, eos]
 
 
-class Result(NamedTuple):
+class Answer(NamedTuple):
     hypotheses: list[Hypothesis]  # Of a search, best first.
     predicted_length: int | None = None  # None for a score, or if there is no length head.
     log_probabilities: Sequence[float] = ()  # Of a score's tokens.
@@ -37,7 +38,7 @@ class Result(NamedTuple):
 class Job(Protocol):
     def over(self) -> bool: ...
 
-    def wait(self) -> list[Result]:
+    def wait(self) -> list[Answer]:
         """One for each request. Raises SentenceError with the index of one that failed."""
 
     def watch(self, wake: Callable[[], None]) -> None:
@@ -60,7 +61,7 @@ class ThreadlessJob(ABC):
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self.results: dict[int, Result] = {}
+        self.results: dict[int, Answer] = {}
         # Not the exception, whose traceback would keep this job and its back end alive.
         self._error: tuple[int, str] | None = None
 
@@ -75,7 +76,7 @@ class ThreadlessJob(ABC):
         if not self.over():
             self._error = index, cause
 
-    def wait(self) -> list[Result]:
+    def wait(self) -> list[Answer]:
         while not self.over():
             self.work()
         if self._error:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam._native import Stop
+from lenbeam.backends.sources import Source, tokens_of
 from lenbeam.options import Sampling, Tables
 
 
@@ -51,7 +52,7 @@ class Stopping(NamedTuple):
     narrows: bool = False  # With `own`: a step keeps B candidates, less one for each finisher.
 
 
-class Shortcuts(NamedTuple):
+class Pruning(NamedTuple):
     """A candidate is dropped if it is `margin` below the best that is not EOS, or if its last
     `merge` tokens are those of a better one. With a margin, so is a hypothesis that would lose to
     a finished one even if EOS came next, and cost nothing.
@@ -64,7 +65,7 @@ class Shortcuts(NamedTuple):
     listed: bool = False  # Otherwise, whether they are those that the model's shortlist gives.
 
 
-FAST = Shortcuts(margin=0.8, merge=2, rescored=48)
+FAST = Pruning(margin=0.8, merge=2, rescored=48)
 
 
 class Budget(NamedTuple):
@@ -107,9 +108,9 @@ class Draws(NamedTuple):
     uniforms: NDArray[np.float32]  # One for each step, from 0 up to 1.
 
     @classmethod
-    def of(cls, sampling: Sampling, source: list[int], number: int, cap: int) -> Self:
+    def of(cls, sampling: Sampling, source: Source, number: int, cap: int) -> Self:
         """For that sample of that source."""
-        seed = None if sampling.seed is None else [sampling.seed, number, *source]
+        seed = None if sampling.seed is None else [sampling.seed, number, *tokens_of(source)]
         uniforms = np.random.default_rng(seed).random(cap, np.float32)
         return cls(sampling.temperature, int(sampling.top_k or 0), sampling.top_p, uniforms)
 
@@ -117,7 +118,7 @@ class Draws(NamedTuple):
 @dataclass(slots=True)  # Never changed, but a frozen one takes five times as long to make.
 class SearchRequest:
     kind: ClassVar[str] = "search"
-    source: list[int]
+    source: Source
     start: int  # The decoder's first token.
     tables: Tables
     beam: int
@@ -126,7 +127,7 @@ class SearchRequest:
     prefix: Prefix = Prefix()
     bans: Bans = Bans()
     stopping: Stopping = Stopping()
-    shortcuts: Shortcuts = Shortcuts()
+    pruning: Pruning = Pruning()
     budget: Budget | None = None
     countdown: Countdown | None = None
     draws: Draws | None = None
@@ -145,7 +146,7 @@ class ScoreRequest:
     """For the log-probability of each token of `target`, among those that are not banned."""
 
     kind: ClassVar[str] = "score"
-    source: list[int]
+    source: Source
     start: int
     target: Sequence[int]
     banned: tuple[int, ...] = ()
@@ -157,11 +158,11 @@ class ScoreRequest:
 @dataclass(frozen=True, slots=True)
 class LengthRequest:
     kind: ClassVar[str] = "length"
-    source: list[int]
+    source: Source
 
 
 Request = SearchRequest | ScoreRequest | LengthRequest
 
 
-def default_cap(source_length: int) -> int:
-    return 3 * source_length + 10
+def default_cap(expected_length: int) -> int:
+    return 3 * expected_length + 10

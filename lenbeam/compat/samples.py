@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from lenbeam.backends.requests import Draws, SearchRequest
+from lenbeam.backends.sources import tokens_of
 from lenbeam.options import Sampling
 
 
@@ -15,7 +16,7 @@ class Sampler:
         self._drawn: Counter[int] = Counter()
 
     def requests(self, request: SearchRequest, count: int) -> list[SearchRequest]:
-        key, cap = hash(tuple(request.source)), request.cap
+        key, cap = hash(tuple(tokens_of(request.source))), request.cap
         self._drawn[key] += count
         return [
             replace(request, n_best=1, draws=Draws.of(self._sampling, request.source, number, cap))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM, Stop
-from lenbeam.backends.requests import Budget, Prefix, SearchRequest, Shortcuts, Stopping
+from lenbeam.backends.requests import Budget, Prefix, Pruning, SearchRequest, Stopping
 from lenbeam.length.policies import NoPenalty
 from lenbeam.text.inline import pieces as inline
 from lenbeam.text.segments import Segmented
@@ -207,7 +207,7 @@ def _request(decoded: Decoded, latest: Draft, attempt: Attempt, budget: Budget) 
         prefix=request.prefix if request.prefix.tokens else kept,
         bans=request.bans._replace(sequences=tuple(sorted(copies))),
         stopping=Stopping(Stop.count, attempt.finishers),
-        shortcuts=Shortcuts(),
+        pruning=Pruning(),
         budget=budget,
     )
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lenbeam._native import MAX_BEAM
-from lenbeam.backends import Result
-from lenbeam.backends.requests import Draws, SearchRequest, Shortcuts
+from lenbeam.backends import Answer
+from lenbeam.backends.requests import Draws, Pruning, SearchRequest
 from lenbeam.length.policies import Norm
 from lenbeam.options import Sampling
 from lenbeam.results import Flag
@@ -92,7 +92,7 @@ class _Retries(NamedTuple):
         return bool(self.expected) and draft.broke_off and Flag.LOOP not in draft.flags
 
     def judged(
-        self, sentence: Sentence, request: SearchRequest, result: Result
+        self, sentence: Sentence, request: SearchRequest, result: Answer
     ) -> Decoding[list[Draft]]:
         """Where text is handled, the drafts with no flag come first."""
         settings, sound, flagged = sentence.settings, list[Draft](), list[Draft]()
@@ -152,7 +152,7 @@ class _Retries(NamedTuple):
             return best
         request = request or sentence.request(settings.lengths, self.length)
         if careful:  # The faithful wording begins with tokens that pruning would drop.
-            request = replace(request, shortcuts=Shortcuts())
+            request = replace(request, pruning=Pruning())
         drafts = yield from self.judged(sentence, request, (yield from sentence.search(request)))
         if Flag.UNTRANSLATED in best.flags:
             drafts = [d for d in drafts if d.log_probability >= LEAST_UNCOPIED * d.length]
@@ -164,8 +164,8 @@ def _wider(best: Decoded) -> SearchRequest:
     sentence, settings = best.sentence, best.sentence.settings
     request = sentence.request(settings.lengths._replace(policy=Norm()))
     # A pruned search was far narrower than its beam.
-    beam = min(max(request.beam * (1 if request.shortcuts.margin else 2), LEAST_BEAM), MAX_BEAM)
+    beam = min(max(request.beam * (1 if request.pruning.margin else 2), LEAST_BEAM), MAX_BEAM)
     if Flag.UNTRANSLATED in best.flags:
         copies = meaning.copied_pairs(sentence.codec, sentence.shown)
         request = replace(request, bans=request.bans._replace(sequences=copies))
-    return replace(request, beam=beam, n_best=beam, shortcuts=Shortcuts())
+    return replace(request, beam=beam, n_best=beam, pruning=Pruning())

@@ -8,11 +8,11 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Generic, TypeVar
 
-from lenbeam.backends import Result
+from lenbeam import backends
 from lenbeam.backends.requests import Request
 
 Answer = TypeVar("Answer")
-Decoding = Generator[Sequence[Request], list[Result], Answer]
+Decoding = Generator[Sequence[Request], list[backends.Answer], Answer]
 
 
 class Group(Generic[Answer]):
@@ -32,7 +32,7 @@ class Group(Generic[Answer]):
         """Which decoding asked for that one of `requests`."""
         return [index for index, requests in self.asking.items() for _ in requests][request]
 
-    def answer(self, results: list[Result]) -> None:
+    def answer(self, results: list[backends.Answer]) -> None:
         asked, self.asking, remaining = self.asking, {}, iter(results)
         for index, requests in asked.items():
             self._send(index, [next(remaining) for _ in requests])
@@ -44,7 +44,7 @@ class Group(Generic[Answer]):
     def answers(self) -> list[Answer]:
         return [self._answers[index] for index in range(len(self._decodings))]
 
-    def _send(self, index: int, results: list[Result] | None) -> None:
+    def _send(self, index: int, results: list[backends.Answer] | None) -> None:
         if self._meanwhile:
             self._meanwhile()
         decoding = self._decodings[index]

@@ -1,20 +1,20 @@
 """One segment as the model sees it, its requests, and the drafts that their results give."""
 
 import functools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.requests import (
     Bans,
     Prefix,
+    Pruning,
     SearchRequest,
-    Shortcuts,
     Stopping,
     default_cap,
 )
+from lenbeam.backends.sources import expected_length
 from lenbeam.models.profile import Framing
 from lenbeam.results import Attention, Flag
 from lenbeam.text.alignment import Alignment, Link
@@ -91,7 +91,9 @@ class Sentence:
         pipeline, beam = self.settings.pipeline, self.settings.options.beam
         spec, (policy, shortest, longest, no_repeat_ngram) = pipeline.spec, lengths
         banned = pipeline.banned[bool(self.settings.allows_unknown or self.spellings)]
-        cap = longest or min(max(default_cap(len(self.source)), shortest), spec.max_target)
+        cap = longest or min(
+            max(default_cap(expected_length(self.source)), shortest), spec.max_target
+        )
         known = {} if tables is None else tables
         if (key := (self.size(), cap)) not in known:
             known[key] = policy.for_source(key[0]).tables(cap, min_length=shortest)
@@ -106,11 +108,11 @@ class Sentence:
             bans=Bans(banned, no_repeat_ngram),
             stopping=Stopping(narrows=spec.narrowing_beam),
             # They would drop the wordings that reach a given length, before it matters.
-            shortcuts=self.settings.shortcuts if length is None and shortest == 1 else Shortcuts(),
+            pruning=self.settings.pruning if length is None and shortest == 1 else Pruning(),
             heads=self.settings.heads,
         )
 
-    def search(self, request: SearchRequest) -> Decoding[Result]:
+    def search(self, request: SearchRequest) -> Decoding[Answer]:
         if self.settings.speller:
             result = yield from self.settings.speller.search(request, self.spellings)
         else:
@@ -120,7 +122,7 @@ class Sentence:
     def drafts(
         self,
         request: SearchRequest,
-        result: Result,
+        result: Answer,
         expected: guard.Expectation | None = None,
         *,
         judged: bool = False,
@@ -150,7 +152,7 @@ class Sentence:
                 flags.add(Flag.SPAN_GUESSED)
             if missed:
                 flags.add(Flag.TERM_MISSED)
-            plain = _log_probability(found, request, result)
+            plain = found.log_probability
             score = plain if request.budget else found.score
             yield Draft(
                 text,
@@ -216,16 +218,3 @@ def tokenise(sentences: list[Sentence]) -> None:
         sources = sentences[0].codec.sources([each.shown for each in sentences])
         for sentence, source in zip(sentences, sources, strict=True):
             vars(sentence)["source"] = source or []
-
-
-def _log_probability(found: Hypothesis, request: SearchRequest, result: Result) -> float:
-    """Its score, without what the length policy and a budget did to it."""
-    tables, last = request.tables, len(found.tokens) - found.capped
-    total = (found.score - tables.offset.item(last)) / tables.scale.item(last)
-    if not found.capped:
-        length = request.target_length or result.predicted_length or 1
-        total -= tables.eos_bonus.item(last) - tables.length_weight * math.log(length)
-    if request.budget:
-        charged = found.tokens[len(request.prefix.tokens) :]
-        total += request.budget.cost * request.budget.widths[charged].sum(dtype=int)
-    return float(total)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from lenbeam._util.checks import check_count
-from lenbeam.backends.requests import FAST, Shortcuts
+from lenbeam.backends.requests import FAST, Pruning
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
@@ -45,7 +45,7 @@ class Settings:
     pipeline: Pipeline
     options: Options
     lengths: LengthRules
-    shortcuts: Shortcuts
+    pruning: Pruning
     dictionary: Mapping[str, str] | None
     allows_unknown: bool
     reader: Reader | None
@@ -81,7 +81,7 @@ class Settings:
             pipeline=pipeline,
             options=options,
             lengths=lengths,
-            shortcuts=_shortcuts(pipeline, options),
+            pruning=_pruning(pipeline, options),
             dictionary=dictionary,
             allows_unknown=allows_unknown,
             reader=pipeline.reader if handles_text else None,
@@ -143,9 +143,9 @@ def _dictionary(pipeline: Pipeline, options: Options) -> Mapping[str, str] | Non
     return dictionary
 
 
-def _shortcuts(pipeline: Pipeline, options: Options) -> Shortcuts:
+def _pruning(pipeline: Pipeline, options: Options) -> Pruning:
     if options.preset == "exact" or options.sampling:
-        return Shortcuts()
+        return Pruning()
     uses_sketch = pipeline.sketched and not pipeline.listed
     return FAST._replace(
         # A list of translations needs the hypotheses that pruning would drop.

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from lenbeam.backends import Backend, Job, Result
+from lenbeam.backends import Answer as Reply
+from lenbeam.backends import Backend, Job
 from lenbeam.errors import SentenceError
 from lenbeam.translate.rounds import Answer, Decoding
 
@@ -55,8 +56,8 @@ class _Jobs(NamedTuple):
     def over(self) -> bool:
         return all(job.over() for job, _ in self.shares)
 
-    def wait(self) -> list[Result]:
-        results: dict[int, Result] = {}
+    def wait(self) -> list[Reply]:
+        results: dict[int, Reply] = {}
         for job, places in self.shares:
             try:
                 results.update(zip(places, job.wait(), strict=True))

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.backends import Result
+from lenbeam.backends import Answer
 from lenbeam.backends.requests import Bans, ScoreRequest, SearchRequest
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT
@@ -43,7 +43,7 @@ class Speller:
             if self._unknown in encode(letter) and self._unknown not in encode(form)
         }
 
-    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Result]:
+    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Answer]:
         """Adds to `spellings` what the result needs. Failing that, the token stays banned."""
         allowing = replace(request, bans=_allowing(self._unknown, request.bans))
         (result,) = yield [allowing]
@@ -98,7 +98,7 @@ class Speller:
 class ByteSpeller(Speller):
     """A model with a byte fallback lacks no letter, but may write bytes that make no character."""
 
-    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Result]:
+    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Answer]:
         """If each hypothesis has a stray byte, it searches again with no bytes past ASCII."""
         (result,) = yield [request]
         if all(self._codec.has_stray_byte(each.tokens) for each in result.hypotheses):

@@ -1,4 +1,4 @@
-"""The shortcuts of the fast preset."""
+"""The pruning of the fast preset."""
 
 import random
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from lenbeam import ModelError, OptionError, Translator, _native
-from lenbeam.backends.requests import Shortcuts
+from lenbeam.backends.requests import Pruning
 from lenbeam.length import NoPenalty
 from lenbeam.models.predictor import SHIPPED, Predictor
 from tests.support import models
@@ -34,7 +34,7 @@ def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
     engine, requests = sketched("float32", SPECS[name]), fast_requests(SPECS[name])
     found = engine.submit(requests).wait()
     models.assert_same_results(found, sketched("reference", SPECS[name]).submit(requests).wait())
-    plain = engine.submit([replace(each, shortcuts=Shortcuts()) for each in requests]).wait()
+    plain = engine.submit([replace(each, pruning=Pruning()) for each in requests]).wait()
     for first in range(0, len(requests), 3):
         assert found[first : first + 3] != plain[first : first + 3]
 
@@ -43,7 +43,7 @@ def test_rescoring_every_token_gives_the_plain_scores_in_int8(isa):
     spec = replace(models.T5_LIKE, vocabulary=100)
     engine = sketched("int8", spec, share=1)
     plain = [request(s, n_best=4, policy=NoPenalty()) for s in random_sources(spec, [3, 20])]
-    both = [replace(each, shortcuts=Shortcuts(rescored=100)) for each in plain]
+    both = [replace(each, pruning=Pruning(rescored=100)) for each in plain]
     models.assert_same_results(engine.submit(both).wait(), engine.submit(plain).wait())
 
 

@@ -11,9 +11,11 @@ import torch
 
 from lenbeam import OptionError, SentenceError, Translator
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest
+from lenbeam.backends.sources import Prompt, expected_length
 from lenbeam.translator import plan_for
 from tests.support import families, models, toy
 from tests.support.models import SENTENCES, SPECS, open_backend
+from tests.support.requests import budget_requests, varied_requests
 
 
 @pytest.mark.parametrize("backend", ["float32", "torch"])
@@ -153,3 +155,31 @@ def test_tokens_stay_text_in_a_picture():
     texts = set(ElementTree.fromstring(draw_attention(sentences, "svg")).itertext())
     assert {"$\\frac$", "<b>&", "\\x01"} < texts
     assert draw_attention(sentences, "png").startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("backend", ["reference", "float32", "torch"])
+def test_a_hypothesis_carries_the_sum_that_a_score_gives(backend):
+    """Whatever a policy, a budget or a prefix did to its score."""
+    spec = models.T5_LIKE
+    engine = models.open_backend(backend, spec, models.random_weights(spec.weight_shapes()))
+    searches = [*varied_requests(spec)[1:4], *budget_requests(spec)]
+    searches.append(replace(searches[-1], prefix=Prefix((9, 11), scored=True)))
+    searches = [replace(each, bans=Bans()) for each in searches]
+    for search, answer in zip(searches, engine.submit(searches).wait(), strict=True):
+        assert answer.hypotheses
+        targets = [found.whole(spec.eos) for found in answer.hypotheses]
+        scores = engine.submit([ScoreRequest(search.source, search.start, t) for t in targets])
+        sums = [sum(each.log_probabilities) for each in scores.wait()]
+        carried = [found.log_probability for found in answer.hypotheses]
+        assert carried == pytest.approx(sums, abs=1e-4, rel=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["reference", "float32", "torch"])
+def test_a_prompt_is_read_as_its_tokens_and_reports_its_own_expected_length(backend):
+    spec = models.T5_LIKE
+    engine = models.open_backend(backend, spec, models.random_weights(spec.weight_shapes()))
+    text = models.request([5, 6, 7, 8])
+    prompt = replace(text, source=Prompt(text.source, expected_length=2))
+    assert (len(prompt.source), expected_length(prompt.source)) == (4, 2)
+    assert expected_length(text.source) == 4
+    models.assert_same_results(engine.submit([prompt]).wait(), engine.submit([text]).wait())

@@ -157,6 +157,10 @@ def assert_same_results(found, wanted):
                 assert one.aligned == pytest.approx(other.aligned, abs=1e-5)
         scores = [h.score for h in right.hypotheses]
         assert [h.score for h in ours.hypotheses] == pytest.approx(scores, abs=1e-4, rel=1e-5)
+        plain = [h.log_probability for h in right.hypotheses]
+        assert [h.log_probability for h in ours.hypotheses] == pytest.approx(
+            plain, abs=1e-4, rel=1e-5
+        )
         assert ours.log_probabilities == pytest.approx(right.log_probabilities, abs=1e-4)
         if right.attention is not None:
             assert ours.attention == pytest.approx(right.attention, abs=1e-5)

@@ -7,7 +7,7 @@ import pytest
 
 from lenbeam import Sampling
 from lenbeam._native import Stop
-from lenbeam.backends.requests import Budget, Countdown, Draws, Prefix, Shortcuts, Stopping
+from lenbeam.backends.requests import Budget, Countdown, Draws, Prefix, Pruning, Stopping
 from lenbeam.length import GNMT, NoPenalty, Norm, Predicted, Reward
 from tests.support import models
 from tests.support.models import EOS, random_sources, request
@@ -102,12 +102,12 @@ def assert_frequencies(tokens, shares):
     assert (abs(counts - expected) < 5 * np.sqrt(expected * (1 - shares)) + 2).all()
 
 
-SHORTCUTS = [
-    Shortcuts(margin=0.7),
-    Shortcuts(merge=1, margin=50),
-    Shortcuts(rescored=8),
-    Shortcuts(listed=True),
-    Shortcuts(margin=1.5, merge=2, rescored=20),
+PRUNINGS = [
+    Pruning(margin=0.7),
+    Pruning(merge=1, margin=50),
+    Pruning(rescored=8),
+    Pruning(listed=True),
+    Pruning(margin=1.5, merge=2, rescored=20),
 ]
 
 
@@ -116,10 +116,10 @@ def fast_requests(spec):
     return [
         replace(
             request(source, n_best=4, cap=20, policy=policy, length=8),
-            shortcuts=shortcuts,
-            bans=models.BANS._replace(no_repeat_ngram=2 * (shortcuts is SHORTCUTS[-1])),
+            pruning=pruning,
+            bans=models.BANS._replace(no_repeat_ngram=2 * (pruning is PRUNINGS[-1])),
         )
-        for shortcuts in SHORTCUTS
+        for pruning in PRUNINGS
         for source, policy in zip(sources, policies, strict=True)
     ]
 

@@ -12,14 +12,14 @@ import numpy as np
 
 from lenbeam import _native
 from lenbeam._util import daemons, machine, system
-from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Hypothesis, Result
+from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Answer, Hypothesis
 from lenbeam.backends.native.packed_cache import cached
 from lenbeam.backends.native.packing import Packed, Rewriter, Weight, engine_spec, head_weights
 from lenbeam.backends.requests import Request
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.models.checkpoint import Network
 from lenbeam.models.predictor import Predictor
-from lenbeam.models.spec import ModelSpec
+from lenbeam.models.spec import Array, ModelSpec
 
 LOOKAHEAD = 256  # In sentences, for each thread.
 # For each Failure of csrc/engine/job.h.
@@ -114,7 +114,7 @@ class NativeJob:
             yield from steps
             count += len(steps)
 
-    def wait(self) -> list[Result]:
+    def wait(self) -> list[Answer]:
         results = []
         for index, (failure, length, found, scores, attention) in enumerate(self._job.wait()):
             if cause := _CAUSES[failure]:
@@ -124,13 +124,15 @@ class NativeJob:
             if attention is not None:
                 attention = attention.reshape((len(scores), *rows) if request.apart else rows)
             hypotheses = [
-                Hypothesis(
-                    tokens, score, capped, None if aligned is None else aligned.reshape(rows)
-                )
-                for tokens, score, capped, aligned in found
+                Hypothesis(tokens, score, plain, capped, _shaped(aligned, rows))
+                for tokens, score, plain, capped, aligned in found
             ]
-            results.append(Result(hypotheses, length or None, scores, attention))
+            results.append(Answer(hypotheses, length or None, scores, attention))
         return results
+
+
+def _shaped(weights: Array | None, shape: tuple[int, ...]) -> Array | None:
+    return None if weights is None else weights.reshape(shape)
 
 
 @functools.cache

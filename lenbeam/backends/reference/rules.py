@@ -8,6 +8,7 @@ from torch import Tensor
 from lenbeam._native import BUDGET_CHOICES, Stop
 from lenbeam.backends import Hypothesis
 from lenbeam.backends.requests import Bans, Budget, SearchRequest
+from lenbeam.backends.sources import tokens_of
 from lenbeam.models.shortlist import MULTIPLE, Shortlist
 
 SPOILT_SCORE = -1e10
@@ -51,23 +52,32 @@ def charge(
     scores[scores < scores.max() - budget.margin] = -torch.inf
 
 
+def budget_costs(request: SearchRequest, tokens: list[int]) -> float:
+    """Returns what `charge` has taken from the score of a hypothesis. Its prefix is free."""
+    if request.budget is None:
+        return 0.0
+    charged = tokens[len(request.prefix.tokens) :]
+    return request.budget.cost * int(request.budget.widths[charged].sum(dtype=int))
+
+
 def sketched(
     logits: Tensor, sketch: Tensor, request: SearchRequest, eos: int, copies: bool
 ) -> Tensor:
     """`copies` says whether the source's tokens are of the target's vocabulary."""
     possible = torch.zeros_like(logits, dtype=torch.bool)
     ranked = sketch.argsort(dim=1, descending=True, stable=True)
-    possible.scatter_(1, ranked[:, : request.shortcuts.rescored], True)
+    possible.scatter_(1, ranked[:, : request.pruning.rescored], True)
     possible &= sketch > -torch.inf
-    possible[:, [eos, *request.source] if copies else [eos]] = True
+    possible[:, [eos, *tokens_of(request.source)] if copies else [eos]] = True
     return logits.masked_fill(~possible, -torch.inf)
 
 
 def listed(logits: Tensor, shortlist: Shortlist, request: SearchRequest, eos: int) -> Tensor:
     first, starts, tokens, copies = shortlist
     possible = torch.arange(logits.shape[1]) < first
-    possible[[eos, *request.prefix.tokens, *(request.source if copies else ())]] = True
-    for token in request.source:
+    source = tokens_of(request.source)
+    possible[[eos, *request.prefix.tokens, *(source if copies else ())]] = True
+    for token in source:
         possible[tokens[starts[token] : starts[token + 1]].tolist()] = True
     possible[(~possible).nonzero()[: -int(possible.sum()) % MULTIPLE]] = True
     return logits.masked_fill(~possible, -torch.inf)
@@ -79,7 +89,7 @@ def pruned(
     request: SearchRequest,
     eos: int | None,
 ) -> list[tuple[float, int, int]]:
-    (margin, merge, *_), kept, endings = request.shortcuts, [], []
+    (margin, merge, *_), kept, endings = request.pruning, [], []
     best = max((score for score, _, token in candidates if token != eos), default=-torch.inf)
     for rank, (score, parent, token) in enumerate(candidates):
         ending = [*histories[parent], token][-merge:]

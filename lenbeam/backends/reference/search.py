@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lenbeam.backends import NOT_A_NUMBER, Hypothesis, Result, ThreadlessJob
+from lenbeam.backends import NOT_A_NUMBER, Answer, Hypothesis, ThreadlessJob
 from lenbeam.backends.reference.rules import (
     admitted,
+    budget_costs,
     charge,
     edit,
     forced_token,
@@ -76,7 +77,7 @@ def best_candidates(
 def beam_search(
     model: SteppingModel, state: Any, request: SearchRequest, length: float, eos: int
 ) -> list[Hypothesis]:
-    beam, tables, shortcuts = request.beam, request.tables, request.shortcuts
+    beam, tables, pruning = request.beam, request.tables, request.pruning
     bonuses = tables.eos_bonus - tables.length_weight * math.log(length)
     live = [(0.0, [request.start])]
     finished, best_ended = list[Hypothesis](), False
@@ -85,12 +86,12 @@ def beam_search(
     ):
         sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
-        if shortcuts.rescored:
+        if pruning.rescored:
             assert isinstance(model, Transformer)
             logits = sketched(
                 logits, model.sketch_logits(state), request, eos, not model.source_embedding
             )
-        elif shortcuts.listed:
+        elif pruning.listed:
             assert isinstance(model, Transformer) and model.shortlist
             logits = listed(logits, model.shortlist, request, eos)
         if (forced := forced_token(request, step, eos)) is None:
@@ -102,16 +103,19 @@ def beam_search(
             candidates = [(score, row, forced) for row, score in enumerate(sums.tolist())]
         ending = eos if step >= len(request.prefix.tokens) else None
         candidates = admitted(candidates, request, step, eos)
-        if shortcuts.margin:
+        if pruning.margin:
             candidates = pruned(candidates, histories, request, ending)
         if request.stopping.narrows:
             candidates = candidates[: beam - len(finished)]
         for rank, (score, parent, token) in enumerate(candidates[:beam]):
             if token == ending:
-                finished.append(Hypothesis(histories[parent][1:], score * scale + offset, False))
+                written, bonus = histories[parent][1:], eos_bonus if forced is None else 0
+                paid = budget_costs(request, [*written, token] if forced is None else written)
+                plain = score - bonus + paid
+                finished.append(Hypothesis(written, score * scale + offset, plain, False))
                 best_ended |= rank == 0
         survivors = [candidate for candidate in candidates if candidate[2] != ending][:beam]
-        if shortcuts.margin and finished and (later := step + 1) < len(bonuses):
+        if pruning.margin and finished and (later := step + 1) < len(bonuses):
             best = max(each.score for each in finished)
             bar = (best - tables.offset[later]) / tables.scale[later]
             survivors = [each for each in survivors if each[0] + bonuses[later] > bar]
@@ -120,7 +124,9 @@ def beam_search(
         live = [(score, [*histories[parent], token]) for score, parent, token in survivors]
         state = model.reorder(state, torch.tensor([parent for _, parent, _ in survivors]))
     else:
-        finished += [Hypothesis(tokens[1:], score * scale + offset, True) for score, tokens in live]
+        for score, (_, *written) in live:
+            plain = score + budget_costs(request, written)
+            finished.append(Hypothesis(written, score * scale + offset, plain, True))
     return sorted(finished, key=lambda hypothesis: -hypothesis.score)[: request.n_best]
 
 
@@ -141,7 +147,7 @@ def _among_allowed(logits: Tensor, banned: tuple[int, ...]) -> Tensor:
     return log_softmax(logits.index_fill(1, torch.tensor(banned).long(), -torch.inf))
 
 
-def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Result:
+def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Answer:
     scores, weights = [], []
     for last, token in itertools.pairwise([request.start, *request.target]):
         logits, state = model.step(state, torch.tensor([last]))
@@ -152,7 +158,7 @@ def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Result:
             )
         elif request.attends:
             weights.append(model.attention(state)[0])
-    return Result([], None, scores, torch.stack(weights).numpy() if weights else None)
+    return Answer([], None, scores, torch.stack(weights).numpy() if weights else None)
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,7 @@ class ReferenceBackend:
         return _Job(self, requests)
 
     @torch.inference_mode()
-    def answer(self, request: Request) -> Result:
+    def answer(self, request: Request) -> Answer:
         model, source = self.model, request.source
         state = model.encode(torch.tensor([source]), torch.tensor([len(source)]))
         if isinstance(request, ScoreRequest):
@@ -175,7 +181,7 @@ class ReferenceBackend:
             raise FloatingPointError(NOT_A_NUMBER)
         predicted = None if lengths is None else int(lengths.item())
         if not isinstance(request, SearchRequest):
-            return Result([], predicted)
+            return Answer([], predicted)
         if request.countdown:
             state = replace(state, remaining=_remaining(request.countdown, predicted))
         length = request.target_length or predicted or 1
@@ -185,7 +191,7 @@ class ReferenceBackend:
                 source, request.start, each.whole(self.eos), (), True, request.heads
             )
             found[rank] = each._replace(aligned=score(model, state, along).attention)
-        return Result(found, predicted)
+        return Answer(found, predicted)
 
 
 class _Job(ThreadlessJob):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lenbeam import _native
-from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.requests import Countdown
 from lenbeam.backends.torch.jobs import Pending, Task
 from lenbeam.backends.torch.sketch import Sketcher
@@ -132,7 +132,7 @@ class Batch:
         if not self._model.is_static or any(each.request.traced for each in self.tasks.values()):
             steps = 1
         self._order.copy_(upload([*slots, *self._free_slots()], self._model.device))
-        form = bucket, any(each.request.shortcuts.rescored for each in self.tasks.values())
+        form = bucket, any(each.request.pruning.rescored for each in self.tasks.values())
         for _ in range(steps):
             if replay := self._replays.get(form):
                 replay()
@@ -199,7 +199,7 @@ class Batch:
                 task.finish(None)
                 continue
             found = _native.read_slot(beam, links[index], task.request.n_best)
-            result = Result([Hypothesis(*each[:3]) for each in found], int(length) or None)
+            result = Answer([Hypothesis(*each[:4]) for each in found], int(length) or None)
             if not (task.request.heads and found):
                 task.finish(result)
                 continue
@@ -209,7 +209,7 @@ class Batch:
                 places.append(positions * self.shape.beam + rows)
         return self._align(aligning, np.concatenate(places)) if aligning else None
 
-    def _align(self, ended: list[tuple[Task, Result]], places: NDArray[Any]) -> Pending:
+    def _align(self, ended: list[tuple[Task, Answer]], places: NDArray[Any]) -> Pending:
         """Fetches the attention of the rows that each hypothesis went through."""
         widest = max(len(task.request.source) for task, _ in ended)
         rows = self._attention.flatten(0, 2)[:, :widest]
@@ -228,11 +228,10 @@ class Batch:
 
     def _trace(self, task: Task, words: NDArray[Any], links: NDArray[Any]) -> None:
         (beam,), trace = words.view(BEAM), task.job.traces.setdefault(task.place, [])
-        step, tables, last = beam["length"] - 1, task.request.tables, beam["finished"][0]
+        step, last = beam["length"] - 1, beam["finished"][0]
         if step != len(trace) or beam["failed"] or not (beam["live"] or beam["finished_count"]):
             return  # It has started again, or had no token to write.
         if beam["live"] or last["capped"]:
             trace.append((int(links[step, 0, 1]), float(beam["sums"][0])))
         else:
-            total = (last["score"] - tables.offset[step]) / tables.scale[step]
-            trace.append((self._model.spec.eos, float(total)))
+            trace.append((self._model.spec.eos, float(last["log_probability"])))

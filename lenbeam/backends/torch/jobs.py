@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Optional, Protocol
 
-from lenbeam.backends import Result, ThreadlessJob
+from lenbeam.backends import Answer, ThreadlessJob
 
 # What is left to do once the device has done all that it was given. It may give the device more.
 Pending = Callable[[], Optional["Pending"]]
@@ -33,7 +33,7 @@ class TorchJob(ThreadlessJob):
         self._raised = error
         self.cancel()
 
-    def wait(self) -> list[Result]:
+    def wait(self) -> list[Answer]:
         while not self.over():
             self.work()
         if self._raised:
@@ -62,7 +62,7 @@ class Task:
     def is_over(self) -> bool:
         return self.place in self.job.results or self.job.over()
 
-    def finish(self, result: Result | None) -> None:
+    def finish(self, result: Answer | None) -> None:
         """None is for one that met NaN or infinity."""
         if result is None:
             self.job.fail(self.place, self.job.not_a_number)

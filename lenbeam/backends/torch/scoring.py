@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from lenbeam.backends import Result
+from lenbeam.backends import Answer
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.jobs import Pending, Task
@@ -42,7 +42,7 @@ def _predict(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
 
     def finish() -> None:
         for task, length in zip(tasks, copy().tolist(), strict=True):
-            task.finish(None if math.isnan(length) else Result([], int(length) or None))
+            task.finish(None if math.isnan(length) else Answer([], int(length) or None))
 
     return finish
 
@@ -69,7 +69,7 @@ def _score(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
             own, attention = scores()[row, : len(request.target)].tolist(), None
             if weights:
                 attention = weights()[row, : len(own), ..., : len(request.source)].copy()
-            task.finish(None if any(map(math.isnan, own)) else Result([], None, own, attention))
+            task.finish(None if any(map(math.isnan, own)) else Answer([], None, own, attention))
 
     return finish
 

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from lenbeam._native import MAX_BEAM
 from lenbeam.backends.requests import SearchRequest
+from lenbeam.backends.sources import tokens_of
 from lenbeam.nn.transformer import Transformer
 
 MOST_RESCORED = 2 * MAX_BEAM
@@ -40,9 +41,9 @@ class Sketcher:
         """For each: how many tokens it takes from the sketch, and then its source and EOS."""
         rules = np.full((len(requests), 2 + room), self._eos, np.int64)
         for row, request in zip(rules, requests, strict=True):
-            row[0] = request.shortcuts.rescored
+            row[0] = request.pruning.rescored
             if self._copies:
-                row[1 : 1 + len(request.source)] = request.source
+                row[1 : 1 + len(request.source)] = tokens_of(request.source)
         return rules
 
     def narrow(self, logits: Tensor, outputs: Tensor, rules: Tensor) -> None:

@@ -113,7 +113,7 @@ class SearchState:
         for row, each in enumerate(requests):
             if each.budget:
                 arrays["widths"][row, : self.vocabulary] = each.budget.widths
-            if each.shortcuts.listed:
+            if each.pruning.listed:
                 assert shortlist
                 with torch.device("cpu"):
                     kept = listed(torch.zeros(1, self.vocabulary), shortlist, each, self.eos)

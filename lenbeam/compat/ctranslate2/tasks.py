@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam._util.checks import check_choice, check_count, check_number, check_positive
-from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest, Stopping
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
 from lenbeam.compat.samples import Sampler
@@ -37,10 +37,10 @@ class Outcome(NamedTuple):
     source: Tokens
     target: Tokens | None
     requests: list[Any]
-    results: list[Result]
+    results: list[Answer]
 
 
-SecondPass = Callable[[list[ScoreRequest]], list[Result]]
+SecondPass = Callable[[list[ScoreRequest]], list[Answer]]
 
 
 def set_random_seed(seed: int) -> None:
@@ -210,7 +210,7 @@ class Translating(CallOptions):
         )
         return self._sampler.requests(request, self.num_hypotheses) if self._sampler else [request]
 
-    def ranked(self, results: list[Result]) -> list[Hypothesis]:
+    def ranked(self, results: list[Answer]) -> list[Hypothesis]:
         cap = len(self._tables.scale)
         found = sorted((h for each in results for h in each.hypotheses), key=lambda h: -h.score)
         unasked = cap == Translating.max_decoding_length or cap < self.max_decoding_length

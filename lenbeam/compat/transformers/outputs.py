@@ -10,14 +10,14 @@ from transformers.generation.utils import (
     GenerateEncoderDecoderOutput,
 )
 
-from lenbeam.backends import Result
+from lenbeam.backends import Answer
 from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
 from lenbeam.errors import OptionError
 from lenbeam.models.spec import ModelSpec
 
 
 def make_output(
-    call: Call, results: list[Result], spec: ModelSpec, original: Callable[[str], Any]
+    call: Call, results: list[Answer], spec: ModelSpec, original: Callable[[str], Any]
 ) -> Any:
     config, rows, scores = call.config, [], []
     samples = len(results) // len(call.prompts)  # Each is a result of its own.

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.backends.requests import FAST, Bans, LengthRequest, ScoreRequest, Shortcuts, Stopping
+from lenbeam.backends.requests import FAST, Bans, LengthRequest, Pruning, ScoreRequest, Stopping
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.precision import without_cudnn
 from lenbeam.length import NoPenalty, Predicted
@@ -37,24 +37,24 @@ def test_a_whole_search_through_each_set_of_kernels(fused, device):
 
 
 def random_rules(spec, reference, count, seed):
-    """Of the drop-in replacements, and then a budget, shortcuts or sampling with some."""
+    """Of the drop-in replacements, and then a budget, pruning or sampling with some."""
     chance, budgets = random.Random(seed), [each.budget for each in budget_requests(spec)]
     (plain,) = reference.submit([request([5, 6], n_best=4)]).wait()
     common = sorted({token for found in plain.hypotheses for token in found.tokens})
     for _ in range(count):
         asked = random_request(chance, spec, common)
-        changes = {"heads": chance.choice([(), (1,), (4, 0, 2)]), "shortcuts": Shortcuts()}
+        changes = {"heads": chance.choice([(), (1,), (4, 0, 2)]), "pruning": Pruning()}
         if asked.beam == 1 and chance.random() < 0.6:
             draws = chance.choice(sampling_requests(spec)).draws
             changes["draws"] = draws._replace(uniforms=draws.uniforms.repeat(2)[: asked.cap])
         elif chance.random() < 0.3:
             changes["budget"] = chance.choice(budgets)
         elif asked.stopping.rule.name == "own":
-            changes["shortcuts"] = Shortcuts(chance.choice([0.7, 3]), chance.randint(0, 3))
+            changes["pruning"] = Pruning(chance.choice([0.7, 3]), chance.randint(0, 3))
         # A sketch may leave a forced token no probability, so it never goes with scoring those.
         rescored = 0 if asked.prefix.scored else 20
         tokens = chance.choice([{}, {}, {}, {"listed": True}, {"rescored": rescored}])
-        changes["shortcuts"] = changes["shortcuts"]._replace(**tokens)
+        changes["pruning"] = changes["pruning"]._replace(**tokens)
         yield replace(asked, **changes)
 
 
@@ -98,7 +98,7 @@ def test_every_kind_of_model_and_request(default, device, name):
     ]
     backends = open_both(default, device, spec, sketched=not spec.length_head)
     if not spec.length_head:
-        long.append(replace(request([5, 6, 7], n_best=4), shortcuts=FAST._replace(rescored=8)))
+        long.append(replace(request([5, 6, 7], n_best=4), pruning=FAST._replace(rescored=8)))
     if spec.positions == "shaw":  # It has no static step.
         weights = random_weights(spec.weight_shapes())
         model = Transformer.load(spec, weights.get, models.with_sketch(spec))
@@ -163,8 +163,8 @@ def test_the_users_default_device_and_type_change_nothing(device, name):
         models.open_backend("reference", spec, weights, models.with_sketch(spec)) for _ in "ab"
     )
     requests = [replace(request([5, 6], cap=4), heads=(1,)), LengthRequest([4, 5])]
-    for shortcuts in FAST, Shortcuts(listed=True):
-        requests.append(replace(requests[0], shortcuts=shortcuts))
+    for pruning in FAST, Pruning(listed=True):
+        requests.append(replace(requests[0], pruning=pruning))
     torch.set_default_dtype(torch.float16)
     try:
         with torch.device("meta"):

@@ -213,7 +213,7 @@ def test_a_round_reads_nothing_from_the_device_and_its_steps_are_alike(default, 
         monkeypatch.setattr(f"lenbeam.backends.torch.{module}.download", lambda tensor: None)
     passes = [ScoreRequest([4, 5], PAD, [7, 8], (3,), True), LengthRequest([4])]
     ruled = [budget_requests(spec)[0], replace(varied_requests(spec)[-1], heads=(1,))]
-    fast = [replace(request([5, 6]), shortcuts=FAST)]
+    fast = [replace(request([5, 6]), pruning=FAST)]
     for requests in many_requests(spec, 2), ruled, sampling_requests(spec)[:2], fast:
         backend = open_both(hollow, meta, spec, rows=8, sketched=True)[0]
         backend.submit([*requests, *passes]).work()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from lenbeam.backends import Result
+from lenbeam.backends import Answer
 from lenbeam.backends.reference.search import beam_search
 from lenbeam.backends.requests import Bans
 from lenbeam.backends.torch.fused import proofs
@@ -28,7 +28,7 @@ def assert_matches(fused, device, logits, banned=(PAD,), **options):
         beam_search(proofs.GivenLogits(), each.float(), asked, asked.target_length or 1, EOS)
         for each in logits
     ]
-    assert_same_results(*([Result(each, None) for each in side] for side in (found, wanted)))
+    assert_same_results(*([Answer(each, None) for each in side] for side in (found, wanted)))
     return wanted
 
 

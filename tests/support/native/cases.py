@@ -3,12 +3,14 @@
 import dataclasses
 import itertools
 import json
+from typing import NamedTuple
 
 import numpy as np
 
 from lenbeam import _native
-from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.native.packing import Rewriter, engine_spec, head_weights
+from lenbeam.backends.sources import Audio, expected_length, tokens_of
 from tests.support.models import random_shortlist
 
 
@@ -29,12 +31,32 @@ def encode_weight(weight):
     return head + listed(weight.values) + listed(weight.bias) + listed(weight.balance())
 
 
+class EngineSource(NamedTuple):
+    """The Source of csrc/search/request.h."""
+
+    tokens: list[int]
+    audio: Audio | None
+    expected_length: int
+
+    @classmethod
+    def of(cls, source):
+        audio = source if isinstance(source, Audio) else None
+        return cls(tokens_of(source), audio, expected_length(source))
+
+
 def numbers(value):
     """For `read_fields` in the driver, whose structs have their fields in the same order."""
     if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
         names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
-        return [1, *(number for name in names for number in numbers(getattr(value, name)))]
-    if isinstance(value, list | tuple | np.ndarray):
+        fields = [getattr(value, name) for name in names]
+        if names[0] == "source":
+            fields[0] = EngineSource.of(fields[0])
+        return [1, *(number for each in fields for number in numbers(each))]
+    if isinstance(value, _native.Encoding):
+        return []
+    if isinstance(value, np.ndarray):
+        return [value.size, *value.ravel().tolist()]
+    if isinstance(value, list | tuple):
         return [len(value), *(number for each in value for number in numbers(each))]
     return [getattr(value, "value", value) or 0]
 
@@ -63,8 +85,8 @@ def encode_case(spec, weights, precision, requests, predictor):
 
 def decode_results(line):
     return [
-        Result(
-            [Hypothesis(tokens, score, bool(cap)) for score, cap, *tokens in found],
+        Answer(
+            [Hypothesis(tokens, score, plain, bool(cap)) for score, plain, cap, *tokens in found],
             length or None,
             scores[1:],
             np.reshape(attention[1:], (len(scores) - 1, -1)) if attention[1:] else None,

@@ -62,6 +62,8 @@ template <class Value>
 void read_fields(Value& value) {
   if constexpr (std::is_aggregate_v<Value>) {
     if (read<double>()) value.fields([](const char*, auto&... all) { (read_fields(all), ...); });
+  } else if constexpr (std::is_same_v<Value, std::shared_ptr<Encoding>>) {
+    value = std::make_shared<Encoding>();
   } else if constexpr (std::is_class_v<Value>) {
     value.resize(read<double>());
     for (auto& each : value) read_fields(each);
@@ -85,7 +87,7 @@ std::string describe(Job& job) {
   while (!job.wait(std::chrono::seconds(1))) continue;
   std::ostringstream out;
   out << std::setprecision(9) << "[null";
-  for (const Result& result : job.results()) {
+  for (const Answer& result : job.results()) {
     check(result.failure == Failure::kNone, "a sentence failed");
     out << ",[" << result.predicted_length;
     for (const std::vector<float>* values : {&result.log_probabilities, &result.attention}) {
@@ -94,7 +96,8 @@ std::string describe(Job& job) {
       out << "]";
     }
     for (const Hypothesis& hypothesis : result.hypotheses) {
-      out << ",[" << hypothesis.score << "," << hypothesis.capped;
+      out << ",[" << hypothesis.score << "," << hypothesis.log_probability << ","
+          << hypothesis.capped;
       for (int token : hypothesis.tokens) out << "," << token;
       out << "]";
     }

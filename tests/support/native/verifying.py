@@ -39,7 +39,7 @@ def problems():
         exact += (
             budget_requests(spec)[1:2] + sampling_requests(spec)[2:5] + fast_requests(spec)[-2:]
         )
-        exact += [each for each in fast_requests(spec) if each.shortcuts.listed][1:2]
+        exact += [each for each in fast_requests(spec) if each.pruning.listed][1:2]
         if spec.length_head:
             sources = models.random_sources(spec, [1, 200, 203])
             exact += map(LengthRequest, sources)

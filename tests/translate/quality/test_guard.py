@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from lenbeam import Flag, Translator
-from lenbeam.backends import Hypothesis, Result
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.translate.call import Call
 from lenbeam.translate.quality.guard import breaks_off
 from lenbeam.translate.spelling import spell
@@ -26,7 +26,7 @@ class Scripted:
         self.requests += requests
         tokens = [self.codec.tokenizer.encode(self.texts.pop(0)) for _ in requests]
         expected = len(self.codec.target(GOOD))
-        self.results = [Result([Hypothesis(each, -1, False)], expected) for each in tokens]
+        self.results = [Answer([Hypothesis(each, -1, -1, False)], expected) for each in tokens]
         return self
 
     def wait(self):

@@ -20,8 +20,8 @@ from lenbeam.backends.requests import (
     Budget,
     Draws,
     Prefix,
+    Pruning,
     SearchRequest,
-    Shortcuts,
     Stopping,
 )
 from lenbeam.backends.torch import static
@@ -76,7 +76,7 @@ def search_given(
     return [
         None
         if words[WORD_OF["failed"]]
-        else [Hypothesis(*found[:3]) for found in _native.read_slot(words, links, request.n_best)]
+        else [Hypothesis(*found[:4]) for found in _native.read_slot(words, links, request.n_best)]
         for words, links, request in zip(*ended, requests, strict=True)
     ]
 
@@ -92,7 +92,7 @@ def every_rule() -> list[list[tuple[int, SearchRequest]]]:
     phrases = (7, 9), (9, 7), (7, 7), (9, 9, 4100), (START, 4100)
     searches = [
         replace(pulled, stopping=Stopping(narrows=True), prefix=Prefix((9,))),
-        replace(pulled, shortcuts=Shortcuts(margin=1.0, merge=2)),
+        replace(pulled, pruning=Pruning(margin=1.0, merge=2)),
         replace(plain, budget=Budget(widths, 5, 7, 0.3, 2.0), prefix=Prefix((7,), scored=True)),
         replace(
             plain,
@@ -201,6 +201,6 @@ def _normal(random: np.random.Generator, *shape: int) -> Tensor:
 
 def _compare(found: list[Hypothesis], wanted: list[Hypothesis]) -> None:
     tokens = [[each.whole(EOS) for each in side] for side in (found, wanted)]
-    scores = [[each.score for each in side] for side in (found, wanted)]
+    scores = [[(each.score, each.log_probability) for each in side] for side in (found, wanted)]
     if tokens[0] != tokens[1] or not np.allclose(scores[0], scores[1], rtol=1e-5, atol=1e-4):
         raise ValueError(f"it found {[h[:2] for h in found]}, and not {[h[:2] for h in wanted]}")
