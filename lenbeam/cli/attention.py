@@ -11,7 +11,8 @@ from lenbeam._util.files import LineError, write_file
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
-from lenbeam.jobs.paths import Place, check_apart
+from lenbeam.jobs.pair import FilePair
+from lenbeam.jobs.paths import check_apart
 
 MOST_SENTENCES, MOST_CHARACTERS = 10, 100_000
 
@@ -27,18 +28,19 @@ def attention(*, path: str, output: Path, alpha: float | None, **options: Any) -
     require_extra("attention", "matplotlib")
     if (kind := output.suffix[1:].lower()) not in ("png", "svg"):
         raise OptionError(f"the picture must be a .png or an .svg file, not {output}")
-    place = Place(path, str(output))
-    check_apart([place.read], [output, 1])
-    numbered = (each for each in enumerate(place.lines("UTF-8"), 1) if each[1].strip())
+    pair = FilePair(path, str(output))
+    check_apart([pair.input], [output, 1])
+    all_lines = enumerate(pair.source("UTF-8").lines(), 1)
+    numbered = ((number, line) for number, line in all_lines if line.strip())
     lines = dict(itertools.islice(numbered, MOST_SENTENCES + 1))
-    limit = f"a picture takes 1 to {MOST_SENTENCES} sentences, and {place.name} has"
+    limit = f"a picture takes 1 to {MOST_SENTENCES} sentences, and {pair.name} has"
     if len(lines) > MOST_SENTENCES or sum(map(len, lines.values())) > MOST_CHARACTERS:
         raise LenbeamError(f"{limit} more")
     translator, options["length"] = open_translator(options), with_alpha("auto", alpha)
     try:
         translations = translator.translate(lines.values(), attention=True, **options)
     except SentenceError as error:
-        raise LineError(place.name, list(lines)[error.index], error.cause) from None
+        raise LineError(pair.name, list(lines)[error.index], error.cause) from None
     panels = [panel for each in translations for panel in each.attention]
     if not 1 <= len(panels) <= MOST_SENTENCES:
         raise LenbeamError(f"{limit} {'more' if panels else 'none'}")

@@ -10,7 +10,8 @@ import click
 from lenbeam import OptionError, Translator
 from lenbeam._util.checks import check_path
 from lenbeam.cli.process import libraries_silenced
-from lenbeam.jobs.paths import STANDARD_STREAM, check_apart
+from lenbeam.jobs.pair import STANDARD_STREAM
+from lenbeam.jobs.paths import check_apart
 from lenbeam.length import Predicted
 from lenbeam.options import ENSEMBLES, PRESETS, Options, Policy, checked_options
 

@@ -12,25 +12,26 @@ from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
-from lenbeam.formats import EXTENSIONS, FORMATS, UNSUPPORTED_EXTENSIONS, format_of
+from lenbeam.formats import EXTENSIONS, FORMATS, UNSUPPORTED_EXTENSIONS
 from lenbeam.formats.document import FormatOptions
+from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.report import Report
-from lenbeam.jobs.run import FileJob
+from lenbeam.jobs.run import run_job
 from lenbeam.length.policies import POLICIES
 from lenbeam.translator import plan_for
 
 
 def _warn_of_misnamed_output(job: FileJob) -> None:
     """`-i film.srt -o film.vtt` converts nothing, and no player would open what it writes."""
-    source, target = job.places[0].source, job.places[0].target
-    extension, written = Path(target).suffix.lower(), format_of(source, job.format)
-    if job.describes or written == "text" or extension in (Path(source).suffix.lower(), ".xml"):
+    pair, written = next(iter(job.formats.items()))
+    extension = Path(pair.output_name).suffix.lower()
+    input_extension = Path(pair.input_name).suffix.lower()
+    if job.describes or written == "text" or extension in (input_extension, ".xml"):
         return
-    if extension in UNSUPPORTED_EXTENSIONS or EXTENSIONS.get(extension, "text") not in (
-        written,
-        "text",
-    ):
-        say(f"lenbeam: formats are not converted, so {target} will be in the format {written}")
+    named = EXTENSIONS.get(extension, "text")
+    if extension in UNSUPPORTED_EXTENSIONS or named not in (written, "text"):
+        name = pair.output_name
+        say(f"lenbeam: formats are not converted, so {name} will be in the format {written}")
 
 
 @click.command()
@@ -112,7 +113,8 @@ def translate(
         input_path, output_path, kind, of_format, encoding, describes=describes, resume=resume
     )
     _warn_of_misnamed_output(job)
-    if job.resumable:  # A pipe's writer would die, and a cut-off input would pass for a whole one.
+    # A pipe's writer would die with the terminal, and its cut-off text would pass for whole.
+    if job.is_resumable():
         process.outlive_terminal()
     if ray is not None:
         require_extra("--ray", "ray", extra="ray")
@@ -128,4 +130,4 @@ def translate(
         from lenbeam.jobs.ray import translate_on_ray
 
         engine = functools.partial(translate_on_ray, ray)
-    job.run(plan_for(translator, **options), Report(job.places[0].in_folder), engine=engine)
+    run_job(job, plan_for(translator, **options), Report(names_files=job.is_folder), engine=engine)

@@ -17,35 +17,38 @@ from lenbeam.errors import OptionError
 from lenbeam.results import Translation
 
 FORMAT_VERSION = 2
-_TRANSLATION = msgspec.json.Decoder(Translation)
+_TRANSLATION_DECODER = msgspec.json.Decoder(Translation)
 
 
 class Journal:
+    """A unit is known by its key, which is any value that JSON can hold."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def replay(self, unit: object) -> Translation | None:
-        """That of the next whole line for this unit. If there is none, the record ends here.
+    def replay(self, key: object) -> Translation | None:
+        """Finds the next whole line for that unit. If there is none, the record ends here.
 
         A finished file that is now its own earlier translation has lines which no unit asks for.
         """
-        end = self._file.tell()
+        position = self._file.tell()
         for line in self._file:
-            if line == _sealed(line[9:-1], unit):
-                return _TRANSLATION.decode(line[9:])
-        self._file.seek(end)
+            content = _unsealed(line, key)
+            if content is not None:
+                return _TRANSLATION_DECODER.decode(content)
+        self._file.seek(position)
         self._file.truncate()
         return None
 
-    def add(self, unit: object, translation: Translation) -> None:
-        self._file.write(_sealed(msgspec.json.encode(translation), unit))
+    def add(self, key: object, translation: Translation) -> None:
+        self._file.write(_sealed(msgspec.json.encode(translation), key))
         self._file.flush()
 
 
 @contextmanager
 def open_journal(
     file: BinaryIO,
-    output: str,
+    output_name: str,
     facts: Mapping[str, str],
     say: Callable[[str], None],
     *,
@@ -53,31 +56,46 @@ def open_journal(
 ) -> Iterator[Journal]:
     """It is emptied when the block ends, unless that is by an error and `resume` was asked for."""
     header = msgspec.json.encode({"format version": FORMAT_VERSION, **facts})
-    found = file.readline()
-    if found and not resume:
-        say(f"lenbeam: starting {output} again; --resume would have carried on a stopped run")
-        found = b""
-    whole = found == _sealed(found[9:-1])
-    if whole and found != _sealed(header):
-        old, new = (msgspec.json.decode(each) for each in (found[9:], header))
-        changed = next(key for key in [*new, *old] if old.get(key) != new.get(key))
-        cause = f"its {changed} has changed. Undo that, or start"
-        if changed == "format version":
-            cause = "another version of lenbeam wrote its record. Start"
-        raise OptionError(f"cannot resume {output}: {cause} again without --resume")
+    first_line = file.readline()
+    if first_line and not resume:
+        say(f"lenbeam: starting {output_name} again; --resume would have carried on a stopped run")
+    old_header = _unsealed(first_line) if resume else None
+    if old_header is not None and old_header != header:
+        raise _cannot_resume(output_name, old_header, header)
+
+    is_kept = resume
     try:
-        if not whole:
+        if old_header is None:
             file.seek(0)
             file.truncate()
             file.write(_sealed(header))
             file.flush()
         yield Journal(file)
-        resume = False
+        is_kept = False
     finally:
-        if not resume:
+        if not is_kept:
             os.ftruncate(file.fileno(), 0)
 
 
-def _sealed(content: bytes, unit: object = None) -> bytes:
-    start = 0 if unit is None else zlib.crc32(msgspec.json.encode(unit))
-    return b"%08x %s\n" % (zlib.crc32(content, start), content)
+def _cannot_resume(output_name: str, old_header: bytes, new_header: bytes) -> OptionError:
+    old = msgspec.json.decode(old_header)
+    new = msgspec.json.decode(new_header)
+    changed = next(name for name in [*new, *old] if old.get(name) != new.get(name))
+    if changed == "format version":
+        cause = "another version of lenbeam wrote its record. Start again without --resume"
+    else:
+        cause = f"its {changed} has changed. Undo that, or start again without --resume"
+    return OptionError(f"cannot resume {output_name}: {cause}")
+
+
+def _sealed(content: bytes, key: object = None) -> bytes:
+    """Returns the line for that content, with a checksum of it and of the key."""
+    checksum = 0 if key is None else zlib.crc32(msgspec.json.encode(key))
+    checksum = zlib.crc32(content, checksum)
+    return b"%08x %s\n" % (checksum, content)
+
+
+def _unsealed(line: bytes, key: object = None) -> bytes | None:
+    """Returns a line's content, or None if it is damaged or is for another key."""
+    _, _, content = line.removesuffix(b"\n").partition(b" ")
+    return content if line == _sealed(content, key) else None

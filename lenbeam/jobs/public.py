@@ -6,9 +6,13 @@ from dataclasses import fields
 from typing import Any
 
 from lenbeam._util.checks import check_path
-from lenbeam.errors import LenbeamError, OptionError
+from lenbeam.errors import OptionError
 from lenbeam.results import Flag
 from lenbeam.translator import Translator, plan_for
+
+
+class _ProgressError(Exception):
+    """Carries an OSError of the caller's past the job, which would take it for a failed write."""
 
 
 def translate_file(
@@ -26,7 +30,7 @@ def translate_file(
 
     Args:
         format: By default, the extension tells.
-        progress: Is called with the number of texts done and their total, first with none done.
+        progress: It is called with the number of texts done and their total, first with none done.
             If it raises, the job stops, and the output stays as it was.
         options: Those of `Translator.translate`, and those of the formats, such as `max_cps`.
 
@@ -38,40 +42,41 @@ def translate_file(
     """
     from lenbeam._util.progress import say_nothing
     from lenbeam.formats.document import FormatOptions
-    from lenbeam.jobs.paths import STANDARD_STREAM
+    from lenbeam.jobs.job import FileJob
     from lenbeam.jobs.report import Report
-    from lenbeam.jobs.run import FileJob
+    from lenbeam.jobs.run import run_job
 
     if "target_lengths" in options:
         raise OptionError("target_lengths is for a list of strings, and not for a file")
-    names = (str(check_path(*each)) for each in [("path", path), ("output", output)])
-    source, target = (f"./{name}" if name == STANDARD_STREAM else name for name in names)
-    own = {
-        each.name: options.pop(each.name) for each in fields(FormatOptions) if each.name in options
-    }
-    job = FileJob.prepare(source, target, format, FormatOptions(**own), encoding, resume=resume)
-    report = Report(job.places[0].in_folder, say_nothing)
-    raised: list[OSError] = []  # The job would take one for a failure to write.
+    input_name = _file_name("path", path)
+    output_name = _file_name("output", output)
+    format_keywords = {field.name for field in fields(FormatOptions)} & options.keys()
+    format_options = FormatOptions(**{name: options.pop(name) for name in format_keywords})
+    job = FileJob.prepare(input_name, output_name, format, format_options, encoding, resume=resume)
+    report = Report(names_files=job.is_folder, tell=say_nothing)
 
-    def tell(done: int, total: int) -> None:
+    def tell_progress(done: int, total: int) -> None:
         try:
             if progress:
                 progress(done, total)
         except OSError as error:
-            raised.append(error)
-            raise
+            raise _ProgressError(error) from None
 
     try:
-        job.run(plan_for(translator, **options), report, tell)
-    except LenbeamError:
-        if raised:
-            raise raised[0] from None
-        raise
+        run_job(job, plan_for(translator, **options), report, tell_progress)
+    except _ProgressError as wrapper:
+        raise wrapper.args[0] from None
     return dict(report.flags)
 
 
 def file_extensions() -> dict[str, str]:
-    """The format of each extension that `translate_file` knows, such as {".md": "markdown"}."""
+    """Returns the format of each extension that `translate_file` knows, as {".md": "markdown"}."""
     from lenbeam.formats import EXTENSIONS
 
     return dict(EXTENSIONS)
+
+
+def _file_name(argument: str, path: str | os.PathLike[str]) -> str:
+    """Only the command takes "-" for a standard stream."""
+    name = str(check_path(argument, path))
+    return "./-" if name == "-" else name

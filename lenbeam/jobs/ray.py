@@ -10,7 +10,7 @@ import os
 import pickle
 import socket
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.options import AUTO, Input
@@ -22,58 +22,91 @@ from lenbeam.translator import Translator, plan_for
 SHARE = 256  # The texts that a worker gets at a time, and that are redone if it is lost.
 RETRIES = 10  # A share that kills every worker must end in an error.
 SHARES_AT_ONCE = 1024  # It bounds the memory that the cluster holds.
+CONNECTION_SECONDS = 10
+
+Item = TypeVar("Item")
 
 
-class Worker:
+class RayWorker:
+    """A row has a pickled share of inputs, and its answer has their pickled translations."""
+
     def __init__(self, arguments: dict[str, Any], options: dict[str, Any]) -> None:
-        self._plan = functools.cache(lambda: plan_for(Translator(**arguments), **options))
+        self._arguments = arguments
+        self._options = options
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        return {"found": [self._translate(share) for share in batch["inputs"]]}
+        return {"answers": [self._translate(share) for share in batch["inputs"]]}
+
+    @functools.cached_property
+    def _plan(self) -> Plan:
+        """It is made for the first share, so that a failure to open the model is an answer."""
+        return plan_for(Translator(**self._arguments), **self._options)
 
     def _translate(self, share: bytes) -> bytes:
         """An error of the user's is an answer too. Ray would retry it, and bury its message."""
-        found: list[Translation | LenbeamError] = []
+        answers: list[Translation | LenbeamError] = []
         try:
-            for each in Call(self._plan()).stream(pickle.loads(share)):
-                found.append(each)
+            for translation in Call(self._plan).stream(pickle.loads(share)):
+                answers.append(translation)
         except LenbeamError as error:
-            found.append(error)
-        return pickle.dumps(found)
+            answers.append(error)
+        return pickle.dumps(answers)
 
 
 def translate_on_ray(address: str, plan: Plan, inputs: Iterator[Input]) -> Iterator[Translation]:
     ray = _connect(address)
-    arguments = dict(plan.arguments)
-    options = _options_for_workers(plan)
     try:
-        cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-        threads = arguments["threads"] or min(filter(None, cores), default=1)
-        if not (workers := sum(count // threads for count in cores)):
-            raise OptionError(f"no machine of the cluster at {address} has {threads} cores")
-        shares = iter(lambda: list(itertools.islice(inputs, SHARE)), [])
-        while rows := [
-            {"inputs": pickle.dumps(s)} for s in itertools.islice(shares, SHARES_AT_ONCE)
-        ]:
-            results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
-                Worker,
-                fn_constructor_args=(arguments | {"threads": threads}, options),
-                batch_size=None,
-                compute=ray.data.ActorPoolStrategy(size=min(workers, len(rows))),
-                num_cpus=threads,
-                max_restarts=-1,
-                max_task_retries=RETRIES,
-            )
-            for row in results.iter_rows():
-                for found in pickle.loads(row["found"]):
-                    if isinstance(found, LenbeamError):
-                        raise found
-                    yield found
+        threads, workers = _size_pool(ray, address, plan.arguments["threads"])
+        worker_arguments = {**plan.arguments, "threads": threads}, _options_for_workers(plan)
+        for shares in _batches(_batches(inputs, SHARE), SHARES_AT_ONCE):
+            yield from _translate_shares(ray, shares, worker_arguments, threads, workers)
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise LenbeamError(f"the cluster at {address} failed: {cause}") from None
     finally:
         ray.shutdown()
+
+
+def _size_pool(ray: Any, address: str, threads: int | None) -> tuple[int, int]:
+    """Returns the threads of a worker, by default the smallest machine's, and how many fit."""
+    machines = [node for node in ray.nodes() if node["Alive"]]
+    core_counts = [int(machine["Resources"].get("CPU", 0)) for machine in machines]
+    if not threads:
+        threads = min((cores for cores in core_counts if cores), default=1)
+    workers = sum(cores // threads for cores in core_counts)
+    if workers == 0:
+        raise OptionError(f"no machine of the cluster at {address} has {threads} cores")
+    return threads, workers
+
+
+def _batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    while batch := list(itertools.islice(items, size)):
+        yield batch
+
+
+def _translate_shares(
+    ray: Any,
+    shares: list[list[Input]],
+    worker_arguments: tuple[dict[str, Any], dict[str, Any]],
+    threads: int,
+    workers: int,
+) -> Iterator[Translation]:
+    rows = [{"inputs": pickle.dumps(share)} for share in shares]
+    dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+    answered = dataset.map_batches(
+        RayWorker,
+        fn_constructor_args=worker_arguments,
+        batch_size=None,
+        compute=ray.data.ActorPoolStrategy(size=min(workers, len(rows))),
+        num_cpus=threads,
+        max_restarts=-1,
+        max_task_retries=RETRIES,
+    )
+    for row in answered.iter_rows():
+        for answer in pickle.loads(row["answers"]):
+            if isinstance(answer, LenbeamError):
+                raise answer
+            yield answer
 
 
 def _options_for_workers(plan: Plan) -> dict[str, Any]:
@@ -98,9 +131,10 @@ def _connect(address: str) -> Any:
     try:
         if address not in ("auto", "local"):  # Ray itself would try for minutes.
             host, _, port = address.rpartition(":")
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        own = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
+            endpoint = host.strip("[]"), int(port)
+            socket.create_connection(endpoint, timeout=CONNECTION_SECONDS).close()
+        local_options = {"include_dashboard": False} if address == "local" else {}
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local_options)
     except ray.exceptions.AuthenticationError as error:
         raise OptionError(f"the Ray cluster at {address} did not let us in: {error}") from None
     except (OSError, ValueError, OverflowError) as error:
@@ -110,5 +144,6 @@ def _connect(address: str) -> Any:
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
-    context.enable_progress_bars = context.print_on_execution_start = False
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
     return ray

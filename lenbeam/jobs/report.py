@@ -6,32 +6,46 @@ from collections.abc import Callable
 from lenbeam._util.progress import say
 from lenbeam.results import FLAG_MEANINGS, Flag
 
-MOST_LISTED = 20
+MOST_LISTED = 20  # Of the lines with one flag, at the end.
 
 
 class Report:
-    def __init__(self, several_files: bool, tell: Callable[[str], None] = say) -> None:
-        self._several_files, self.tell = several_files, tell
-        self._flagged = 0
+    """It counts a line, an entry or a cue alike.
+
+    Attributes:
+        flags: How many lines have each flag.
+        counts: Other totals, each by its phrase for one and its phrase for many.
+    """
+
+    def __init__(self, *, names_files: bool, tell: Callable[[str], None] = say) -> None:
+        self.tell = tell
         self.flags: Counter[Flag] = Counter()
-        self.counts: Counter[tuple[str, str]] = Counter()  # The formats' own.
-        self._places: dict[Flag, list[str]] = defaultdict(list)
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self._names_files = names_files
+        self._flagged_lines = 0
+        self._listed: dict[Flag, list[str]] = defaultdict(list)
 
     def note(self, file: str, line: int, flags: frozenset[Flag]) -> None:
-        self._flagged += bool(flags)
-        self.flags.update(flags)
+        if not flags:
+            return
+        self._flagged_lines += 1
         for flag in sorted(flags):
             self.tell(f"lenbeam: {file}, line {line}: {FLAG_MEANINGS[flag]} [{flag}]")
+            self.flags[flag] += 1
             if self.flags[flag] <= MOST_LISTED:
-                self._places[flag].append(f"{file}:{line}" if self._several_files else str(line))
+                self._listed[flag].append(f"{file}:{line}" if self._names_files else str(line))
 
     def close(self) -> None:
-        if self._flagged:
-            lines = "line" if self._flagged == 1 else "lines"
-            self.tell(f"lenbeam: {self._flagged:,} flagged {lines}")
-        for flag, places in sorted(self._places.items()):
-            more = self.flags[flag] - len(places)
-            rest = f" and {more:,} more" if more else ""
-            self.tell(f"  {flag}: line {', '.join(places)}{rest}")
-        for (one, many), number in (+self.counts).items():
-            self.tell(f"lenbeam: {number:,} {one if number == 1 else many}")
+        self._tell_total(self._flagged_lines, "flagged line", "flagged lines")
+        for flag, lines in sorted(self._listed.items()):
+            message = f"  {flag}: line {', '.join(lines)}"
+            unlisted = self.flags[flag] - len(lines)
+            if unlisted:
+                message += f" and {unlisted:,} more"
+            self.tell(message)
+        for (one, many), total in self.counts.items():
+            self._tell_total(total, one, many)
+
+    def _tell_total(self, total: int, one: str, many: str) -> None:
+        if total:
+            self.tell(f"lenbeam: {total:,} {one if total == 1 else many}")

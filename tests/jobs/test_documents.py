@@ -118,7 +118,9 @@ def test_without_text_handling_a_page_is_read_as_lines(tmp_path):
 @pytest.mark.parametrize("name", ["a.yaml", "a.TEX", "a.pdf"])
 def test_a_file_that_lines_would_ruin_is_refused(translator, tmp_path, name):
     source = write(tmp_path, {name: "The house is small.\n"}) / name
-    with pytest.raises(LenbeamError, match=f"{name} is of a format .* --format text"):
+    with pytest.raises(
+        LenbeamError, match=f"{name} is of a format .* not supported.* --format text"
+    ):
         translate_file(translator, source, tmp_path / "out")
     assert list(tmp_path.iterdir()) == [source]
     translate_file(translator, source, tmp_path / "out", format="text")

@@ -14,7 +14,7 @@ import pytest
 
 from lenbeam import LenbeamError
 from lenbeam.jobs.journal import Journal, _sealed
-from lenbeam.jobs.paths import Place
+from lenbeam.jobs.pair import FilePair
 from tests.support.jobs import read_folder
 from tests.support.paths import ROOT
 
@@ -47,14 +47,14 @@ def shell(arguments):
 @pytest.mark.parametrize("content", ["b.txt house 0\n", "one\ntwo\nthree\n", "as\nmany\n"])
 @pytest.mark.parametrize("moment", ["a.txt", "b.txt"])
 def test_an_input_that_changes_under_a_job_is_noticed(run, folder, monkeypatch, content, moment):
-    output = Place.output
+    output = FilePair.open_output
 
-    def changing(place):
-        if place.source.endswith(moment):
+    def changing(pair):
+        if pair.input_name.endswith(moment):
             (folder / "b.txt").write_text(content)
-        return output(place)
+        return output(pair)
 
-    monkeypatch.setattr(Place, "output", changing)
+    monkeypatch.setattr(FilePair, "open_output", changing)
     with pytest.raises(LenbeamError, match=r"en/b\.txt changed while"):
         run("-i", "en", "-o", "de", "--beam", 1)
     found = read_folder(folder.with_name("de"))
@@ -132,18 +132,18 @@ def test_a_file_may_be_replaced_by_its_own_translation(run, folder, tmp_path, mo
 def test_a_folder_job_locks_its_folder_from_within(run, folder, tmp_path, monkeypatch):
     (folder / "a.txt").write_text("A house.\n")
     (tmp_path / "de").mkdir()
-    output, before = Place.output, tmp_path.stat().st_mtime_ns
+    output, before = FilePair.open_output, tmp_path.stat().st_mtime_ns
 
-    def meanwhile(place):
-        monkeypatch.setattr(Place, "output", output)
+    def meanwhile(pair):
+        monkeypatch.setattr(FilePair, "open_output", output)
         for options in ["en/b.txt", "-o", "de/c.txt"], ["en", "-o", "de"], ["en", "-o", "de/in"]:
             with pytest.raises(LenbeamError, match=r"another run is writing .*de$"):
                 run("-i", *options)
-        return output(place)
+        return output(pair)
 
-    monkeypatch.setattr(Place, "output", meanwhile)
+    monkeypatch.setattr(FilePair, "open_output", meanwhile)
     run("-i", "en", "-o", "de")
-    assert Place.output is output
+    assert FilePair.open_output is output
     assert sorted(read_folder(tmp_path / "de")) == ["a.txt", "b.txt", "c.txt"]
     assert tmp_path.stat().st_mtime_ns == before  # So the parent may be read-only.
 
@@ -285,8 +285,10 @@ def test_a_signal_does_not_wait_for_a_stalled_reader(arguments, output):
 
 @pytest.mark.parametrize(("source", "status"), [("en/b.txt", 0), ("-", 129)])
 def test_only_a_job_on_files_outlives_its_terminal(lenbeam, arguments, monkeypatch, source, status):
-    output = Place.output
-    monkeypatch.setattr(Place, "output", lambda p: signal.raise_signal(signal.SIGHUP) or output(p))
+    output = FilePair.open_output
+    monkeypatch.setattr(
+        FilePair, "open_output", lambda p: signal.raise_signal(signal.SIGHUP) or output(p)
+    )
     before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may be under nohup.
     done = lenbeam(*arguments, "-i", source, "-o", "out")
     signal.signal(signal.SIGHUP, before)

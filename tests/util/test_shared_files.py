@@ -10,7 +10,7 @@ import pytest
 from lenbeam import LenbeamError
 from lenbeam._util import files, system
 from lenbeam._util.files import FOLDER_RECORD, claim, hidden_file, is_stream, replacing, write_file
-from lenbeam.jobs.paths import Place, locked
+from lenbeam.jobs.locks import lock_file
 from lenbeam.models.importers.argos import archive as argos_zip
 from lenbeam.text.glossary_file import open_glossary
 from tests.support import argos
@@ -53,7 +53,7 @@ def test_jobs_beside_the_record_of_a_stopped_job_do_not_refuse_each_other(tmp_pa
     (record := hidden_file(tmp_path, FOLDER_RECORD)).write_text("What it had done.")
 
     def start(number):
-        with locked([Place("in", output := str(tmp_path / str(number)))], output):
+        with lock_file(tmp_path / str(number)):
             pass
 
     with ThreadPoolExecutor(4) as pool:

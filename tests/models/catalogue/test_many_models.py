@@ -14,7 +14,7 @@ import pytest
 
 from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator, opening
 from lenbeam.jobs import run as file_jobs
-from lenbeam.jobs.ray import Worker
+from lenbeam.jobs.ray import RayWorker
 from lenbeam.length import Predicted
 from lenbeam.models.catalogue import folder as folders
 from lenbeam.models.catalogue.routing import find_route, step_named
@@ -384,6 +384,8 @@ def test_markdown_goes_through_english(small):
 
 def test_a_ray_worker_goes_through_english(small):
     translator = Translator(small, **PAIR)
-    worker = Worker(pickle.loads(pickle.dumps(plan_for(translator).arguments)), {"max_length": 4})
-    (found,) = worker({"inputs": [pickle.dumps(list(map(Input, LINES)))]})["found"]
+    worker = RayWorker(
+        pickle.loads(pickle.dumps(plan_for(translator).arguments)), {"max_length": 4}
+    )
+    (found,) = worker({"inputs": [pickle.dumps(list(map(Input, LINES)))]})["answers"]
     assert pickle.loads(found) == translator.translate(LINES, max_length=4)

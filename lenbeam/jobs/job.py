@@ -1,0 +1,120 @@
+"""What a job is asked to do, and all that can be refused before a model is loaded."""
+
+import io
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from lenbeam._util.checks import check_choice, check_path
+from lenbeam.errors import OptionError
+from lenbeam.formats import FORMATS, format_of
+from lenbeam.formats.document import FormatOptions
+from lenbeam.jobs.pair import FilePair
+from lenbeam.jobs.paths import names_folder, pair_of_file, pairs_of_folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileJob:
+    """Make one with `prepare`.
+
+    Attributes:
+        formats: The files to translate, in order, each with the name of its format.
+        unsupported: The other files of a folder, which are skipped.
+        output_name: Of the file, or of the folder.
+        requested_format: The format that the user named, if any.
+        describes: Whether to write facts in JSON, in place of the format's own output.
+    """
+
+    formats: dict[FilePair, str]
+    unsupported: list[str]
+    output_name: str
+    is_folder: bool
+    requested_format: str | None
+    format_options: FormatOptions
+    encoding: str
+    describes: bool
+    resume: bool
+
+    @classmethod
+    def prepare(
+        cls,
+        input_name: str,
+        output_name: str,
+        requested_format: str | None,
+        format_options: FormatOptions,
+        encoding: str,
+        *,
+        describes: bool = False,
+        resume: bool = False,
+    ) -> Self:
+        """Finds the files, and raises a LenbeamError for a bad name or option."""
+        if requested_format is not None:
+            check_choice("format", requested_format, tuple(FORMATS))
+        _check_encoding(encoding)
+        check_path("-i", input_name)
+        check_path("-o", output_name)
+        is_folder = names_folder(input_name)
+        if is_folder:
+            pairs = pairs_of_folder(input_name, output_name)
+        else:
+            pairs = [pair_of_file(input_name, output_name)]
+
+        formats = {}
+        unsupported = []
+        for pair in pairs:
+            format_name = format_of(pair.input_name, requested_format, in_folder=is_folder)
+            if format_name:
+                formats[pair] = format_name
+            else:
+                unsupported.append(pair.input_name)
+        if not formats:
+            raise _not_supported(input_name, unsupported[0])
+        _check_options_apply(format_options, set(formats.values()))
+        return cls(
+            formats=formats,
+            unsupported=unsupported,
+            output_name=output_name,
+            is_folder=is_folder,
+            requested_format=requested_format,
+            format_options=format_options,
+            encoding=encoding,
+            describes=describes,
+            resume=resume,
+        )
+
+    @property
+    def pairs(self) -> list[FilePair]:
+        return list(self.formats)
+
+    def is_resumable(self) -> bool:
+        """Tells whether it reads and writes only files."""
+        return all(pair.can_reread_input() and pair.can_replace_output() for pair in self.formats)
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, TypeError, ValueError):
+        raise OptionError(f"there is no text encoding {encoding!r}") from None
+
+
+def _not_supported(input_name: str, example: str) -> OptionError:
+    subject = f"{input_name} is"
+    if example != input_name:
+        subject = f"{input_name} has only files such as {example},"
+    return OptionError(
+        f"{subject} of a format ({Path(example).suffix}) that is not supported."
+        " With --format text, lenbeam translates each line as plain text"
+    )
+
+
+def _check_options_apply(options: FormatOptions, format_names: Collection[str]) -> None:
+    """Refuses an option of some formats if the job has a file of none of them."""
+    for option, value in vars(options).items():
+        if value is None or value is False:
+            continue
+        owners = [name for name, row in FORMATS.items() if option in row.options]
+        if owners and not any(owner in format_names for owner in owners):
+            flag = option.replace("_", "-")
+            raise OptionError(f"--{flag} is for --format {' or '.join(owners)}")
