@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 from lenbeam._util.checks import check_choice, check_count
 from lenbeam.backends.placement import Placement
 from lenbeam.errors import OptionError
-from lenbeam.opening import OpenModel, OpenModels, find_models
+from lenbeam.opening.single import OpenModel, OpenModels, find_models
 from lenbeam.options import AUTO, ENSEMBLES, MAX_MODELS, Options, checked_options
 from lenbeam.results import Score, Translation
 from lenbeam.translate.call import Call, predict_lengths, score_pairs
