@@ -1,36 +1,36 @@
-"""The front door."""
+"""The front door. Each method makes a plan of its options, and a Call carries that out."""
 
 import functools
 import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
-from lenbeam._util.checks import check_choice, check_count
-from lenbeam.backends.placement import Placement
 from lenbeam.errors import OptionError
-from lenbeam.opening.single import OpenModel, OpenModels, find_models
-from lenbeam.options import AUTO, ENSEMBLES, MAX_MODELS, Options, checked_options
+from lenbeam.opening.arguments import TranslatorArguments
+from lenbeam.opening.models import Models
+from lenbeam.options import Options
 from lenbeam.results import Score, Translation
 from lenbeam.translate.call import Call, predict_lengths, score_pairs
 from lenbeam.translate.plan import Plan
 
 Keywords = ParamSpec("Keywords")
-Answer = TypeVar("Answer")
+Returned = TypeVar("Returned")
 
 
 def _keywords_of(
-    kind: Callable[Keywords, object],
-) -> Callable[[Callable[..., Answer]], Callable[Concatenate[Any, Iterable[str], Keywords], Answer]]:
-    """Shows a method's `**options` to help() and to type checkers as the fields of `kind`."""
+    options_class: Callable[Keywords, object],
+) -> Callable[
+    [Callable[..., Returned]], Callable[Concatenate[Any, Iterable[str], Keywords], Returned]
+]:
+    """Shows a method's `**options` to help() and to type checkers as the fields of a class."""
 
     def describe(method: Any) -> Any:
-        own = inspect.signature(method)
-        *first, _ = own.parameters.values()
-        keywords = inspect.signature(kind).parameters.values()
-        method.__signature__ = own.replace(parameters=[*first, *keywords])
+        signature = inspect.signature(method)
+        positional = list(signature.parameters.values())[:-1]
+        keywords = inspect.signature(options_class).parameters.values()
+        method.__signature__ = signature.replace(parameters=[*positional, *keywords])
         return method
 
     return describe
@@ -76,29 +76,27 @@ class Translator:
         ensemble: str = "linear",
         max_models: int = 8,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name != "self"}
-        checked_options(source=source, target=target)
-        where: Any = {name: given[name] for name in ("device", "backend", "precision", "threads")}
-        pair, placement = (None if source == AUTO else source, target), Placement(**where)
-        most = check_count("max_models", max_models, MAX_MODELS, lowest=2)
-        self._model: OpenModel | OpenModels | None
-        if models := find_models(model):
-            check_choice("ensemble", ensemble, ENSEMBLES)
-            for name in ("prefix", "predictor", "weights"):
-                if given[name] is not None and given[name] is not False:
-                    raise OptionError(f"{models.name} has many models, so it takes no {name}")
-            self._model = OpenModels(models, pair, placement, predictor is None, most)
-            given["model"] = models if model is None else model
-        else:
-            self._model = OpenModel(model, pair, placement, prefix, predictor, weights, ensemble)
-        self._arguments: dict[str, Any] = given | {
-            name: _absolute(given[name]) for name in ("model", "predictor")
-        }
+        arguments = TranslatorArguments(
+            model=model,
+            source=source,
+            target=target,
+            prefix=prefix,
+            device=device,
+            precision=precision,
+            threads=threads,
+            backend=backend,
+            predictor=predictor,
+            weights=weights,
+            ensemble=ensemble,
+            max_models=max_models,
+        )
+        self._models: Models | None = Models(arguments)
+        self._models.open()
 
     @property
     def pairs(self) -> list[tuple[str | None, str | None]]:
         """Each source and target that it translates. None stands for one that is not declared."""
-        return self._opened().pairs()
+        return self._open_models().pairs()
 
     @_keywords_of(Options)
     def translate(self, texts: Iterable[str], **options: Any) -> list[Translation]:
@@ -112,9 +110,10 @@ class Translator:
 
     @_keywords_of(Options)
     def stream(self, texts: Iterable[str], **options: Any) -> Iterator[Translation]:
-        """The same, but lazily and in bounded memory. Another thread reads `texts`, a little ahead.
+        """Translates each string lazily, in order and in bounded memory.
 
-        An error in a string, or in reading it, is raised after the translations before it.
+        Another thread reads `texts`, a little ahead. An error in a string, or in reading it, is
+        raised after the translations before it.
         """
         plan = plan_for(self, **options)
         return Call(plan).stream(plan.options.inputs(texts))
@@ -138,22 +137,22 @@ class Translator:
         source: str | None = None,
         target: str | None = None,
     ) -> list[Score]:
-        """The log-probability of each target, given its source. Neither is split or changed."""
+        """Returns the log-probability of each target, given its source. Neither is split."""
         plan = plan_for(self, source=source, target=target, split=False)
         return score_pairs(plan, sources, targets)
 
     def predict_length(
         self, texts: Iterable[str], *, source: str | None = None, target: str | None = None
     ) -> list[int]:
-        """Each translation's length in tokens, with EOS, from the encoder alone. 0 for a blank."""
+        """Returns each translation's expected length in tokens, with EOS, or 0 for a blank."""
         return predict_lengths(plan_for(self, source=source, target=target), texts)
 
     def close(self) -> None:
         """Takes no more calls. The model's memory is freed once those under way have ended."""
-        self._model, self._arguments = None, {}
+        self._models = None
 
     def __enter__(self) -> Self:
-        self._opened()
+        self._open_models()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -163,10 +162,11 @@ class Translator:
         """A copy, as in another process, opens the model again."""
         return functools.partial(type(self), **plan_for(self).arguments), ()
 
-    def _opened(self) -> OpenModel | OpenModels:
-        if (model := self._model) is None:
+    def _open_models(self) -> Models:
+        models = self._models  # Read once, since another thread may close it.
+        if models is None:
             raise OptionError("this Translator is closed: open a new one")
-        return model
+        return models
 
 
 def plan_for(translator: Translator, /, **options: Any) -> Plan:
@@ -174,12 +174,4 @@ def plan_for(translator: Translator, /, **options: Any) -> Plan:
 
     It is the one way behind the front door, for lenbeam's own jobs, training and evaluation.
     """
-    checked = checked_options(**options)
-    return Plan(translator._opened(), translator._arguments, checked)
-
-
-def _absolute(given: object) -> object:
-    if isinstance(given, list | tuple):
-        return list(map(_absolute, given))
-    is_path = isinstance(given, str | os.PathLike) and Path(given).exists()
-    return Path(given).absolute() if is_path else given  # type: ignore[arg-type]
+    return translator._open_models().plan(**options)

@@ -18,7 +18,7 @@ from bench.contenders import with_argos
 from bench.support import data
 from lenbeam import Flag, Translator
 from lenbeam._util import machine
-from lenbeam.models.catalogue import install as catalogue
+from lenbeam.models.catalogue import install
 from lenbeam.models.importers.marian.files import find_marian
 from tests.support import argos, families, toy
 from tests.support.marian import engines
@@ -81,13 +81,13 @@ def compare(name, model, text, engine, theirs, least_agreement, **options):
 
 
 def test_a_firefox_student(mock, news, tmp_path, monkeypatch):
-    monkeypatch.setenv(catalogue.FOLDER_VARIABLE, str(tmp_path / "models"))
+    monkeypatch.setenv(install.FOLDER_VARIABLE, str(tmp_path / "models"))
     if mock:  # With no shortlist, which fxtranslate would fill up past so small a vocabulary.
         for path in *STUDENT.parent.glob("*.bin"), STUDENT / "vocab.spm":
             (tmp_path / path.name).write_bytes(path.read_bytes())
         mock.add("en", "de", tmp_path)
-        monkeypatch.setenv(catalogue.ADDRESS_VARIABLE, mock.address)
-    files = find_marian(catalogue.Catalogue().locate(("en", "de")))
+        monkeypatch.setenv(install.ADDRESS_VARIABLE, mock.address)
+    files = find_marian(install.Catalogue().locate(("en", "de")))
 
     def theirs(lines):
         vocabularies = files.source, files.target

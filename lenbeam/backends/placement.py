@@ -14,9 +14,13 @@ PRECISIONS = {
 }
 
 
+def checked_threads(threads: object) -> int | None:
+    return None if threads is None else check_count("threads", threads, MAX_THREADS)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Placement:
-    """None leaves the choice to the back end."""
+    """None leaves the choice to the back end. `threads` comes from `checked_threads`."""
 
     device: str = "cpu"
     backend: str = "auto"
@@ -27,8 +31,6 @@ class Placement:
         if not isinstance(self.device, str) or not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise OptionError(f"device must be cpu, cuda or cuda:N, not {self.device!r}")
         check_choice("backend", self.backend, ["auto", *PRECISIONS])
-        if self.threads is not None:
-            vars(self)["threads"] = check_count("threads", self.threads, MAX_THREADS)
         name = self.backend_name()
         # Until the model is known, "auto" may still turn out to be torch.
         may_wait = self.backend == "auto" and self.precision in PRECISIONS["torch"]

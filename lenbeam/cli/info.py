@@ -4,7 +4,7 @@ import click
 
 from lenbeam import __version__, _native
 from lenbeam._util import machine
-from lenbeam.opening.single import gpu_facts
+from lenbeam.opening.gpu import gpu_facts
 
 
 @click.command()

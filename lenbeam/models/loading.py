@@ -12,9 +12,9 @@ from lenbeam._util.checks import check_path
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.models.checkpoint import Checkpoint, Network
 from lenbeam.models.importers import bart, own, t5
-from lenbeam.models.importers.argos import package as argos
-from lenbeam.models.importers.marian import model as marian
+from lenbeam.models.importers.argos.package import is_package, package_files
 from lenbeam.models.importers.marian.files import find_marian
+from lenbeam.models.importers.marian.model import load_marian
 from lenbeam.models.storage.hub import ModelFiles
 from lenbeam.models.storage.tensors import Tensors
 
@@ -31,17 +31,17 @@ def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     with suppress(OptionError):  # ModelFiles says what is wrong with such a path.
         if (path := check_path("model", model)).exists():
             path = path.absolute()  # Some files are read later, perhaps after a chdir.
-        if argos.is_package(path):
-            from lenbeam.models.importers.argos.model import load
+        if is_package(path):
+            from lenbeam.models.importers.argos.model import load_argos
 
-            stamp = cache.stamp(argos.package_files(path), path, path.resolve())
-            return cache.shared(stamp, lambda: load(path))
+            stamp = cache.stamp(package_files(path), path, path.resolve())
+            return cache.shared(stamp, lambda: load_argos(path))
         # Before 3.0, CTranslate2 wrote no config.json, and Marian too has a model.bin.
         if (path / "model.bin").is_file() and any(path.glob("*_vocabulary.txt")):
             raise _converted(path)
         if found := find_marian(path):
             stamp = cache.stamp(found.paths(), model, found)
-            return cache.shared(stamp, lambda: marian.load(os.fspath(model), found))
+            return cache.shared(stamp, lambda: load_marian(os.fspath(model), found))
     files = ModelFiles(model)
     key = files.name, files.folder
     with suppress(KeyError):

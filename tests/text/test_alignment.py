@@ -31,7 +31,9 @@ def test_the_heads_are_found_with_no_labels_and_only_once(translator, monkeypatc
     heads = plan_for(translator).pipeline().heads
     # Layer 0's heads 1 and 3 and layer 1's head 7 are also the best on labelled tags.
     assert heads.shift == 1 and {1, 3, 15} <= set(heads.numbers) and heads.are_trusted
-    monkeypatch.setattr("lenbeam.opening.find_heads", lambda *_: pytest.fail("it looked again"))
+    monkeypatch.setattr(
+        "lenbeam.opening.single.find_heads", lambda *_: pytest.fail("it looked again")
+    )
     assert plan_for(Translator(T5, target="de", precision="float32")).pipeline().heads == heads
 
 

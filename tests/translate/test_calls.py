@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lenbeam import ModelError, OptionError, Sampling, SentenceError, Translator, opening
+from lenbeam import ModelError, OptionError, Sampling, SentenceError, Translator
+from lenbeam.opening import memo
 from tests.support import models
 from tests.support.models import SENTENCES
 
@@ -163,12 +164,13 @@ def test_each_string_has_one_value(translator, method, count, fault):
 
 @pytest.mark.parametrize("many", [False, True])
 def test_spellings_of_a_language_are_not_kept_for_ever(tiny_t5, tmp_path, monkeypatch, many):
-    monkeypatch.setattr(opening, "MOST_PAIRS", 3)
+    monkeypatch.setattr(memo, "MOST_PAIRS", 3)
     model = shutil.copytree(tiny_t5, tmp_path / "en-de")
     translator = Translator(tmp_path if many else model, source="en")
     for number in range(9):
         assert translator.translate(["A"], target=f"de-x-{number}", max_length=2)
-    assert len(translator._model._routes if many else translator._model._asked) <= 3
+    opened = translator._models.open()
+    assert len(opened._routes if many else opened._by_pair) <= 3
 
 
 def test_numpys_integers_count_as_integers(tiny_t5, translator):

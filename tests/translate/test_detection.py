@@ -10,7 +10,7 @@ from lenbeam import (
     detect_language,
     translate_file,
 )
-from lenbeam.opening import OpenModels
+from lenbeam.opening.pool import ModelPool
 from tests.support.serving import FRENCH, GERMAN, HOUSE, save_students
 
 ENGLISH = "I read the book yesterday, and it was very good."
@@ -59,8 +59,8 @@ def test_each_string_takes_its_own_languages_model(models, target, monkeypatch):
         for text, source in zip(texts, ["fr", "fr", None, "de", "en"], strict=True)
     ]
     # The tiny models are all alike, so their texts cannot tell which one was asked.
-    asked, find = [], OpenModels.pipelines
-    monkeypatch.setattr(OpenModels, "pipelines", lambda *a: asked.append(a[1]) or find(*a))
+    asked, find = [], ModelPool.pipelines
+    monkeypatch.setattr(ModelPool, "pipelines", lambda *a: asked.append(a[1]) or find(*a))
     for found in translator.translate(texts), translator.stream(texts), translator.submit(texts):
         results = found.result(60) if hasattr(found, "result") else list(found)
         assert [each.text for each in results] == wanted

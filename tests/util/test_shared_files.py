@@ -11,7 +11,7 @@ from lenbeam import LenbeamError
 from lenbeam._util import files, system
 from lenbeam._util.files import FOLDER_RECORD, claim, hidden_file, is_stream, replacing, write_file
 from lenbeam.jobs.locks import lock_file
-from lenbeam.models.importers.argos import archive as argos_zip
+from lenbeam.models.importers.argos import archive
 from lenbeam.text.glossary_file import open_glossary
 from tests.support import argos
 
@@ -118,8 +118,8 @@ def test_a_glossary_that_vanishes_is_named(tmp_path, vanish):
 
 def test_a_package_is_unpacked_again_if_the_cache_is_cleared_meanwhile(tmp_path, vanish):
     argos.save_package(tmp_path / "package")
-    zipped, names = argos.pack(tmp_path / "package"), [argos_zip.METADATA]
-    vanish(unpacked := argos_zip.unpack(zipped, names) / argos_zip.METADATA)
+    zipped, names = argos.pack(tmp_path / "package"), [archive.METADATA]
+    vanish(unpacked := archive.unpack(zipped, names) / archive.METADATA)
     for _ in range(2):
-        argos_zip.unpack(zipped, names)
-    assert unpacked.read_bytes() == (tmp_path / "package" / argos_zip.METADATA).read_bytes()
+        archive.unpack(zipped, names)
+    assert unpacked.read_bytes() == (tmp_path / "package" / archive.METADATA).read_bytes()

@@ -10,7 +10,7 @@ import pytest
 
 from lenbeam import Translator, _native
 from lenbeam._util import cache, machine
-from lenbeam.models.catalogue import install as catalogue
+from lenbeam.models.catalogue import install
 from lenbeam.models.storage.hub import ModelFiles
 from tests.support import argos
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
@@ -25,7 +25,7 @@ def read_only(tmp_path, monkeypatch):
         "XDG_CACHE_HOME",
         "XDG_DATA_HOME",
         cache.FOLDER_VARIABLE,
-        catalogue.FOLDER_VARIABLE,
+        install.FOLDER_VARIABLE,
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(home := tmp_path / "file/home"))
@@ -59,7 +59,7 @@ def test_an_old_cpu_gets_one_warning(monkeypatch):
 def test_the_catalogue_with_a_read_only_home(read_only, monkeypatch):
     with MockCatalogue() as mock, pytest.warns(UserWarning, match="cannot write") as caught:
         mock.add("de", "en", STUDENT)
-        monkeypatch.setenv(catalogue.ADDRESS_VARIABLE, mock.address)
+        monkeypatch.setenv(install.ADDRESS_VARIABLE, mock.address)
         assert Translator().translate(["ka lo"], source="de", target="en")[0].text == "one two"
     assert "only for this run; LENBEAM_MODELS names" in str(caught[0].message)
 

@@ -4,7 +4,7 @@ import os
 from typing import Literal, TypeVar
 
 from lenbeam._util.checks import check_path
-from lenbeam.backends.placement import Placement
+from lenbeam.backends.placement import Placement, checked_threads
 from lenbeam.errors import ModelError
 
 Generator = TypeVar("Generator")
@@ -32,7 +32,8 @@ def accelerate(
         ModelError: The model or the predictor is unsupported, or they do not belong together.
         OptionError: An option is out of range.
     """
-    threads = Placement(precision=precision, threads=threads).threads  # It checks them.
+    threads = checked_threads(threads)
+    Placement(precision=precision)  # It checks the precision.
     if not all(hasattr(model, name) for name in ("generate", "generation_config", "state_dict")):
         raise ModelError(
             f"accelerate takes a model from transformers that can generate, "

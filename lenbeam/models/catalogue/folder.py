@@ -8,7 +8,7 @@ from pathlib import Path
 from lenbeam._util import cache
 from lenbeam.errors import ModelError
 from lenbeam.languages import is_one_language
-from lenbeam.models.catalogue.routing import Step, find_route, name_of, step_named
+from lenbeam.models.catalogue.routing import ModelPair, find_route, pair_name, pair_named
 from lenbeam.models.checkpoint import Pair
 from lenbeam.models.importers import own
 from lenbeam.models.importers.argos.package import is_package, package_pair
@@ -18,31 +18,31 @@ from lenbeam.models.storage.hub import ModelFiles
 
 
 class ModelFolder:
-    def __init__(self, name: str, models: dict[Path, list[Step]]) -> None:
+    def __init__(self, name: str, models: dict[Path, list[ModelPair]]) -> None:
         self.name = name
-        self._models: dict[Step, list[Path]] = {}
-        self._breadth = {path: len(steps) for path, steps in models.items()}
-        for path, steps in models.items():
-            for step in steps:
-                self._models.setdefault(step, []).append(path)
+        self._models: dict[ModelPair, list[Path]] = {}
+        self._breadth = {path: len(pairs) for path, pairs in models.items()}
+        for path, pairs in models.items():
+            for pair in pairs:
+                self._models.setdefault(pair, []).append(path)
 
-    def steps(self) -> dict[Step, list[Path]]:
+    def pairs(self) -> dict[ModelPair, list[Path]]:
         return self._models
 
-    def route(self, source: str, target: str) -> list[Step]:
+    def route(self, source: str, target: str) -> list[ModelPair]:
         return find_route(self.name, self._models, source, target)
 
-    def locate(self, step: Step) -> Path:
+    def locate(self, pair: ModelPair) -> Path:
         """A model of one pair goes before one of many."""
-        best, *others = sorted(self._models[step], key=self._breadth.__getitem__)
+        best, *others = sorted(self._models[pair], key=self._breadth.__getitem__)
         if others and self._breadth[others[0]] == self._breadth[best]:
             raise ModelError(
-                f"{self.name} has both {best.name} and {others[0].name} for {name_of(step)}: "
+                f"{self.name} has both {best.name} and {others[0].name} for {pair_name(pair)}: "
                 "keep only one there"
             )
         return best
 
-    def loading(self, step: Step) -> nullcontext[None]:
+    def loading(self, pair: ModelPair) -> nullcontext[None]:
         return nullcontext()
 
 
@@ -64,13 +64,13 @@ def folder_of_models(model: object) -> ModelFolder | None:
         raise ModelError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _scan(entries: list[Path]) -> dict[Path, list[Step]]:
+def _scan(entries: list[Path]) -> dict[Path, list[ModelPair]]:
     """A damaged entry is an error only if there is no other."""
     models, faults = {}, []
     for path in entries:
         try:
             if is_model(path) and (not is_package(path) or package_pair(path)):
-                models[path] = _steps_of(path)
+                models[path] = _pairs_of(path)
         except (ModelError, OSError) as error:
             faults.append((path, error))
     if faults and not models:
@@ -88,17 +88,19 @@ def is_model(path: Path) -> bool:
     return any([*path.glob("*.spm"), *path.glob("*.spm.gz")]) and bool(find_marian(path))
 
 
-def _steps_of(path: Path) -> list[Step]:
+def _pairs_of(path: Path) -> list[ModelPair]:
     """A name such as de-en says what the model's files leave open."""
-    source, target = step_named(path.name) or (None, None)
-    pairs = [(read or source, written or target) for read, written in _declared(path)]
-    steps = [(read, written) for read, written in pairs or [(source, target)] if read and written]
-    if not steps:
+    source, target = pair_named(path.name) or (None, None)
+    declared = [(read or source, written or target) for read, written in _declared(path)]
+    pairs = [
+        (read, written) for read, written in declared or [(source, target)] if read and written
+    ]
+    if not pairs:
         raise ModelError(
             f"{path} does not name both of its languages: give it a name such as de-en, "
             "or take it out of the folder"
         )
-    return list(dict.fromkeys(steps))
+    return list(dict.fromkeys(pairs))
 
 
 def _declared(path: Path) -> list[Pair]:

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from lenbeam._util.files import replacing
 from lenbeam._util.progress import say
 from lenbeam.errors import LenbeamError, ModelError, OptionError
-from lenbeam.models.catalogue.routing import CODE, Step, name_of
+from lenbeam.models.catalogue.routing import CODE, ModelPair, pair_name
 
 MEGABYTE = 1_000_000
 # Once unpacked. Mozilla's largest are far below these.
@@ -51,7 +51,7 @@ class Release(msgspec.Struct, rename="camel"):
     release_status: str | None = None
 
     @property
-    def step(self) -> Step:
+    def pair(self) -> ModelPair:
         return self.source_language, self.target_language
 
     @property
@@ -80,20 +80,20 @@ class Index:
             raise ModelError(f"{address} is not a catalogue: {error}") from None
         if urlsplit(self._base).scheme not in SCHEMES[urlsplit(address).scheme]:
             raise ModelError(f"{address} may not keep its files at {index.base_url!r:.200}")
-        self.unusable: dict[Step, LenbeamError] = {}  # Why a release of that pair was dropped.
+        self.unusable: dict[ModelPair, LenbeamError] = {}  # Why a release of that pair was dropped.
         usable = []
         for release in _releases(index):
             try:
                 self._check(release)
                 usable.append(release)
             except LenbeamError as error:
-                self.unusable[release.step] = error
+                self.unusable[release.pair] = error
         # Of a pair's releases, the last one stays.
         usable.sort(key=lambda each: (RELEASED.index(str(each.release_status)), each.size))
-        self.releases = {each.step: each for each in usable}
+        self.releases = {each.pair: each for each in usable}
 
     def _check(self, release: Release) -> None:
-        name, status = name_of(release.step), release.release_status or "no status"
+        name, status = pair_name(release.pair), release.release_status or "no status"
         if status not in RELEASED:
             raise OptionError(f"the catalogue's model for {name} is not released: {status:.40}")
         urls = self._urls(release)
@@ -104,7 +104,7 @@ class Index:
 
     def download(self, release: Release, folder: Path, *, from_mozilla: bool) -> dict[str, Any]:
         """Unpacks its files into the folder. Gives its metadata, under Mozilla's names."""
-        name, urls = name_of(release.step), self._urls(release)
+        name, urls = pair_name(release.pair), self._urls(release)
         size, digest = release.size, (release.files["model"].uncompressed_hash or "").lower()
         whose = (
             "It is one of Mozilla's Firefox Translations models, which are"
@@ -116,7 +116,7 @@ class Index:
             f"{folder.parent}. {whose} under the Mozilla Public License 2.0."
         )
         for kind, url in urls.items():
-            path, found = folder / NAMES[kind].format("".join(release.step)), hashlib.sha256()
+            path, found = folder / NAMES[kind].format("".join(release.pair)), hashlib.sha256()
             with replacing(path) as file:
                 for block in _unpacked(url, size if kind == "model" else MAX_OTHER_BYTES):
                     file.write(block)
@@ -135,7 +135,7 @@ class Index:
         }
 
     def _urls(self, release: Release) -> dict[str, str]:
-        files, name, urls = release.files, name_of(release.step), {}
+        files, name, urls = release.files, pair_name(release.pair), {}
         vocabularies = ["srcVocab", "trgVocab"] if "srcVocab" in files else ["vocab"]
         for kind in ["model", *vocabularies, *files.keys() & {"lexicalShortlist"}]:
             if kind not in files:
@@ -159,7 +159,7 @@ def _releases(index: _Index) -> Iterator[Release]:
                 used = {kind: files[kind] for kind in NAMES if files.get(kind)}
                 release = msgspec.convert(fields | {"files": used}, Release)
                 # A pair's folder is named after its codes.
-                if all(re.fullmatch(CODE, code) for code in release.step):
+                if all(re.fullmatch(CODE, code) for code in release.pair):
                     yield release
 
 

@@ -19,7 +19,7 @@ from lenbeam._util.checks import check_path
 from lenbeam._util.files import claim, write_file, writing
 from lenbeam.errors import LenbeamError, ModelError, OptionError
 from lenbeam.models.catalogue.folder import is_model
-from lenbeam.models.catalogue.routing import Step, find_route, name_of, step_named
+from lenbeam.models.catalogue.routing import ModelPair, find_route, pair_name, pair_named
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.storage.hub import read_json
 from lenbeam.models.storage.stored import check_version
@@ -39,7 +39,7 @@ METADATA_FILE, PAIRS_FILE = "metadata.json", ".pairs.json"
 class _Pairs(msgspec.Struct):
     format_version: int
     catalogue: str
-    pairs: list[Step]
+    pairs: list[ModelPair]
 
 
 class Metadata(msgspec.Struct, rename="camel"):
@@ -67,10 +67,10 @@ class Catalogue:
         """A copy on another machine has the same catalogue, whatever its environment."""
         return Catalogue, (self._address, self._named_folder)
 
-    def installed(self) -> list[Step]:
+    def installed(self) -> list[ModelPair]:
         """With those that are damaged."""
-        steps = (step_named(path.name) for path in self.folder.glob("*/"))
-        return sorted(filter(None, steps))
+        pairs = (pair_named(path.name) for path in self.folder.glob("*/"))
+        return sorted(filter(None, pairs))
 
     def index(self) -> "Index":
         """It is fetched once."""
@@ -78,22 +78,22 @@ class Catalogue:
 
         if self._index is None:
             self._index = Index(self._address)
-            pairs = _Pairs(FORMAT_VERSION, self._address, list(self._index.releases))
+            listed = _Pairs(FORMAT_VERSION, self._address, list(self._index.releases))
             with suppress(OSError, LenbeamError):  # It will be fetched again.
                 self.folder.mkdir(parents=True, exist_ok=True)
-                write_file(self.folder / PAIRS_FILE, msgspec.json.encode(pairs))
+                write_file(self.folder / PAIRS_FILE, msgspec.json.encode(listed))
         return self._index
 
-    def steps(self) -> set[Step]:
+    def pairs(self) -> set[ModelPair]:
         return {*self.installed(), *(self._listed() or self.index().releases)}
 
-    def route(self, source: str, target: str) -> list[Step]:
+    def route(self, source: str, target: str) -> list[ModelPair]:
         """It needs no network if the models are installed."""
         installed = set(self.installed())
         with suppress(OptionError):
-            steps = find_route(self.name, installed.union(self._listed()), source, target)
-            if installed.issuperset(steps):
-                return steps
+            pairs = find_route(self.name, installed.union(self._listed()), source, target)
+            if installed.issuperset(pairs):
+                return pairs
         try:
             released = self.index().releases
         except ModelError as error:
@@ -105,46 +105,46 @@ class Catalogue:
             more = "; `lenbeam models list` shows all" if str(error).endswith(" more") else ""
             refusal: LenbeamError = OptionError(f"{error}{more}")
         with suppress(OptionError):
-            steps = find_route(self.name, usable.union(unusable), source, target)
-            refusal = next((unusable[step] for step in steps if step not in usable), refusal)
+            pairs = find_route(self.name, usable.union(unusable), source, target)
+            refusal = next((unusable[pair] for pair in pairs if pair not in usable), refusal)
         raise type(refusal)(*refusal.args)
 
-    def locate(self, step: Step) -> Path:
-        if not (self._named_folder or step in self.installed() or cache.is_writable(self.folder)):
+    def locate(self, pair: ModelPair) -> Path:
+        if not (self._named_folder or pair in self.installed() or cache.is_writable(self.folder)):
             folder = cache.stand_in(self.folder, FOLDER_VARIABLE)
-            return Catalogue(self._address, folder).locate(step)
-        self.install(step)
-        self.metadata(step)
-        return self.folder / name_of(step)
+            return Catalogue(self._address, folder).locate(pair)
+        self.install(pair)
+        self.metadata(pair)
+        return self.folder / pair_name(pair)
 
     @contextmanager
-    def loading(self, step: Step) -> Iterator[None]:
+    def loading(self, pair: ModelPair) -> Iterator[None]:
         try:
             yield
         except ModelError as error:
-            name = name_of(step)
+            name = pair_name(pair)
             raise ModelError(
                 f"{error}; run `lenbeam models remove {name}` and `lenbeam models install {name}`"
             ) from None
 
-    def metadata(self, step: Step) -> Metadata:
+    def metadata(self, pair: ModelPair) -> Metadata:
         """It refuses a later format, and a model that lacks a file."""
-        path = self.folder / name_of(step) / METADATA_FILE
-        with self.loading(step):
+        path = self.folder / pair_name(pair) / METADATA_FILE
+        with self.loading(pair):
             facts = read_json(path, Metadata)
             check_version(path, facts.format_version, FORMAT_VERSION)
             if not is_model(path.parent):
                 raise ModelError(f"{path.parent} lacks its weights or its vocabulary")
         return facts
 
-    def install(self, step: Step) -> bool:
+    def install(self, pair: ModelPair) -> bool:
         """False if it is there already. The folder gets its name only when it is whole."""
-        if step in self.installed():
+        if pair in self.installed():
             return False
-        if (release := self.index().releases.get(step)) is None:
-            raise ModelError(f"{name_of(step)} is no longer installed, nor in the catalogue")
-        with self._alone(step) as (folder, partial):
-            if step in self.installed():  # By the process that this one waited for.
+        if (release := self.index().releases.get(pair)) is None:
+            raise ModelError(f"{pair_name(pair)} is no longer installed, nor in the catalogue")
+        with self._alone(pair) as (folder, partial):
+            if pair in self.installed():  # By the process that this one waited for.
                 return False
             partial.mkdir()
             origin = self.index().download(release, partial, from_mozilla=self._address == MOZILLA)
@@ -153,22 +153,22 @@ class Catalogue:
             try:
                 _read_whole(partial)
             except ModelError as error:
-                cause = str(error).replace(str(partial), name_of(step))
+                cause = str(error).replace(str(partial), pair_name(pair))
                 raise ModelError(f"the catalogue's model cannot be used: {cause}") from None
             partial.rename(folder)
         return True
 
-    def remove(self, step: Step) -> None:
-        with self._alone(step) as (folder, partial):
+    def remove(self, pair: ModelPair) -> None:
+        with self._alone(pair) as (folder, partial):
             if folder.is_symlink():
                 folder.unlink()
             else:
                 folder.rename(partial)
 
     @contextmanager
-    def _alone(self, step: Step) -> Iterator[tuple[Path, Path]]:
+    def _alone(self, pair: ModelPair) -> Iterator[tuple[Path, Path]]:
         """The model's folder, and a free name beside it, where whatever is left is deleted."""
-        folder, partial = self.folder / name_of(step), self.folder / f".{name_of(step)}.partial"
+        folder, partial = self.folder / pair_name(pair), self.folder / f".{pair_name(pair)}.partial"
         with writing(folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with claim(folder, "lock", wait=True):
@@ -178,7 +178,7 @@ class Catalogue:
                 finally:
                     shutil.rmtree(partial, ignore_errors=True)
 
-    def _listed(self) -> list[Step]:
+    def _listed(self) -> list[ModelPair]:
         """The catalogue's pairs when it was last fetched."""
         with suppress(ModelError):
             listed = read_json(self.folder / PAIRS_FILE, _Pairs)

@@ -11,7 +11,7 @@ import torch
 from lenbeam._util import machine
 from lenbeam._util.files import file_state
 from lenbeam._util.progress import say, say_nothing
-from lenbeam.backends.placement import Placement
+from lenbeam.backends.placement import checked_threads
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha, tune_trust
 from lenbeam.evaluation.compare import measure_lengths
@@ -61,7 +61,7 @@ def fit_predictor(
     """`asked` has the source, the target and the prefix. Text with no targets is translated."""
     checkpoint = load_checkpoint(name)
     task = checkpoint.task_for(**asked)
-    torch.set_num_threads(Placement(threads=threads).threads or machine.usable_cores())
+    torch.set_num_threads(checked_threads(threads) or machine.usable_cores())
     torch.manual_seed(SEED)
     plain = Translator(checkpoint, predictor=False, threads=threads, **asked)
     train, dev = _corpora(checkpoint, task, plain, text, dev_text, max_pairs)

@@ -19,8 +19,7 @@ from click.testing import CliRunner
 
 from lenbeam import LenbeamError, ModelError, OptionError, Translator
 from lenbeam.cli.models import models
-from lenbeam.models.catalogue import index as releases
-from lenbeam.models.catalogue import install as catalogue
+from lenbeam.models.catalogue import index, install
 from lenbeam.translator import plan_for
 from tests.support import toy
 from tests.support.mock_catalogue import INDEX, STUDENT, MockCatalogue
@@ -30,14 +29,14 @@ LINES = toy.pairs(5, seed=3)[0]
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    monkeypatch.setenv(catalogue.FOLDER_VARIABLE, str(tmp_path / "installed"))
+    monkeypatch.setenv(install.FOLDER_VARIABLE, str(tmp_path / "installed"))
     return tmp_path / "installed"
 
 
 @pytest.fixture(autouse=True)
 def mock(home, monkeypatch):
     with MockCatalogue() as mock:
-        monkeypatch.setenv(catalogue.ADDRESS_VARIABLE, mock.address)
+        monkeypatch.setenv(install.ADDRESS_VARIABLE, mock.address)
         for pair in ("de", "en"), ("en", "fr"):
             mock.add(*pair, STUDENT)
         yield mock
@@ -49,7 +48,7 @@ def files(mock):
 
 
 def stored(home):
-    return sorted(path.name for path in home.glob("*") if path.name != catalogue.PAIRS_FILE)
+    return sorted(path.name for path in home.glob("*") if path.name != install.PAIRS_FILE)
 
 
 def downloads(mock):
@@ -62,7 +61,7 @@ def texts(translator, lines=LINES, **options):
 
 @pytest.mark.slow
 def test_the_first_use_installs_and_later_ones_need_no_network(mock, home, monkeypatch, capsys):
-    monkeypatch.setattr(catalogue, "MOZILLA", mock.address)
+    monkeypatch.setattr(install, "MOZILLA", mock.address)
     translator = Translator()
     assert mock.asked == []
     english = texts(Translator(STUDENT))
@@ -95,7 +94,7 @@ def test_the_first_use_installs_and_later_ones_need_no_network(mock, home, monke
 
 
 def test_models_are_installed_among_the_users_data(tmp_path, monkeypatch, capsys):
-    monkeypatch.delenv(catalogue.FOLDER_VARIABLE)
+    monkeypatch.delenv(install.FOLDER_VARIABLE)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     Translator(source="de", target="en")
     assert stored(tmp_path / "lenbeam/models") == ["de-en"]
@@ -181,14 +180,14 @@ def test_two_vocabularies_and_no_shortlist(files, home):
 
 
 def test_a_catalogue_on_a_disk_which_a_pickle_remembers(mock, home, tmp_path, monkeypatch):
-    index = json.dumps(mock.index | {"baseUrl": ".."}).encode()
-    for name, content in (mock.files | {INDEX: index}).items():
+    listing = json.dumps(mock.index | {"baseUrl": ".."}).encode()
+    for name, content in (mock.files | {INDEX: listing}).items():
         (path := tmp_path / "my mirror" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv(catalogue.ADDRESS_VARIABLE, f"my mirror/{INDEX}")
+    monkeypatch.setenv(install.ADDRESS_VARIABLE, f"my mirror/{INDEX}")
     pickled = pickle.dumps(Translator(source="de"))
-    monkeypatch.setenv(catalogue.ADDRESS_VARIABLE, mock.address)
+    monkeypatch.setenv(install.ADDRESS_VARIABLE, mock.address)
     monkeypatch.chdir("/")
     assert texts(pickle.loads(pickled), target="fr")
     assert (mock.asked, stored(home)) == ([], ["de-en", "en-fr"])
@@ -242,8 +241,8 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_download_leaves_nothing(mock, files, home, monkeypatch, fault):
-    monkeypatch.setattr(releases, "MAX_OTHER_BYTES", 10**6)
-    monkeypatch.setattr(releases, "MAX_INDEX_BYTES", 10**6)
+    monkeypatch.setattr(index, "MAX_OTHER_BYTES", 10**6)
+    monkeypatch.setattr(index, "MAX_INDEX_BYTES", 10**6)
     damage, message = FAULTS[fault]
     damage(mock, files)
     with pytest.raises(ModelError, match=message):
@@ -263,7 +262,7 @@ def test_a_silent_server_is_given_up_and_can_be_tried_again(mock, home, monkeypa
     assert translator.pairs
     mock.before_sending = lambda path, content: released.wait(60) and content
     with monkeypatch.context() as patch, pytest.raises(ModelError, match="timed out"):
-        patch.setattr(releases, "SILENT_SECONDS", 0.05)
+        patch.setattr(index, "SILENT_SECONDS", 0.05)
         translator.translate(LINES, source="de", target="en")
     assert stored(home) == []
     released.set()
@@ -343,7 +342,7 @@ def hold_the_weights(mock):
     return asked, released
 
 
-def install(**streams):
+def installing(**streams):
     command = [sys.executable, "-m", "lenbeam", "models", "install", "de-en"]
     return subprocess.Popen(command, **streams)
 
@@ -352,12 +351,12 @@ def test_two_processes_install_one_model_and_a_terminal_shows_a_bar(mock, home, 
     asked, released = hold_the_weights(mock)
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 200))
-    claim = catalogue.claim
-    with install(stderr=terminal) as first:
+    claim = install.claim
+    with installing(stderr=terminal) as first:
         os.close(terminal)
         assert asked.wait(60)
         # This process has seen that the model is missing, before the first one can finish.
-        monkeypatch.setattr(catalogue, "claim", lambda *a, **k: released.set() or claim(*a, **k))
+        monkeypatch.setattr(install, "claim", lambda *a, **k: released.set() or claim(*a, **k))
         assert texts(Translator(source="de", target="en"))
     assert (first.returncode, len(downloads(mock)), stored(home)) == (0, 1, ["de-en"])
     shown = b""
@@ -371,7 +370,7 @@ def test_two_processes_install_one_model_and_a_terminal_shows_a_bar(mock, home, 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_install_leaves_no_model(mock, home, number):
     asked, released = hold_the_weights(mock)
-    with install(stderr=subprocess.DEVNULL) as process:
+    with installing(stderr=subprocess.DEVNULL) as process:
         assert asked.wait(60)
         process.send_signal(number)
     released.set()

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator, opening
-from lenbeam.jobs import run as file_jobs
+from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator
 from lenbeam.jobs.ray import RayWorker
+from lenbeam.jobs.run import translate_here
 from lenbeam.length import Predicted
-from lenbeam.models.catalogue import folder as folders
-from lenbeam.models.catalogue.routing import find_route, step_named
+from lenbeam.models.catalogue.routing import find_route, pair_named
 from lenbeam.models.loading import load_checkpoint
+from lenbeam.opening import pool
 from lenbeam.options import Input
 from lenbeam.translator import plan_for
 from tests.support import argos, models, toy
@@ -224,12 +224,12 @@ def test_bad_arguments(folder, arguments, message):
     ],
 )
 def test_routes(names, pair, route):
-    steps = set(map(step_named, names.split()))
+    steps = set(map(pair_named, names.split()))
     if route:
-        assert find_route("it", steps, *step_named(pair)) == list(map(step_named, route.split()))
+        assert find_route("it", steps, *pair_named(pair)) == list(map(pair_named, route.split()))
     else:
         with pytest.raises(OptionError, match="it does not translate"):
-            find_route("it", steps, *step_named(pair))
+            find_route("it", steps, *pair_named(pair))
 
 
 def test_a_folders_name_says_what_its_files_do_not(tmp_path):
@@ -284,7 +284,9 @@ def test_a_folder_has_the_pairs_that_its_model_declares(family, tmp_path, monkey
     (tmp_path / "model").symlink_to(family(name))
     alone = Translator(family(name))
     assert set(Translator(tmp_path).pairs) == set(alone.pairs)
-    monkeypatch.setattr(folders, "load_checkpoint", None)  # They are remembered.
+    monkeypatch.setattr(
+        "lenbeam.models.catalogue.folder.load_checkpoint", None
+    )  # They are remembered.
     pair = dict(zip(["source", "target"], alone.pairs[0], strict=True))
     wanted = alone.translate(["The house."], max_length=5, **pair)
     assert Translator(tmp_path).translate(["The house."], max_length=5, **pair) == wanted
@@ -296,7 +298,7 @@ def test_a_student_and_an_argos_package_in_one_folder(tmp_path, monkeypatch):
     shutil.copytree(STUDENT, folder / "student")
     english = texts(Translator(STUDENT).translate(LINES))
     wanted = texts(Translator(package).translate(english, max_length=5))
-    monkeypatch.setattr(folders, "load_checkpoint", None)
+    monkeypatch.setattr("lenbeam.models.catalogue.folder.load_checkpoint", None)
     translator = Translator(folder)
     assert translator.pairs == [("en", "de"), ("xx", "en"), ("xx", "de")]
     assert texts(translator.translate(LINES, max_length=5, **PAIR)) == wanted
@@ -307,9 +309,9 @@ def test_models_load_on_first_use_and_the_least_used_go(tmp_path, monkeypatch):
         add_toy(tmp_path, code, "en")
     (tmp_path / "dd-en/model.safetensors").write_bytes(b"damaged")
     loaded = []
-    monkeypatch.setattr(folders, "load_checkpoint", None)
+    monkeypatch.setattr("lenbeam.models.catalogue.folder.load_checkpoint", None)
     monkeypatch.setattr(
-        opening, "load_checkpoint", lambda path: loaded.append(path.name) or load_checkpoint(path)
+        pool, "load_checkpoint", lambda path: loaded.append(path.name) or load_checkpoint(path)
     )
     translator = Translator(tmp_path, target="en", max_models=2)
     assert len(translator.pairs) == 4
@@ -339,8 +341,8 @@ def test_many_threads_share_more_models_than_stay_loaded(tmp_path):
         add_toy(tmp_path, code, "en")
     translator = Translator(tmp_path, target="en", max_models=2)
     wanted = Translator(TOY).translate(LINES)
-    with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda code: translator.translate(LINES, source=code), codes * 8))
+    with ThreadPoolExecutor(8) as threads:
+        found = list(threads.map(lambda code: translator.translate(LINES, source=code), codes * 8))
     assert found == [wanted] * 40
 
 
@@ -349,17 +351,17 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
     source.write_text("".join(f"{line}\n" for line in LINES))
     wanted = texts(Translator(small, **PAIR).translate(LINES, max_length=4))
     job = ["translate", "--model", small, "--from=xx", "--to=de", "--max-length=4", "-i", source]
-    real, sent = file_jobs.translate_here, tmp_path / "sent"
+    sent = tmp_path / "sent"
 
     def stopped_after(count):
         def stream(*arguments):
-            for number, each in enumerate(real(*arguments)):
+            for number, each in enumerate(translate_here(*arguments)):
                 if number == count:
                     raise OptionError("stopped")
                 sent.write_text(str(number))
                 yield each
 
-        monkeypatch.setattr(file_jobs, "translate_here", stream)
+        monkeypatch.setattr("lenbeam.jobs.run.translate_here", stream)
         return lenbeam(*job, "-o", output, "--resume")
 
     assert "stopped" in stopped_after(5).stderr

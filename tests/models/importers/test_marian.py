@@ -18,7 +18,6 @@ import sentencepiece
 import yaml
 
 from lenbeam import Flag, ModelError, Sampling, Translator
-from lenbeam.models.importers.marian import model as marian
 from lenbeam.models.importers.marian.vocabulary import read_vocabulary
 from lenbeam.models.importers.marian.weights import open_items
 from lenbeam.models.loading import load_checkpoint
@@ -172,7 +171,7 @@ def test_an_open_model_does_not_keep_what_it_unpacked(tmp_path, monkeypatch):
         return items
 
     readers = []
-    monkeypatch.setattr(marian, "open_items", watched)
+    monkeypatch.setattr("lenbeam.models.importers.marian.model.open_items", watched)
     translator = Translator(copy_of("student", tmp_path))
     assert readers and not any(each() for each in readers)
     assert translator.translate(["ka"])[0].text == "one"

@@ -37,7 +37,7 @@ class _Package(Checkpoint):
         return _Codec(self.tokenizer, self.spec.eos, task.prefix, self.frame)
 
 
-def load(path: Path) -> Checkpoint:
+def load_argos(path: Path) -> Checkpoint:
     if (metadata := read_metadata(path)).type != "translate":
         raise ModelError(f"{path} has the type {metadata.type!r:.40}, and does not translate")
     if path.is_dir():

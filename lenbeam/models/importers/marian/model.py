@@ -51,7 +51,7 @@ BLOCKS = {"self_attention": "self", "cross_attention": "context", "feed_forward"
 MATRICES = {"query": "q", "key": "k", "value": "v", "hidden": "1", "candidate": "", "forget": "f"}
 
 
-def load(name: str, files: MarianFiles) -> Checkpoint:
+def load_marian(name: str, files: MarianFiles) -> Checkpoint:
     path, items = files.weights, functools.cache(lambda: open_items(files.weights))
 
     def contents() -> tuple[dict[str, Any], list[str]]:
