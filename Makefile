@@ -101,13 +101,17 @@ gpu-check: .venv/dev engine
 	$(BIN)/pytest tests/backends/torch --require-tools $(ARGS)
 
 # A GPU machine may have no network, so these use the packages that its own Python has. Run
-# gpu-packages beforehand, anywhere, for the small ones that it is likely to lack.
+# gpu-packages beforehand, anywhere, for the small ones that it is likely to lack. git ignores
+# build/gpu-packages, so take that folder along by name.
 GPU_PYTHON_VERSION ?= 3.12
-GPU_RUN := PYTHONPATH=build/gpu-packages$(if $(PYTHONPATH),:$(PYTHONPATH)) $(PYTHON)
+GPU_ARCH ?= x86_64
+GPU_PLATFORMS := $(foreach tag,manylinux_2_28 manylinux_2_17 manylinux2014,--platform $(tag)_$(GPU_ARCH))
+GPU_PACKAGES := langcodes markdown-it-py mdit-py-plugins msgspec platformdirs safetensors sentencex
+GPU_RUN := PYTHONPATH=$(CURDIR)/build/gpu-packages$(if $(PYTHONPATH),:$(PYTHONPATH)) $(PYTHON)
 
 gpu-packages: .venv/plain
 	$(BIN)/pip install --quiet --upgrade --target build/gpu-packages --no-deps --only-binary :all: \
-		--python-version $(GPU_PYTHON_VERSION) langcodes msgspec platformdirs 'safetensors>=0.8' sentencex
+		--python-version $(GPU_PYTHON_VERSION) $(GPU_PLATFORMS) $(GPU_PACKAGES)
 
 gpu-build:
 	$(GPU_RUN) setup.py --quiet build_ext --inplace

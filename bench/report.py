@@ -165,6 +165,8 @@ def main(results: Path, picture: Path) -> None:
             head_cost(members)
         else:
             against_slowest(group, members)
+        if "goal" in members[0]:
+            print(f"The goal is {members[0]['goal']}.\n")
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ def lenbeam():
 
     def run(*arguments, stdin=b"", **options):
         arguments = list(map(str, arguments))
-        if options:
+        if options or not forking.is_safe():
             options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
             command = [sys.executable, "-m", "lenbeam", *arguments]
             done = subprocess.run(command, input=stdin, timeout=600, **options)

@@ -7,6 +7,7 @@ ends within eight minutes.
 import atexit
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -49,6 +50,11 @@ def pytest(name: str, *arguments: str) -> dict[str, list[str]]:
     return {name: ["-m", "pytest", "-q", f"--basetemp={FOLDER / name}", *arguments]}
 
 
+def figures_in(log: Path) -> str:
+    """Returns the table of figures that pytest printed."""
+    return "".join(re.findall(r"^\|.*\n", log.read_text(errors="replace"), re.MULTILINE))
+
+
 def main(miniature: bool) -> int:
     start = time.monotonic()
     if not (miniature or torch.cuda.is_available()):
@@ -75,6 +81,7 @@ def main(miniature: bool) -> int:
         rows += run(
             pytest(name, "bench/gpu", *options, *["--miniature"] * miniature), start + SECONDS
         )
+        tables.append(figures_in(FOLDER / f"{name}.log"))
 
     found = [json.loads(text) for p in sorted(FOLDER.glob("*.json")) if (text := p.read_bytes())]
     if found:

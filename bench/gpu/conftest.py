@@ -1,7 +1,6 @@
 import pytest
-import torch
 
-from lenbeam.backends.torch.devices import find_device
+from lenbeam.backends.torch.devices import find_device, safe_precision
 
 
 @pytest.fixture(scope="session")
@@ -10,5 +9,6 @@ def device(request):
 
 
 @pytest.fixture(scope="session")
-def half(device):
-    return torch.float16 if device.type == "cuda" else torch.float32
+def precision(device):
+    """The one that a user gets by default. The miniature has that of a recent GPU."""
+    return safe_precision(device) if device.type == "cuda" else "bfloat16"

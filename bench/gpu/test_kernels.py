@@ -1,4 +1,4 @@
-"""The fused kernels against the same work in PyTorch, in float16, from a cold cache.
+"""The fused kernels against the same work in PyTorch, in half precision, from a cold cache.
 
 Each contender is captured in a CUDA graph and timed by CUDA events, so launches do not count.
 """
@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 import torch
 
-from bench.kernels.test_length_head import in_pytorch as conv_pool_in_pytorch
+from bench.support import rivals_in_pytorch
 from lenbeam.backends.requests import SearchRequest
 from lenbeam.backends.torch.fused.choice import KERNELS_VARIABLE, kernels_for
 from lenbeam.backends.torch.state import SearchState, Shape
@@ -21,6 +21,12 @@ from lenbeam.length.heads import without_padding
 
 BEAM, EOS = 4, 1
 contenders = pytest.mark.parametrize("name", ["lenbeam cuda", "lenbeam triton", "PyTorch"])
+
+
+@pytest.fixture(params=["bfloat16", "float16"])
+def half(request, benchmark):
+    benchmark.group += f", {request.param}"
+    return getattr(torch, request.param)
 
 
 def chosen_kernels(name, device, half, monkeypatch):
@@ -64,14 +70,6 @@ def measure(benchmark, name, device, run, reset=lambda: None):
     return result
 
 
-def step_in_pytorch(logits, sums, eos_bonus):
-    scores = (
-        logits.log_softmax(dim=1, dtype=torch.float32).view(*sums.shape, -1).add_(sums[:, :, None])
-    )
-    scores[:, :, EOS] += eos_bonus
-    return scores.flatten(1).topk(2 * BEAM).values
-
-
 @pytest.mark.benchmark(group="GPU search step")
 @contenders
 def test_search_step(benchmark, device, half, monkeypatch, name):
@@ -79,8 +77,9 @@ def test_search_step(benchmark, device, half, monkeypatch, name):
     torch.manual_seed(0)
     logits = (3 * torch.randn(sentences * BEAM, vocabulary, device=device)).to(half)
     sums = -torch.rand(sentences, BEAM, device=device)
-    plain = partial(step_in_pytorch, logits, sums, -100.0)
-    benchmark.extra_info["bytes"] = logits.nbytes
+    plain = partial(rivals_in_pytorch.search_step, logits, sums, -100.0, EOS)
+    goal = "4 times PyTorch, and half the bandwidth of the memory"
+    benchmark.extra_info.update(bytes=logits.nbytes, goal=goal)
     if name == "PyTorch":
         assert measure(benchmark, name, device, plain).isfinite().all()
         return
@@ -107,10 +106,12 @@ def test_conv_pool(benchmark, device, half, monkeypatch, name):
     x = without_padding(torch.randn(sentences, int(sizes.max()), width, device=device), sizes)
     weight, bias = torch.randn(64, width, 3, device=device) / width, torch.randn(64, device=device)
     problem = x.to(half), sizes, weight.to(half), bias.to(half)
-    run = (
-        conv_pool_in_pytorch
-        if name == "PyTorch"
-        else chosen_kernels(name, device, half, monkeypatch).conv_pool
-    )
-    found = measure(benchmark, name, device, partial(run, *problem))
-    torch.testing.assert_close(found, conv_pool_in_pytorch(*problem), atol=2e-3, rtol=2e-3)
+    benchmark.extra_info["goal"] = "2 times PyTorch"
+    if name == "PyTorch":
+        plain = partial(rivals_in_pytorch.conv_pool, *problem)
+        assert measure(benchmark, name, device, plain).isfinite().all()
+        return
+    kernel = chosen_kernels(name, device, half, monkeypatch).conv_pool
+    found = measure(benchmark, name, device, partial(kernel, *problem))
+    exact = rivals_in_pytorch.conv_pool(*(each.double() for each in problem))
+    torch.testing.assert_close(found, exact.to(half))

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from bench.contenders import MODEL
-from bench.gpu.test_pipeline import MODEL as TOY
+from bench.support.data import TOY_MODEL
 from lenbeam import Translator
 from lenbeam.backends.torch import devices
 from lenbeam.backends.torch.sharing import GPU_LIMITS, SharedDevice
@@ -38,7 +38,7 @@ def test_captures_and_waits_under_a_mixed_load(monkeypatch):
     """With a toy model, in batches and rounds of a GPU's size."""
     limits = GPU_LIMITS._replace(memory=8 << 30)
     monkeypatch.setattr(devices, "shared_device", lambda device: SharedDevice(device, limits))
-    translator = Translator(TOY, backend="torch", threads=1)
+    translator = Translator(TOY_MODEL, backend="torch", threads=1)
     seen = watch_as_on_a_gpu(monkeypatch, plan_for(translator).pipeline().backend)
     texts = toy.pairs(2048, seed=0)[0]
     translator.translate(texts, glossary={"mi": "two"}, max_chars=[20, *[None] * 15] * 128)

@@ -29,13 +29,15 @@ def pytest_runtest_call(item):
 
 def pytest_terminal_summary(terminalreporter, config):
     is_quick = config.getoption("--quick")
+    rows = []
     for benchmark, figures in config.stash[FIGURES].items():
-        rows = []
+        title = benchmark.rpartition("/")[2]
         for figure in figures.recorded:
             limit = figure.describe_limit()
             if not figure.holds():
                 limit += ", not judged with --quick" if is_quick else ", BROKEN"
-            rows.append([figure.name, f"{figure.value:.4g}", limit, figure.describe_goal()])
-        if rows:
-            header = [benchmark.rpartition("/")[2], "Figure", "Limit", "Goal"]
-            terminalreporter.write_line("\n".join(["", *table_lines(header, rows)]))
+            rows.append([title, figure.name, f"{figure.value:.4g}", limit, figure.describe_goal()])
+            title = ""
+    if rows:
+        header = ["Benchmark", "Figure", "Value", "Limit", "Goal"]
+        terminalreporter.write_line("\n".join(["", *table_lines(header, rows)]))

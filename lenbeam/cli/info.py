@@ -1,5 +1,7 @@
 """lenbeam info"""
 
+import sys
+
 import click
 
 from lenbeam import __version__, _native
@@ -8,7 +10,7 @@ from lenbeam.opening.gpu import gpu_facts
 
 
 @click.command()
-@click.option("--check", is_flag=True, help="Test the GPU's kernels again.")
+@click.option("--check", is_flag=True, help="Test the GPU's kernels again. A fault gives status 1.")
 def info(check: bool) -> None:
     """Show what lenbeam will run on here."""
     sets = _native.instruction_sets()
@@ -21,3 +23,5 @@ def info(check: bool) -> None:
     }
     for name, value in facts.items():
         click.echo(f"{name}: {value}")
+    if check and facts["GPU faults"] != "none":
+        sys.exit(1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import nullcontext
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from lenbeam.backends.torch.fused.choice import triton_kernels
+from lenbeam.backends.torch.fused.choice import trainable_conv_pool
 from lenbeam.length.heads import ConvHead
 from lenbeam.models.spec import Array
 from lenbeam.nn.encoder_decoder import EncoderDecoder
@@ -45,12 +44,8 @@ class Updater:
         self, model: EncoderDecoder, config: Config, processes: Processes, codec: Codec
     ) -> None:
         self._model = model.to(processes.device)
-        if (
-            processes.device.type == "cuda"
-            and isinstance(model.length_head, ConvHead)
-            and find_spec("triton")
-        ):
-            model.length_head.conv_pool = triton_kernels().conv_pool
+        if isinstance(model.length_head, ConvHead):
+            model.length_head.conv_pool = trainable_conv_pool(processes.device, processes.dtype)
         self._config, self._processes = config, processes
         widths = None
         if encoding := model.spec.length_encoding:

@@ -8,7 +8,14 @@ import traceback
 import warnings
 from contextlib import suppress
 
+import torch
+
 from lenbeam import cli
+
+
+def is_safe():
+    """A forked child cannot use CUDA once its parent has, and even asking for a GPU counts."""
+    return not torch.cuda.is_available()
 
 
 def run(arguments, stdin):

@@ -44,7 +44,7 @@ def charge(
         row[totals > budget.most] = -torch.inf
         if totals[eos] < budget.least:
             row[eos] = -torch.inf
-        row -= budget.cost * widths
+        row -= budget.cost * widths.float()
     for shared in set(counts.tolist()):
         twins = scores[counts == shared]
         beaten = torch.arange(len(twins))[:, None] != twins.argmax(dim=0)

@@ -84,7 +84,9 @@ def beam_search(
     for step, (eos_bonus, scale, offset) in enumerate(
         zip(bonuses.tolist(), tables.scale.tolist(), tables.offset.tolist(), strict=True)
     ):
-        sums, histories = torch.tensor([s for s, _ in live]), [tokens for _, tokens in live]
+        # Whatever default type the user has set.
+        sums = torch.tensor([total for total, _ in live], dtype=torch.float32)
+        histories = [tokens for _, tokens in live]
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
         if pruning.rescored:
             assert isinstance(model, Transformer)

@@ -10,7 +10,8 @@ from lenbeam.backends.placement import PRECISIONS, Placement
 from lenbeam.backends.reference.search import ReferenceBackend
 from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.dynamic import DynamicModel
-from lenbeam.backends.torch.fused.choice import describe, kernels_for
+from lenbeam.backends.torch.fused.checker import describe
+from lenbeam.backends.torch.fused.choice import kernels_for
 from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import shared_device
 from lenbeam.backends.torch.static import StaticTransformer

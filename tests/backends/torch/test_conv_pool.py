@@ -24,6 +24,11 @@ def test_the_check_at_first_contact_passes_it(fused, device, dtype):
     proofs.conv_pool(fused.conv_pool, device, dtype)
 
 
+@pytest.mark.kernels("triton")
+def test_the_check_before_training_passes_it(fused, device, dtype):
+    proofs.training(fused.conv_pool, device, dtype)
+
+
 @pytest.mark.parametrize(("width", "channels"), [(300, 3), (5, 70)])
 def test_other_shapes_and_nan(fused, device, width, channels):
     problem = conv_problem([31, 9], width, channels)

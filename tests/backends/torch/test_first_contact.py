@@ -1,18 +1,24 @@
 """The check of each kernel on a new device, with faults planted in stand-ins for them."""
 
+import os
 import re
+import sys
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 import torch
+from click.testing import CliRunner
 
 from lenbeam import OptionError
 from lenbeam.backends.torch import devices, graphs
+from lenbeam.backends.torch.fused import checker, proofs
 from lenbeam.backends.torch.fused import choice as kernels
-from lenbeam.backends.torch.fused import proofs
+from lenbeam.cli.info import info
 from lenbeam.kernels.layout import RULES, WORD_OF
+from lenbeam.length import heads
 
 CPU = torch.device("cpu")
 SOUND = kernels.plain_kernels(CPU)
@@ -24,7 +30,7 @@ NEUTRAL |= {"most": 99, "budget_margin": 99}
 
 @pytest.fixture(autouse=True)
 def new_device(monkeypatch, request):
-    monkeypatch.setattr(kernels, "describe", lambda device: request.node.name)
+    monkeypatch.setattr(checker, "describe", lambda device: request.node.name)
 
 
 @pytest.mark.parametrize("rule", RULES.names)
@@ -68,24 +74,89 @@ def test_a_broken_kernel_gives_way_to_the_next_with_one_warning(part, broken):
     assert set(names.values()) == {"Triton", "CUDA"}
 
 
+def choose_with(attend, again=False):
+    offers = {"Triton": SOUND._replace(attend=attend)}
+    return kernels.choose(offers, REPLAYING, CPU, torch.float32, again=again)
+
+
 @pytest.mark.filterwarnings("ignore:on this GPU")
-def test_the_outcome_is_remembered_until_it_is_checked_again():
-    attend = Mock(side_effect=RuntimeError("it does not compile"))
-
-    def choose(again=False):
-        offers = {"Triton": SOUND._replace(attend=attend)}
-        return kernels.choose(offers, REPLAYING, CPU, torch.float32, again=again)
-
-    first = choose()
+def test_a_wrong_result_is_remembered_until_it_is_checked_again():
+    first = choose_with(lambda *given: 2 * SOUND.attend(*given))
     assert (first.names["attention"], first.kernels.capture) == ("plain", None)
-    attend.side_effect = SOUND.attend
-    assert (
-        choose().faults
-        == first.faults
-        == ["the Triton attention (RuntimeError: it does not compile)"]
+    (fault,) = first.faults
+    assert fault.startswith("the Triton attention (WrongResultError: ")
+    assert choose_with(SOUND.attend).faults == [fault]
+    assert not choose_with(SOUND.attend, again=True).faults
+    assert not choose_with(SOUND.attend).faults
+
+
+@pytest.mark.filterwarnings("ignore:on this GPU")
+@pytest.mark.parametrize(
+    "error",
+    [
+        RuntimeError("it does not compile"),
+        OSError("No space left on device"),
+        AssertionError("libcuda.so cannot found!"),  # As Triton has it.
+    ],
+)
+def test_what_may_be_the_machines_fault_is_not_remembered(error):
+    first = choose_with(Mock(side_effect=error))
+    assert first.faults == [f"the Triton attention ({type(error).__name__}: {error})"]
+    assert first.names["attention"] == "plain"
+    assert not choose_with(SOUND.attend).faults
+
+
+@pytest.mark.parametrize("default_type", [torch.float16, torch.bfloat16])
+def test_sound_kernels_pass_whatever_the_users_default_type(default_type):
+    torch.set_default_dtype(default_type)
+    try:
+        assert not choose_with(SOUND.attend).faults
+        proofs.training(heads.conv_pool, CPU, torch.bfloat16)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """A device that calls itself a GPU, and whose kernels are checked on the CPU."""
+    monkeypatch.setattr(kernels, "find_spec", lambda name: name == "triton")
+    monkeypatch.setattr(kernels, "triton_kernels", lambda: SOUND)
+    monkeypatch.setattr(kernels, "plain_kernels", lambda device: SOUND)
+    monkeypatch.setattr(kernels, "graphs_of", lambda device: REPLAYING)
+    monkeypatch.setattr(
+        kernels, "Checker", lambda device, *rest, **more: checker.Checker(CPU, *rest, **more)
     )
-    assert not choose(again=True).faults
-    assert not choose().faults
+    monkeypatch.setenv("CC", sys.executable)  # Any program will do.
+    return torch.device("cuda", 0)
+
+
+def test_a_missing_c_compiler_is_named_and_is_looked_for_each_time(gpu, monkeypatch):
+    def attention():
+        return kernels.kernels_for(gpu, torch.float32).names["attention"]
+
+    assert attention() == "Triton"
+    with monkeypatch.context() as patch:
+        patch.delenv("CC")
+        patch.setenv("PATH", "")
+        with pytest.warns(UserWarning, match="need a C compiler: install gcc"):
+            assert attention() == "plain"
+            assert kernels.kernels_for(gpu, torch.float32).faults == [kernels.NO_COMPILER]
+            assert kernels.trainable_conv_pool(gpu, torch.float32) is heads.conv_pool
+    assert attention() == "Triton"
+
+
+def with_no_gradient_for_x(x, *rest):
+    return heads.conv_pool(x.detach() + 0 * x, *rest)
+
+
+@pytest.mark.parametrize("broken", [with_no_gradient_for_x, Mock(side_effect=RuntimeError())])
+def test_training_does_without_a_kernel_that_fails(gpu, monkeypatch, broken):
+    sound = partial(heads.conv_pool)
+    monkeypatch.setattr(kernels, "triton_kernels", lambda: SOUND._replace(conv_pool=sound))
+    assert kernels.trainable_conv_pool(gpu, torch.bfloat16) is sound
+    monkeypatch.setattr(kernels, "triton_kernels", lambda: SOUND._replace(conv_pool=broken))
+    with pytest.warns(UserWarning, match="Triton convolution for training"):
+        assert kernels.trainable_conv_pool(gpu, torch.float32) is heads.conv_pool
 
 
 def test_a_graph_that_replays_wrongly_is_not_used():
@@ -102,11 +173,17 @@ def test_a_graph_that_replays_wrongly_is_not_used():
 
 def test_a_kernel_that_spoils_the_device_is_left_out_of_the_next_process(monkeypatch):
     error = RuntimeError("CUDA error: an illegal memory access was encountered")
-    offers = {"CUDA": SimpleNamespace(search_step=Mock(side_effect=error)), "Triton": SOUND}
-    with monkeypatch.context() as patch:
+
+    def spoil(*_):
         patch.setattr(torch, "ones", Mock(side_effect=error))
+        raise error
+
+    offers = {"CUDA": SimpleNamespace(search_step=Mock(side_effect=spoil)), "Triton": SOUND}
+    with monkeypatch.context() as patch:
         with pytest.raises(OptionError, match="Start again"):
             kernels.choose(offers, REPLAYING, CPU, torch.float32, again=False)
+        with pytest.raises(OptionError, match="an earlier error"):  # It blames no other kernel.
+            kernels.choose({"Triton": SOUND}, REPLAYING, CPU, torch.float32, again=False)
     with pytest.warns(UserWarning, match="illegal memory access"):
         names = kernels.choose(offers, REPLAYING, CPU, torch.float32, again=False).names
     assert (names["search step"], offers["CUDA"].search_step.call_count) == ("Triton", 1)
@@ -146,8 +223,10 @@ def test_a_failed_capture_leaves_the_stream_and_ends_the_capturing(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:on this GPU")
 def test_info_checks_every_precision_and_names_the_one_that_fails(monkeypatch):
+    failing = [torch.float16]
+
     def attend(queries, *rest):
-        return SOUND.attend(queries, *rest) * (queries.dtype != torch.float16)
+        return SOUND.attend(queries, *rest) * (queries.dtype not in failing)
 
     def kernels_for(device, dtype, again):
         offers = {"Triton": SimpleNamespace(attend=attend)}
@@ -160,3 +239,15 @@ def test_info_checks_every_precision_and_names_the_one_that_fails(monkeypatch):
     facts = devices.gpu_facts(check=True)
     assert "attention: Triton" in facts["GPU kernels"]
     assert re.fullmatch(r"the Triton attention \(.*\) in float16", facts["GPU faults"])
+    assert CliRunner().invoke(info).exit_code == 0
+    checked = CliRunner().invoke(info, ["--check"])
+    assert checked.exit_code == 1
+    assert "GPU faults: the Triton attention" in checked.output
+    failing.clear()
+    assert CliRunner().invoke(info, ["--check"]).exit_code == 0
+
+
+def test_the_command_is_not_forked_on_a_machine_with_a_gpu(lenbeam, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(os, "fork", Mock(side_effect=RuntimeError("CUDA has started")))
+    assert lenbeam("--version").stdout.startswith(b"lenbeam ")

@@ -4,9 +4,11 @@ import importlib
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.paths import ROOT
 
@@ -69,3 +71,17 @@ def test_the_gpu_benchmarks_run_in_miniature(monkeypatch):
     for name in *ours, "transformers eager", "transformers compiled", "ctranslate2", "PyTorch":
         assert f"| {name} |" in report
     assert "Target tokens/s" in report
+    assert "| GPU large batches, bfloat16 |" in report
+    assert "| The largest error of a log-probability |" in report
+
+
+def test_gpu_packages_are_for_the_gpu_machine_and_leave_no_dependency_out():
+    """Its Python has PyTorch and transformers, and so what those usually come with."""
+    usual = {"click", "huggingface_hub", "ml_dtypes", "numpy", "pyyaml", "regex"}
+    usual |= {"sentencepiece", "tokenizers", "tqdm", "xxhash"}
+    dry_run = ["make", "--dry-run", "--old-file=.venv/plain", "gpu-packages"]
+    words = subprocess.check_output(dry_run, cwd=ROOT, text=True).split()
+    assert "manylinux_2_28_x86_64" in words
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = {Requirement(line).name for line in project["dependencies"]}
+    assert needed - usual - set(words) == set(), "add these to GPU_PACKAGES in the Makefile"

@@ -1,34 +1,32 @@
 """Chooses the fused kernels for a device: of each, the best that passes its check there."""
 
-import ctypes
-import functools
 import importlib
 import os
+import shutil
 import warnings
-from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from lenbeam import _native
-from lenbeam._util import cache, machine
+from lenbeam._util import machine
 from lenbeam.backends.torch.batch import Capture, SearchStep
 from lenbeam.backends.torch.fused import proofs
+from lenbeam.backends.torch.fused.checker import Checker
 from lenbeam.backends.torch.fused.cuda import CudaKernels
 from lenbeam.backends.torch.graphs import graphs_of
 from lenbeam.backends.torch.precision import autocast, without_cudnn
-from lenbeam.backends.torch.scheduler import NO_MEMORY
 from lenbeam.backends.torch.state import SearchState
 from lenbeam.backends.torch.static import Attend, attend
-from lenbeam.errors import OptionError, is_out_of_memory
-from lenbeam.kernels import layout
+from lenbeam.errors import OptionError
 from lenbeam.length import heads, operator
 
 KERNELS_VARIABLE = "LENBEAM_GPU_KERNELS"
 PARTS = {"search_step": "search step", "attend": "attention", "conv_pool": "convolution"}
+NO_COMPILER = "the Triton kernels (they need a C compiler: install gcc, or set CC to one)"
 
 
 class Kernels(NamedTuple):
@@ -77,9 +75,7 @@ def kernels_for(device: torch.device, dtype: torch.dtype, *, again: bool = False
     """The checks run at the first contact with this device and driver, or `again`."""
     if device.type == "cpu":
         return Choice(plain_kernels(device), {}, [])
-    wanted = os.environ.get(KERNELS_VARIABLE) or None
-    if wanted not in (None, "cuda", "triton", "plain"):
-        raise OptionError(f"{KERNELS_VARIABLE} must be cuda, triton or plain, not {wanted!r}")
+    wanted = _wanted_kernels()
     offers: dict[str, Any] = {}
     if wanted in (None, "cuda") and find_spec("lenbeam._cuda"):
         module = importlib.import_module("lenbeam._cuda")
@@ -91,80 +87,69 @@ def kernels_for(device: torch.device, dtype: torch.dtype, *, again: bool = False
             f"{KERNELS_VARIABLE} is cuda, but those kernels were not built or cannot run here: "
             "install lenbeam again with an nvcc on the PATH that the GPU's driver supports"
         )
+    faults = []
     if wanted != "plain":
-        offers["Triton"] = triton_kernels()
-    return choose(offers, graphs_of(device), device, dtype, again=again)
+        if _can_run_triton():
+            offers["Triton"] = triton_kernels()
+        else:
+            faults.append(NO_COMPILER)
+    choice = choose(offers, graphs_of(device), device, dtype, again=again)
+    return choice._replace(faults=faults + choice.faults)
 
 
 def choose(
     offers: dict[str, Any], graphs: Any, device: torch.device, dtype: torch.dtype, *, again: bool
 ) -> Choice:
     """`offers` are sets of kernels by their names, best first. A set may lack some."""
-    chosen, names, faults = plain_kernels(device), dict.fromkeys(PARTS.values(), "plain"), []
-    code = [Path(_native.__file__), *Path(_native.__file__).parent.glob("_cuda.*")]
-    code += sorted(
-        [*Path(layout.__file__).parent.glob("*.py"), *Path(__file__).parents[1].rglob("*.py")]
-    )
-
-    def passes(what: str, prove: Callable[[torch.device, torch.dtype], None], *facts: str) -> bool:
-        name = f"gpu-{cache.stamp([], describe(device), dtype, what, facts)}"
-        if again:
-            cache.entry(code, f"{name}.json").unlink(missing_ok=True)
-        if fault := cache.remember(code, name, str, lambda: _fault_of(prove, device, dtype)):
-            faults.append(f"{what} ({fault})")
-            _check_usable(device, faults[-1])
-        return not fault
-
+    checker = Checker(device, dtype, again=again)
+    chosen = plain_kernels(device)
+    names = dict.fromkeys(PARTS.values(), "plain")
     for part, title in PARTS.items():
         for name, offer in offers.items():
-            kernel, proof = getattr(offer, part, None), getattr(proofs, part)
-            if kernel and passes(f"the {name} {title}", functools.partial(proof, kernel)):
-                chosen, names[title] = chosen._replace(**{part: kernel}), name
+            kernel = getattr(offer, part, None)
+            prove = partial(getattr(proofs, part), kernel)
+            if kernel and checker.passes(f"the {name} {title}", prove):
+                chosen = chosen._replace(**{part: kernel})
+                names[title] = name
                 break
     names["graphs"] = "none"
     if "plain" not in (names["search step"], names["attention"]):  # Those wait for the device.
-        prove = functools.partial(proofs.graph, chosen.search_step, chosen.attend, graphs.capture)
-        if passes("CUDA graphs", prove, *names.values()):
-            chosen, names["graphs"] = chosen._replace(capture=graphs.try_capture), "CUDA"
-    if faults:
-        warnings.warn(
-            f"on this GPU, lenbeam uses slower code in place of {'; '.join(faults)}. "
-            "Please report this, with the output of `lenbeam info --check`",
-            stacklevel=1,  # So that it shows once, however many models are opened.
-        )
-    return Choice(chosen, names, faults)
+        prove = partial(proofs.graph, chosen.search_step, chosen.attend, graphs.capture)
+        if checker.passes("CUDA graphs", prove, *names.values()):
+            chosen = chosen._replace(capture=graphs.try_capture)
+            names["graphs"] = "CUDA"
+    checker.warn()
+    return Choice(chosen, names, checker.faults)
 
 
-def describe(device: torch.device) -> str:
-    import triton
-
-    driver = ctypes.c_int()
-    ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(driver))
-    version = f"{driver.value // 1000}.{driver.value % 1000 // 10}"
-    return (
-        f"{torch.cuda.get_device_name(device)}, driver for CUDA {version}, "
-        f"PyTorch {torch.__version__}, Triton {triton.__version__}"
-    )
-
-
-def _fault_of(
-    prove: Callable[[torch.device, torch.dtype], None], device: torch.device, dtype: torch.dtype
-) -> str:
-    try:
-        prove(device, dtype)
-    except Exception as error:
-        if is_out_of_memory(error) or NO_MEMORY in str(error):  # Which says nothing of the kernel.
-            raise OptionError(f"{device} has too little free memory") from None
-        return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-    return ""
+def trainable_conv_pool(device: torch.device, dtype: torch.dtype) -> heads.ConvPool:
+    """Returns Triton's kernel if its results and gradients are right here, or plain PyTorch."""
+    if device.type != "cuda" or _wanted_kernels() == "plain":
+        return heads.conv_pool
+    if not (find_spec("triton") and _can_run_triton()):
+        return heads.conv_pool
+    kernel = triton_kernels().conv_pool
+    checker = Checker(device, dtype)
+    if checker.passes("the Triton convolution for training", partial(proofs.training, kernel)):
+        return kernel
+    checker.warn()
+    return heads.conv_pool
 
 
-def _check_usable(device: torch.device, fault: str) -> None:
-    """A kernel that reads out of bounds spoils the device for the rest of the process."""
-    try:
-        torch.ones(1, device=device).item()
-    except RuntimeError:
-        raise OptionError(
-            f"{fault} failed its check, and left {device} unusable in this process. Start again, "
-            "and lenbeam will do without it. Please report this"
-        ) from None
+def _wanted_kernels() -> str | None:
+    wanted = os.environ.get(KERNELS_VARIABLE) or None
+    if wanted not in (None, "cuda", "triton", "plain"):
+        raise OptionError(f"{KERNELS_VARIABLE} must be cuda, triton or plain, not {wanted!r}")
+    return wanted
+
+
+def _can_run_triton() -> bool:
+    """Triton compiles its launchers as it goes, so an earlier pass is no proof that it still can.
+
+    This looks for a compiler as Triton does, and warns if there is none.
+    """
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    if any(shutil.which(compiler) for compiler in compilers):
+        return True
+    warnings.warn(f"lenbeam uses slower code in place of {NO_COMPILER}", stacklevel=1)
+    return False

@@ -1,6 +1,7 @@
-"""Holds each kernel, and a captured step, against plain PyTorch on the host. Each raises if not.
+"""Holds each kernel, and a captured step, against plain PyTorch on the host.
 
-The problems are fixed, small, and of sizes that fill no block or tile evenly.
+Each proof raises WrongResultError if they differ. The problems are fixed, small, and of sizes that
+fill no block or tile evenly.
 """
 
 from collections.abc import Sequence
@@ -26,18 +27,24 @@ from lenbeam.backends.requests import (
 )
 from lenbeam.backends.torch import static
 from lenbeam.backends.torch.batch import Capture, SearchStep
+from lenbeam.backends.torch.precision import autocast
 from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import Limits, SharedDevice
 from lenbeam.backends.torch.state import SearchState, Shape
 from lenbeam.kernels.layout import UNLISTED, WORD_OF
 from lenbeam.length import heads
 from lenbeam.length.policies import Norm, Predicted
+from lenbeam.length.spec import POSITIONS, WINDOW
 from lenbeam.models.spec import ModelSpec
 from lenbeam.nn.transformer import Transformer
 
 START, EOS, VOCABULARY, CAP = 0, 1, 4501, 5
 LIKELY = [START, EOS, 7, 9, 4100, VOCABULARY - 1]
 SEEDS = 0, 0, 1, 12, 141, 0
+
+
+class WrongResultError(ValueError):
+    """A kernel ran, and what it gave is wrong."""
 
 
 class GivenLogits:
@@ -71,7 +78,7 @@ def search_given(
         state.next_rows(slots)
         kernel(logits[:, step].flatten(0, 1).to(device), shifts, slots, state)
     if state.beams[[0, -1]].any() or not torch.equal(state.beams, before):
-        raise ValueError("it wrote to a slot that was over, or was not its own")
+        raise WrongResultError("it wrote to a slot that was over, or was not its own")
     ended = state.beams[slots].cpu().numpy(), state.links[slots, 1:].cpu().numpy()
     return [
         None
@@ -129,7 +136,7 @@ def search_step(kernel: SearchStep, device: torch.device, dtype: torch.dtype) ->
             _compare(ours or [], beam_search(model, own, request, request.target_length or 1, EOS))
     logits[0, 0, 0, 100] = torch.nan
     if search_given(kernel, device, logits, requests) != [None]:
-        raise ValueError("it missed a NaN")
+        raise WrongResultError("it missed a NaN")
 
 
 def attend(kernel: static.Attend, device: torch.device, dtype: torch.dtype) -> None:
@@ -142,8 +149,8 @@ def attend(kernel: static.Attend, device: torch.device, dtype: torch.dtype) -> N
     for problem in own, (*cross, queries.new_full((3, 2), 0.5), queries.new_zeros(2, 2, 40)):
         moved = [each.to(device, copy=True) if torch.is_tensor(each) else each for each in problem]
         found = kernel(queries.to(device, dtype), *moved)
-        torch.testing.assert_close(found.cpu(), static.attend(queries.to(dtype), *problem))
-    torch.testing.assert_close(moved[-1], problem[-1], check_device=False)
+        _compare_tensors(found, static.attend(queries.to(dtype), *problem))
+    _compare_tensors(moved[-1], problem[-1])
 
 
 def conv_pool(kernel: heads.ConvPool, device: torch.device, dtype: torch.dtype) -> None:
@@ -152,7 +159,31 @@ def conv_pool(kernel: heads.ConvPool, device: torch.device, dtype: torch.dtype) 
     bias = _normal(random, 64)
     found = kernel(*(each.to(device) for each in (x, sizes, weight, bias)))
     wanted = heads.conv_pool(x.double(), sizes, weight.double(), bias.double())
-    torch.testing.assert_close(found.cpu(), wanted.to(dtype))
+    _compare_tensors(found, wanted.to(dtype))
+
+
+def training(kernel: heads.ConvPool, device: torch.device, dtype: torch.dtype) -> None:
+    """The convolution and its gradients. Small whole numbers are exact in any precision."""
+    random = np.random.default_rng(0)
+    sizes = torch.tensor([3, 41])
+    x = _signs(random, 2, 41, 70)
+    weight = _signs(random, 64, 70, 3)
+    bias = _signs(random, 64)
+    above = _signs(random, 2, POSITIONS // WINDOW, 64)
+
+    def with_gradients(
+        function: heads.ConvPool, device: torch.device, dtype: torch.dtype
+    ) -> list[Tensor]:
+        inputs = [x.to(device, dtype), weight.to(device), bias.to(device)]
+        inputs = [each.detach().requires_grad_() for each in inputs]
+        with torch.enable_grad(), autocast(device, dtype):
+            pooled = function(inputs[0], sizes.to(device), *inputs[1:])
+        gradients = torch.autograd.grad(pooled, inputs, above.to(pooled))
+        return [each.float() for each in (pooled, *gradients)]
+
+    found = with_gradients(kernel, device, dtype)
+    wanted = with_gradients(heads.conv_pool, torch.device("cpu"), torch.float32)
+    _compare_tensors(found, wanted)
 
 
 def graph(
@@ -199,8 +230,21 @@ def _normal(random: np.random.Generator, *shape: int) -> Tensor:
     return torch.from_numpy(random.standard_normal(shape, np.float32))
 
 
+def _signs(random: np.random.Generator, *shape: int) -> Tensor:
+    return torch.from_numpy(random.integers(-1, 2, shape)).float()
+
+
+def _compare_tensors(found: object, wanted: object) -> None:
+    try:
+        torch.testing.assert_close(found, wanted, check_device=False)
+    except AssertionError as error:
+        raise WrongResultError(str(error)) from None
+
+
 def _compare(found: list[Hypothesis], wanted: list[Hypothesis]) -> None:
     tokens = [[each.whole(EOS) for each in side] for side in (found, wanted)]
     scores = [[(each.score, each.log_probability) for each in side] for side in (found, wanted)]
     if tokens[0] != tokens[1] or not np.allclose(scores[0], scores[1], rtol=1e-5, atol=1e-4):
-        raise ValueError(f"it found {[h[:2] for h in found]}, and not {[h[:2] for h in wanted]}")
+        raise WrongResultError(
+            f"it found {[h[:2] for h in found]}, and not {[h[:2] for h in wanted]}"
+        )
