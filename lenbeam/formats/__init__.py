@@ -44,7 +44,7 @@ FORMATS = {
     ),
     "csv": Format("tables:Csv", [".csv"], _FIELD_OPTIONS),
     "tsv": Format("tables:Tsv", [".tsv"], _FIELD_OPTIONS),
-    "docx": Format("word.document:Word", [".docx", ".docm", ".dotx", ".dotm"], compression=20),
+    "docx": Format("word.document:Word", [".docx", ".docm", ".dotx", ".dotm"], compression=5),
     "srt": Format("subtitles.subrip:SubRip", [".srt"], _SUBTITLE_OPTIONS),
     "vtt": Format("subtitles.webvtt:WebVtt", [".vtt"], _SUBTITLE_OPTIONS),
     "ass": Format("subtitles.substation:SubStation", [".ass"], _SUBTITLE_OPTIONS),

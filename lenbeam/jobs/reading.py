@@ -19,7 +19,7 @@ from lenbeam.jobs.snapshot import FileVersion, InputSnapshot, output_version
 from lenbeam.options import Input
 from lenbeam.translate.call import Call
 
-MOST_HELD_BYTES = 8 << 20  # Of the files. Once parsed, they take some dozens of times as much.
+MOST_HELD_BYTES = 4 << 20  # Of the files. Once parsed, they take about 50 times as much.
 
 
 class _Circumstances(NamedTuple):
