@@ -18,7 +18,7 @@ _SEPARATOR_LINE = pattern(r'"?sep=([^\w"\s]|\t)"?[,;]*+(?:\r\n?|\n)')  # As Exce
 _TO_SPACES = str.maketrans("\t\r\n", "   ")
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     start: int  # With any spaces before it.
     end: int
     text: str
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 class TableRow(NamedTuple):
     line: int
-    cells: list[Cell]
+    cells: list[TableCell]
 
     def width(self) -> int:
         """Counts its cells, without the empty ones that a spreadsheet adds at the end."""
@@ -65,10 +65,10 @@ class TableSource:
         except LineError:
             return cls(name, text, dialect._replace(has_quoting=False))
 
-    def raw(self, cell: Cell) -> str:
+    def raw(self, cell: TableCell) -> str:
         return self.text[cell.start : cell.end]
 
-    def write_like(self, text: str, cell: Cell) -> str:
+    def write_like(self, text: str, cell: TableCell) -> str:
         """Returns the text as a cell, with the spaces and the quotation marks of that one."""
         if not self.dialect.has_quoting:
             return text.translate(_TO_SPACES)
@@ -109,13 +109,13 @@ class TableSource:
                 cause = f"has a cell of over {csv.field_size_limit():,} characters, or {cause}"
             raise LineError(self._name, line, cause) from None
 
-    def _cells(self, start: int, values: list[str]) -> list[Cell]:
+    def _cells(self, start: int, values: list[str]) -> list[TableCell]:
         cells = []
         for value in values:
             content_start = self._content_start(start)
             is_quoted = self.dialect.has_quoting and self.text.startswith('"', content_start)
             end = content_start + len(_quoted(value) if is_quoted else value)
-            cells.append(Cell(start, end, value))
+            cells.append(TableCell(start, end, value))
             start = end + len(self.dialect.separator)
         return cells
 

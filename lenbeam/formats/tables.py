@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit
 from lenbeam.formats.splice import Edit, spliced
-from lenbeam.formats.table_source import SAMPLE_ROWS, Cell, TableRow, TableSource
+from lenbeam.formats.table_source import SAMPLE_ROWS, TableCell, TableRow, TableSource
 
 _WORD = pattern(r"\p{L}{2}|\p{Lo}")
 # A formula, a truth value or an error, which a spreadsheet does not read as text.
@@ -17,7 +17,7 @@ _FORMULA_SIGNS = "=", "+", "-", "@"
 class _Slot(NamedTuple):
     """A cell of a row, which may be too short to have it yet."""
 
-    cell: Cell
+    cell: TableCell
     padding: str = ""  # The separators that the row then needs before it.
 
     def edit(self, raw: str) -> Edit:
@@ -113,9 +113,9 @@ class Csv(Document):
             return _Slot(row.cells[column])
         end = row.cells[-1].end
         missing_cells = column + 1 - len(row.cells)
-        return _Slot(Cell(end, end, ""), self._table.dialect.separator * missing_cells)
+        return _Slot(TableCell(end, end, ""), self._table.dialect.separator * missing_cells)
 
-    def _write_cell(self, text: str, source: Cell) -> str:
+    def _write_cell(self, text: str, source: TableCell) -> str:
         if _may_run_as_formula(text, source.text):
             text = f"'{text}"
         return self._table.write_like(text, source)

@@ -43,7 +43,7 @@ _OPENING_WORDS = {
 }
 
 
-class Conventions:
+class SubtitleConventions:
     """How one file is written, which tells what a capital letter or a missing full stop means."""
 
     def __init__(self, cues: Sequence[Cue], language: str) -> None:

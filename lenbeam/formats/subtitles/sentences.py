@@ -11,7 +11,7 @@ from lenbeam.formats.subtitles.conventions import (
     MUSIC,
     NEW_SPEAKER,
     SENTENCE_END,
-    Conventions,
+    SubtitleConventions,
     changes_voice,
 )
 from lenbeam.formats.subtitles.cues import Cue, Fragment, Turn
@@ -56,7 +56,7 @@ def find_sentences(cues: Sequence[Cue], language: str) -> list[CueSentence]:
     tracks = defaultdict(list)
     for cue in sorted(cues, key=lambda cue: cue.start.time):
         tracks[cue.track].append(cue)
-    conventions = Conventions(cues, language)
+    conventions = SubtitleConventions(cues, language)
     sentences = []
     for track in tracks.values():
         add_turns(track, conventions)
@@ -66,7 +66,7 @@ def find_sentences(cues: Sequence[Cue], language: str) -> list[CueSentence]:
     return sorted(sentences, key=lambda sentence: sentence.line_number)
 
 
-def _group_fragments(track: list[Cue], conventions: Conventions) -> list[list[_Spoken]]:
+def _group_fragments(track: list[Cue], conventions: SubtitleConventions) -> list[list[_Spoken]]:
     all_spoken = [
         _Spoken(cue, turn, fragment)
         for cue in track
@@ -94,7 +94,7 @@ def _move_ellipsis_to_trail(fragment: Fragment) -> None:
         fragment.trail = Styled.join([ellipsis[0], fragment.trail])
 
 
-def _runs_on(previous: _Spoken, following: _Spoken, conventions: Conventions) -> bool:
+def _runs_on(previous: _Spoken, following: _Spoken, conventions: SubtitleConventions) -> bool:
     before = previous.fragment.words.text
     after = following.fragment.words.text
     if not _has_letters(previous.fragment) or not after or before == after:

@@ -12,7 +12,7 @@ from lenbeam.formats.subtitles.conventions import (
     MUSIC,
     NEW_SPEAKER,
     SENTENCE_END,
-    Conventions,
+    SubtitleConventions,
     changes_voice,
 )
 from lenbeam.formats.subtitles.cues import Cue, CueLine, Fragment, Turn
@@ -29,7 +29,7 @@ _ENDS_WITH_SOUND_OR_SONG = pattern(rf"(?:\]|{MUSIC}|^\([^()]*\)|^#.*#)\Z")
 _BEGINS_WITH_SOUND_OR_SONG = pattern(rf"\[|{MUSIC}|#.*#$")
 
 
-def add_turns(track: list[Cue], conventions: Conventions) -> None:
+def add_turns(track: list[Cue], conventions: SubtitleConventions) -> None:
     """Fills in the turns of the cues of one track, which are in the order of time."""
     carried_counts = [0]
     for previous, cue in itertools.pairwise(track):
@@ -83,7 +83,7 @@ def _add_rolling_turns(track: list[Cue], carried_counts: list[int]) -> None:
         on_screen = carried + cue.turns
 
 
-def _turns(lines: list[CueLine], conventions: Conventions) -> list[Turn]:
+def _turns(lines: list[CueLine], conventions: SubtitleConventions) -> list[Turn]:
     turns: list[Turn] = []
     for line in lines:
         if turns and _is_same_turn(turns[-1].lines[-1], line, conventions):
@@ -93,7 +93,7 @@ def _turns(lines: list[CueLine], conventions: Conventions) -> list[Turn]:
     return turns
 
 
-def _is_same_turn(previous: CueLine, line: CueLine, conventions: Conventions) -> bool:
+def _is_same_turn(previous: CueLine, line: CueLine, conventions: SubtitleConventions) -> bool:
     before = previous.text
     after = line.text
     if not before or not after:
@@ -107,7 +107,7 @@ def _is_same_turn(previous: CueLine, line: CueLine, conventions: Conventions) ->
     return conventions.goes_on(before, after, by_default=True)
 
 
-def _fragments(turn: Turn, conventions: Conventions) -> list[Fragment]:
+def _fragments(turn: Turn, conventions: SubtitleConventions) -> list[Fragment]:
     whole = _joined(turn.lines)
     text = whole.text
     label_end = conventions.speaker_label_length(text)
