@@ -104,6 +104,11 @@ class Input(NamedTuple):
     aligned: bool = False  # Whether it needs an alignment, even if the call does not.
     source: str | None = None  # Its language, once that is detected.
 
+    @property
+    def size(self) -> int:
+        """In characters. The driver bounds what it has under way by this."""
+        return len(self.text)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:

@@ -21,7 +21,7 @@ RESULTS = json.loads((MARIAN / "results.json").read_bytes())
 LINES, WANTED = RESULTS["lines"][:8], RESULTS["student"]["beam 4"][:8]
 TRANSLATE = "-m", "lenbeam", "translate", "--model", str(MARIAN / "student")
 STOPPED_IN_A_FINALIZER = """
-import signal, time
+import signal
 from pathlib import Path
 from lenbeam.cli import process
 from lenbeam._util.files import replacing
@@ -34,8 +34,6 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 process.prepare()
 with replacing(Path("out"), alone=True):
     Stopper()
-    for _ in range(1000):
-        time.sleep(0.01)
 """
 
 

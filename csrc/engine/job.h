@@ -35,10 +35,10 @@ class Completions {
     added_.notify_one();
   }
 
-  // Waits for some.
-  std::vector<int64_t> take() {
+  // Empty if none comes in time.
+  std::vector<int64_t> take(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    added_.wait(lock, [&] { return !tickets_.empty(); });
+    if (timeout.count()) added_.wait_for(lock, timeout, [&] { return !tickets_.empty(); });
     return std::exchange(tickets_, {});
   }
 
@@ -80,10 +80,10 @@ class Job {
   }
 
   // Has the ticket added once it is over.
-  void report_to(Completions& completions, int64_t ticket) {
+  void report_to(std::shared_ptr<Completions> completions, int64_t ticket) {
     std::lock_guard lock(mutex_);
-    if (over_) return completions.add(ticket);
-    completions_ = &completions;
+    if (over_) return completions->add(ticket);
+    completions_ = std::move(completions);
     ticket_ = ticket;
   }
 
@@ -115,7 +115,7 @@ class Job {
   std::vector<std::vector<Step>> traces_;
   size_t unfinished_;
   std::atomic<bool> over_;
-  Completions* completions_ = nullptr;
+  std::shared_ptr<Completions> completions_;
   int64_t ticket_ = 0;
 };
 

@@ -6,6 +6,7 @@
 // as that of a lone sentence, so a worker sets its other batches aside, between two layers.
 #pragma once
 
+#include <list>
 #include <thread>
 
 #include "engine/batch.h"
@@ -43,8 +44,6 @@ class Pool {
 
   // The nanoseconds and the multiply-adds of all workers so far.
   std::pair<int64_t, int64_t> total(Stage stage);
-
-  Completions completions;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -1,10 +1,8 @@
-// The sentences that wait for a batch. The oldest job and the smallest take turns, so that neither
-// kind can hold the other up.
+// The sentences that wait for a batch. Their jobs take turns, a sentence at a time.
 #pragma once
 
-#include <list>
-
 #include "engine/job.h"
+#include "engine/turns.h"
 
 namespace lenbeam {
 
@@ -20,31 +18,31 @@ class Queue {
       return a.source().size() < b.source().size();
     });
     if (items.empty()) return;
-    jobs_.push_back(std::move(items));
+    const int64_t number = added_++;
+    jobs_[number] = std::move(items);
+    turns_.set(number, job->requests.size());
     size_ += job->requests.size();
   }
 
   // The next item, which `pop` takes out. The queue must not be empty.
-  const JobItem& peek() {
-    next_ = jobs_.begin();
-    if (is_smallests_turn_)
-      for (auto each = next_; each != jobs_.end() && next_->size() > 1; ++each)
-        if (each->size() < next_->size()) next_ = each;
-    return next_->back();
-  }
+  const JobItem& peek() const { return jobs_.at(*turns_.current()).back(); }
 
   void pop() {
-    is_smallests_turn_ = !is_smallests_turn_;
+    const int64_t number = *turns_.current();
+    std::vector<JobItem>& items = jobs_.at(number);
+    items.pop_back();
     --size_;
-    next_->pop_back();
-    if (next_->empty()) jobs_.erase(next_);
+    turns_.end_turn();
+    if (!items.empty()) return turns_.set(number, items.size());
+    turns_.remove(number);
+    jobs_.erase(number);
   }
 
  private:
-  std::list<std::vector<JobItem>> jobs_;
-  std::list<std::vector<JobItem>>::iterator next_;
+  std::map<int64_t, std::vector<JobItem>> jobs_;  // By their numbers.
+  Turns turns_;
+  int64_t added_ = 0;
   size_t size_ = 0;
-  bool is_smallests_turn_ = false;
 };
 
 }  // namespace lenbeam

@@ -69,23 +69,13 @@ class Engine {
   std::unique_ptr<Pool::Client> client_;
 };
 
-// Not gil_scoped_release: at exit Python ends a daemon thread as it takes the GIL back, and inside
-// a destructor that aborts the process.
+// Every wait has a limit, after which Python looks for Ctrl-C and for the end of the process.
+// lenbeam/_util/shutdown.py sees to it that no thread is in here once the interpreter finalises.
 template <class Wait>
-auto without_gil(Wait wait) {
-  PyThreadState* state = PyEval_SaveThread();
-  auto found = wait();
-  PyEval_RestoreThread(state);
-  return found;
-}
-
-// Calls `attempt` with a timeout until it succeeds, and looks for Ctrl-C between.
-template <class Attempt>
-void wait_until(Attempt attempt) {
-  for (bool done = attempt(std::chrono::milliseconds(0)); !done;) {
-    done = without_gil([&] { return attempt(std::chrono::milliseconds(50)); });
-    if (PyErr_CheckSignals()) throw py::error_already_set();
-  }
+auto without_gil(int milliseconds, Wait wait) {
+  std::optional<py::gil_scoped_release> released;
+  if (milliseconds) released.emplace();  // To get it back may take another thread's whole turn.
+  return wait(std::chrono::milliseconds(milliseconds));
 }
 
 py::object or_none(const std::vector<float>& values) {
@@ -99,8 +89,8 @@ py::list to_tuples(const std::vector<Hypothesis>& hypotheses) {
   return tuples;
 }
 
-py::list wait_for_results(Job& job) {
-  wait_until([&](auto timeout) { return job.wait(timeout); });
+py::list results_of(const Job& job) {
+  require(job.over(), "the job is not over");
   py::list results;
   for (const auto& [failure, length, hypotheses, scores, attention] : job.results()) {
     results.append(
@@ -109,16 +99,18 @@ py::list wait_for_results(Job& job) {
   return results;
 }
 
-// Empty once the job is over and there are no more.
-std::vector<Step> wait_for_steps(Job& job, size_t sentence, size_t first) {
+void wait_for_end(Job& job, int milliseconds) {
+  without_gil(milliseconds, [&](auto timeout) { return job.wait(timeout); });
+}
+
+std::vector<Step> wait_for_steps(Job& job, size_t sentence, size_t first, int milliseconds) {
   require(sentence < job.requests.size(), "the job has no such sentence");
-  std::vector<Step> steps;
-  wait_until([&](auto timeout) {
-    const bool over = job.over();
-    steps = job.steps(sentence, first, timeout);
-    return over || !steps.empty();
-  });
-  return steps;
+  return without_gil(milliseconds,
+                     [&](auto timeout) { return job.steps(sentence, first, timeout); });
+}
+
+std::vector<int64_t> wait_for_tickets(Completions& completions, int milliseconds) {
+  return without_gil(milliseconds, [&](auto timeout) { return completions.take(timeout); });
 }
 
 void bind_engine(py::module_& module) {
@@ -130,14 +122,23 @@ void bind_engine(py::module_& module) {
       .value("best", Stop::kBest)
       .finalize();
 
+  py::class_<Turns>(module, "Turns")
+      .def(py::init())
+      .def("set", &Turns::set)
+      .def("remove", &Turns::remove)
+      .def("current", &Turns::current)
+      .def("end_turn", &Turns::end_turn);
+  py::class_<Completions, std::shared_ptr<Completions>>(module, "Completions")
+      .def(py::init())
+      .def("add", &Completions::add)
+      .def("take", &wait_for_tickets);
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
-      .def("wait", &wait_for_results)
+      .def("wait", &wait_for_end)
+      .def("results", &results_of)
       .def("steps", &wait_for_steps)
       .def("over", &Job::over)
       .def("cancel", &Job::cancel)
-      .def("report", [](Job& job, int64_t ticket) { job.report_to(pool().completions, ticket); });
-  module.def("completions",
-             [] { return without_gil([&all = pool().completions] { return all.take(); }); });
+      .def("report_to", &Job::report_to);
   module.def("stages", [] {
     py::dict totals;
     for (int stage = 0; stage < kStageCount; ++stage) {

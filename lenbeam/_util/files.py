@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import xxhash
 
-from lenbeam._util import system
+from lenbeam._util import shutdown, system
 from lenbeam.errors import LenbeamError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -188,6 +188,7 @@ def replacing(path: Path, *, alone: bool = False) -> Iterator[BinaryIO]:
             if old_state:
                 partial.chmod(stat.S_IMODE(old_state.st_mode))
             yield file
+            shutdown.check()
             file.flush()
             os.fsync(file.fileno())
             partial.replace(target)

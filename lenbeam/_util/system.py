@@ -6,11 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
 from typing import BinaryIO
-
-Handler = Callable[[int, FrameType | None], None]
-TICK_SECONDS = 0.01
 
 if sys.platform != "win32":
     import fcntl
@@ -46,13 +42,7 @@ if sys.platform != "win32":
         signal.alarm(seconds)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
-    def keep_interrupting(handler: Handler) -> None:
-        """Runs `handler` in the main thread, again and again, until `die_after` is called."""
-        signal.signal(signal.SIGALRM, handler)
-        signal.setitimer(signal.ITIMER_REAL, TICK_SECONDS, TICK_SECONDS)
-
 else:
-    import _thread
     import ctypes
     import faulthandler
     import msvcrt
@@ -95,7 +85,7 @@ else:
                 raise ctypes.WinError(code)
             if not wait:
                 raise BlockingIOError
-            time.sleep(TICK_SECONDS)
+            time.sleep(0.01)
 
     def unlock(file: BinaryIO) -> None:
         _kernel.UnlockFile(msvcrt.get_osfhandle(file.fileno()), *_LOCKED_BYTE)
@@ -107,15 +97,5 @@ else:
         """Windows has no fork."""
 
     def die_after(seconds: int) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: None)
         # Its thread needs no GIL.
         faulthandler.dump_traceback_later(seconds, file=os.open(os.devnull, os.O_WRONLY), exit=True)
-
-    def keep_interrupting(handler: Handler) -> None:
-        def interrupt() -> None:
-            while signal.getsignal(signal.SIGTERM) is handler:
-                _thread.interrupt_main(signal.SIGTERM)
-                time.sleep(TICK_SECONDS)
-
-        signal.signal(signal.SIGTERM, handler)
-        _thread.start_new_thread(interrupt, ())

@@ -1,12 +1,13 @@
 """Back ends take token ids and give hypotheses. None of them knows text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam._native import Completions
 from lenbeam.backends.requests import Request
 from lenbeam.errors import SentenceError
 
@@ -41,10 +42,14 @@ class Job(Protocol):
     def wait(self) -> list[Answer]:
         """One for each request. Raises SentenceError with the index of one that failed."""
 
-    def watch(self, wake: Callable[[], None]) -> None:
-        """In place of waiting: `wake` is called, in any thread, when it is worth another look."""
-
     def cancel(self) -> None: ...
+
+
+class ThreadedJob(Job, Protocol):
+    """A job that ends by itself, in its back end's threads."""
+
+    def report_to(self, completions: Completions, ticket: int) -> None:
+        """In place of waiting: has the ticket added once the job is over."""
 
 
 class Backend(Protocol):
@@ -52,12 +57,14 @@ class Backend(Protocol):
     def lookahead(self) -> int:
         """How many sentences keep its batches full while the oldest is a very long one."""
 
-    def submit(self, requests: Sequence[Request], *, urgent: bool = False) -> Job:
+    def submit(
+        self, requests: Sequence[Request], *, urgent: bool = False
+    ) -> "ThreadedJob | ThreadlessJob":
         """Returns at once, in any thread. An urgent job goes ahead of the others, if it can."""
 
 
 class ThreadlessJob(ABC):
-    """A job of a back end that has no threads: whoever waits for it or watches it does the work."""
+    """A job of a back end that has no threads: whoever waits for it does the work."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -82,11 +89,6 @@ class ThreadlessJob(ABC):
         if self._error:
             raise SentenceError(*self._error)
         return [self.results[index] for index in range(self._count)]
-
-    def watch(self, wake: Callable[[], None]) -> None:
-        if not self.over():
-            self.work()
-        wake()
 
     def cancel(self) -> None:
         self.fail(0, CANCELLED)

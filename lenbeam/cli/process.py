@@ -10,11 +10,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from lenbeam._util import system
+from lenbeam._util import shutdown, system
 from lenbeam._util.files import writing
 
 SECONDS_TO_STOP = 30
-_stopped_by: int | None = None
 
 
 class _Stream(io.RawIOBase):
@@ -52,12 +51,8 @@ class _Output(_Stream):
             return self._raw.write(content)
 
 
-class _Stop(SystemExit):
-    pass
-
-
 def prepare() -> None:
-    sys.unraisablehook = _stop_again
+    sys.unraisablehook = _report_dropped_error
     for number in system.STOPPING:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
             signal.signal(number, _stop)
@@ -79,8 +74,7 @@ def keeping_a_stop() -> Iterator[None]:
     try:
         yield
     finally:
-        if _stopped_by:
-            raise _Stop(128 + _stopped_by)
+        shutdown.check()
 
 
 def outlive_terminal() -> None:
@@ -108,23 +102,15 @@ def libraries_silenced() -> Iterator[None]:
 
 def _stop(number: int, frame: FrameType | None) -> None:
     """Unwinds the stack, so that a half-written file is removed. No second signal may cut in."""
-    global _stopped_by
-    _stopped_by = number
     for each in system.STOPPING:
         signal.signal(each, lambda *_: None)
-    system.die_after(SECONDS_TO_STOP)  # In case that hangs.
+    shutdown.request(status=128 + number)
+    system.die_after(SECONDS_TO_STOP)  # In case the unwinding hangs.
     drop_output()
-    raise _Stop(128 + number)
+    shutdown.check()
 
 
-def _stop_again(lost: Any) -> None:
-    """Python drops an exception that is raised in a finalizer, or in this hook. So a timer asks."""
-
-    def again(_: int, frame: FrameType | None) -> None:
-        if _stopped_by and frame and frame.f_code is not _stop_again.__code__:
-            _stop(_stopped_by, frame)
-
-    if isinstance(lost.exc_value, _Stop):
-        system.keep_interrupting(again)
-    else:
-        sys.__unraisablehook__(lost)
+def _report_dropped_error(dropped: Any) -> None:
+    """Python drops the stop if the signal lands in a finalizer. The next check raises it again."""
+    if not isinstance(dropped.exc_value, SystemExit):
+        sys.__unraisablehook__(dropped)

@@ -6,6 +6,7 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+from lenbeam._util import shutdown
 from lenbeam.errors import UndecidedError
 from lenbeam.languages import READ_AS
 from lenbeam.models.catalogue.routing import ModelCollection, ModelPair, every_pair
@@ -73,6 +74,7 @@ class ModelPool:
                 self._forget_oldest()
         return model
 
+    @shutdown.postponed()
     def _load(self, path: Path, pair: ModelPair) -> OpenModel:
         source, target = pair
         with self._collection.loading(pair):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lenbeam._util import cache, machine
+from lenbeam._util import cache, machine, shutdown
 from lenbeam._util.checks import check_path
 from lenbeam.backends import Backend
 from lenbeam.backends.native.backend import NativeBackend
@@ -28,6 +28,7 @@ Tasks = tuple[Task, ...]  # One for each member.
 
 
 class OpenModel:
+    @shutdown.postponed()
     def __init__(self, arguments: TranslatorArguments) -> None:
         self._arguments = arguments
         self._weights = arguments.member_weights()
@@ -102,6 +103,7 @@ class OpenModel:
             self._release_files()
         return pipeline
 
+    @shutdown.postponed()
     def _make_pipeline(self, tasks: Tasks) -> Pipeline:
         fitted = self._fit(tasks)
         model, task, predictor, _, _ = fitted[0]

@@ -1,40 +1,51 @@
 """Attention comes from a second pass along each hypothesis, so a search never pays for it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import closing
 
-from lenbeam.backends import Hypothesis
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.requests import ScoreRequest, SearchRequest
+from lenbeam.driver.decoding import Ask, Decoding, Output, Together, ask
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, WORD_START
 from lenbeam.tokenizers.words import WordTokenizer
-from lenbeam.translate.rounds import Answer, Decoding
 
 
 def with_attention(
-    decoding: Decoding[Answer], eos: int, is_wanted: Callable[[Hypothesis], bool]
-) -> Decoding[Answer]:
-    """The same decoding, but the wanted hypotheses of its results come with their attention."""
-    try:
-        requests = next(decoding)
+    decoding: Decoding[Output], eos: int, is_wanted: Callable[[Hypothesis], bool]
+) -> Decoding[Output]:
+    """The same decoding, but the wanted hypotheses of its answers come with their attention."""
+    reply = None
+    with closing(decoding):
         while True:
-            results = yield requests
-            wanted = [
-                (request, result.hypotheses, rank, found)
-                for request, result in zip(requests, results, strict=True)
-                if isinstance(request, SearchRequest)
-                for rank, found in enumerate(result.hypotheses)
-                if is_wanted(found)
-            ]
-            scored = yield [
-                ScoreRequest(request.source, request.start, found.whole(eos), attends=True)
-                for request, _, _, found in wanted
-            ]
-            for (_, hypotheses, rank, found), result in zip(wanted, scored, strict=True):
-                hypotheses[rank] = found._replace(attention=result.attention)
-            requests = decoding.send(results)
-    except StopIteration as stop:
-        answer: Answer = stop.value
-        return answer
+            try:
+                wait = decoding.send(reply)
+            except StopIteration as stop:
+                output: Output = stop.value
+                return output
+            if isinstance(wait, Together):
+                wait = Together([with_attention(each, eos, is_wanted) for each in wait.decodings])
+            reply = yield wait
+            if isinstance(wait, Ask):
+                yield from _add_attention(wait, reply, eos, is_wanted)
+
+
+def _add_attention(
+    asked: Ask, answers: list[Answer], eos: int, is_wanted: Callable[[Hypothesis], bool]
+) -> Decoding[None]:
+    places = []
+    requests = []
+    for search, answer in zip(asked.requests, answers, strict=True):
+        if not isinstance(search, SearchRequest):
+            continue
+        for rank, hypothesis in enumerate(answer.hypotheses):
+            if is_wanted(hypothesis):
+                places.append((answer.hypotheses, rank))
+                target = hypothesis.whole(eos)
+                requests.append(ScoreRequest(search.source, search.start, target, attends=True))
+    scores = yield from ask(asked.backend, requests)
+    for (hypotheses, rank), score in zip(places, scores, strict=True):
+        hypotheses[rank] = hypotheses[rank]._replace(attention=score.attention)
 
 
 def replace_unknown(

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends.requests import Budget, Prefix, Pruning, SearchRequest, Stopping
+from lenbeam.driver.decoding import Decoding, ask, together
 from lenbeam.length.policies import NoPenalty
 from lenbeam.text.inline import pieces as inline
 from lenbeam.text.segments import Segmented
 from lenbeam.translate.faithfulness import LEAST_SHARE, faithful_drafts, likeness
 from lenbeam.translate.quality.guard import words
 from lenbeam.translate.retries import Decoded
-from lenbeam.translate.rounds import Decoding, together
 from lenbeam.translate.sentence import Draft
 
 ISOMETRIC_TOLERANCE = 0.1
@@ -104,7 +104,8 @@ class Fitting:
             if chosen := self._choose(pools):
                 return chosen
             requests = self._requests(full, latest, attempt)
-            results = yield list(requests.values())
+            backend = self.decoded[0].sentence.settings.pipeline.backend
+            results = yield from ask(backend, list(requests.values()))
             additions = []
             for (index, request), result in zip(requests.items(), results, strict=True):
                 sentence = self.decoded[index].sentence

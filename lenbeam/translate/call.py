@@ -1,15 +1,14 @@
 """Carries out a plan: checks each string, finds its route, and runs the decodings."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
-from lenbeam._util import machine
+from lenbeam import driver
 from lenbeam.backends import Backend
-from lenbeam.backends.native.backend import LOOKAHEAD
+from lenbeam.driver.decoding import Decoding
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.languages import short_code
 from lenbeam.length.policies import NO_PREDICTOR
@@ -17,13 +16,9 @@ from lenbeam.options import AUTO, Input, Options, check_texts
 from lenbeam.results import Score, Translation
 from lenbeam.translate import pivot, strings
 from lenbeam.translate.detection import SourceDetector, detector_for
-from lenbeam.translate.futures import in_background
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.plan import Plan, Route, check_translates
-from lenbeam.translate.rounds import Decoding
-from lenbeam.translate.runs import Run, Stream
 from lenbeam.translate.settings import Settings
-from lenbeam.translate.several import SeveralBackends, on_backend
 
 
 class Call:
@@ -70,21 +65,21 @@ class Call:
         return route.first.pipeline.source_language, route.last.pipeline.target_language
 
     def translate_all(self, texts: Iterable[str]) -> list[Translation]:
-        return self._run(texts).finish()
+        inputs = self._checked(texts)
+        return driver.run(self.translate, inputs, self._backends())
 
     def submit(self, texts: str | Iterable[str]) -> Future[Any]:
         try:
-            run = self._run([texts] if isinstance(texts, str) else texts)
+            inputs = self._checked([texts] if isinstance(texts, str) else texts)
         except SentenceError as error:
             failed: Future[Any] = Future()
             failed.set_exception(error)
             return failed
-        kinds = {type(pipeline.backend).__name__ for pipeline in self.pipelines}
-        return in_background(run, "+".join(sorted(kinds)), single=isinstance(texts, str))
+        single = isinstance(texts, str)
+        return driver.submit(self.translate, inputs, self._backends(), single=single)
 
     def stream(self, inputs: Iterable[Input]) -> Iterator[Translation]:
-        checked = map(self.check, itertools.count(), inputs)
-        return Stream(self._backend(), self.translate, checked).results()
+        return driver.stream(self.translate, driver.checked(self.check, inputs), self._backends())
 
     def check(self, index: int, given: Input) -> Input:
         """Refuses a bad string at little cost. Returns the input with its detected language."""
@@ -133,21 +128,13 @@ class Call:
     def _translate_on(self, route: Route, index: int, given: Input) -> Decoding[Translation]:
         if not route.is_direct:
             return pivot.translate(route, self._shared, index, given)
-        decoding = strings.translate(route.last, self._shared, index, given)
-        return on_backend(route.last.pipeline.backend, decoding) if self._detector else decoding
+        return strings.translate(route.last, self._shared, index, given)
 
-    def _run(self, texts: Iterable[str]) -> Run[Translation]:
-        inputs = _list_inputs(self.plan.options, texts)
-        checked = [self.check(index, given) for index, given in enumerate(inputs)]
-        return Run(self._backend(), self.translate, checked)
+    def _checked(self, texts: Iterable[str]) -> list[Input]:
+        return list(driver.checked(self.check, _list_inputs(self.plan.options, texts)))
 
-    def _backend(self) -> Backend:
-        if self._detector:
-            return SeveralBackends(LOOKAHEAD * machine.usable_cores())
-        backends = [pipeline.backend for pipeline in self.pipelines]
-        if len(backends) == 1:
-            return backends[0]
-        return SeveralBackends(min(backend.lookahead for backend in backends))
+    def _backends(self) -> list[Backend]:
+        return [pipeline.backend for pipeline in self.pipelines]
 
 
 def predict_lengths(plan: Plan, texts: Iterable[str]) -> list[int]:
@@ -157,7 +144,7 @@ def predict_lengths(plan: Plan, texts: Iterable[str]) -> list[int]:
     if pipeline.alpha is None:
         raise OptionError(NO_PREDICTOR)
     decode = functools.partial(strings.predict_length, settings)
-    return Run(pipeline.backend, decode, _checked_inputs(settings, texts)).finish()
+    return driver.run(decode, _checked_inputs(settings, texts), [pipeline.backend])
 
 
 def score_pairs(plan: Plan, sources: Iterable[str], targets: Iterable[str]) -> list[Score]:
@@ -173,7 +160,7 @@ def score_pairs(plan: Plan, sources: Iterable[str], targets: Iterable[str]) -> l
     if len(inputs) != len(target_texts):
         raise OptionError(f"there are {len(inputs):,} sources and {len(target_texts):,} targets")
     decode = functools.partial(strings.score, pipeline, target_texts)
-    return Run(pipeline.backend, decode, inputs).finish()
+    return driver.run(decode, inputs, [pipeline.backend])
 
 
 def _list_inputs(options: Options, texts: Iterable[str]) -> Iterator[Input]:
@@ -183,10 +170,11 @@ def _list_inputs(options: Options, texts: Iterable[str]) -> Iterator[Input]:
 
 
 def _checked_inputs(settings: Settings, texts: Iterable[str]) -> list[Input]:
-    inputs = list(_list_inputs(settings.options, texts))
-    for index, given in enumerate(inputs):
+    def check(index: int, given: Input) -> Input:
         strings.check_input(settings, index, given)
-    return inputs
+        return given
+
+    return list(driver.checked(check, _list_inputs(settings.options, texts)))
 
 
 def _read_as(source: str | None, translation: Translation) -> Translation:

@@ -9,10 +9,10 @@ import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.backends.requests import ScoreRequest
+from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.results import Flag
 from lenbeam.translate.quality.guard import numbers, repeats, words
 from lenbeam.translate.quality.meaning import Coverage
-from lenbeam.translate.rounds import Decoding
 from lenbeam.translate.sentence import Draft, Sentence
 
 LEAST_SHARE = 0.6  # Of the unconstrained translation's characters. Less cannot say the same.
@@ -52,7 +52,8 @@ def faithful_drafts(
     # A word matters as far as the full translation is less likely without it in the source.
     kinds, target = list(dict.fromkeys([(), *lost])), full.coverage.found.whole(pipeline.spec.eos)
     sources = ([token for place, token in enumerate(source) if place not in gone] for gone in kinds)
-    results = yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+    requests = [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+    results = yield from ask(pipeline.backend, requests)
     scores = {gone: sum(r.log_probabilities) for gone, r in zip(kinds, results, strict=True)}
     return [
         each

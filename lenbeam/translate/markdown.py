@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from lenbeam._util.files import LineError
+from lenbeam.driver.decoding import Decoding, together
 from lenbeam.errors import SentenceError
 from lenbeam.formats.document import FormatOptions, Languages, Source, Unit, plain, summed
 from lenbeam.formats.markup.markdown import Markdown
 from lenbeam.options import Input
 from lenbeam.results import Flag, Translation
 from lenbeam.translate import strings
-from lenbeam.translate.rounds import Decoding, together
 from lenbeam.translate.settings import Settings
 
 

@@ -7,6 +7,7 @@ and one part of a call is with the second model while the next is with the first
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lenbeam.driver.decoding import Decoding
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input
 from lenbeam.results import Flag, Translation
@@ -16,8 +17,6 @@ from lenbeam.text.terms import missing
 from lenbeam.translate import strings
 from lenbeam.translate.cutting import terms_in
 from lenbeam.translate.plan import Route
-from lenbeam.translate.rounds import Decoding
-from lenbeam.translate.several import on_backend
 
 
 def check(route: Route, index: int, given: Input) -> None:
@@ -37,15 +36,14 @@ def translate(
     if (terms or last.options.alignment) and first.pipeline.spec.attends():
         source_input = source_input._replace(aligned=True)
     names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
-    decoding = strings.translate(first, shared, index, source_input, names)
-    english = yield from on_backend(first.pipeline.backend, decoding)
+    english = yield from strings.translate(first, shared, index, source_input, names)
 
     # The spans are back in place, where the last model finds them and protects them again.
     english_input = given._replace(text=english.text, original=given.text)
     english_terms = Glossary.from_pairs(_in_english(term, english) for term in terms)
     decoding = strings.translate(last, shared, index, english_input, english_terms)
     try:
-        translation = yield from on_backend(last.pipeline.backend, decoding)
+        translation = yield from decoding
     except SentenceError as error:
         raise SentenceError(index, f"in English, on its way: {error.cause}") from None
     return _combined(english, translation, terms)

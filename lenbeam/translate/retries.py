@@ -7,13 +7,13 @@ from typing import NamedTuple
 from lenbeam._native import MAX_BEAM
 from lenbeam.backends import Answer
 from lenbeam.backends.requests import Draws, Pruning, SearchRequest
+from lenbeam.driver.decoding import Decoding, together
 from lenbeam.length.policies import Norm
 from lenbeam.options import Sampling
 from lenbeam.results import Flag
 from lenbeam.text.inline.masking import STYLES
 from lenbeam.text.inline.spans import Kind
 from lenbeam.translate.quality import guard, meaning
-from lenbeam.translate.rounds import Decoding, together
 from lenbeam.translate.sentence import Draft, Sentence
 from lenbeam.translate.settings import TableCache
 

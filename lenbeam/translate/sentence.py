@@ -15,6 +15,7 @@ from lenbeam.backends.requests import (
     default_cap,
 )
 from lenbeam.backends.sources import expected_length
+from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.models.profile import Framing
 from lenbeam.results import Attention, Flag
 from lenbeam.text.alignment import Alignment, Link
@@ -26,7 +27,6 @@ from lenbeam.text.segments import Segment
 from lenbeam.text.terms import missing, with_terms
 from lenbeam.translate.attention import replace_unknown
 from lenbeam.translate.quality import guard, meaning
-from lenbeam.translate.rounds import Decoding
 from lenbeam.translate.settings import LengthRules, Settings, TableCache
 from lenbeam.translate.spelling import Spellings, spell
 
@@ -113,10 +113,11 @@ class Sentence:
         )
 
     def search(self, request: SearchRequest) -> Decoding[Answer]:
+        backend = self.settings.pipeline.backend
         if self.settings.speller:
-            result = yield from self.settings.speller.search(request, self.spellings)
+            result = yield from self.settings.speller.search(backend, request, self.spellings)
         else:
-            (result,) = yield [request]
+            (result,) = yield from ask(backend, [request])
         return result
 
     def drafts(
@@ -210,11 +211,3 @@ class Sentence:
         source = self.codec.source_pieces(self.shown)
         weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
         return (Attention(source, self.codec.target_pieces(found.whole(self.codec.eos)), weights),)
-
-
-def tokenise(sentences: list[Sentence]) -> None:
-    """Gives them their sources in one batch, during which other threads may run."""
-    if sentences:
-        sources = sentences[0].codec.sources([each.shown for each in sentences])
-        for sentence, source in zip(sentences, sources, strict=True):
-            vars(sentence)["source"] = source or []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from lenbeam._util import shutdown
 from lenbeam._util.checks import check_count
 from lenbeam.backends.requests import FAST, Pruning
 from lenbeam.errors import OptionError
@@ -54,6 +55,7 @@ class Settings:
     _variants: dict[tuple[str | None, bool], "Settings"] = field(default_factory=dict, init=False)
 
     @classmethod
+    @shutdown.postponed()  # It may call the tokenizer.
     def resolve(cls, pipeline: Pipeline, options: Options, source: str | None = None) -> Self:
         """Raises OptionError if the model cannot do what the options ask.
 

@@ -11,11 +11,11 @@ from functools import cached_property, lru_cache
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.backends import Answer
+from lenbeam.backends import Answer, Backend
 from lenbeam.backends.requests import Bans, ScoreRequest, SearchRequest
+from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT
-from lenbeam.translate.rounds import Decoding
 
 _GAPPED = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
 
@@ -43,10 +43,12 @@ class Speller:
             if self._unknown in encode(letter) and self._unknown not in encode(form)
         }
 
-    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Answer]:
+    def search(
+        self, backend: Backend, request: SearchRequest, spellings: Spellings
+    ) -> Decoding[Answer]:
         """Adds to `spellings` what the result needs. Failing that, the token stays banned."""
         allowing = replace(request, bans=_allowing(self._unknown, request.bans))
-        (result,) = yield [allowing]
+        (result,) = yield from ask(backend, [allowing])
         if not any(self._unknown in each.tokens for each in result.hypotheses):
             return result
         texts = [
@@ -56,11 +58,12 @@ class Speller:
         words = {word[0]: word for text in texts[::-1] for word in _GAPPED.finditer(text)}
         stray = any(UNKNOWN_TEXT in _GAPPED.sub("", text) for text in texts)
         if stray or not all(map(self._choices, words.values())):
-            (result,) = yield [request]
+            (result,) = yield from ask(backend, [request])
             return result
         for word in words.values():
             choices, before = self._choices(word), word.string[: word.start()]
-            results = yield [self._scoring(allowing, before + form) for form in choices.values()]
+            requests = [self._scoring(allowing, before + form) for form in choices.values()]
+            results = yield from ask(backend, requests)
             merits = (
                 sum(each.log_probabilities) + self._known_start(form)
                 for form, each in zip(choices.values(), results, strict=True)
@@ -98,11 +101,13 @@ class Speller:
 class ByteSpeller(Speller):
     """A model with a byte fallback lacks no letter, but may write bytes that make no character."""
 
-    def search(self, request: SearchRequest, spellings: Spellings) -> Decoding[Answer]:
+    def search(
+        self, backend: Backend, request: SearchRequest, spellings: Spellings
+    ) -> Decoding[Answer]:
         """If each hypothesis has a stray byte, it searches again with no bytes past ASCII."""
-        (result,) = yield [request]
+        (result,) = yield from ask(backend, [request])
         if all(self._codec.has_stray_byte(each.tokens) for each in result.hypotheses):
             high = (token for token, byte in self._codec.byte_tokens[1].items() if byte >= 0x80)
             bans = request.bans._replace(tokens=(*request.bans.tokens, *high))
-            (result,) = yield [replace(request, bans=bans)]
+            (result,) = yield from ask(backend, [replace(request, bans=bans)])
         return result

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from lenbeam._util.files import MAX_LINE_CHARACTERS
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
+from lenbeam.driver.decoding import Decoding, ask, batched, together
+from lenbeam.driver.repeats import Repeats
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.options import Input, is_text
 from lenbeam.results import Flag, Score, Translation
@@ -20,9 +22,7 @@ from lenbeam.translate import budget, retries
 from lenbeam.translate.attention import with_attention
 from lenbeam.translate.cutting import cut, fitted, prepare
 from lenbeam.translate.pipeline import Pipeline
-from lenbeam.translate.repeats import Repeats
-from lenbeam.translate.rounds import Decoding, together
-from lenbeam.translate.sentence import Draft, Sentence, tokenise
+from lenbeam.translate.sentence import Draft, Sentence
 from lenbeam.translate.settings import Settings, TableCache
 
 
@@ -31,8 +31,6 @@ class Shared:
 
     def __init__(self) -> None:
         self.repeats = Repeats()
-        # The sentences that wait to be tokenised in one batch.
-        self.untokenised: defaultdict[Settings, list[Sentence]] = defaultdict(list)
         self.tables: defaultdict[Settings, TableCache] = defaultdict(dict)
 
 
@@ -89,7 +87,8 @@ def translate(
 
 def predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:
     sentences, joined = prepare(settings, index, given.text)[1], settings.pipeline.members.joined
-    results = yield [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
+    requests = [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
+    results = yield from ask(settings.pipeline.backend, requests)
     return sum(result.predicted_length or 0 for result in results)
 
 
@@ -104,7 +103,8 @@ def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> D
         raise SentenceError(index, cause)
     if max(tokens) >= spec.vocabulary:
         raise SentenceError(index, f"has the target token {max(tokens)}, which the model lacks")
-    (result,) = yield [ScoreRequest(pipeline.members.joined(source, ids), spec.start, tokens)]
+    request = ScoreRequest(pipeline.members.joined(source, ids), spec.start, tokens)
+    (result,) = yield from ask(pipeline.backend, [request])
     tags = len(codec.frame.forced)  # A search is given them, and pays nothing for them.
     scores = tuple(result.log_probabilities[tags:])
     return Score(math.fsum(scores), codec.target_pieces(tokens[tags:]), scores)
@@ -115,11 +115,10 @@ def _translate(
 ) -> Decoding[Translation]:
     options = settings.options
     segmented, sentences = cut(settings, given.text)
-    waiting = shared.untokenised[settings]
-    waiting += sentences
-    yield []  # The other strings add theirs, and the first to go on tokenises all.
-    tokenise(waiting)
-    waiting.clear()
+    shown = [sentence.shown for sentence in sentences]
+    sources = yield from batched(settings.pipeline.codec.sources, shown)
+    for sentence, source in zip(sentences, sources, strict=True):
+        sentence.source = source or []
     segmented, sentences = fitted(settings, index, given.text, glossary, segmented, sentences)
     windows = budget.windows(
         given.original or given.text, given.max_chars, options.isometric, options.format

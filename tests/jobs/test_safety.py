@@ -16,6 +16,7 @@ from lenbeam import LenbeamError
 from lenbeam.jobs.journal import Journal, _sealed
 from lenbeam.jobs.pair import FilePair
 from tests.support.jobs import read_folder
+from tests.support.mock_catalogue import STUDENT
 from tests.support.paths import ROOT
 
 
@@ -230,12 +231,14 @@ def test_a_burst_of_signals_leaves_no_traceback_and_no_file(arguments, tmp_path)
 
 def test_a_signal_that_lands_in_a_finalizer_still_stops_the_command():
     code = """if True:
-        import signal, time, weakref
+        import signal, sys, weakref
+        from lenbeam import Translator
         from lenbeam.cli import process
+        translator = Translator(sys.argv[1])
         process.prepare()
         watch = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGTERM))
-        time.sleep(60)"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+        list(translator.stream(iter(lambda: "ka lo", None)))"""
+    done = subprocess.run([sys.executable, "-c", code, STUDENT], capture_output=True)
     assert (done.returncode, done.stderr) == (143, b"")
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from lenbeam import Sampling, SentenceError, Translator
 from lenbeam.backends.native.backend import NativeBackend
+from lenbeam.driver import repeats
 from lenbeam.text import segments, sentences
 from lenbeam.text.readable import Reader
-from lenbeam.translate import repeats
 from tests.support.models import SENTENCES, edit_weights
 from tests.support.serving import save_students
 

@@ -13,9 +13,9 @@ from queue import SimpleQueue
 import pytest
 
 from lenbeam import OptionError, SentenceError, Translator
-from lenbeam.backends import ThreadlessJob
+from lenbeam.backends.torch.jobs import TorchJob
+from lenbeam.driver.loop import BOUND
 from lenbeam.translate import strings
-from lenbeam.translate.futures import LOOKAHEADS
 from tests.support.models import SENTENCES
 
 SHORT = {"max_length": 12}
@@ -84,7 +84,7 @@ def test_only_so_much_text_is_tokenised_at_a_time(tiny_t5, monkeypatch):
     while len(prepared) < 4 * 288:
         time.sleep(0.01)
     assert not wait(futures, 0.5).done
-    assert len(prepared) <= LOOKAHEADS * 256 + 1
+    assert len(prepared) <= BOUND * 256 + 1
     assert all(future.cancel() for future in futures)
 
 
@@ -103,8 +103,8 @@ def test_a_small_run_need_not_wait_for_all_the_older_ones(tiny_t5):
 
 
 def test_a_slow_pytorch_model_holds_up_no_native_one(tiny_t5, translator, monkeypatch):
-    gate, watch = threading.Event(), ThreadlessJob.watch
-    monkeypatch.setattr(ThreadlessJob, "watch", lambda *given: gate.wait() and watch(*given))
+    gate, work = threading.Event(), TorchJob.work
+    monkeypatch.setattr(TorchJob, "work", lambda job: gate.wait() and work(job))
     slow = Translator(tiny_t5, target="de", backend="torch").submit("A", **SHORT)
     try:
         assert translator.submit("A", **SHORT).result(PATIENCE)
@@ -167,29 +167,6 @@ translator = lenbeam.Translator({str(tiny_t5)!r}, target="de")
 translator.submit("A house.", max_length=3).result()
 """
     assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"3"
-
-
-@pytest.mark.slow
-def test_exit_has_a_thread_leave_its_step(tiny_t5):
-    """To end it within SentencePiece, PyTorch or the engine would abort the process."""
-    program = f"""
-import lenbeam, os, threading, time
-from lenbeam.translate import strings
-
-def cut(*_):
-    try:
-        began.set()
-        while True:
-            time.sleep(0.01)
-    finally:
-        os.write(1, b"left")
-
-began, strings.cut = threading.Event(), cut
-lenbeam.Translator({str(tiny_t5)!r}, target="de").submit("A house.")
-began.wait()
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=PATIENCE)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"left", b"")
 
 
 def test_threads_that_cannot_start_give_an_error(tiny_t5):

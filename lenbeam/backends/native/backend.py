@@ -1,9 +1,6 @@
 """The C++ engine as a back end. It never imports torch."""
 
 import copy
-import functools
-import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -11,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from lenbeam import _native
-from lenbeam._util import daemons, machine, system
+from lenbeam._util import machine, shutdown
 from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Answer, Hypothesis
 from lenbeam.backends.native.packed_cache import cached
 from lenbeam.backends.native.packing import Packed, Rewriter, Weight, engine_spec, head_weights
@@ -24,9 +21,6 @@ from lenbeam.models.spec import Array, ModelSpec
 LOOKAHEAD = 256  # In sentences, for each thread.
 # For each Failure of csrc/engine/job.h.
 _CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
-_tickets = itertools.count(1)
-_watchers: dict[int, Callable[[], None]] = {}  # By their jobs' tickets.
-system.after_fork(_watchers.clear)
 
 
 class NativeBackend:
@@ -92,7 +86,7 @@ class NativeBackend:
 class NativeJob:
     def __init__(self, engine: _native.Engine, job: _native.Job, requests: Sequence[Any]) -> None:
         self._engine = engine  # It must outlive the job.
-        self._job, self._ticket, self._requests = job, 0, requests
+        self._job, self._requests = job, requests
 
     def over(self) -> bool:
         return self._job.over()
@@ -100,23 +94,26 @@ class NativeJob:
     def cancel(self) -> None:
         self._job.cancel()
 
-    def watch(self, wake: Callable[[], None]) -> None:
-        if not self._ticket:
-            self._ticket = next(_tickets)
-            _start_waking(os.getpid())
-            _watchers[self._ticket] = wake
-            self._job.report(self._ticket)
+    def report_to(self, completions: _native.Completions, ticket: int) -> None:
+        self._job.report_to(completions, ticket)
 
     def steps(self, sentence: int) -> Iterator[tuple[int, float]]:
         """Each token of a traced request as it comes, with its log-probability."""
         count = 0
-        while steps := self._job.steps(sentence, count):
+        is_over = False
+        while not is_over:
+            is_over = self._job.over()  # If so, the steps that follow are the last.
+            with shutdown.postponed():
+                steps = self._job.steps(sentence, count, shutdown.WAIT_MILLISECONDS)
             yield from steps
             count += len(steps)
 
     def wait(self) -> list[Answer]:
+        while not self._job.over():
+            with shutdown.postponed():
+                self._job.wait(shutdown.WAIT_MILLISECONDS)
         results = []
-        for index, (failure, length, found, scores, attention) in enumerate(self._job.wait()):
+        for index, (failure, length, found, scores, attention) in enumerate(self._job.results()):
             if cause := _CAUSES[failure]:
                 raise SentenceError(index, cause)
             request = self._requests[index]
@@ -133,15 +130,3 @@ class NativeJob:
 
 def _shaped(weights: Array | None, shape: tuple[int, ...]) -> Array | None:
     return None if weights is None else weights.reshape(shape)
-
-
-@functools.cache
-def _start_waking(process: int) -> None:
-    daemons.start("completions", _wake_watchers)
-
-
-def _wake_watchers() -> None:
-    """Drains the pool's completion queue."""
-    while True:
-        for ticket in _native.completions():
-            _watchers.pop(ticket)()

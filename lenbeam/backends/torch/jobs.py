@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Optional, Protocol
 
+from lenbeam._util import shutdown
 from lenbeam.backends import Answer, ThreadlessJob
 
 # What is left to do once the device has done all that it was given. It may give the device more.
@@ -24,10 +25,12 @@ class TorchJob(ThreadlessJob):
         self.traces: dict[int, list[tuple[int, float]]] = {}  # Each token, and the sum after it.
 
     def work(self) -> None:
-        self._backend.work()
+        with shutdown.postponed():
+            self._backend.work()
 
     def keep_busy(self) -> None:
-        self._backend.keep_busy()
+        with shutdown.postponed():
+            self._backend.keep_busy()
 
     def end_with(self, error: Exception) -> None:
         self._raised = error

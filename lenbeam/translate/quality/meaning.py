@@ -13,10 +13,10 @@ import numpy as np
 from lenbeam._util.patterns import pattern
 from lenbeam.backends import Hypothesis
 from lenbeam.backends.requests import ScoreRequest
+from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.text.alignment import best_run
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.translate.pipeline import Pipeline
-from lenbeam.translate.rounds import Decoding
 
 # A token is unaligned below the first share of the heads' strength, and counts in full against a
 # run of such tokens at the second.
@@ -88,7 +88,8 @@ def confirm(
     text, tags = codec.text_range(len(source)), len(codec.frame.forced)
 
     def scores(*sources: list[int]) -> Decoding[list[Sequence[float]]]:
-        results = yield [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+        requests = [ScoreRequest(each, pipeline.spec.start, target) for each in sources]
+        results = yield from ask(pipeline.backend, requests)
         return [result.log_probabilities[tags:] for result in results]
 
     if seen.invented:

@@ -116,13 +116,14 @@ void search(const Kernels& kernels) {
   const std::vector<Request> requests = read_requests();
   Pool pool;
   Pool::Client clients[] = {{model, 3, 3}, {model, 2, 3}};
+  const auto completions = std::make_shared<Completions>();
   std::string answers[2];
   std::vector<std::thread> callers;
   for (int i : {0, 1}) {
     callers.emplace_back([&, i] {
       const auto wanted = pool.submit(clients[i], requests, &predictor, i);
       const auto unwanted = pool.submit(clients[0], requests, &predictor, false);
-      wanted->report_to(pool.completions, i);
+      wanted->report_to(completions, i);
       unwanted->wait(std::chrono::milliseconds(2));
       unwanted->cancel();
       answers[i] = describe(*wanted);
@@ -130,7 +131,7 @@ void search(const Kernels& kernels) {
   }
   for (std::thread& caller : callers) caller.join();
   check(answers[0] == answers[1], "two callers got different results");
-  check(pool.completions.take().size() == 2, "a job did not report its end");
+  check(completions->take({}).size() == 2, "a job did not report its end");
   // Alone, a sentence is shared among the threads.
   const std::string alone = describe(*pool.submit(clients[0], {requests.back()}, &predictor, true));
   const size_t size = alone.size() - std::strlen("[null");

@@ -1,0 +1,181 @@
+"""One call: the inputs that wait, the decodings of those under way, and their jobs.
+
+Inputs start a part at a time. So memory is bounded, and one part is prepared while those before it
+are decoded.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from lenbeam._util import machine
+from lenbeam.backends import Backend, ThreadedJob, ThreadlessJob
+from lenbeam.backends.native.backend import LOOKAHEAD
+from lenbeam.driver.decoding import Decoding, Output
+from lenbeam.driver.tasks import Group, Tasks, items_of
+from lenbeam.errors import SentenceError
+
+SENTENCE_SIZE = 256  # A smaller input counts as so large: its search takes about as much memory.
+URGENT_SIZE = 16 * SENTENCE_SIZE  # A call of up to this size goes ahead of the others.
+PARTS = 8  # In a back end's lookahead.
+
+_numbers = itertools.count(1)  # For calls and for tickets.
+
+
+class Sized(Protocol):
+    @property
+    def size(self) -> int:
+        """Its characters. What is not text gives those of a text that costs as much to decode."""
+
+
+AnyInput = TypeVar("AnyInput", bound=Sized)
+Decode = Callable[[int, AnyInput], Decoding[Output]]  # Is given the input's index too.
+
+
+def size_of(given: Sized) -> int:
+    return max(given.size, SENTENCE_SIZE)
+
+
+class Round(NamedTuple):
+    """A job, and the tasks that wait for it."""
+
+    ticket: int
+    job: ThreadedJob | ThreadlessJob
+    backend: Backend
+    group: Group
+
+
+class Call(Generic[Output]):
+    """A call on a list. Only the thread of its driver uses it, until it is done."""
+
+    def __init__(
+        self, decode: Decode[Any, Output], inputs: Iterable[Sized], backends: Sequence[Backend]
+    ) -> None:
+        self.number = next(_numbers)
+        self._decode = decode
+        self._waiting = deque(inputs)
+        self._started = 0
+        self._sizes: dict[int, int] = {}  # Of the inputs that are under way, by their indices.
+        self._outputs: dict[int, Output] = {}
+        self._feeder = _Feeder(backends)
+        self._tasks: Tasks[Output] = Tasks(self._feeder.feed)
+        self._aborted_by: BaseException | None = None
+        self.lookahead = _lookahead(backends) * SENTENCE_SIZE
+        self.part_size = self.lookahead // PARTS
+        self.size_waiting = sum(map(size_of, self._waiting))
+        self.size_under_way = 0
+        self.is_urgent = self.size_waiting <= URGENT_SIZE
+        self.rounds: dict[int, Round] = {}  # By their tickets.
+
+    def has_input(self) -> bool:
+        """Whether a part could start now."""
+        return bool(self._waiting) and self.error() is None
+
+    def is_done(self) -> bool:
+        if self._tasks.running:
+            return False
+        return self.error() is not None or not self._expects_input()
+
+    def error(self) -> BaseException | None:
+        return self._aborted_by or self._tasks.error
+
+    def outputs(self) -> list[Output]:
+        """Returns the outputs of a call that is done, or raises its error."""
+        error = self.error()
+        if error is not None:
+            raise error
+        return [self._outputs[index] for index in range(self._started)]
+
+    def start_part(self) -> list[Round]:
+        """Starts the decodings of the next inputs, and returns the rounds that they ask for."""
+        for given in self._take_part():
+            index = self._started
+            self._started += 1
+            # A whole book in one string must leave room for the other calls.
+            self._sizes[index] = min(size_of(given), self.lookahead)
+            self.size_under_way += self._sizes[index]
+            self._tasks.start(index, self._decoding(index, given))
+        return self._advance()
+
+    def end_round(self, ticket: int) -> list[Round]:
+        """Gives a job's answers to their decodings, and returns the rounds that follow."""
+        ended = self.rounds.pop(ticket)
+        try:
+            answers = ended.job.wait()
+        except SentenceError as error:
+            self._tasks.fail_request(ended.backend, ended.group, error)
+        else:
+            self._tasks.share_out(ended.group, answers)
+        return self._advance()
+
+    def abort(self, error: BaseException) -> None:
+        """Ends the call at once, with an error that is no single input's."""
+        self._aborted_by = error
+        self.close()
+
+    def close(self) -> None:
+        """Takes what is left of the call out of the batches."""
+        for each in self.rounds.values():
+            each.job.cancel()
+        self._tasks.close()
+
+    def _decoding(self, index: int, given: Sized) -> Decoding[Output]:
+        """An error in `decode` itself then counts as that input's."""
+        return (yield from self._decode(index, given))
+
+    def _advance(self) -> list[Round]:
+        rounds = []
+        for backend, group in self._tasks.advance():
+            self._feeder.add(backend)
+            job = backend.submit(items_of(group), urgent=self.is_urgent)
+            ticket = next(_numbers)
+            self.rounds[ticket] = Round(ticket, job, backend, group)
+            rounds.append(self.rounds[ticket])
+        self._collect_outputs()
+        return rounds
+
+    def _expects_input(self) -> bool:
+        return bool(self._waiting)
+
+    def _take_part(self) -> list[Sized]:
+        part = []
+        size = 0
+        while self._waiting and size < self.part_size:
+            part.append(self._waiting.popleft())
+            size += size_of(part[-1])
+        self.size_waiting -= size
+        return part
+
+    def _collect_outputs(self) -> None:
+        for index in list(self._tasks.outputs):
+            self._outputs[index] = self._release(index)
+
+    def _release(self, index: int) -> Output:
+        """Takes an input's output, and frees its room."""
+        self.size_under_way -= self._sizes.pop(index)
+        return self._tasks.outputs.pop(index)
+
+
+class _Feeder:
+    """A GPU has no thread to give it its next work, so that is done between two decodings."""
+
+    def __init__(self, backends: Sequence[Backend]) -> None:
+        self._feeds: set[Callable[[], None]] = set()
+        for backend in backends:
+            self.add(backend)
+
+    def add(self, backend: Backend) -> None:
+        if hasattr(backend, "keep_busy"):
+            self._feeds.add(backend.keep_busy)
+
+    def feed(self) -> None:
+        for keep_busy in self._feeds:
+            keep_busy()
+
+
+def _lookahead(backends: Sequence[Backend]) -> int:
+    """A stream that detects its languages knows no back end yet, and expects the native one."""
+    if not backends:
+        return LOOKAHEAD * machine.usable_cores()
+    return min(backend.lookahead for backend in backends)

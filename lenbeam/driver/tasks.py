@@ -1,0 +1,153 @@
+"""Runs the decodings of one call as far as they get without a back end, and pools their waits."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
+
+from lenbeam.backends import Backend
+from lenbeam.driver.decoding import Ask, Batched, Decoding, Event, Output, Together, Wait
+from lenbeam.errors import SentenceError
+
+
+class Task:
+    """The decoding of an input, or one of those that another task runs `together`."""
+
+    __slots__ = "children", "decoding", "index", "is_over", "output", "parent", "unfinished"
+
+    def __init__(self, decoding: Decoding[Any], index: int, parent: "Task | None" = None) -> None:
+        self.decoding = decoding
+        self.index = index  # Of the input.
+        self.parent = parent
+        self.children: Sequence[Task] = ()
+        self.unfinished = 0  # Of the children.
+        self.output: Any = None
+        self.is_over = False
+
+    def close(self) -> None:
+        self.is_over = True
+        self.close_children()
+        self.decoding.close()
+
+    def close_children(self) -> None:
+        for child in self.children:
+            child.close()
+        self.children = ()
+
+
+# Tasks that wait for the same back end or function, each with its own requests or items.
+Group = list[tuple[Task, Sequence[Any]]]
+
+
+def items_of(group: Group) -> list[Any]:
+    return [item for _, items in group for item in items]
+
+
+class Tasks(Generic[Output]):
+    """An error ends the decodings of its input and of all later ones. The earlier ones go on."""
+
+    def __init__(self, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called before each turn of a decoding."""
+        self.running: dict[int, Task] = {}  # By the index of the input.
+        self.outputs: dict[int, Output] = {}  # The same. The call takes them out.
+        self.error: Exception | None = None  # That of the earliest input that has failed.
+        self._meanwhile = meanwhile
+        # Each with the value to send to it, or the error to raise in it.
+        self._ready: deque[tuple[Task, Any, Exception | None]] = deque()
+        self._batches: dict[Callable[[list[Any]], Sequence[Any]], Group] = {}
+        self._asking: dict[int, tuple[Backend, Group]] = {}  # By the identity of the back end.
+
+    def start(self, index: int, decoding: Decoding[Output]) -> None:
+        task = Task(decoding, index)
+        self.running[index] = task
+        self._wake(task)
+
+    def share_out(self, group: Group, values: Sequence[Any]) -> None:
+        """Gives each task of the group the values for its own items."""
+        start = 0
+        for task, items in group:
+            end = start + len(items)
+            self._wake(task, values[start:end])
+            start = end
+
+    def fail_request(self, backend: Backend, group: Group, error: SentenceError) -> None:
+        """Raises a job's error in the task at fault. The rest of its group ask again."""
+        owners = [task for task, requests in group for _ in requests]
+        failed = owners[error.index]
+        self._wake(failed, error=SentenceError(failed.index, error.cause))
+        for task, requests in group:
+            if task is not failed:
+                self._begin_wait(task, Ask(backend, requests))
+
+    def advance(self) -> list[tuple[Backend, Group]]:
+        """Runs the decodings until none is ready. Returns what they newly ask of each back end."""
+        while self._ready or self._batches:
+            if self._ready:
+                self._run(*self._ready.popleft())
+            else:
+                function, group = self._batches.popitem()
+                self.share_out(group, function(items_of(group)))
+        asked = []
+        for backend, group in self._asking.values():
+            if live := [(task, requests) for task, requests in group if not task.is_over]:
+                asked.append((backend, live))
+        self._asking.clear()
+        return asked
+
+    def close(self, first: int = 0) -> None:
+        """Ends the decodings of the inputs from that index on."""
+        for index in [index for index in self.running if index >= first]:
+            self.running.pop(index).close()
+
+    def _wake(self, task: Task, value: Any = None, error: Exception | None = None) -> None:
+        self._ready.append((task, value, error))
+
+    def _run(self, task: Task, value: Any, error: Exception | None) -> None:
+        if task.is_over:
+            return
+        self._meanwhile()
+        try:
+            wait = task.decoding.send(value) if error is None else task.decoding.throw(error)
+        except StopIteration as stop:
+            self._finish(task, stop.value)
+        except Exception as raised:
+            self._fail(task, raised)
+        else:
+            self._begin_wait(task, wait)
+
+    def _begin_wait(self, task: Task, wait: Wait) -> None:
+        if isinstance(wait, Ask):
+            _, group = self._asking.setdefault(id(wait.backend), (wait.backend, []))
+            group.append((task, wait.requests))
+        elif isinstance(wait, Batched):
+            self._batches.setdefault(wait.function, []).append((task, wait.items))
+        elif isinstance(wait, Together):
+            task.children = [Task(decoding, task.index, task) for decoding in wait.decodings]
+            task.unfinished = len(task.children)
+            for child in task.children:
+                self._wake(child)
+        elif isinstance(wait, Event):
+            wait.wakers.append(functools.partial(self._wake, task))
+        else:
+            raise TypeError(f"a decoding cannot wait for {wait!r}")
+
+    def _finish(self, task: Task, output: Any) -> None:
+        task.is_over = True
+        parent = task.parent
+        if parent is None:
+            del self.running[task.index]
+            self.outputs[task.index] = output
+            return
+        task.output = output
+        parent.unfinished -= 1
+        if parent.unfinished == 0:
+            self._wake(parent, [child.output for child in parent.children])
+            parent.children = ()
+
+    def _fail(self, task: Task, error: Exception) -> None:
+        if task.parent is None:
+            self.error = error
+            self.close(task.index)
+        else:
+            task.parent.close_children()
+            self._wake(task.parent, error=error)

@@ -1,0 +1,176 @@
+"""The driver alone, with inputs that are no text and back ends that only count."""
+
+import itertools
+from typing import NamedTuple
+
+import pytest
+
+from lenbeam import SentenceError, _native, driver
+from lenbeam.backends import ThreadlessJob
+from lenbeam.driver.call import SENTENCE_SIZE
+from lenbeam.driver.decoding import ask, batched, together
+from lenbeam.driver.repeats import Repeats
+
+BAD = -1
+
+
+class Window(NamedTuple):
+    number: int
+    size: int = SENTENCE_SIZE
+
+
+class Multiplier:
+    """A back end whose requests are numbers. Like the engine, it loses a job to one failure."""
+
+    lookahead = 64
+
+    def __init__(self, factor):
+        self.factor, self.jobs = factor, []
+
+    def submit(self, requests, *, urgent):
+        self.jobs.append(requests)
+        return Products(requests, self.factor)
+
+
+class Products(ThreadlessJob):
+    def __init__(self, requests, factor):
+        super().__init__(len(requests))
+        self.requests, self.factor = requests, factor
+
+    def work(self):
+        for place, number in reversed(list(enumerate(self.requests))):
+            if number == BAD:
+                return self.fail(place, "is bad")
+            self.results[place] = number * self.factor
+        return None
+
+
+def as_list(decode, inputs, backends):
+    return driver.run(decode, inputs, backends)
+
+
+def as_stream(decode, inputs, backends):
+    return list(driver.stream(decode, inputs, backends))
+
+
+def as_future(decode, inputs, backends):
+    return driver.submit(decode, inputs, backends).result(60)
+
+
+every_way = pytest.mark.parametrize("call", [as_list, as_stream, as_future])
+
+
+@every_way
+def test_each_request_goes_to_the_back_end_that_it_names(call):
+    double, triple = Multiplier(2), Multiplier(3)
+
+    def decode(index, window):
+        asked = [ask(double, [window.number, 1]), ask(triple, [window.number]), ask(double, [])]
+        (doubled, two), (tripled,), nothing = yield from together(asked)
+        return index, two, nothing, *(yield from ask(triple, [doubled + tripled]))
+
+    found = call(decode, map(Window, range(300)), [double])
+    assert found == [(number, 2, [], 15 * number) for number in range(300)]
+
+
+def test_the_decodings_of_a_part_share_one_batch_and_one_job():
+    backend, batches = Multiplier(2), []
+
+    def increment(numbers):
+        batches.append(numbers)
+        return [number + 1 for number in numbers]
+
+    def decode(_, window):
+        return (yield from ask(backend, (yield from batched(increment, [window.number]))))
+
+    assert driver.run(decode, map(Window, range(3)), [backend]) == [[2], [4], [6]]
+    assert (batches, backend.jobs) == ([[0, 1, 2]], [[1, 2, 3]])
+
+
+@every_way
+@pytest.mark.parametrize(("size", "most"), [(1, 64), (16 * SENTENCE_SIZE, 4), (10**9, 1)])
+def test_the_inputs_sizes_bound_how_many_are_under_way(call, size, most):
+    backend, under_way, counts = Multiplier(1), set(), []
+
+    def decode(index, _):
+        under_way.add(index)
+        counts.append(len(under_way))
+        yield from ask(backend, [index])
+        under_way.remove(index)
+
+    call(decode, [Window(0, size)] * 300, [backend])
+    assert len(counts) == 300 and max(counts) <= most
+
+
+@every_way
+def test_the_earliest_error_is_raised_though_a_later_one_is_met_first(call):
+    backend = Multiplier(1)
+
+    def decode(_, window):
+        yield from together([ask(backend, [1]), ask(backend, [window.number])])
+
+    with pytest.raises(SentenceError, match="is bad") as caught:
+        call(decode, map(Window, [0, 0, BAD, 0, BAD, 0]), [backend])
+    assert caught.value.index == 2
+
+
+def test_a_decoding_may_catch_the_error_of_its_request_and_the_others_lose_nothing():
+    backend = Multiplier(2)
+
+    def decode(_, window):
+        try:
+            return (yield from together([ask(backend, [1]), ask(backend, [window.number])]))
+        except SentenceError as error:
+            return error.index
+
+    found = driver.run(decode, map(Window, [3, BAD, 4]), [backend])
+    assert found == [[[2], [6]], 1, [[2], [8]]]
+
+
+def test_any_error_of_a_stream_comes_after_the_outputs_before_it():
+    backend = Multiplier(1)
+
+    def decode(index, _):
+        if index == 2:
+            raise KeyError(index)
+        return ask(backend, [index])
+
+    found = driver.stream(decode, itertools.repeat(Window(0)), [backend])
+    assert [next(found), next(found)] == [[0], [1]]
+    with pytest.raises(KeyError):
+        next(found)
+
+
+def test_a_repeat_takes_over_from_a_later_input_that_fails():
+    backend, repeats, outputs = Multiplier(2), Repeats(), []
+
+    def decode(index, _):
+        if index == 0:
+            yield from ask(backend, [1])
+            outputs.append((yield from repeats.once("key", ask(backend, [21]))))
+        else:
+            yield from together([repeats.once("key", slow()), late_failure()])
+
+    def slow():
+        for _ in range(5):
+            yield from ask(backend, [1])
+
+    def late_failure():
+        yield from ask(backend, [1])
+        yield from ask(backend, [BAD])
+
+    with pytest.raises(SentenceError) as caught:
+        driver.run(decode, [Window(0)] * 2, [backend])
+    assert (caught.value.index, outputs) == (1, [[42]])
+
+
+def test_the_oldest_and_the_smallest_take_turns():
+    turns, order = _native.Turns(), []
+    for number, size in enumerate([50, 40, 30, 20, 10]):
+        turns.set(number, size)
+    turns.set(2, 5)
+    while (number := turns.current()) is not None:
+        order.append(number)
+        turns.remove(number)
+        turns.end_turn()
+    assert order == [0, 2, 1, 4, 3]
