@@ -4,9 +4,10 @@ from lenbeam import length
 from lenbeam.compat.transformers import accelerate
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.jobs.public import file_extensions, translate_file
+from lenbeam.languages import match_language, standard_codes
 from lenbeam.options import Sampling
 from lenbeam.results import Attention, Flag, Score, Translation
-from lenbeam.translate.detection import detect_language
+from lenbeam.translate.detection import detect_language, detect_source
 from lenbeam.translator import Translator
 
 __version__ = "0.3.0"
@@ -24,7 +25,10 @@ __all__ = [
     "Translator",
     "accelerate",
     "detect_language",
+    "detect_source",
     "file_extensions",
     "length",
+    "match_language",
+    "standard_codes",
     "translate_file",
 ]

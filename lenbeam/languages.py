@@ -1,62 +1,132 @@
-"""Ordinary language codes against a model's own, such as de for deu_Latn or de_DE."""
+"""Language codes: matches ordinary ones with a model's own, such as de with deu_Latn or de_DE.
 
+The library, the command and the server all go by these rules.
+"""
+
+import functools
 import unicodedata
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import regex
 
+from lenbeam.errors import OptionError
+
 MOST_LISTED = 12
 # The scripts that put no space between words, for a character class.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Where a model names one member of a macrolanguage, or has a code of its own making.
 SAME = {"no": "nb", "ns": "nso", "azj": "az", "fuv": "ff", "kmr": "ku", "pbt": "ps", "quy": "qu"}
-# From OpenSubtitles, by way of OPUS-MT.
-UNOFFICIAL = {"pob": "pt-BR", "zhs": "zh-Hans", "zht": "zh-Hant"}
+UNOFFICIAL = {
+    # From OpenSubtitles, by way of OPUS-MT.
+    "pob": "pt-BR",
+    "zhs": "zh-Hans",
+    "zht": "zh-Hant",
+    # From Argos and LibreTranslate.
+    "pb": "pt-BR",
+    "zt": "zh-Hant",
+}
 # Mozilla has one model that reads these, and Serbian, which langcodes takes for the same.
 READ_AS = {"bs": "hbs", "hr": "hbs"}
 # The scripts that Unicode has in several parts, or by another name.
-SCRIPTS = {"Jpan": "Hani Hira Kana", "Kore": "Hani Hang", "Hans": "Hani", "Hant": "Hani"}
+SCRIPTS = {
+    "Jpan": ["Hani", "Hira", "Kana"],
+    "Kore": ["Hani", "Hang"],
+    "Hans": ["Hani"],
+    "Hant": ["Hani"],
+}
 
 
-class _Parts(NamedTuple):
-    language: str  # The same for a macrolanguage and its main member.
+class _Subtags(NamedTuple):
+    """What a code says. A likely script or region is the named one, or else the usual one."""
+
+    language: str  # What counts in matching: the macrolanguage, or its entry in SAME.
+    macrolanguage: str  # Or the language itself, unless it is the main member of one.
     member: str
     script: str | None
     region: str | None
-    likely_script: str | None  # The one that it names, if it names one.
+    likely_script: str | None
     likely_region: str | None
 
 
-def matching(code: str, known: Collection[str], *, reading: bool = False) -> list[str]:
-    """Those of `known` that suit `code` best: by its language, and then its script and region.
+def match_language(code: str, languages: Iterable[str], *, reading: bool = False) -> str | None:
+    """Returns the one of `languages` that serves for `code`, or None if none does.
 
-    Another region will do, but not another script than `code` names or its region implies. Only
-    for `reading` does a known code that names no script stand for all of its language's scripts.
+    Another region will do, but not another script. For `reading`, a code that names no script
+    stands for all the scripts of its language. Of several that serve as well, the first is taken.
     """
+    known = checked_codes("match_language", code, languages)
+    matches = matching(code, known, reading=reading)
+    return matches[0] if matches else None
+
+
+def standard_codes(code: str, *, reading: bool = False) -> list[str]:
+    """Returns the ordinary codes that a model's own stands for, such as ["de"] for deu_Latn.
+
+    Only for `reading` can there be several. A code that names no language comes back as it is.
+    """
+    if not isinstance(code, str):
+        raise OptionError(f"standard_codes takes one language code, not {code!r:.60}")
+    subtags = _subtags(code)
+    if subtags is None:
+        return [code]
+    if reading and code in READ_AS.values():
+        others = [language for language, family in READ_AS.items() if family == code]
+        return [*others, subtags.language]
+    # Of SAME, only Norwegian is renamed: the server's glossaries are stored under these codes.
+    language = "nb" if subtags.language == "nb" else subtags.macrolanguage
+    usual = _subtags(language) or subtags
+    parts = [language]
+    if subtags.script and subtags.script != usual.likely_script:
+        parts.append(subtags.script)
+    # Portuguese keeps either region, since there may be a model for each.
+    if subtags.region and (subtags.region != usual.likely_region or language == "pt"):
+        parts.append(subtags.region)
+    return ["-".join(parts)]
+
+
+def matching(code: str, known: Collection[str], *, reading: bool = False) -> list[str]:
+    """Returns all of `known` that suit `code` best, by the rules of `match_language`."""
     if code in known:
         return [code]
-    if (wanted := _parts(code)) is None:
+    wanted = _subtags(code)
+    if wanted is None:
         return []
+    # A region implies a script, as zh-TW does.
     script = wanted.likely_script if wanted.script or wanted.region else None
-    fits = {
-        each: (
-            parts.likely_script == wanted.likely_script,
-            parts.region == wanted.region,
-            parts.region is None,
-            parts.likely_region == wanted.likely_region,
-            parts.script == script,
-            parts.member == wanted.member,
-            each.replace("_", "-") == code.replace("_", "-"),  # A model may have pt_BR and pt_br.
-            -len(each),
-        )
-        for each in known
-        if (parts := _parts(each)) and parts.language == wanted.language
-        if script in (None, parts.likely_script) or (reading and parts.script is None)
-    }
-    if reading and not fits and READ_AS.get(wanted.language, "") in known:
-        return [READ_AS[wanted.language]]
-    return [each for each, fit in fits.items() if fit == max(fits.values())]
+    closeness = {}
+    for candidate in known:
+        subtags = _subtags(candidate)
+        if subtags is None or subtags.language != wanted.language:
+            continue
+        has_script = script is None or script == subtags.likely_script
+        reads_any_script = reading and subtags.script is None
+        if has_script or reads_any_script:
+            # The earlier in this tuple, the more it counts.
+            closeness[candidate] = (
+                subtags.likely_script == wanted.likely_script,
+                subtags.region == wanted.region,
+                subtags.region is None,
+                subtags.likely_region == wanted.likely_region,
+                subtags.script == script,
+                subtags.member == wanted.member,
+                candidate.replace("_", "-") == code.replace("_", "-"),  # pt_BR beside pt_br.
+                -len(candidate),
+            )
+    if closeness:
+        closest = max(closeness.values())
+        return [candidate for candidate in closeness if closeness[candidate] == closest]
+    family = READ_AS.get(wanted.language)
+    return [family] if reading and family and family in known else []
+
+
+def checked_codes(function: str, string: object, languages: object) -> list[str]:
+    """Checks the arguments of a public function that takes a string and some language codes."""
+    if isinstance(languages, Iterable) and not isinstance(languages, str):
+        codes = list(languages)
+        if isinstance(string, str) and all(isinstance(code, str) for code in codes):
+            return codes
+    raise OptionError(f"{function} takes a string and a list of language codes")
 
 
 def is_one_language(code: object) -> bool:
@@ -65,41 +135,52 @@ def is_one_language(code: object) -> bool:
 
 
 def short_code(code: str) -> str:
-    """The language alone, such as de for deu_Latn."""
-    return code if len(code) == 2 or (parts := _parts(code)) is None else parts.language
+    """Returns the language alone, such as de for deu_Latn."""
+    if len(code) == 2:  # The usual case needs no langcodes, which is slow to load.
+        return code
+    subtags = _subtags(code)
+    return subtags.language if subtags else code
 
 
 def is_in_script(code: str, character: str) -> bool:
-    """Whether it belongs to the script that the language is usually written in."""
-    script = ((parts := _parts(code)) and parts.likely_script) or "Latn"
-    classes = (rf"\p{{scx={each}}}" for each in SCRIPTS.get(script, script).split())
+    """Whether the character belongs to the script that the language is usually written in."""
+    subtags = _subtags(code)
+    script = (subtags and subtags.likely_script) or "Latn"
+    classes = [rf"\p{{scx={name}}}" for name in SCRIPTS.get(script, [script])]
     try:
         return bool(regex.match("|".join(classes), character))
-    except regex.error:  # Unicode lacks it.
+    except regex.error:  # Unicode lacks the script.
         return False
 
 
+def is_wide(character: str) -> bool:
+    """Whether it takes two columns, as Chinese characters do."""
+    return bool(character) and unicodedata.east_asian_width(character) in "WF"
+
+
 def listing(names: Iterable[object]) -> str:
-    texts = list(map(str, names))
+    """Returns the first few names for a message, and says how many more there are."""
+    texts = [str(name) for name in names]
     more = f" and {len(texts) - MOST_LISTED} more" if len(texts) > MOST_LISTED else ""
     return ", ".join(texts[:MOST_LISTED]) + more
 
 
-def _parts(code: str) -> _Parts | None:
+@functools.lru_cache(1024)
+def _subtags(code: str) -> _Subtags | None:
+    """Returns None for a code that names no language."""
     import langcodes
 
     try:
-        given = langcodes.Language.get(UNOFFICIAL.get(code, code))
+        tag = langcodes.Language.get(UNOFFICIAL.get(code.lower(), code))
     except (ValueError, AttributeError, TypeError):
         return None
-    if not (given.language and (name := given.prefer_macrolanguage().language)):
+    macrolanguage = tag.prefer_macrolanguage().language
+    if not (tag.language and macrolanguage):
         return None
-    name = SAME.get(name, name)
-    script = "Kore" if given.script == "Hang" else given.script  # Korean's is Hangul with Han.
-    region = None if given.territory == "XX" else given.territory  # As in mBART's pt_XX.
-    full = langcodes.Language.make(name, script=script, territory=region).maximize()
-    return _Parts(name, given.language, script, region, full.script, full.territory)
-
-
-def is_wide(character: str) -> bool:
-    return bool(character) and unicodedata.east_asian_width(character) in "WF"
+    language = SAME.get(macrolanguage, macrolanguage)
+    script = "Kore" if tag.script == "Hang" else tag.script  # Korean's is Hangul with Han.
+    region = None if tag.territory == "XX" else tag.territory  # As in mBART's pt_XX.
+    likely = langcodes.Language.make(language, script=script, territory=region).maximize()
+    return _Subtags(
+        language, macrolanguage, tag.language, script, region, likely.script, likely.territory
+    )

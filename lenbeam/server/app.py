@@ -31,11 +31,11 @@ from lenbeam import OptionError, Translator
 from lenbeam.server import libretranslate, metrics, openapi
 from lenbeam.server.access import Keys, Rates
 from lenbeam.server.connection import Connection
-from lenbeam.server.deepl import glossaries as deepl_glossaries
-from lenbeam.server.deepl import routes as deepl
+from lenbeam.server.deepl.glossaries import glossary_routes
+from lenbeam.server.deepl.routes import deepl_routes
 from lenbeam.server.documents import Documents
 from lenbeam.server.glossaries import Glossaries
-from lenbeam.server.languages import Languages
+from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, log
 from lenbeam.server.routes import Call, Route, Routes, Service, error_response
@@ -54,8 +54,8 @@ KEEP_ALIVE = 75  # Seconds. Longer than proxies keep an idle connection, so that
 operators = Routes()
 GROUPS = {
     "LibreTranslate": libretranslate.routes,
-    "DeepL": deepl.routes,
-    "DeepL's glossaries": deepl_glossaries.routes,
+    "DeepL": deepl_routes,
+    "DeepL's glossaries": glossary_routes,
     "Operators": operators,
 }
 
@@ -102,7 +102,7 @@ class Server(uvicorn.Server):
         limits: Limits,
         origins: Sequence[str],
     ) -> None:
-        languages, store = Languages(translators), Store(data)
+        languages, store = ServedLanguages(translators), Store(data)
         self._service = Service(
             limits,
             keys,

@@ -27,7 +27,7 @@ from starlette.responses import FileResponse, StreamingResponse
 from lenbeam import file_extensions, translate_file
 from lenbeam.server import metrics
 from lenbeam.server.access import digest
-from lenbeam.server.languages import Languages, Pair
+from lenbeam.server.languages import ServedLanguages, ServedPair
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, busy, refusal_of
 from lenbeam.server.store import Store
@@ -58,7 +58,9 @@ class Document(NamedTuple):
 
 
 class Documents:
-    def __init__(self, folder: Path, store: Store, languages: Languages, limits: Limits) -> None:
+    def __init__(
+        self, folder: Path, store: Store, languages: ServedLanguages, limits: Limits
+    ) -> None:
         folder.mkdir(0o700, exist_ok=True)
         self._folder, self._store = folder.absolute(), store
         self._languages, self._limits = languages, limits
@@ -169,7 +171,7 @@ class Documents:
         self._stopping.set()
         self._workers.shutdown()
 
-    def _pair(self, source: str | None, target: str) -> Pair:
+    def _pair(self, source: str | None, target: str) -> ServedPair:
         """A file is detected by a model, so among the languages of the one that reads the most."""
         source, target = self._languages.resolve(source, target)
         if source == target:
@@ -191,7 +193,9 @@ class Documents:
             shutil.copyfileobj(content, file)
         return path
 
-    def _work(self, id: str, path: Path, name: str, pair: Pair, options: dict[str, Any]) -> None:
+    def _work(
+        self, id: str, path: Path, name: str, pair: ServedPair, options: dict[str, Any]
+    ) -> None:
         result = path.with_stem("result")
         options |= {"source": pair.source, "target": pair.target}
         try:

@@ -1,4 +1,4 @@
-"""The server's languages, in the codes that clients use, and the model of each pair."""
+"""The server's languages, in the codes that clients use, and the translator of each pair."""
 
 import functools
 from collections.abc import Collection, Mapping
@@ -6,18 +6,13 @@ from typing import NamedTuple
 
 import langcodes
 
-from lenbeam import ModelError, Translator
+from lenbeam import ModelError, Translator, match_language, standard_codes
 from lenbeam.server.refusal import Refusal
 
-# Codes that LibreTranslate and OPUS-MT made up, and Norwegian, which in practice is Bokmål.
-ALIASES = {"zt": "zh-Hant", "pb": "pt-BR", "no": "nb"}
-ALIASES |= {"zht": "zh-Hant", "zhs": "zh-Hans", "pob": "pt-BR"}
-READS = {"hbs": ("bs", "hr", "sr")}  # One model of the catalogue reads all three.
-OTHER_SCRIPT = 25  # langcodes puts regions nearer than this, and scripts farther.
 MOST_LISTED = 20
 
 
-class Pair(NamedTuple):
+class ServedPair(NamedTuple):
     """The arguments of a call, in its model's own codes."""
 
     translator: Translator
@@ -25,86 +20,80 @@ class Pair(NamedTuple):
     target: str
 
 
-class Languages:
+class ServedLanguages:
+    """The pairs of some translators. The first translator that has a pair serves it."""
+
     def __init__(self, translators: Mapping[str, Translator]) -> None:
-        """The first of them that has a pair serves it."""
-        self.pairs: dict[str, dict[str, Pair]] = {}  # By the target, and then the source.
+        self.pairs: dict[str, dict[str, ServedPair]] = {}  # By the target, and then the source.
         for name, translator in translators.items():
-            named = [(s, t) for s, t in translator.pairs if s and t]
-            if not named:
-                raise ModelError(
-                    f"{name} does not name its languages: give its folder a name such as de-en, "
-                    "and serve the folder that holds it"
-                )
-            for own, target in named:
-                sources = self.pairs.setdefault(_standard(target) or target, {})
-                for source in READS.get(own, [own]):
-                    pair = Pair(translator, source, target)
-                    sources.setdefault(_standard(source) or source, pair)
+            self._add(name, translator)
         self.targets = sorted(self.pairs)
         self.sources = sorted(set().union(*self.pairs.values()))
         self.codes = sorted({*self.sources, *self.targets})
         self.resolve = functools.lru_cache(1024)(self._resolve)
 
     def targets_of(self, source: str) -> list[str]:
-        return [each for each in self.targets if each != source and source in self.pairs[each]]
+        return [
+            target for target in self.targets if target != source and source in self.pairs[target]
+        ]
+
+    def _add(self, name: str, translator: Translator) -> None:
+        named_pairs = [(source, target) for source, target in translator.pairs if source and target]
+        if not named_pairs:
+            raise ModelError(
+                f"{name} does not name its languages: give its folder a name such as de-en, "
+                "and serve the folder that holds it"
+            )
+        for model_source, model_target in named_pairs:
+            (target,) = _standard_codes(model_target)
+            by_source = self.pairs.setdefault(target, {})
+            sources = _standard_codes(model_source, reading=True)
+            for source in sources:
+                # A model that reads several languages as one is told which.
+                asked = source if len(sources) > 1 else model_source
+                by_source.setdefault(source, ServedPair(translator, asked, model_target))
 
     def _resolve(self, source: str | None, target: str) -> tuple[str | None, str]:
-        """A client's codes as the server's. No source stands for one that will be detected."""
-        written = _closest(target, self.targets)
-        if source is not None and written:
-            if read := _closest(source, self.pairs[written], reading=True):
-                return read, written
-        elif written:
-            return None, written
-        if (same := _closest(target, self.codes)) and same == _closest(source or "", self.codes):
-            return same, same
-        if not written:
+        """Returns a client's codes as the server's. A source of None is yet to be detected."""
+        known_target = match_language(target, self.targets)
+        if known_target:
+            if source is None:
+                return None, known_target
+            known_source = match_language(source, self.pairs[known_target], reading=True)
+            if known_source:
+                return known_source, known_target
+        # A text needs no model to stay in its language.
+        language = match_language(target, self.codes)
+        if source and language and language == match_language(source, self.codes):
+            return language, language
+        if not known_target:
             raise Refusal(
                 f"{target!r:.40} is not supported as a target language. "
                 f"This server writes {_listing(self.targets)}."
             )
         raise Refusal(
-            f"{source!r:.40} is not supported as a source language for {written}. "
-            f"This server translates it from {_listing(self.pairs[written])}."
+            f"{source!r:.40} is not supported as a source language for {known_target}. "
+            f"This server translates it from {_listing(self.pairs[known_target])}."
         )
 
 
+# A multilingual model has tens of thousands of pairs, and few languages.
+_standard_codes = functools.lru_cache(1024)(standard_codes)
+
+
 def language_of(code: str) -> str:
-    """Without its script and region."""
-    return (_standard(code) or code).partition("-")[0].lower()
+    """Returns the ordinary code without its script and region."""
+    (standard,) = _standard_codes(code)
+    return standard.partition("-")[0].lower()
 
 
 @functools.lru_cache(1024)
 def name_of(code: str) -> str:
-    return langcodes.get(code).display_name() if _standard(code) else code
-
-
-@functools.lru_cache(1024)
-def _standard(code: str) -> str | None:
-    """Such as de for deu_Latn or de_DE, and zh-Hant for zho_Hant."""
+    """Returns the language's name in English, or the code itself if it is malformed."""
     try:
-        given = langcodes.get(ALIASES.get(code.lower(), code)).prefer_macrolanguage()
-    except (ValueError, AttributeError, TypeError):
-        return None
-    if not given.language:
-        return None
-    language = ALIASES.get(given.language, given.language)
-    usual = langcodes.Language.make(language).maximize()
-    script = None if given.script == usual.script else given.script
-    # Portuguese keeps either region, since a server may have both.
-    is_plain = given.territory == "XX" or (given.territory == usual.territory and language != "pt")
-    region = None if is_plain else given.territory
-    return langcodes.Language.make(language, script=script, territory=region).to_tag()
-
-
-def _closest(code: str, known: Collection[str], *, reading: bool = False) -> str | None:
-    """Another region will do. Another script will do only for reading."""
-    if code in known or (code := _standard(code) or "") in known:
+        return langcodes.get(code).display_name()
+    except ValueError:
         return code
-    own = [each for each in known if code and language_of(each) == language_of(code)]
-    distance, best = min(((langcodes.tag_distance(code, e), e) for e in own), default=(0, None))
-    return best if reading or distance < OTHER_SCRIPT else None
 
 
 def _listing(codes: Collection[str]) -> str:

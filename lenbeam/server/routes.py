@@ -23,7 +23,7 @@ from lenbeam.server import fields, metrics
 from lenbeam.server.access import EVERYONE, Keys, Rates
 from lenbeam.server.documents import Documents
 from lenbeam.server.glossaries import Entries, Glossaries, direction_of
-from lenbeam.server.languages import Languages
+from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, log, refusal_of
 from lenbeam.server.texts import Texts
@@ -37,7 +37,7 @@ class Service(NamedTuple):
     limits: Limits
     keys: Keys
     rates: Rates
-    languages: Languages
+    languages: ServedLanguages
     texts: Texts
     glossaries: Glossaries
     documents: Documents

@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 
-from lenbeam import Translation, detect_language
+from lenbeam import Translation, detect_language, detect_source
 from lenbeam.server import metrics
-from lenbeam.server.languages import Languages, Pair
+from lenbeam.server.languages import ServedLanguages, ServedPair
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, busy
 
 SMALL, LEAST = 4096, 256  # A small call's characters, and what a text counts as at least.
-SURE = 0.9
 LARGE_SHARE = 8  # One place in so many may go to a large call, so those cannot shut others out.
 
 
-class Result(NamedTuple):
+class TextResult(NamedTuple):
     translation: Translation
     source: str
     confidence: float | None  # From 0 to 1, if the source was detected.
@@ -29,12 +28,12 @@ class Result(NamedTuple):
 class Texts:
     """It is used from the event loop alone."""
 
-    def __init__(self, languages: Languages, limits: Limits, max_models: int) -> None:
+    def __init__(self, languages: ServedLanguages, limits: Limits, max_models: int) -> None:
         self._languages, self._limits = languages, limits
         self._running = self._large = 0
         # A pair takes at most two models, so those of the last few pairs are still loaded.
-        self._recent: deque[Pair] = deque(maxlen=max_models // 2)
-        self._loading: defaultdict[Pair, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._recent: deque[ServedPair] = deque(maxlen=max_models // 2)
+        self._loading: defaultdict[ServedPair, asyncio.Lock] = defaultdict(asyncio.Lock)
         metrics.queue.set_function(lambda: self._running)
 
     def check_room(self) -> None:
@@ -43,7 +42,7 @@ class Texts:
 
     async def translate(
         self, texts: list[str], source: str | None, target: str, **options: Any
-    ) -> list[Result]:
+    ) -> list[TextResult]:
         """With no `source`, each text's own is detected. Cancelling it frees the batches."""
         source, target = self._languages.resolve(source, target)
         if len(texts) > self._limits.max_texts:
@@ -63,7 +62,7 @@ class Texts:
                 else:
                     pair = self._languages.pairs[target][code]
                     done[code] = iter(await self._run(pair, own, is_large, options))
-        results = [Result(next(done[code]), code, confidence) for code, confidence in found]
+        results = [TextResult(next(done[code]), code, confidence) for code, confidence in found]
         for flag in (flag for each in results for flag in each.translation.flags):
             metrics.flags.labels(flag).inc()
         return results
@@ -73,17 +72,12 @@ class Texts:
             return await run_in_threadpool(detect_language, text, self._languages.codes)
 
     def _detect(self, text: str, target: str) -> tuple[str, float | None]:
-        """A text comes back as it is only if it is surely in the target language, or in none."""
-        ranking, sources = (
-            detect_language(text, self._languages.codes),
-            self._languages.pairs[target],
-        )
-        has_letters = any(map(str.isalpha, text))
-        return next(
-            (code, chance)
-            for code, chance in ranking
-            if code in sources or (code == target and (chance >= SURE or not has_letters))
-        )
+        """Returns the text's source language and its probability."""
+        sources = self._languages.pairs[target]
+        language, probability = detect_source(text, sources, target)
+        if language is None:  # The protocols name a language even for a text with no letters.
+            language = "en" if "en" in sources else target
+        return language, probability
 
     @contextmanager
     def _place(self, is_large: bool) -> Iterator[None]:
@@ -99,7 +93,7 @@ class Texts:
             self._large -= is_large
 
     async def _run(
-        self, pair: Pair, texts: list[str], is_large: bool, options: dict[str, Any]
+        self, pair: ServedPair, texts: list[str], is_large: bool, options: dict[str, Any]
     ) -> list[Translation]:
         """`submit` may load a model, check a long text or index a glossary: not in the loop."""
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from lenbeam._util.checks import require_extra
 from lenbeam.errors import OptionError
-from lenbeam.languages import listing, matching, short_code
+from lenbeam.languages import checked_codes, listing, matching, short_code
 from lenbeam.models.checkpoint import Pair
 
 SURE = 0.9  # A less likely language loses to that of the texts before.
@@ -59,7 +59,8 @@ class SourceDetector:
             earlier = [code for code, _ in self._sure_counts.most_common()]
             sources = (code for code in [*earlier, *probabilities] if code != self.target)
             language = next(sources, language)
-        is_target = matching(self.target, [language])
+        # Both ways, since zh-Hant would serve for zh, and still needs translating into it.
+        is_target = matching(self.target, [language]) and matching(language, [self.target])
         return Detection(self.target if is_target else language, probabilities[language])
 
     def commonest(self) -> str | None:
@@ -84,15 +85,21 @@ def detector_for(pairs: list[Pair], target: str | None) -> SourceDetector | None
     return SourceDetector(sources, target) if sources else None
 
 
+def detect_source(text: str, sources: Iterable[str], target: str) -> tuple[str | None, float]:
+    """Returns the language that source="auto" takes a text for on its own, and its probability.
+
+    That is one of `sources`, or `target` if the text is surely in that already, or None if the
+    text has no letters.
+    """
+    return SourceDetector(checked_codes("detect_source", text, sources), target).detect(text)
+
+
 def detect_language(text: str, languages: Iterable[str]) -> list[tuple[str, float]]:
     """Returns each of the language codes with its probability, the likeliest first.
 
     All are 0 for a text with no letters, and so is that of a language which the detector lacks.
     """
-    is_list = isinstance(languages, Iterable) and not isinstance(languages, str)
-    codes = list(languages) if is_list else []
-    if not is_list or not all(isinstance(string, str) for string in [text, *codes]):
-        raise OptionError("detect_language takes a string and a list of language codes")
+    codes = checked_codes("detect_language", text, languages)
     sample = _sample(text)
     with _loading:
         identifier = _identifier()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
 from lenbeam import ModelError, Translator
-from lenbeam.server.languages import Languages
+from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.refusal import Refusal
 from tests.support.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY, until
 
@@ -250,7 +250,7 @@ def test_the_log_and_the_metrics_have_no_text_and_no_key(server):
 def test_a_models_own_codes_become_ordinary_ones():
     own = ["deu_Latn", "pt_XX", "zho_Hans", "zho_Hant", "nob_Latn", "dan_Latn", "fr_FR"]
     model = type("Model", (), {"pairs": [("hbs", "eng_Latn"), *(("en_XX", code) for code in own)]})
-    known = Languages({"a": model()})
+    known = ServedLanguages({"a": model()})
     assert known.targets == ["da", "de", "en", "fr", "nb", "pt", "zh", "zh-Hant"]
     assert known.pairs["zh-Hant"]["en"][1:] == ("en_XX", "zho_Hant")
     asked = {"PT-BR": "pt", "ZH-HANS": "zh", "zh-TW": "zh-Hant", "zt": "zh-Hant", "no": "nb"}
@@ -260,7 +260,7 @@ def test_a_models_own_codes_become_ordinary_ones():
         with pytest.raises(Refusal):
             known.resolve("en", near)
     with pytest.raises(ModelError, match="does not name its languages"):
-        Languages({"a": SimpleNamespace(pairs=[(None, "de")])})
+        ServedLanguages({"a": SimpleNamespace(pairs=[(None, "de")])})
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from lenbeam import (
     SentenceError,
     Translator,
     detect_language,
+    detect_source,
     translate_file,
 )
 from lenbeam.opening.pool import ModelPool
@@ -116,3 +117,24 @@ def test_a_stopped_job_is_not_resumed_with_another_glossary(models, tmp_path):
         run("tree")
     with pytest.raises(LenbeamError, match="glossary"):
         run("sapling")
+
+
+def test_detect_source_takes_a_text_for_the_target_only_when_it_is_sure():
+    assert detect_source(GERMAN, ["fr", "de"], "en")[0] == "de"
+    assert detect_source(ENGLISH, ["fr", "de"], "en")[0] == "en"
+    assert detect_source("Hotel", ["de"], "en")[0] == "de"
+    assert detect_source("這個問題很難回答。", ["zh-Hant"], "zh")[0] == "zh-Hant"
+    assert detect_source("12:30", ["de"], "en") == (None, 0)
+
+
+def test_a_translation_says_which_language_it_was_read_as(models):
+    def read_as(translator, **options):
+        (best,) = translator.translate([GERMAN], n_best=2, max_length=6, **options)
+        assert best.alternatives
+        (language,) = {each.source_language for each in (best, *best.alternatives)}
+        return language
+
+    assert read_as(Translator(models / "de-en")) == "de"
+    assert read_as(Translator(models, source="de-CH", target="en")) == "de-CH"
+    assert read_as(Translator(models, source="auto", target="it")) == "de"
+    assert read_as(Translator(models, source="auto", target="it"), source="fr") == "fr"

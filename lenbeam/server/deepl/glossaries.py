@@ -16,7 +16,7 @@ from lenbeam.server.glossaries import (
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.routes import Call, Routes
 
-routes = Routes()
+glossary_routes = Routes()
 Name = Annotated[str, Meta(min_length=1, max_length=1024, examples=["Products"])]
 
 
@@ -55,7 +55,7 @@ class LanguagePairs(Struct):
     supported_languages: list[LanguagePair]
 
 
-@routes("GET /v2/glossary-language-pairs")
+@glossary_routes("GET /v2/glossary-language-pairs")
 def glossary_language_pairs(call: Call) -> LanguagePairs:
     """List the language pairs that may have a glossary, which is all of them."""
     pairs = call.service.languages.pairs
@@ -89,33 +89,33 @@ def _single(glossary: Glossary) -> Single:
     return Single(glossary.glossary_id, glossary.name, True, *pair, time, own.entry_count)
 
 
-@routes("POST /v2/glossaries", status=201, takes="glossary")
+@glossary_routes("POST /v2/glossaries", status=201, takes="glossary")
 def create_single(call: Call, given: NewSingle) -> Single:
     """Create a glossary for one language pair."""
     return _single(call.service.glossaries.create(call.owner, given.name, _checked(call, [given])))
 
 
-@routes("GET /v2/glossaries")
+@glossary_routes("GET /v2/glossaries")
 def list_singles(call: Call) -> Singles:
     """List this key's glossaries that have one language pair."""
     found = call.service.glossaries.of(call.owner)
     return Singles([_single(each) for each in found if len(each.dictionaries) == 1])
 
 
-@routes("GET /v2/glossaries/{id}")
+@glossary_routes("GET /v2/glossaries/{id}")
 def get_single(call: Call) -> Single:
     """Describe a glossary that has one language pair."""
     return _single(call.service.glossaries.get(call.owner, call.id))
 
 
-@routes("GET /v2/glossaries/{id}/entries", media_type="text/tab-separated-values")
+@glossary_routes("GET /v2/glossaries/{id}/entries", media_type="text/tab-separated-values")
 def entries_of_single(call: Call) -> str:
     """Get the terms of a glossary that has one language pair."""
     direction = (own := get_single(call)).source_lang, own.target_lang
     return _tsv(call.service.glossaries.entries(call.owner, call.id, direction))
 
 
-@routes("DELETE /v2/glossaries/{id}", "DELETE /v3/glossaries/{id}", status=204)
+@glossary_routes("DELETE /v2/glossaries/{id}", "DELETE /v3/glossaries/{id}", status=204)
 def delete_glossary(call: Call) -> None:
     """Delete a glossary."""
     call.service.glossaries.delete(call.owner, call.id)
@@ -126,7 +126,7 @@ class NewGlossary(Struct):
     dictionaries: Annotated[list[Terms], Meta(min_length=1)]
 
 
-@routes("POST /v3/glossaries", status=201, takes="glossary")
+@glossary_routes("POST /v3/glossaries", status=201, takes="glossary")
 def create_glossary(call: Call, given: NewGlossary) -> Glossary:
     """Create a glossary for any number of language pairs."""
     parts = _checked(call, given.dictionaries)
@@ -137,13 +137,13 @@ class GlossaryList(Struct):
     glossaries: list[Glossary]
 
 
-@routes("GET /v3/glossaries")
+@glossary_routes("GET /v3/glossaries")
 def list_glossaries(call: Call) -> GlossaryList:
     """List this key's glossaries."""
     return GlossaryList(call.service.glossaries.of(call.owner))
 
 
-@routes("GET /v3/glossaries/{id}")
+@glossary_routes("GET /v3/glossaries/{id}")
 def get_glossary(call: Call) -> Glossary:
     """Describe a glossary."""
     return call.service.glossaries.get(call.owner, call.id)
@@ -154,7 +154,7 @@ class Change(Struct):
     dictionaries: list[Terms] = []
 
 
-@routes("PATCH /v3/glossaries/{id}", takes="glossary")
+@glossary_routes("PATCH /v3/glossaries/{id}", takes="glossary")
 def change_glossary(call: Call, given: Change) -> Glossary:
     """Rename a glossary, or add terms to it. A term that it has gets the new translation."""
     parts = _checked(call, given.dictionaries)
@@ -165,14 +165,14 @@ class TermLists(Struct):
     dictionaries: list[Terms]
 
 
-@routes("GET /v3/glossaries/{id}/entries")
+@glossary_routes("GET /v3/glossaries/{id}/entries")
 def entries_of_glossary(call: Call, given: LanguagePair) -> TermLists:
     """Get a glossary's terms for one language pair."""
     entries = call.service.glossaries.entries(call.owner, call.id, given.direction())
     return TermLists([Terms(*given.direction(), _tsv(entries))])
 
 
-@routes("PUT /v3/glossaries/{id}/dictionaries", takes="glossary")
+@glossary_routes("PUT /v3/glossaries/{id}/dictionaries", takes="glossary")
 def replace_dictionary(call: Call, given: Terms) -> Dictionary:
     """Replace a glossary's terms for one language pair, or add that pair."""
     parts = _checked(call, [given])
@@ -180,7 +180,7 @@ def replace_dictionary(call: Call, given: Terms) -> Dictionary:
     return Dictionary(*given.direction(), len(parts[given.direction()]))
 
 
-@routes("DELETE /v3/glossaries/{id}/dictionaries", status=204)
+@glossary_routes("DELETE /v3/glossaries/{id}/dictionaries", status=204)
 def delete_dictionary(call: Call, given: LanguagePair) -> None:
     """Delete a glossary's terms for one language pair."""
     call.service.glossaries.delete(call.owner, call.id, given.direction())

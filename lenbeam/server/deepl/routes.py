@@ -12,11 +12,11 @@ from starlette.responses import Response
 from lenbeam import Flag
 from lenbeam.server.deepl.tags import TagRules
 from lenbeam.server.fields import Budget, Code, Preset
-from lenbeam.server.languages import Languages, language_of, name_of
+from lenbeam.server.languages import ServedLanguages, language_of, name_of
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.routes import Call, Routes
 
-routes = Routes()
+deepl_routes = Routes()
 NO_LIMIT = 10**12  # As DeepL reports it.
 # Its clients refuse EN and PT as targets, so these are listed too.
 VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh-Hans"]}
@@ -82,7 +82,7 @@ class Translations(Struct):
     translations: list[Translated]
 
 
-@routes("POST /v2/translate", "GET /v2/translate", takes="texts")
+@deepl_routes("POST /v2/translate", "GET /v2/translate", takes="texts")
 async def translate(call: Call, given: Query) -> Translations:
     """Translate some texts."""
     texts, options, rules = given.text, await given.options(call), None
@@ -113,7 +113,7 @@ class Language(Struct, omit_defaults=True):
     supports_formality: bool | None = None
 
 
-@routes("GET /v2/languages", "POST /v2/languages")
+@deepl_routes("GET /v2/languages", "POST /v2/languages")
 def languages(call: Call, given: Side) -> list[Language]:
     """List the source languages, or the target languages."""
     sources, targets = _codes(call.service.languages)
@@ -135,7 +135,7 @@ class Support(Struct):
     features: dict[str, dict[str, str]]
 
 
-@routes("GET /v3/languages")
+@deepl_routes("GET /v3/languages")
 def supported_languages(call: Call, given: Resource) -> list[Support]:
     """List the languages, and say of each whether it is a source and a target."""
     sources, targets = _codes(call.service.languages)
@@ -148,7 +148,7 @@ def supported_languages(call: Call, given: Resource) -> list[Support]:
     ]
 
 
-def _codes(known: Languages) -> tuple[set[str], set[str]]:
+def _codes(known: ServedLanguages) -> tuple[set[str], set[str]]:
     """The sources and the targets. Only a target has a region or a script."""
     targets = {variant for code in known.targets for variant in VARIANTS.get(code, [code])}
     return set(map(language_of, known.sources)), targets | {"zh"}.intersection(known.targets)
@@ -161,7 +161,7 @@ class Usage(Struct):
     document_limit: int
 
 
-@routes("GET /v2/usage", "POST /v2/usage")
+@deepl_routes("GET /v2/usage", "POST /v2/usage")
 async def usage(call: Call) -> Usage:
     """Count what this key has translated since the server started. There is no quota."""
     used = call.service.usage
@@ -179,7 +179,7 @@ class Handle(Struct):
     document_key: str
 
 
-@routes("POST /v2/document", takes="file")
+@deepl_routes("POST /v2/document", takes="file")
 async def upload_document(call: Call, given: Upload) -> Handle:
     """Upload a file, and start its translation."""
     name = given.file.filename = given.filename or given.file.filename or ""
@@ -206,7 +206,7 @@ class Status(Struct, omit_defaults=True):
     flags: Annotated[dict[str, int] | None, Meta(description="How many texts have each.")] = None
 
 
-@routes("POST /v2/document/{id}", "GET /v2/document/{id}")
+@deepl_routes("POST /v2/document/{id}", "GET /v2/document/{id}")
 async def document_status(call: Call, given: DocumentKey) -> Status:
     """See how far a file's translation is."""
     found = await call.service.documents.poll(call.id, given.document_key, call.owner, PATIENCE)
@@ -215,7 +215,7 @@ async def document_status(call: Call, given: DocumentKey) -> Status:
     return Status(found.id, found.status, found.progress, left, found.error, flags)
 
 
-@routes(
+@deepl_routes(
     "POST /v2/document/{id}/result",
     "GET /v2/document/{id}/result",
     media_type="application/octet-stream",
@@ -226,7 +226,7 @@ def document_result(call: Call, given: DocumentKey) -> Response:
     return documents.download(documents.get(call.id, given.document_key, call.owner))
 
 
-@routes("DELETE /v2/document/{id}", status=204)
+@deepl_routes("DELETE /v2/document/{id}", status=204)
 def delete_document(call: Call, given: DocumentKey) -> None:
     """Stop a file's translation, and remove it at once. This route is lenbeam's own."""
     documents = call.service.documents
