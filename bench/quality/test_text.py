@@ -13,7 +13,7 @@ from bench.contenders import MODEL
 from bench.quality.test_accuracy import run_command
 from lenbeam import Flag
 from lenbeam._util.files import read_file
-from lenbeam.translate.budget import windows
+from lenbeam.translate.budget.fitting import windows
 
 
 def bleu(texts, references):

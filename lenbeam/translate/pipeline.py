@@ -16,9 +16,9 @@ from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Interface
 from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.codec import Codec
-from lenbeam.translate.heads import Heads
+from lenbeam.translate.quality.heads import Heads
 from lenbeam.translate.members import EnsembleMembers
-from lenbeam.translate.spelling import ByteSpeller, Speller
+from lenbeam.translate.quality.spelling import ByteSpeller, Speller
 
 
 @dataclass(frozen=True, kw_only=True)

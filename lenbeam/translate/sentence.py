@@ -26,9 +26,10 @@ from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.segments import Segment
 from lenbeam.text.terms import missing, with_terms
 from lenbeam.translate.attention import replace_unknown
-from lenbeam.translate.quality import guard, meaning
+from lenbeam.translate.quality import checks as guard
+from lenbeam.translate.quality import coverage as meaning
 from lenbeam.translate.settings import LengthRules, Settings, TableCache
-from lenbeam.translate.spelling import Spellings, spell
+from lenbeam.translate.quality.spelling import Spellings, spell
 
 
 @dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.

@@ -20,7 +20,7 @@ from lenbeam.text.glossary_file import open_glossary
 from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.words import WordTokenizer
 from lenbeam.translate.pipeline import Pipeline
-from lenbeam.translate.spelling import Speller
+from lenbeam.translate.quality.spelling import Speller
 
 TableCache = dict[tuple[int, int], Tables]  # A length policy's, by a source's size and its cap.
 

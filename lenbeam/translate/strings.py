@@ -18,7 +18,8 @@ from lenbeam.text.alignment import Link
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.inline import markup
 from lenbeam.text.inline.placement import MOST_DEPTH
-from lenbeam.translate import budget, retries
+from lenbeam.translate import search as retries
+from lenbeam.translate.budget import fitting as budget
 from lenbeam.translate.attention import with_attention
 from lenbeam.translate.cutting import cut, fitted, prepare
 from lenbeam.translate.pipeline import Pipeline

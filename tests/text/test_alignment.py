@@ -9,8 +9,8 @@ import pytest
 
 from lenbeam import Flag, OptionError, SentenceError, Translator
 from lenbeam.text.alignment import locate
-from lenbeam.translate import retries
-from lenbeam.translate.quality import meaning
+from lenbeam.translate import search as retries
+from lenbeam.translate.quality import coverage as meaning
 from lenbeam.translator import plan_for
 from tests.support.mock_catalogue import STUDENT
 

@@ -7,7 +7,7 @@ import pytest
 from lenbeam import Flag, LenbeamError, OptionError, Translator
 from lenbeam.text.glossary import Glossary, Term
 from lenbeam.text.terms import missing
-from lenbeam.translate import retries
+from lenbeam.translate import search as retries
 
 T5 = "google-t5/t5-small"
 

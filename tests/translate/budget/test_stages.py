@@ -8,7 +8,7 @@ import pytest
 from lenbeam import Flag, Translator
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.options import Options
-from lenbeam.translate.budget import ATTEMPTS
+from lenbeam.translate.budget.fitting import ATTEMPTS
 from lenbeam.translate.call import Call
 from lenbeam.translate.cutting import prepare
 from lenbeam.translator import plan_for

@@ -8,8 +8,8 @@ import pytest
 from lenbeam import Flag, Translator
 from lenbeam.backends import Answer, Hypothesis
 from lenbeam.translate.call import Call
-from lenbeam.translate.quality.guard import breaks_off
-from lenbeam.translate.spelling import spell
+from lenbeam.translate.quality.checks import breaks_off
+from lenbeam.translate.quality.spelling import spell
 from lenbeam.translator import plan_for
 
 SOURCE = "The house is small and the train leaves at half past seven."

@@ -15,9 +15,9 @@ from lenbeam.driver.decoding import Decoding, ask, together
 from lenbeam.length.policies import NoPenalty
 from lenbeam.text.inline import pieces as inline
 from lenbeam.text.segments import Segmented
-from lenbeam.translate.faithfulness import LEAST_SHARE, faithful_drafts, likeness
-from lenbeam.translate.quality.guard import words
-from lenbeam.translate.retries import Decoded
+from lenbeam.translate.budget.faithfulness import LEAST_SHARE, faithful_drafts, likeness
+from lenbeam.translate.quality.checks import words
+from lenbeam.translate.search import Decoded
 from lenbeam.translate.sentence import Draft
 
 ISOMETRIC_TOLERANCE = 0.1

@@ -11,8 +11,8 @@ from lenbeam._util.patterns import pattern
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.results import Flag
-from lenbeam.translate.quality.guard import numbers, repeats, words
-from lenbeam.translate.quality.meaning import Coverage
+from lenbeam.translate.quality.checks import numbers, repeats, words
+from lenbeam.translate.quality.coverage import Coverage
 from lenbeam.translate.sentence import Draft, Sentence
 
 LEAST_SHARE = 0.6  # Of the unconstrained translation's characters. Less cannot say the same.

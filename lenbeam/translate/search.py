@@ -13,7 +13,8 @@ from lenbeam.options import Sampling
 from lenbeam.results import Flag
 from lenbeam.text.inline.masking import STYLES
 from lenbeam.text.inline.spans import Kind
-from lenbeam.translate.quality import guard, meaning
+from lenbeam.translate.quality import checks as guard
+from lenbeam.translate.quality import coverage as meaning
 from lenbeam.translate.sentence import Draft, Sentence
 from lenbeam.translate.settings import TableCache
 

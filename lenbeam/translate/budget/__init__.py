@@ -1,0 +1,1 @@
+"""Finds a whole translation that fits a number of characters, and never one that only seems to."""
