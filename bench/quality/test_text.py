@@ -13,7 +13,7 @@ from bench.contenders import MODEL
 from bench.quality.test_accuracy import run_command
 from lenbeam import Flag
 from lenbeam._util.files import read_file
-from lenbeam.translate.budget.fitting import windows
+from lenbeam.translate.budget.windows import windows_for
 
 
 def bleu(texts, references):
@@ -73,7 +73,7 @@ def test_isometric(translator, request):
     shares = []
     for found in (free, bound):
         met = [
-            not t.flags and all(window.holds(t.text) for window in windows(source, None, True))
+            not t.flags and all(window.holds(t.text) for window in windows_for(source, None, True))
             for t, source in zip(found, sources, strict=True)
         ]
         shares.append(statistics.mean(met))

@@ -20,9 +20,9 @@ from lenbeam.models.spec import ModelSpec
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.fitting import FittedModel, check_partners, fit, load_member
 from lenbeam.opening.memo import remember
-from lenbeam.translate.quality.heads import METHOD, Heads, find_heads
 from lenbeam.translate.members import EnsembleMembers, Member
 from lenbeam.translate.pipeline import Pipeline
+from lenbeam.translate.quality.heads import METHOD, Heads, find_heads
 
 Tasks = tuple[Task, ...]  # One for each member.
 

@@ -10,6 +10,8 @@ for its capitalised form.
 
 from typing import NamedTuple
 
+from lenbeam._util.patterns import pattern
+
 
 class Conventions(NamedTuple):
     leading: str = ""  # Abbreviations that never end a sentence, such as titles.
@@ -151,3 +153,18 @@ CONVENTIONS = {
     "zh": Conventions(),
     **dict.fromkeys(["bs", "hr"], _BOSNIAN_CROATIAN),
 }
+
+_LAST_WORD = pattern(r"(?r)[\w.]*+")
+_DOTTED = pattern(r"(?:\p{L}{1,3}\.)++\p{L}{1,3}|.*\.")  # As in z.B. and in an ellipsis.
+
+
+def ends_in_abbreviation(text: str, language: str) -> bool:
+    """Tells whether a full stop after this text would belong to its last word."""
+    last = _LAST_WORD.match(text)
+    word = last[0] if last else ""
+    if _DOTTED.fullmatch(word):
+        return True
+    if len(word) == 1:  # Alone it may be anything, as in Plan B, but not in z. B.
+        return text[:-1].rstrip().endswith(".")
+    conventions = CONVENTIONS.get(language, Conventions())
+    return word in f"{EVERYWHERE} {conventions.leading} {conventions.trailing}".split()

@@ -16,9 +16,9 @@ from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Interface
 from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.codec import Codec
-from lenbeam.translate.quality.heads import Heads
 from lenbeam.translate.members import EnsembleMembers
-from lenbeam.translate.quality.spelling import ByteSpeller, Speller
+from lenbeam.translate.quality.heads import Heads
+from lenbeam.translate.quality.spelling import Speller, speller_for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,10 +82,8 @@ class Pipeline:
 
     @functools.cached_property
     def speller(self) -> Speller | None:
-        if self.codec.byte_tokens[1]:
-            return ByteSpeller(self.codec, {})
-        speller = Speller(self.codec, self.profile.missing_letters.get(self.target_language, {}))
-        return speller if speller.lost else None
+        letters = self.profile.missing_letters.get(self.target_language, {})
+        return speller_for(self.codec, letters)
 
     @functools.cached_property
     def widths(self) -> Any:

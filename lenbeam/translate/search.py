@@ -1,26 +1,22 @@
-"""A segment's first search, and the further ones that its faults call for."""
+"""Searches for a sentence's translation, checks it, and runs the retries that its flags ask for."""
 
-import math
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from lenbeam._native import MAX_BEAM
 from lenbeam.backends import Answer
 from lenbeam.backends.requests import Draws, Pruning, SearchRequest
 from lenbeam.driver.decoding import Decoding, together
-from lenbeam.length.policies import Norm
 from lenbeam.options import Sampling
 from lenbeam.results import Flag
-from lenbeam.text.inline.masking import STYLES
-from lenbeam.text.inline.spans import Kind
-from lenbeam.translate.quality import checks as guard
-from lenbeam.translate.quality import coverage as meaning
-from lenbeam.translate.sentence import Draft, Sentence
-from lenbeam.translate.settings import TableCache
-
-LEAST_BEAM = 4
-LEAST_UNCOPIED = -1.0  # The mean log-probability of a translation that may replace a copy.
-SURE_COPY = -0.12  # And that of a copy that is left alone.
+from lenbeam.tokenizers.codec import Codec
+from lenbeam.translate.quality import repairs
+from lenbeam.translate.quality.checks import Expectation, breaks_off
+from lenbeam.translate.quality.coverage import confirm
+from lenbeam.translate.quality.draft import Draft
+from lenbeam.translate.sentence import Sentence
 
 
 class Decoded(NamedTuple):
@@ -29,144 +25,140 @@ class Decoded(NamedTuple):
     predicted_length: int | None
     needs_cutting: bool = False  # Its translation broke off, and no other search would get further.
 
-    @property
-    def flags(self) -> frozenset[Flag]:
-        return self.drafts[0].flags if self.drafts else frozenset()
 
-    def better(
-        self, sentence: Sentence, drafts: list[Draft], length: float | None = None
-    ) -> "Decoded":
-        """The one whose best draft has fewer faults, or else is nearer to `length`."""
+class _Goal(NamedTuple):
+    """What every search for one sentence has in common."""
 
-        def badness(draft: Draft) -> tuple[int, int, float]:
-            distance = abs(math.log(draft.length / length)) if length else 0
-            return len(draft.flags - {Flag.TERM_MISSED}), len(draft.missed), distance
-
-        if drafts and badness(drafts[0]) < badness(self.drafts[0]):
-            return self._replace(sentence=sentence, drafts=drafts)
-        return self
+    draft_count: int
+    length: float | None  # The caller's own, in place of the predicted one.
+    expected: Expectation | None  # None switches the checks of length and meaning off.
 
 
-def decode(
-    sentence: Sentence, length: float | None, wanted: int, tables: TableCache
-) -> Decoding[Decoded]:
-    """Gives up to `wanted` drafts. `length` takes the place of the predicted one."""
-    settings, lengths = sentence.settings, sentence.settings.lengths
+def decode(sentence: Sentence, length: float | None, count: int) -> Decoding[Decoded]:
+    """Returns up to `count` drafts, best first. `length` takes the place of the predicted one."""
     if not sentence.source:
         return Decoded(sentence, [Draft(sentence.segment.text)], None)
-    if sampling := settings.options.sampling:
+    sampling = sentence.settings.options.sampling
+    if sampling:
         return (yield from _sample(sentence, sampling, length))
-    result = yield from sentence.search(request := sentence.request(lengths, length, tables))
-    expected = None
-    # The caller's own lengths overrule the guards.
-    if settings.reader and length is None and lengths.min_length == 1:
-        expected = guard.Expectation.of(result.predicted_length, sentence.size())
-        if lengths.max_length:
-            expected = expected._replace(length=min(expected.length, lengths.max_length))
-    retries = _Retries(length, wanted, expected)
-    drafts = yield from retries.judged(sentence, request, result)
-    best = Decoded(sentence, drafts, result.predicted_length)
-    if not best.flags:
-        return best
-    if not retries.is_hopeless(drafts[0]):
-        best = yield from retries.improve(best)
-    return best._replace(needs_cutting=bool(expected) and best.drafts[0].broke_off)
+    request = sentence.request(length)
+    answer = yield from sentence.search(request)
+    goal = _Goal(count, length, _expectation(sentence, length, answer))
+    drafts = yield from _ranked_drafts(sentence, answer, goal)
+    if not drafts or not drafts[0].flags:
+        return Decoded(sentence, drafts, answer.predicted_length)
+
+    if not _is_beyond_repair(sentence, drafts[0], goal):
+        search = functools.partial(_retry, sentence, goal)
+        profile = sentence.settings.pipeline.profile
+        best = yield from repairs.repair(repairs.Attempt(drafts), search, goal.expected, profile)
+        sentence, drafts = sentence.presented(best.presentation), best.drafts
+    needs_cutting = _broke_off(sentence, drafts[0], goal)
+    return Decoded(sentence, drafts, answer.predicted_length, needs_cutting)
 
 
 def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Decoding[Decoded]:
-    """In the order of their drawing, and unguarded: a choice among them would be a bias."""
-    plain = replace(sentence.request(sentence.settings.lengths, length), beam=1, n_best=1)
-    numbers = range(sentence.settings.options.n_best)
-    draws = (Draws.of(sampling, sentence.source, number, plain.cap) for number in numbers)
-    results = yield from together(sentence.search(replace(plain, draws=each)) for each in draws)
-    drafts = [draft for result in results for draft in sentence.drafts(plain, result)]
-    return Decoded(sentence, drafts, results[0].predicted_length)
+    """Samples stay in their order and get no repair, since a choice among them would be a bias."""
+    request = replace(sentence.request(length), beam=1, n_best=1)
+    searches = []
+    for number in range(sentence.settings.options.n_best):
+        draws = Draws.of(sampling, sentence.source, number, request.cap)
+        searches.append(sentence.search(replace(request, draws=draws)))
+    answers = yield from together(searches)
+    drafts = [draft for answer in answers for draft in sentence.drafts(answer)]
+    return Decoded(sentence, drafts, answers[0].predicted_length)
 
 
-class _Retries(NamedTuple):
-    length: float | None
-    wanted: int
-    expected: guard.Expectation | None  # None switches the guards off.
-
-    def is_hopeless(self, draft: Draft) -> bool:
-        """If the best hypothesis broke off, those that did not have mostly left something out."""
-        return bool(self.expected) and draft.broke_off and Flag.LOOP not in draft.flags
-
-    def judged(
-        self, sentence: Sentence, request: SearchRequest, result: Answer
-    ) -> Decoding[list[Draft]]:
-        """Where text is handled, the drafts with no flag come first."""
-        settings, sound, flagged = sentence.settings, list[Draft](), list[Draft]()
-        asked_for = {Flag.LENGTH_CAP} if settings.lengths.max_length else set()
-        drafts = sentence.drafts(request, result, self.expected, judged=bool(self.expected))
-        for draft in drafts:
-            if sentence.framing and any(draft.text == each.text for each in (*sound, *flagged)):
-                continue  # They differed in that alone.
-            if not (sound or flagged) and self.is_hopeless(draft):
-                return [draft]
-            # The best one gets the benefit of a second look. To the others, suspicion is enough.
-            if Flag.UNFAITHFUL in draft.flags and not (sound or flagged):
-                assert draft.coverage
-                evidence = settings.pipeline, sentence.source, draft.coverage, draft.log_probability
-                if not (yield from meaning.confirm(*evidence)):
-                    draft.flags -= {Flag.UNFAITHFUL}
-            (flagged if settings.reader and draft.flags - asked_for else sound).append(draft)
-            if len(sound) == self.wanted:
-                break
-        return [*sound, *flagged][: self.wanted]
-
-    def improve(self, best: Decoded) -> Decoding[Decoded]:
-        if Flag.SPAN_GUESSED in best.flags:
-            best = yield from self._try(best, replace(best.sentence, style=STYLES[1]))
-        # A model is very sure of a copy if the text is in the target language already.
-        is_sure = best.drafts[0].log_probability > SURE_COPY * best.drafts[0].length
-        for framing in best.sentence.settings.pipeline.profile.framings:
-            seen = best.drafts[0].coverage
-            if Flag.UNFAITHFUL in best.flags and seen and seen.invented:
-                framed = replace(best.sentence, framing=framing)
-                best = yield from self._try(best, framed, careful=True)
-        if Flag.UNFAITHFUL in best.flags or (Flag.UNTRANSLATED in best.flags and not is_sure):
-            best = yield from self._try(best, best.sentence, _wider(best))
-        if self.expected and (faults := best.flags & {Flag.TOO_SHORT, Flag.LOOP}):
-            sentence, settings = best.sentence, best.sentence.settings
-            limit = settings.lengths.max_length or settings.pipeline.spec.max_target
-            firm = guard.constrained(sentence.source, faults, self.expected, limit)
-            request = sentence.request(firm, max(self.expected.length, 1))
-            best = yield from self._try(best, sentence, request, self.expected.length)
-        # First the model sees each missing term in the source, and then only a stand-in for it.
-        for kind in Kind.TERM, Kind.WORD:
-            if Flag.TERM_MISSED in best.flags:
-                given = best.sentence.given | dict.fromkeys(best.drafts[0].missed, kind)
-                best = yield from self._try(best, replace(best.sentence, given=given))
-        return best
-
-    def _try(
-        self,
-        best: Decoded,
-        sentence: Sentence,
-        request: SearchRequest | None = None,
-        aim: float | None = None,
-        careful: bool = False,
-    ) -> Decoding[Decoded]:
-        settings = sentence.settings
-        if not sentence.source or settings.pipeline.members.fault(sentence.shown, sentence.source):
-            return best
-        request = request or sentence.request(settings.lengths, self.length)
-        if careful:  # The faithful wording begins with tokens that pruning would drop.
-            request = replace(request, pruning=Pruning())
-        drafts = yield from self.judged(sentence, request, (yield from sentence.search(request)))
-        if Flag.UNTRANSLATED in best.flags:
-            drafts = [d for d in drafts if d.log_probability >= LEAST_UNCOPIED * d.length]
-        return best.better(sentence, drafts, aim)
+def _expectation(sentence: Sentence, length: float | None, answer: Answer) -> Expectation | None:
+    settings = sentence.settings
+    caller_sets_length = length is not None or settings.lengths.min_length > 1
+    if caller_sets_length or not settings.reader:
+        return None
+    expected = Expectation.of(answer.predicted_length, sentence.size())
+    if settings.lengths.max_length:
+        return expected._replace(length=min(expected.length, settings.lengths.max_length))
+    return expected
 
 
-def _wider(best: Decoded) -> SearchRequest:
-    """With no shortcut and no pull towards a length. After a copy, with copying banned."""
-    sentence, settings = best.sentence, best.sentence.settings
-    request = sentence.request(settings.lengths._replace(policy=Norm()))
-    # A pruned search was far narrower than its beam.
-    beam = min(max(request.beam * (1 if request.pruning.margin else 2), LEAST_BEAM), MAX_BEAM)
-    if Flag.UNTRANSLATED in best.flags:
-        copies = meaning.copied_pairs(sentence.codec, sentence.shown)
-        request = replace(request, bans=request.bans._replace(sequences=copies))
-    return replace(request, beam=beam, n_best=beam, pruning=Pruning())
+def _ranked_drafts(sentence: Sentence, answer: Answer, goal: _Goal) -> Decoding[list[Draft]]:
+    """Returns the checked drafts of one search. Where text is handled, sound ones come first."""
+    settings = sentence.settings
+    drafts = sentence.drafts(answer, goal.expected, with_coverage=goal.expected is not None)
+    if not settings.reader:
+        return list(itertools.islice(drafts, goal.draft_count))
+    if sentence.presentation.framing:  # Some hypotheses differ in the framing alone.
+        drafts = _distinct(drafts)
+    best = next(drafts, None)
+    if best is None:
+        return []
+    if best.flags and _is_beyond_repair(sentence, best, goal):
+        return [best]
+    # The best draft gets the benefit of a second look. To the others, suspicion is enough.
+    if Flag.UNFAITHFUL in best.flags and not (yield from _is_unfaithful(sentence, best)):
+        best.flags -= {Flag.UNFAITHFUL}
+    tolerated = {Flag.LENGTH_CAP} if settings.lengths.max_length else set()
+    return repairs.sound_first(itertools.chain([best], drafts), goal.draft_count, tolerated)
+
+
+def _distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
+    seen = set()
+    for draft in drafts:
+        if draft.text not in seen:
+            seen.add(draft.text)
+            yield draft
+
+
+def _is_unfaithful(sentence: Sentence, draft: Draft) -> Decoding[bool]:
+    assert draft.coverage
+    if len(sentence.settings.pipeline.members) > 1:
+        return True  # An ensemble's other members cut the source elsewhere, so it can't be changed.
+    return (yield from confirm(draft.coverage, sentence.source, sentence.codec, sentence.score))
+
+
+def _broke_off(sentence: Sentence, draft: Draft, goal: _Goal) -> bool:
+    return goal.expected is not None and breaks_off(draft, sentence.criteria())
+
+
+def _is_beyond_repair(sentence: Sentence, draft: Draft, goal: _Goal) -> bool:
+    """If the best hypothesis broke off, those that did not have mostly left something out."""
+    return Flag.LOOP not in draft.flags and _broke_off(sentence, draft, goal)
+
+
+def _retry(first: Sentence, goal: _Goal, retry: repairs.Retry) -> Decoding[list[Draft]]:
+    """Gives no drafts if the model cannot take the sentence in that presentation."""
+    sentence = first.presented(retry.presentation)
+    members = sentence.settings.pipeline.members
+    if not sentence.source or members.fault(sentence.shown, sentence.source):
+        return []
+    answer = yield from sentence.search(_retry_request(sentence, goal, retry))
+    return (yield from _ranked_drafts(sentence, answer, goal))
+
+
+def _retry_request(sentence: Sentence, goal: _Goal, retry: repairs.Retry) -> SearchRequest:
+    settings = sentence.settings
+    request = sentence.request(goal.length)
+    if retry.widens:
+        request = repairs.widened(request)
+    if retry.window:
+        limit = settings.lengths.max_length or settings.pipeline.spec.max_target
+        request = repairs.steered(request, retry.window, limit)
+    if retry.bans_copying:
+        bans = request.bans._replace(sequences=_word_joints(sentence.codec, sentence.shown))
+        request = replace(request, bans=bans)
+    if not retry.may_prune:
+        request = replace(request, pruning=Pruning())
+    return request
+
+
+def _word_joints(codec: Codec, source: str) -> tuple[tuple[int, ...], ...]:
+    """Returns each word's last token with the first of the next word, if that is in lower case."""
+    encode = codec.tokenizer.encode_target
+    words = source.split()
+    tokens = encode(source)
+    joints = []
+    for count in range(1, len(words)):
+        end = len(encode(" ".join(words[:count])))
+        joint = tokens[end - 1 : end + 1]
+        if words[count][0].islower() and len(joint) == 2:
+            joints.append(tuple(joint))
+    return tuple(joints)

@@ -1,8 +1,8 @@
-"""One segment as the model sees it, its requests, and the drafts that their results give."""
+"""One segment on its way to the model and back: what the model sees, and the drafts it gives."""
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lenbeam.backends import Answer, Hypothesis
@@ -10,205 +10,219 @@ from lenbeam.backends.requests import (
     Bans,
     Prefix,
     Pruning,
+    ScoreRequest,
     SearchRequest,
     Stopping,
     default_cap,
 )
-from lenbeam.backends.sources import expected_length
 from lenbeam.driver.decoding import Decoding, ask
-from lenbeam.models.profile import Framing
-from lenbeam.results import Attention, Flag
-from lenbeam.text.alignment import Alignment, Link
+from lenbeam.results import Attention
+from lenbeam.text.alignment import Alignment
+from lenbeam.text.casing import Truecased, without_opening_capital
+from lenbeam.text.edge_marks import mend_edges
 from lenbeam.text.glossary import Term
-from lenbeam.text.inline.masking import STYLES, Protected, readable
-from lenbeam.text.inline.spans import Kind
-from lenbeam.text.ordinary import Ordinary
+from lenbeam.text.inline.masking import Protected, readable
+from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment
 from lenbeam.text.terms import missing, with_terms
 from lenbeam.translate.attention import replace_unknown
-from lenbeam.translate.quality import checks as guard
-from lenbeam.translate.quality import coverage as meaning
-from lenbeam.translate.settings import LengthRules, Settings, TableCache
+from lenbeam.translate.quality.checks import Criteria, Expectation, check
+from lenbeam.translate.quality.coverage import measure_coverage
+from lenbeam.translate.quality.draft import Draft
+from lenbeam.translate.quality.repairs import Presentation
 from lenbeam.translate.quality.spelling import Spellings, spell
-
-
-@dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.
-class Draft:
-    text: str
-    written: str = ""  # By the model, with stand-ins for the spans.
-    score: float = 0.0
-    log_probability: float = 0.0
-    length: int = 0
-    flags: frozenset[Flag] = frozenset()
-    attention: tuple[Attention, ...] = ()
-    links: tuple[Link, ...] = ()
-    missed: tuple[Term, ...] = ()
-    coverage: meaning.Coverage | None = field(default=None, compare=False)
-    broke_off: bool = False
+from lenbeam.translate.settings import Settings
 
 
 @dataclass
 class Sentence:
+    """On the way in, a segment is masked, truecased and framed. `drafts` undoes each of those."""
+
     settings: Settings
     segment: Segment
-    terms: tuple[Term, ...] = ()  # Of the glossary, that it has.
-    # How it is shown: with which stand-ins; in which framing; and with which terms given, each as
-    # a span of that kind.
-    style: str = STYLES[0]
-    framing: Framing | None = None
-    given: dict[Term, Kind] = field(default_factory=dict)
-    spellings: Spellings = field(default_factory=dict)  # Which its searches find.
+    terms: tuple[Term, ...] = ()  # Those of the glossary that it has.
+    presentation: Presentation = Presentation()
+    spellings: Spellings = field(default_factory=dict)  # Its searches add to them.
 
     def __post_init__(self) -> None:
-        pipeline, reader = self.settings.pipeline, self.settings.reader
-        self.codec, text, spans = pipeline.codec, self.segment.text, self.segment.spans
+        pipeline = self.settings.pipeline
+        reader = self.settings.reader
+        self.codec = pipeline.codec
         self._protected: Protected | None = None
-        self._ordinary: Ordinary | None = None
+        self._truecased: Truecased | None = None
+        text = self.segment.text
         if reader:
-            if self.given:
-                own = with_terms(self.segment, self.given, reader, escapes=self.settings.escapes)
-                self._protected = Protected(text, own[0], reader, self.style, own[1])
-            elif spans or self.settings.escapes or self.settings.options.alignment:
-                self._protected = Protected(text, spans, reader, self.style)
+            self._protected = self._protect(reader)
             text = self._protected.text if self._protected else readable(text, reader)
-            languages = pipeline.source_language, pipeline.target_language
-            self._ordinary = Ordinary(text, self.codec.tokenizer, *languages, self.segment.cut)
-            text = self._ordinary.text
-        self._plain = text
-        self.shown = self.framing.before + text + self.framing.after if self.framing else text
+            self._truecased = Truecased(text, self.codec.tokenizer, pipeline.source_language)
+            text = self._truecased.text
+        framing = self.presentation.framing
+        self._unframed = text
+        self.shown = framing.before + text + framing.after if framing else text
 
     @cached_property
     def source(self) -> list[int]:
-        """Empty if the model would see nothing."""
+        """The tokens of `shown`. There are none if the model would see nothing."""
         return self.codec.source(self.shown) or []
 
     def size(self) -> int:
+        """Returns the number of its own tokens, with EOS."""
         return max(len(self.source) - self.codec.overhead(), 1)
 
-    def request(
-        self, lengths: LengthRules, length: float | None = None, tables: TableCache | None = None
-    ) -> SearchRequest:
-        """`tables` keeps the policy's tables for other sentences with the same `lengths`."""
-        pipeline, beam = self.settings.pipeline, self.settings.options.beam
-        spec, (policy, shortest, longest, no_repeat_ngram) = pipeline.spec, lengths
-        banned = pipeline.banned[bool(self.settings.allows_unknown or self.spellings)]
-        cap = longest or min(
-            max(default_cap(expected_length(self.source)), shortest), spec.max_target
-        )
-        known = {} if tables is None else tables
-        if (key := (self.size(), cap)) not in known:
-            known[key] = policy.for_source(key[0]).tables(cap, min_length=shortest)
+    def presented(self, presentation: Presentation) -> "Sentence":
+        if presentation == self.presentation:
+            return self
+        return replace(self, presentation=presentation)
+
+    def request(self, length: float | None = None) -> SearchRequest:
+        """Returns the search that the options ask for. `length` replaces the predicted one."""
+        settings = self.settings
+        pipeline = settings.pipeline
+        lengths = settings.lengths
+        cap = lengths.max_length
+        if cap is None:
+            cap = max(default_cap(len(self.source)), lengths.min_length)
+            cap = min(cap, pipeline.spec.max_target)
+        allows_unknown = bool(settings.allows_unknown or self.spellings)
+        # Pruning would drop the wordings that reach a given length, before that matters.
+        may_prune = length is None and lengths.min_length == 1
         return SearchRequest(
             pipeline.members.joined(self.shown, self.source),
-            spec.start,
-            known[key],
-            beam=beam,
-            n_best=beam,  # The rest cost nothing, and may serve.
+            pipeline.spec.start,
+            settings.tables(self.size(), cap),
+            beam=settings.options.beam,
+            n_best=settings.options.beam,  # The runners-up cost nothing, and may serve.
             target_length=length,
             prefix=Prefix(self.codec.frame.forced),
-            bans=Bans(banned, no_repeat_ngram),
-            stopping=Stopping(narrows=spec.narrowing_beam),
-            # They would drop the wordings that reach a given length, before it matters.
-            pruning=self.settings.pruning if length is None and shortest == 1 else Pruning(),
-            heads=self.settings.heads,
+            bans=Bans(pipeline.banned[allows_unknown], lengths.no_repeat_ngram),
+            stopping=Stopping(narrows=pipeline.spec.narrowing_beam),
+            pruning=settings.pruning if may_prune else Pruning(),
+            heads=settings.heads,
         )
 
     def search(self, request: SearchRequest) -> Decoding[Answer]:
         backend = self.settings.pipeline.backend
         if self.settings.speller:
-            result = yield from self.settings.speller.search(backend, request, self.spellings)
-        else:
-            (result,) = yield from ask(backend, [request])
-        return result
+            return (yield from self.settings.speller.search(backend, request, self.spellings))
+        (answer,) = yield from ask(backend, [request])
+        return answer
+
+    def score(
+        self, hypothesis: Hypothesis, sources: Sequence[list[int]]
+    ) -> Decoding[list[Sequence[float]]]:
+        """Returns the log-probabilities of its tokens but the forced ones, for each source."""
+        pipeline = self.settings.pipeline
+        target = hypothesis.whole(pipeline.spec.eos)
+        requests = [ScoreRequest(source, pipeline.spec.start, target) for source in sources]
+        answers = yield from ask(pipeline.backend, requests)
+        return [answer.log_probabilities[len(self.codec.frame.forced) :] for answer in answers]
+
+    def criteria(
+        self, expected: Expectation | None = None, judges_meaning: bool = False
+    ) -> Criteria:
+        pipeline = self.settings.pipeline
+        cutoff = pipeline.profile.training_cutoff
+        return Criteria(self._unframed, pipeline.target_language, expected, cutoff, judges_meaning)
 
     def drafts(
-        self,
-        request: SearchRequest,
-        result: Answer,
-        expected: guard.Expectation | None = None,
-        *,
-        judged: bool = False,
+        self, answer: Answer, expected: Expectation | None = None, *, with_coverage: bool = False
     ) -> Iterator[Draft]:
-        """Their lengths are held against `expected`. Their meaning is `judged`, or not."""
+        """Yields a checked draft for each hypothesis that can be spelt, best first.
+
+        Lengths are checked only against `expected`, and meaning only `with_coverage`.
+        """
         pipeline = self.settings.pipeline
-        for found in result.hypotheses:
-            if (written := self._written(found)) is None:
+        criteria = self.criteria(expected, with_coverage and pipeline.judges_meaning)
+        for hypothesis in answer.hypotheses:
+            written = self._written(hypothesis)
+            if written is None:
                 continue
-            length = len(found.tokens) + (not found.capped)
-            flags = guard.faults(self._plain, written, length, expected) if expected else set()
-            may_break = pipeline.profile.training_cutoff is not None and not found.capped
-            broke_off = may_break and guard.breaks_off(self._plain, written, length)
-            if broke_off and Flag.LOOP not in flags:
-                flags.add(Flag.TOO_SHORT)
-            seen = meaning.coverage(pipeline, self.source, found) if judged else None
-            if judged and pipeline.judges_meaning:
-                if seen and seen.is_suspect:
-                    flags.add(Flag.UNFAITHFUL)
-                if meaning.is_copy(self._plain, written):
-                    flags.add(Flag.UNTRANSLATED)
-            text, is_sure, links = self._finished(found, written)
-            missed = missing(self.terms, text) if self.terms else ()
-            if found.capped:
-                flags.add(Flag.LENGTH_CAP)
-            if not is_sure:
-                flags.add(Flag.SPAN_GUESSED)
-            if missed:
-                flags.add(Flag.TERM_MISSED)
-            plain = found.log_probability
-            score = plain if request.budget else found.score
-            yield Draft(
-                text,
+            draft = Draft(
+                self._in_style_of_source(written),
                 written,
-                score,
-                plain,
-                length,
-                frozenset(flags),
-                self._attention(found),
-                links,
-                missed,
-                seen,
-                broke_off,
+                hypothesis.score,
+                hypothesis.log_probability,
+                length=len(hypothesis.tokens) + (not hypothesis.capped),
+                capped=hypothesis.capped,
             )
+            if self._protected or self.settings.options.alignment:
+                self._restore(draft, hypothesis)
+            if self.terms:
+                draft.missed_terms = missing(self.terms, draft.text)
+            if self.settings.options.attention:
+                draft.attention = self._attention(hypothesis)
+            if with_coverage and pipeline.heads and hypothesis.aligned is not None:
+                draft.coverage = measure_coverage(
+                    hypothesis, self.source, self.codec, pipeline.heads
+                )
+            draft.flags = check(draft, criteria)
+            yield draft
 
-    def _finished(self, found: Hypothesis, written: str) -> tuple[str, bool, tuple[Link, ...]]:
-        """With its case and its spans; whether those are surely in place; and its alignment."""
-        text = self._ordinary.finish(written) if self._ordinary else written
-        settings, protected = self.settings, self._protected
-        if not (self.segment.spans or self.given or settings.escapes or settings.options.alignment):
-            return text, True, ()
-        align = functools.cache(functools.partial(self._align, found, text))
-        if protected is None:
-            return text, True, tuple(align().links())
-        restored = protected.restore(text, align, escapes=settings.escapes)
-        links = protected.links(align(), restored) if settings.options.alignment else ()
-        return restored.text, restored.is_sure, tuple(links)
+    def _protect(self, reader: Reader) -> Protected | None:
+        """Returns None if there is nothing to hide from the model or to put back."""
+        settings = self.settings
+        text, spans = self.segment.text, self.segment.spans
+        style = self.presentation.sentinel_style
+        if self.presentation.terms:
+            terms = dict(self.presentation.terms)
+            with_them, texts = with_terms(self.segment, terms, reader, escapes=settings.escapes)
+            return Protected(text, with_them, reader, style, texts)
+        if spans or settings.escapes or settings.options.alignment:
+            return Protected(text, spans, reader, style)
+        return None
 
-    def _align(self, found: Hypothesis, text: str) -> Alignment:
-        codec, source = self.codec, self._plain
-        if found.aligned is None or (heads := self.settings.pipeline.heads) is None:
-            return Alignment.in_order(source, text)
-        weights = heads.weights(found, codec, len(self.source))
-        read = codec.source_pieces(self.shown)[codec.text_range(len(self.source))]
-        written = codec.target_pieces(found.tokens[len(codec.frame.forced) :][: len(weights)])
-        if self.framing:
-            skipped = len(codec.tokenizer.encode(self.framing.before.strip()))
-            read, written, weights = read[skipped:], written[skipped:], weights[skipped:, skipped:]
-        return Alignment.of(source, text, (read, written), weights)
+    def _restore(self, draft: Draft, hypothesis: Hypothesis) -> None:
+        """Puts the spans back into the draft's text, and gives it its links if they are wanted."""
+        align = functools.cache(functools.partial(self._align, hypothesis, draft.text))
+        if self._protected is None:
+            draft.links = tuple(align().links())
+            return
+        restored = self._protected.restore(draft.text, align, escapes=self.settings.escapes)
+        draft.text = restored.text
+        draft.spans_are_sure = restored.is_sure
+        if self.settings.options.alignment:
+            draft.links = tuple(self._protected.links(align(), restored))
 
-    def _written(self, found: Hypothesis) -> str | None:
-        if self.settings.speller and self.codec.has_stray_byte(found.tokens):
+    def _written(self, hypothesis: Hypothesis) -> str | None:
+        """Returns its text without the framing, or None if it holds what is no character."""
+        settings = self.settings
+        if settings.speller and self.codec.has_stray_byte(hypothesis.tokens):
             return None
-        if self.settings.dictionary is not None and found.attention is not None:
-            text = replace_unknown(self.codec, self.shown, found, self.settings.dictionary)
+        if settings.dictionary is not None and hypothesis.attention is not None:
+            text = replace_unknown(self.codec, self.shown, hypothesis, settings.dictionary)
         else:
-            text = self.codec.decode(found.tokens)
-        if self.framing:
-            text = self.framing.in_translation.sub("", text)
+            text = self.codec.decode(hypothesis.tokens)
+        if self.presentation.framing:
+            text = self.presentation.framing.in_translation.sub("", text)
         return spell(text, self.spellings) if self.spellings else text
 
-    def _attention(self, found: Hypothesis) -> tuple[Attention, ...]:
-        if not self.settings.options.attention or found.attention is None:
+    def _in_style_of_source(self, text: str) -> str:
+        """Returns the model's text with the source's edge marks and case."""
+        if self._truecased is None:
+            return text
+        language = self.settings.pipeline.target_language
+        text = mend_edges(self._unframed, text, language)
+        if self.segment.cut:
+            text = without_opening_capital(self._unframed, text, self.codec.tokenizer)
+        return self._truecased.recase(text, language)
+
+    def _align(self, hypothesis: Hypothesis, text: str) -> Alignment:
+        codec = self.codec
+        heads = self.settings.pipeline.heads
+        if hypothesis.aligned is None or heads is None:
+            return Alignment.in_order(self._unframed, text)
+        weights = heads.weights(hypothesis, codec, len(self.source))
+        source = codec.source_pieces(self.shown)[codec.text_range(len(self.source))]
+        target = codec.target_pieces(hypothesis.tokens[len(codec.frame.forced) :][: len(weights)])
+        framing = self.presentation.framing
+        skipped = len(codec.tokenizer.encode(framing.before.strip())) if framing else 0
+        pieces = source[skipped:], target[skipped:]
+        return Alignment.of(self._unframed, text, pieces, weights[skipped:, skipped:])
+
+    def _attention(self, hypothesis: Hypothesis) -> tuple[Attention, ...]:
+        if hypothesis.attention is None:
             return ()
         source = self.codec.source_pieces(self.shown)
-        weights = tuple(map(tuple, found.attention[:, : len(source)].tolist()))
-        return (Attention(source, self.codec.target_pieces(found.whole(self.codec.eos)), weights),)
+        target = self.codec.target_pieces(hypothesis.whole(self.codec.eos))
+        rows = hypothesis.attention[:, : len(source)].tolist()
+        return (Attention(source, target, tuple(map(tuple, rows))),)

@@ -22,11 +22,9 @@ from lenbeam.tokenizers.words import WordTokenizer
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.quality.spelling import Speller
 
-TableCache = dict[tuple[int, int], Tables]  # A length policy's, by a source's size and its cap.
-
 
 class LengthRules(NamedTuple):
-    """The rules on length of one search. A second search may have others than the first."""
+    """The caller's rules on length, or else the model's own."""
 
     policy: Policy
     min_length: int
@@ -53,6 +51,7 @@ class Settings:
     speller: Speller | None
     glossary: Glossary | None
     _variants: dict[tuple[str | None, bool], "Settings"] = field(default_factory=dict, init=False)
+    _tables: dict[tuple[int, int], Tables] = field(default_factory=dict, init=False)
 
     @classmethod
     @shutdown.postponed()  # It may call the tokenizer.
@@ -103,6 +102,13 @@ class Settings:
             return ()
         heads = self.pipeline.heads
         return heads.numbers if heads else ()
+
+    def tables(self, size: int, cap: int) -> Tables:
+        """Returns the length policy's tables for a source of that size. Sentences share them."""
+        if (size, cap) not in self._tables:
+            policy = self.lengths.policy.for_source(size)
+            self._tables[size, cap] = policy.tables(cap, min_length=self.lengths.min_length)
+        return self._tables[size, cap]
 
     def for_input(self, given: Input) -> "Settings":
         """Returns these settings with the input's format and alignment.

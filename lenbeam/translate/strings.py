@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -18,13 +17,15 @@ from lenbeam.text.alignment import Link
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.inline import markup
 from lenbeam.text.inline.placement import MOST_DEPTH
-from lenbeam.translate import search as retries
-from lenbeam.translate.budget import fitting as budget
+from lenbeam.translate import search
 from lenbeam.translate.attention import with_attention
+from lenbeam.translate.budget.fitting import Fitting
+from lenbeam.translate.budget.windows import windows_for
 from lenbeam.translate.cutting import cut, fitted, prepare
 from lenbeam.translate.pipeline import Pipeline
-from lenbeam.translate.sentence import Draft, Sentence
-from lenbeam.translate.settings import Settings, TableCache
+from lenbeam.translate.quality.draft import Draft
+from lenbeam.translate.sentence import Sentence
+from lenbeam.translate.settings import Settings
 
 
 class Shared:
@@ -32,7 +33,6 @@ class Shared:
 
     def __init__(self) -> None:
         self.repeats = Repeats()
-        self.tables: defaultdict[Settings, TableCache] = defaultdict(dict)
 
 
 def check_text(index: int, text: object, *, split: bool) -> None:
@@ -121,14 +121,14 @@ def _translate(
     for sentence, source in zip(sentences, sources, strict=True):
         sentence.source = source or []
     segmented, sentences = fitted(settings, index, given.text, glossary, segmented, sentences)
-    windows = budget.windows(
+    windows = windows_for(
         given.original or given.text, given.max_chars, options.isometric, options.format
     )
     lengths: list[float | None] = [None] * len(sentences)
     if given.length is not None:
         total = sum(each.size() for each in sentences)
         lengths = [max(given.length * each.size() / total, 1) for each in sentences]
-    decode = functools.partial(_for_budget if windows else _decode, shared)
+    decode = _for_budget if windows else functools.partial(_decode, shared)
     decoded = yield from together(map(decode, sentences, lengths))
     too_long: set[segments.Segment] = set()
     while more := {each.sentence.segment for each in decoded if each.needs_cutting} - too_long:
@@ -166,7 +166,7 @@ def _translate(
         for rank in range(max(map(len, lists), default=1))
     ]
     if Flag.BUDGET_MISSED in found[0].flags:
-        fitting = budget.Fitting(decoded, segmented, windows, settings.pipeline.widths)
+        fitting = Fitting(decoded, segmented, windows)
         if chosen := (yield from fitting.fit()):
             best = join(chosen)
             found = [best, *(each for each in found if each.text != best.text)]
@@ -175,10 +175,10 @@ def _translate(
 
 
 def _with_parts(
-    decoded: list[retries.Decoded],
+    decoded: list[search.Decoded],
     sentences: list[Sentence],
-    decode: Callable[[Sentence, None], Decoding[retries.Decoded]],
-) -> Decoding[list[retries.Decoded]]:
+    decode: Callable[[Sentence, None], Decoding[search.Decoded]],
+) -> Decoding[list[search.Decoded]]:
     """For each of the sentences. Only those that are new are decoded."""
     known = {each.sentence.segment: each for each in decoded}
     parts = yield from together(decode(s, None) for s in sentences if s.segment not in known)
@@ -186,24 +186,21 @@ def _with_parts(
     return [known[each.segment] for each in sentences]
 
 
-def _for_budget(
-    shared: Shared, sentence: Sentence, length: float | None
-) -> Decoding[retries.Decoded]:
-    settings = sentence.settings
-    return retries.decode(sentence, length, settings.options.beam, shared.tables[settings])
+def _for_budget(sentence: Sentence, length: float | None) -> Decoding[search.Decoded]:
+    return search.decode(sentence, length, sentence.settings.options.beam)
 
 
-def _decode(shared: Shared, sentence: Sentence, length: float | None) -> Decoding[retries.Decoded]:
+def _decode(shared: Shared, sentence: Sentence, length: float | None) -> Decoding[search.Decoded]:
     """Once in a call, however often the sentence comes."""
     settings, segment = sentence.settings, sentence.segment
-    decoding = retries.decode(sentence, length, settings.options.n_best, shared.tables[settings])
+    decoding = search.decode(sentence, length, settings.options.n_best)
     if settings.options.sampling or settings.options.attention:
         return (yield from decoding)
     key = settings, segment.text, segment.spans, sentence.terms, length
-    return retries.Decoded(sentence, *(yield from shared.repeats.once(key, _lean(decoding))))
+    return search.Decoded(sentence, *(yield from shared.repeats.once(key, _lean(decoding))))
 
 
-def _lean(decoding: Decoding[retries.Decoded]) -> Decoding[tuple[list[Draft], int | None, bool]]:
+def _lean(decoding: Decoding[search.Decoded]) -> Decoding[tuple[list[Draft], int | None, bool]]:
     """What is worth remembering. Only a budget needs the rest."""
     _, drafts, predicted_length, needs_cutting = yield from decoding
     for draft in drafts:

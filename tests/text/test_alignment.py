@@ -9,8 +9,8 @@ import pytest
 
 from lenbeam import Flag, OptionError, SentenceError, Translator
 from lenbeam.text.alignment import locate
-from lenbeam.translate import search as retries
-from lenbeam.translate.quality import coverage as meaning
+from lenbeam.translate import sentence
+from lenbeam.translate.quality import repairs
 from lenbeam.translator import plan_for
 from tests.support.mock_catalogue import STUDENT
 
@@ -171,20 +171,21 @@ def test_what_was_invented_left_out_or_copied_is_searched_for_again(translator, 
 
 
 def test_what_stays_wrong_is_flagged(translator, monkeypatch):
-    def give_up(self, best, *_, **__):
-        yield from ()
-        return best
-
     german = "Das ist schon ein deutscher Satz, und er bleibt hoffentlich so."
     (copied,) = translator.translate([german])
     assert (copied.text, copied.flags) == (german, {Flag.UNTRANSLATED})
-    monkeypatch.setattr(retries._Retries, "_try", give_up)
+    monkeypatch.setattr(repairs, "REPAIRS", {})
     assert Flag.UNFAITHFUL in translator.translate([INVENTED])[0].flags
 
 
 @pytest.mark.parametrize("side", ["omitted", "invented"])
 def test_the_model_clears_a_sound_translation_that_is_suspected(translator, side, monkeypatch):
-    texts, real = ["The house is small.", "We have to follow our passions."], meaning.coverage
+    texts, real = (
+        ["The house is small.", "We have to follow our passions."],
+        sentence.measure_coverage,
+    )
     wanted = translator.translate(texts)
-    monkeypatch.setattr(meaning, "coverage", lambda *x: real(*x)._replace(**{side: range(1, 4)}))
+    monkeypatch.setattr(
+        sentence, "measure_coverage", lambda *x: real(*x)._replace(**{side: range(1, 4)})
+    )
     assert translator.translate(texts) == wanted

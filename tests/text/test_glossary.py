@@ -7,7 +7,7 @@ import pytest
 from lenbeam import Flag, LenbeamError, OptionError, Translator
 from lenbeam.text.glossary import Glossary, Term
 from lenbeam.text.terms import missing
-from lenbeam.translate import search as retries
+from lenbeam.translate.quality import repairs
 
 T5 = "google-t5/t5-small"
 
@@ -62,7 +62,7 @@ def test_terms_are_used_and_a_sentence_that_has_them_is_left_alone(translator, m
     first, second, third = translator.translate(texts, glossary=glossary | {"house": "Haus"})
     assert first.text.startswith("Der <b>Warenverkehr</b> mit Small Cloud") and not first.flags
     assert second.text == "Mein Öko-Mobil ist rot." and not second.flags
-    monkeypatch.setattr(retries._Retries, "improve", None)
+    monkeypatch.setattr(repairs, "repair", None)
     assert translator.translate(texts[2:], glossary={"house": "Haus"}) == [third]
 
 

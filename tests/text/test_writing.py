@@ -8,9 +8,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lenbeam import Translator
-from lenbeam.text.edge_marks import without_added_marks
+from lenbeam.text.casing import Truecased, without_opening_capital
+from lenbeam.text.edge_marks import mend_edges
 from lenbeam.text.inline.spans import find_spans
-from lenbeam.text.ordinary import Ordinary
 from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.tokenizer import JsonTokenizer
 from lenbeam.tokenizers.words import SPECIALS, WordTokenizer, cut_words
@@ -77,7 +77,7 @@ def test_placeholders_come_out_of_a_translation(translator):
     ],
 )
 def test_the_model_sees_ordinary_case(t5, given, shown):
-    assert Ordinary(given, t5, "en", "de").text == shown
+    assert Truecased(given, t5, "en").text == shown
 
 
 @pytest.mark.parametrize(
@@ -96,13 +96,13 @@ def test_the_model_sees_ordinary_case(t5, given, shown):
     ],
 )
 def test_names_acronyms_and_code_keep_their_case(t5, text):
-    ordinary = Ordinary(text, t5, "en", "de")
-    assert (ordinary.text, ordinary.finish("Ein Wort")) == (text, "Ein Wort")
+    truecased = Truecased(text, t5, "en")
+    assert (truecased.text, truecased.recase("Ein Wort", "de")) == (text, "Ein Wort")
 
 
 def test_an_ordinary_sentence_does_not_ask_the_tokenizer():
     for text in "The EU opened talks with Norway.", "Сегодня холодно.", "東京は大きい。":
-        assert Ordinary(text, None, "en", "de").text == text
+        assert Truecased(text, None, "en").text == text
 
 
 @pytest.mark.parametrize(
@@ -121,15 +121,15 @@ def test_an_ordinary_sentence_does_not_ask_the_tokenizer():
     ],
 )
 def test_a_translation_gets_the_case_back(t5, given, language, written, finished):
-    assert Ordinary(given, t5, "en", language).finish(written) == finished
+    assert Truecased(given, t5, "en").recase(written, language) == finished
 
 
 def test_the_source_is_read_by_its_own_language():
     turkish = vocabulary("Bir ılık içecek")  # noqa: RUF001
-    assert Ordinary("BİR ILIK İÇECEK", turkish, "tr", "en").text == "Bir ılık içecek"  # noqa: RUF001
+    assert Truecased("BİR ILIK İÇECEK", turkish, "tr").text == "Bir ılık içecek"  # noqa: RUF001
     german = vocabulary("Die Straße ist lang töten Das")
-    assert Ordinary("DIE STRAßE IST LANG", german, "de", "en").text == "Die Straße ist lang"
-    assert Ordinary("Das Töten", german, "de", "en").text == "Das Töten"
+    assert Truecased("DIE STRAßE IST LANG", german, "de").text == "Die Straße ist lang"
+    assert Truecased("Das Töten", german, "de").text == "Das Töten"
 
 
 def test_each_character_keeps_its_place_and_each_stand_in_its_form(t5):
@@ -138,9 +138,9 @@ def test_each_character_keeps_its_place_and_each_stand_in_its_form(t5):
     for _ in range(1000):
         given = "".join(draw.choices(parts, k=draw.randrange(8)))
         language = draw.choice(["en", "tr", "de", "el"])
-        ordinary = Ordinary(given, t5, language, language)
-        assert len(ordinary.text) == len(given)
-        assert ordinary.finish(ordinary.text).count("X1") == given.count("X1")
+        truecased = Truecased(given, t5, language)
+        assert len(truecased.text) == len(given)
+        assert truecased.recase(truecased.text, language).count("X1") == given.count("X1")
 
 
 def test_capitals_and_title_case_translate_as_ordinary_case_does(translator):
@@ -177,7 +177,7 @@ def test_capitals_and_title_case_translate_as_ordinary_case_does(translator):
     ],
 )
 def test_a_label_gains_no_dash_or_full_stop(source, written, finished):
-    assert without_added_marks(source, written, "de") == finished
+    assert mend_edges(source, written, "de") == finished
 
 
 @pytest.mark.parametrize(
@@ -211,8 +211,8 @@ def test_labels_from_the_model(translator, text, options, raw):
         ('It is 15"', "Il fait 15 pouces", "fr", ""),
     ],
 )
-def test_a_quotation_is_closed(t5, source, written, language, added):
-    assert Ordinary(source, t5, "en", language).finish(written) == written + added
+def test_a_quotation_is_closed(source, written, language, added):
+    assert mend_edges(source, written, language) == written + added
 
 
 @pytest.mark.parametrize(
@@ -226,4 +226,4 @@ def test_a_quotation_is_closed(t5, source, written, language, added):
     ],
 )
 def test_a_later_part_of_a_sentence_gains_no_capital(t5, source, written, finished):
-    assert Ordinary(source, t5, "en", "de", is_part=True).finish(written) == finished
+    assert without_opening_capital(source, written, t5) == finished

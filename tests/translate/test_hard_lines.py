@@ -10,8 +10,8 @@ import re
 import pytest
 
 from lenbeam import Flag, OptionError, Sampling, Translator
-from lenbeam.translate.budget.fitting import without_spaces
 from lenbeam.translate.budget.faithfulness import is_whole
+from lenbeam.translate.budget.windows import without_spaces
 from tests.support.models import SENTENCES
 from tests.support.paths import FIXTURES
 

@@ -1,4 +1,4 @@
-"""The second search for a suspect translation, on a back end whose answers are known."""
+"""The further searches for a suspect translation, mostly on a back end with known answers."""
 
 import re
 from dataclasses import replace
@@ -8,8 +8,6 @@ import pytest
 from lenbeam import Flag, Translator
 from lenbeam.backends import Answer, Hypothesis
 from lenbeam.translate.call import Call
-from lenbeam.translate.quality.checks import breaks_off
-from lenbeam.translate.quality.spelling import spell
 from lenbeam.translator import plan_for
 
 SOURCE = "The house is small and the train leaves at half past seven."
@@ -68,14 +66,6 @@ def test_a_suspect_translation_is_tried_again_and_flagged_if_it_stays_so(
         assert (request.tables.eos_bonus[5] == -float("inf")) == (texts[0] == SHORT)
 
 
-@pytest.mark.parametrize(
-    ("written", "wanted"),
-    [("<unk>l ist gut", "Öl ist gut"), ("<unk>ra", None), ("Erd<unk>l", None), ("<unk> l", None)],
-)
-def test_only_a_known_word_is_spelt(written, wanted):
-    assert spell(written, {"<unk>l": "Öl"}) == wanted
-
-
 def test_an_unknown_token_that_is_in_no_word_is_banned_in_a_second_search():
     found, backend = translate("google-t5/t5-small", [f"{GOOD} <unk>", GOOD])
     assert found.text == GOOD
@@ -122,26 +112,3 @@ def test_a_callers_own_limit_is_no_cause_for_cutting():
         [LONG_SENTENCE + "."], target="de", max_length=60
     )
     assert Flag.LENGTH_CAP in found.flags and Flag.LONG_SENTENCE not in found.flags
-
-
-@pytest.mark.parametrize(
-    ("source", "text", "length", "wanted"),
-    [
-        ("It is.", "Es is", 48, True),
-        ("It is.", "Es is", 47, False),
-        ('"Is it?"', "Ist es,", 60, True),
-        ("It is.", "„Es ist.“", 114, False),
-        ("It is...", "Es ist…", 114, False),
-        ("It is.", "是的。", 114, False),
-        ("It is", "Es ist", 95, False),
-        ("It is", "Es is", 96, True),
-        ("said Mr. Lee.", "a dit M.", 114, True),
-        ("on 3 May.", "am 3.", 114, True),
-        ("Plan B.", "le plan B.", 114, False),
-        ("as follows:", "comme suit :", 114, False),
-        ("It is so.", "เป็นเช่นนั้น", 114, False),
-        ("Is it?", "Είναι;", 48, False),
-    ],
-)
-def test_what_has_broken_off(source, text, length, wanted):
-    assert breaks_off(source, text, length) == wanted

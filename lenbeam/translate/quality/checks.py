@@ -1,38 +1,146 @@
-"""Notices a translation that is far too short or loops, and says how to search again."""
+"""The checks of a draft. They are pure functions, and `check` gives the flags of them all."""
 
-import functools
-import math
 import operator
 from typing import NamedTuple
 
-import regex
-
 from lenbeam._util.patterns import pattern
-from lenbeam.length.policies import Predicted
 from lenbeam.results import Flag
-from lenbeam.translate.settings import LengthRules
+from lenbeam.text.abbreviations import ends_in_abbreviation
+from lenbeam.translate.quality.draft import Draft
 
-LONGEST_LOOP = 8  # In words.
 SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
-NGRAM = 4
-FIRM_ALPHA = 30
+LONGEST_LOOP = 8  # In words.
 LONG = 48  # In tokens.
+FEWEST_COPIED_WORDS = 3
+COPIED_SHARE = 0.6
+
+_WORD = pattern(r"\w+")
+_LETTER_WORD = pattern(r"\b\p{L}{2,}+\b")
+_LOWER_CASE_WORD = pattern(r"\b\p{Ll}{3,}+\b")
+_NUMBER = pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
 # Greek asks with a semicolon, and Thai and Lao write no full stop.
-_END = pattern(r"(?:[\p{Sentence_Terminal}\u2026]|\p{Greek}\W*[;\u037e])\W*$")
-_NO_STOPS = pattern(r"[\p{Thai}\p{Lao}]")
-_WORD, _NUMBER = pattern(r"\w+"), pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
+_SENTENCE_END = pattern(r"(?:[\p{Sentence_Terminal}\u2026]|\p{Greek}\W*[;\u037e])\W*$")
+_WRITES_NO_STOPS = pattern(r"[\p{Thai}\p{Lao}]")
+_INITIAL_OR_ORDINAL = pattern(r"(?r)\b(?:\p{Lu}|\d\d?)\.")
 
 
 class Expectation(NamedTuple):
+    """The expected length in tokens, and the shares of it between which a length is no fault."""
+
     length: float
-    # The shares of it between which a length is no cause for doubt.
-    least: float
-    most: float
+    least_share: float
+    most_share: float
 
     @classmethod
     def of(cls, predicted: int | None, source_tokens: int) -> "Expectation":
         """With no predictor, all that is known is that tokenizers cut languages roughly alike."""
-        return cls(predicted, 0.7, 1.7) if predicted else cls(source_tokens, 0.4, 2.5)
+        if predicted:
+            return cls(predicted, least_share=0.7, most_share=1.7)
+        return cls(source_tokens, least_share=0.4, most_share=2.5)
+
+    @property
+    def shortest(self) -> float:
+        return min(self.least_share * self.length, self.length - SLACK)
+
+    @property
+    def longest(self) -> float:
+        return self.most_share * self.length + SLACK
+
+
+class Criteria(NamedTuple):
+    """What the drafts of one source are held against. The defaults switch each check off."""
+
+    source: str = ""  # As the model read it.
+    target_language: str = ""
+    expected: Expectation | None = None
+    training_cutoff: int | None = None  # See Profile.
+    judges_meaning: bool = False
+
+
+def check(draft: Draft, criteria: Criteria) -> frozenset[Flag]:
+    flags = set()
+    if criteria.expected:
+        flags |= length_flags(draft, criteria.source, criteria.expected)
+    if Flag.LOOP not in flags and breaks_off(draft, criteria):
+        flags.add(Flag.TOO_SHORT)
+    if criteria.judges_meaning:
+        flags |= meaning_flags(draft, criteria.source)
+    if draft.capped:
+        flags.add(Flag.LENGTH_CAP)
+    if not draft.spans_are_sure:
+        flags.add(Flag.SPAN_GUESSED)
+    if draft.missed_terms:
+        flags.add(Flag.TERM_MISSED)
+    return frozenset(flags)
+
+
+def length_flags(draft: Draft, source: str, expected: Expectation) -> set[Flag]:
+    text = draft.written
+    if draft.length < expected.shortest or not _WORD.search(text) or lacks_a_number(source, text):
+        return {Flag.TOO_SHORT}
+    if draft.length > expected.longest or loops(source, text):
+        return {Flag.LOOP}
+    return set()
+
+
+def meaning_flags(draft: Draft, source: str) -> set[Flag]:
+    flags = set()
+    if draft.coverage and draft.coverage.is_suspect:
+        flags.add(Flag.UNFAITHFUL)
+    if is_copy(source, draft.written):
+        flags.add(Flag.UNTRANSLATED)
+    return flags
+
+
+def breaks_off(draft: Draft, criteria: Criteria) -> bool:
+    """Tells whether the model stopped within a sentence, where its training targets stopped."""
+    cutoff, source, text = criteria.training_cutoff, criteria.source, draft.written
+    if cutoff is None or draft.length < LONG or draft.capped or _WRITES_NO_STOPS.search(text):
+        return False
+    if draft.length < 2 * LONG:
+        return bool(_SENTENCE_END.search(source)) and not _SENTENCE_END.search(text)
+    if _may_go_on_after_its_dot(text, criteria.target_language):
+        return not source.endswith(text.split()[-1])
+    ends_as_source = text[-1:] == source[-1:] and text.endswith((",", ":", ";"))
+    return not (ends_as_source or _SENTENCE_END.search(text))
+
+
+def _may_go_on_after_its_dot(text: str, language: str) -> bool:
+    if not text.endswith(".") or text.endswith(".."):
+        return False
+    return bool(_INITIAL_OR_ORDINAL.match(text)) or ends_in_abbreviation(text[:-1], language)
+
+
+def lacks_a_number(source: str, text: str) -> bool:
+    """A small one may be spelt out, and one that was rewritten, like 1990s as 90er, is not lost."""
+    wanted = numbers(source)
+    if not wanted:
+        return False
+    written = numbers(text)
+    if len(written) >= len(wanted):
+        return False
+    digits = "".join(written)
+    return any(len(number.strip("0")) > 2 and number not in digits for number in wanted)
+
+
+def loops(source: str, text: str) -> bool:
+    """Tells whether some words come three times in a row, and far more often than in the source."""
+    written = words(text)
+    # A phrase that comes three times has each of its words twice too often. That bounds its size.
+    surplus = len(written) - len(set(written))
+    count = _most_repeats(written, min(surplus // 2, LONGEST_LOOP))
+    return count > 2 and count > 1.5 * repeats(source)
+
+
+def is_copy(source: str, text: str) -> bool:
+    """Names are copied rightly, so only words in lower case count."""
+    source_words = set(_LOWER_CASE_WORD.findall(source))
+    if source == text:
+        return bool(source_words) and len(_LETTER_WORD.findall(source)) > 1
+    needed = max(COPIED_SHARE * len(source_words), FEWEST_COPIED_WORDS)
+    if sum(map(text.__contains__, source_words)) < needed:  # This is quick, and mostly settles it.
+        return False
+    return len(source_words.intersection(_LOWER_CASE_WORD.findall(text))) >= needed
 
 
 def words(text: str) -> list[str]:
@@ -40,79 +148,24 @@ def words(text: str) -> list[str]:
     return found
 
 
+def numbers(text: str) -> list[str]:
+    """Returns the digits of each number, since languages group them differently."""
+    return [
+        "".join(str(int(digit)) for digit in number if digit.isdecimal())
+        for number in _NUMBER.findall(text)
+    ]
+
+
 def repeats(text: str) -> int:
-    """The most times that some words come in a row."""
-    return _repeats(words(text), LONGEST_LOOP)
+    """Returns the most times that a word or a phrase comes in a row."""
+    return _most_repeats(words(text), LONGEST_LOOP)
 
 
-def _repeats(found: list[str], longest: int) -> int:
+def _most_repeats(text: list[str], longest_phrase: int) -> int:
     most = 1
-    for size in range(1, longest + 1):
-        same = bytes(map(operator.eq, found, found[size:]))
-        while b"\1" * (most * size) in same:
+    for size in range(1, longest_phrase + 1):
+        # A byte for each word, which is 1 if it comes again `size` words later.
+        comes_again = bytes(map(operator.eq, text, text[size:]))
+        while b"\1" * (most * size) in comes_again:
             most += 1
     return most
-
-
-def faults(source: str, text: str, length: int, expected: Expectation) -> set[Flag]:
-    shortest = min(expected.least * expected.length, expected.length - SLACK)
-    if length < shortest or not _WORD.search(text) or _lacks_a_number(source, text):
-        return {Flag.TOO_SHORT}
-    if length > expected.most * expected.length + SLACK or loops(source, text):
-        return {Flag.LOOP}
-    return set()
-
-
-def breaks_off(source: str, text: str, length: int) -> bool:
-    """A model whose training cut its targets at some length stops there, even within a word."""
-    if length < LONG or _NO_STOPS.search(text):
-        return False
-    if length < 2 * LONG:
-        return bool(_END.search(source)) and not _END.search(text)
-    if initial := _shortened().match(text):
-        return not source.endswith(initial[0])
-    return not (_END.search(text) or (text[-1:] == source[-1:] and text[-1:] in ",:;"))
-
-
-@functools.cache
-def _shortened() -> regex.Pattern[str]:
-    """An initial, a small number or a title, with its dot, at the end of a text."""
-    from lenbeam.text.abbreviations import EVERYWHERE
-
-    return pattern(rf"(?r)\b(?:\p{{Lu}}|\d\d?|{'|'.join(EVERYWHERE.split())})\.")
-
-
-def numbers(text: str) -> list[str]:
-    """Their digits alone, since languages group them differently."""
-    found = _NUMBER.findall(text)
-    return ["".join(str(int(digit)) for digit in each if digit.isdecimal()) for each in found]
-
-
-def _lacks_a_number(source: str, text: str) -> bool:
-    """A small one may be spelt out, and one that was rewritten, like 1990s as 90er, is not lost."""
-    if not (given := numbers(source)):
-        return False
-    written = numbers(text)
-    digits = "".join(written)
-    return len(written) < len(given) and any(
-        len(n.strip("0")) > 2 and n not in digits for n in given
-    )
-
-
-def loops(source: str, text: str) -> bool:
-    found = words(text)
-    # Words that come three times are there twice too often.
-    count = _repeats(found, min((len(found) - len(set(found))) // 2, LONGEST_LOOP))
-    return count > 2 and count > 1.5 * repeats(source)
-
-
-def constrained(
-    source: list[int], found: frozenset[Flag], expected: Expectation, limit: int
-) -> LengthRules:
-    """For a second search, whose target length is the expected one."""
-    longest = min(math.ceil(expected.most * expected.length) + SLACK, limit)
-    shortest = math.ceil(expected.least * expected.length) + 1 if Flag.TOO_SHORT in found else 1
-    ngrams = [tuple(source[i : i + NGRAM - 1]) for i in range(len(source) - NGRAM + 2)]
-    # What the source repeats, its translation must.
-    banned = NGRAM if len(set(ngrams)) == len(ngrams) else 0
-    return LengthRules(Predicted(FIRM_ALPHA), min(shortest, longest), longest, banned)

@@ -22,11 +22,20 @@ from lenbeam.tokenizers.tokenizer import bare
 from lenbeam.translate.members import EnsembleMembers
 
 METHOD = 1  # What was found is cached under this number.
-WORDS, LISTS, LIST_WORDS = 32, 48, 5
+WORDS = 32
+LISTS = 48
+WORDS_IN_LIST = 5
 LONG_WORD = 5  # In letters. Shorter ones are mostly articles and the like.
-LEAST_DICE, LEAST_SEEN, LEAST_PAIRS = 0.7, 3, 12
-MOST_HEADS, NEARLY_BEST = 4, 0.8
-USABLE, TRUSTED = 0.35, 0.6  # Strengths. Chance gives about 0.2.
+LEAST_DICE = 0.7  # Of the lists that have a word, and those whose translations have a token.
+# A token says nothing if it is in fewer translations than the first, or in more than the second.
+FEWEST_USES = 3
+MOST_USES = 0.8 * LISTS
+FEWEST_LINKS = 12
+MOST_HEADS = 4
+NEARLY_BEST = 0.8
+# Strengths. Chance gives about 0.2.
+USABLE = 0.35
+TRUSTED = 0.6
 
 
 class Heads(NamedTuple):
@@ -40,80 +49,136 @@ class Heads(NamedTuple):
         """Whether they are good enough to judge a translation by."""
         return self.strength >= TRUSTED
 
-    def weights(self, found: Hypothesis, codec: Codec, size: int) -> NDArray[np.float32]:
-        """[token, source token] for the text alone, of a source of that size."""
-        assert found.aligned is not None
-        rows = found.aligned[len(codec.frame.forced) + self.shift : len(found.tokens) + self.shift]
-        return rows[:, codec.text_range(size)]
+    def weights(self, hypothesis: Hypothesis, codec: Codec, size: int) -> NDArray[np.float32]:
+        """Returns [target token, source token] for the text alone, in a source of that size."""
+        assert hypothesis.aligned is not None
+        first = len(codec.frame.forced) + self.shift
+        end = len(hypothesis.tokens) + self.shift
+        return hypothesis.aligned[first:end, codec.text_range(size)]
+
+
+class _Probe(NamedTuple):
+    """A list of words, and what the model made of it."""
+
+    request: SearchRequest
+    text_range: slice  # Where its words lie in the source.
+    words: list[int]
+    target: list[int]  # With EOS.
 
 
 def find_heads(backend: Backend, members: EnsembleMembers) -> Heads | None:
-    """None if the model shows no alignment. An ensemble has its first model's attention."""
-    spec, codec = members.spec(), members[0].codec
+    """Returns None if the model shows no alignment. An ensemble has its first model's attention."""
+    spec = members.spec()
     if not (spec.attends() and spec.translates()):
         return None
-    chance, words = random.Random(0), _common_words(codec)
-    size = min(LIST_WORDS, len(words) // 2, spec.max_source - codec.overhead() - 1)
-    texts = [" ".join(chance.sample(words, size)) for _ in range(LISTS if size > 1 else 0)]
-    tables = NoPenalty().tables(min(4 * LIST_WORDS, spec.max_target))
-    bans = Bans(tuple({spec.pad, spec.unknown} - {spec.eos, None}))  # type: ignore[arg-type]
+    probes = _translate_word_lists(backend, members)
+    links = _known_links(probes)
+    if sum(map(len, links)) < FEWEST_LINKS:
+        return None
+    head_count = spec.cross_heads() if len(members) == 1 else 1
+    return _best_heads(_strengths(backend, probes, links, head_count))
+
+
+def _translate_word_lists(backend: Backend, members: EnsembleMembers) -> list[_Probe]:
+    """Returns none if the model's vocabulary or its limits leave no room for such lists."""
+    spec = members.spec()
+    codec = members[0].codec
+    words = _common_words(codec)
+    size = min(WORDS_IN_LIST, len(words) // 2, spec.max_source - codec.overhead() - 1)
+    if size < 2:
+        return []
+    chance = random.Random(0)
+    texts = [" ".join(chance.sample(words, size)) for _ in range(LISTS)]
     sources = [codec.source(text) or codec.blank_source() for text in texts]
     if any(map(members.fault, texts, sources)):
-        return None
-    searches = [
-        SearchRequest(joined, spec.start, tables, 1, prefix=Prefix(codec.frame.forced), bans=bans)
-        for joined in map(members.joined, texts, sources)
+        return []
+
+    tables = NoPenalty().tables(min(4 * WORDS_IN_LIST, spec.max_target))
+    prefix = Prefix(codec.frame.forced)
+    special = {token for token in (spec.pad, spec.unknown) if token is not None}
+    bans = Bans(tuple(special - {spec.eos}))
+    requests = [
+        SearchRequest(source, spec.start, tables, beam=1, prefix=prefix, bans=bans)
+        for source in map(members.joined, texts, sources)
     ]
-    results = backend.submit(searches, urgent=True).wait()
-    targets = [each.hypotheses[0].whole(spec.eos) if each.hypotheses else [] for each in results]
-    pairs = _translated([source[codec.text_range(len(source))] for source in sources], targets)
-    if sum(map(len, pairs.values())) < LEAST_PAIRS:
-        return None
-    every = tuple(range(spec.cross_heads() if len(members) == 1 else 1))
-    scores = [
-        ScoreRequest(searches[n].source, spec.start, targets[n], (), True, every, True)
-        for n in pairs
-    ]
-    shares = []  # [pair, shift, head]
-    for number, result in zip(pairs, backend.submit(scores, urgent=True).wait(), strict=True):
-        assert result.attention is not None
-        weights = result.attention[:, :, codec.text_range(len(sources[number]))]
-        weights = weights / (weights.sum(axis=2, keepdims=True) + 2 * FLOOR)
-        shares += [weights[row : row + 2, :, column] for row, column in pairs[number]]
-    means = np.mean(shares, axis=0)
-    shift = int(means.max(axis=1).argmax())
-    ranked = np.argsort(-means[shift], kind="stable")[:MOST_HEADS].tolist()
-    best = [head for head in ranked if means[shift, head] >= NEARLY_BEST * means.max()]
-    strength = round(float(means[shift, best].mean()), 2)
-    return Heads(tuple(best), shift, strength) if strength >= USABLE else None
+    answers = backend.submit(requests, urgent=True).wait()
+    probes = []
+    for request, source, answer in zip(requests, sources, answers, strict=True):
+        text_range = codec.text_range(len(source))
+        target = answer.hypotheses[0].whole(spec.eos) if answer.hypotheses else []
+        probes.append(_Probe(request, text_range, source[text_range], target))
+    return probes
 
 
 def _common_words(codec: Codec) -> list[str]:
-    """Tokenizers number their commonest pieces first. Each of these is one token."""
-    pieces = codec.tokenizer.vocabularies()[0].items()
-    ranked = (
-        (len(piece) <= LONG_WORD, token, piece) for piece, token in pieces if piece[1:].isalpha()
+    """Returns words of one token each, long ones first. Tokenizers number common pieces first."""
+    vocabulary, _ = codec.tokenizer.vocabularies()
+    ranked = sorted(
+        (len(piece) <= LONG_WORD, token, piece)
+        for piece, token in vocabulary.items()
+        if piece[1:].isalpha()
     )
-    words = ((bare(piece), token) for _, token, piece in sorted(ranked))
-    whole = (word for word, token in words if codec.tokenizer.encode(f" {word}")[-1:] == [token])
-    return list(itertools.islice(whole, WORDS))
+    words = []
+    for _, token, piece in ranked:
+        word = bare(piece)
+        if codec.tokenizer.encode(f" {word}")[-1:] == [token]:
+            words.append(word)
+        if len(words) == WORDS:
+            break
+    return words
 
 
-def _translated(
-    sources: list[list[int]], targets: list[list[int]]
-) -> dict[int, list[tuple[int, int]]]:
-    """For each list that has any: the places of a token and of the word that it translates."""
-    read, written = (Counter(t for each in side for t in set(each)) for side in (sources, targets))
-    both = Counter(
-        pair
-        for source, target in zip(sources, targets, strict=True)
-        for pair in itertools.product(set(source), set(target))
-    )
-    found: dict[int, list[tuple[int, int]]] = {}
-    for number, (source, target) in enumerate(zip(sources, targets, strict=True)):
-        for row, token in enumerate(target[:-1]):
-            dice = [2 * both[word, token] / (read[word] + written[token]) for word in source]
-            is_clear = target.count(token) == 1 and LEAST_SEEN <= written[token] < 0.8 * LISTS
-            if is_clear and max(dice, default=0) >= LEAST_DICE:
-                found.setdefault(number, []).append((row, dice.index(max(dice))))
-    return found
+def _known_links(probes: list[_Probe]) -> list[list[tuple[int, int]]]:
+    """Returns, for each probe, the places of a target token and of the word that it translates."""
+    word_uses, token_uses = Counter[int](), Counter[int]()
+    joint_uses = Counter[tuple[int, int]]()
+    for probe in probes:
+        words, tokens = set(probe.words), set(probe.target)
+        word_uses.update(words)
+        token_uses.update(tokens)
+        joint_uses.update(itertools.product(words, tokens))
+
+    def dice(word: int, token: int) -> float:
+        return 2 * joint_uses[word, token] / (word_uses[word] + token_uses[token])
+
+    def links_in(probe: _Probe) -> list[tuple[int, int]]:
+        links = []
+        for row, token in enumerate(probe.target[:-1]):
+            if probe.target.count(token) > 1 or not FEWEST_USES <= token_uses[token] < MOST_USES:
+                continue
+            scores = [dice(word, token) for word in probe.words]
+            if max(scores, default=0) >= LEAST_DICE:
+                links.append((row, scores.index(max(scores))))
+        return links
+
+    return list(map(links_in, probes))
+
+
+def _strengths(
+    backend: Backend, probes: list[_Probe], links: list[list[tuple[int, int]]], head_count: int
+) -> NDArray[np.float32]:
+    """Returns [shift, head]: the mean share of the attention that goes along the known links."""
+    linked = [(probe, own) for probe, own in zip(probes, links, strict=True) if own]
+    heads = tuple(range(head_count))
+    requests = [
+        ScoreRequest(request.source, request.start, target, attends=True, heads=heads, apart=True)
+        for (request, _, _, target), _ in linked
+    ]
+    answers = backend.submit(requests, urgent=True).wait()
+    shares = []
+    for (probe, own_links), answer in zip(linked, answers, strict=True):
+        assert answer.attention is not None
+        weights = answer.attention[:, :, probe.text_range]
+        weights = weights / (weights.sum(axis=2, keepdims=True) + 2 * FLOOR)
+        shares += [weights[row : row + 2, :, column] for row, column in own_links]
+    strengths: NDArray[np.float32] = np.mean(shares, axis=0)
+    return strengths
+
+
+def _best_heads(strengths: NDArray[np.float32]) -> Heads | None:
+    shift = int(strengths.max(axis=1).argmax())
+    at_shift = strengths[shift]
+    strongest = np.argsort(-at_shift, kind="stable")[:MOST_HEADS].tolist()
+    numbers = [head for head in strongest if at_shift[head] >= NEARLY_BEST * at_shift.max()]
+    strength = round(float(at_shift[numbers].mean()), 2)
+    return Heads(tuple(numbers), shift, strength) if strength >= USABLE else None

@@ -7,6 +7,7 @@ the word or leaves it out. So it may write the token, and is then asked which le
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import regex
 
@@ -17,97 +18,138 @@ from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT
 
-_GAPPED = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
+FIRST_NON_ASCII = 0x80
+_GAPPED_WORD = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
 
 Spellings = dict[str, str]  # For each word with an unknown token, the whole word.
 
 
+class Speller(Protocol):
+    def search(
+        self, backend: Backend, request: SearchRequest, spellings: Spellings
+    ) -> Decoding[Answer]:
+        """Runs the search, and adds to `spellings` what its hypotheses need."""
+
+
+def speller_for(codec: Codec, missing_letters: Mapping[str, str]) -> Speller | None:
+    """Returns None if every hypothesis is text as it stands. Profile explains the letters."""
+    if codec.byte_tokens[1]:
+        return _ByteSpeller(codec)
+    unknown = codec.tokenizer.unknown
+    encode = codec.tokenizer.encode_target
+    # Some members of a family have a larger vocabulary.
+    forms = {
+        letter: form
+        for letter, form in missing_letters.items()
+        if unknown in encode(letter) and unknown not in encode(form)
+    }
+    return _LetterSpeller(codec, forms) if forms else None
+
+
 def spell(text: str, spellings: Spellings) -> str | None:
-    """None if an unknown token is left."""
-    text = _GAPPED.sub(lambda word: spellings.get(word[0], word[0]), text)
+    """Returns the text with those words spelt, or None if an unknown token is left."""
+    text = _GAPPED_WORD.sub(lambda word: spellings.get(word[0], word[0]), text)
     return None if UNKNOWN_TEXT in text else text
 
 
-@lru_cache(16)
-def _allowing(allowed: int | None, bans: Bans) -> Bans:
-    return bans._replace(tokens=tuple(token for token in bans.tokens if token != allowed))
-
-
-class Speller:
+class _LetterSpeller:
     def __init__(self, codec: Codec, forms: Mapping[str, str]) -> None:
-        self._codec, self._unknown = codec, codec.tokenizer.unknown
-        encode = codec.tokenizer.encode_target
-        self.lost = {
-            letter: form
-            for letter, form in forms.items()
-            if self._unknown in encode(letter) and self._unknown not in encode(form)
-        }
+        self._codec = codec
+        self._forms = forms
+        self._unknown = codec.tokenizer.unknown
 
     def search(
         self, backend: Backend, request: SearchRequest, spellings: Spellings
     ) -> Decoding[Answer]:
-        """Adds to `spellings` what the result needs. Failing that, the token stays banned."""
-        allowing = replace(request, bans=_allowing(self._unknown, request.bans))
-        (result,) = yield from ask(backend, [allowing])
-        if not any(self._unknown in each.tokens for each in result.hypotheses):
-            return result
-        texts = [
-            self._codec.decode(h.tokens) for h in result.hypotheses if self._unknown in h.tokens
-        ]
-        # Each word where the best hypothesis has it.
-        words = {word[0]: word for text in texts[::-1] for word in _GAPPED.finditer(text)}
-        stray = any(UNKNOWN_TEXT in _GAPPED.sub("", text) for text in texts)
-        if stray or not all(map(self._choices, words.values())):
-            (result,) = yield from ask(backend, [request])
-            return result
-        for word in words.values():
-            choices, before = self._choices(word), word.string[: word.start()]
-            requests = [self._scoring(allowing, before + form) for form in choices.values()]
-            results = yield from ask(backend, requests)
-            merits = (
-                sum(each.log_probabilities) + self._known_start(form)
-                for form, each in zip(choices.values(), results, strict=True)
-            )
-            spellings[word[0]] = max(zip(merits, choices, strict=True))[1]
-        return result
+        """If an unknown token cannot be spelt, it searches again with that token banned."""
+        allowing = replace(request, bans=_without_ban(request.bans, self._unknown))
+        (answer,) = yield from ask(backend, [allowing])
+        words = self._gapped_words(answer)
+        if words is None:
+            (answer,) = yield from ask(backend, [request])
+            return answer
+        for word in words:
+            spellings[word[0]] = yield from self._likeliest_spelling(backend, allowing, word)
+        return answer
+
+    def _gapped_words(self, answer: Answer) -> list[regex.Match[str]] | None:
+        """Returns each where the best hypothesis has it, or None if one cannot be spelt."""
+        words: dict[str, regex.Match[str]] = {}
+        for hypothesis in answer.hypotheses:
+            if self._unknown not in hypothesis.tokens:
+                continue
+            text = self._codec.decode(hypothesis.tokens)
+            if UNKNOWN_TEXT in _GAPPED_WORD.sub("", text):
+                return None
+            for word in _GAPPED_WORD.finditer(text):
+                if not self._choices(word):
+                    return None
+                words.setdefault(word[0], word)
+        return list(words.values())
 
     def _choices(self, word: regex.Match[str]) -> dict[str, str]:
-        """Its spellings, each with the form that the model can score."""
+        """Returns its possible spellings, each with the form that the model can score."""
         head, rest = word.groups()
         return {
             head + letter + rest: head + form + rest
-            for letter, form in self.lost.items()
+            for letter, form in self._forms.items()
             if letter.islower() or not head
         }
 
-    @cached_property
-    def _vocabulary(self) -> str:
-        return " ".join(self._codec.tokenizer.vocabularies()[1])
+    def _likeliest_spelling(
+        self, backend: Backend, search: SearchRequest, word: regex.Match[str]
+    ) -> Decoding[str]:
+        choices = self._choices(word)
+        before = word.string[: word.start()]
+        requests = [self._score_request(search, before + form) for form in choices.values()]
+        answers = yield from ask(backend, requests)
+        merits = [
+            (sum(answer.log_probabilities) + self._known_start(form), spelling)
+            for (spelling, form), answer in zip(choices.items(), answers, strict=True)
+        ]
+        _, spelling = max(merits)
+        return spelling
+
+    def _score_request(self, search: SearchRequest, beginning: str) -> ScoreRequest:
+        with_eos = self._codec.target(beginning) or []
+        tokens = with_eos[:-1][: search.cap]
+        return ScoreRequest(search.source, search.start, tokens, search.bans.tokens)
 
     def _known_start(self, word: str) -> int:
-        """How many of its first letters some token has in a row.
+        """Returns how many of its first letters some token has in a row.
 
         The model has seldom seen the word in this form, so its score alone is a poor guide.
         """
-        unknown = (end for end in range(len(word)) if word[: end + 1] not in self._vocabulary)
-        return next(unknown, len(word))
+        for count in range(len(word)):
+            if word[: count + 1] not in self._vocabulary:
+                return count
+        return len(word)
 
-    def _scoring(self, request: SearchRequest, text: str) -> ScoreRequest:
-        """For the log-probability of that beginning."""
-        tokens = (self._codec.target(text) or [])[:-1][: request.cap]
-        return ScoreRequest(request.source, request.start, tokens, request.bans.tokens)
+    @cached_property
+    def _vocabulary(self) -> str:
+        _, target = self._codec.tokenizer.vocabularies()
+        return " ".join(target)
 
 
-class ByteSpeller(Speller):
+class _ByteSpeller:
     """A model with a byte fallback lacks no letter, but may write bytes that make no character."""
+
+    def __init__(self, codec: Codec) -> None:
+        self._codec = codec
 
     def search(
         self, backend: Backend, request: SearchRequest, spellings: Spellings
     ) -> Decoding[Answer]:
         """If each hypothesis has a stray byte, it searches again with no bytes past ASCII."""
-        (result,) = yield from ask(backend, [request])
-        if all(self._codec.has_stray_byte(each.tokens) for each in result.hypotheses):
-            high = (token for token, byte in self._codec.byte_tokens[1].items() if byte >= 0x80)
-            bans = request.bans._replace(tokens=(*request.bans.tokens, *high))
-            (result,) = yield from ask(backend, [replace(request, bans=bans)])
-        return result
+        (answer,) = yield from ask(backend, [request])
+        if all(self._codec.has_stray_byte(each.tokens) for each in answer.hypotheses):
+            _, byte_tokens = self._codec.byte_tokens
+            non_ascii = [token for token, byte in byte_tokens.items() if byte >= FIRST_NON_ASCII]
+            bans = request.bans._replace(tokens=(*request.bans.tokens, *non_ascii))
+            (answer,) = yield from ask(backend, [replace(request, bans=bans)])
+        return answer
+
+
+@lru_cache(16)
+def _without_ban(bans: Bans, allowed: int | None) -> Bans:
+    return bans._replace(tokens=tuple(token for token in bans.tokens if token != allowed))

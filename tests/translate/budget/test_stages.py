@@ -8,7 +8,7 @@ import pytest
 from lenbeam import Flag, Translator
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.options import Options
-from lenbeam.translate.budget.fitting import ATTEMPTS
+from lenbeam.translate.budget.stages import STAGES
 from lenbeam.translate.call import Call
 from lenbeam.translate.cutting import prepare
 from lenbeam.translator import plan_for
@@ -55,7 +55,7 @@ def searches(plan, text):
 
 def test_only_a_short_translation_gets_the_widest_beam(plan):
     short, long = ([each.beam for each in searches(plan, text)[2]] for text in (SHORT, LONG))
-    assert short == [4 * search.widening for search in ATTEMPTS]
+    assert short == [4 * stage.widening for stage in STAGES]
     assert max(long) < max(short)
 
 
@@ -75,5 +75,5 @@ def test_a_kept_beginning_counts_in_the_log_probability(plan, pipeline):
     tokens = (*result.hypotheses[0].tokens, pipeline.spec.eos)
     scoring = ScoreRequest(request.source, request.start, tokens, request.bans.tokens)
     (whole,) = pipeline.backend.submit([scoring]).wait()
-    found = next(sentence.drafts(request, result))
+    found = next(sentence.drafts(result))
     assert found.log_probability == pytest.approx(sum(whole.log_probabilities), abs=0.05)

@@ -1,0 +1,29 @@
+"""A hypothesis as text, with all that the checks need to know of it."""
+
+from dataclasses import dataclass, field
+
+from lenbeam.results import Attention, Flag
+from lenbeam.text.alignment import Link
+from lenbeam.text.glossary import Term
+from lenbeam.translate.quality.coverage import Coverage
+
+
+@dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.
+class Draft:
+    text: str  # As the user gets it.
+    written: str = ""  # As the model wrote it: truecased, and with sentinels for the spans.
+    score: float = 0.0
+    log_probability: float = 0.0
+    length: int = 0  # In tokens, with EOS.
+    capped: bool = False
+    spans_are_sure: bool = True
+    missed_terms: tuple[Term, ...] = ()
+    attention: tuple[Attention, ...] = ()
+    links: tuple[Link, ...] = ()
+    coverage: Coverage | None = field(default=None, compare=False)
+    flags: frozenset[Flag] = frozenset()
+
+    @property
+    def confidence(self) -> float:
+        """The mean log-probability of its tokens."""
+        return self.log_probability / self.length
