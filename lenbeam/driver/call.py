@@ -18,7 +18,7 @@ from lenbeam.errors import SentenceError
 
 SENTENCE_SIZE = 256  # A smaller input counts as so large: its search takes about as much memory.
 URGENT_SIZE = 16 * SENTENCE_SIZE  # A call of up to this size goes ahead of the others.
-PARTS = 8  # In a back end's lookahead.
+PARTS = 8  # Of the smallest size, in a back end's lookahead.
 
 _numbers = itertools.count(1)  # For calls and for tickets.
 
@@ -145,6 +145,8 @@ class Call(Generic[Output]):
             part.append(self._waiting.popleft())
             size += size_of(part[-1])
         self.size_waiting -= size
+        # A back end sorts a large part better, and lets the smaller ones of a new call pass it.
+        self.part_size = min(2 * self.part_size, self.lookahead // 2)
         return part
 
     def _collect_outputs(self) -> None:

@@ -14,7 +14,10 @@ from lenbeam._util import shutdown
 from lenbeam.backends import ThreadlessJob
 from lenbeam.driver.call import Call, Round
 
-BOUND = 8  # What a driver may have under way, in lookaheads. No call gets more than one of them.
+# Both are in lookaheads. A call starts another part only while it has less than its share under
+# way, so a large one leaves room for the others.
+BOUND = 8  # What all the calls of a driver may have under way.
+SHARE = 0.75  # With the next part, and the one that its reader holds, a stream has one lookahead.
 _NO_JOB = 0  # A ticket that only ends the driver's wait.
 
 Message = Callable[["Driver"], None]
@@ -53,11 +56,9 @@ class Driver:
         """Ends a call that is done, and has one that wants to start a part wait its turn."""
         if call.number not in self._calls:
             return
-        # Its share has to hold the new part too, and the one that a stream reads meanwhile.
-        is_within_share = call.size_under_way < call.lookahead - 2 * call.part_size
         if call.is_done():
             self._end(call)
-        elif call.has_input() and is_within_share:
+        elif call.has_input() and call.size_under_way < SHARE * call.lookahead:
             self._turns.set(call.number, call.size_waiting)
         else:
             self._turns.remove(call.number)
@@ -90,7 +91,8 @@ class Driver:
         if number is None:
             return None
         call = self._calls[number]
-        return call if self._size_under_way < BOUND * call.lookahead else None
+        has_room = self._size_under_way + call.part_size <= BOUND * call.lookahead
+        return call if has_room else None
 
     def _end_round(self, ticket: int) -> None:
         if call := self._callers.pop(ticket, None):  # There is none if it was cancelled.

@@ -62,9 +62,10 @@ class StreamCall(Call[Output]):
     def _take_part(self) -> list[Sized]:
         part = []
         size = 0
-        while size < self.part_size and not self._arrivals.empty():
-            part.append(self._arrivals.get())
-            size += size_of(part[-1])
+        with suppress(Empty):
+            while size < self.part_size:
+                part.append(self._arrivals.get_nowait())
+                size += size_of(part[-1])
         # As when somebody types a line, and waits for its output.
         is_small = size <= URGENT_SIZE and size < self.part_size
         self.is_urgent = is_small and self.size_under_way == 0

@@ -88,8 +88,9 @@ def test_the_decodings_of_a_part_share_one_batch_and_one_job():
 
 
 @every_way
-@pytest.mark.parametrize(("size", "most"), [(1, 64), (16 * SENTENCE_SIZE, 4), (10**9, 1)])
+@pytest.mark.parametrize(("size", "most"), [(1, 80), (16 * SENTENCE_SIZE, 5), (10**9, 1)])
 def test_the_inputs_sizes_bound_how_many_are_under_way(call, size, most):
+    """To a lookahead and a quarter, or else to one input."""
     backend, under_way, counts = Multiplier(1), set(), []
 
     def decode(index, _):
