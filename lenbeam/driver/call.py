@@ -60,7 +60,6 @@ class Call(Generic[Output]):
         self._outputs: dict[int, Output] = {}
         self._feeder = _Feeder(backends)
         self._tasks: Tasks[Output] = Tasks(self._feeder.feed)
-        self._aborted_by: BaseException | None = None
         self.lookahead = _lookahead(backends) * SENTENCE_SIZE
         self.part_size = self.lookahead // PARTS
         self.size_waiting = sum(map(size_of, self._waiting))
@@ -70,15 +69,15 @@ class Call(Generic[Output]):
 
     def has_input(self) -> bool:
         """Whether a part could start now."""
-        return bool(self._waiting) and self.error() is None
+        return bool(self._waiting) and self._tasks.error is None
 
     def is_done(self) -> bool:
         if self._tasks.running:
             return False
-        return self.error() is not None or not self._expects_input()
+        return self._tasks.error is not None or not self._expects_input()
 
     def error(self) -> BaseException | None:
-        return self._aborted_by or self._tasks.error
+        return self._tasks.error
 
     def outputs(self) -> list[Output]:
         """Returns the outputs of a call that is done, or raises its error."""
@@ -89,13 +88,10 @@ class Call(Generic[Output]):
 
     def start_part(self) -> list[Round]:
         """Starts the decodings of the next inputs, and returns the rounds that they ask for."""
-        for given in self._take_part():
-            index = self._started
-            self._started += 1
-            # A whole book in one string must leave room for the other calls.
-            self._sizes[index] = min(size_of(given), self.lookahead)
-            self.size_under_way += self._sizes[index]
-            self._tasks.start(index, self._decoding(index, given))
+        size = 0
+        while self.has_input() and size < self.part_size:
+            size += self._start_next()
+        self._note_part(size)
         return self._advance()
 
     def end_round(self, ticket: int) -> list[Round]:
@@ -111,7 +107,7 @@ class Call(Generic[Output]):
 
     def abort(self, error: BaseException) -> None:
         """Ends the call at once, with an error that is no single input's."""
-        self._aborted_by = error
+        self._tasks.fail_input(0, error)
         self.close()
 
     def close(self) -> None:
@@ -120,9 +116,20 @@ class Call(Generic[Output]):
             each.job.cancel()
         self._tasks.close()
 
-    def _decoding(self, index: int, given: Sized) -> Decoding[Output]:
-        """An error in `decode` itself then counts as that input's."""
-        return (yield from self._decode(index, given))
+    def _start_next(self) -> int:
+        """Starts the decoding of the first input that waits, and returns that input's size."""
+        given = self._waiting.popleft()
+        index = self._started
+        self._started += 1
+        size = size_of(given)
+        # A whole book in one string must leave room for the other calls.
+        self._sizes[index] = min(size, self.lookahead)
+        self.size_under_way += self._sizes[index]
+        try:
+            self._tasks.start(index, self._decode(index, given))
+        except Exception as error:
+            self._tasks.fail_input(index, error)
+        return size
 
     def _advance(self) -> list[Round]:
         rounds = []
@@ -138,16 +145,10 @@ class Call(Generic[Output]):
     def _expects_input(self) -> bool:
         return bool(self._waiting)
 
-    def _take_part(self) -> list[Sized]:
-        part = []
-        size = 0
-        while self._waiting and size < self.part_size:
-            part.append(self._waiting.popleft())
-            size += size_of(part[-1])
+    def _note_part(self, size: int) -> None:
         self.size_waiting -= size
         # A back end sorts a large part better, and lets the smaller ones of a new call pass it.
         self.part_size = min(2 * self.part_size, self.lookahead // 2)
-        return part
 
     def _collect_outputs(self) -> None:
         for index in list(self._tasks.outputs):

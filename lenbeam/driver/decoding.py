@@ -4,7 +4,8 @@ So each reads as the story of one input, while the requests of many share the en
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from lenbeam.backends import Answer, Backend
 from lenbeam.backends.requests import Request
@@ -13,21 +14,24 @@ Output = TypeVar("Output")
 Item = TypeVar("Item")
 
 
-class Ask(NamedTuple):
+@dataclass(slots=True)
+class Ask:
     """A wait for a back end's answers, one for each request."""
 
     backend: Backend
     requests: Sequence[Request]
 
 
-class Batched(NamedTuple):
+@dataclass(slots=True)
+class Batched:
     """A wait for a function's values, one for each item."""
 
     function: Callable[[list[Any]], Sequence[Any]]
     items: Sequence[Any]
 
 
-class Together(NamedTuple):
+@dataclass(slots=True)
+class Together:
     """A wait for the outputs of other decodings, which run side by side."""
 
     decodings: "list[Decoding[Any]]"

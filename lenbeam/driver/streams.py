@@ -1,12 +1,11 @@
 """A call whose inputs arrive over time, and whose outputs leave in order as soon as they can."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from queue import Empty, Queue
+from queue import SimpleQueue
 from typing import Any
 
 from lenbeam.backends import Backend
-from lenbeam.driver.call import SENTENCE_SIZE, URGENT_SIZE, Call, Decode, Sized, size_of
+from lenbeam.driver.call import SENTENCE_SIZE, URGENT_SIZE, Call, Decode, Sized
 from lenbeam.driver.decoding import Output
 
 
@@ -15,7 +14,8 @@ class StreamCall(Call[Output]):
 
     def __init__(self, decode: Decode[Any, Output], backends: Sequence[Backend]) -> None:
         super().__init__(decode, [], backends)
-        self._arrivals: Queue[Sized] = Queue(max(self.part_size // SENTENCE_SIZE, 1))
+        # Not an Event, whose lock Ctrl-C may leave held.
+        self._reader_wakes: SimpleQueue[None] = SimpleQueue()
         self._has_read_all = False
         self._reading_error: BaseException | None = None
         self._is_closed = False
@@ -23,13 +23,16 @@ class StreamCall(Call[Output]):
 
     def read(self, inputs: Iterator[Sized], announce: Callable[[], None]) -> None:
         """Hands the inputs over, a part ahead at most. It announces each new part, and the end."""
+        most_waiting = max(self.part_size // SENTENCE_SIZE, 1)
         try:
             for given in inputs:
-                self._arrivals.put(given)
+                self._waiting.append(given)
+                if len(self._waiting) == 1:
+                    announce()
+                while len(self._waiting) >= most_waiting and not self._is_closed:
+                    self._reader_wakes.get()
                 if self._is_closed:
                     return
-                if self._arrivals.qsize() == 1:
-                    announce()
         except BaseException as error:
             self._reading_error = error
         self._has_read_all = True
@@ -47,29 +50,23 @@ class StreamCall(Call[Output]):
         if error is not None:
             raise error
 
-    def has_input(self) -> bool:
-        return not self._arrivals.empty() and self.error() is None
-
     def close(self) -> None:
         super().close()
         self._is_closed = True
-        with suppress(Empty):
-            self._arrivals.get_nowait()  # The reader may be waiting for room.
+        self._wake_reader()
 
     def _expects_input(self) -> bool:
-        return not self._has_read_all or not self._arrivals.empty()
+        return not self._has_read_all or bool(self._waiting)
 
-    def _take_part(self) -> list[Sized]:
-        part = []
-        size = 0
-        with suppress(Empty):
-            while size < self.part_size:
-                part.append(self._arrivals.get_nowait())
-                size += size_of(part[-1])
-        # As when somebody types a line, and waits for its output.
-        is_small = size <= URGENT_SIZE and size < self.part_size
-        self.is_urgent = is_small and self.size_under_way == 0
-        return part
+    def _note_part(self, size: int) -> None:
+        # As when somebody types a line, and waits for its translation.
+        is_alone = self.size_under_way == size
+        self.is_urgent = is_alone and size <= URGENT_SIZE and size < self.part_size
+        self._wake_reader()
+
+    def _wake_reader(self) -> None:
+        if self._reader_wakes.empty():
+            self._reader_wakes.put(None)
 
     def _collect_outputs(self) -> None:
         """An output that waits for an earlier one keeps its room, or they could pile up."""

@@ -50,7 +50,7 @@ class Tasks(Generic[Output]):
         """`meanwhile` is called before each turn of a decoding."""
         self.running: dict[int, Task] = {}  # By the index of the input.
         self.outputs: dict[int, Output] = {}  # The same. The call takes them out.
-        self.error: Exception | None = None  # That of the earliest input that has failed.
+        self.error: BaseException | None = None  # That of the earliest input that has failed.
         self._meanwhile = meanwhile
         # Each with the value to send to it, or the error to raise in it.
         self._ready: deque[tuple[Task, Any, Exception | None]] = deque()
@@ -69,6 +69,10 @@ class Tasks(Generic[Output]):
             end = start + len(items)
             self._wake(task, values[start:end])
             start = end
+
+    def fail_input(self, index: int, error: BaseException) -> None:
+        self.error = error
+        self.close(index)
 
     def fail_request(self, backend: Backend, group: Group, error: SentenceError) -> None:
         """Raises a job's error in the task at fault. The rest of its group ask again."""
@@ -146,8 +150,7 @@ class Tasks(Generic[Output]):
 
     def _fail(self, task: Task, error: Exception) -> None:
         if task.parent is None:
-            self.error = error
-            self.close(task.index)
+            self.fail_input(task.index, error)
         else:
             task.parent.close_children()
             self._wake(task.parent, error=error)
