@@ -10,7 +10,7 @@ import click
 from platformdirs import user_data_path
 
 from lenbeam import Translator
-from lenbeam._util import cache, system
+from lenbeam._util import cache, shutdown, system
 from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import shared
@@ -97,4 +97,5 @@ def serve(
             opened = opened or {"the catalogue": Translator(**options)}
         origins = [origin.rstrip("/") for origin in cors]
         server = Server(opened, options["max_models"], keys, folder, limits, origins)
+        shutdown.check()  # From here on, the server has the signals.
         server.run_on(listener, system.STOPPING, access_log)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from lenbeam._util import shutdown
 from lenbeam._util.files import EncodingError, LineError
 from lenbeam.errors import LenbeamError, SentenceError
 from lenbeam.formats import FORMATS
@@ -68,7 +69,8 @@ class JobFile:
         count = 0
         for unit, unit_input in units:
             try:
-                self._call.check(0, unit_input)
+                with shutdown.postponed():
+                    self._call.check(0, unit_input)
             except SentenceError as error:
                 raise LineError(document.name, unit.line, error.cause) from None
             count += 1
@@ -120,6 +122,7 @@ def check_files(files: Sequence[JobFile]) -> int:
         hold = fits and not file.streams
         if hold:
             held_bytes += file.unpacked_size
+        shutdown.check()
         unit_count += file.check(hold=hold)
     return unit_count
 

@@ -10,7 +10,7 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from lenbeam._util import progress
+from lenbeam._util import progress, shutdown
 from lenbeam._util.files import write_file, writing
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
@@ -100,6 +100,7 @@ class Run:
         quiet = True if processes.rank else None
         with tqdm(initial=state.step, total=settings.steps, unit=" steps", disable=quiet) as bar:
             while state.step < settings.steps and not self._out_of_patience():
+                shutdown.check()
                 chosen = list(itertools.islice(batches, per_step))
                 try:
                     figures = self.updater.update(state.step + 1, self.corpus, chosen)._asdict()

@@ -15,6 +15,7 @@ from urllib.request import urlopen
 import msgspec
 from tqdm import tqdm
 
+from lenbeam._util import shutdown
 from lenbeam._util.files import replacing
 from lenbeam._util.progress import say
 from lenbeam.errors import LenbeamError, ModelError, OptionError
@@ -170,6 +171,7 @@ def _unpacked(url: str, limit: int) -> Iterator[bytes]:
         bar: Any = tqdm.wrapattr(response, "read", total, desc=name, disable=None, leave=False)
         with bar as counted, gzip.open(counted) as file:
             while block := file.read(MEGABYTE):
+                shutdown.check()
                 if (size := size + len(block)) > limit:
                     raise _too_large(url, limit)
                 yield block

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import platformdirs
 
-from lenbeam._util import cache
+from lenbeam._util import cache, shutdown
 from lenbeam._util.checks import check_path
 from lenbeam._util.files import claim, write_file, writing
 from lenbeam.errors import LenbeamError, ModelError, OptionError
@@ -187,6 +187,7 @@ class Catalogue:
         return []
 
 
+@shutdown.postponed()
 def _read_whole(folder: Path) -> None:
     """It leaves no file open, or Windows would not rename the folder."""
     model = load_checkpoint(folder)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
+from lenbeam._util import shutdown
 from lenbeam._util.progress import say
 from lenbeam.errors import LenbeamError, ModelError
 from lenbeam.evaluation.lengths import accuracy
@@ -80,6 +81,7 @@ def fit_head(spec: HeadSpec, model: EncoderDecoder, corpus: Corpus, dev_corpus: 
     for epoch in range(1, MAX_EPOCHS + 1):
         batches = make_batches(sizes, batch_tokens, random)
         for indices in tqdm(batches, f"epoch {epoch}", leave=False, disable=None):
+            shutdown.check()
             optimizer.zero_grad()
             losses = head.loss(head(*features.of(train, indices)), lengths[indices])
             # Not their mean, which would make a long sentence count for more than a short one.
@@ -104,6 +106,7 @@ def _encode(model: EncoderDecoder, corpus: Corpus) -> Encoded:
     source = corpus.source
     outputs = torch.empty(len(source.tokens), model.spec.width, dtype=torch.bfloat16)
     for indices in tqdm(make_batches(source.sizes, ENCODER_BATCH_TOKENS), "encoding", disable=None):
+        shutdown.check()
         tokens, sizes = source.padded(indices)
         real = torch.arange(tokens.shape[1]) < sizes[:, None]
         encoded = model.run_encoder(tokens, sizes)[0][real]

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
+from lenbeam._util import shutdown
 from lenbeam._util.progress import say
 from lenbeam.backends.requests import FAST
 from lenbeam.models.predictor import Sketch
@@ -83,6 +84,7 @@ def _outputs(
     for indices in tqdm(
         make_batches(corpus.target.sizes[chosen], BATCH_TOKENS), "sketching", disable=None
     ):
+        shutdown.check()
         batch = corpus.batch(chosen[indices], torch.device("cpu"))
         shifted = functional.pad(batch.target[:, :-1], (1, 0), value=start)
         outputs = model.decode(model.encode(batch.source, batch.sizes), shifted)[1].outputs
