@@ -30,16 +30,16 @@ from starlette.responses import FileResponse, Response
 from lenbeam import OptionError, Translator
 from lenbeam.server import libretranslate, metrics, openapi
 from lenbeam.server.access import Keys, Rates
-from lenbeam.server.connection import Connection
 from lenbeam.server.deepl.glossaries import glossary_routes
 from lenbeam.server.deepl.routes import deepl_routes
-from lenbeam.server.documents import Documents
-from lenbeam.server.glossaries import Glossaries
+from lenbeam.server.endpoints import Call, Route, Routes, Service, error_response
+from lenbeam.server.http.connection import Connection
 from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, log
-from lenbeam.server.routes import Call, Route, Routes, Service, error_response
-from lenbeam.server.store import Store
+from lenbeam.server.storage.database import Store
+from lenbeam.server.storage.documents import Documents
+from lenbeam.server.storage.glossaries import Glossaries
 from lenbeam.server.texts import Texts
 
 STATIC = Path(__file__).with_name("static")

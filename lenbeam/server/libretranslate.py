@@ -9,10 +9,10 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from lenbeam import Flag, Translation
-from lenbeam.server.fields import Budget, Code, Preset
+from lenbeam.server.endpoints import Call, Routes
+from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import name_of
 from lenbeam.server.refusal import Refusal
-from lenbeam.server.routes import Call, Routes
 
 routes = Routes()
 BEAM = 4  # The library's default.

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from lenbeam import __version__
-from lenbeam.server.routes import Route, Routes, error_name
+from lenbeam.server.endpoints import Route, Routes, error_name
 
 SCHEMES = {
     "header": {

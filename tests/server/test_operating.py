@@ -13,10 +13,10 @@ import pytest
 
 from lenbeam.server import access
 from lenbeam.server.app import warn_if_open
-from lenbeam.server.documents import Document, Documents
-from lenbeam.server.glossaries import Glossaries
 from lenbeam.server.refusal import Refusal
-from lenbeam.server.store import Store
+from lenbeam.server.storage.database import Store
+from lenbeam.server.storage.documents import Document, Documents
+from lenbeam.server.storage.glossaries import Glossaries
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
 from tests.support.paths import FIXTURES
 from tests.support.serving import GERMAN, KEY, Server, until

@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from lenbeam.server.fields import Code
-from lenbeam.server.glossaries import (
+from lenbeam.server.endpoints import Call, Routes
+from lenbeam.server.http.fields import Code
+from lenbeam.server.refusal import Refusal
+from lenbeam.server.storage.glossaries import (
     Dictionary,
     Direction,
     Entries,
@@ -13,8 +15,6 @@ from lenbeam.server.glossaries import (
     direction_of,
     parse_entries,
 )
-from lenbeam.server.refusal import Refusal
-from lenbeam.server.routes import Call, Routes
 
 glossary_routes = Routes()
 Name = Annotated[str, Meta(min_length=1, max_length=1024, examples=["Products"])]

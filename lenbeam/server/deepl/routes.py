@@ -11,10 +11,10 @@ from starlette.responses import Response
 
 from lenbeam import Flag
 from lenbeam.server.deepl.tags import TagRules
-from lenbeam.server.fields import Budget, Code, Preset
+from lenbeam.server.endpoints import Call, Routes
+from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import ServedLanguages, language_of, name_of
 from lenbeam.server.refusal import Refusal
-from lenbeam.server.routes import Call, Routes
 
 deepl_routes = Routes()
 NO_LIMIT = 10**12  # As DeepL reports it.

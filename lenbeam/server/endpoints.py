@@ -19,13 +19,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from lenbeam.server import fields, metrics
+from lenbeam.server import metrics
 from lenbeam.server.access import EVERYONE, Keys, Rates
-from lenbeam.server.documents import Documents
-from lenbeam.server.glossaries import Entries, Glossaries, direction_of
+from lenbeam.server.http import fields
 from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, log, refusal_of
+from lenbeam.server.storage.documents import Documents
+from lenbeam.server.storage.glossaries import Entries, Glossaries, direction_of
 from lenbeam.server.texts import Texts
 
 Answer = TypeVar("Answer")

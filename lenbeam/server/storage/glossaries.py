@@ -12,7 +12,7 @@ import msgspec
 
 from lenbeam.server.languages import language_of
 from lenbeam.server.refusal import Refusal
-from lenbeam.server.store import Store
+from lenbeam.server.storage.database import Store
 
 Entries = dict[str, str]
 Direction = tuple[str, str]  # Two languages, with no script or region.

@@ -30,7 +30,7 @@ from lenbeam.server.access import digest
 from lenbeam.server.languages import ServedLanguages, ServedPair
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal, busy, refusal_of
-from lenbeam.server.store import Store
+from lenbeam.server.storage.database import Store
 
 AT_ONCE = 2  # One keeps every core busy. The second lets a short file pass a long one.
 SWEEP = 5  # Seconds between sweeps, which also show other servers that a job is alive.

@@ -1,0 +1,1 @@
+"""What the server keeps in its data folder: glossaries and documents."""
