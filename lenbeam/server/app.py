@@ -32,7 +32,7 @@ from lenbeam.server import libretranslate, metrics, openapi
 from lenbeam.server.access import Keys, Rates
 from lenbeam.server.deepl.glossaries import glossary_routes
 from lenbeam.server.deepl.routes import deepl_routes
-from lenbeam.server.endpoints import Call, Route, Routes, Service, error_response
+from lenbeam.server.endpoints import ApiCall, Endpoint, Endpoints, Service, error_response
 from lenbeam.server.http.connection import Connection
 from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.limits import Limits
@@ -51,7 +51,7 @@ PAGE_HEADERS = {
     "Cache-Control": "no-cache",
 }
 KEEP_ALIVE = 75  # Seconds. Longer than proxies keep an idle connection, so that they close it.
-operators = Routes()
+operators = Endpoints()
 GROUPS = {
     "LibreTranslate": libretranslate.routes,
     "DeepL": deepl_routes,
@@ -61,13 +61,13 @@ GROUPS = {
 
 
 @operators("GET /health", is_open=True)
-async def health(call: Call) -> dict[str, str]:
+async def health(call: ApiCall) -> dict[str, str]:
     """See whether the server is up."""
     return {"status": "ok"}
 
 
 @operators("GET /metrics", is_open=True, media_type="text/plain; version=0.0.4")
-async def report(call: Call) -> str:
+async def report(call: ApiCall) -> str:
     """Get the metrics, for Prometheus."""
     return generate_latest(metrics.registry).decode()
 
@@ -174,13 +174,13 @@ class Server(uvicorn.Server):
 
 
 def _api(service: Service) -> list[routing.Route]:
-    def at(path: str, methods: dict[str, Route]) -> routing.Route:
+    def at(path: str, methods: dict[str, Endpoint]) -> routing.Route:
         async def answer(request: Request) -> Response:
             return await methods[request.method.replace("HEAD", "GET")].answer(service, request)
 
         return routing.Route(path, answer, methods=list(methods))
 
-    paths: dict[str, dict[str, Route]] = {}
+    paths: dict[str, dict[str, Endpoint]] = {}
     for route in (route for group in GROUPS.values() for route in group):
         paths.setdefault(route.path, {})[route.method] = route
     return [at(*each) for each in paths.items()]

@@ -1,6 +1,6 @@
 """What every route shares: its key, its limits, its errors, its metrics and its line in the log.
 
-A route is a function of a `Call` and a struct of fields. Its annotations check the request, and
+A route is a function of a `ApiCall` and a struct of fields. Its annotations check the request, and
 describe it to OpenAPI. One that is not async runs in a thread.
 """
 
@@ -45,7 +45,7 @@ class Service(NamedTuple):
     usage: Counter[tuple[str, str]]  # Of characters and of documents, by owner.
 
 
-class Call(NamedTuple):
+class ApiCall(NamedTuple):
     service: Service
     request: Request
     key: str  # As it was given. An open route has not checked it.
@@ -87,7 +87,7 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Route:
+class Endpoint:
     method: str
     path: str
     handler: Callable[..., Any]
@@ -131,7 +131,7 @@ class Route:
         owner = EVERYONE if self.is_open else service.keys.owner(key)
         if not self.is_open:
             service.rates.count(owner or (request.client.host if request.client else ""))
-        call = Call(service, request, key, owner)
+        call = ApiCall(service, request, key, owner)
         arguments = [call, fields.convert(given, self.fields)] if self.fields else [call]
         if inspect.iscoroutinefunction(self.handler):
             answer = await self.handler(*arguments)
@@ -147,14 +147,14 @@ class Route:
         )
 
 
-class Routes(list[Route]):
+class Endpoints(list[Endpoint]):
     def __call__(self, *places: str, **traits: Any) -> Callable[[Handler], Handler]:
         """Adds a function at each place, such as "POST /translate"."""
 
         def add(handler: Handler) -> Handler:
             kind = handler.__annotations__.get("given")
             for method, path in map(str.split, places):
-                self.append(Route(method, path, handler, kind, **traits))
+                self.append(Endpoint(method, path, handler, kind, **traits))
             return handler
 
         return add

@@ -9,12 +9,12 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from lenbeam import Flag, Translation
-from lenbeam.server.endpoints import Call, Routes
+from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import name_of
 from lenbeam.server.refusal import Refusal
 
-routes = Routes()
+routes = Endpoints()
 BEAM = 4  # The library's default.
 
 
@@ -28,7 +28,7 @@ class Translating(Struct, kw_only=True):
     def known_source(self) -> str | None:
         return None if self.source.lower() == "auto" else self.source
 
-    async def options(self, call: Call) -> dict[str, Any]:
+    async def options(self, call: ApiCall) -> dict[str, Any]:
         ids = [self.glossary_id] if self.glossary_id else []
         glossary = await call.terms(ids, self.known_source(), self.target)
         return {"max_chars": self.max_chars, "preset": self.preset, "glossary": glossary}
@@ -57,7 +57,7 @@ class Translated(Struct, rename="camel", omit_defaults=True):
 
 
 @routes("POST /translate", takes="texts")
-async def translate(call: Call, given: Query) -> Translated:
+async def translate(call: ApiCall, given: Query) -> Translated:
     """Translate a text, or a list of them."""
     texts = [given.q] if isinstance(given.q, str) else given.q
     source, count = given.known_source(), given.alternatives + 1
@@ -96,7 +96,7 @@ class Sample(Struct):
 
 
 @routes("POST /detect", takes="texts")
-async def detect(call: Call, given: Sample) -> list[Detected]:
+async def detect(call: ApiCall, given: Sample) -> list[Detected]:
     """Find which of the server's languages a text is in. The likeliest comes first."""
     best, *others = await call.service.texts.rank(given.q)
     return [_detected(*each) for each in [best, *(e for e in others[:4] if e[1] >= 0.1)]]
@@ -109,7 +109,7 @@ class Language(Struct):
 
 
 @routes("GET /languages", "POST /languages", is_open=True)
-def languages(call: Call) -> list[Language]:
+def languages(call: ApiCall) -> list[Language]:
     """List the languages, each with those that it is translated into."""
     known = call.service.languages
     return [Language(code, name_of(code), known.targets_of(code)) for code in known.codes]
@@ -124,7 +124,7 @@ class Link(Struct, rename="camel"):
 
 
 @routes("POST /translate_file", takes="file")
-async def translate_file(call: Call, given: Upload) -> Link:
+async def translate_file(call: ApiCall, given: Upload) -> Link:
     """Translate a file. The answer comes when it is done, with the address of the result."""
     documents, options = call.service.documents, await given.options(call)
     id = await documents.start(
@@ -144,7 +144,7 @@ async def translate_file(call: Call, given: Upload) -> Link:
 
 
 @routes("GET /download_file/{id}", is_open=True, media_type="application/octet-stream")
-def download_file(call: Call) -> Response:
+def download_file(call: ApiCall) -> Response:
     """Fetch a translated file. Its address is its secret, since clients send no key here."""
     documents, owner = call.service.documents, call.key and call.service.keys.owner(call.key)
     return documents.download(documents.get(call.id.partition(".")[0], "", owner or None))
@@ -163,7 +163,7 @@ class Settings(Struct, rename="camel"):
 
 
 @routes("GET /frontend/settings", is_open=True)
-def settings(call: Call) -> Settings:
+def settings(call: ApiCall) -> Settings:
     """Get what a front end needs to know."""
     service, known = call.service, call.service.languages
     source = "en" if "en" in known.sources else known.sources[0]

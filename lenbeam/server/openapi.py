@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from lenbeam import __version__
-from lenbeam.server.endpoints import Route, Routes, error_name
+from lenbeam.server.endpoints import Endpoint, Endpoints, error_name
 
 SCHEMES = {
     "header": {
@@ -18,7 +18,7 @@ SCHEMES = {
 }
 
 
-def describe(groups: Mapping[str, Routes]) -> dict[str, Any]:
+def describe(groups: Mapping[str, Endpoints]) -> dict[str, Any]:
     routes = [(tag, route) for tag, group in groups.items() for route in group]
     kinds = [route.fields for _, route in routes if route.fields]
     kinds += [kind for _, route in routes if (kind := _answer_of(route))]
@@ -47,12 +47,12 @@ def describe(groups: Mapping[str, Routes]) -> dict[str, Any]:
     }
 
 
-def _answer_of(route: Route) -> Any:
+def _answer_of(route: Endpoint) -> Any:
     is_json = route.media_type == "application/json"
     return route.handler.__annotations__["return"] if is_json else None
 
 
-def _request(route: Route, schema: Any, components: dict[str, Any]) -> dict[str, Any]:
+def _request(route: Endpoint, schema: Any, components: dict[str, Any]) -> dict[str, Any]:
     id = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
     parameters = [id] if "{id}" in route.path else []
     if schema and route.method in ("GET", "DELETE"):
@@ -69,7 +69,7 @@ def _request(route: Route, schema: Any, components: dict[str, Any]) -> dict[str,
     return {"parameters": parameters}
 
 
-def _responses(route: Route, schema: Any) -> dict[str, Any]:
+def _responses(route: Endpoint, schema: Any) -> dict[str, Any]:
     success: dict[str, Any] = {"description": "Success."}
     if route.status != 204:
         success["content"] = {route.media_type: {"schema": schema} if schema else {}}

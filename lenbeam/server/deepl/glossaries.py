@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from lenbeam.server.endpoints import Call, Routes
+from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Code
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.storage.glossaries import (
@@ -16,7 +16,7 @@ from lenbeam.server.storage.glossaries import (
     parse_entries,
 )
 
-glossary_routes = Routes()
+glossary_routes = Endpoints()
 Name = Annotated[str, Meta(min_length=1, max_length=1024, examples=["Products"])]
 
 
@@ -33,7 +33,7 @@ class Terms(LanguagePair):
     entries_format: Literal["tsv", "csv"] = "tsv"
 
 
-def _checked(call: Call, dictionaries: list[Terms]) -> dict[Direction, Entries]:
+def _checked(call: ApiCall, dictionaries: list[Terms]) -> dict[Direction, Entries]:
     parts: dict[Direction, Entries] = {}
     for each in dictionaries:
         source, target = call.service.languages.resolve(each.source_lang, each.target_lang)
@@ -56,7 +56,7 @@ class LanguagePairs(Struct):
 
 
 @glossary_routes("GET /v2/glossary-language-pairs")
-def glossary_language_pairs(call: Call) -> LanguagePairs:
+def glossary_language_pairs(call: ApiCall) -> LanguagePairs:
     """List the language pairs that may have a glossary, which is all of them."""
     pairs = call.service.languages.pairs
     found = {direction_of(source, target) for target in pairs for source in pairs[target]}
@@ -90,33 +90,33 @@ def _single(glossary: Glossary) -> Single:
 
 
 @glossary_routes("POST /v2/glossaries", status=201, takes="glossary")
-def create_single(call: Call, given: NewSingle) -> Single:
+def create_single(call: ApiCall, given: NewSingle) -> Single:
     """Create a glossary for one language pair."""
     return _single(call.service.glossaries.create(call.owner, given.name, _checked(call, [given])))
 
 
 @glossary_routes("GET /v2/glossaries")
-def list_singles(call: Call) -> Singles:
+def list_singles(call: ApiCall) -> Singles:
     """List this key's glossaries that have one language pair."""
     found = call.service.glossaries.of(call.owner)
     return Singles([_single(each) for each in found if len(each.dictionaries) == 1])
 
 
 @glossary_routes("GET /v2/glossaries/{id}")
-def get_single(call: Call) -> Single:
+def get_single(call: ApiCall) -> Single:
     """Describe a glossary that has one language pair."""
     return _single(call.service.glossaries.get(call.owner, call.id))
 
 
 @glossary_routes("GET /v2/glossaries/{id}/entries", media_type="text/tab-separated-values")
-def entries_of_single(call: Call) -> str:
+def entries_of_single(call: ApiCall) -> str:
     """Get the terms of a glossary that has one language pair."""
     direction = (own := get_single(call)).source_lang, own.target_lang
     return _tsv(call.service.glossaries.entries(call.owner, call.id, direction))
 
 
 @glossary_routes("DELETE /v2/glossaries/{id}", "DELETE /v3/glossaries/{id}", status=204)
-def delete_glossary(call: Call) -> None:
+def delete_glossary(call: ApiCall) -> None:
     """Delete a glossary."""
     call.service.glossaries.delete(call.owner, call.id)
 
@@ -127,7 +127,7 @@ class NewGlossary(Struct):
 
 
 @glossary_routes("POST /v3/glossaries", status=201, takes="glossary")
-def create_glossary(call: Call, given: NewGlossary) -> Glossary:
+def create_glossary(call: ApiCall, given: NewGlossary) -> Glossary:
     """Create a glossary for any number of language pairs."""
     parts = _checked(call, given.dictionaries)
     return call.service.glossaries.create(call.owner, given.name, parts)
@@ -138,13 +138,13 @@ class GlossaryList(Struct):
 
 
 @glossary_routes("GET /v3/glossaries")
-def list_glossaries(call: Call) -> GlossaryList:
+def list_glossaries(call: ApiCall) -> GlossaryList:
     """List this key's glossaries."""
     return GlossaryList(call.service.glossaries.of(call.owner))
 
 
 @glossary_routes("GET /v3/glossaries/{id}")
-def get_glossary(call: Call) -> Glossary:
+def get_glossary(call: ApiCall) -> Glossary:
     """Describe a glossary."""
     return call.service.glossaries.get(call.owner, call.id)
 
@@ -155,7 +155,7 @@ class Change(Struct):
 
 
 @glossary_routes("PATCH /v3/glossaries/{id}", takes="glossary")
-def change_glossary(call: Call, given: Change) -> Glossary:
+def change_glossary(call: ApiCall, given: Change) -> Glossary:
     """Rename a glossary, or add terms to it. A term that it has gets the new translation."""
     parts = _checked(call, given.dictionaries)
     return call.service.glossaries.change(call.owner, call.id, given.name, parts, merge=True)
@@ -166,14 +166,14 @@ class TermLists(Struct):
 
 
 @glossary_routes("GET /v3/glossaries/{id}/entries")
-def entries_of_glossary(call: Call, given: LanguagePair) -> TermLists:
+def entries_of_glossary(call: ApiCall, given: LanguagePair) -> TermLists:
     """Get a glossary's terms for one language pair."""
     entries = call.service.glossaries.entries(call.owner, call.id, given.direction())
     return TermLists([Terms(*given.direction(), _tsv(entries))])
 
 
 @glossary_routes("PUT /v3/glossaries/{id}/dictionaries", takes="glossary")
-def replace_dictionary(call: Call, given: Terms) -> Dictionary:
+def replace_dictionary(call: ApiCall, given: Terms) -> Dictionary:
     """Replace a glossary's terms for one language pair, or add that pair."""
     parts = _checked(call, [given])
     call.service.glossaries.change(call.owner, call.id, None, parts, merge=False)
@@ -181,6 +181,6 @@ def replace_dictionary(call: Call, given: Terms) -> Dictionary:
 
 
 @glossary_routes("DELETE /v3/glossaries/{id}/dictionaries", status=204)
-def delete_dictionary(call: Call, given: LanguagePair) -> None:
+def delete_dictionary(call: ApiCall, given: LanguagePair) -> None:
     """Delete a glossary's terms for one language pair."""
     call.service.glossaries.delete(call.owner, call.id, given.direction())

@@ -11,12 +11,12 @@ from starlette.responses import Response
 
 from lenbeam import Flag
 from lenbeam.server.deepl.tags import TagRules
-from lenbeam.server.endpoints import Call, Routes
+from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import ServedLanguages, language_of, name_of
 from lenbeam.server.refusal import Refusal
 
-deepl_routes = Routes()
+deepl_routes = Endpoints()
 NO_LIMIT = 10**12  # As DeepL reports it.
 # Its clients refuse EN and PT as targets, so these are listed too.
 VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh-Hans"]}
@@ -48,7 +48,7 @@ class Translating(Struct, kw_only=True):
     def source(self) -> str | None:
         return None if self.source_lang.lower() in ("", "auto") else self.source_lang
 
-    async def options(self, call: Call) -> dict[str, Any]:
+    async def options(self, call: ApiCall) -> dict[str, Any]:
         if self.formality in ("more", "less"):
             raise Refusal(f"'formality' is not supported: ask for prefer_{self.formality}.")
         for name in "style_id", "translation_memory_id", "custom_instructions":
@@ -83,7 +83,7 @@ class Translations(Struct):
 
 
 @deepl_routes("POST /v2/translate", "GET /v2/translate", takes="texts")
-async def translate(call: Call, given: Query) -> Translations:
+async def translate(call: ApiCall, given: Query) -> Translations:
     """Translate some texts."""
     texts, options, rules = given.text, await given.options(call), None
     if given.tag_handling:
@@ -114,7 +114,7 @@ class Language(Struct, omit_defaults=True):
 
 
 @deepl_routes("GET /v2/languages", "POST /v2/languages")
-def languages(call: Call, given: Side) -> list[Language]:
+def languages(call: ApiCall, given: Side) -> list[Language]:
     """List the source languages, or the target languages."""
     sources, targets = _codes(call.service.languages)
     if given.type == "source":
@@ -136,7 +136,7 @@ class Support(Struct):
 
 
 @deepl_routes("GET /v3/languages")
-def supported_languages(call: Call, given: Resource) -> list[Support]:
+def supported_languages(call: ApiCall, given: Resource) -> list[Support]:
     """List the languages, and say of each whether it is a source and a target."""
     sources, targets = _codes(call.service.languages)
     features = {name: {"status": "stable"} for name in FEATURES[given.resource]}
@@ -162,7 +162,7 @@ class Usage(Struct):
 
 
 @deepl_routes("GET /v2/usage", "POST /v2/usage")
-async def usage(call: Call) -> Usage:
+async def usage(call: ApiCall) -> Usage:
     """Count what this key has translated since the server started. There is no quota."""
     used = call.service.usage
     return Usage(used["character", call.owner], NO_LIMIT, used["document", call.owner], NO_LIMIT)
@@ -180,7 +180,7 @@ class Handle(Struct):
 
 
 @deepl_routes("POST /v2/document", takes="file")
-async def upload_document(call: Call, given: Upload) -> Handle:
+async def upload_document(call: ApiCall, given: Upload) -> Handle:
     """Upload a file, and start its translation."""
     name = given.file.filename = given.filename or given.file.filename or ""
     if given.output_format and not name.lower().endswith(f".{given.output_format.lower()}"):
@@ -207,7 +207,7 @@ class Status(Struct, omit_defaults=True):
 
 
 @deepl_routes("POST /v2/document/{id}", "GET /v2/document/{id}")
-async def document_status(call: Call, given: DocumentKey) -> Status:
+async def document_status(call: ApiCall, given: DocumentKey) -> Status:
     """See how far a file's translation is."""
     found = await call.service.documents.poll(call.id, given.document_key, call.owner, PATIENCE)
     left = found.seconds_left if found.status == "translating" else None
@@ -220,14 +220,14 @@ async def document_status(call: Call, given: DocumentKey) -> Status:
     "GET /v2/document/{id}/result",
     media_type="application/octet-stream",
 )
-def document_result(call: Call, given: DocumentKey) -> Response:
+def document_result(call: ApiCall, given: DocumentKey) -> Response:
     """Fetch a translated file."""
     documents = call.service.documents
     return documents.download(documents.get(call.id, given.document_key, call.owner))
 
 
 @deepl_routes("DELETE /v2/document/{id}", status=204)
-def delete_document(call: Call, given: DocumentKey) -> None:
+def delete_document(call: ApiCall, given: DocumentKey) -> None:
     """Stop a file's translation, and remove it at once. This route is lenbeam's own."""
     documents = call.service.documents
     documents.remove(documents.get(call.id, given.document_key, call.owner).id)
