@@ -63,7 +63,7 @@ def mark_history(
         tokens = start + tl.arange(0, block)
         inside = tokens < padded_vocabulary
         tl.store(own + tokens, tl.load(marks + tokens, inside), inside)
-    first = 1 - tl.load(rules + AT.sees_start)
+    first = tl.load(rules + AT.unseen)
     tl.debug_barrier()
 
     done = tl.where(real(rules + AT.repetition_penalty) != 1, first, size)

@@ -9,6 +9,7 @@ _Array = NDArray[np.float32]
 _Bytes = NDArray[np.uint8]
 
 MAX_BEAM: int
+ROW_PADDING: int
 HEAD_MULTIPLE: int
 BUDGET_CHOICES: int
 
@@ -30,6 +31,18 @@ class Epilogue(Enum):
 class Kernels:
     @staticmethod
     def named(name: str, /) -> Kernels: ...
+    def attend_blocks(
+        self,
+        precision: Precision,
+        queries: _Array,
+        keys: _Array,
+        values: _Array,
+        biases: _Array,
+        is_causal: bool,
+        first_query: int,
+        reach: int,
+        /,
+    ) -> tuple[_Array, _Array]: ...
     def conv_pool(
         self, inputs: _Array, sizes: Sequence[int], filters: _Array, bias: _Array, /
     ) -> _Array: ...
@@ -97,7 +110,12 @@ _Answer = tuple[int, int, list[_Hypothesis], list[float], _Array | None]
 def beam_type() -> np.dtype[np.void]: ...
 def rules_type() -> np.dtype[np.void]: ...
 def start_slots(
-    requests: Sequence[object], arrays: Mapping[str, object], vocabulary: int, capacity: int, /
+    requests: Sequence[object],
+    arrays: Mapping[str, object],
+    vocabulary: int,
+    capacity: int,
+    eos: int,
+    /,
 ) -> None: ...
 def advance_slots(kernels: Kernels, step: dict[str, int], /) -> None: ...
 def read_slot(

@@ -121,6 +121,14 @@ def tiny_t5(once):
 
 
 @pytest.fixture(scope="session")
+def tiny_whisper(once):
+    """A folder that transformers saved, with random weights and a window of one second."""
+    from tests.support import speech
+
+    return once("tiny-whisper", speech.save_whisper)
+
+
+@pytest.fixture(scope="session")
 def family(once):
     """Gives the folder of a small model, for any of `families.NAMES`."""
     from tests.support import families

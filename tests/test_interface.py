@@ -16,6 +16,7 @@ from lenbeam.cli import lenbeam as command
 from tests.support.paths import FIXTURES
 
 MODULES = ["lenbeam", "lenbeam.length", "lenbeam.compat.ctranslate2"]
+MODULES += ["lenbeam.compat.ctranslate2.models"]
 
 
 def parameters(name, function):
@@ -24,6 +25,12 @@ def parameters(name, function):
             where = f" at {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else ""
             default = "" if each.default is each.empty else f"={each.default!r}"
             yield f"{name}({each.name}{default}{where})"
+
+
+def attributes(kind):
+    """With those that a drop-in replacement inherits."""
+    bases = [base for base in kind.__mro__[1:] if base.__module__.startswith("lenbeam.compat")]
+    return {key: member for each in [*bases, kind] for key, member in vars(each).items()}
 
 
 def members(name, value):
@@ -36,7 +43,7 @@ def members(name, value):
         if inspect.isfunction(value.__init__):
             yield from parameters(name, value)
         # A policy's methods are for the search.
-        for key, member in {} if name.startswith("lenbeam.length") else vars(value).items():
+        for key, member in {} if name.startswith("lenbeam.length") else attributes(value).items():
             if not key.startswith("_") or key in ("__enter__", "__exit__"):
                 yield from members(f"{name}.{key}", member)
 

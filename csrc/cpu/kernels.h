@@ -8,6 +8,7 @@
 // otherwise the linker may keep an AVX-512 copy of an inline function that all the files share.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -97,6 +98,26 @@ struct Kin {
   Nodes shared, own[kQueryTile];
 };
 
+constexpr int kKeyBlock = 128;
+
+// Of that many keys and values of one head, with four words about each position.
+constexpr size_t block_bytes(int width, int value_bytes) {
+  return kKeyBlock * (size_t(2) * width * value_bytes + 4 * sizeof(float));
+}
+
+// One head's keys and values, in blocks. Heads of queries may share one.
+struct BlockHead {
+  const void* memory;
+  int length, width;
+};
+
+// Which keys a query sees. By default, all.
+struct Sight {
+  bool is_causal = false;  // If so, none after its own position, and the next two count.
+  int first_query = 0;     // Its position. The other queries follow it.
+  int reach = 0;           // If not 0, only so many, with its own.
+};
+
 // Attention over keys and values that are kept in one number format.
 struct AttentionKernels {
   int value_bytes;
@@ -111,6 +132,16 @@ struct AttentionKernels {
   // With a bias, query i is at position i.
   void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
                         PositionBias bias, Rows out, KeptWeights kept, Scratch& scratch);
+
+  // "Blocks" do the same for one head of a long sequence.
+  size_t blocks_bytes(int width, int length) const {
+    return ceil_div(length, kKeyBlock) * block_bytes(width, value_bytes);
+  }
+  // `biases`, which may be null, are added to each key's scores.
+  void (*write_blocks)(Rows keys, Rows values, int width, const float* biases, void* memory);
+  // Unless `weights` is null, the weights times `share` are added to it. That needs a full sight.
+  void (*attend_blocks)(Rows queries, const BlockHead& head, Sight sight, Rows out, Rows weights,
+                        float share, Scratch& scratch);
 
   // A "node" holds one position's key, value and scales, `offset` bytes in for a given layer.
   size_t node_bytes(Heads heads) const {

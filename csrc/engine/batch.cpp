@@ -31,7 +31,8 @@ void Batch::admit(const std::vector<JobItem>& items) {
     std::vector<const Source*> sources;
     const Predictor* predictor = first->predictor();
     for (size_t rows = 0; end != items.end() && end->predictor() == predictor; ++end) {
-      if ((rows += end->source().size()) > kSpanRows && end != first) break;
+      const bool is_full = (rows += end->source().size()) > kSpanRows || model_.convolutions;
+      if (is_full && end != first) break;
       sources.push_back(&end->source());
     }
     const auto abandoned = [&] {
@@ -52,7 +53,7 @@ void Batch::start(const JobItem& item, Encoded source) {
                                           {item, std::move(source)});
   std::vector<int>& given = sentence.given;
   if (search) {
-    sentence.result.predicted_length = length;
+    sentence.answer.predicted_length = length;
     const int forced = sentence.search.emplace(*search, model_.spec.eos, length).beam.length;
     given.assign(search->prefix.tokens.begin(), search->prefix.tokens.begin() + forced);
     given.insert(given.begin(), search->start);
@@ -106,7 +107,7 @@ void Batch::step() {
   RowSummary* summaries = summaries_.data();
   for (auto sentence = sentences_.begin(); sentence != sentences_.end();) {
     if (!advance(*sentence, summaries)) {
-      sentence->item.finish(std::move(sentence->result));
+      sentence->item.finish(std::move(sentence->answer));
     } else if (!sentence->item.job->over()) {
       ++sentence;
       continue;
@@ -131,6 +132,31 @@ RowSummary& Batch::add_summary() {
   return summaries_[summaries_used_++];
 }
 
+// Null unless the row at that position is probed. It is then the position's only row.
+const Probe* Batch::probe_at(const Sentence& sentence, size_t position) {
+  const Probe* probe = sentence.search ? &sentence.search->request.probe : nullptr;
+  return probe && !probe->tokens.empty() && size_t(probe->step) == position ? probe : nullptr;
+}
+
+// A probe has a summary of its own, with no bans, ahead of any other of its row. Returns how many.
+int Batch::add_probe(const Sentence& sentence, size_t position) {
+  const Probe* probe = probe_at(sentence, position);
+  if (!probe) return 0;
+  RowSummary& summary = add_summary();
+  summary.reset_for(probe->tokens[0], {});
+  for (int token : probe->tokens) summary.mark(token, Mark::kWatched);
+  return 1;
+}
+
+void Batch::read_probe(Sentence& sentence, size_t position, RowSummary*& summaries) {
+  const Probe* probe = probe_at(sentence, position);
+  if (!probe) return;
+  RowSummary& summary = *summaries++;
+  if (!summary.finish()) sentence.answer.failure = Failure::kNotANumber;
+  for (int token : probe->tokens)
+    sentence.answer.log_probabilities.push_back(summary.log_probability(token));
+}
+
 // What remains after the row that `link` makes. Its count so far is appended to `written`.
 Remaining Batch::count_down(const Sentence& sentence, Link link, std::vector<int>& written) {
   if (!sentence.search || sentence.search->request.countdown.widths.empty()) return {};
@@ -151,12 +177,12 @@ void Batch::add_rows(Sentence& sentence) {
   const size_t width = size_t(sentence.source.kept.part_count) * sentence.source.length;
   size_t row = width ? sentence.attention.size() / width : 0;
   sentence.attention.resize((row + sentence.span + live) * width);
-  const auto add_row = [&](Link link, size_t position, bool wants_logits) {
+  const auto add_row = [&](Link link, size_t position, int summaries) {
     Node* node = cache_.extend(nodes.empty() ? nullptr : nodes[link.parent]);
     float* weights = width ? &sentence.attention[row * width] : nullptr;
     if (width && sentence.first_rows.size() == position) sentence.first_rows.push_back(row);
     ++row;
-    rows_.push_back({link.token, int(position), node, &sentence.source, wants_logits, weights,
+    rows_.push_back({link.token, int(position), node, &sentence.source, summaries, weights,
                      count_down(sentence, link, written)});
   };
   const auto continue_from = [&](size_t last_rows) {
@@ -166,48 +192,52 @@ void Batch::add_rows(Sentence& sentence) {
     for (auto at = rows_.end() - last_rows; at != rows_.end(); ++at) nodes.push_back(at->node);
   };
   for (size_t at = sentence.fed; at < sentence.fed + sentence.span; ++at) {
+    const int probes = add_probe(sentence, at);
     if (sentence.banned) add_summary().reset_for(sentence.given[at + 1], *sentence.banned);
-    add_row({0, sentence.given[at]}, at, sentence.banned);
+    add_row({0, sentence.given[at]}, at, probes + bool(sentence.banned));
     continue_from(1);
   }
   if (!live) return;
   Search& search = *sentence.search;
   for (int i = 0; i < live; ++i) {
+    const int probes = add_probe(sentence, search.beam.length);
     search.prepare(i, add_summary());
-    add_row(search.last_link(i), search.beam.length, true);
+    add_row(search.last_link(i), search.beam.length, probes + 1);
   }
   continue_from(live);
 }
 
-// Takes the sentence's summaries. Returns whether it goes on, and else its result is complete.
+// Takes the sentence's summaries. Returns whether it goes on, and else its answer is complete.
 bool Batch::advance(Sentence& sentence, RowSummary*& summaries) {
-  Answer& result = sentence.result;
+  Answer& answer = sentence.answer;
   std::optional<Search>& search = sentence.search;
   const JobItem& item = sentence.item;
   for (size_t i = 0; i < sentence.span; ++i) {
+    read_probe(sentence, sentence.fed, summaries);
     const int token = sentence.given[++sentence.fed];
-    if (sentence.banned && !summaries->finish()) result.failure = Failure::kNotANumber;
+    if (sentence.banned && !summaries->finish()) answer.failure = Failure::kNotANumber;
     const float cost = sentence.banned ? summaries++->log_probability(token) : 0;
     if (search)
       search->beam.sums[0] += cost;
     else
-      result.log_probabilities.push_back(cost);
+      answer.log_probabilities.push_back(cost);
     if (search && search->request.traced) item.job->trace(item.index, {token, cost});
   }
   bool goes_on = sentence.fed + 1 < sentence.given.size();
   if (search && !goes_on) {
+    read_probe(sentence, search->beam.length, summaries);
     const float before = search->beam.sums[0];
     if (!search->advance(std::exchange(summaries, summaries + search->beam.live)))
-      result.failure = Failure::kNotANumber;
+      answer.failure = Failure::kNotANumber;
     else if (const auto& best = search->candidates; search->request.traced && !best.empty())
       item.job->trace(item.index, {best[0].token, best[0].score - before});
     goes_on = search->beam.live;
-    if (!goes_on) result.hypotheses = search->best();
-    for (Hypothesis& found : result.hypotheses)
+    if (!goes_on) answer.hypotheses = search->best();
+    for (Hypothesis& found : answer.hypotheses)
       if (!sentence.attention.empty()) trace_attention(sentence, found);
   }
-  if (!search && !goes_on) result.attention = std::move(sentence.attention);
-  return goes_on && result.failure == Failure::kNone;
+  if (!search && !goes_on) answer.attention = std::move(sentence.attention);
+  return goes_on && answer.failure == Failure::kNone;
 }
 
 }  // namespace lenbeam

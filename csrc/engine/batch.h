@@ -45,12 +45,15 @@ class Batch {
     std::vector<int> written = {};             // Up to each of those, as its countdown counts.
     std::vector<float> attention = {};         // Of all its rows so far, if it keeps any.
     std::vector<size_t> first_rows = {};       // Of each position, in that.
-    Answer result = {};
+    Answer answer = {};
   };
 
   void start(const JobItem& item, Encoded source);
   void keep_heads(Sentence& sentence, const std::vector<int>& heads, bool apart);
   static void trace_attention(const Sentence& sentence, Hypothesis& found);
+  static const Probe* probe_at(const Sentence& sentence, size_t position);
+  int add_probe(const Sentence& sentence, size_t position);
+  static void read_probe(Sentence& sentence, size_t position, RowSummary*& summaries);
   static Remaining count_down(const Sentence& sentence, Link link, std::vector<int>& written);
   void add_rows(Sentence& sentence);
   RowSummary& add_summary();

@@ -21,12 +21,41 @@ void known_heads(const std::vector<int>& heads, const Spec& spec) {
     in_range(head >= 0 && head < spec.decoder_layers * spec.head_count, "a head");
 }
 
+void check_audio(const Audio& audio, const Spec& spec) {
+  const size_t frames = audio.features.size() / spec.mel_bins;
+  const int positions = ceil_div<size_t>(frames, kFramesPerPosition);
+  const bool is_whole = audio.features.size() == frames * spec.mel_bins && audio.encoding;
+  in_range(is_whole && positions <= spec.max_source, "the window's size");
+  in_range(audio.counts.size() == audio.positions.size(), "the number of counts");
+  for (int position : audio.positions)
+    in_range(position >= 0 && position < positions, "a position");
+  for (float count : audio.counts) in_range(count >= 1, "a count");
+}
+
+// They need every token's logit.
+void check_speech_rules(const SearchRequest& request, const Model& model) {
+  const auto& [first, opening] = request.timestamps;
+  const int tokens = model.vocabulary->outputs;
+  in_range(!first || (first > model.spec.eos && first < tokens), "the first timestamp");
+  in_range(opening >= 0 && opening <= tokens, "the number of opening timestamps");
+  const auto& [step, probed] = request.probe;
+  known(probed, model.decoder);
+  const size_t steps = std::min(request.prefix.tokens.size() + 1, request.tables.scale.size());
+  in_range(step >= 0 && size_t(step) < steps, "the probe's step");
+  const bool narrows = request.pruning.rescored || request.pruning.listed;
+  if ((first || !probed.empty()) && (narrows || !request.budget.widths.empty()))
+    throw std::invalid_argument("timestamps and probes go with no shortlist and no budget");
+}
+
 void check_source(const Source& source, const Model& model) {
   in_range(source.size() >= 1 && source.size() <= size_t(model.spec.max_source), "the source");
   in_range(source.expected_length >= 0, "the expected length");
-  if (source.tokens.size() != source.size())
+  if (model.convolutions && !source.tokens.empty())
+    throw std::invalid_argument("the model takes audio, and was given tokens");
+  if (!model.convolutions && !source.audio.positions.empty())
     throw std::invalid_argument("the model takes tokens, and was given audio");
   known(source.tokens, model.encoder);
+  if (model.convolutions) check_audio(source.audio, model.spec);
 }
 
 void check_search(const SearchRequest& request, const Model& model, const Predictor* predictor) {
@@ -37,14 +66,16 @@ void check_search(const SearchRequest& request, const Model& model, const Predic
   in_range(eos_bonus.size() == cap && offset.size() == cap, "a table's length");
   if (length_weight && !request.target_length && !model.length_head && !predictor)
     throw std::invalid_argument("the policy needs a length, and the model has no head");
-  for (const auto& tokens : {request.bans.tokens, request.prefix.tokens, {request.start}})
+  for (const auto& tokens :
+       {request.bans.tokens, request.bans.at_start, request.prefix.tokens, {request.start}})
     known(tokens, model.decoder);
   for (const std::vector<int>& tokens : request.bans.sequences) {
     in_range(!tokens.empty(), "a banned sequence's length");
     known(tokens, model.decoder);
   }
   known_heads(request.heads, model.spec);
-  in_range(request.bans.no_repeat_ngram >= 0, "a ban");
+  in_range(request.bans.no_repeat_ngram >= 0 && request.bans.unseen >= 0, "a ban");
+  check_speech_rules(request, model);
   in_range(request.stopping.finishers >= 0 && request.stopping.finishers <= kMaxBeam, "stopping");
   const auto& [margin, merge, rescored, listed] = request.pruning;
   const int most_rescored = predictor && predictor->sketch ? RowSummary::kMostKept : 0;

@@ -20,7 +20,7 @@ struct Answer {
   Failure failure = Failure::kNone;
   int predicted_length = 0;                   // 0 if there is no head.
   std::vector<Hypothesis> hypotheses = {};    // Best first.
-  std::vector<float> log_probabilities = {};  // [token]
+  std::vector<float> log_probabilities = {};  // Of a score's tokens, or of a probe's.
   std::vector<float> attention = {};          // [token][head, if apart][source position]
 };
 

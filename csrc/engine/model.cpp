@@ -1,11 +1,14 @@
 #include "engine/model.h"
 
+#include <atomic>
 #include <stdexcept>
 
 namespace lenbeam {
 namespace {
 
 constexpr int kAnySize = 0;
+
+std::atomic<uint64_t> models_made = 0;
 
 void require(bool holds, const std::string& name) {
   if (!holds)
@@ -99,12 +102,19 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
     : kernels(kernels),
       attention(precision == Precision::kInt8 ? kernels.int8_attention : kernels.float32_attention),
       spec(spec),
+      number(++models_made),
       weights_(std::move(weights)) {
   if (spec.heads().width % kMaxLanes) throw std::invalid_argument("heads are not padded");
   if (weights_.matrices.count("length_head.join"))
     length_head = find_head(weights_, "length_head", spec.width);
   encoder = stack("encoder", spec.encoder_layers, spec.max_source, false);
   decoder = stack("decoder", spec.decoder_layers, spec.max_target, true);
+  if (spec.mel_bins) {
+    const int padded = round_up(spec.width, kRowPadding);
+    convolutions = {weights_.matrix("convolutions.first", spec.width, kConvTaps * spec.mel_bins),
+                    weights_.matrix("convolutions.second", spec.width, kConvTaps * padded)};
+    require(encoder.positions, "encoder.positions");
+  }
   vocabulary = weights_.matrix("output", decoder.embedding.count(), spec.width);
   vocabulary_mean = weights_.table("output_mean", 1, spec.width);
   require(vocabulary_mean, "output_mean");

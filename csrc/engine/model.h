@@ -26,9 +26,10 @@ struct Spec {
   int unplaced;  // The token that gets no position, or -1.
   bool zero_start, ssru;
   std::vector<int> shown_heads;
+  int mel_bins;  // 0 if the encoder takes tokens.
   LENBEAM_FIELDS(width, head_count, head_width, encoder_layers, decoder_layers, max_source,
                  max_target, centred_norm, pre_norm, norm_epsilon, activation, eos, unplaced,
-                 zero_start, ssru, shown_heads)
+                 zero_start, ssru, shown_heads, mel_bins)
 
   Heads heads() const { return {head_count, head_width}; }
   int cell_width() const { return round_up(width, kMaxLanes); }
@@ -133,6 +134,14 @@ struct Lexicon {
   std::vector<int> candidates(const SearchRequest& request, int eos) const;
 };
 
+// The two that turn frames of audio into the encoder's positions. Each is a matrix on its taps'
+// inputs, which lie end to end. Those of the second are padded like rows.
+struct Convolutions {
+  const Matrix *first, *second;
+};
+
+constexpr int kFramesPerPosition = 2;  // The second convolution's stride.
+
 // The encoder or the decoder. A part that the model lacks is null, or a norm with a null gain.
 struct Stack {
   Embedding embedding;
@@ -152,7 +161,9 @@ class Model {
   const Kernels& kernels;
   const AttentionKernels& attention;  // An int8 model keeps its keys and values in int8.
   const Spec spec;
-  int hidden_width = 0;  // Of the feed-forward blocks.
+  const uint64_t number;  // No other model of the process has it.
+  int hidden_width = 0;   // Of the feed-forward blocks.
+  std::optional<Convolutions> convolutions;
   Stack encoder, decoder;
   const Matrix* vocabulary;
   const Table* vocabulary_mean;            // Which packing took from each token's weights.

@@ -17,8 +17,6 @@ constexpr double kFurtherShare = 0.25;
 constexpr int kFewRows = 16, kLongSourceAllowance = 5;
 // A batch waits for this much room, so that the encoder gets several sentences at a time.
 constexpr int kRefillRows = 24, kRefillShare = 9;
-// Past this, a layer's parts are too small to be worth handing out.
-constexpr int kLargestTeam = 8;
 // Urgent work may take so many times as long as the work that it sets aside, and that long at once.
 constexpr int kUrgentShare = 3;
 constexpr std::chrono::nanoseconds kMostCredit = std::chrono::seconds(2);
@@ -234,10 +232,14 @@ Team* Pool::team_to_help(const Member& member) {
   Team* smallest = nullptr;
   for (Member& other : members_)
     for (const std::list<Held>& batches : other.held)
-      for (const Held& held : batches)
-        if (held.counted && held.client->may_use(member.index) &&
-            other.team.size() < (smallest ? smallest->size() : kLargestTeam))
+      for (const Held& held : batches) {
+        const int helpers = other.team.helpers;
+        // A window of audio has work for every core.
+        const bool has_room = held.client->model.convolutions || 1 + helpers < kLargestTeam;
+        if (held.counted && held.client->may_use(member.index) && has_room &&
+            (!smallest || helpers < smallest->helpers))
           smallest = &other.team;
+      }
   return smallest;
 }
 

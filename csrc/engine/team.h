@@ -6,11 +6,16 @@
 #pragma once
 
 #include <atomic>
+#include <climits>
 #include <thread>
+#include <utility>
 
 #include "cpu/kernels.h"
 
 namespace lenbeam {
+
+// Past this, the parts of a step or of a sentence's encoding are too small to hand out.
+constexpr int kLargestTeam = 8;
 
 class alignas(kCacheLine) Team {
  public:
@@ -18,8 +23,11 @@ class alignas(kCacheLine) Team {
   std::atomic<bool> busy = false;
   std::atomic<int> helpers = 0;
 
+  // The leader lifts this for work that has large parts for everyone.
+  int largest = kLargestTeam;
+
   // It may change at any time. No result may depend on it.
-  int size() const { return 1 + helpers.load(std::memory_order_relaxed); }
+  int size() const { return std::min(1 + helpers.load(std::memory_order_relaxed), largest); }
 
   // Calls work(first, end, scratch) on ranges that make up 0 to `count`. For the leader.
   template <class Work>
@@ -81,6 +89,18 @@ class alignas(kCacheLine) Team {
   std::atomic<bool> out_of_memory_ = false;
   const void* work_ = nullptr;
   void (*call_)(const void* work, int part, Scratch& scratch) = nullptr;
+};
+
+// While it lives, the leader shares its work among all helpers, however many.
+class WholeTeam {
+ public:
+  explicit WholeTeam(Team& team) : team_(team), before_(std::exchange(team.largest, INT_MAX)) {}
+  WholeTeam(const WholeTeam&) = delete;
+  ~WholeTeam() { team_.largest = before_; }
+
+ private:
+  Team& team_;
+  const int before_;
 };
 
 }  // namespace lenbeam

@@ -16,6 +16,20 @@ Transformer::Transformer(const Model& model, Worker& worker)
 std::vector<Encoded> Transformer::encode(const std::vector<const Source*>& sources,
                                          const Predictor* predictor,
                                          const std::function<bool()>& abandoned) {
+  if (!model_.convolutions) return encode_tokens(sources, predictor, abandoned);
+  const Audio& audio = sources[0]->audio;
+  std::vector<Encoded> encoded(1);
+  std::shared_ptr<const Memories>& memories = encoded[0].memories;
+  encoded[0].length = audio.positions.size();
+  if ((memories = audio.encoding->find(model_.number))) return encoded;
+  if (!(memories = encode_audio(audio, abandoned))) return {};
+  audio.encoding->keep(model_.number, memories);
+  return encoded;
+}
+
+std::vector<Encoded> Transformer::encode_tokens(const std::vector<const Source*>& sources,
+                                                const Predictor* predictor,
+                                                const std::function<bool()>& abandoned) {
   const Stack& encoder = model_.encoder;
   const AttentionKernels& attention = model_.attention;
   const AttentionKernels& unkept = model_.kernels.float32_attention;
@@ -59,9 +73,10 @@ std::vector<Encoded> Transformer::encode(const std::vector<const Source*>& sourc
 
   const std::vector<Layer>& readers = model_.decoder.layers;
   std::vector<Encoded> encoded(sources.size());
+  std::vector<std::shared_ptr<Memories>> memories(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     encoded[i].length = sources[i]->size();
-    encoded[i].memories.resize(readers.size());
+    encoded[i].memories = memories[i] = std::make_shared<Memories>(readers.size());
   }
   for (size_t layer = 0; layer < readers.size(); ++layer) {
     linear(*readers[layer].cross_attention.source, state_, Epilogue::kStore, projected_);
@@ -69,11 +84,79 @@ std::vector<Encoded> Transformer::encode(const std::vector<const Source*>& sourc
       const Rows rows = part(projected_, i);
       attention.write_memory(
           rows, rows.from_column(inner), heads_,
-          encoded[i].memories[layer].reserve(attention.memory_bytes(heads_, rows.count)));
+          (*memories[i])[layer].reserve(attention.memory_bytes(heads_, rows.count)));
     }
   }
   if (model_.length_head || predictor) predict_lengths(sources, starts, predictor, encoded);
   return encoded;
+}
+
+std::shared_ptr<const Memories> Transformer::encode_audio(const Audio& audio,
+                                                          const std::function<bool()>& abandoned) {
+  const Stack& encoder = model_.encoder;
+  const int length = audio.positions.size();
+  const size_t bytes = heads_.count * model_.attention.blocks_bytes(heads_.width, length);
+  std::vector<float> biases;
+  for (float count : audio.counts) biases.push_back(std::log(count));
+  const WholeTeam whole(worker_.team);
+
+  matrices_ = kEncoderMatrices;
+  resize(length);
+  worker_.clock.lap(kRest);
+  worker_.clock.lap(kEncoderMatrices, convolve(model_, audio, worker_, state_));
+  for (const Layer& layer : encoder.layers) {
+    worker_.between_layers();
+    if (abandoned()) return nullptr;
+    const Attention& block = layer.self_attention;
+    linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+    write_blocks(projected_.from_column(heads_.total()), biases, blocks_.reserve(bytes));
+    attend_within_window(blocks_.data());
+    end_block(block.norm, *block.out, mixed_);
+    feed_forward(layer.feed_forward);
+  }
+  normalize_state(encoder.final_norm);
+
+  const auto memories = std::make_shared<Memories>();
+  for (const Layer& reader : model_.decoder.layers) {
+    linear(*reader.cross_attention.source, state_, Epilogue::kStore, projected_);
+    write_blocks(projected_, biases, memories->emplace_back().reserve(bytes));
+  }
+  return memories;
+}
+
+// The values follow the keys in each row.
+void Transformer::write_blocks(Rows keys, const std::vector<float>& biases, uint8_t* memory) {
+  const AttentionKernels& attention = model_.attention;
+  const int width = heads_.width, blocks = ceil_div(keys.count, kKeyBlock);
+  const size_t bytes = attention.blocks_bytes(width, kKeyBlock);
+  worker_.share(blocks * heads_.count, [&](int index, int end, Scratch&) {
+    for (; index < end; ++index) {
+      const int block = index / heads_.count, head = index % heads_.count;
+      const int first = block * kKeyBlock, count = std::min(kKeyBlock, keys.count - first);
+      const Rows own = keys.slice(first, count).from_column(head * width);
+      attention.write_blocks(own, own.from_column(heads_.total()), width, &biases[first],
+                             memory + (head * blocks + block) * bytes);
+    }
+  });
+  worker_.clock.lap(kRest);
+}
+
+// Shared by heads, and within a head by runs of queries.
+void Transformer::attend_within_window(const uint8_t* memory) {
+  constexpr int kRun = 120;  // Whole chunks of the kernel's, on every instruction set.
+  const int length = state_.count, width = heads_.width, runs = ceil_div(length, kRun);
+  const size_t bytes = model_.attention.blocks_bytes(width, length);
+  worker_.share(heads_.count * runs, [&](int index, int end, Scratch& scratch) {
+    for (; index < end; ++index) {
+      const int head = index / runs, first = index % runs * kRun;
+      const auto part = [&](Rows rows) {
+        return rows.slice(first, std::min(kRun, length - first)).from_column(head * width);
+      };
+      model_.attention.attend_blocks(part(projected_), {memory + head * bytes, length, width}, {},
+                                     part(mixed_), {}, 0, scratch);
+    }
+  });
+  worker_.clock.lap(kEncoderAttention, int64_t(2) * length * length * heads_.total());
 }
 
 void Transformer::predict_lengths(const std::vector<const Source*>& sources,
@@ -135,13 +218,13 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
 
 void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
   shortlists_.clear();
-  for (size_t row = 0; row < rows.size(); ++row) {
-    if (!rows[row].wants_logits) continue;
-    if (row > shortlists_.size())
-      std::copy_n(state_[row], state_.stride, state_[shortlists_.size()]);
-    shortlists_.push_back(&rows[row].source->shortlist);
-  }
-  vocabulary_.project(state_.slice(0, shortlists_.size()), shortlists_.data(), summaries);
+  for (const DecoderRow& row : rows)
+    shortlists_.insert(shortlists_.end(), row.summaries, &row.source->shortlist);
+  const Rows states = normed_buffer_.rows(shortlists_.size());
+  for (size_t row = 0, next = 0; row < rows.size(); ++row)
+    for (int copy = 0; copy < rows[row].summaries; ++copy)
+      std::copy_n(state_[row], state_.stride, states[next++]);
+  vocabulary_.project(states, shortlists_.data(), summaries);
 }
 
 void Transformer::resize(int count) {
@@ -179,13 +262,20 @@ void Transformer::encode_length(int row, Remaining remaining) {
     state_[row][column] += least[column] + most[column];
 }
 
+void Transformer::normalize(const Norm& norm, Rows in, Rows out) {
+  if (in.count < 2 * Worker::kManyRowsEach) return model_.kernels.normalize(norm, in, out);
+  worker_.share_rows(in.count, [&](int first, int count, Scratch&) {
+    model_.kernels.normalize(norm, in.slice(first, count), out.slice(first, count));
+  });
+}
+
 void Transformer::normalize_state(const Norm& norm) {
-  if (norm.gain) model_.kernels.normalize(norm, state_, state_);
+  if (norm.gain) normalize(norm, state_, state_);
 }
 
 Rows Transformer::begin_block(const Norm& norm) {
   if (!model_.spec.pre_norm) return state_;
-  model_.kernels.normalize(norm, state_, normed_);
+  normalize(norm, state_, normed_);
   return normed_;
 }
 
@@ -252,21 +342,52 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
 void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t layer) {
   const Attention& block = model_.decoder.layers[layer].cross_attention;
   linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+  model_.convolutions ? attend_windows(rows, layer) : attend_sentences(rows, layer);
+  int64_t pairs = 0;
+  for (const DecoderRow& row : rows) pairs += row.source->length;
+  worker_.clock.lap(kCrossAttention, 2 * pairs * heads_.total());
+  end_block(block.norm, *block.out, mixed_);
+}
+
+void Transformer::attend_sentences(const std::vector<DecoderRow>& rows, size_t layer) {
   worker_.share(first_rows_.size() - 1, [&](int sentence, int end, Scratch& scratch) {
     for (; sentence < end; ++sentence) {
       const int first = first_rows_[sentence], count = first_rows_[sentence + 1] - first;
       const Encoded& source = *rows[first].source;
       KeptWeights kept = source.kept;
       if ((kept.sums = rows[first].attention)) kept.parts = &source.parts[layer * heads_.count];
-      model_.attention.attend_memory(projected_.slice(first, count), source.memories[layer].data(),
-                                     source.length, heads_, {}, mixed_.slice(first, count), kept,
-                                     scratch);
+      model_.attention.attend_memory(projected_.slice(first, count),
+                                     (*source.memories)[layer].data(), source.length, heads_, {},
+                                     mixed_.slice(first, count), kept, scratch);
     }
   });
-  int64_t pairs = 0;
-  for (const DecoderRow& row : rows) pairs += row.source->length;
-  worker_.clock.lap(kCrossAttention, 2 * pairs * heads_.total());
-  end_block(block.norm, *block.out, mixed_);
+}
+
+// Shared by heads too, but for a window whose heads add their weights to one sum.
+void Transformer::attend_windows(const std::vector<DecoderRow>& rows, size_t layer) {
+  const int width = heads_.width;
+  const auto attend = [&](int window, int head, Scratch& scratch) {
+    const int first = first_rows_[window], count = first_rows_[window + 1] - first;
+    const Encoded& source = *rows[first].source;
+    const size_t length = source.length, bytes = model_.attention.blocks_bytes(width, length);
+    const BlockHead blocks = {&(*source.memories)[layer][head * bytes], source.length, width};
+    const int part = rows[first].attention ? source.parts[layer * heads_.count + head] : -1;
+    Rows weights = {nullptr, count, source.kept.part_count * length};
+    if (part >= 0) weights.data = rows[first].attention + part * length;
+    model_.attention.attend_blocks(projected_.slice(first, count).from_column(head * width), blocks,
+                                   {}, mixed_.slice(first, count).from_column(head * width),
+                                   weights, source.kept.share, scratch);
+  };
+  const int windows = first_rows_.size() - 1;
+  worker_.share(windows * heads_.count, [&](int index, int end, Scratch& scratch) {
+    for (; index < end; ++index) {
+      const int window = index / heads_.count, head = index % heads_.count;
+      if (rows[first_rows_[window]].source->kept.part_count != 1)
+        attend(window, head, scratch);
+      else if (head == 0)
+        for (int each = 0; each < heads_.count; ++each) attend(window, each, scratch);
+    }
+  });
 }
 
 void Transformer::linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out) {

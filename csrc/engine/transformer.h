@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/ancestry.h"
+#include "engine/convolutions.h"
 #include "engine/encoding.h"
 #include "engine/length_head.h"
 #include "engine/vocabulary.h"
@@ -15,9 +16,9 @@ namespace lenbeam {
 // What the decoder keeps of an encoded sentence: each layer's cross-attention memory.
 struct Encoded {
   int length = 0;
-  std::vector<Buffer<uint8_t>> memories;  // [layer]: small pieces leave fewer holes in the heap.
-  float predicted_length = 0;             // 0 if the model has no head.
-  std::vector<float> connection_biases;   // [layer][width]: the scores' share of cross-concat.
+  std::shared_ptr<const Memories> memories;
+  float predicted_length = 0;            // 0 if the model has no head.
+  std::vector<float> connection_biases;  // [layer][width]: the scores' share of cross-concat.
   Shortlist shortlist;
   std::vector<int> parts;  // Of KeptWeights, for each head of each layer.
   KeptWeights kept;        // Without its pointers.
@@ -34,7 +35,7 @@ struct DecoderRow {
   int position;
   Node* node;  // For this position. Its ancestors hold the earlier ones.
   const Encoded* source;
-  bool wants_logits;
+  int summaries;  // How many are made of the logits of its next token.
   // Null, or where the kept heads' weights are added. The sentence's next row's follows.
   float* attention;
   Remaining remaining;
@@ -45,18 +46,28 @@ class Transformer {
  public:
   Transformer(const Model& model, Worker& worker);
 
-  // Returns nothing if `abandoned`, which is asked between layers, says so.
+  // Audio comes one window at a time. Returns nothing if `abandoned`, which is asked between
+  // layers, says so.
   std::vector<Encoded> encode(const std::vector<const Source*>& sources, const Predictor* predictor,
                               const std::function<bool()>& abandoned);
 
-  // Fills each row's node, and a summary for each that wants the logits of its next token.
+  // Fills each row's node, and each row's summaries in turn.
   void step(const std::vector<DecoderRow>& rows, RowSummary* summaries);
 
  private:
+  std::vector<Encoded> encode_tokens(const std::vector<const Source*>& sources,
+                                     const Predictor* predictor,
+                                     const std::function<bool()>& abandoned);
+  // Null if abandoned.
+  std::shared_ptr<const Memories> encode_audio(const Audio& audio,
+                                               const std::function<bool()>& abandoned);
+  void write_blocks(Rows keys, const std::vector<float>& biases, uint8_t* memory);
+  void attend_within_window(const uint8_t* memory);
   void resize(int count);
   Rows input_of_width(int width);
   void embed(const Stack& stack, int row, int token, int position);
   void encode_length(int row, Remaining remaining);
+  void normalize(const Norm& norm, Rows in, Rows out);
   void normalize_state(const Norm& norm);
   Rows begin_block(const Norm& norm);
   void end_block(const Norm& norm, const Matrix& out, Rows in);
@@ -67,6 +78,8 @@ class Transformer {
   void recur(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_sources(const std::vector<DecoderRow>& rows, size_t layer);
+  void attend_sentences(const std::vector<DecoderRow>& rows, size_t layer);
+  void attend_windows(const std::vector<DecoderRow>& rows, size_t layer);
   void project(const std::vector<DecoderRow>& rows, RowSummary* summaries);
   void linear(const Matrix& matrix, Rows in, Epilogue epilogue, Rows out);
 
@@ -80,6 +93,7 @@ class Transformer {
   RowBuffer state_buffer_, normed_buffer_, mixed_buffer_, wide_buffer_;
   // The residual stream; a block's input; queries, keys and values; and attention's result.
   Rows state_, normed_, projected_, mixed_;
+  Buffer<uint8_t> blocks_;  // The keys and values of one layer of a window's encoder.
   std::map<const HeadWeights*, LengthHead> length_heads_;
   Ancestry ancestry_;
   std::vector<int> first_rows_;  // Of each sentence, and then the end.

@@ -50,6 +50,34 @@ Array conv_pool(const Kernels& kernels, const Array& inputs, const std::vector<i
   return pooled;
 }
 
+// One head, whose queries, keys and values are [position, width]. Returns the results, and the
+// weights unless the sight is causal.
+std::pair<Array, Array> attend_blocks(const Kernels& kernels, Precision precision,
+                                      const Array& queries, const Array& keys, const Array& values,
+                                      const Array& biases, bool is_causal, int first_query,
+                                      int reach) {
+  const int length = biases.size(), width = keys.size() / std::max(length, 1);
+  require(width > 0 && width % kMaxLanes == 0 && keys.size() == length * width &&
+              values.size() == keys.size() && queries.size() % width == 0,
+          "the queries, keys, values and biases do not match");
+  const auto rows = [&](const Array& array, size_t stride) {
+    return Rows{const_cast<float*>(array.data()), int(array.size() / stride), stride};
+  };
+  const AttentionKernels& attention =
+      precision == Precision::kInt8 ? kernels.int8_attention : kernels.float32_attention;
+  Buffer<uint8_t> memory;
+  attention.write_blocks(rows(keys, width), rows(values, width), width, biases.data(),
+                         memory.reserve(attention.blocks_bytes(width, length)));
+  const int count = queries.size() / width;
+  Array out({count, width}), weights({count, length});
+  std::fill_n(weights.mutable_data(), weights.size(), 0.0f);
+  Scratch scratch;
+  attention.attend_blocks(rows(queries, width), {memory.data(), length, width},
+                          {is_causal, first_query, reach}, rows(out, width),
+                          is_causal ? Rows{} : rows(weights, length), 1, scratch);
+  return {out, weights};
+}
+
 }  // namespace
 
 void bind_kernels(py::module_& module) {
@@ -69,6 +97,7 @@ void bind_kernels(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Candidate, score, hypothesis, token);
 
   module.attr("MAX_BEAM") = kMaxBeam;
+  module.attr("ROW_PADDING") = kRowPadding;
   module.attr("HEAD_MULTIPLE") = kMaxLanes;
   module.def("instruction_sets", [] {
     py::dict supported;
@@ -78,6 +107,7 @@ void bind_kernels(py::module_& module) {
 
   py::class_<Kernels, std::unique_ptr<Kernels, py::nodelete>>(module, "Kernels")
       .def_static("named", &kernels_for, py::return_value_policy::reference)
+      .def("attend_blocks", &attend_blocks)
       .def("conv_pool", &conv_pool)
       .def("run_peak", [](const Kernels& kernels, Precision precision,
                           int repeats) { return kernels.run_peak(precision, repeats); })

@@ -18,8 +18,8 @@ T* row_of(const py::dict& arrays, const char* name, size_t index, size_t count =
 }
 
 // Writes each request to its row of `arrays`, which are zeros in the layout of a SlotStep's.
-void start_slots(const py::sequence& requests, const py::dict& arrays, int vocabulary,
-                 int capacity) {
+void start_slots(const py::sequence& requests, const py::dict& arrays, int vocabulary, int capacity,
+                 int eos) {
   const auto known = [&](int token) {
     require(token >= 0 && token < vocabulary, "a token lies outside the vocabulary");
     return token;
@@ -48,12 +48,19 @@ void start_slots(const py::sequence& requests, const py::dict& arrays, int vocab
     uint8_t* marks = row_of<uint8_t>(arrays, "marks", i, vocabulary);
     for (int token : request.bans.tokens) marks[known(token)] = kBannedToken;
     known(request.start);
+    *row_of<Timestamps>(arrays, "timestamps", i) = request.timestamps;
+    const int first = known(request.timestamps.first);
+    require(!first || (first > eos && request.timestamps.opening >= 0 && !rules.has_budget),
+            "the timestamps are out of range");
+    require(rules.unseen >= 0, "a ban is out of range");
   }
 }
 
 // On float32 logits, with everything in the host's memory.
 void advance_slots(const Kernels& kernels, const py::dict& arguments) {
   const SlotStep step = to_slot_step(arguments);
+  // Only this step knows their rules: a GPU's kernels are not given them.
+  const auto* timestamps = reinterpret_cast<Timestamps*>(arguments["timestamps"].cast<uintptr_t>());
   std::vector<RowSummary> rows(step.beam);
   std::vector<Candidate> candidates;
   std::vector<int> banned, history;
@@ -71,7 +78,7 @@ void advance_slots(const Kernels& kernels, const py::dict& arguments) {
       const float* logits = static_cast<const float*>(step.logits) + row * step.stride;
       for (int token = 0; token < step.vocabulary; ++token)
         listed[token] = marks[token] == kUnlistedToken ? -INFINITY : logits[token];
-      prepare_row(search, i, banned, rows[i], history);
+      prepare_row(search, i, banned, timestamps[slot], rows[i], history);
       rows[i].shift = step.shifts[row];
       kernels.summarize(listed.data(), step.vocabulary, rows[i]);
     }
@@ -105,10 +112,9 @@ void bind_slots(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Beam, size, cap, length, live, finished_count, failed, best_ended, sums,
                        characters, costs, finished);
   PYBIND11_NUMPY_DTYPE(Rules, temperature, top_p, samples, top_k, start, prefix_size, scores_prefix,
-                       demotes_eos, no_repeat_ngram, phrase_tokens, sees_start, on_logits,
-                       renormalize, repetition_penalty, stop, finishers, forced_eos, narrows,
-                       bound_scale, margin, merge, has_budget, least, most, cost, budget_margin,
-                       length_term);
+                       demotes_eos, no_repeat_ngram, phrase_tokens, unseen, on_logits, renormalize,
+                       repetition_penalty, stop, finishers, forced_eos, narrows, bound_scale,
+                       margin, merge, has_budget, least, most, cost, budget_margin, length_term);
   module.def("beam_type", &py::dtype::of<Beam>);
   module.def("rules_type", &py::dtype::of<Rules>);
   module.def("start_slots", &start_slots);

@@ -48,12 +48,12 @@ struct Bookkeeper {
   template <class History, class Visit>
   constexpr void each_penalized(History history, int thread, int threads, Visit visit) const {
     if (rules.repetition_penalty == 1) return;
-    for (int at = !rules.sees_start + thread; at <= beam.length; at += threads) visit(history(at));
+    for (int at = rules.unseen + thread; at <= beam.length; at += threads) visit(history(at));
   }
 
   template <class History, class Visit>
   constexpr void each_banned(History history, int thread, int threads, Visit visit) const {
-    const int first = !rules.sees_start, next = beam.length + 1;
+    const int first = rules.unseen, next = beam.length + 1;
     // Bans the token at `last` if the history ends with the `size - 1` before it.
     const auto try_ban = [&](auto token_at, int last, int size) {
       if (size < 1 || size - 1 > next - first) return;
@@ -61,8 +61,11 @@ struct Bookkeeper {
         if (token_at(last - back) != history(next - back)) return;
       visit(token_at(last));
     };
-    for (int last = thread; last < rules.phrase_tokens; last += threads)
-      try_ban([&](int at) { return phrases[at].token; }, last, phrases[last].size);
+    for (int last = thread; last < rules.phrase_tokens; last += threads) {
+      const PhraseToken each = phrases[last];
+      if (each.size == kAtStart && beam.length == rules.prefix_size) visit(each.token);
+      try_ban([&](int at) { return phrases[at].token; }, last, each.size);
+    }
     const int size = rules.no_repeat_ngram;
     if (size < 1 || size > next) return;
     for (int last = first + size - 1 + thread; last < next; last += threads)

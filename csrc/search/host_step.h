@@ -10,7 +10,8 @@ namespace lenbeam {
 
 // Readies the summary for a live hypothesis's logits. `history` is scratch.
 inline void prepare_row(const Bookkeeper& search, int hypothesis, const std::vector<int>& banned,
-                        RowSummary& summary, std::vector<int>& history) {
+                        const Timestamps& timestamps, RowSummary& summary,
+                        std::vector<int>& history) {
   if (const int forced = search.forced_token(); forced != kNoToken)
     return summary.reset_for(forced, banned);
   const Rules& rules = search.rules;
@@ -20,7 +21,7 @@ inline void prepare_row(const Bookkeeper& search, int hypothesis, const std::vec
   summary.reset(keep, search.eos, banned,
                 {rules.repetition_penalty, bool(rules.on_logits), bool(rules.renormalize)});
   if (search.bans_eos()) summary.mark(search.eos, Mark::kBanned);
-  if (!search.reads_history()) return;
+  if (!search.reads_history() && !timestamps.first) return;
   history.assign(search.beam.length + 1, rules.start);
   for (int step = search.beam.length - 1; step >= 0; --step) {
     const Link link = search.links[step * search.beam.size + hypothesis];
@@ -30,6 +31,9 @@ inline void prepare_row(const Bookkeeper& search, int hypothesis, const std::vec
   const auto token_at = [&](int position) { return history[position]; };
   search.each_banned(token_at, 0, 1, [&](int token) { summary.mark(token, Mark::kBanned); });
   search.each_penalized(token_at, 0, 1, [&](int token) { summary.mark(token, Mark::kPenalized); });
+  if (!timestamps.first) return;
+  const int written = search.beam.length - rules.prefix_size;
+  summary.ban_timestamps(timestamp_bans(timestamps, &history.back() + 1 - written, written));
 }
 
 // A summary offers its penalised tokens on top of its best. Of one row's candidates, from `first`

@@ -53,9 +53,23 @@ struct Bans {
   int no_repeat_ngram = 0;
   std::vector<std::vector<int>> sequences;
   float repetition_penalty = 1;
-  bool sees_start = true, on_logits = false, renormalize = false;
-  LENBEAM_FIELDS(tokens, no_repeat_ngram, sequences, repetition_penalty, sees_start, on_logits,
-                 renormalize)
+  int unseen = 0;
+  bool on_logits = false, renormalize = false;
+  std::vector<int> at_start;
+  LENBEAM_FIELDS(tokens, no_repeat_ngram, sequences, repetition_penalty, unseen, on_logits,
+                 renormalize, at_start)
+};
+
+struct Timestamps {
+  int first = 0;  // 0 if the search has no such rules.
+  int opening = 0;
+  LENBEAM_FIELDS(first, opening)
+};
+
+struct Probe {
+  int step = 0;
+  std::vector<int> tokens;  // Empty if there is no probe.
+  LENBEAM_FIELDS(step, tokens)
 };
 
 enum class Stop { kOwn, kCount, kBound, kBest };
@@ -114,8 +128,10 @@ struct SearchRequest {
   Draws draws;
   bool traced = false;
   std::vector<int> heads;
+  Timestamps timestamps;
+  Probe probe;
   LENBEAM_FIELDS(source, start, tables, beam, n_best, target_length, prefix, bans, stopping,
-                 pruning, budget, countdown, draws, traced, heads)
+                 pruning, budget, countdown, draws, traced, heads, timestamps, probe)
 };
 
 struct ScoreRequest {

@@ -12,6 +12,26 @@ constexpr float kNoLogit = -FLT_MAX;
 
 constexpr auto kBeforeToken = [](const auto& entry, int token) { return entry.token < token; };
 
+namespace {
+
+// Beside the largest, thousands of terms so far below it would change no sum of floats.
+constexpr float kNegligible = 25;
+
+float largest_of(const float* logits, size_t count, float top) {
+  for (size_t i = 0; i < count; ++i) top = std::max(top, logits[i]);
+  return top;
+}
+
+// NaN is passed on.
+float sum_of_exponentials(const float* logits, size_t count, float top) {
+  double sum = 0;
+  for (size_t i = 0; i < count; ++i)
+    if (!(logits[i] < top - kNegligible)) sum += std::exp(logits[i] - top);
+  return sum;
+}
+
+}  // namespace
+
 void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits edits) {
   std::fill_n(sums, 2 * kLanes, 0.0f);
   max = threshold = kNoLogit;
@@ -22,6 +42,8 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   size_ = seen_ = 0;
   all_.clear();
   marked_.clear();
+  timestamps_ = {};
+  tail_.clear();
   for (int token : banned) mark(token, Mark::kBanned);
   mark(eos, Mark::kWatched);
 }
@@ -35,10 +57,19 @@ void RowSummary::mark(int token, Mark mark) {
   next_marked = marked_.front().token;
 }
 
+void RowSummary::ban_timestamps(const TimestampBans& bans) { timestamps_ = bans; }
+
 void RowSummary::inspect(float* logits, int first_token, int count) {
   for (; seen_ < marked_.size() && marked_[seen_].token < first_token + count; ++seen_)
     std::swap(marked_[seen_].logit, logits[marked_[seen_].token - first_token]);
   next_marked = seen_ < marked_.size() ? marked_[seen_].token : -1;
+  if (const int end = first_token + count; timestamps_.first && end > eos_) {
+    const int words = std::max(eos_ - first_token, 0);
+    tail_.insert(tail_.end(), logits + words, logits + count);
+    std::fill(logits + words, logits + count, -INFINITY);
+    count = words;
+    next_marked = end;
+  }
 
   const float old_max = max;
   for (int i = 0; i < count; ++i) {
@@ -101,19 +132,61 @@ void RowSummary::edit(float dropped) {
     if (entry.mark == Mark::kPenalized)
       entry.logit = (whole < 0 ? whole * penalty : whole / penalty) - dropped;
   }
+  if (timestamps_.first) apply_timestamp_bans();
+}
+
+void RowSummary::apply_timestamp_bans() {
+  const auto& [first, lowest, end, allows_words, allows_specials] = timestamps_;
+  ban_tail(first, lowest);
+  ban_tail(end, INT_MAX);
+  if (!allows_words) ban_words();
+  if (!allows_specials) ban_tail(eos_, first);
+
+  const size_t specials = first - eos_, count = tail_.size() - specials;
+  float best_text = largest_of(tail_.data(), specials, max);
+  float top = largest_of(&tail_[specials], count, kNoLogit);
+  for (const Marked& entry : marked_) {
+    float& best = entry.token < first ? best_text : top;
+    best = std::max(best, entry.logit);
+  }
+  float total = sum_of_exponentials(&tail_[specials], count, top);
+  for (const Marked& entry : marked_)
+    if (entry.token >= first) total += std::exp(entry.logit - top);
+  if (top + std::log(total) > best_text) {
+    ban_words();
+    ban_tail(eos_, first);
+  }
+}
+
+void RowSummary::ban_tail(int first, int end) {
+  const auto place = [&](int token) { return std::min<size_t>(token - eos_, tail_.size()); };
+  std::fill(tail_.begin() + place(first), tail_.begin() + place(end), -INFINITY);
+  for (Marked& entry : marked_)
+    if (entry.token >= first && entry.token < end) entry.logit = -INFINITY;
+}
+
+void RowSummary::ban_words() {
+  for (float& sum : sums) sum *= 0;  // Which keeps a NaN.
+  max = kNoLogit;
+  size_ = 0;
+  all_.clear();
+  for (Marked& entry : marked_)
+    if (entry.token < eos_) entry.logit = -INFINITY;
 }
 
 bool RowSummary::normalize() {
-  float top = max;
+  float top = largest_of(tail_.data(), tail_.size(), max);
   for (const Marked& entry : marked_) top = std::max(top, entry.logit);
   float total = std::accumulate(sums, sums + 2 * kLanes, 0.0f) * std::exp(max - top);
   for (const Marked& entry : marked_) total += std::exp(entry.logit - top);
+  total += sum_of_exponentials(tail_.data(), tail_.size(), top);
   const float log_total = std::log(total);
   const auto lower = [&](float& logit) { logit = logit - top - log_total; };
   lower(max);
   for (int i = 0; i < size_; ++i) lower(best_[i].logit);
   for (Entry& entry : all_) lower(entry.logit);
   for (Marked& entry : marked_) lower(entry.logit);
+  for (float& logit : tail_) lower(logit);
   return top > kNoLogit && std::isfinite(log_total);
 }
 
@@ -130,6 +203,10 @@ void RowSummary::append_candidates(int hypothesis, float sum, float eos_bonus,
   std::for_each(best_, best_ + size_, append);
   std::for_each(all_.begin(), all_.end(), append);
   std::for_each(marked_.begin(), marked_.end(), append);
+  const bool is_full = keep_ != kKeepAll && size_ == keep_;
+  const float worst = is_full ? best_[keep_ - 1].logit : -INFINITY;
+  for (size_t i = 0; i < tail_.size(); ++i)
+    if (tail_[i] > worst) append({tail_[i], eos_ + int(i)});
 }
 
 bool select_candidates(RowSummary* rows, const float* sums, int count, int beam, float eos_bonus,

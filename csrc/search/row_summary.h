@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "search/beam.h"
+#include "search/timestamps.h"
 
 namespace lenbeam {
 
@@ -33,6 +34,9 @@ class RowSummary {
   }
   // Between `reset` and the first logits.
   void mark(int token, Mark mark);
+  // So is this. Whether text is allowed depends on the timestamps' sum, which is known only at the
+  // row's end. So the tail of the row, from EOS on, is set aside and has a log-sum-exp of its own.
+  void ban_timestamps(const TimestampBans& bans);
 
   // Looks at `count` logits one by one, takes the marked ones out, and may raise `max` and
   // `threshold`. The kernel calls it for the few blocks with a mark or a logit above `threshold`.
@@ -62,7 +66,7 @@ class RowSummary {
   alignas(kLanes * sizeof(float)) float sums[2 * kLanes];
   float max;
   float threshold;  // What a logit must pass to be kept. Never above `max`.
-  int next_marked;  // The lowest marked token that has not yet come, or -1.
+  int next_marked;  // The next token that is marked or in the tail, or -1.
 
  private:
   struct Entry {
@@ -74,6 +78,9 @@ class RowSummary {
   };
 
   void edit(float dropped);
+  void apply_timestamp_bans();
+  void ban_tail(int first, int end);
+  void ban_words();
   bool normalize();
 
   Edits edits_;
@@ -82,6 +89,8 @@ class RowSummary {
   std::vector<Marked> marked_;  // By rising token.
   Entry best_[kMostKept];
   std::vector<Entry> all_;
+  TimestampBans timestamps_;
+  std::vector<float> tail_;  // [token - EOS], with minus infinity for the marked ones.
 };
 
 // Replaces `candidates` with the best 2 * beam of one sentence's rows, best first. An `eos_bonus`

@@ -11,7 +11,7 @@ struct Rules {
   double temperature, top_p;
   int samples, top_k;
   int start, prefix_size, scores_prefix, demotes_eos;
-  int no_repeat_ngram, phrase_tokens, sees_start, on_logits, renormalize;
+  int no_repeat_ngram, phrase_tokens, unseen, on_logits, renormalize;
   float repetition_penalty;
   Stop stop;
   int finishers, forced_eos, narrows;
@@ -37,7 +37,8 @@ inline Rules rules_of(const SearchRequest& request) {
   const Bans& bans = request.bans;
   rules.no_repeat_ngram = bans.no_repeat_ngram;
   for (const std::vector<int>& tokens : bans.sequences) rules.phrase_tokens += tokens.size();
-  rules.sees_start = bans.sees_start;
+  rules.phrase_tokens += bans.at_start.size();
+  rules.unseen = bans.unseen;
   rules.on_logits = bans.on_logits;
   rules.renormalize = bans.renormalize;
   rules.repetition_penalty = bans.repetition_penalty;
@@ -61,14 +62,17 @@ inline Rules rules_of(const SearchRequest& request) {
 // The banned sequences lie end to end, so that many threads can each try one.
 struct PhraseToken {
   int token;
-  int size;  // Of the sequence that ends here, or 0.
+  int size;  // Of the sequence that ends here, or 0, or kAtStart.
 };
+
+constexpr int kAtStart = -1;  // The token is banned right after the prefix.
 
 inline std::vector<PhraseToken> phrases_of(const SearchRequest& request) {
   std::vector<PhraseToken> phrases;
   for (const std::vector<int>& tokens : request.bans.sequences)
     for (size_t i = 0; i < tokens.size(); ++i)
       phrases.push_back({tokens[i], i + 1 == tokens.size() ? int(tokens.size()) : 0});
+  for (int token : request.bans.at_start) phrases.push_back({token, kAtStart});
   return phrases;
 }
 

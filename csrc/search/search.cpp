@@ -42,7 +42,7 @@ Link Search::last_link(int hypothesis) const {
 }
 
 void Search::prepare(int hypothesis, RowSummary& summary) {
-  prepare_row(bookkeeper(), hypothesis, request.bans.tokens, summary, history_);
+  prepare_row(bookkeeper(), hypothesis, request.bans.tokens, request.timestamps, summary, history_);
 }
 
 bool Search::advance(RowSummary* summaries) {

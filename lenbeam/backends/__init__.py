@@ -32,7 +32,7 @@ class Hypothesis(NamedTuple):
 class Answer(NamedTuple):
     hypotheses: list[Hypothesis]  # Of a search, best first.
     predicted_length: int | None = None  # None for a score, or if there is no length head.
-    log_probabilities: Sequence[float] = ()  # Of a score's tokens.
+    log_probabilities: Sequence[float] = ()  # Of a score's tokens, or of a probe's.
     attention: NDArray[np.float32] | None = None  # Of a score: [token, head if apart, position]
 
 

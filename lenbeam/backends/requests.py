@@ -32,9 +32,29 @@ class Bans(NamedTuple):
     no_repeat_ngram: int = 0
     sequences: tuple[tuple[int, ...], ...] = ()
     repetition_penalty: float = 1.0  # Multiplies a negative value, and divides a positive one.
-    sees_start: bool = True  # Whether the start token counts among those so far.
+    unseen: int = 0  # So many tokens, from the start token on, do not count among those so far.
     on_logits: bool = False  # If not, the edits come after the softmax.
     renormalize: bool = False  # A second softmax, after them.
+    at_start: tuple[int, ...] = ()  # These are banned right after the prefix. Only for audio.
+
+
+class Timestamps(NamedTuple):
+    """Whisper's rules, which come after the other edits and count from the prefix's end.
+
+    The vocabulary has words, then EOS and other special tokens, and then timestamps. Those come in
+    pairs around text, and never fall. Where they are together likelier than any other one token,
+    only they are allowed.
+    """
+
+    first: int  # The first timestamp's token.
+    opening: int  # The first token is one of the first so many timestamps. With 0 it is any token.
+
+
+class Probe(NamedTuple):
+    """Asks for some tokens' log-probabilities at one step, before any ban. Only for audio."""
+
+    step: int  # At most the prefix's length, so that there is only one hypothesis.
+    tokens: tuple[int, ...]
 
 
 class Stopping(NamedTuple):
@@ -134,6 +154,8 @@ class SearchRequest:
     traced: bool = False  # For a beam of 1: its job reports each token as it comes.
     # If any, each hypothesis comes with the mean of their attention.
     heads: tuple[int, ...] = ()
+    timestamps: Timestamps | None = None
+    probe: Probe | None = None
 
     @property
     def cap(self) -> int:

@@ -11,15 +11,17 @@ from lenbeam._util import cache
 from lenbeam._util.checks import check_path
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.models.checkpoint import Checkpoint, Network
-from lenbeam.models.importers import bart, own, t5
+from lenbeam.models.importers import bart, own, t5, whisper
 from lenbeam.models.importers.argos.package import is_package, package_files
 from lenbeam.models.importers.marian.files import find_marian
 from lenbeam.models.importers.marian.model import load_marian
+from lenbeam.models.speech import SpeechModel
 from lenbeam.models.storage.hub import ModelFiles
 from lenbeam.models.storage.tensors import Tensors
 
 Importer = TypeVar("Importer")
 NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
+NETWORKS[whisper.MODEL_TYPE] = whisper.network
 CHECKPOINTS = dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
 CHECKPOINTS[own.MODEL_TYPE] = own.load
 _FILES: dict[object, list[Path]] = {}  # That each name was last loaded from.
@@ -53,9 +55,39 @@ def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
 
 def _load(files: ModelFiles) -> Checkpoint:
     config = files.read_json("config.json")
+    if _is_whisper(config):
+        raise ModelError(
+            f"{files.name} is a Whisper model, which reads audio and not text: "
+            "use `lenbeam transcribe`, or lenbeam.Transcriber"
+        )
     if "model_type" not in config and files.find("model.bin"):
         raise _converted(files.name)
     return _importer(files.name, config, CHECKPOINTS)(files, config)
+
+
+def load_speech_model(model: str | os.PathLike[str]) -> SpeechModel:
+    """Opens a Whisper model, as transformers saves it or as CTranslate2 converts it."""
+    files = ModelFiles(model)
+    config = (
+        files.optional_json("config.json") if files.is_folder else files.read_json("config.json")
+    )
+    if not _is_whisper(config):
+        raise ModelError(
+            f"{files.name} is no Whisper model, so it cannot read audio. "
+            "For text, use `lenbeam translate`, or lenbeam.Translator"
+        )
+    if "model_type" in config:
+        return whisper.load(files, config)
+    from lenbeam.models.importers.ctranslate2.whisper import load
+
+    return load(files, config)
+
+
+def _is_whisper(config: dict[str, Any]) -> bool:
+    """CTranslate2's config names no type, and only Whisper's lists tokens to suppress."""
+    if "model_type" in config:
+        return bool(config["model_type"] == whisper.MODEL_TYPE)
+    return "suppress_ids" in config
 
 
 def _converted(name: object) -> ModelError:

@@ -21,6 +21,9 @@ Size = Annotated[int, Meta(ge=1, le=1 << 20)]
 # Cross-concat reads the length head's scores times this. At their own size, they would make each
 # update of its weights far larger than those of any other layer.
 CONNECTION_SCALE = 1 / 64
+# The convolutions that read audio have so many taps, and the second has this stride.
+AUDIO_TAPS = 3
+FRAMES_PER_POSITION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +121,9 @@ class ModelSpec(Architecture):
     zero_start: bool = False  # Whether the decoder's first embedding is zero, whatever the token.
     ssru: bool = False  # Whether the decoder has that recurrent unit in place of self-attention.
 
+    # If not 0, the encoder reads frames of audio with so many bins, through two convolutions.
+    mel_bins: Annotated[int, Meta(ge=0, le=1 << 12)] = 0
+
     activation: Activation
     gated: bool = False
     biases: bool  # In the layers' linear maps.
@@ -193,6 +199,9 @@ class ModelSpec(Architecture):
         if self.length_encoding:
             shapes["decoder.length_encoder.least"] = (self.max_target, width)
             shapes["decoder.length_encoder.most"] = (self.max_target, width)
+        if self.mel_bins:
+            add("convolutions.first", (width, self.mel_bins, AUDIO_TAPS), True)
+            add("convolutions.second", (width, width, AUDIO_TAPS), True)
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)
         if self.output_bias:

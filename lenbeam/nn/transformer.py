@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lenbeam.length.spec import CLASSES
-from lenbeam.models.spec import ModelSpec
+from lenbeam.models.spec import AUDIO_TAPS, FRAMES_PER_POSITION, ModelSpec
 from lenbeam.nn.encoder_decoder import (
     Connection,
     EncoderDecoder,
@@ -146,6 +146,20 @@ class FeedForward(Block):
         return self.end(x, hidden if self.linear is None else hidden * self.linear(normed))
 
 
+class Convolutions(nn.Module):
+    """They take the place of the source's embeddings in a model that reads audio."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.first = nn.Conv1d(spec.mel_bins, spec.width, AUDIO_TAPS, padding=1)
+        self.second = nn.Conv1d(spec.width, spec.width, AUDIO_TAPS, FRAMES_PER_POSITION, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """From [frames, mel bins] to [positions, width]."""
+        hidden = functional.gelu(self.first(features.T))
+        return functional.gelu(self.second(hidden)).T
+
+
 class Layer(nn.Module):
     def __init__(self, spec: ModelSpec, attends_source: bool) -> None:
         super().__init__()
@@ -212,6 +226,7 @@ class Transformer(EncoderDecoder):
 
     def __init__(self, spec: ModelSpec, dropout: float = 0.0) -> None:
         super().__init__(spec)
+        self.convolutions = Convolutions(spec) if spec.mel_bins else None
         self.encoder = Stack(spec, spec.encoder_layers, spec.max_source, is_decoder=False)
         self.decoder = Stack(spec, spec.decoder_layers, spec.max_target, is_decoder=True)
         self.output_weight = (
@@ -223,13 +238,35 @@ class Transformer(EncoderDecoder):
     def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         x, bias = self.encoder.begin(source, self.embed_source(source), 0)
         source_bias = padding_bias(source, sizes).to(x.dtype)[:, None, None]
-        bias = bias + source_bias
+        return self.run_encoder_layers(x, bias + source_bias), source_bias
+
+    def run_encoder_layers(self, x: Tensor, bias: Tensor) -> Tensor:
         for layer in self.encoder.each_layer:
             x = layer.feed_forward(layer.self_attention(x, bias, None)[0])
-        return self.encoder.final_norm(x), source_bias
+        encoded: Tensor = self.encoder.final_norm(x)
+        return encoded
+
+    def hear(self, features: Tensor, positions: Tensor, counts: Tensor) -> Tensor:
+        """Returns the encoder's output [positions, width] for those positions of one window.
+
+        Each keeps its own row of the position table. Adding the logarithm of its count to its
+        scores gives it the attention that so many copies of it would get.
+        """
+        if self.convolutions is None:
+            raise ValueError("the model takes tokens, and was given audio")
+        x = self.convolutions(features)[positions] + self.encoder.positions[positions]
+        return self.run_encoder_layers(x[None], counts.log())[0]
+
+    def attend_to(self, heard: Tensor, counts: Tensor) -> DecoderState:
+        """Returns the first state for windows [rows, positions, width]. Padding counts 0."""
+        memories = [layer.cross_attention.keys_values(heard) for layer in self.decoder.each_layer]
+        source_bias = counts.log()[:, None, None]
+        return DecoderState(memories, source_bias=source_bias, own_prediction=None, prediction=None)
 
     def encode(self, source: Tensor, sizes: Tensor | None = None) -> DecoderState:
         """With no `sizes`, `source` has no padding."""
+        if self.convolutions is not None:
+            raise ValueError("the model takes audio, and was given tokens")
         sizes = source.new_full(source.shape[:1], source.shape[1]) if sizes is None else sizes
         x, source_bias = self.run_encoder(source, sizes)
         memories = [layer.cross_attention.keys_values(x) for layer in self.decoder.each_layer]

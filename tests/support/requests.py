@@ -135,7 +135,7 @@ def random_request(chance, spec, common):
         no_repeat_ngram=chance.randint(1, 3),
         sequences=tuple(tuple(chance.choices(common, k=2)) for _ in range(9)),
         repetition_penalty=chance.choice([0.5, 2.0]),
-        sees_start=False,
+        unseen=1,
         on_logits=True,
         renormalize=True,
     )

@@ -22,6 +22,15 @@ LENBEAM_INLINE Floats exp(Floats x) {
   return series * Floats((Bits(rounded) + 127) << 23);
 }
 
+// The same within 2e-3 of itself, for what is then rounded to a byte.
+LENBEAM_INLINE Floats rough_exp(Floats x) {
+  x = max(splat(-60.0f), x);
+  const Floats rounded = fma(x, splat(1.44269504f), splat(kRounder + 127));
+  const Floats r = fma(x, splat(1.44269504f), (kRounder + 127) - rounded);
+  const Floats power = fma(fma(splat(0.23842894f), r, splat(0.70344801f)), r, splat(1.00044314f));
+  return power * Floats(Bits(rounded) << 23);
+}
+
 LENBEAM_INLINE Floats times_sigmoid(Floats x, Floats gate) {
   return x / (1.0f + exp(min(splat(60.0f), -gate)));
 }

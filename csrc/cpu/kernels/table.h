@@ -15,6 +15,7 @@
 #include "cpu/kernels/relative.h"
 #include "cpu/kernels/levels.h"
 #include "cpu/kernels/attend_memory.h"
+#include "cpu/kernels/attend_blocks.h"
 #include "cpu/kernels/attend_nodes.h"
 #include "cpu/kernels/conv_pool.h"
 #include "cpu/kernels/peak.h"
@@ -24,6 +25,7 @@ template <class Value>
 constexpr AttentionKernels kAttention = {
     sizeof(Value),       kHasScales<Value> * 2 * sizeof(float),
     write_memory<Value>, attend_memory<Value>,
+    write_blocks<Value>, attend_blocks<Value>,
     write_node<Value>,   attend_nodes<Value>,
 };
 

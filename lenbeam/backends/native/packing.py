@@ -78,6 +78,7 @@ def engine_spec(spec: ModelSpec) -> SimpleNamespace:
         zero_start=spec.zero_start,
         ssru=spec.ssru,
         shown_heads=spec.shown_heads(),
+        mel_bins=spec.mel_bins,
     )
 
 
@@ -121,6 +122,9 @@ class Rewriter:
 
     def __iter__(self) -> Iterator[Weight]:
         yield from self._vocabulary()
+        if self._spec.mel_bins:
+            yield self._convolution("convolutions.first", 1)
+            yield self._convolution("convolutions.second", _native.ROW_PADDING)
         for stack, layers, max_length in self._spec.stacks():
             yield from self._positions(stack, max_length)
             yield from self._norm(f"{stack}.embedding_norm")
@@ -192,6 +196,12 @@ class Rewriter:
         mean = weights.mean(axis=0, keepdims=True)
         weights -= mean
         return weights, mean
+
+    def _convolution(self, name: str, multiple: int) -> Weight:
+        """Returns it as a matrix on its taps' inputs, each padded to a multiple of that size."""
+        taps = np.moveaxis(self._read(f"{name}.weight"), 1, -1)
+        padded = np.pad(taps, ((0, 0), (0, 0), (0, -taps.shape[2] % multiple)))
+        return self._matrix(name, padded.reshape(len(taps), -1), self._read(f"{name}.bias"))
 
     def _positions(self, stack: str, max_length: int) -> Iterator[Weight]:
         for name in "positions", "length_encoder.least", "length_encoder.most":

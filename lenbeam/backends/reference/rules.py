@@ -7,7 +7,7 @@ from torch import Tensor
 
 from lenbeam._native import BUDGET_CHOICES, Stop
 from lenbeam.backends import Hypothesis
-from lenbeam.backends.requests import Bans, Budget, SearchRequest
+from lenbeam.backends.requests import Bans, Budget, SearchRequest, Timestamps
 from lenbeam.backends.sources import tokens_of
 from lenbeam.models.shortlist import MULTIPLE, Shortlist
 
@@ -24,12 +24,31 @@ def edit(values: Tensor, bans: Bans, histories: Sequence[list[int]]) -> None:
     """Changes a row of `values` for each history, which begins with the start token."""
     size, penalty = bans.no_repeat_ngram, bans.repetition_penalty
     for row, history in zip(values, histories, strict=True):
-        seen = history if bans.sees_start else history[1:]
+        seen = history[bans.unseen :]
         row[seen] = torch.where(row[seen] < 0, row[seen] * penalty, row[seen] / penalty)
         ngrams = [seen[first : first + size] for first in range(len(seen) - size + 1) if size]
         for *beginning, last in [*ngrams, *bans.sequences]:
             if not beginning or seen[-len(beginning) :] == beginning:
                 row[last] = -torch.inf
+
+
+def ban_by_timestamps(row: Tensor, written: list[int], rules: Timestamps, eos: int) -> None:
+    """Changes the values of a hypothesis that has written those tokens after its prefix."""
+    first = rules.first
+    if not written:
+        if rules.opening:
+            row[:first] = row[first + rules.opening :] = -torch.inf
+        return
+    timestamps = [token for token in written if token >= first]
+    if written[-1] < first:
+        if timestamps:  # A segment ends later than it began.
+            row[first : timestamps[-1] + 1] = -torch.inf
+    elif len(written) == 1 or written[-2] >= first:  # A segment has begun, so text comes next.
+        row[first:] = -torch.inf
+    else:  # A segment has ended. The next begins no earlier, or the window ends.
+        row[:eos] = row[first : timestamps[-1]] = -torch.inf
+    if row[first:].double().logsumexp(dim=0) > row[:first].max():
+        row[:first] = -torch.inf
 
 
 def charge(

@@ -12,6 +12,7 @@ from torch import Tensor
 from lenbeam.backends import NOT_A_NUMBER, Answer, Hypothesis, ThreadlessJob
 from lenbeam.backends.reference.rules import (
     admitted,
+    ban_by_timestamps,
     budget_costs,
     charge,
     edit,
@@ -22,8 +23,17 @@ from lenbeam.backends.reference.rules import (
     sketched,
     stops,
 )
-from lenbeam.backends.requests import Bans, Budget, Countdown, Request, ScoreRequest, SearchRequest
+from lenbeam.backends.requests import (
+    Bans,
+    Budget,
+    Countdown,
+    Request,
+    ScoreRequest,
+    SearchRequest,
+    Timestamps,
+)
 from lenbeam.backends.sampling import draw
+from lenbeam.backends.sources import Audio, Source
 from lenbeam.nn.length_encoding import Remaining
 from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer, every_head
@@ -47,6 +57,8 @@ def best_candidates(
     histories: Sequence[list[int]] = (),
     budget: Budget | None = None,
     choose: Callable[[Tensor], Tensor] | None = None,
+    timestamps: Timestamps | None = None,
+    prefix_size: int = 0,
 ) -> list[tuple[float, int, int]]:
     """The best 2 * beam (score, hypothesis, token). This is what the fused step computes."""
     log_probabilities = logits.clone() if bans.on_logits else log_softmax(logits)
@@ -55,6 +67,12 @@ def best_candidates(
     ] = -torch.inf
     if histories:
         edit(log_probabilities, bans, histories)
+    for row, history in zip(log_probabilities, histories, strict=False):
+        written = history[1 + prefix_size :]
+        if not written:
+            row[list(bans.at_start)] = -torch.inf
+        if timestamps:
+            ban_by_timestamps(row, written, timestamps, eos)
     if bans.on_logits or bans.renormalize:
         log_probabilities = log_softmax(log_probabilities)
     scores = sums[:, None] + log_probabilities
@@ -98,7 +116,8 @@ def beam_search(
             logits = listed(logits, model.shortlist, request, eos)
         if (forced := forced_token(request, step, eos)) is None:
             extras = request.bans, histories, request.budget, _chooser(request, step)
-            candidates = best_candidates(logits, sums, eos_bonus, beam, eos, *extras)
+            speech = request.timestamps, len(request.prefix.tokens)
+            candidates = best_candidates(logits, sums, eos_bonus, beam, eos, *extras, *speech)
         else:
             if request.prefix.scored:
                 sums = sums + _among_allowed(logits, request.bans.tokens)[:, forced]
@@ -163,6 +182,23 @@ def score(model: SteppingModel, state: Any, request: ScoreRequest) -> Answer:
     return Answer([], None, scores, torch.stack(weights).numpy() if weights else None)
 
 
+def probe(model: SteppingModel, state: Any, request: SearchRequest) -> list[float]:
+    if request.probe is None:
+        return []
+    for token in [request.start, *request.prefix.tokens][: request.probe.step + 1]:
+        logits, state = model.step(state, torch.tensor([token]))
+    return log_softmax(logits)[0, list(request.probe.tokens)].tolist()
+
+
+def encode(model: SteppingModel, source: Source) -> Any:
+    if not isinstance(source, Audio):
+        return model.encode(torch.tensor([source]), torch.tensor([len(source)]))
+    assert isinstance(model, Transformer)
+    counts = torch.tensor(source.counts)
+    heard = model.hear(torch.tensor(source.features), torch.tensor(source.positions), counts)
+    return model.attend_to(heard[None], counts[None])
+
+
 @dataclass(frozen=True)
 class ReferenceBackend:
     model: SteppingModel
@@ -175,7 +211,7 @@ class ReferenceBackend:
     @torch.inference_mode()
     def answer(self, request: Request) -> Answer:
         model, source = self.model, request.source
-        state = model.encode(torch.tensor([source]), torch.tensor([len(source)]))
+        state = encode(model, source)
         if isinstance(request, ScoreRequest):
             return score(model, state, request)
         lengths = model.predict_length(state)
@@ -193,7 +229,7 @@ class ReferenceBackend:
                 source, request.start, each.whole(self.eos), (), True, request.heads
             )
             found[rank] = each._replace(aligned=score(model, state, along).attention)
-        return Answer(found, predicted)
+        return Answer(found, predicted, probe(model, state, request))
 
 
 class _Job(ThreadlessJob):

@@ -15,10 +15,11 @@ from torch import Tensor
 from lenbeam import _native
 from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.requests import Countdown
+from lenbeam.backends.sources import Source
 from lenbeam.backends.torch.jobs import Pending, Task
 from lenbeam.backends.torch.sketch import Sketcher
 from lenbeam.backends.torch.state import Rows, SearchState, Shape, Step
-from lenbeam.backends.torch.transfers import download, padded, upload
+from lenbeam.backends.torch.transfers import download, upload
 from lenbeam.kernels.layout import BEAM, WORD_OF
 from lenbeam.models.spec import Interface
 from lenbeam.nn.protocol import SteppingModel
@@ -55,8 +56,11 @@ class BatchedModel(Protocol):
     def allocate(self, shape: Shape) -> Any:
         """A cache."""
 
-    def encode(self, cache: Any, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
-        """Fills those slots from padded tokens. Gives their predicted lengths, if it has a head."""
+    def first_state(self, sources: Sequence[Source]) -> Any:
+        """Returns the state of `plain` before the first step."""
+
+    def encode(self, cache: Any, slots: Tensor, sources: Sequence[Source]) -> Tensor | None:
+        """Fills those slots. Gives their predicted lengths, if it has a head."""
 
     def count_down(
         self,
@@ -153,8 +157,8 @@ class Batch:
     def _start(self, chosen: list[int]) -> None:
         model, requests = self._model, [self.tasks[slot].request for slot in chosen]
         slots = upload(chosen, model.device)
-        source = padded([request.source for request in requests], model.device)
-        if (predicted := model.encode(self._cache, slots, *source)) is not None:
+        predicted = model.encode(self._cache, slots, [request.source for request in requests])
+        if predicted is not None:
             self._predicted[slots] = predicted = predicted.float()
         model.count_down(self._cache, slots, [each.countdown for each in requests], predicted)
         self._state.start(slots, requests, predicted, getattr(model.plain, "shortlist", None))
@@ -174,6 +178,8 @@ class Batch:
         rows = self._state.next_rows(slots)
         shares = self._shares if attends else None
         logits, shifts, attention, outputs = model.step(self._cache, rows, shares)
+        if not model.is_static:
+            self._probe(logits)
         if sketches:
             assert model.sketcher and outputs is not None
             rules = self._sketch_rules[slots[:, None].expand_as(rows.tokens).flatten()]
@@ -182,6 +188,14 @@ class Batch:
             kept = self._attention[..., : attention.shape[2]]
             kept[slots, self._state.field("length", slots)] = attention
         self._search_step(logits, shifts, slots, self._state)
+
+    def _probe(self, logits: Tensor) -> None:
+        """Answers the probes of this step. A model that is not static takes one step a round."""
+        for index, (slot, task) in enumerate(self.tasks.items()):
+            probe = task.request.probe
+            if probe and probe.step == self._steps_taken - self._joined[slot]:
+                row = logits[index * self.shape.beam].log_softmax(dim=0)
+                task.probed = row[list(probe.tokens)].tolist()
 
     def _collect(
         self, slots: list[int], beams: NDArray[Any], links: NDArray[Any], lengths: NDArray[Any]
@@ -199,7 +213,8 @@ class Batch:
                 task.finish(None)
                 continue
             found = _native.read_slot(beam, links[index], task.request.n_best)
-            result = Answer([Hypothesis(*each[:4]) for each in found], int(length) or None)
+            hypotheses = [Hypothesis(*each[:4]) for each in found]
+            result = Answer(hypotheses, int(length) or None, task.probed)
             if not (task.request.heads and found):
                 task.finish(result)
                 continue

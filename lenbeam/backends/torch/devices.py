@@ -11,7 +11,7 @@ from lenbeam.backends.reference.search import ReferenceBackend
 from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.dynamic import DynamicModel
 from lenbeam.backends.torch.fused.checker import describe
-from lenbeam.backends.torch.fused.choice import kernels_for
+from lenbeam.backends.torch.fused.choice import kernels_for, search_on_host
 from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.backends.torch.sharing import shared_device
 from lenbeam.backends.torch.static import StaticTransformer
@@ -93,6 +93,11 @@ def open_torch(
                 if isinstance(module, ConvHead):
                     module.conv_pool = kernels.conv_pool
             batched: BatchedModel
+            if isinstance(model, Transformer) and model.spec.mel_bins:
+                # Only the step on the host has the rules for timestamps.
+                return TorchBackend(
+                    DynamicModel(model, spec, device, dtype), search_on_host, shared
+                )
             if isinstance(model, Transformer) and model.spec.positions != "shaw":
                 batched = StaticTransformer(model, device, dtype, kernels.attend)
             else:

@@ -7,14 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from lenbeam.backends.requests import Countdown
+from lenbeam.backends.sources import Audio, Source
 from lenbeam.backends.torch.precision import autocast, without_cudnn
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
+from lenbeam.backends.torch.transfers import padded_sources, upload
 from lenbeam.models.spec import Interface
 from lenbeam.nn.protocol import SteppingModel
 from lenbeam.nn.transformer import Transformer, every_head
@@ -34,6 +38,9 @@ class DynamicModel:
         self, model: SteppingModel, spec: Interface, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.plain, self.spec, self.device, self.dtype = model, spec, device, dtype
+        self._heard: WeakKeyDictionary[Audio, Tensor] = (
+            WeakKeyDictionary()
+        )  # The encoder's outputs.
         self.heads = 1
         if isinstance(model, Transformer):
             self.heads = model.spec.decoder_layers * model.spec.heads
@@ -53,10 +60,22 @@ class DynamicModel:
     def allocate(self, shape: Shape) -> _Cache:
         return _Cache()
 
-    def encode(self, cache: _Cache, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
+    def first_state(self, sources: Sequence[Source]) -> Any:
+        windows = [source for source in sources if isinstance(source, Audio)]
+        if len(windows) < len(sources) or not isinstance(self.plain, Transformer):
+            return self.plain.encode(*padded_sources(sources, self.device))
+        counts = [upload(window.counts, self.device) for window in windows]
+        for window, own_counts in zip(windows, counts, strict=True):
+            if window not in self._heard:
+                parts = upload(window.features, self.device), upload(window.positions, self.device)
+                self._heard[window] = self.plain.hear(*parts, own_counts)
+        heard = pad_sequence([self._heard[window] for window in windows], batch_first=True)
+        return self.plain.attend_to(heard, pad_sequence(counts, batch_first=True))
+
+    def encode(self, cache: _Cache, slots: Tensor, sources: Sequence[Source]) -> Tensor | None:
         cache.places, cache.stepped = {slot: at for at, slot in enumerate(slots.tolist())}, False
         with self.in_precision():
-            cache.state = self.plain.encode(source, sizes)
+            cache.state = self.first_state(sources)
             return self.plain.predict_length(cache.state)
 
     def count_down(

@@ -1,6 +1,6 @@
 """A caller's requests, while they are in the torch back end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Optional, Protocol
 
@@ -61,6 +61,7 @@ class Task:
     place: int
     request: Any  # Of any kind.
     kind: Any  # Tasks of one kind share a queue.
+    probed: Sequence[float] = ()
 
     def is_over(self) -> bool:
         return self.place in self.job.results or self.job.over()

@@ -176,7 +176,10 @@ class TorchBackend:
             return kind_of_pass(request)
         spec, source = self._model.spec, _at_least(len(request.source), SHORTEST_ROOM)
         target = min(_at_least(request.cap, default_cap(source)), spec.max_target)
-        phrases = _at_least(sum(map(len, request.bans.sequences)), 2 * source)
+        if self._model.is_static and (request.timestamps or request.probe or request.bans.at_start):
+            raise ValueError("only a model that reads audio takes the rules for speech")
+        banned = sum(map(len, request.bans.sequences)) + len(request.bans.at_start)
+        phrases = _at_least(banned, 2 * source)
         return Shape(1, request.beam, min(source, spec.max_source), target, phrases)
 
     def _recover(self, error: BaseException) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -35,10 +36,12 @@ def run_pass(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
 
 
 def _predict(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
-    source = padded([task.request.source for task in tasks], model.device)
     with model.in_precision():
-        lengths = model.plain.predict_length(model.plain.encode(*source))
-    copy = download((torch.zeros_like(source[1]) if lengths is None else lengths).float())
+        state = model.first_state([task.request.source for task in tasks])
+        lengths = model.plain.predict_length(state)
+    if lengths is None:
+        lengths = torch.zeros(len(tasks), device=model.device)
+    copy = download(lengths.float())
 
     def finish() -> None:
         for task, length in zip(tasks, copy().tolist(), strict=True):
@@ -49,11 +52,12 @@ def _predict(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
 
 def _score(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
     device, requests = model.device, [task.request for task in tasks]
-    source, first = padded([each.source for each in requests], device), requests[0]
+    first = requests[0]
     tokens, _ = padded([[each.start, *each.target[:-1]] for each in requests], device)
     targets, _ = padded([each.target for each in requests], device)
     with model.in_precision():
-        logits, heads = _along(model.plain, source, tokens, first.attends)
+        state = model.first_state([each.source for each in requests])
+        logits, heads = _along(model.plain, state, tokens, first.attends)
     logits = logits.float().index_fill_(2, upload(first.banned, device), -torch.inf)
     totals = logits.logsumexp(dim=2)
     # An infinite logit leaves no distribution.
@@ -75,10 +79,9 @@ def _score(model: BatchedModel, tasks: Sequence[Task]) -> Pending:
 
 
 def _along(
-    model: SteppingModel, source: tuple[Tensor, Tensor], tokens: Tensor, attends: bool
+    model: SteppingModel, state: Any, tokens: Tensor, attends: bool
 ) -> tuple[Tensor, Tensor | None]:
     """The logits after each of the tokens, and the attention [rows, length, head, source]."""
-    state = model.encode(*source)
     if isinstance(model, Transformer):
         x, _, layers = model.run_decoder(state, tokens)
         return model.project(x), torch.cat(layers, dim=1).transpose(1, 2) if attends else None

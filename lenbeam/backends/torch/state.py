@@ -66,6 +66,7 @@ def _layout(shape: Shape, vocabulary: int) -> dict[str, tuple[torch.dtype, tuple
         "tables": (torch.float32, (4, shape.target)),
         "prefixes": (torch.int32, (shape.target,)),
         "phrases": (torch.int32, (shape.phrases, 2)),
+        "timestamps": (torch.int32, (2,)),  # For the step on the host alone.
         "marks": (torch.uint8, (1 + shape.beam, tokens)),
         "widths": (torch.uint8, (tokens,)),
     }
@@ -100,15 +101,15 @@ class SearchState:
         predicted: Tensor | None,
         shortlist: Shortlist | None = None,
     ) -> None:
-        filled = {name: self.tensors[name] for name in ("beams", "rules", "tables", "prefixes")}
-        filled |= {"phrases": self.tensors["phrases"], "marks": self.marks[:, 0]}
+        names = "beams", "rules", "tables", "prefixes", "phrases", "timestamps"
+        filled = {name: self.tensors[name] for name in names} | {"marks": self.marks[:, 0]}
         if any(each.budget for each in requests):
             filled["widths"] = self.widths
         arrays = {
             name: np.zeros((len(requests), *to.shape[1:]), str(to.dtype).removeprefix("torch."))
             for name, to in filled.items()
         }
-        _native.start_slots(requests, arrays, self.vocabulary, self.shape.target)
+        _native.start_slots(requests, arrays, self.vocabulary, self.shape.target, self.eos)
         arrays["marks"][:, self.vocabulary :] = UNLISTED
         for row, each in enumerate(requests):
             if each.budget:

@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lenbeam.backends.requests import Countdown
+from lenbeam.backends.sources import Source
 from lenbeam.backends.torch.countdown import Countdowns
 from lenbeam.backends.torch.precision import autocast
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
+from lenbeam.backends.torch.transfers import padded_sources
 from lenbeam.models.spec import CONNECTION_SCALE
-from lenbeam.nn.transformer import Layer, SelfAttention, Transformer
+from lenbeam.nn.transformer import DecoderState, Layer, SelfAttention, Transformer
 
 Attend = Callable[..., Tensor]  # As `attend`.
 VOCABULARY_MULTIPLE = 64  # Tensor cores are slow on other sizes.
@@ -119,7 +121,11 @@ class StaticTransformer:
                 Countdowns(shape, spec.vocabulary) if spec.length_encoding else None,
             )
 
-    def encode(self, cache: Cache, slots: Tensor, source: Tensor, sizes: Tensor) -> Tensor | None:
+    def first_state(self, sources: Sequence[Source]) -> DecoderState:
+        return self.plain.encode(*padded_sources(sources, self.device))
+
+    def encode(self, cache: Cache, slots: Tensor, sources: Sequence[Source]) -> Tensor | None:
+        source, sizes = padded_sources(sources, self.device)
         with self.in_precision():
             state = self.plain.encode(source, sizes)
             cache.sizes[slots] = sizes

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lenbeam.backends.sources import Audio, Source, tokens_of
+
 
 def upload(values: NDArray[Any] | Sequence[int], device: torch.device) -> Tensor:
     tensor = torch.from_numpy(values if isinstance(values, np.ndarray) else np.array(values, int))
@@ -20,6 +22,12 @@ def download(tensor: Tensor) -> Callable[[], NDArray[Any]]:
     """Starts a copy. Call the result only once the device has done all that it was given."""
     copy = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=tensor.is_cuda)
     return copy.copy_(tensor, non_blocking=True).numpy
+
+
+def padded_sources(sources: Sequence[Source], device: torch.device) -> tuple[Tensor, Tensor]:
+    if any(isinstance(source, Audio) for source in sources):
+        raise ValueError("the model takes tokens, and was given audio")
+    return padded([tokens_of(source) for source in sources], device)
 
 
 def padded(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -1,9 +1,10 @@
-"""CTranslate2's Translator, on lenbeam. docs/switching.md says what it supports."""
+"""CTranslate2's Translator and Whisper, on lenbeam. docs/switching.md says what it supports."""
 
 import sys
 import warnings
 
 from lenbeam._util.checks import check_choice
+from lenbeam.compat.ctranslate2 import models
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
     ExecutionStats,
@@ -11,7 +12,8 @@ from lenbeam.compat.ctranslate2.results import (
     ScoringResult,
     TranslationResult,
 )
-from lenbeam.compat.ctranslate2.tasks import set_random_seed
+from lenbeam.compat.ctranslate2.search import set_random_seed
+from lenbeam.compat.ctranslate2.storage import StorageView
 from lenbeam.compat.ctranslate2.translator import Translator
 
 AsyncTranslationResult = AsyncScoringResult = AsyncResult
@@ -28,6 +30,7 @@ def install() -> None:
             stacklevel=2,
         )
     sys.modules["ctranslate2"] = own
+    sys.modules["ctranslate2.models"] = models
 
 
 def get_cuda_device_count() -> int:
@@ -46,10 +49,12 @@ __all__ = [
     "ExecutionStats",
     "GenerationStepResult",
     "ScoringResult",
+    "StorageView",
     "TranslationResult",
     "Translator",
     "get_cuda_device_count",
     "get_supported_compute_types",
     "install",
+    "models",
     "set_random_seed",
 ]

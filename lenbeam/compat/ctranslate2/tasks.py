@@ -1,34 +1,21 @@
 """Translating and scoring by CTranslate2's rules: from tokens to a request, and back."""
 
-import random
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
-from lenbeam._native import MAX_BEAM, Stop
-from lenbeam._util.checks import check_choice, check_count, check_number, check_positive
+from lenbeam._util.checks import check_choice, check_count
 from lenbeam.backends import Answer, Hypothesis
-from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest, Stopping
+from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest
 from lenbeam.compat.ctranslate2.results import ScoringResult, TranslationResult
-from lenbeam.compat.samples import Sampler
+from lenbeam.compat.ctranslate2.search import UNLIMITED, SearchOptions, refuse_lacking
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import Norm
 from lenbeam.models.importers.ctranslate2.token_model import TokenModel
-from lenbeam.options import MAX_SAMPLES, Sampling, Tables
+from lenbeam.options import Tables
 
 Tokens = Sequence[str]
-UNLIMITED = 1 << 30
-# They are accepted only at these values, their defaults.
-LACKING = {
-    **dict.fromkeys(["coverage_penalty", "prefix_bias_beta", "min_alternative_expansion_prob"], 0),
-    **dict.fromkeys(["return_alternatives", "return_logits_vocab"], False),
-    **dict.fromkeys(["use_vmap", "flash_attention", "tensor_parallel"], False),
-    **dict.fromkeys(["callback", "files"], None),
-}
-
-
-_SEEDS = random.Random()
 
 
 class Outcome(NamedTuple):
@@ -41,18 +28,6 @@ class Outcome(NamedTuple):
 
 
 SecondPass = Callable[[list[ScoreRequest]], list[Answer]]
-
-
-def set_random_seed(seed: int) -> None:
-    _SEEDS.seed(int(seed))
-
-
-def refuse_lacking(options: dict[str, Any]) -> None:
-    for name, value in options.items():
-        if name not in LACKING:
-            raise TypeError(f"there is no option {name}")
-        if value != LACKING[name]:
-            raise OptionError(f"lenbeam does not support {name}={value!r:.60}")
 
 
 def shorten(ids: list[int], limit: int, eos: int | None, what: str) -> list[int]:
@@ -111,13 +86,8 @@ class CallOptions:
 
 
 @dataclass(kw_only=True)
-class Translating(CallOptions):
+class Translating(CallOptions, SearchOptions):
     beam_size: int = 2
-    patience: float = 1
-    num_hypotheses: int = 1
-    length_penalty: float = 1
-    repetition_penalty: float = 1
-    no_repeat_ngram_size: int = 0
     disable_unk: bool = False
     suppress_sequences: Sequence[Tokens] | None = None
     end_token: str | Sequence[str | int] | None = None
@@ -127,25 +97,11 @@ class Translating(CallOptions):
     return_scores: bool = False
     return_attention: bool = False
     replace_unknowns: bool = False
-    sampling_topk: int = 1  # While it is 1, CTranslate2 too does nothing with the next two.
-    sampling_topp: float = 1
-    sampling_temperature: float = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         spec, target = self.model.network.spec, self.model.target
-        check_count("beam_size", self.beam_size, MAX_BEAM)
-        check_positive("patience", self.patience)
-        check_positive("repetition_penalty", self.repetition_penalty)
-        finishers = int(self.beam_size * self.patience + 0.5) if self.beam_size > 1 else 1
-        check_count("beam_size times patience", finishers, MAX_BEAM)
-        self._sampler: Sampler | None = self._make_sampler()
-        if self._sampler:
-            check_count("num_hypotheses", self.num_hypotheses, MAX_SAMPLES)
-        else:
-            limit = " (beam_size times patience)"
-            check_count("num_hypotheses", self.num_hypotheses, finishers, limit)
-        check_count("no_repeat_ngram_size", self.no_repeat_ngram_size, UNLIMITED, lowest=0)
+        self.check_search()
         check_count("max_decoding_length", self.max_decoding_length, UNLIMITED)
         check_count(
             "min_decoding_length", self.min_decoding_length, self.max_decoding_length, lowest=0
@@ -153,42 +109,22 @@ class Translating(CallOptions):
         eos = target.tokens[spec.eos]
         if self.end_token not in (None, eos, [eos], [spec.eos], []):
             raise OptionError(f"lenbeam does not support end_token={self.end_token!r}, only {eos}")
-        power = check_number("length_penalty", self.length_penalty, -8, 8)
 
         words = [*(self.suppress_sequences or []), *[[target.unknown]] * self.disable_unk]
         sequences = [tuple(target.number(word)) for word in words if word]
         for token in (token for word in words for token in word if token not in target.ids):
             raise OptionError(f"suppress_sequences has {token!r}, which the vocabulary lacks")
         cap = min(self.max_decoding_length, spec.max_target)
-        self._tables: Tables = Norm(power).tables(cap, min_length=self.min_decoding_length + 1)
+        policy = Norm(float(self.length_penalty))
+        self._tables: Tables = policy.tables(cap, min_length=self.min_decoding_length + 1)
         self._bans: Bans = Bans(
             (*self.model.absent, *(each[0] for each in sequences if len(each) == 1)),
             self.no_repeat_ngram_size,
             tuple(each for each in sequences if len(each) > 1),
             self.repetition_penalty,
-            sees_start=False,
+            unseen=1,
             on_logits=True,
         )
-        self._stopping: Stopping = Stopping(
-            Stop.count if power else Stop.best,
-            finishers if power or self._sampler else self.num_hypotheses,
-        )
-
-    def _make_sampler(self) -> Sampler | None:
-        check_count("sampling_topk", self.sampling_topk, UNLIMITED, lowest=0)
-        if self.sampling_topk == 1 or self.sampling_temperature == 0:  # Both mean the best token.
-            return None
-        if self.beam_size > 1:
-            raise OptionError(
-                "lenbeam does not support sampling_topk within a beam: pass beam_size=1"
-            )
-        sampling = Sampling(
-            temperature=self.sampling_temperature,
-            top_k=self.sampling_topk or None,
-            top_p=self.sampling_topp,
-            seed=_SEEDS.getrandbits(64),
-        )
-        return Sampler(sampling)
 
     def requests(self, index: int, source: Tokens, prefix: Tokens | None) -> list[SearchRequest]:
         """None for an empty source, which the model never sees."""
@@ -206,9 +142,9 @@ class Translating(CallOptions):
             self.num_hypotheses,
             prefix=Prefix(tuple(forced), demotes_eos=bool(forced)),
             bans=self._bans,
-            stopping=self._stopping,
+            stopping=self.stopping(),
         )
-        return self._sampler.requests(request, self.num_hypotheses) if self._sampler else [request]
+        return self.samples_of(request)
 
     def ranked(self, results: list[Answer]) -> list[Hypothesis]:
         cap = len(self._tables.scale)

@@ -3,17 +3,16 @@
 import functools
 import itertools
 import os
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from lenbeam._util.checks import check_choice, check_count
 from lenbeam._util.files import LineError, replacing, stream_file, writing
+from lenbeam.compat.ctranslate2.loaded import FilePath, Loaded
 from lenbeam.compat.ctranslate2.model import load_token_model
 from lenbeam.compat.ctranslate2.results import (
     AsyncResult,
@@ -22,101 +21,21 @@ from lenbeam.compat.ctranslate2.results import (
     ScoringResult,
     TranslationResult,
 )
-from lenbeam.compat.ctranslate2.tasks import Outcome, Scoring, Tokens, Translating, refuse_lacking
-from lenbeam.compat.devices import DeviceBackend, open_network
-from lenbeam.errors import LenbeamError, OptionError, SentenceError
+from lenbeam.compat.ctranslate2.tasks import Outcome, Scoring, Tokens, Translating
+from lenbeam.compat.devices import DeviceBackend
+from lenbeam.errors import SentenceError
+from lenbeam.models.checkpoint import Network
 from lenbeam.models.importers.ctranslate2.token_model import TokenModel
-from lenbeam.options import MAX_THREADS
 
-PRECISIONS = {
-    "auto": "int8",
-    "int8": "int8",
-    "int8_float32": "int8",
-    "float32": "float32",
-    "float": "float32",
-}
-# A GPU has no int8 here, so the weights take the type of the other layers.
-GPU_PRECISIONS = dict.fromkeys(PRECISIONS, "float32") | {
-    "auto": "bfloat16",
-    **dict.fromkeys(["float16", "int8_float16"], "float16"),
-    **dict.fromkeys(["bfloat16", "int8_bfloat16"], "bfloat16"),
-}
 Pair = tuple[Tokens, Tokens | None]
-FilePath = str | os.PathLike[str]
 
 
-class _UnloadedError(LenbeamError, RuntimeError):
-    """CTranslate2 raises the latter."""
-
-
-class _Loaded(NamedTuple):
-    """A call holds this until it ends, whatever is unloaded meanwhile."""
-
-    model: TokenModel
-    backend: DeviceBackend
-
-
-class Translator:
+class Translator(Loaded[TokenModel]):
     """It takes CTranslate2's arguments, and also opens a Hugging Face folder or hub name."""
 
-    device = "cpu"
-
-    def __init__(
-        self,
-        model_path: FilePath,
-        device: str = "cpu",
-        *,
-        device_index: int | list[int] = 0,
-        compute_type: str | Mapping[str, str] = "default",
-        inter_threads: int = 1,
-        intra_threads: int = 0,
-        max_queued_batches: int = 0,  # The engine's queue has no limit.
-        **others: Any,
-    ) -> None:
-        refuse_lacking(others)
-        check_choice("device", device, ["cpu", "cuda", "auto"])
-        self.device = "cuda" if device == "cuda" else "cpu"
-        self.device_index = device_index if isinstance(device_index, list) else [device_index]
-        if len(self.device_index) != 1 or (self.device == "cpu" and self.device_index != [0]):
-            raise OptionError(f"lenbeam does not support device_index={device_index!r}")
-        if isinstance(compute_type, Mapping):
-            compute_type = compute_type.get(self.device, "default")
-        precisions = PRECISIONS if self.device == "cpu" else GPU_PRECISIONS
-        check_choice("compute_type", compute_type, ["default", *precisions])
-        check_count("inter_threads", inter_threads, MAX_THREADS)
-        check_count("intra_threads", intra_threads, MAX_THREADS // inter_threads, lowest=0)
-        self.num_translators = inter_threads
-        self._path, self._precision = os.fspath(model_path), precisions.get(compute_type)
-        self._threads = int(inter_threads) * int(intra_threads) or None
-        self._loaded: _Loaded | None = None
-        self._loading = threading.Lock()
-        self.load_model()
-
-    @property
-    def model_is_loaded(self) -> bool:
-        return self._loaded is not None
-
-    def load_model(self, keep_cache: bool = False) -> None:
-        """Reads the model again after `unload_model`. `keep_cache` changes nothing."""
-        with self._loading:
-            if self._loaded is None:
-                model = load_token_model(self._path)
-                device = "cpu" if self.device == "cpu" else f"cuda:{self.device_index[0]}"
-                stored = "int8" if model.is_int8 and device == "cpu" else "float32"
-                precision = self._precision or stored
-                backend = open_network(model.network, device, precision, self._threads, None)
-                self._loaded = _Loaded(model, backend)
-                self.compute_type = "int8_float32" if precision == "int8" else precision
-
-    def unload_model(self, to_cpu: bool = False) -> None:
-        """With `to_cpu`, a model that is on the CPU stays."""
-        if not to_cpu or self.device != "cpu":
-            self._loaded = None
-
-    def _ready(self) -> _Loaded:
-        if (loaded := self._loaded) is None:
-            raise _UnloadedError(f"the model {self._path} was unloaded: call load_model() first")
-        return loaded
+    def _read_model(self) -> tuple[TokenModel, Network, bool]:
+        model = load_token_model(self._path)
+        return model, model.network, model.is_int8
 
     def translate_batch(
         self,

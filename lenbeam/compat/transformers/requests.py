@@ -74,7 +74,7 @@ def _bans(
         raise Unsupported(f"repetition_penalty={penalty!r}")
     size = whole_number(config, "no_repeat_ngram_size", 0) if config.no_repeat_ngram_size else 0
     renormalize = config.renormalize_logits is True
-    return Bans(tokens, size, sequences, float(penalty), True, beam == 1, renormalize)
+    return Bans(tokens, size, sequences, float(penalty), 0, beam == 1, renormalize)
 
 
 def _lengths(call: Call, engine: Engine, beam: int) -> tuple[Tables, Stopping]:

@@ -106,7 +106,7 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
             return positions(name.partition(".")[0])
         if name == "output_bias":
             return tensors.read("final_logits_bias", (1, spec.vocabulary)).ravel()
-        stored_name = embeddings.stored_names().get(name) or prefix + _stored_name(name)
+        stored_name = embeddings.stored_names().get(name) or prefix + block_weight_name(name)
         return tensors.read(stored_name, shapes[name])
 
     return Network(model, spec, read, paths=tensors.paths)
@@ -167,7 +167,8 @@ def _spec(kind: str, config: Config, embeddings: Embeddings, tensors: Tensors) -
     )
 
 
-def _stored_name(name: str) -> str:
+def block_weight_name(name: str) -> str:
+    """Returns the stored name of a weight of a layer, or of a stack's norm."""
     stack, *path, kind = name.split(".")
     if len(path) == 1:
         return f"{stack}.{NORMS[path[0]]}.{kind}"

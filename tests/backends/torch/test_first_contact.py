@@ -24,7 +24,7 @@ CPU = torch.device("cpu")
 SOUND = kernels.plain_kernels(CPU)
 REPLAYING = SimpleNamespace(capture=lambda step: step, try_capture=Mock())
 # What each is where a search does not have the rule, if that is not 0.
-NEUTRAL = {"temperature": 1, "top_p": 1, "repetition_penalty": 1, "sees_start": 1, "finishers": 3}
+NEUTRAL = {"temperature": 1, "top_p": 1, "repetition_penalty": 1, "finishers": 3}
 NEUTRAL |= {"most": 99, "budget_margin": 99}
 
 

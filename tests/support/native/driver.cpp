@@ -177,6 +177,28 @@ void check_int8_is_exact(const Kernels& kernels) {
   }
 }
 
+// No model has such a sight yet. With equal scores, a query gets the mean of the values in reach.
+void check_causal_blocks(const AttentionKernels& attention) {
+  constexpr int kLength = 270, kQueries = 31, kWidth = 16, kReach = 140;
+  RowBuffer zeros(kWidth), value_buffer(kWidth), out_buffer(kWidth);
+  const Rows values = value_buffer.rows(kLength), out = out_buffer.rows(kQueries);
+  for (int position = 0; position < kLength; ++position) values[position][position % kWidth] = 1;
+  Buffer<uint8_t> memory;
+  memory.reserve(attention.blocks_bytes(kWidth, kLength));
+  attention.write_blocks(zeros.rows(kLength), values, kWidth, nullptr, memory.data());
+  Scratch scratch;
+  attention.attend_blocks(zeros.rows(kQueries), {memory.data(), kLength, kWidth},
+                          {true, kLength - kQueries, kReach}, out, {}, 0, scratch);
+  for (int row = 0; row < kQueries; ++row) {
+    for (int column = 0; column < kWidth; ++column) {
+      float sum = 0;
+      for (int back = 0; back < kReach; ++back)
+        sum += values[kLength - kQueries + row - back][column];
+      check(std::abs(out[row][column] * kReach - sum) < 0.01 * sum, "a query saw the wrong keys");
+    }
+  }
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -191,5 +213,7 @@ int main(int count, char** arguments) {
   }
   const Kernels& kernels = kernels_for(arguments[1]);
   check_int8_is_exact(kernels);
+  check_causal_blocks(kernels.float32_attention);
+  check_causal_blocks(kernels.int8_attention);
   for (int left = read<int>(); left > 0; --left) search(kernels);
 }

@@ -7,7 +7,7 @@ import pytest
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.length import NoPenalty
-from tests.support import models
+from tests.support import models, speech
 from tests.support.native import cases
 from tests.support.requests import (
     assert_int8_scores_are_near,
@@ -55,7 +55,23 @@ def problems():
         checks.append(
             lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
         )
-    return list(zip(encoded, checks, strict=True))
+    return [*zip(encoded, checks, strict=True), *_speech_problems()]
+
+
+def _speech_problems():
+    spec, predictor = speech.WHISPER_LIKE, models.with_sketch(speech.WHISPER_LIKE)
+    weights, (score, _, *searches) = speech.speech_weights(spec), speech.speech_requests(spec, 5)
+    wanted = models.open_backend("reference", spec, weights).submit([score, *searches]).wait()
+    return [
+        (
+            cases.encode_case(spec, weights, "float32", [score, *searches], predictor),
+            lambda found: models.assert_same_results(found, wanted),
+        ),
+        (
+            cases.encode_case(spec, weights, "int8", [score], predictor),
+            lambda found: speech.assert_int8_scores_follow(found, wanted[:1]),
+        ),
+    ]
 
 
 def instruction_sets(command):

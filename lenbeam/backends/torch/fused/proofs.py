@@ -111,7 +111,7 @@ def every_rule() -> list[list[tuple[int, SearchRequest]]]:
             plain,
             n_best=2,
             prefix=Prefix((9,), demotes_eos=True),
-            bans=Bans((), 2, (), 0.8, sees_start=False, on_logits=True),
+            bans=Bans((), 2, (), 0.8, unseen=1, on_logits=True),
             stopping=Stopping(Stop.best, 2),
         ),
     ]

@@ -36,13 +36,14 @@ MATRICES = {
     },
     "feed_forward": {"hidden": ("0", 0, 1), "linear": ("0_noact", 0, 1), "out": ("1", 0, 1)},
 }
+CONVOLUTIONS = {"first": "encoder/conv1", "second": "encoder/conv2"}
 SOURCE, TARGET = "encoder/embeddings_0/weight", "decoder/embeddings/weight"
 # Any other variable must be zero, which is how CTranslate2 says that a feature is off.
 KNOWN = re.compile(
     r"""(en|de)coder/(
         num_heads | pre_norm | activation | scale_embeddings | scale_outputs | embeddings_merge
         | alignment_(layer|heads) | start_from_zero_embedding | position_encodings/encodings
-        | (embeddings(_0)? | projection)/(weight(_scale)? | bias)
+        | (embeddings(_0)? | projection | conv[12])/(weight(_scale)? | bias)
         | (layer_norm | layernorm_embedding)/(gamma | beta)
         | layer_\d+/(self_attention | attention | ffn)/(
             layer_norm/(gamma | beta) | linear_(\d | 0_noact)/(weight(_scale)? | bias)
@@ -133,6 +134,7 @@ class Converted:
             positions="shaw" if shaw else "relative" if relative else "absolute",
             max_distance=max_distance,
             zero_start=self.zero_start,
+            mel_bins=self._mel_bins(),
             activation=ACTIVATIONS[int(activation)],
             gated=gated,
             biases=any(name.endswith("/bias") and "/layer_" in name for name in self._variables),
@@ -147,6 +149,14 @@ class Converted:
             **special,
         )
 
+    def _mel_bins(self) -> int:
+        name = f"{CONVOLUTIONS['first']}/weight"
+        if name not in self._variables:
+            return 0
+        if self._get(name).ndim != 3:
+            raise ModelError(f"{self._path} is damaged: {name} is no convolution")
+        return int(self._get(name).shape[1])
+
     def _read(self, name: str, spec: ModelSpec, shape: tuple[int, ...]) -> Array:
         match name.split("."):
             case ["source_embedding", _]:
@@ -155,6 +165,8 @@ class Converted:
                 return self._floats(TARGET)
             case ["output_weight" | "output_bias"]:
                 return self._floats(f"decoder/projection/{name.removeprefix('output_')}")
+            case ["convolutions", which, kind]:
+                return self._floats(f"{CONVOLUTIONS[which]}/{kind}")
             case [stack, "positions"]:
                 stored = f"{stack}/position_encodings/encodings"
                 return (
@@ -188,8 +200,8 @@ class Converted:
     def _floats(self, name: str) -> Array:
         values = np.atleast_1d(self._get(name)).astype(np.float32)
         if self._get(name).dtype.kind == "i":
-            scales = self._get(f"{name}_scale").reshape(-1, 1)
-            if values.ndim != 2 or len(scales) not in (1, len(values)):
+            scales = self._get(f"{name}_scale").reshape(-1, *[1] * (values.ndim - 1))
+            if values.ndim < 2 or len(scales) not in (1, len(values)):
                 raise ModelError(f"{self._path} is damaged: {name} does not match its scales")
             values /= scales
         return values

@@ -19,6 +19,7 @@ TYPES_BY_SIZE = {4: np.float32, 2: np.int16, 1: np.int8}
 INT16_SCALE = 1000  # Of the weights that were stored without one.
 # With its heads, which an early file does not store.
 KINDS = {"TransformerSpec": None, "TransformerBase": 8, "TransformerBig": 16}
+WHISPER = "WhisperSpec"
 STACKS = "encoder", "decoder"
 Variables = dict[str, NDArray[Any]]
 
@@ -28,9 +29,9 @@ class ModelBin(NamedTuple):
     config: dict[str, Any] | None  # What a later version has in config.json.
 
 
-def read_model_bin(path: Path) -> ModelBin:
+def read_model_bin(path: Path, *, speech: bool = False) -> ModelBin:
     try:
-        return _parse(path, _Cursor(np.memmap(path, mode="r")))
+        return _parse(path, _Cursor(np.memmap(path, mode="r")), speech)
     except ModelError:
         raise
     except (OSError, ValueError, LookupError) as error:
@@ -54,16 +55,21 @@ class _Cursor:
         return self.take(self.number("H"))[:-1].tobytes().decode()
 
 
-def _parse(path: Path, cursor: _Cursor) -> ModelBin:
+def _parse(path: Path, cursor: _Cursor, speech: bool) -> ModelBin:
     if (version := cursor.number("I")) not in VERSIONS:
         raise ModelError(
             f"{path} is damaged, or has the format version {version}; lenbeam reads "
             f"CTranslate2's versions {VERSIONS[0]} to {VERSIONS[-1]}"
         )
-    if (kind := cursor.text()) not in KINDS:
+    kind = cursor.text()
+    if speech and kind != WHISPER:
+        raise ModelError(f"{path} holds a {kind[:40]!r}, and not a Whisper model")
+    if not speech and kind == WHISPER:
+        raise ModelError(f"{path} holds a Whisper model: open it with ctranslate2.models.Whisper")
+    if not speech and kind not in KINDS:
         raise ModelError(f"{path} holds a {kind[:40]!r}, and not an encoder-decoder transformer")
     # The revision of its variables. What a new one adds is refused by name.
-    if (revision := cursor.number("I")) < 2:
+    if (revision := cursor.number("I")) < (3 if speech else 2):
         raise ModelError(f"{path} has the unsupported revision {revision}: convert the model again")
     variables = dict(_variable(cursor, version) for _ in range(cursor.number("I")))
     for name, value in list(variables.items()):
@@ -76,6 +82,8 @@ def _parse(path: Path, cursor: _Cursor) -> ModelBin:
             variables.setdefault(f"{alias}_scale", variables[f"{original}_scale"])
     if len(cursor.rest):
         raise ValueError("it goes on past its end")
+    if speech:
+        return ModelBin(variables, None)
     if heads := KINDS[kind]:
         variables.setdefault("num_heads", np.array(heads))
     if revision < 5:

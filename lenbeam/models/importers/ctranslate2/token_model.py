@@ -122,12 +122,16 @@ def load_converted(files: ModelFiles) -> TokenModel:
 
 def _read_vocabulary(files: ModelFiles, side: str, size: int, unknown: str) -> Vocabulary:
     path = files.require_tokenizer(*vocabulary_files(side))
-    tokens = read_json(path, list[str]) if path.suffix == ".json" else _read_lines(path)
+    tokens = read_tokens(path)
     if len(tokens) == size - 1 and unknown not in tokens:  # OpenNMT-tf leaves it out.
         tokens.append(unknown)
     if len(tokens) < size:
         raise ModelError(f"{path} has {len(tokens):,} tokens, and the model has {size:,}")
     return Vocabulary(tokens[:size], unknown)
+
+
+def read_tokens(path: Path) -> list[str]:
+    return read_json(path, list[str]) if path.suffix == ".json" else _read_lines(path)
 
 
 def _read_lines(path: Path) -> list[str]:

@@ -1,0 +1,51 @@
+"""A window of sound as the encoder reads it: whole, or with its padding thinned out.
+
+Whisper pads every clip to 30 seconds, and without the padding it no longer knows where to stop. A
+short window keeps the sound and a margin, and then only one position for each run of the padding.
+Attention counts that one for its whole run, so the model needs no fine-tuning.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lenbeam.backends.sources import Audio
+from lenbeam.models.spec import FRAMES_PER_POSITION, Array, ModelSpec
+from lenbeam.models.speech import SECONDS_PER_POSITION
+from lenbeam.speech.features import HOP_SAMPLES, log_mel
+
+POSITION_SAMPLES = FRAMES_PER_POSITION * HOP_SAMPLES
+TOKENS_PER_SECOND = 4  # Of read English, with its timestamps.
+
+
+class Thinning(NamedTuple):
+    margin: int  # The positions after the sound that are all kept.
+    step: int  # Of the rest, about one in so many is kept.
+
+
+SHORT = Thinning(margin=64, step=13)
+
+
+def window_samples(spec: ModelSpec) -> int:
+    """Returns how many samples one window holds."""
+    return spec.max_source * POSITION_SAMPLES
+
+
+def window_of(samples: Array, spec: ModelSpec, thinning: Thinning | None = None) -> Audio:
+    """Returns the window for mono samples at 16 kHz, which must fit one."""
+    features = log_mel(samples, spec.mel_bins, FRAMES_PER_POSITION * spec.max_source)
+    return window_of_features(features, math.ceil(len(samples) / POSITION_SAMPLES), thinning)
+
+
+def window_of_features(features: Array, sound: int, thinning: Thinning | None = None) -> Audio:
+    """Returns the window for features [frame, mel bin]. Its padding begins at position `sound`."""
+    total = math.ceil(len(features) / FRAMES_PER_POSITION)
+    edges = np.arange(total + 1)  # Of the runs, which each have one position.
+    if thinning and sound + thinning.margin < total:
+        whole = sound + thinning.margin
+        runs = math.ceil((total - whole) / thinning.step)
+        edges = np.concatenate([edges[:whole], np.linspace(whole, total, runs + 1).round()])
+    middles = (edges[:-1] + edges[1:]) // 2
+    expected = math.ceil(sound * SECONDS_PER_POSITION * TOKENS_PER_SECOND)
+    return Audio(features, middles.astype(np.int32), np.diff(edges).astype(np.float32), expected)
