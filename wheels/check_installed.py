@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 from lenbeam import Translator, _native
-from lenbeam._util import files, machine
+from lenbeam._util import machine, outputs
 
 MARIAN = Path(__file__).resolve().parents[1] / "tests/fixtures/marian"
 RESULTS = json.loads((MARIAN / "results.json").read_bytes())
@@ -24,7 +24,7 @@ STOPPED_IN_A_FINALIZER = """
 import signal
 from pathlib import Path
 from lenbeam.cli import process
-from lenbeam._util.files import replacing
+from lenbeam._util.outputs import replacing
 
 class Stopper:
     def __del__(self):
@@ -77,7 +77,7 @@ class Installed(unittest.TestCase):
     def test_a_file_has_one_writer_and_is_replaced_whole(self):
         (path := self.folder / "größe 語.txt").write_bytes(b"ka lo\n")
         in_place = *TRANSLATE, "-i", path.name, "-o", path.name
-        with files.claim(path, files.RECORD):
+        with outputs.claim(path, outputs.RECORD):
             self.assertIn(b"another run is writing", self.python(*in_place).stderr)
         done = self.python(*in_place)
         self.assertEqual((done.returncode, done.stderr), (0, b""))

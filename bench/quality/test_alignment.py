@@ -15,7 +15,8 @@ import pytest
 from bench.quality.test_text import bleu
 from bench.support import data
 from lenbeam import Flag
-from lenbeam._util.files import read_file, write_file
+from lenbeam._util.files import read_file
+from lenbeam._util.outputs import write_file
 from lenbeam.translate.call import Call
 from lenbeam.translator import plan_for
 

@@ -16,7 +16,7 @@ import msgspec
 import platformdirs
 import xxhash
 
-from lenbeam._util.files import replacing, write_file
+from lenbeam._util.outputs import replacing, write_file
 from lenbeam.errors import LenbeamError
 
 FOLDER_VARIABLE = "LENBEAM_CACHE"

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from lenbeam._util.checks import require_extra
-from lenbeam._util.files import LineError, write_file
+from lenbeam._util.files import LineError
+from lenbeam._util.outputs import write_file
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
 from lenbeam.errors import LenbeamError, OptionError, SentenceError

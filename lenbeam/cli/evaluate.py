@@ -7,7 +7,8 @@ import click
 import msgspec
 
 from lenbeam._util.checks import require_extra
-from lenbeam._util.files import LineError, writing
+from lenbeam._util.files import LineError
+from lenbeam._util.outputs import writing
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, CommandWithLists, open_translator
 from lenbeam.errors import LenbeamError, OptionError, SentenceError

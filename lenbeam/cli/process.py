@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from lenbeam._util import shutdown, system
-from lenbeam._util.files import writing
+from lenbeam._util.outputs import writing
 
 SECONDS_TO_STOP = 30
 

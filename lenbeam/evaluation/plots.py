@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lenbeam._util.files import write_file
+from lenbeam._util.outputs import write_file
 from lenbeam.evaluation.compare import LengthTest
 from lenbeam.evaluation.lengths import TOLERANCE, Lengths, accuracy, relative_errors
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from lenbeam._util.files import FOLDER_RECORD, RECORD, claim, hidden_file, writing
+from lenbeam._util.outputs import FOLDER_RECORD, RECORD, claim, hidden_file, writing
 
 _PRIVATE = 0o600  # The record holds the user's text.
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from lenbeam._util.files import file_state, is_stream, open_input, replacing, writing
+from lenbeam._util.files import file_state, open_input
+from lenbeam._util.outputs import is_stream, replacing, writing
 from lenbeam.formats.document import Source
 
 STANDARD_STREAM = "-"

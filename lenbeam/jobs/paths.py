@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lenbeam._util.checks import check_path
-from lenbeam._util.files import FOLDER_RECORD, PARTIAL, RECORD, hidden_file, open_input
+from lenbeam._util.files import open_input
+from lenbeam._util.outputs import FOLDER_RECORD, PARTIAL, RECORD, hidden_file
 from lenbeam.errors import OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, STDERR, STDIN, File, FilePair, identity, name_of
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from tqdm import tqdm
 
-from lenbeam._util.files import writing
+from lenbeam._util.outputs import writing
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.formats.document import Translated
 from lenbeam.formats.lines import describe

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lenbeam._util.files import write_file, writing
+from lenbeam._util.outputs import write_file, writing
 from lenbeam._util.progress import say
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.length.policies import DEFAULT_ALPHA

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from lenbeam._util import system
-from lenbeam._util.files import writing
+from lenbeam._util.outputs import writing
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.models.spec import Array

@@ -11,7 +11,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from lenbeam._util import progress, shutdown
-from lenbeam._util.files import write_file, writing
+from lenbeam._util.outputs import write_file, writing
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.bleu import bleu_against

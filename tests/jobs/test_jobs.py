@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from lenbeam import LenbeamError
-from lenbeam._util.files import claim
+from lenbeam._util.outputs import claim
 from lenbeam.jobs.journal import Journal
 from tests.support.documents import write_every_format
 from tests.support.jobs import read_folder

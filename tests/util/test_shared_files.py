@@ -8,8 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lenbeam import LenbeamError
-from lenbeam._util import files, system
-from lenbeam._util.files import FOLDER_RECORD, claim, hidden_file, is_stream, replacing, write_file
+from lenbeam._util import outputs, system
+from lenbeam._util.outputs import (
+    FOLDER_RECORD,
+    claim,
+    hidden_file,
+    is_stream,
+    replacing,
+    write_file,
+)
 from lenbeam.jobs.locks import lock_file
 from lenbeam.models.importers.argos import archive
 from lenbeam.text.glossary_file import open_glossary
@@ -70,7 +77,7 @@ def test_a_stop_as_any_call_returns_leaves_no_hidden_file(tmp_path, block):
     """That is where Python runs the handler of a signal that came during the call."""
 
     def stop(frame, event, _):
-        is_ours = frame.f_code.co_filename in (files.__file__, system.__file__)
+        is_ours = frame.f_code.co_filename in (outputs.__file__, system.__file__)
         if event == "c_return" and is_ours and next(left) == 0:
             raise KeyboardInterrupt
 

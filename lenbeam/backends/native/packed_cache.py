@@ -15,7 +15,7 @@ import xxhash
 
 from lenbeam import _native
 from lenbeam._util import cache, system
-from lenbeam._util.files import replacing
+from lenbeam._util.outputs import replacing
 from lenbeam.backends.native.packing import Packed
 
 ALIGNMENT = 64

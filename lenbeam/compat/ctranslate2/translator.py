@@ -11,7 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lenbeam._util.files import LineError, replacing, stream_file, writing
+from lenbeam._util.files import LineError, stream_file
+from lenbeam._util.outputs import replacing, writing
 from lenbeam.compat.ctranslate2.loaded import FilePath, Loaded
 from lenbeam.compat.ctranslate2.model import load_token_model
 from lenbeam.compat.ctranslate2.results import (

@@ -16,7 +16,7 @@ import msgspec
 from tqdm import tqdm
 
 from lenbeam._util import shutdown
-from lenbeam._util.files import replacing
+from lenbeam._util.outputs import replacing
 from lenbeam._util.progress import say
 from lenbeam.errors import LenbeamError, ModelError, OptionError
 from lenbeam.models.catalogue.routing import CODE, ModelPair, pair_name

@@ -16,7 +16,7 @@ import platformdirs
 
 from lenbeam._util import cache, shutdown
 from lenbeam._util.checks import check_path
-from lenbeam._util.files import claim, write_file, writing
+from lenbeam._util.outputs import claim, write_file, writing
 from lenbeam.errors import LenbeamError, ModelError, OptionError
 from lenbeam.models.catalogue.folder import is_model
 from lenbeam.models.catalogue.routing import ModelPair, find_route, pair_name, pair_named

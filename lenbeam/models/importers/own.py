@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from safetensors.numpy import save
 
-from lenbeam._util.files import write_file
+from lenbeam._util.outputs import write_file
 from lenbeam.errors import ModelError
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import Alpha

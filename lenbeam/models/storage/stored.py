@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from lenbeam._util.files import write_file
+from lenbeam._util.outputs import write_file
 from lenbeam.errors import ModelError
 from lenbeam.models.spec import Array
 

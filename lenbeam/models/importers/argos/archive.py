@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from lenbeam._util import cache
-from lenbeam._util.files import file_state, replacing
+from lenbeam._util.files import file_state
+from lenbeam._util.outputs import replacing
 from lenbeam.errors import LenbeamError, ModelError
 
 METADATA = "metadata.json"  # It shows which folder of the zip is the package.
