@@ -5,7 +5,7 @@ from lenbeam.compat.transformers import accelerate
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.jobs.public import file_extensions, translate_file
 from lenbeam.languages import match_language, standard_codes
-from lenbeam.options import Sampling
+from lenbeam.options import Sampling, Tags
 from lenbeam.results import Attention, Flag, Score, Translation
 from lenbeam.translate.detection import detect_language, detect_source
 from lenbeam.translator import Translator
@@ -21,6 +21,7 @@ __all__ = [
     "Sampling",
     "Score",
     "SentenceError",
+    "Tags",
     "Translation",
     "Translator",
     "accelerate",

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from lenbeam._native import MAX_BEAM
 from lenbeam._util.checks import check_choice, check_count, check_number, check_path, check_positive
 from lenbeam.errors import OptionError
+from lenbeam.pieces import Pieces, prose
 
 AUTO = "auto"  # As the source language.
 PRESETS = ("exact", "fast")
@@ -93,6 +94,38 @@ class Sampling:
             check_count("seed", self.seed, (1 << 64) - 1, lowest=0)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Tags:
+    """Changes what the tags of HTML or XML mean, by the names of their elements.
+
+    Attributes:
+        split: A sentence always ends at these.
+        join: A sentence never ends at these, unless `split` names them too.
+        ignore: These stay as they are, with all that they hold.
+        outline: Whether a sentence also ends where it usually does: at the blocks of HTML, and in
+            XML at an element that has no text around it.
+    """
+
+    split: Collection[str] = ()
+    join: Collection[str] = ()
+    ignore: Collection[str] = ()
+    outline: bool = True
+
+    def __post_init__(self) -> None:
+        for name in "split", "join", "ignore":
+            elements = getattr(self, name)
+            is_list = isinstance(elements, Collection) and not isinstance(elements, str)
+            if not is_list or not all(isinstance(element, str) for element in elements):
+                raise OptionError(f"{name} must be a list of elements' names, not {elements!r:.60}")
+            object.__setattr__(self, name, tuple(sorted(set(elements))))
+        object.__setattr__(self, "outline", _checked_switch("outline", self.outline))
+
+
+def check_tags(tags: object) -> None:
+    if not isinstance(tags, Tags | None):
+        raise OptionError(f"tags must be a lenbeam.Tags, not {tags!r:.60}")
+
+
 class Input(NamedTuple):
     """A string to translate, and its own values of the options that have one for each."""
 
@@ -100,9 +133,14 @@ class Input(NamedTuple):
     length: float | None = None
     max_chars: int | None = None
     original: str | None = None  # If `text` is a translation of it, on the way to another.
-    format: str | None = None  # In place of the call's, since a folder mixes them.
+    pieces: Pieces = ()  # The text with its spans, if a format has read it.
     aligned: bool = False  # Whether it needs an alignment, even if the call does not.
     source: str | None = None  # Its language, once that is detected.
+
+    @property
+    def prose(self) -> str:
+        """The text without what its format's spans hold, such as code."""
+        return prose(self.pieces) if self.pieces else self.text
 
     @property
     def size(self) -> int:
@@ -131,6 +169,7 @@ class Options:
     attention: bool = False
     replace_unknown: bool | str | os.PathLike[str] | Mapping[str, str] = False
     format: str = "text"
+    tags: Tags | None = None
     glossary: str | os.PathLike[str] | Mapping[str, str] | None = None
     alignment: bool = False
 
@@ -175,6 +214,9 @@ def checked_options(**keywords: Any) -> Options:
         values[name] = _checked_switch(name, values[name])
     check_choice("preset", values["preset"], PRESETS)
     check_choice("format", values["format"], TEXT_FORMATS)
+    check_tags(values["tags"])
+    if values["tags"] and values["format"] == "text":
+        raise OptionError("tags goes with the format html, xml or markdown")
 
     values["beam"] = check_count("beam", values["beam"], MAX_BEAM)
     if values["sampling"] is None:

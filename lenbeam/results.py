@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from lenbeam.pieces import Pieces
+
 
 class Flag(StrEnum):
     """A reason to look at a translation."""
@@ -82,3 +84,5 @@ class Translation:
     attention: tuple[Attention, ...] = ()
     alignment: tuple[tuple[tuple[int, int], tuple[int, int]], ...] = ()
     source_language: str | None = field(default=None, compare=False)
+    # For lenbeam's own formats: `text` with the spans of its input. A caller's strings have none.
+    pieces: Pieces = field(default=(), repr=False)

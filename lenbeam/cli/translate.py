@@ -103,7 +103,7 @@ def translate(
 
     def given(kind: Any) -> dict[str, Any]:
         """Takes the values of a dataclass's fields out of the options."""
-        values = {field.name: options.pop(field.name) for field in fields(kind)}
+        values = {field.name: options.pop(field.name, None) for field in fields(kind)}
         return {name: value for name, value in values.items() if value is not None}
 
     describes, of_format = output_format == "jsonl", FormatOptions(**given(FormatOptions))

@@ -38,9 +38,12 @@ _SUBTITLE_OPTIONS = "max_cps", "retime"
 FORMATS = {
     "text": Format("lines:PlainText", [".txt"]),
     "jsonl": Format("lines:JsonLines", [".jsonl", ".ndjson"], _FIELD_OPTIONS),
-    "html": Format("markup.html:Page", [".html", ".htm", ".xhtml"]),
+    "html": Format("markup.html:Html", [".html", ".htm", ".xhtml"], ("tags",)),
+    "xml": Format("markup.html:Xml", [], ("tags",)),
     "markdown": Format(
-        "markup.markdown:Markdown", [".md", ".markdown", ".mdown", ".mkd", ".qmd", ".rmd"]
+        "markup.markdown:Markdown",
+        [".md", ".markdown", ".mdown", ".mkd", ".qmd", ".rmd"],
+        ("tags",),
     ),
     "csv": Format("tables:Csv", [".csv"], _FIELD_OPTIONS),
     "tsv": Format("tables:Tsv", [".tsv"], _FIELD_OPTIONS),

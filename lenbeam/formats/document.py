@@ -1,20 +1,22 @@
 """The seam between the formats and the search. To add a format, this is all that you need.
 
 A format is a `Document`, with a row in `lenbeam.formats.FORMATS`. It reads its `Source`, makes a
-`Unit` of each text, gets a `UnitResult` for each, and writes the file. It knows nothing of how
-spans are placed, and it alone escapes text for its own syntax. Resuming, folders, Ray, glossaries
-and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {name}." it would give:
+`Unit` of each text, gets a `UnitResult` for each, and writes the file again. It knows nothing of
+how spans are placed, and it alone escapes text for its own syntax. Resuming, folders, Ray,
+glossaries and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {name}." it gives:
 
     Unit(line, ["Press ", Inline(Role.OPEN, "<b>"), "Enter", Inline(Role.CLOSE, "</b>"),
                 " & wait, ", Inline(Role.WORD, "{name}", text="{name}"), "."])
 
-and write `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
-`Role`, in lenbeam/pieces.py, lists the kinds of span. tests/support/documents.py
-runs a format with a stand-in for the model.
+and writes `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
+`Role`, in lenbeam/pieces.py, lists the kinds of span. tests/support/documents.py runs a format
+with a fake model.
 """
 
+import io
 import itertools
 import math
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,19 +27,19 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple
 from lenbeam._util.checks import check_count, check_positive
 from lenbeam._util.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.errors import OptionError
-from lenbeam.options import MAX_CHARS, Input
-from lenbeam.pieces import Inline, Piece, Role
-from lenbeam.pieces import plain as plain
+from lenbeam.options import MAX_CHARS, Input, Tags, check_tags
+from lenbeam.pieces import Inline, Piece, Pieces, Role, merged, partners, plain, spans_of
 from lenbeam.results import Flag, Translation
 from lenbeam.text.alignment import Link
-from lenbeam.text.inline import pieces as inline
 
-_FROM_RIGHT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
+_RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
+_BOM = "\ufeff"
+_SPACES = re.compile(r"\s+")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FormatOptions:
-    """Each is a keyword of `translate_file`, and needs an option in lenbeam/cli/translate.py.
+    """Each is a keyword of `translate_file`, and may have an option in lenbeam/cli/translate.py.
 
     One that rows of FORMATS name is refused for the other formats. Its default is None or False.
     """
@@ -48,8 +50,10 @@ class FormatOptions:
     max_cps: float | None = None
     retime: bool = False
     retranslate_fuzzy: bool = False
+    tags: Tags | None = None
 
     def __post_init__(self) -> None:
+        check_tags(self.tags)
         if self.max_chars is not None:
             check_count("--max-chars", self.max_chars, MAX_CHARS)
         if self.max_cps is not None:
@@ -66,49 +70,94 @@ class FileLanguages(NamedTuple):
     asked: str = ""  # The target as the user named it, such as pt-BR or por_Latn.
 
     def tag(self) -> str:
-        """The target as a file names it, with the region or the script that was asked for."""
-        if len(self.asked) < 4 or not self.target:
+        """Returns the target as a file names it, with any region or script that was asked for."""
+        is_bare_code = len(self.asked) < 4
+        if is_bare_code or not self.target:
             return self.target
         import langcodes
 
         if not langcodes.tag_is_valid(self.asked):
             return self.target
-        own = langcodes.get(self.asked)
-        region = None if own.territory == "XX" else own.territory  # As in mBART's pt_XX.
-        return str(langcodes.Language.make(self.target, None, own.script, region).simplify_script())
+        asked = langcodes.get(self.asked)
+        region = None if asked.territory == "XX" else asked.territory  # As in mBART's pt_XX.
+        language = langcodes.Language.make(self.target, None, asked.script, region)
+        return str(language.simplify_script())
 
 
 def is_right_to_left(tag: str) -> bool:
     import langcodes
 
-    return langcodes.tag_is_valid(tag) and langcodes.get(tag).maximize().script in _FROM_RIGHT
+    if not langcodes.tag_is_valid(tag):
+        return False
+    return langcodes.get(tag).maximize().script in _RIGHT_TO_LEFT_SCRIPTS
 
 
 @dataclass
 class Source:
-    """A file to read once, in one of three ways. Each raises a LenbeamError that names it."""
+    """A file to read once, in one of three ways. Each raises a LenbeamError that names it.
+
+    Attributes:
+        bom: `text` sets it to the byte order mark, if there is one. Write it first.
+        newline: `text` sets it to the end of the first line. Give it to the lines that you add.
+    """
 
     name: str
     open: Callable[[], AbstractContextManager[BinaryIO]]
     encoding: str = "UTF-8"
-    bom: str = ""  # `text` sets this to the byte order mark, if there is one, to write first...
-    newline: str = "\n"  # ...and this to the end of the first line, for the lines that you add.
+    bom: str = ""
+    newline: str = "\n"
 
     def lines(self) -> Iterator[str]:
-        """As they arrive, without a BOM or their ends."""
+        """Yields the lines as they arrive, without a BOM or their ends."""
         with self.open() as file:
             yield from read_lines(file, self.name, self.encoding)
 
     def text(self) -> str:
-        """All of it but a BOM, with its own line ends. A line may have any length."""
-        text = read_text(self.data(), self.name, self.encoding)
-        self.bom = "\ufeff" if text.startswith("\ufeff") else ""
-        self.newline = "\r\n" if text[: text.find("\n") + 1].endswith("\r\n") else "\n"
+        """Returns all of it but a BOM, with its own line ends. A line may have any length."""
+        text = self._decoded()
+        first_line = text[: text.find("\n") + 1]
+        self.bom = _BOM if text.startswith(_BOM) else ""
+        self.newline = "\r\n" if first_line.endswith("\r\n") else "\n"
         return text.removeprefix(self.bom)
 
     def data(self) -> bytes:
         with self.open() as file:
             return read_bytes(file, self.name)
+
+    def _decoded(self) -> str:
+        return read_text(self.data(), self.name, self.encoding)
+
+
+class StringSource(Source):
+    """A string in the place of a file. It is text already, so a NUL in it is no fault."""
+
+    def __init__(self, name: str, text: str) -> None:
+        super().__init__(name, lambda: io.BytesIO(text.encode()))
+        self._string = text
+
+    def _decoded(self) -> str:
+        return self._string
+
+
+class UnitResult(NamedTuple):
+    """The translation of a unit.
+
+    Attributes:
+        text: What a reader sees of it. It may hold any character, so escape it.
+        pieces: The same, with each of the unit's spans exactly once. Pairs nest as they did, but
+            may change their order, or come back empty. A MARK or a WORD may enter or leave a pair.
+        alignment: If it was asked for: pairs of ranges, in the unit's `plain` text and in `text`.
+        unchanged: Whether it is its source again, or for pieces differs only in the kind of white
+            space. Then write the file's own bytes.
+        translation: As the search gave it, for its scores.
+    """
+
+    text: str
+    pieces: Pieces
+    flags: frozenset[Flag]
+    alignment: tuple[Link, ...]
+    unchanged: bool
+    translation: Translation
 
 
 class Unit(NamedTuple):
@@ -119,11 +168,11 @@ class Unit(NamedTuple):
         text: Either of two things.
             A string is read as a line of a text file is. A line break or a tab ends a sentence,
             and lenbeam itself finds and keeps what looks like a tag or a placeholder.
-            A list holds plain text, with no escapes, and spans. There a line break is only a space,
+            Pieces hold plain text, with no escapes, and spans. There a line break is only a space,
             and "<b>" is only text. Addresses and usual placeholders in the text are still kept.
             In both, white space at the ends and between sentences comes back as it was, and a text
             with no letters comes back whole, at no cost.
-        max_chars: Its budget. Of a list, only the `plain` text counts.
+        max_chars: Its budget. Of pieces, only the `plain` text counts.
         context: What its format needs to write it again.
         aligned: Whether its result needs an alignment.
     """
@@ -135,47 +184,31 @@ class Unit(NamedTuple):
     aligned: bool = False
 
     def input(self) -> Input:
-        """For the job."""
+        """Returns what the translator is given for it."""
         if isinstance(self.text, str):
-            return Input(self.text, None, self.max_chars, aligned=self.aligned)
-        text = inline.pack(self.text).text
-        return Input(text, None, self.max_chars, format=inline.SPANS, aligned=self.aligned)
+            return Input(self.text, max_chars=self.max_chars, aligned=self.aligned)
+        pieces = merged(self.text)
+        return Input(plain(pieces), max_chars=self.max_chars, aligned=self.aligned, pieces=pieces)
 
-    def result(self, found: Translation) -> "UnitResult":
-        """For the job: from the translation of its `input`."""
+    def result(self, translation: Translation) -> UnitResult:
+        """Returns its result, from the translation of its `input`."""
+        flags = translation.flags
         if isinstance(self.text, str):
-            same = found.text == self.text
-            return UnitResult(found.text, (found.text,), found.flags, found.alignment, same, found)
-        source = inline.pack(self.text)
-        pieces, is_sure = inline.unpack(found.text, source)
-        flags = found.flags if is_sure else found.flags | {Flag.SPAN_GUESSED}
-        links = inline.plain_links(found.alignment, source.text, found.text)
-        same = found.text.split() == source.text.split()
-        return UnitResult(plain(pieces), pieces, flags, links, same, found)
+            pieces: Pieces = (translation.text,)
+            unchanged = translation.text == self.text
+        else:
+            source = merged(self.text)
+            pieces = translation.pieces or merged([translation.text])
+            if not _has_spans_of(pieces, source):
+                pieces = _with_spans_of(pieces, source)
+                flags |= {Flag.SPAN_GUESSED}
+            unchanged = _with_single_spaces(pieces) == _with_single_spaces(source)
+        alignment = translation.alignment
+        return UnitResult(plain(pieces), pieces, flags, alignment, unchanged, translation)
 
-    def ranked(self, best: "UnitResult") -> list["UnitResult"]:
-        """That one, and then its alternatives."""
+    def ranked(self, best: UnitResult) -> list[UnitResult]:
+        """Returns that result, and then its alternatives."""
         return [best, *map(self.result, best.translation.alternatives)]
-
-
-class UnitResult(NamedTuple):
-    """
-    Attributes:
-        text: The translation, as a reader sees it. It may hold any character, so escape it.
-        pieces: The same, with each of the unit's spans exactly once. Pairs nest as they did, but
-            may change their order, or come back empty. A MARK or a WORD may enter or leave a pair.
-        alignment: If asked for: pairs of ranges, in the unit's `plain` text and in `text`.
-        unchanged: Whether it is its source again, or for a list differs only in the kind of white
-            space. Then write the file's own bytes.
-        translation: As the search gave it, for its scores.
-    """
-
-    text: str
-    pieces: tuple[Piece, ...]
-    flags: frozenset[Flag]
-    alignment: tuple[Link, ...]
-    unchanged: bool
-    translation: Translation
 
 
 class Described(NamedTuple):
@@ -185,11 +218,11 @@ class Described(NamedTuple):
 
 
 Translated = Iterable[tuple[Unit, UnitResult]]
-Note = Callable[[int, frozenset[Flag]], None]  # Is told the flags of each line, entry or cue.
+Note = Callable[[int, frozenset[Flag]], None]  # It is told the flags of each line, entry or cue.
 
 
 class Document(ABC):
-    """A job makes two for each file: one to check it, whose `render` is never called, and one more.
+    """A file of some format, between its reading and its writing.
 
     `earlier` is the output file, if that exists and is not the input: an earlier translation. Read
     it, if at all, in `units`.
@@ -197,7 +230,7 @@ class Document(ABC):
 
     streams: ClassVar = False  # If so, `render` runs while `units` still does, in another thread.
     repeats_spans: ClassVar = False  # Whether a span may come back in each branch of an ICU plural.
-    is_verbatim = False  # The job sets it if the model takes each text as it is, and so no list.
+    is_verbatim = False  # The job sets it if the model takes each text as it is, and so no pieces.
 
     def __init__(
         self,
@@ -206,32 +239,44 @@ class Document(ABC):
         options: FormatOptions,
         earlier: Source | None = None,
     ) -> None:
-        self.name, self._source, self._earlier = source.name, source, earlier
-        self._languages, self._options = languages, options
+        self.name = source.name
         self.counts: Counter[tuple[str, str]] = Counter()
+        self._source = source
+        self._languages = languages
+        self._options = options
+        self._earlier = earlier
 
     @abstractmethod
     def units(self) -> Iterator[Unit]:
-        """Raises LineError for a malformed file. It is called once."""
+        """Yields the texts to translate. It is called once, and raises LineError for a fault."""
 
     @abstractmethod
     def render(self, translated: Translated, note: Note) -> Iterator[str | bytes]:
-        """The new file in any number of parts, with its line ends. A string is written as UTF-8.
+        """Yields the new file in any number of parts. A string is written as UTF-8.
 
         `translated` has each unit in turn. Pass on each result's flags to `note`.
         """
 
+    def links(self, translated: Translated) -> Iterable[Link]:
+        """After `render`, gives the units' alignments as ranges of the old file and of the new.
+
+        Only the formats that a string can have need it.
+        """
+        return ()
+
     def described(self, translated: Translated) -> Iterator[Described]:
-        """In place of `render`, for --output-format jsonl."""
-        for unit, result in translated:
+        """Takes the place of `render` for --output-format jsonl."""
+        for unit, best in translated:
             source = unit.text if isinstance(unit.text, str) else self._spelled(unit.text)
-            own = [each._replace(text=self._spelled(each.pieces)) for each in unit.ranked(result)]
-            yield Described(unit.line, source, own)
+            results = [
+                result._replace(text=self._spelled(result.pieces)) for result in unit.ranked(best)
+            ]
+            yield Described(unit.line, source, results)
 
     def _spelled(self, pieces: Sequence[Piece]) -> str:
-        """As `described` shows them. Words that a break parts stay apart."""
-        parts = itertools.groupby(pieces, lambda p: isinstance(p, Inline) and p.role is Role.BREAK)
-        return "\n".join(plain(part) for is_break, part in parts if not is_break)
+        """Returns the pieces as `described` shows them. Words that a break parts stay apart."""
+        groups = itertools.groupby(pieces, _is_break)
+        return "\n".join(plain(group) for is_break, group in groups if not is_break)
 
     def _count(self, one: str, many: str, number: int = 1) -> None:
         """Adds to a total with which the run ends, as in "3 fuzzy entries were skipped"."""
@@ -242,16 +287,56 @@ class Document(ABC):
 
 
 def summed(text: str, flags: Iterable[Flag], parts: Sequence[Translation]) -> Translation:
-    """Of a text that was put together from those."""
+    """Returns the translation of a text that was put together from those parts."""
     return Translation(
         text,
-        math.fsum(each.score for each in parts),
-        sum(each.predicted_length or 0 for each in parts) or None,
-        frozenset(flags),
-        length=sum(each.length for each in parts),
-        attention=tuple(one for each in parts for one in each.attention),
+        score=math.fsum(part.score for part in parts),
+        predicted_length=sum(part.predicted_length or 0 for part in parts) or None,
+        flags=frozenset(flags),
+        length=sum(part.length for part in parts),
+        attention=tuple(attention for part in parts for attention in part.attention),
     )
 
 
-Result = UnitResult
-Languages = FileLanguages
+def _is_break(piece: Piece) -> bool:
+    return isinstance(piece, Inline) and piece.role is Role.BREAK
+
+
+def _has_spans_of(pieces: Pieces, source: Pieces) -> bool:
+    """Tells whether it has each span once, and whether its pairs nest as they did."""
+    spans = spans_of(pieces)
+    wanted = spans_of(source)
+    if spans == wanted:
+        return True
+    return Counter(spans) == Counter(wanted) and _nesting(spans) == _nesting(wanted)
+
+
+def _nesting(spans: list[Inline]) -> set[tuple[Inline, Inline, Inline | None]]:
+    """Returns the two spans of each pair, with the OPEN of the pair that holds it."""
+    closers = partners(spans)
+    nesting = set()
+    around: list[int] = []
+    for opener in sorted(closers):
+        while around and closers[around[-1]] < opener:
+            around.pop()
+        parent = spans[around[-1]] if around else None
+        nesting.add((spans[opener], spans[closers[opener]], parent))
+        around.append(opener)
+    return nesting
+
+
+def _with_spans_of(pieces: Pieces, source: Pieces) -> Pieces:
+    """Gives the spans' places to those of the source, in its order, so the file stays whole."""
+    wanted = iter(spans_of(source))
+    result = [piece if isinstance(piece, str) else next(wanted, "") for piece in pieces]
+    return merged([*result, *wanted])
+
+
+def _with_single_spaces(pieces: Pieces) -> Pieces:
+    """Returns the pieces with one space for each run of white space, and none at the two ends."""
+    result = [_SPACES.sub(" ", piece) if isinstance(piece, str) else piece for piece in pieces]
+    if result and isinstance(result[0], str):
+        result[0] = result[0].lstrip()
+    if result and isinstance(result[-1], str):
+        result[-1] = result[-1].rstrip()
+    return tuple(filter(None, result))

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from lenbeam.errors import LenbeamError, OptionError
+from lenbeam.jobs import portable
 from lenbeam.options import AUTO, Input
 from lenbeam.results import Translation
 from lenbeam.translate.call import Call
@@ -91,7 +92,7 @@ def _translate_shares(
     threads: int,
     workers: int,
 ) -> Iterator[Translation]:
-    rows = [{"inputs": pickle.dumps(share)} for share in shares]
+    rows = [{"inputs": pickle.dumps(list(map(portable.detached_input, share)))} for share in shares]
     dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
     answered = dataset.map_batches(
         RayWorker,
@@ -102,11 +103,12 @@ def _translate_shares(
         max_restarts=-1,
         max_task_retries=RETRIES,
     )
+    inputs = itertools.chain.from_iterable(shares)
     for row in answered.iter_rows():
         for answer in pickle.loads(row["answers"]):
             if isinstance(answer, LenbeamError):
                 raise answer
-            yield answer
+            yield portable.attached(answer, next(inputs))
 
 
 def _options_for_workers(plan: Plan) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lenbeam._util.files import LineError
 from lenbeam.errors import SentenceError
 from lenbeam.formats.document import Unit, UnitResult
+from lenbeam.jobs import portable
 from lenbeam.jobs.journal import Journal
 from lenbeam.jobs.reading import JobFile
 from lenbeam.options import Input
@@ -28,7 +29,8 @@ class _Entry(NamedTuple):
         return self.unit is _END_OF_FILE
 
     def journal_key(self) -> object:
-        return self.file_index, self.unit.line, self.input.text
+        pieces = portable.detached_input(self.input).pieces
+        return self.file_index, self.unit.line, self.input.text, pieces
 
 
 _Answers = Generator[tuple[_Entry, Translation]]
@@ -94,7 +96,8 @@ class UnitStream:
             for translation in self._translate(inputs()):
                 entry = waiting.popleft()
                 if self._journal and not entry.ends_file:
-                    self._journal.add(entry.journal_key(), translation)
+                    stored = portable.detached(translation, entry.input)
+                    self._journal.add(entry.journal_key(), stored)
                 yield entry, translation
         except SentenceError as error:  # All that came before the bad unit have been answered.
             entry = waiting[0]
@@ -105,4 +108,5 @@ class UnitStream:
 def _replay(entry: _Entry, journal: Journal) -> Translation | None:
     if entry.ends_file:
         return Translation("", 0)
-    return journal.replay(entry.journal_key())
+    stored = journal.replay(entry.journal_key())
+    return portable.attached(stored, entry.input) if stored else None

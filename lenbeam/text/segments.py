@@ -1,184 +1,324 @@
-"""Cuts a string into the segments that go to the model, and puts their translations back."""
+"""Cuts a text into the segments that go to the model, and puts their translations back."""
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
-
-import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.languages import is_wide
-from lenbeam.text.inline import markup
-from lenbeam.text.inline.spans import BLOCK_NAMES, Kind, Span, find_spans, may_have_spans, partners
+from lenbeam.pieces import (
+    Inline,
+    Piece,
+    Pieces,
+    Protected,
+    Role,
+    merged,
+    partners,
+    plain,
+    spans_of,
+    unprotected,
+)
+from lenbeam.text.alignment import Range
+from lenbeam.text.inline import grammar, scanning
 from lenbeam.text.readable import Reader
 from lenbeam.text.sentences import sentence_ends
 
+# The room that a format's span takes in an outline. With fewer digits, a WORD would read as an
+# ordinal, after which a full stop ends no German sentence.
+SPAN_WIDTH = 7
+
 _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stops at LF alone.
-_LINE_SPACE = pattern(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
-# No sentence runs across these.
-_BREAK = pattern(
-    rf"{_LINE_SPACE.pattern}| {{3,}}+|</?(?:{BLOCK_NAMES})(?:\s[^<>\n]{{0,999}}+|/)?>",
-    regex.IGNORECASE,
-)
-_BULLET = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)*+")
+_BULLETS = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)++")
 # Where to cut an overlong sentence, best first.
-_JOINTS = [
-    pattern(each)
-    for each in (r"[;:\u2013\u2014]\s|[\uff1b\uff1a]", r",\s|[\uff0c\u3001]", r"\s", r"\X")
-]
+_JOINTS = (
+    pattern(r"[;:\u2013\u2014]\s|[\uff1b\uff1a]"),
+    pattern(r",\s|[\uff0c\u3001]"),
+    pattern(r"\s"),
+    pattern(r"\X"),
+)
 
 
 class Segment(NamedTuple):
+    """A sentence, a part of one, or with no text handling a whole line."""
+
     text: str
-    spans: tuple[Span, ...] = ()
+    pieces: Pieces  # The same, with its format's spans and its protected ones.
     cut: bool = False  # Whether it is a part of a sentence that was too long.
+
+    @classmethod
+    def of(cls, text: str) -> "Segment":
+        """Returns the segment of a text that has no span."""
+        return cls(text, (text,))
+
+    def has_spans(self) -> bool:
+        return self.pieces != (self.text,)
+
+    def format_spans(self) -> list[Inline]:
+        """Returns the spans that its translation's pieces have too."""
+        return spans_of(unprotected(self.pieces))
+
+    def width(self) -> int:
+        """Returns its length, with some room for each span that a reader does not see."""
+        return sum(map(_width, self.pieces))
+
+    def shape(self) -> Hashable:
+        """Returns a key. Segments with the same one have the same translation, but for spans."""
+        return tuple(map(_shape, self.pieces)), self.cut
 
 
 class Segmented(NamedTuple):
+    """A text as its segments, and what is kept as it is: before, between and after them."""
+
     segments: list[Segment]
-    gaps: list[str]  # What is kept as it is: before, between and after the segments.
+    gaps: list[Pieces]
 
     def join(self, translations: Iterable[str]) -> str:
-        if len(self.segments) == 1:
-            return self.gaps[0] + "".join(translations) + self.gaps[1]
-        return "".join(self._parts(translations))
+        """Returns what a reader sees of the whole translation."""
+        parts = [plain(self.gaps[0])]
+        for index, text in enumerate(translations):
+            parts.append(text)
+            parts.append(plain(self._gap_after(index, text)))
+        return "".join(parts)
+
+    def join_pieces(self, translations: Iterable[Pieces]) -> Pieces:
+        """Returns the same as `join`, with the spans."""
+        parts = list(self.gaps[0])
+        for index, pieces in enumerate(translations):
+            parts.extend(pieces)
+            parts.extend(self._gap_after(index, plain(pieces)))
+        return merged(parts)
 
     def starts(self, translations: Iterable[str]) -> list[tuple[int, int]]:
-        """Of each segment in the source, and of its translation in the joined one."""
-        sizes = zip(self.gaps, self.segments, strict=False)
-        source = itertools.accumulate(n for gap, each in sizes for n in (len(gap), len(each.text)))
-        target = itertools.accumulate(map(len, self._parts(translations)))
-        return list(zip(source, target, strict=False))[::2]
+        """Returns the start of each segment in the source, and of its translation in the whole."""
+        starts = []
+        source = target = len(plain(self.gaps[0]))
+        for index, text in enumerate(translations):
+            starts.append((source, target))
+            source += len(self.segments[index].text) + len(plain(self.gaps[index + 1]))
+            target += len(text) + len(plain(self._gap_after(index, text)))
+        return starts
 
-    def _parts(self, translations: Iterable[str]) -> list[str]:
-        parts = [self.gaps[0]]
-        for segment, text, gap in zip(self.segments, translations, self.gaps[1:], strict=True):
-            # Chinese has no space after a sentence, and its English needs one.
-            lacks_space = not gap and is_wide(segment.text[-1:]) and not is_wide(text[-1:])
-            parts += [text, " " if lacks_space and segment is not self.segments[-1] else gap]
-        return parts
+    def _gap_after(self, index: int, translation: str) -> Pieces:
+        """Chinese has no space after a sentence, and its English needs one."""
+        gap = self.gaps[index + 1]
+        if gap or index == len(self.segments) - 1:
+            return gap
+        lacks_space = is_wide(self.segments[index].text[-1:]) and not is_wide(translation[-1:])
+        return (" ",) if lacks_space else gap
+
+
+Fullness = Callable[[Segment], float]  # It is 1 for the longest segment that the model can take.
 
 
 def whole(text: str) -> Segmented:
-    return Segmented([Segment(text)], ["", ""]) if text.strip() else Segmented([], [text])
+    if not text.strip():
+        return Segmented([], [(text,)])
+    return Segmented([Segment.of(text)], [(), ()])
 
 
 def by_line(text: str) -> Segmented:
     parts = _LINE.split(text)
-    return Segmented(list(map(Segment, parts[1::2])), parts[::2])
+    return Segmented([Segment.of(line) for line in parts[1::2]], [(gap,) for gap in parts[::2]])
 
 
 def by_sentence(
-    text: str, language: str, reader: Reader, size: Callable[[Segment], float], format: str = "text"
+    content: str | Pieces, language: str, reader: Reader, fullness: Fullness
 ) -> Segmented:
-    """A segment whose `size` passes 1 is cut into parts of at most half that, where it can be."""
-    is_plain = format == "text" and _is_one_plain_sentence(text, language, reader)
-    if is_plain and size(only := Segment(text)) <= 1:
-        return Segmented([only], ["", ""])
-    segments, gaps, done = [], [], 0
-    lines = _plain_lines(text, reader) if format == "text" else _marked_lines(text, reader, format)
-    for offset, line, spans in lines:
-        for start, segment in _Line(line, spans, size).segments(language):
-            gaps.append(text[done : offset + start])
+    """Cuts a plain string, or the pieces that a format has read, into sentences.
+
+    A sentence that is too long is cut into parts that are at most half full, where it can be.
+    """
+    is_plain = isinstance(content, str)
+    pieces = (content,) if isinstance(content, str) else content
+    syntax = grammar.PLAIN_TEXT if is_plain else grammar.FORMAT_TEXT
+    if len(pieces) == 1 and _is_one_plain_sentence(pieces[0], language, syntax, reader):
+        only = Segment(plain(pieces), pieces)
+        if fullness(only) <= 1:
+            return Segmented([only], [(), ()])
+
+    source = _Outline(pieces)
+    lines = _plain_lines(content) if isinstance(content, str) else source.lines()
+    segments = []
+    gaps = []
+    position = 0
+    for line_start, line_end in lines:
+        unwrapped = _unwrapped(source.between(line_start, line_end))
+        line = _Line(scanning.protect(unwrapped, syntax, reader), fullness)
+        for (start, end), segment in line.segments(language):
+            gaps.append(source.between(position, line_start + start))
             segments.append(segment)
-            done = offset + start + len(segment.text)
-    return Segmented(segments, [*gaps, text[done:]])
+            position = line_start + end
+    gaps.append(source.between(position, source.width))
+    return Segmented(segments, gaps)
 
 
-def _is_one_plain_sentence(text: str, language: str, reader: Reader) -> bool:
+def _is_one_plain_sentence(
+    text: Piece, language: str, syntax: grammar.Syntax, reader: Reader
+) -> bool:
     """Most strings are, and this is quick to see. It may miss some."""
     return (
-        text[:1].isalpha()
+        isinstance(text, str)
+        and text[:1].isalpha()
         and text.isprintable()
         and text[-1] != " "
         and "   " not in text
-        and not may_have_spans(text, reader)
+        and scanning.is_all_prose(text, syntax, reader)
         and len(sentence_ends(text, language)) == 1
     )
 
 
-def _plain_lines(text: str, reader: Reader) -> Iterator[tuple[int, str, list[Span]]]:
-    edges = [0, *(edge for match in _BREAK.finditer(text) for edge in match.span()), len(text)]
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        if (line := text[start:end]).strip():
-            yield start, line, find_spans(line, reader)
+def _plain_lines(text: str) -> Iterator[Range]:
+    """Yields the ranges of a plain string that lie between its breaks."""
+    position = 0
+    for match in grammar.LINE_BREAKS.matches(text):
+        yield position, match.start()
+        position = match.end()
+    yield position, len(text)
 
 
-def _marked_lines(text: str, reader: Reader, format: str) -> Iterator[tuple[int, str, list[Span]]]:
-    """In markup, a line break between tags is only a space."""
-    for offset, stop, tags in markup.runs(text, format):
-        run, line, spans = text[offset:stop], "", []
-        for tag in [*tags, None]:
-            between = _LINE_SPACE.sub(" ", run[len(line) : tag.start if tag else None])
-            found = find_spans(between, reader)
-            spans += [Span(len(line) + a, len(line) + b, kind) for a, b, kind in found]
-            spans += [tag] if tag else []
-            line += between + (run[tag.start : tag.end] if tag else "")
-        if line.strip():
-            yield offset, line, spans
+def _unwrapped(line: Pieces) -> Pieces:
+    """Within a format's text, a line break is only a space."""
+    return tuple(
+        grammar.LINE_SPACE.sub(" ", piece) if isinstance(piece, str) else piece for piece in line
+    )
 
 
-def mask(line: str, spans: Sequence[Span], word: str = "0") -> str:
-    """As long as the line: a word for each span that is one, and spaces for the others."""
-    parts, done = [], 0
-    for start, end, kind in spans:
-        parts += [line[done:start], (word if kind is Kind.WORD else " ") * (end - start)]
-        done = end
-    return "".join([*parts, line[done:]])
+def _width(piece: Piece) -> int:
+    if isinstance(piece, str):
+        return len(piece)
+    if isinstance(piece, Protected):
+        return sum(map(_width, piece.holds))
+    return SPAN_WIDTH
+
+
+def _shape(piece: Piece) -> Hashable:
+    if isinstance(piece, str):
+        return piece
+    held = tuple(map(_shape, piece.holds)) if isinstance(piece, Protected) else ()
+    return piece.role, piece.text, piece.count, piece.name, piece.is_positional, held
+
+
+class _Outline:
+    """Pieces laid out in a row, so that offsets can name their parts.
+
+    Every span has a width, and protecting a part of the text moves nothing.
+    """
+
+    def __init__(self, pieces: Pieces) -> None:
+        self.pieces = pieces
+        self.starts = [0, *itertools.accumulate(map(_width, pieces))]
+        self.width = self.starts[-1]
+
+    def text(self) -> str:
+        """Returns the text, with digits for each span that is a word and spaces for the others."""
+        parts = []
+        for piece in self.pieces:
+            if isinstance(piece, str):
+                parts.append(piece)
+            else:
+                filler = "0" if piece.role is Role.WORD else " "
+                parts.append(filler * _width(piece))
+        return "".join(parts)
+
+    def range_of(self, index: int) -> Range:
+        return self.starts[index], self.starts[index + 1]
+
+    def index_at(self, offset: int) -> int:
+        return bisect.bisect_right(self.starts, offset) - 1
+
+    def indices(self, start: int, end: int) -> range:
+        """Returns the indices of the pieces that reach into that range."""
+        return range(self.index_at(start), self.index_at(end - 1) + 1) if start < end else range(0)
+
+    def between(self, start: int, end: int) -> Pieces:
+        """Returns the pieces in a range, which must not begin or end within a span."""
+        pieces = []
+        for index in self.indices(start, end):
+            piece = self.pieces[index]
+            if isinstance(piece, str):
+                piece_start = self.starts[index]
+                piece = piece[max(start - piece_start, 0) : end - piece_start]
+            pieces.append(piece)
+        return tuple(pieces)
+
+    def lines(self) -> Iterator[Range]:
+        """Yields the ranges between the spans that are breaks."""
+        position = 0
+        for index, piece in enumerate(self.pieces):
+            if isinstance(piece, Inline) and piece.role is Role.BREAK:
+                yield position, self.starts[index]
+                position = self.starts[index + 1]
+        yield position, self.width
 
 
 class _Line:
-    def __init__(self, text: str, spans: list[Span], size: Callable[[Segment], float]) -> None:
-        self._text, self._spans, self._size = text, spans, size
-        self._masked, self._done = mask(text, spans), 0
-        closes = partners([text[a:b] * (kind is Kind.TAG) for a, b, kind in spans]) if spans else {}
-        self._partners = closes | {last: first for first, last in closes.items()}
+    """Pieces with no break among them. Its ranges are those of their outline."""
 
-    def segments(self, language: str) -> Iterator[tuple[int, Segment]]:
-        for start, end in itertools.pairwise([0, *sentence_ends(self._masked, language)]):
-            bullet = _BULLET.match(self._masked, start, end)
-            has_bullet = bullet and bullet[0].strip()
-            yield from self._parts(bullet.end() if bullet and has_bullet else start, end, cut=False)
+    def __init__(self, pieces: Pieces, fullness: Fullness) -> None:
+        self._outline = _Outline(pieces)
+        self._text = self._outline.text()
+        self._fullness = fullness
+        self._position = 0  # The end of the last segment.
+        closers = partners(pieces) if len(pieces) > 1 else {}
+        self._partners = closers | {closer: opener for opener, closer in closers.items()}
 
-    def _parts(self, start: int, end: int, *, cut: bool) -> Iterator[tuple[int, Segment]]:
-        """Tags and symbols at its edges are left out, and text with no letters."""
-        masked = self._masked[start:end]
-        if not any(map(str.isalpha, masked)):
+    def segments(self, language: str) -> Iterator[tuple[Range, Segment]]:
+        if not any(map(str.isalpha, self._text)):
             return
-        start, end = end - len(masked.lstrip()), start + len(masked.rstrip())
-        first, last = (bisect.bisect_left(self._spans, (edge,)) for edge in (start, end))
-        # A tag at the edge stays if its partner is inside.
-        for index in () if cut else range(first, last):
-            partner = self._partners.get(index, index)
-            a, b, _ = self._spans[partner]
-            if self._done <= a < start and not self._masked[a:start].strip():
-                first, start = partner, a
-            elif b > end and not self._masked[end:b].strip():
-                last, end = partner + 1, b
-        spans = (Span(a - start, b - start, kind) for a, b, kind in self._spans[first:last])
-        segment = Segment(self._text[start:end], tuple(spans), cut)
-        if self._size(segment) > (0.5 if cut else 1) and (joint := self._joint(start, end)):
-            yield from self._parts(start, joint, cut=True)
-            yield from self._parts(joint, end, cut=True)
+        for start, end in itertools.pairwise([0, *sentence_ends(self._text, language)]):
+            bullets = _BULLETS.match(self._text, start, end)
+            yield from self._segments_in(bullets.end() if bullets else start, end, cut=False)
+
+    def _segments_in(self, start: int, end: int, *, cut: bool) -> Iterator[tuple[Range, Segment]]:
+        """Text with no letters is left out, and so are the tags and symbols at the edges."""
+        text = self._text[start:end]
+        if not any(map(str.isalpha, text)):
+            return
+        end = start + len(text.rstrip())
+        start += len(text) - len(text.lstrip())
+        if not cut and self._partners:
+            start, end = self._with_partners(start, end)
+        pieces = self._outline.between(start, end)
+        segment = Segment(plain(pieces), pieces, cut)
+        is_too_long = self._fullness(segment) > (0.5 if cut else 1)
+        joint = self._joint(start, end) if is_too_long else None
+        if joint:
+            yield from self._segments_in(start, joint, cut=True)
+            yield from self._segments_in(joint, end, cut=True)
         else:
-            self._done = end
-            yield start, segment
+            self._position = end
+            yield (start, end), segment
+
+    def _with_partners(self, start: int, end: int) -> Range:
+        """Widens a range to take in each tag at its edge whose partner is inside."""
+        for index in self._outline.indices(start, end):
+            if index not in self._partners:
+                continue
+            tag_start, tag_end = self._outline.range_of(self._partners[index])
+            if self._position <= tag_start < start and self._text[tag_start:start].isspace():
+                start = tag_start
+            elif tag_end > end and self._text[end:tag_end].isspace():
+                end = tag_end
+        return start, end
 
     def _joint(self, start: int, end: int) -> int | None:
-        """The best kind of place in the middle half, and of those the nearest to the middle."""
+        """Returns the best kind of place in the middle half, and of those the most central."""
         margin = (end - start) // 4
         for joint in _JOINTS:
-            places = [
-                place
-                for match in joint.finditer(self._masked, start + margin, end - margin)
-                if (place := match.end()) < end and not self._within_span(place)
-            ]
+            matches = joint.finditer(self._text, start + margin, end - margin)
+            places = [match.end() for match in matches if match.end() < end]
+            places = [place for place in places if not self._is_within_span(place)]
             if places:
-                return min(places, key=lambda place: abs(2 * place - start - end))
-        edges = (edge for span in self._spans for edge in span[:2] if start < edge < end)
-        return min(edges, key=lambda place: abs(2 * place - start - end), default=None)
+                return _most_central(places, start, end)
+        edges = [self._outline.starts[index] for index in self._outline.indices(start, end)[1:]]
+        return _most_central(edges, start, end) if edges else None
 
-    def _within_span(self, place: int) -> bool:
-        index = bisect.bisect_left(self._spans, (place,))
-        return index > 0 and self._spans[index - 1].end > place
+    def _is_within_span(self, offset: int) -> bool:
+        index = self._outline.index_at(offset)
+        is_span = isinstance(self._outline.pieces[index], Inline)
+        return is_span and self._outline.starts[index] < offset
+
+
+def _most_central(places: Sequence[int], start: int, end: int) -> int:
+    return min(places, key=lambda place: abs(2 * place - start - end))

@@ -2,84 +2,150 @@
 
 import html
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from lenbeam._util.patterns import pattern
-from lenbeam.text.alignment import WORD
+from lenbeam.pieces import Inline, Piece, Pieces, Placed, Protected, Role, cut_out, prose
+from lenbeam.text.alignment import WORD, Range
 from lenbeam.text.glossary import Glossary, Term, folded
-from lenbeam.text.inline.spans import ENTITY, TAG, Kind, Span, is_prose, role
+from lenbeam.text.inline import grammar, scanning
 from lenbeam.text.readable import Reader
-from lenbeam.text.segments import Segment, mask
+from lenbeam.text.segments import Segment
 
-_TAG = pattern(TAG)
+SHORTEST_INFLECTED = 4  # A shorter word must be there whole.
+LONG_WORD = 8  # From this length, a word's ending may have two letters and not one.
+_NO_WORD = "\0"  # It stands for a span within which no term can match.
 
 
 def find_terms(segment: Segment, glossary: Glossary) -> tuple[Term, ...]:
-    """In the text as it is read: without tags, and with entities spelt out."""
-    text = segment.text
-    if not segment.spans and "&" not in text:
-        return tuple(glossary.find(text))
-    changes = {
-        match.start(): (match.end(), html.unescape(match[0])) for match in ENTITY.finditer(text)
-    }
-    for start, end, kind in segment.spans:
-        if kind is Kind.TAG or not is_prose(text[start:end]):
-            changes[start] = end, "" if kind is Kind.TAG else "\0"
-    read, origins, start = list[str](), [], 0
-    while start < len(text):
-        end, letters = changes.get(start, (start + 1, text[start]))
-        read += letters
-        origins += [(start, end)] * len(letters)
-        start = end
-    found = glossary.find("".join(read))
-    return tuple(t._replace(start=origins[t.start][0], end=origins[t.end - 1][1]) for t in found)
+    """Finds the terms in the text as it is read: without tags, and with entities spelt out."""
+    if not segment.has_spans() and "&" not in segment.text:
+        return tuple(glossary.find(segment.text))
+    characters = list(_characters_read(segment.pieces))
+    origins = [origin for _, origin in characters]
+    terms = glossary.find("".join(character for character, _ in characters))
+    return tuple(
+        term._replace(start=origins[term.start][0], end=origins[term.end - 1][1]) for term in terms
+    )
 
 
-def with_terms(
-    segment: Segment, given: Mapping[Term, Kind], reader: Reader, *, escapes: bool
-) -> tuple[list[Span], list[str]]:
-    """Its spans and their texts, with one of that kind for each term. Tags move out of a term."""
-    pieces = [(span, segment.text[span.start : span.end]) for span in segment.spans]
-    is_loud = mask(segment.text, segment.spans).isupper()
-    for term, kind in given.items():
-        inner = [(s, text) for s, text in pieces if s.start < term.end and term.start < s.end]
-        if any(span.start < term.start or term.end < span.end for span, _ in inner):
-            continue  # It is a part of a longer name.
-        target = term.target.upper() if is_loud and not term.stays else term.target
-        if kind is Kind.TERM and not term.stays and (shown := reader.plain(target)):
-            own = Span(term.start, term.end, Kind.TERM), shown
-        else:
-            written = html.escape(target, False) if escapes else target
-            own = Span(term.start, term.end, Kind.WORD), written
-        before, after = [text for span, text in inner if span.kind is Kind.TAG], list[str]()
-        while before and role(before[-1])[1] < 0:
-            after.insert(0, before.pop())
-        pieces = [
-            *(piece for piece in pieces if piece[0].end <= term.start),
-            *((Span(term.start, term.start, Kind.TAG), tag) for tag in before),
-            own,
-            *((Span(term.end, term.end, Kind.TAG), tag) for tag in after),
-            *(piece for piece in pieces if piece[0].start >= term.end),
+def with_terms(segment: Segment, roles: Mapping[Term, Role], reader: Reader) -> Pieces:
+    """Returns its pieces with a span for each term, which holds the term's translation.
+
+    For the role TERM the model sees that translation, and for WORD only a sentinel.
+    """
+    spans = list(_placed_spans(segment.pieces))
+    is_in_capitals = prose(segment.pieces).isupper()
+    for term, role in roles.items():
+        inner = [each for each in spans if each.start < term.end and term.start < each.end]
+        if any(each.start < term.start or term.end < each.end for each in inner):
+            continue  # The term is a part of a longer name.
+        target = term.target.upper() if is_in_capitals and not term.stays else term.target
+        shown = reader.plain(target) if role is Role.TERM and not term.stays else None
+        span = Protected(
+            Role.TERM if shown else Role.WORD,
+            text=segment.text[term.start : term.end],
+            holds=(shown or target,),
+        )
+        tags_before, tags_after = _moved_out(inner)
+        spans = [
+            *(each for each in spans if each.end <= term.start),
+            *(Placed(term.start, term.start, tag) for tag in tags_before),
+            Placed(term.start, term.end, span),
+            *(Placed(term.end, term.end, tag) for tag in tags_after),
+            *(each for each in spans if each.start >= term.end),
         ]
-    return [span for span, _ in pieces], [text for _, text in pieces]
+    return cut_out(segment.text, spans)
 
 
-def missing(terms: Sequence[Term], translation: str) -> tuple[Term, ...]:
-    """All with one target, if the translation has that fewer times than the source has them."""
-    forms = translation, " ".join(html.unescape(_TAG.sub("", translation)).split())
+def missing(terms: Sequence[Term], pieces: Iterable[Piece]) -> tuple[Term, ...]:
+    """Returns the terms whose target a translation has fewer times than the source has them."""
+    translation = prose(pieces)
+    without_tags = grammar.TAGS.pattern().sub("", translation)
+    as_read = " ".join(html.unescape(without_tags).split())
     wanted = Counter(term.target for term in terms)
-    return tuple(t for t in terms if max(_uses(t, each) for each in forms) < wanted[t.target])
+    return tuple(
+        term
+        for term in terms
+        if max(_uses(term, translation), _uses(term, as_read)) < wanted[term.target]
+    )
+
+
+def _characters_read(pieces: Pieces) -> Iterator[tuple[str, Range]]:
+    """Yields each character that a term can match, with the range that it comes from."""
+    position = 0
+    for piece in pieces:
+        text = piece if isinstance(piece, str) else piece.text
+        if isinstance(piece, str) or (isinstance(piece, Protected) and scanning.is_prose(piece)):
+            yield from _unescaped_characters(text, position)
+        elif not _is_tag(piece):
+            yield _NO_WORD, (position, position + len(text))
+        position += len(text)
+
+
+def _unescaped_characters(text: str, offset: int) -> Iterator[tuple[str, Range]]:
+    entities = {match.start(): match[0] for match in grammar.ENTITY.finditer(text)}
+    start = 0
+    while start < len(text):
+        spelling = entities.get(start, text[start])
+        end = start + len(spelling)
+        for character in html.unescape(spelling):
+            yield character, (offset + start, offset + end)
+        start = end
+
+
+def _is_tag(span: Inline) -> bool:
+    """Tells whether a term may run across the span. It cannot run across a word or a symbol."""
+    is_symbol = isinstance(span, Protected) and span.role is Role.MARK and not span.name
+    return span.role is not Role.WORD and not is_symbol
+
+
+def _placed_spans(pieces: Pieces) -> Iterator[Placed]:
+    position = 0
+    for piece in pieces:
+        if isinstance(piece, str):
+            position += len(piece)
+        else:
+            yield Placed(position, position + len(piece.text), piece)
+            position += len(piece.text)
+
+
+def _moved_out(inner: list[Placed]) -> tuple[list[Inline], list[Inline]]:
+    """Returns the tags within a term: those that go before it, and the closing ones after it."""
+    before = []
+    for _, _, span in inner:
+        if isinstance(span, Inline) and _is_tag(span):
+            before.append(_without_width(span))
+    after: list[Inline] = []
+    while before and before[-1].role is Role.CLOSE:
+        after.insert(0, before.pop())
+    return before, after
+
+
+def _without_width(tag: Inline) -> Inline:
+    """The term's own span now covers the characters that the tag has in the source."""
+    if isinstance(tag, Protected):
+        return replace(tag, text="")
+    return Protected(tag.role, name=tag.name, is_positional=tag.is_positional, holds=(tag,))
 
 
 def _uses(term: Term, text: str) -> int:
-    """Each of its words may have another ending, and be a part of a compound."""
+    """Counts the term's target. Each of its words may have another ending, or be in a compound."""
     if term.stays:
         return text.count(term.target)
-    target, text = folded(term.target), folded(text)
+    target = folded(term.target)
+    text = folded(text)
     words = WORD.findall(target)
     if min(map(len, words)) == 1:  # It has punctuation, or is in a script with no spaces.
         return text.count(target)
-    whole = Counter(WORD.findall(text))
-    shortest = 5 if len(words) == 1 else 4  # One word alone is easily mistaken for another.
-    stems = {word: word[: max(len(word) - 1 - (len(word) > 7), shortest)] for word in words}
-    return min(whole[word] if len(word) < 4 else text.count(stem) for word, stem in stems.items())
+    whole_words = Counter(WORD.findall(text))
+    shortest_stem = 5 if len(words) == 1 else 4  # One word alone is easily mistaken for another.
+    counts = []
+    for word in words:
+        if len(word) < SHORTEST_INFLECTED:
+            counts.append(whole_words[word])
+        else:
+            ending = 2 if len(word) >= LONG_WORD else 1
+            stem = word[: max(len(word) - ending, shortest_stem)]
+            counts.append(text.count(stem))
+    return min(counts)

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lenbeam import driver
 from lenbeam.backends import Backend
@@ -19,6 +19,20 @@ from lenbeam.translate.detection import SourceDetector, detector_for
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.plan import Plan, Route, check_translates
 from lenbeam.translate.settings import Settings
+
+if TYPE_CHECKING:
+    from lenbeam.translate.documents import StringDocument
+
+
+class Checked(NamedTuple):
+    """An input that is fit for its route."""
+
+    input: Input
+    document: "StringDocument | None" = None  # It writes the translation in the string's format.
+
+    @property
+    def size(self) -> int:
+        return self.input.size
 
 
 class Call:
@@ -81,56 +95,55 @@ class Call:
     def stream(self, inputs: Iterable[Input]) -> Iterator[Translation]:
         return driver.stream(self.translate, driver.checked(self.check, inputs), self._backends())
 
-    def check(self, index: int, given: Input) -> Input:
-        """Refuses a bad string at little cost. Returns the input with its detected language."""
+    def check(self, index: int, given: Input) -> Checked:
+        """Refuses a bad string at little cost. Also detects its language and reads its format."""
+        strings.check_text(index, given.text, split=self.plan.options.split)
         if self._detector:
-            strings.check_text(index, given.text, split=self.plan.options.split)
-            source = self._detector.detect(given.text).language
+            source = self._detector.detect(given.prose).language
             given = given._replace(source=source)
             if source is None or source == self._detector.target:
-                return given
+                return Checked(given)
             self._routes[source] = self.plan.route(source)
         route = self._routes[given.source]
-        if self.plan.options.format == "markdown":
-            from lenbeam.translate import markdown
-
-            for unit in markdown.checked_units(route.last, index, given):
-                self._check_on(route, index, unit)
+        document = self._read(route, index, given)
+        if document:
+            given = document.input
+        if route.is_direct:
+            strings.check_input(route.last, index, given)
         else:
-            self._check_on(route, index, given)
-        return given
+            pivot.check(route, index, given)
+        return Checked(given, document)
 
-    def translate(self, index: int, given: Input) -> Decoding[Translation]:
-        """Decodes an input that `check` returned."""
+    def translate(self, index: int, checked: Checked) -> Decoding[Translation]:
+        given, document = checked
         route = self._routes.get(given.source)
         if route is None:  # It is in the target language already, or has no letters.
-            return Translation(given.text, 0, source_language=given.source)
-        if self.plan.options.format == "markdown":
-            from lenbeam.translate import markdown
-
-            translate_unit = functools.partial(self._translate_on, route, index)
-            translation = yield from markdown.translate(route.last, index, given, translate_unit)
+            return Translation(given.text, 0, source_language=given.source, pieces=given.pieces)
+        if route.is_direct:
+            translation = yield from strings.translate(route.last, self._shared, index, given)
         else:
-            translation = yield from self._translate_on(route, index, given)
+            translation = yield from pivot.translate(route, self._shared, index, given)
+        if document:
+            translation = document.written(translation)
         return _read_as(given.source or self._named_source(route), translation)
+
+    def _read(self, route: Route, index: int, given: Input) -> "StringDocument | None":
+        """Reads a string that has a format or may have an ICU message. Most have neither."""
+        options = self.plan.options
+        may_be_message = route.first.reader and "{" in given.text and not given.pieces
+        if options.format == "text" and not may_be_message:
+            return None
+        from lenbeam.translate.documents import read_string  # The formats would slow every start.
+
+        languages = route.first.pipeline.source_language, route.last.pipeline.target_language
+        return read_string(index, given, options, (*languages, self.plan.target or ""))
 
     def _named_source(self, route: Route) -> str | None:
         if self.plan.source in (None, AUTO):
             return route.first.pipeline.task.source
         return self.plan.source
 
-    def _check_on(self, route: Route, index: int, given: Input) -> None:
-        if route.is_direct:
-            strings.check_input(route.last, index, given)
-        else:
-            pivot.check(route, index, given)
-
-    def _translate_on(self, route: Route, index: int, given: Input) -> Decoding[Translation]:
-        if not route.is_direct:
-            return pivot.translate(route, self._shared, index, given)
-        return strings.translate(route.last, self._shared, index, given)
-
-    def _checked(self, texts: Iterable[str]) -> list[Input]:
+    def _checked(self, texts: Iterable[str]) -> list[Checked]:
         return list(driver.checked(self.check, _list_inputs(self.plan.options, texts)))
 
     def _backends(self) -> list[Backend]:

@@ -20,7 +20,7 @@ from lenbeam.translate.plan import Route
 
 
 def check(route: Route, index: int, given: Input) -> None:
-    strings.check_input(route.first, index, Input(given.text, format=given.format))
+    strings.check_input(route.first, index, Input(given.text, pieces=given.pieces))
     strings.check_budget(route.last, given)
 
 
@@ -28,18 +28,18 @@ def translate(
     route: Route, shared: strings.Shared, index: int, given: Input
 ) -> Decoding[Translation]:
     first, last = route
-    source_input = Input(given.text, format=given.format, aligned=given.aligned)
+    source_input = Input(given.text, pieces=given.pieces, aligned=given.aligned)
     terms: list[Term] = []
     if last.glossary:
-        terms = terms_in(first.for_input(source_input), index, given.text, last.glossary)
+        terms = terms_in(first.for_input(source_input), index, source_input, last.glossary)
     # The alignment shows what each term became in English.
     if (terms or last.options.alignment) and first.pipeline.spec.attends():
         source_input = source_input._replace(aligned=True)
     names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
     english = yield from strings.translate(first, shared, index, source_input, names)
 
-    # The spans are back in place, where the last model finds them and protects them again.
-    english_input = given._replace(text=english.text, original=given.text)
+    # The protected spans are text again, where the last model's settings find them anew.
+    english_input = given._replace(text=english.text, pieces=english.pieces, original=given.text)
     english_terms = Glossary.from_pairs(_in_english(term, english) for term in terms)
     decoding = strings.translate(last, shared, index, english_input, english_terms)
     try:
@@ -52,7 +52,7 @@ def translate(
 def _combined(english: Translation, translation: Translation, terms: list[Term]) -> Translation:
     """Returns the translation with the score, the flags and the alignment of the whole way."""
     flags = (english.flags | translation.flags) - {Flag.TERM_MISSED}
-    if missing(terms, translation.text):
+    if missing(terms, translation.pieces or [translation.text]):
         flags |= {Flag.TERM_MISSED}
     return replace(
         translation,

@@ -116,9 +116,7 @@ def _through_english(first: Pipeline, last: Pipeline, options: Options) -> Route
     if options.replace_unknown is not False:
         raise _needs_one_model("replacing unknown words")
     last_settings = Settings.resolve(last, options, first.source_language)
-    first_options = Options(
-        beam=options.beam, preset=options.preset, split=options.split, format=options.format
-    )
+    first_options = Options(beam=options.beam, preset=options.preset, split=options.split)
     return Route(Settings.resolve(first, first_options), last_settings)
 
 

@@ -10,6 +10,7 @@ from lenbeam.backends import Answer
 from lenbeam.backends.requests import Draws, Pruning, SearchRequest
 from lenbeam.driver.decoding import Decoding, together
 from lenbeam.options import Sampling
+from lenbeam.pieces import merged, unprotected
 from lenbeam.results import Flag
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.translate.quality import repairs
@@ -37,7 +38,9 @@ class _Goal(NamedTuple):
 def decode(sentence: Sentence, length: float | None, count: int) -> Decoding[Decoded]:
     """Returns up to `count` drafts, best first. `length` takes the place of the predicted one."""
     if not sentence.source:
-        return Decoded(sentence, [Draft(sentence.segment.text)], None)
+        segment = sentence.segment
+        as_it_is = Draft(segment.text, restored=merged(unprotected(segment.pieces)))
+        return Decoded(sentence, [as_it_is], None)
     sampling = sentence.settings.options.sampling
     if sampling:
         return (yield from _sample(sentence, sampling, length))

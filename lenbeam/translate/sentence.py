@@ -16,12 +16,13 @@ from lenbeam.backends.requests import (
     default_cap,
 )
 from lenbeam.driver.decoding import Decoding, ask
+from lenbeam.pieces import plain
 from lenbeam.results import Attention
 from lenbeam.text.alignment import Alignment
 from lenbeam.text.casing import Truecased, without_opening_capital
 from lenbeam.text.edge_marks import mend_edges
 from lenbeam.text.glossary import Term
-from lenbeam.text.inline.masking import Protected, readable
+from lenbeam.text.inline.masking import Masked, readable
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment
 from lenbeam.text.terms import missing, with_terms
@@ -48,12 +49,12 @@ class Sentence:
         pipeline = self.settings.pipeline
         reader = self.settings.reader
         self.codec = pipeline.codec
-        self._protected: Protected | None = None
+        self._masked: Masked | None = None
         self._truecased: Truecased | None = None
         text = self.segment.text
         if reader:
-            self._protected = self._protect(reader)
-            text = self._protected.text if self._protected else readable(text, reader)
+            self._masked = self._mask(reader)
+            text = self._masked.text if self._masked else readable(text, reader)
             self._truecased = Truecased(text, self.codec.tokenizer, pipeline.source_language)
             text = self._truecased.text
         framing = self.presentation.framing
@@ -145,10 +146,10 @@ class Sentence:
                 length=len(hypothesis.tokens) + (not hypothesis.capped),
                 capped=hypothesis.capped,
             )
-            if self._protected or self.settings.options.alignment:
+            if self._masked or self.settings.options.alignment:
                 self._restore(draft, hypothesis)
             if self.terms:
-                draft.missed_terms = missing(self.terms, draft.text)
+                draft.missed_terms = missing(self.terms, draft.pieces)
             if self.settings.options.attention:
                 draft.attention = self._attention(hypothesis)
             if with_coverage and pipeline.heads and hypothesis.aligned is not None:
@@ -158,30 +159,28 @@ class Sentence:
             draft.flags = check(draft, criteria)
             yield draft
 
-    def _protect(self, reader: Reader) -> Protected | None:
+    def _mask(self, reader: Reader) -> Masked | None:
         """Returns None if there is nothing to hide from the model or to put back."""
-        settings = self.settings
-        text, spans = self.segment.text, self.segment.spans
         style = self.presentation.sentinel_style
         if self.presentation.terms:
-            terms = dict(self.presentation.terms)
-            with_them, texts = with_terms(self.segment, terms, reader, escapes=settings.escapes)
-            return Protected(text, with_them, reader, style, texts)
-        if spans or settings.escapes or settings.options.alignment:
-            return Protected(text, spans, reader, style)
+            pieces = with_terms(self.segment, dict(self.presentation.terms), reader)
+            return Masked(pieces, reader, style)
+        if self.segment.has_spans() or self.settings.options.alignment:
+            return Masked(self.segment.pieces, reader, style)
         return None
 
     def _restore(self, draft: Draft, hypothesis: Hypothesis) -> None:
         """Puts the spans back into the draft's text, and gives it its links if they are wanted."""
         align = functools.cache(functools.partial(self._align, hypothesis, draft.text))
-        if self._protected is None:
+        if self._masked is None:
             draft.links = tuple(align().links())
             return
-        restored = self._protected.restore(draft.text, align, escapes=self.settings.escapes)
-        draft.text = restored.text
+        restored = self._masked.restore(draft.text, align)
+        draft.restored = restored.pieces
+        draft.text = plain(restored.pieces)
         draft.spans_are_sure = restored.is_sure
         if self.settings.options.alignment:
-            draft.links = tuple(self._protected.links(align(), restored))
+            draft.links = tuple(self._masked.links(align(), restored))
 
     def _written(self, hypothesis: Hypothesis) -> str | None:
         """Returns its text without the framing, or None if it holds what is no character."""

@@ -50,7 +50,6 @@ class Settings:
     reader: Reader | None
     speller: Speller | None
     glossary: Glossary | None
-    _variants: dict[tuple[str | None, bool], "Settings"] = field(default_factory=dict, init=False)
     _tables: dict[tuple[int, int], Tables] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -90,11 +89,6 @@ class Settings:
             glossary=glossary,
         )
 
-    @property
-    def escapes(self) -> bool:
-        """Whether the text is markup, in which a sign such as & must be escaped."""
-        return self.options.format != "text"
-
     @functools.cached_property
     def heads(self) -> tuple[int, ...]:
         """The heads whose attention each search keeps."""
@@ -110,26 +104,20 @@ class Settings:
             self._tables[size, cap] = policy.tables(cap, min_length=self.lengths.min_length)
         return self._tables[size, cap]
 
-    def for_input(self, given: Input) -> "Settings":
-        """Returns these settings with the input's format and alignment.
+    @functools.cached_property
+    def _aligning(self) -> "Settings":
+        return replace(self, options=replace(self.options, alignment=True))
 
-        Inputs that agree in those get the same object, and so share their repeated sentences.
+    def for_input(self, given: Input) -> "Settings":
+        """Returns these settings with an alignment, if the input needs one.
+
+        All such inputs get the same object, and so share their repeated sentences.
         """
-        if not (given.format or given.aligned):
-            return self
-        key = given.format, given.aligned
-        if key not in self._variants:
-            if given.format and not self.reader:
-                raise _needs_text_handling(
-                    "a file with inline markup, unless it is read as --format text,"
-                )
-            options = replace(
-                self.options,
-                format=given.format or self.options.format,
-                alignment=given.aligned or self.options.alignment,
+        if given.pieces and not self.reader:
+            raise _needs_text_handling(
+                "a file with inline markup, unless it is read as --format text,"
             )
-            self._variants[key] = replace(self, options=options)
-        return self._variants[key]
+        return self._aligning if given.aligned and not self.options.alignment else self
 
 
 def _needs_text_handling(feature: str) -> OptionError:

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from lenbeam._util.files import MAX_LINE_CHARACTERS
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
@@ -11,11 +12,11 @@ from lenbeam.driver.decoding import Decoding, ask, batched, together
 from lenbeam.driver.repeats import Repeats
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.options import Input, is_text
+from lenbeam.pieces import Inline, Piece, depth, substituted
 from lenbeam.results import Flag, Score, Translation
 from lenbeam.text import segments
 from lenbeam.text.alignment import Link
 from lenbeam.text.glossary import Glossary
-from lenbeam.text.inline import markup
 from lenbeam.text.inline.placement import MOST_DEPTH
 from lenbeam.translate import search
 from lenbeam.translate.attention import with_attention
@@ -47,6 +48,11 @@ def check_text(index: int, text: object, *, split: bool) -> None:
         )
 
 
+def check_depth(index: int, pieces: Sequence[Piece]) -> None:
+    if len(pieces) > MOST_DEPTH and depth(pieces) > MOST_DEPTH:
+        raise SentenceError(index, f"has tags that nest deeper than the limit of {MOST_DEPTH}")
+
+
 def check_budget(settings: Settings, given: Input) -> None:
     if settings.options.sampling and (settings.options.isometric or given.max_chars is not None):
         raise OptionError("a character budget needs a search, and does not go with sampling")
@@ -58,15 +64,10 @@ def check_input(settings: Settings, index: int, given: Input) -> None:
     text, options, pipeline = given.text, settings.options, settings.pipeline
     check_text(index, text, split=options.split)
     check_budget(settings, given)
-    if (
-        settings.escapes
-        and text.count("<") > MOST_DEPTH
-        and markup.depth(text, options.format) > MOST_DEPTH
-    ):
-        raise SentenceError(index, f"has tags that nest deeper than the limit of {MOST_DEPTH}")
+    check_depth(index, given.pieces)
     # Only a long text is worth tokenising twice. Tokens have about four characters.
     if not settings.reader and len(text) > pipeline.spec.max_source // 2:
-        prepare(settings, index, text)
+        prepare(settings, index, given)
 
 
 def translate(
@@ -87,7 +88,7 @@ def translate(
 
 
 def predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:
-    sentences, joined = prepare(settings, index, given.text)[1], settings.pipeline.members.joined
+    sentences, joined = prepare(settings, index, given)[1], settings.pipeline.members.joined
     requests = [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
     results = yield from ask(settings.pipeline.backend, requests)
     return sum(result.predicted_length or 0 for result in results)
@@ -115,15 +116,13 @@ def _translate(
     settings: Settings, shared: Shared, index: int, given: Input, glossary: Glossary | None
 ) -> Decoding[Translation]:
     options = settings.options
-    segmented, sentences = cut(settings, given.text)
-    shown = [sentence.shown for sentence in sentences]
+    first = cut(settings, given)
+    shown = [sentence.shown for sentence in first.sentences]
     sources = yield from batched(settings.pipeline.codec.sources, shown)
-    for sentence, source in zip(sentences, sources, strict=True):
+    for sentence, source in zip(first.sentences, sources, strict=True):
         sentence.source = source or []
-    segmented, sentences = fitted(settings, index, given.text, glossary, segmented, sentences)
-    windows = windows_for(
-        given.original or given.text, given.max_chars, options.isometric, options.format
-    )
+    segmented, sentences = fitted(settings, index, given, glossary, first)
+    windows = windows_for(given.original or given.text, given.max_chars, options.isometric)
     lengths: list[float | None] = [None] * len(sentences)
     if given.length is not None:
         total = sum(each.size() for each in sentences)
@@ -133,16 +132,16 @@ def _translate(
     too_long: set[segments.Segment] = set()
     while more := {each.sentence.segment for each in decoded if each.needs_cutting} - too_long:
         too_long |= more
-        segmented, sentences = prepare(settings, index, given.text, glossary, too_long)
+        segmented, sentences = prepare(settings, index, given, glossary, too_long)
         decoded = yield from _with_parts(decoded, sentences, decode)
     lists = [each.drafts[: options.n_best] for each in decoded]
     if not all(lists):
         raise SentenceError(index, "the options ban every token that the model could write")
-    flags = _source_flags(settings, given.text, sentences)
+    flags = _source_flags(settings, given.prose, sentences)
     predicted = sum(each.predicted_length or 0 for each in decoded) or None
     predicted = predicted if given.length is None else max(round(given.length), 1)
 
-    if list(map(len, lists)) == [1] and not (windows or options.alignment):
+    if list(map(len, lists)) == [1] and not (windows or options.alignment or given.pieces):
         (only,) = lists[0]  # Which is what the rest comes to, for most strings.
         text, own = segmented.join([only.text]), flags | only.flags
         return Translation(text, only.score, predicted, own, (), only.length, only.attention)
@@ -158,6 +157,7 @@ def _translate(
             length=sum(draft.length for draft in drafts),
             attention=tuple(each for draft in drafts for each in draft.attention),
             alignment=_links(segmented, drafts) if options.alignment else (),
+            pieces=segmented.join_pieces(draft.pieces for draft in drafts) if given.pieces else (),
         )
 
     # The k-th best of a string joins the k-th best of each of its segments.
@@ -196,16 +196,29 @@ def _decode(shared: Shared, sentence: Sentence, length: float | None) -> Decodin
     decoding = search.decode(sentence, length, settings.options.n_best)
     if settings.options.sampling or settings.options.attention:
         return (yield from decoding)
-    key = settings, segment.text, segment.spans, sentence.terms, length
-    return search.Decoded(sentence, *(yield from shared.repeats.once(key, _lean(decoding))))
+    key = settings, segment.shape(), sentence.terms, length
+    remembered = yield from shared.repeats.once(key, _to_remember(decoding))
+    drafts = remembered.drafts
+    if remembered.spans:  # They may be those of another sentence of the same shape.
+        own = dict(zip(remembered.spans, segment.format_spans(), strict=True))
+        drafts = [replace(draft, restored=substituted(draft.restored, own)) for draft in drafts]
+    return search.Decoded(sentence, drafts, remembered.predicted_length, remembered.needs_cutting)
 
 
-def _lean(decoding: Decoding[search.Decoded]) -> Decoding[tuple[list[Draft], int | None, bool]]:
-    """What is worth remembering. Only a budget needs the rest."""
-    _, drafts, predicted_length, needs_cutting = yield from decoding
+class _Remembered(NamedTuple):
+    """What a repeated sentence needs of the first one. Only a budget needs more."""
+
+    spans: list[Inline]
+    drafts: list[Draft]
+    predicted_length: int | None
+    needs_cutting: bool
+
+
+def _to_remember(decoding: Decoding[search.Decoded]) -> Decoding[_Remembered]:
+    sentence, drafts, predicted_length, needs_cutting = yield from decoding
     for draft in drafts:
         draft.coverage = None
-    return drafts, predicted_length, needs_cutting
+    return _Remembered(sentence.segment.format_spans(), drafts, predicted_length, needs_cutting)
 
 
 def _links(segmented: segments.Segmented, drafts: Sequence[Draft]) -> tuple[Link, ...]:

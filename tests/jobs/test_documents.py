@@ -24,6 +24,7 @@ from lenbeam.jobs.journal import Journal
 from tests.support.documents import AROUND, text_of, write_every_format
 from tests.support.paths import FIXTURES
 
+BY_EXTENSION = {name for name, row in FORMATS.items() if row.extensions}
 MODEL = "google-t5/t5-small"
 CASES = list(map(json.loads, (FIXTURES / "hard_files.jsonl").read_bytes().splitlines()))
 HOUSE = {
@@ -66,12 +67,12 @@ def test_a_hard_file(translator, tmp_path, case):
 
 def test_a_folder_of_every_format_with_a_glossary(translator, tmp_path, capsys):
     folder, seen = write_every_format(tmp_path / "en", "The house is small."), []
-    assert {file_extensions()[path.suffix.lower()] for path in folder.iterdir()} == set(FORMATS)
+    assert {file_extensions()[path.suffix.lower()] for path in folder.iterdir()} == BY_EXTENSION
     options = {"glossary": {"house": "Gebäude"}, "progress": lambda *counts: seen.append(counts)}
     assert translate_file(translator, folder, tmp_path / "de", **options) == {}
     found = read(tmp_path / "de")
     assert [name for name in read(folder) if "Das Gebäude ist klein." not in found[name]] == []
-    assert seen == [(done, len(FORMATS)) for done in range(len(FORMATS) + 1)]
+    assert seen == [(done, len(BY_EXTENSION)) for done in range(len(BY_EXTENSION) + 1)]
     assert capsys.readouterr() == ("", "")
 
 
@@ -79,7 +80,7 @@ def test_a_folder_of_every_format_with_a_glossary(translator, tmp_path, capsys):
 def test_a_budget_holds_in_every_format(translator, tmp_path):
     folder = write_every_format(tmp_path / "en", "Yes.")
     found = translate_file(translator, folder, tmp_path / "de", max_chars=1)
-    assert found == {Flag.BUDGET_MISSED: len(FORMATS)}
+    assert found == {Flag.BUDGET_MISSED: len(BY_EXTENSION)}
 
 
 def test_a_budget_counts_what_a_reader_sees(translator, tmp_path):

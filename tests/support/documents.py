@@ -12,7 +12,7 @@ from lenbeam import Translation
 from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions, Source
 from lenbeam.formats.messages import choices
-from lenbeam.text.inline import pieces as inline
+from lenbeam.pieces import Role, merged, partners, plain
 
 
 class Ran(NamedTuple):
@@ -66,27 +66,58 @@ def source_of(content, name="file"):
     )
 
 
+def translation_of(pieces, **fields):
+    pieces = merged(pieces)
+    return Translation(plain(pieces), 0, pieces=pieces, **fields)
+
+
+def notation(pieces):
+    """Spells pieces as XML, so that a test can write a translation as a string.
+
+    A span is a tag with its index: a pair is <g1> and </g1>, a WORD <w2/>, and any other <m3/>.
+    """
+    return "".join(tag for tag, _ in _spelled(pieces))
+
+
+def from_notation(text, source):
+    """Returns the translation that is so spelled, with the spans of those pieces."""
+    spans = dict(_spelled(source))
+    parts = re.split(r"(<[^>]*>)", text)
+    return translation_of(spans[p] if p.startswith("<") else html.unescape(p) for p in parts)
+
+
+def _spelled(pieces):
+    closers = partners(pieces)
+    tags = {opener: f"<g{opener}>" for opener in closers}
+    tags |= {closer: f"</g{opener}>" for opener, closer in closers.items()}
+    for index, piece in enumerate(pieces):
+        if isinstance(piece, str):
+            yield html.escape(piece, False), piece
+        else:
+            letter = "w" if piece.role is Role.WORD else "m"
+            yield tags.get(index, f"<{letter}{index}/>"), piece
+
+
 def fake(given, change):
-    """Changes a string whole, or each text between the spans of a list that is not blank.
+    """Changes a string whole, or each text between spans that is not blank.
 
     The n-th word is aligned with the n-th.
     """
-
-    def changed(run):
-        return (
-            html.escape(change(html.unescape(run[1])), False) if (run[1] or "").strip() else run[0]
-        )
-
-    if given.format == inline.SPANS:
-        text = re.sub(r"<[^>]*>|([^<]+)", changed, given.text)
-        words = (re.finditer(r"<[^>]*>|&\w+;|(\w+)", each) for each in (given.text, text))
+    source = given.pieces or (given.text,)
+    if given.pieces:
+        target = [change(p) if isinstance(p, str) and p.strip() else p for p in source]
     else:
-        text = change(given.text)
-        words = (re.finditer(r"(\w+)", each) for each in (given.text, text))
-    ranges = ([word.span() for word in each if word[1]] for each in words)
-    return Translation(
-        text, 0, alignment=tuple(zip(*ranges, strict=False)) if given.aligned else ()
-    )
+        target = [change(given.text)]
+    links = zip(_words(source), _words(target), strict=False) if given.aligned else ()
+    return translation_of(target, alignment=tuple(links))
+
+
+def _words(pieces):
+    start = 0
+    for piece in pieces:
+        for word in re.finditer(r"\w+", piece) if isinstance(piece, str) else ():
+            yield start + word.start(), start + word.end()
+        start += len(plain([piece]))
 
 
 def run(kind, content, change=str.upper, *, earlier=None, languages=("en", "de"), **options):

@@ -115,11 +115,9 @@ def test_tags_alignment_and_terms_through_english(tmp_path):
 
 def test_html_keeps_what_is_no_prose_and_joins_wrapped_lines(translator):
     kept = "<script>if (a<b) say('a dog')</script>\n<p translate=no>Keep <b>it</b>.</p><!--x-->"
-    source = (
-        f'<p title="a > b">The house\n  is <em>very</em> small.</p>{kept}Use <code>the x</code>.'
-    )
+    source = f'<p id="a > b">The house\n  is <em>very</em> small.</p>{kept}Use <code>the x</code>.'
     (found,) = translator.translate([source], format="html")
-    assert found.text.startswith(f'<p title="a > b">Das Haus ist <em>sehr</em> klein.</p>{kept}')
+    assert found.text.startswith(f'<p id="a > b">Das Haus ist <em>sehr</em> klein.</p>{kept}')
     assert "<code>the x</code>" in found.text and "Use" not in found.text
 
 

@@ -53,7 +53,7 @@ def test_terms_match_whole_words_in_any_case_and_the_longest_first():
     ],
 )
 def test_a_term_may_be_inflected_or_compounded(target, text, used):
-    assert (not missing([Term(0, 0, target, False)], text)) == used
+    assert (not missing([Term(0, 0, target, False)], [text])) == used
 
 
 def test_terms_are_used_and_a_sentence_that_has_them_is_left_alone(translator, monkeypatch):

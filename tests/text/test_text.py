@@ -1,17 +1,19 @@
 """Splitting and joining, protecting and restoring: with no model."""
 
+import html
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lenbeam.pieces import Inline, Role, merged, plain, spans_of
 from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.alignment import Alignment
-from lenbeam.text.inline.masking import STYLES, Protected
-from lenbeam.text.inline.pieces import TAG
-from lenbeam.text.inline.spans import _FOUND, _SIGN, Kind, Span, find_spans
+from lenbeam.text.inline import grammar, scanning
+from lenbeam.text.inline.masking import STYLES, Masked
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
 from tests.support.paths import FIXTURES
@@ -69,11 +71,16 @@ def restore(protected, written):
     weights = np.reshape(
         [one == other for one in meant for other in read], (len(target), len(read))
     )
-    return protected.restore(written, lambda: Alignment(source, target, weights * 1.0))[:2]
+    restored = protected.restore(written, lambda: Alignment(source, target, weights * 1.0))
+    return plain(restored.pieces), restored.is_sure
+
+
+def with_spans(text):
+    return scanning.protect((text,), grammar.PLAIN_TEXT, READER)
 
 
 def protect(text, style="X"):
-    return Protected(text, find_spans(text, READER), READER, style)
+    return Masked(with_spans(text), READER, style)
 
 
 @settings(max_examples=300)
@@ -83,7 +90,7 @@ def test_joining_undoes_splitting_and_no_word_is_left_out(text, longest, languag
     assert found.join(segment.text for segment in found.segments) == text
     for segment in found.segments:
         assert segment.text == segment.text.strip() == segment.text.splitlines()[0]
-        assert READER.plain(Protected(segment.text, segment.spans, READER, "X").text) is not None
+        assert READER.plain(Masked(segment.pieces, READER, "X").text) is not None
     if "small" in text.split():
         assert any("small" in segment.text for segment in found.segments)
 
@@ -92,10 +99,10 @@ def test_joining_undoes_splitting_and_no_word_is_left_out(text, longest, languag
 @given(mixed, st.sampled_from(STYLES), st.randoms())
 def test_each_span_comes_out_once_whatever_the_model_does(text, style, chance):
     for segment in split(text).segments:
-        protected = Protected(segment.text, segment.spans, READER, style)
+        protected = Masked(segment.pieces, READER, style)
         words = protected.text.split()
         mangled = " ".join(chance.choices(words, k=chance.randint(0, 2 * len(words))))
-        spans = [segment.text[start:end] for start, end, _ in segment.spans]
+        spans = [span.text for span in spans_of(segment.pieces)]
         for written in (protected.text, mangled):
             restored = restore(protected, written)[0]
             for span in spans:
@@ -106,7 +113,7 @@ def test_each_span_comes_out_once_whatever_the_model_does(text, style, chance):
 @pytest.mark.parametrize("span", SPANS)
 def test_each_kind_of_span_is_found_whole(span):
     line = f"We saw {span}, and left."
-    assert [line[start:end] for start, end, _ in find_spans(line, READER)] == [span]
+    assert [found.text for found in spans_of(with_spans(line))] == [span]
     protected = protect(line)
     assert restore(protected, protected.text) == (line, True)
 
@@ -160,11 +167,15 @@ def test_restoring(text, written, wanted, sure):
 @settings(max_examples=200)
 @given(nested, st.randoms(use_true_random=True), st.integers(0, 9))
 def test_tags_nest_well_whatever_the_alignment(text, chance, size):
-    protected, written = protect(text), " ".join(["a<&", *["w"] * size][chance.randint(0, 1) :])
+    parts = regex.split("(<.*?>)", text)
+    pieces = merged(Inline(scanning.tag_span(p).role, p) if "<" in p else p for p in parts)
+    protected = Masked(pieces, READER, "X")
+    written = " ".join(["a<&", *["w"] * size][chance.randint(0, 1) :])
     source, target, weights = Alignment.in_order(protected.text, written)
     weights = np.reshape([chance.random() ** 9 for _ in range(weights.size)], weights.shape)
-    found = protected.restore(written, lambda: Alignment(source, target, weights), escapes=True)
-    given, made = (ElementTree.fromstring(f"<r>{each}</r>") for each in (text, found.text))
+    found = protected.restore(written, lambda: Alignment(source, target, weights))
+    markup = "".join(html.escape(p) if isinstance(p, str) else p.data for p in found.pieces)
+    given, made = (ElementTree.fromstring(f"<r>{each}</r>") for each in (text, markup))
     assert shape(made) == shape(given)
     assert "".join(made.itertext()).replace(" ", "") == written.replace(" ", "")
 
@@ -215,19 +226,25 @@ def test_an_overlong_sentence_is_cut_at_its_clauses():
 
 @given(st.sampled_from([*SPANS, "mailto:x", "a.io", "\x1b[0m", "\\n", "#\u20e3"]) | mixed)
 def test_the_quick_look_for_spans_misses_none(text):
-    assert all(_SIGN.search(match[0]) for match in _FOUND.finditer(text))
+    for rule in grammar.RULES.values():
+        assert all(
+            regex.search(rule.sign, match[0]) for match in regex.finditer(rule.pattern, text)
+        )
 
 
 @pytest.mark.parametrize(
-    ("text", "first", "second"),
+    ("parts", "first", "second"),
     [
-        ("<w0 2 1/> file in <w2 2/>", "1 file in X1", "X1 file in 41"),
-        ("<w0 2 3/> of <w2 2 3/> files", "3 of 25 files", "41 of 42 files"),
-        ("<w0 2 5/> in 1.5 or <w2 2 1/>", "25 in 1.5 or X1", "41 in 1.5 or X1"),
+        ([1, " file in ", None], "1 file in X1", "X1 file in 41"),
+        ([3, " of ", 3, " files"], "3 of 25 files", "41 of 42 files"),
+        ([5, " in 1.5 or ", 1], "25 in 1.5 or X1", "41 in 1.5 or X1"),
     ],
 )
-def test_a_count_is_shown_as_a_number_of_its_form(text, first, second):
-    spans = [Span(*tag.span(), Kind.WORD) for tag in TAG.finditer(text)]
-    shown = [Protected(text, spans, READER, style) for style in STYLES]
+def test_a_count_is_shown_as_a_number_of_its_form(parts, first, second):
+    pieces = tuple(
+        part if isinstance(part, str) else Inline(Role.WORD, text=f"%{index}$d", count=part)
+        for index, part in enumerate(parts, 1)
+    )
+    shown = [Masked(pieces, READER, style) for style in STYLES]
     assert [each.text for each in shown] == [first, second]
-    assert [restore(each, each.text) for each in shown] == [(text, True)] * 2
+    assert [restore(each, each.text) for each in shown] == [(plain(pieces), True)] * 2

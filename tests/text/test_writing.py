@@ -8,9 +8,11 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from lenbeam import Translator
+from lenbeam.pieces import spans_of
 from lenbeam.text.casing import Truecased, without_opening_capital
 from lenbeam.text.edge_marks import mend_edges
-from lenbeam.text.inline.spans import find_spans
+from lenbeam.text.inline.grammar import PLAIN_TEXT
+from lenbeam.text.inline.scanning import protect
 from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.tokenizer import JsonTokenizer
 from lenbeam.tokenizers.words import SPECIALS, WordTokenizer, cut_words
@@ -52,8 +54,8 @@ def vocabulary(text):
     ],
 )
 def test_placeholders_and_what_only_looks_like_them(line, placeholders):
-    spans = find_spans(line, Reader(lambda character: True))
-    assert [line[start:end] for start, end, _ in spans] == placeholders
+    spans = spans_of(protect((line,), PLAIN_TEXT, Reader(lambda character: True)))
+    assert [span.text for span in spans] == placeholders
 
 
 def test_placeholders_come_out_of_a_translation(translator):

@@ -11,6 +11,7 @@ from lenbeam import Sampling, SentenceError, Translator
 from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.driver import repeats
 from lenbeam.text import segments, sentences
+from lenbeam.text.inline.grammar import PLAIN_TEXT
 from lenbeam.text.readable import Reader
 from tests.support.models import SENTENCES, edit_weights
 from tests.support.serving import save_students
@@ -130,7 +131,8 @@ def test_the_shorter_way_cuts_as_the_long_one_does(monkeypatch, language):
     def cut():
         return [segments.by_sentence(text, language, reader, lambda _: 0) for text in texts]
 
-    assert sum(segments._is_one_plain_sentence(text, language, reader) for text in texts) > 200
+    is_plain = segments._is_one_plain_sentence
+    assert sum(is_plain(text, language, PLAIN_TEXT, reader) for text in texts) > 200
     short = cut()
     monkeypatch.setattr(segments, "_is_one_plain_sentence", lambda *_: False)
     monkeypatch.setattr(sentences, "_INNER_MARK", sentences.pattern(""))

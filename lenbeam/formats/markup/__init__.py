@@ -1,1 +1,1 @@
-"""HTML and Markdown."""
+"""HTML, XML and Markdown, as files and as strings."""

@@ -1,70 +1,105 @@
-"""HTML pages and fragments."""
+"""HTML and XML, as whole documents or as fragments."""
 
 import re
 from collections.abc import Iterator, Mapping
 
 from lenbeam.formats.document import Unit, UnitResult, is_right_to_left
-from lenbeam.formats.markup.html_text import MarkupDocument
+from lenbeam.formats.markup.base import MarkupDocument
+from lenbeam.formats.markup.tags import Attribute, Tag, forbids_translation
 from lenbeam.formats.splice import Edit
-from lenbeam.text.inline import markup
-from lenbeam.text.inline.spans import element_name
+from lenbeam.pieces import Role
 
-_CHARSET = re.compile(r"""(?i)(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""")
+_OTHER_CHARSET = re.compile(r"""(?i)(?:charset|encoding)\s*=\s*["']?(?!utf-?8)([\w.:-]+)""")
 
 
-class Page(MarkupDocument):
+class Xml(MarkupDocument):
+    """Any XML, or a fragment of it. All its text is prose, and none of its attributes."""
+
+    is_html = False
+
     def units(self) -> Iterator[Unit]:
         self._read()
-        self._tags: list[tuple[int, str, Mapping[str, markup.Attribute]]] = []
-        yield from self._html_units(0, len(self._text))
-
-    def _see(self, start: int, tag: str, values: Mapping[str, markup.Attribute]) -> None:
-        name = element_name(tag)
-        if markup.forbids_translation(values):
-            if name in ("html", "body"):
-                self._count("page forbids translation", "pages forbid translation")
-        elif tag[1] != "/" and (name in ("html", "body", "meta") or "lang" in values):
-            self._tags.append((start, tag, values))
+        yield from self._markup_units(0, len(self._text))
 
     def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
-        changed = not all(result.unchanged for _, result in pairs)
-        if changed or not self._source.encoding.lower().startswith("utf-8"):
-            yield from self._charsets()
-        if changed and self._languages.target:
-            yield from self._languages_and_directions()
+        """The output is UTF-8, and must say so."""
+        was_utf8 = self._source.encoding.lower().startswith("utf-8")
+        if was_utf8 and all(result.unchanged for _, result in pairs):
+            return
+        for start, end in self._declarations():
+            charset = _OTHER_CHARSET.search(self._text, start, end)
+            if charset:
+                yield Edit(*charset.span(1), "utf-8")
 
-    def _charsets(self) -> Iterator[Edit]:
-        """The output is UTF-8."""
-        ranges = [
-            (start, start + len(tag))
-            for start, tag, values in self._tags
-            if tag[1:5].lower() == "meta" and ("charset" in values or "http-equiv" in values)
-        ]
+    def _declarations(self) -> Iterator[tuple[int, int]]:
+        """Yields the range of each tag that may name the encoding."""
         if self._text.startswith("<?xml"):
-            ranges.append((0, self._text.find(">")))
-        for start, end in ranges:
-            if found := _CHARSET.search(self._text, start, end):
-                yield Edit(*found.span(1), "utf-8")
+            yield 0, self._text.find(">")
 
-    def _languages_and_directions(self) -> Iterator[Edit]:
-        """Of the page, and of each element that says it is in the source language."""
-        source, target = self._languages.source, self._languages.tag()
+
+class Html(Xml):
+    """HTML has attributes that are prose, and others that name its language."""
+
+    is_html = True
+
+    def units(self) -> Iterator[Unit]:
+        self._declaring: list[tuple[Tag, Mapping[str, Attribute]]] = []
+        yield from super().units()
+
+    def _see_tag(self, tag: Tag, attributes: Mapping[str, Attribute]) -> None:
+        if tag.role is Role.CLOSE:
+            return
+        if forbids_translation(attributes):
+            if tag.name in ("html", "body"):
+                self._count("page forbids translation", "pages forbid translation")
+        elif tag.name in ("html", "body", "meta") or "lang" in attributes:
+            self._declaring.append((tag, attributes))
+
+    def _declarations(self) -> Iterator[tuple[int, int]]:
+        yield from super()._declarations()
+        for tag, attributes in self._declaring:
+            if tag.name == "meta" and ("charset" in attributes or "http-equiv" in attributes):
+                yield tag.start, tag.end
+
+    def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
+        yield from super()._other_edits(pairs)
+        if self._languages.target and not all(result.unchanged for _, result in pairs):
+            for tag, attributes in self._declaring:
+                yield from self._language_edits(tag, attributes)
+
+    def _language_edits(self, tag: Tag, attributes: Mapping[str, Attribute]) -> Iterator[Edit]:
+        """Sets the language and the direction of the page, or of an element in its language."""
+        target = self._languages.tag()
+        if tag.name == "meta":
+            if "http-equiv" in attributes and "content-language" in tag.text.lower():
+                yield from _set_values(attributes, {"content": target})
+            return
+
+        language = attributes["lang"].value.lower().split("-")[0] if "lang" in attributes else None
+        is_root = tag.name == "html"
+        is_plain_body = tag.name == "body" and not language
+        if not (is_root or is_plain_body or language == self._languages.source):
+            return
         direction = "rtl" if is_right_to_left(target) else "ltr"
-        for start, tag, values in self._tags:
-            name = element_name(tag)
-            language = values["lang"].text.lower().split("-")[0] if "lang" in values else None
-            wanted = {"lang": target, "xml:lang": target, "dir": direction}
-            if name == "meta":
-                is_language = "content-language" in tag.lower() and "http-equiv" in values
-                wanted = {"content": target} if is_language else {}
-            elif name != "html" and language != source and (language or name != "body"):
-                continue
-            for key in wanted.keys() & values.keys():
-                if (value := values[key]).text.lower() != "auto":
-                    new = wanted[key] if value.quote else f'"{wanted[key]}"'
-                    if value.quote or value.text:
-                        yield Edit(start + value.start, start + value.end, new)
-            lacks = ["lang"] * (name == "html") + ["dir"] * (direction == "rtl" and name != "meta")
-            added = "".join(f' {key}="{wanted[key]}"' for key in lacks if key not in values)
-            if added and (name == "html" or language):
-                yield Edit(start + 1 + len(name), start + 1 + len(name), added)
+        yield from _set_values(attributes, {"lang": target, "xml:lang": target, "dir": direction})
+
+        added = ""
+        if is_root and "lang" not in attributes:
+            added += f' lang="{target}"'
+        if direction == "rtl" and "dir" not in attributes and not is_plain_body:
+            added += ' dir="rtl"'
+        if added:
+            after_name = tag.start + 1 + len(tag.name)
+            yield Edit(after_name, after_name, added)
+
+
+def _set_values(attributes: Mapping[str, Attribute], values: Mapping[str, str]) -> Iterator[Edit]:
+    """Changes those that the tag has, unless they are left to the browser or have no value."""
+    for name, value in values.items():
+        attribute = attributes.get(name)
+        if attribute is None or attribute.value.lower() == "auto":
+            continue
+        if attribute.quote:
+            yield Edit(attribute.start, attribute.end, value)
+        elif attribute.value:
+            yield Edit(attribute.start, attribute.end, f'"{value}"')

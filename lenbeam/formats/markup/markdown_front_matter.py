@@ -4,73 +4,102 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import yaml
 
 from lenbeam._util.files import LineError
 
-PROSE = ("title", "subtitle", "description", "summary", "excerpt", "sidebar_label", "linktitle")
-_YAML = re.compile(r"(?sm)---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?$")
-_TOML = re.compile(r"(?sm)\+\+\+[ \t]*\r?\n(.*?)^\+\+\+[ \t]*\r?$")
-_TOML_VALUE = re.compile(
-    rf"""(?im)^(?:{"|".join(PROSE)})[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)+"|'[^'\n]+')|^\["""
+PROSE_KEYS = (
+    "title",
+    "subtitle",
+    "description",
+    "summary",
+    "excerpt",
+    "sidebar_label",
+    "linktitle",
 )
+_YAML = re.compile(r"(?sm)---[ \t]*\r?\n(?P<settings>.*?)^(?:---|\.\.\.)[ \t]*\r?$")
+_TOML = re.compile(r"(?sm)\+\+\+[ \t]*\r?\n(?P<settings>.*?)^\+\+\+[ \t]*\r?$")
+_TOML_VALUE_OR_TABLE = re.compile(
+    rf"(?im)^(?:{'|'.join(PROSE_KEYS)})[ \t]*=[ \t]*"
+    r"""(?P<value>"(?:[^"\\\n]|\\.)+"|'[^'\n]+')|^\["""
+)
+_STARTS_WITH_KEY = re.compile(r"(?:#.*\n)*[\w-]+:")
+_UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-class Value(NamedTuple):
-    start: int
+class ProseValue(NamedTuple):
+    start: int  # With any quotation marks.
     end: int
     text: str
-    quoted: Callable[[str], str]
+    quote: Callable[[str], str]  # It writes another text for that range.
 
 
-def front_matter(text: str, name: str) -> tuple[int, list[Value]]:
-    """Where it ends, which is 0 if there is none."""
-    if found := _TOML.match(text):
-        return found.end(), list(_toml_values(text, *found.span(1)))
-    if not (found := _YAML.match(text)):
-        return 0, []
+class FrontMatter(NamedTuple):
+    end: int  # It is 0 if the file has none.
+    values: list[ProseValue]
+
+
+def front_matter(text: str, file_name: str) -> FrontMatter:
+    toml = _TOML.match(text)
+    if toml:
+        return FrontMatter(toml.end(), list(_toml_values(text, *toml.span("settings"))))
+    match = _YAML.match(text)
+    if not match:
+        return FrontMatter(0, [])
+    settings = match["settings"]
     try:
-        root = yaml.compose(found[1], yaml.SafeLoader)
+        root = yaml.compose(settings, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        if not re.match(r"(?:#.*\n)*[\w-]+:", found[1]):
-            return 0, []  # Prose between two rules.
-        line = mark.line + 2 if (mark := getattr(error, "problem_mark", None)) else 1
-        cause = getattr(error, "problem", None) or "it nests too deeply, or has a control character"
-        raise LineError(name, line, f"has front matter that is not YAML: {cause}") from None
+        if _STARTS_WITH_KEY.match(settings):
+            raise _not_yaml(file_name, error) from None
+        return FrontMatter(0, [])  # It is prose between two rules.
+    if root is None:
+        return FrontMatter(match.end(), [])
     if not isinstance(root, yaml.MappingNode):
-        return found.end() if root is None else 0, []
-    return found.end(), list(_yaml_values(root, found[1], found.start(1)))
+        return FrontMatter(0, [])
+    return FrontMatter(match.end(), list(_yaml_values(root, settings, match.start("settings"))))
 
 
-def _yaml_values(root: yaml.MappingNode, text: str, offset: int) -> Iterator[Value]:
+def _not_yaml(file_name: str, error: Exception) -> LineError:
+    mark = getattr(error, "problem_mark", None)
+    line = mark.line + 2 if mark else 1  # It counts from 0, and from the line after the dashes.
+    cause = getattr(error, "problem", None) or "it nests too deeply, or has a control character"
+    return LineError(file_name, line, f"has front matter that is not YAML: {cause}")
+
+
+def _yaml_values(root: yaml.MappingNode, settings: str, offset: int) -> Iterator[ProseValue]:
     for key, value in root.value:
-        start = value.start_mark.index
-        own = text[start : value.end_mark.index].rstrip()
-        is_prose = isinstance(key.value, str) and key.value.lower() in PROSE
-        # Other keys may share a value that has an anchor.
-        if is_prose and value.tag.endswith(":str") and not own.startswith(("&", "!")):
-            is_bare = value.style is None and not root.flow_style
-            quoted = _bare_if_safe if is_bare else _quoted
-            yield Value(offset + start, offset + start + len(own), value.value, quoted)
+        is_prose = isinstance(key.value, str) and key.value.lower() in PROSE_KEYS
+        if not is_prose or not value.tag.endswith(":str"):
+            continue
+        source = settings[value.start_mark.index : value.end_mark.index].rstrip()
+        if source.startswith(("&", "!")):  # Other keys may share a value that has an anchor.
+            continue
+        start = offset + value.start_mark.index
+        is_bare = value.style is None and not root.flow_style
+        quote = _bare_if_safe if is_bare else _quoted
+        yield ProseValue(start, start + len(source), value.value, quote)
 
 
-def _toml_values(text: str, start: int, end: int) -> Iterator[Value]:
-    for match in _TOML_VALUE.finditer(text, start, end):
-        if not match[1]:  # The keys that follow are a table's.
+def _toml_values(text: str, start: int, end: int) -> Iterator[ProseValue]:
+    for match in _TOML_VALUE_OR_TABLE.finditer(text, start, end):
+        if not match["value"]:  # The keys that follow are a table's.
             return
-        with suppress(tomllib.TOMLDecodeError):
-            yield Value(*match.span(1), tomllib.loads(f"a={match[1]}")["a"], _quoted)
+        try:
+            value = tomllib.loads(f"key={match['value']}")["key"]
+        except tomllib.TOMLDecodeError:
+            continue
+        yield ProseValue(*match.span("value"), value, _quoted)
 
 
 def _quoted(text: str) -> str:
-    """In the form that YAML and TOML share."""
-    unprintable = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-    return unprintable.sub(lambda c: f"\\u{ord(c[0]):04x}", json.dumps(text, ensure_ascii=False))
+    """Returns the text in the quotation marks and escapes that YAML and TOML share."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", quoted)
 
 
 def _bare_if_safe(text: str) -> str:
-    dumped = yaml.safe_dump({"a": text}, allow_unicode=True, width=1 << 30)
-    return text if dumped == f"a: {text}\n" else _quoted(text)
+    dumped = yaml.safe_dump({"key": text}, allow_unicode=True, width=1 << 30)
+    return text if dumped == f"key: {text}\n" else _quoted(text)

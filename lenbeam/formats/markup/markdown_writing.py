@@ -5,19 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lenbeam.pieces import Inline, Piece, Role, merged
+from lenbeam.formats.markup.base import EMPHASIS, Spellings
+from lenbeam.pieces import Inline, Piece, Pieces, Role, merged
 
-_SPECIAL = r"[\\`*\[\]<~$|{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)"
-_SOME, _ALL = re.compile(_SPECIAL), re.compile(rf"{_SPECIAL}|\A\(|!\Z|[:@#&]")
-# The backslash goes at the end of a match.
+_USUAL_SIGN = re.compile(r"[\\`*\[\]<~$|{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
+_ANY_SIGN = re.compile(rf"{_USUAL_SIGN.pattern}|\A\(|!\Z|[:@#&]")
+# The start of a line that would open a block. The backslash goes at the end of a match.
 _OPENS_BLOCK = re.compile(
     r"\n[ \t]*(?:\d{1,9}(?=[.)](?:\s|\Z))"
     r"|(?=(?:[-+*]|#{1,6})(?:\s|\Z)|>|[-=:|][-=:| \t]*(?:\n|\Z)|!!!|\?\?\?))"
 )
-_ELEMENTS = {"md-em": "em", "md-strong": "strong", "md-s": "del"}
+_CLOSES_HEADING = re.compile(r"(?<!\S)#(?=#*\s*\Z)")
+_ELEMENTS = {f"{EMPHASIS}em": "em", f"{EMPHASIS}strong": "strong", f"{EMPHASIS}s": "del"}
+_REFERENCES = {"<": "&lt;", "&": "&amp;"}
 
 
 class Block(Enum):
+    """What holds a text."""
+
     PARAGRAPH = auto()
     HEADING = auto()  # On one line, after its marks.
     CELL = auto()
@@ -25,93 +30,114 @@ class Block(Enum):
 
 
 class Care(Enum):
-    """Each is tried in turn, since the first is the easiest to read."""
+    """How much is escaped. Each is tried in turn, since the first is the easiest to read."""
 
     AS_THE_SOURCE = auto()  # A sign that the source leaves bare stays so.
-    ESCAPES = auto()  # Of every sign. And asterisks, which work within a word, for underscores.
-    ELEMENTS = auto()  # And references. These work as in HTML, whatever their neighbours are.
+    ESCAPES = auto()  # Every sign gets a backslash. Emphasis has asterisks, which work in a word.
+    ELEMENTS = auto()  # HTML's references and elements work whatever their neighbours are.
+
+
+class Written(NamedTuple):
+    """A piece as Markdown."""
+
+    markdown: str
+    is_text: bool
 
 
 class Writer(NamedTuple):
+    """Writes the translations of one text.
+
+    Attributes:
+        opens_line: Whether the text is the first thing on its line.
+        bare: The source's text, without the characters that it escapes.
+        source_of: Gives a span as the file has it. It is told what was written within a pair.
+    """
+
     block: Block
     opens_line: bool
-    bare: str  # The source's text, without the characters that it escapes.
-    spellings: dict[str, str]
-    raw: Callable[[Inline, str], str]  # Of a span, given what is written in its pair.
+    bare: str
+    spellings: Spellings
+    source_of: Callable[[Inline, str], str]
 
-    def attempts(self, pieces: Sequence[Piece]) -> Iterator[list[tuple[str, bool]]]:
-        """The parts of each, and for each part whether it is text."""
+    def attempts(self, pieces: Sequence[Piece]) -> Iterator[list[Written]]:
         for care in Care:
-            parts: list[tuple[str, bool]] = []
-            opened: list[int] = []
-            for index, piece in enumerate(pieces):
-                if isinstance(piece, str):
-                    starts_line = _ends_line(parts, pieces[index - 1]) if index else self.opens_line
-                    parts.append((self._text(piece, care, starts_line), True))
-                    continue
-                held = parts[opened.pop() :] if piece.role is Role.CLOSE else []
-                parts.append((self._span(piece, "".join(text for text, _ in held), care), False))
-                opened += [len(parts)] * (piece.role is Role.OPEN)
-            yield parts
+            yield self._attempt(pieces, care)
+
+    def _attempt(self, pieces: Sequence[Piece], care: Care) -> list[Written]:
+        parts: list[Written] = []
+        pair_starts: list[int] = []
+        starts_line = self.opens_line
+        for piece in pieces:
+            if isinstance(piece, str):
+                parts.append(Written(self._text(piece, care, starts_line), is_text=True))
+                starts_line = False
+                continue
+            held = parts[pair_starts.pop() :] if piece.role is Role.CLOSE else []
+            markdown = self._span(piece, "".join(part.markdown for part in held), care)
+            parts.append(Written(markdown, is_text=False))
+            starts_line = piece.role is Role.BREAK and ("\n" in markdown or "\r" in markdown)
+            if piece.role is Role.OPEN:
+                pair_starts.append(len(parts))
+        return parts
 
     def _text(self, text: str, care: Care, starts_line: bool) -> str:
-        def escaped(match: re.Match[str]) -> str:
-            sign = match[0]
-            is_bare = sign in self.bare and sign not in self.spellings
-            ends_cell = self.block is Block.CELL and sign in "|\\"
-            if care is Care.AS_THE_SOURCE and is_bare and not ends_cell:
-                return sign
-            # A backslash before a bracket may begin mathematics, and before a bar it joins cells.
-            if care is Care.ELEMENTS or (ends_cell and sign == "\\"):
-                return f"&#{ord(sign)};"
-            return self.spellings.get(sign) or {"<": "&lt;", "&": "&amp;"}.get(sign, f"\\{sign}")
-
-        text = (_SOME if care is Care.AS_THE_SOURCE else _ALL).sub(escaped, text)
-        text = text.translate({ord(a): b for a, b in self.spellings.items() if not a.isascii()})
+        signs = _USUAL_SIGN if care is Care.AS_THE_SOURCE else _ANY_SIGN
+        text = signs.sub(lambda sign: self._escaped(sign[0], care), text)
+        for character, spelling in self.spellings.items():
+            if not character.isascii():
+                text = text.replace(character, spelling)
         if self.block is not Block.PARAGRAPH:
             text = re.sub(r"\s*[\r\n]\s*", " ", text)
-            text = re.sub(r"(?<!\S)#(?=#*\s*\Z)", r"\\#", text)  # It would close a heading.
+            text = _CLOSES_HEADING.sub(r"\\#", text)
         text = re.sub(r"\s*[\r\n]", "\n", text)
-        return _OPENS_BLOCK.sub(r"\g<0>\\", "\n" * starts_line + text)[starts_line:]
+        line_start = "\n" if starts_line else ""
+        return _OPENS_BLOCK.sub(r"\g<0>\\", line_start + text).removeprefix(line_start)
 
-    def _span(self, piece: Inline, held: str, care: Care) -> str:
-        raw, element = self.raw(piece, held), _ELEMENTS.get(piece.data.tag.strip("</>"))
+    def _escaped(self, sign: str, care: Care) -> str:
+        is_bare_in_source = sign in self.bare and sign not in self.spellings
+        may_end_cell = self.block is Block.CELL and sign in "|\\"
+        if care is Care.AS_THE_SOURCE and is_bare_in_source and not may_end_cell:
+            return sign
+        # A backslash before a bracket may begin mathematics, and before a bar it joins two cells.
+        if care is Care.ELEMENTS or (may_end_cell and sign == "\\"):
+            return f"&#{ord(sign)};"
+        return self.spellings.get(sign) or _REFERENCES.get(sign) or f"\\{sign}"
+
+    def _span(self, span: Inline, held: str, care: Care) -> str:
+        source = self.source_of(span, held)
         if care is Care.AS_THE_SOURCE:
-            return raw
+            return source
+        element = _ELEMENTS.get(span.name)
         if element and care is Care.ESCAPES:
-            return raw.replace("_", "*")
+            return source.replace("_", "*")
         if element:
-            return f"</{element}>" if piece.data.tag.startswith("</") else f"<{element}>"
-        if re.match(r"[A-Za-z]+://", raw):  # It would run on.
-            return f"<{raw}>"
-        if re.fullmatch(r"\[[ xX]\]", raw):
-            return f"{raw} "
-        # No word may touch these.
-        return f" {raw} " if raw.startswith(("$", ":", "@", "#")) else raw
+            return f"</{element}>" if span.role is Role.CLOSE else f"<{element}>"
+        if re.match(r"[A-Za-z]+://", source):  # A bare address would run on into the next word.
+            return f"<{source}>"
+        if re.fullmatch(r"\[[ xX]\]", source):  # A task's box needs its space.
+            return f"{source} "
+        if source.startswith(("$", ":", "@", "#")):  # No word may touch these.
+            return f" {source} "
+        return source
 
 
-def _ends_line(parts: list[tuple[str, bool]], last: Piece) -> bool:
-    is_break = isinstance(last, Inline) and last.role is Role.BREAK
-    return is_break and ("\n" in parts[-1][0] or "\r" in parts[-1][0])
+def is_emphasis(piece: Piece, role: Role) -> bool:
+    return isinstance(piece, Inline) and piece.role is role and piece.name.startswith(EMPHASIS)
 
 
-def tidied(pieces: Sequence[Piece]) -> tuple[Piece, ...]:
-    """Emphasis cannot begin or end with a space, or be empty."""
-
-    def is_emphasis(piece: Piece, side: Role) -> bool:
-        return isinstance(piece, Inline) and piece.role is side and "md-" in piece.data.tag[:5]
-
-    found: list[Piece] = []
+def tidied(pieces: Sequence[Piece]) -> Pieces:
+    """Moves the spaces out of the edges of each emphasis, and drops one that is empty."""
+    result: list[Piece] = []
     for piece in pieces:
-        last = found[-1] if found else ""
+        last = result[-1] if result else ""
         if is_emphasis(piece, Role.CLOSE) and is_emphasis(last, Role.OPEN):
-            found.pop()
+            result.pop()
         elif is_emphasis(piece, Role.CLOSE) and isinstance(last, str) and last[-1:].isspace():
-            found[-1:] = filter(None, [last.rstrip(), piece, " "])
-        elif isinstance(piece, str) and piece[:1].isspace() and is_emphasis(last, Role.OPEN):
-            found[-1:] = filter(None, [" ", last, piece.lstrip()])
+            result[-1:] = merged([last.rstrip(), piece, " "])
+        elif is_emphasis(last, Role.OPEN) and isinstance(piece, str) and piece[:1].isspace():
+            result[-1:] = merged([" ", last, piece.lstrip()])
         else:
-            found.append(piece)
-    if found and isinstance(found[0], str):
-        found[0] = found[0].lstrip(" \t\n")  # Or it might be indented code.
-    return merged(found)
+            result.append(piece)
+    if result and isinstance(result[0], str):
+        result[0] = result[0].lstrip(" \t\n")  # Or it might read as indented code.
+    return merged(result)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from lenbeam.formats.messages import placeholders
-from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource, escaped
 from lenbeam.pieces import Inline, Piece, Pieces, Role, merged
+from lenbeam.text.inline.grammar import Syntax
 
 # The app never sees a quotation mark with no backslash. Around a value in a tag that is written as
 # text, the file keeps it all the same, and this noncharacter stands for it meanwhile.

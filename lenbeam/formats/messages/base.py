@@ -20,10 +20,10 @@ from lenbeam.formats.document import (
 from lenbeam.formats.messages import placeholders, plurals, verbatim
 from lenbeam.formats.messages.icu import MessageError
 from lenbeam.formats.messages.message import Message, VariantResults, variant_key
-from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.messages.variants import ExampleCount
 from lenbeam.pieces import Inline, Piece, Pieces, Role
 from lenbeam.results import Flag
+from lenbeam.text.inline.grammar import Syntax
 
 LEAST_COPY = 4  # In words. A shorter text that is its source again may be a name.
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lenbeam.errors import LenbeamError
-from lenbeam.formats.messages.placeholders import Code, code
-from lenbeam.pieces import Inline, Piece, Role
+from lenbeam.formats.messages.placeholders import Code, argument
+from lenbeam.pieces import Inline, Piece
 
 MOST_DEPTH = 20
 
@@ -124,8 +124,8 @@ class _Parser:
         if text == "''":
             return "'"
         if text == "#":
-            return code(Role.WORD, text, count=counted) if counted else text
-        return code(Role.WORD, text, count=token["argument"])
+            return argument(text, counted) if counted else text
+        return argument(text, token["argument"])
 
     def _read_choice(self, head: re.Match[str], depth: int) -> Choice:
         if depth > MOST_DEPTH:

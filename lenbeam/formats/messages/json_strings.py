@@ -9,9 +9,9 @@ from lenbeam.formats.document import Source
 from lenbeam.formats.messages import icu, placeholders
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
 from lenbeam.formats.messages.json_source import JsonPath, JsonSource, JsonValue, quoted
-from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import plain
+from lenbeam.text.inline.grammar import Syntax
 
 _PLURAL_KEY = re.compile(r"(?s)(?P<stem>.*_|)(?P<form>zero|one|two|few|many|other)")
 # A name that a program looks up, such as #ff0000, ../add, menu.file, a/b/c or saveButton.

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from lenbeam.formats.document import FileLanguages, UnitResult, summed
 from lenbeam.formats.messages import icu, placeholders
 from lenbeam.formats.messages.icu import Choice, Item, Items
-from lenbeam.formats.messages.placeholders import Code, Syntax
+from lenbeam.formats.messages.placeholders import Code
 from lenbeam.formats.messages.variants import (
     ExampleCount,
     Expansion,
@@ -23,6 +23,7 @@ from lenbeam.formats.messages.variants import (
 )
 from lenbeam.pieces import Inline, Piece, Pieces, merged, plain
 from lenbeam.results import Flag, Translation
+from lenbeam.text.inline.grammar import Syntax
 
 VariantResults = Mapping[Hashable, UnitResult]  # By the `variant_key` of each text.
 
@@ -49,7 +50,7 @@ class Message:
         self.doubles_apostrophes = "''" in text or "'" in syntax.doubled
         sentences: list[Items] = [self.source]
         if self.is_icu:
-            syntax = syntax._replace(doubled="", is_icu=True)  # ICU's own quoting takes over.
+            syntax = placeholders.within_icu(syntax)
             sentences = split_sentences(icu.parse(self.source))
         self.syntax = syntax
         self.expansion = Expansion(syntax, languages, count)
@@ -186,4 +187,4 @@ def _spelling(item: Item) -> Hashable:
 
 
 def _is_positional(piece: Piece) -> bool:
-    return isinstance(piece, Inline) and isinstance(piece.data, Code) and piece.data.in_turn
+    return isinstance(piece, Inline) and piece.is_positional

@@ -12,9 +12,10 @@ from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import FileLanguages
 from lenbeam.formats.messages import icu, placeholders, plurals
 from lenbeam.formats.messages.icu import Choice, Item, Items, MessageError
-from lenbeam.formats.messages.placeholders import Code, Syntax
+from lenbeam.formats.messages.placeholders import Code
 from lenbeam.formats.messages.plurals import PluralForm
 from lenbeam.pieces import Inline, Piece, Pieces, Role
+from lenbeam.text.inline.grammar import Syntax
 
 MOST_VARIANTS = 2000
 MOST_CHARACTERS = 2_000_000

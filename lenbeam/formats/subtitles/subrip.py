@@ -11,7 +11,9 @@ from lenbeam._util.patterns import pattern
 from lenbeam.formats.subtitles.base import WORD_JOINER, FileLine, Subtitles
 from lenbeam.formats.subtitles.cues import Cue
 from lenbeam.formats.subtitles.timestamps import Timestamp
-from lenbeam.text.inline.spans import TAG, partners
+from lenbeam.pieces import partners
+from lenbeam.text.inline.grammar import TAGS
+from lenbeam.text.inline.scanning import tag_span
 
 ARROW = "-->"
 
@@ -47,7 +49,7 @@ class TaggedSubtitles(Subtitles):
     """Each cue has a line with its timing, and then lines of text with tags like those of HTML."""
 
     _MARKUP = pattern(
-        rf"{_WRITTEN_BREAK.pattern}|[\r\n]\s*+|(?P<tag>{_RUBY_TEXT}|{_BRACED_TAG}|{TAG})"
+        rf"{_WRITTEN_BREAK.pattern}|[\r\n]\s*+|(?P<tag>{_RUBY_TEXT}|{_BRACED_TAG}|{TAGS.source()})"
     )
     _TIMESTAMP: ClassVar[regex.Pattern[str]]
     _TIMING: ClassVar[regex.Pattern[str]]
@@ -64,7 +66,7 @@ class TaggedSubtitles(Subtitles):
         return self._make_cue(timing_line.number, Timestamp(start), Timestamp(end), body_range)
 
     def _pair_tags(self, tags: list[str]) -> dict[int, int]:
-        return partners([_TAG_CLASSES.sub("", tag) for tag in tags])
+        return partners(tag_span(_TAG_CLASSES.sub("", tag)) for tag in tags)
 
     def _find_beats(self, body: str, tags: list[regex.Match[str]]) -> set[int]:
         """Automatic captions time each word, and put it into a <c> with no class."""

@@ -1,275 +1,336 @@
-"""Hides a sentence's spans from the model, and puts them back into its translation."""
+"""Hides a sentence's spans from the model, and puts them back into its translation.
+
+The model sees a sentinel, such as X1, for each span that is a word, and copies it. It sees nothing
+of the other spans, and placement.py finds their places from the alignment.
+"""
 
 import html
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import regex
 
 from lenbeam._util.patterns import pattern
+from lenbeam.pieces import (
+    Inline,
+    Piece,
+    Pieces,
+    Protected,
+    Role,
+    merged,
+    plain,
+    prose,
+    unprotected,
+)
 from lenbeam.text.alignment import Alignment, Link, Range, locate
-from lenbeam.text.inline import pieces as inline
+from lenbeam.text.inline.grammar import COUNTS, ENTITY
 from lenbeam.text.inline.placement import Hidden, arrange
-from lenbeam.text.inline.spans import COUNTS, ENTITY, Kind, Span, count_for, role, takes_its_turn
 from lenbeam.text.readable import Reader
 
-# A stand-in is one of these and a number, which models of any language copy. The second is for
-# another try.
+# A sentinel is one of these prefixes and a number, which models of any language copy. The second
+# style is for another try.
 STYLES = ("X", "")
+FIRST_BARE_SENTINEL = 41  # Smaller numbers are common in the text itself, or are spelled out.
 AMPERSANDS = ("&", "&amp;", "&#38;")
-SURE_SHARE = 0.5
-_AND = pattern(r"&|\p{L}{1,4}")  # What a model may write for an ampersand.
+SURE_SHARE = 0.5  # A target word with more of a source word's share surely comes from it.
+
+_CLOSING_MARKS = frozenset(",.;:!?)")
+_PAIR_ROLES = Role.OPEN, Role.CLOSE
+_ROOMLESS_ROLES = Role.OPEN, Role.CLOSE, Role.ANCHOR
+_WORD_FOR_AMPERSAND = pattern(r"&|\p{L}{1,4}")
 _SPACES = pattern(r"  +")
-_MARKUP = pattern(r"(?s)(?=.*<[\p{L}_!?/]).*>")  # A tag, or an element that is kept whole.
-_BARE = pattern(r"<|&(?!#?[\w.-]++;)")
-_OF_MARKUP = pattern(r"[&<>]")
+_NUMBER = pattern(r"\d+")
 
 
-class _Piece(NamedTuple):
-    span: Span
-    text: str
-    place: int  # In what the model sees.
-    stand_in: str
-    spaced: tuple[bool, bool]  # Before it and after it.
+@dataclass(eq=False, slots=True)
+class _Slot:
+    """A span, and how it stands in the sentence that the model sees."""
+
+    span: Inline
+    source: Range  # In the sentence as it was given.
+    offset: int  # In what the model sees.
+    shown: str  # Its sentinel, an ampersand, a term's translation, or nothing.
+    shown_as_space: bool  # Without one, the model would see its two neighbours as one word.
+    space_before: bool
+    space_after: bool
     leads: bool  # Whether it belongs to the word after it, and not to the one before.
-    parts: bool  # Whether the model sees a space in its place.
-
-    @property
-    def is_word(self) -> bool:
-        return self.span.kind is Kind.WORD
-
-    @property
-    def takes_its_turn(self) -> bool:
-        return (self.is_word or self.text[0] in "%{") and takes_its_turn(self.text)
 
 
-class _Place(NamedTuple):
-    """What a piece replaces in the translation."""
+class _Target(NamedTuple):
+    """The range of the model's translation that a span replaces."""
 
     start: int
     end: int
-    turn: int = 0  # Among those at one place.
+    turn: int = 0  # It orders those at one place.
 
 
 class Restored(NamedTuple):
-    text: str
-    is_sure: bool  # Whether no stand-in was lost, repeated or out of turn.
-    edits: list[tuple[_Place, str]]
+    """A translation with its spans back in place."""
+
+    pieces: Pieces
+    is_sure: bool  # Whether no sentinel was lost, repeated or out of order.
+    growth: list[tuple[_Target, int]]  # How many characters the text gained at each edit.
 
     def moved(self, start: int, end: int) -> Range:
-        """Where those characters of the model's translation are now."""
-        growth = [(place, len(text) - place.end + place.start) for place, text in self.edits]
-        return (
-            start + sum(change for place, change in growth if place.end <= start),
-            end + sum(change for place, change in growth if place.start < end),
-        )
+        """Returns where those characters of the model's translation are now."""
+        before_start = sum(gain for target, gain in self.growth if target.end <= start)
+        before_end = sum(gain for target, gain in self.growth if target.start < end)
+        return start + before_start, end + before_end
 
 
-class Protected:
-    """`text` is for the model: clean, with a stand-in for each span that is a word."""
+class Masked:
+    """A sentence without its spans. `text` is what the model sees."""
 
-    def __init__(
-        self,
-        sentence: str,
-        spans: Sequence[Span],
-        reader: Reader,
-        style: str,
-        texts: Sequence[str] = (),
-    ) -> None:
-        """With `texts`, the spans come back as those. One of the kind TERM is shown as its text."""
-        self._sentence, self._pieces, self.text = sentence, list[_Piece](), ""
-        self._style, done = style, 0
-        self._unused = {each: _stand_ins(sentence, each) for each in STYLES}
-        for span, own, following in zip(
-            spans, texts or [sentence[a:b] for a, b, _ in spans], [*spans[1:], None], strict=False
-        ):
-            self._show(readable(sentence[done : span.start], reader))
-            if span.kind is Kind.WORD:
-                stand_in = self._stand_in(count_for(own))
-            elif span.kind is Kind.SYMBOL and own in AMPERSANDS:
-                stand_in = reader.plain("&") or ""
+    def __init__(self, pieces: Pieces, reader: Reader, style: str) -> None:
+        self.text = ""
+        self._pieces = pieces
+        self._slots: list[_Slot] = []
+        sentinels = _Sentinels(prose(unprotected(pieces)), style)
+        position = 0
+        for index, piece in enumerate(pieces):
+            if isinstance(piece, str):
+                text = readable(piece, reader)
+                self.text += text.lstrip() if self.text.endswith(" ") else text
+                position += len(piece)
             else:
-                stand_in = own if span.kind is Kind.TERM else ""
-            touches_word = following and following.start == span.end and following.kind is Kind.WORD
-            self._add(
-                span, own, stand_in, "0" if touches_word else sentence[span.end : span.end + 1]
-            )
-            done = span.end
-        self._show(readable(sentence[done:], reader))
+                shown = _shown(piece, sentinels, reader)
+                self._add_slot(piece, index, position, shown)
+                position += len(piece.text)
 
-    @cached_property
-    def _numbers(self) -> str:
-        """The digits that the model sees already."""
-        return " ".join(regex.findall(r"\d+", inline.TAG.sub("", self._sentence)))
-
-    def _stand_in(self, count: int | None) -> str:
-        """A count is shown as a number, so that the model inflects the words around it."""
-        if count is not None and self._style:
-            for number in map(str, [count] if count == 1 else [count, *COUNTS]):
-                if number not in self._numbers:
-                    self._numbers += f" {number}"
-                    return number
-        return next(self._unused[STYLES[0] if count == 1 else self._style])  # 41 is no singular.
-
-    def _show(self, text: str) -> None:
-        self.text += text.lstrip() if self.text.endswith(" ") else text
-
-    def _add(self, span: Span, own: str, stand_in: str, after: str) -> None:
-        """`after` is the next character, or a digit for a stand-in."""
-        closes = after in tuple(",.;:!?)")
-        if closes and not stand_in:
+    def _add_slot(self, span: Inline, index: int, position: int, shown: str) -> None:
+        previous = self._pieces[index - 1] if index else ""
+        after = _next_character(self._pieces, index)
+        if after in _CLOSING_MARKS and not shown:
             self.text = self.text.rstrip()
-        last = self.text[-1:]
-        if span.kind is Kind.SYMBOL or own.endswith("/>"):
-            is_apart = last.isalnum() or last in tuple(",.;:!?)")
-        else:  # A tag may well be within a word, but not at a digit or before a capital.
-            is_apart = (
-                last.isdigit()
-                or (last.isalpha() and after.isdigit())
-                or (last.islower() and after.isupper())
-            )
-        parts = is_apart and after.isalnum() and not stand_in
-        leads = (last == " " and not closes) or (span.kind is Kind.TAG and role(own)[1] > 0)
-        spaced = self._sentence[span.start - 1 : span.start].isspace(), after.isspace()
-        self._pieces.append(_Piece(span, own, len(self.text), stand_in, spaced, leads, parts))
-        self.text += " " if parts else stand_in
+        before = self.text[-1:]
+        starts_word = before == " " and after not in _CLOSING_MARKS
+        slot = _Slot(
+            span,
+            source=(position, position + len(span.text)),
+            offset=len(self.text),
+            shown=shown,
+            shown_as_space=not shown and _parts_words(span, before, after),
+            space_before=isinstance(previous, str) and previous[-1:].isspace(),
+            space_after=after.isspace(),
+            leads=starts_word or span.role is Role.OPEN,
+        )
+        self._slots.append(slot)
+        self.text += " " if slot.shown_as_space else shown
 
-    def restore(
-        self, translation: str, align: Callable[[], Alignment], *, escapes: bool = False
-    ) -> Restored:
-        """With every span once. With `escapes`, all but the tags stays text in markup."""
-        placed, repeats, is_sure = self._stand_ins_in(translation)
-        pieces = [piece for piece in self._pieces if piece.span.kind is not Kind.TERM]
-        for piece in [piece for piece in pieces if piece.stand_in == "&"]:
-            if place := _ampersand(piece, translation, align(), [*placed.values(), *repeats]):
-                placed[piece] = place
+    def restore(self, translation: str, align: Callable[[], Alignment]) -> Restored:
+        """Puts each span into the model's translation once. `align` is called only if needed."""
+        slots = [slot for slot in self._slots if slot.span.role is not Role.TERM]
+        words = [slot for slot in slots if slot.span.role is Role.WORD]
+        targets, repeats = _find_sentinels(words, translation)
+        is_sure = len(targets) == len(words) and not repeats
+
+        for slot in [slot for slot in slots if slot.shown == "&"]:
+            target = _find_ampersand(slot, translation, align(), [*targets.values(), *repeats])
+            if target:
+                targets[slot] = target
             else:  # The model made one word or phrase of the two.
-                pieces.remove(piece)
-        if hidden := [piece for piece in pieces if piece not in placed]:
-            placed |= _by_alignment(hidden, align(), len(translation), [*placed.values(), *repeats])
-        in_turn = [piece for piece in pieces if piece.takes_its_turn]  # Each %s has its own value.
-        given = [placed[piece] for piece in in_turn]
-        is_sure &= given == sorted(given) or not any(piece.is_word for piece in in_turn)
-        placed |= zip(in_turn, sorted(given), strict=True)
+                slots.remove(slot)
 
-        edits = [(place, "") for place in repeats]
-        edits += [(placed[p], _written(p, translation, placed[p], escapes)) for p in pieces]
-        edits += _closed_gaps(translation, [placed[piece] for piece in pieces if piece.parts])
-        if escapes:
-            edits += _escaping(translation, [place for place, _ in edits])
-        return Restored(_apply(translation, edits), is_sure, edits)
+        unplaced = [slot for slot in slots if slot not in targets]
+        if unplaced:
+            taken = [*targets.values(), *repeats]
+            targets |= _place_by_alignment(unplaced, align(), len(translation), taken)
 
-    def _stand_ins_in(self, translation: str) -> tuple[dict[_Piece, _Place], list[_Place], bool]:
-        """The first place of each, any further ones, and whether each is there just once."""
-        placed, repeats = {}, []
-        words = [piece for piece in self._pieces if piece.is_word]
-        for piece in words:
-            for match in regex.finditer(rf"(?<![X\d](?=\d)){piece.stand_in}(?!\d)", translation):
-                if piece in placed:
-                    repeats.append(_Place(len(translation[: match.start()].rstrip()), match.end()))
-                else:
-                    placed[piece] = _Place(*match.span())
-        return placed, repeats, len(placed) == len(words) and not repeats
+        reordered = _in_source_order(slots, targets)
+        if reordered:
+            targets |= reordered
+            is_sure = False
+
+        edits: list[tuple[_Target, Pieces]] = [(target, ()) for target in repeats]
+        for slot in slots:
+            edits.append((targets[slot], _written(slot, translation, targets[slot])))
+        # The space that the model saw in a span's place goes again.
+        gaps = {targets[slot].start for slot in slots if slot.shown_as_space}
+        for start in sorted(gaps):
+            if translation.startswith(" ", start):
+                edits.append((_Target(start, start + 1), ()))
+        return _apply(translation, edits, is_sure)
 
     def links(self, alignment: Alignment, restored: Restored) -> list[Link]:
-        """In the sentence as it was given, and in its restored translation."""
-        blank = list(self._sentence)
-        for start, end, _ in (piece.span for piece in self._pieces):
-            blank[start:end] = " " * (end - start)
-        origins = {
-            word: piece.span[:2]
-            for piece in self._pieces
-            for word in alignment.source[
-                alignment.words_within(piece.place, piece.place + len(piece.stand_in))
-            ]
-        }
-        others = [word for word in alignment.source if word not in origins]
-        texts = [self.text[start:end] for start, end in others]
-        origins |= zip(others, locate(texts, "".join(blank)), strict=True)
-        links = {(origins[read], restored.moved(*written)) for read, written in alignment.links()}
+        """Returns the links between the sentence as it was given and its restored translation."""
+        origins = {}  # The range in the given sentence of each word that the model saw.
+        for slot in self._slots:
+            shown_words = alignment.words_within(slot.offset, slot.offset + len(slot.shown))
+            for word in alignment.source[shown_words]:
+                origins[word] = slot.source
+        other_words = [word for word in alignment.source if word not in origins]
+        spellings = [self.text[start:end] for start, end in other_words]
+        without_spans = "".join(
+            piece if isinstance(piece, str) else " " * len(piece.text) for piece in self._pieces
+        )
+        origins |= zip(other_words, locate(spellings, without_spans), strict=True)
+        links = {(origins[source], restored.moved(*target)) for source, target in alignment.links()}
         return sorted(link for link in links if all(start < end for start, end in link))
 
 
 def readable(text: str, reader: Reader) -> str:
-    """What the model sees of text that has no span."""
-    text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
-    text = _SPACES.sub(" ", text) if "  " in text else text
-    return text if (plain := reader.plain(text)) is None else plain
+    """Returns what the model sees of text that has no span."""
+    if "&" in text:
+        text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if "  " in text:
+        text = _SPACES.sub(" ", text)
+    simplified = reader.plain(text)
+    return text if simplified is None else simplified
 
 
-def _stand_ins(sentence: str, style: str) -> Iterator[str]:
-    numbers = map(str, itertools.count(1 if style else 41))
-    return (style + number for number in numbers if style + number not in sentence)
+class _Sentinels:
+    """Hands out sentinels that a sentence does not have already."""
+
+    def __init__(self, sentence: str, style: str) -> None:
+        self._sentence = sentence
+        self._style = style
+        self._unused = {style: self._unused_of(style) for style in STYLES}
+        self._numbers: list[str] = []  # Those that stand for counts so far.
+
+    def take(self, count: int | None) -> str:
+        """A count is shown as a number, so that the model inflects the words around it."""
+        if count is not None and self._style:
+            seen = " ".join([*_NUMBER.findall(self._sentence), *self._numbers])
+            candidates = [count] if count == 1 else [count, *COUNTS]
+            for number in map(str, candidates):
+                if number not in seen:
+                    self._numbers.append(number)
+                    return number
+        style = STYLES[0] if count == 1 else self._style  # A bare 41 would be no singular.
+        return next(self._unused[style])
+
+    def _unused_of(self, style: str) -> Iterator[str]:
+        for number in itertools.count(1 if style else FIRST_BARE_SENTINEL):
+            sentinel = f"{style}{number}"
+            if sentinel not in self._sentence:
+                yield sentinel
 
 
-def _ampersand(
-    piece: _Piece, translation: str, alignment: Alignment, taken: list[_Place]
-) -> _Place | None:
-    """The ampersand or the short word that it became, or else the gap between its two words."""
-    words, shares = alignment.target, alignment.shares(piece.place, piece.place + 1)
-    merits = {
-        _Place(start, end): share + (translation[start:end] == "&")
-        for (start, end), share in zip(words, shares, strict=True)
-        if _AND.fullmatch(translation, start, end)
-        if not any(start < other.end and other.start < end for other in taken)
-    }
+def _shown(span: Inline, sentinels: _Sentinels, reader: Reader) -> str:
+    """Returns what the model sees in the place of a span."""
+    if span.role is Role.WORD:
+        return sentinels.take(span.count)
+    if isinstance(span, Protected) and span.role is Role.TERM:
+        return plain(span.holds)
+    if isinstance(span, Protected) and span.text in AMPERSANDS:
+        return reader.plain("&") or ""
+    return ""
+
+
+def _next_character(pieces: Pieces, index: int) -> str:
+    """Returns the character after that piece. A sentinel counts as a digit, and a tag as none."""
+    following = pieces[index + 1] if index + 1 < len(pieces) else ""
+    if isinstance(following, str):
+        return following[:1]
+    if following.role is Role.TERM:
+        return following.text[:1]
+    return "0" if following.role is Role.WORD else ""
+
+
+def _parts_words(span: Inline, before: str, after: str) -> bool:
+    """Tells whether the characters on either side of a hidden span belong to two words."""
+    if not after.isalnum():
+        return False
+    if span.role is Role.MARK:
+        return before.isalnum() or before in _CLOSING_MARKS
+    # A tag may well be within a word, but not at a digit or before a capital.
+    is_at_digit = before.isdigit() or (before.isalpha() and after.isdigit())
+    return is_at_digit or (before.islower() and after.isupper())
+
+
+def _find_sentinels(
+    words: list[_Slot], translation: str
+) -> tuple[dict[_Slot, _Target], list[_Target]]:
+    """Returns the first place of each sentinel, and any further ones with the space before them."""
+    targets = {}
+    repeats = []
+    for slot in words:
+        for match in regex.finditer(rf"(?<![X\d](?=\d)){slot.shown}(?!\d)", translation):
+            if slot in targets:
+                start = len(translation[: match.start()].rstrip())
+                repeats.append(_Target(start, match.end()))
+            else:
+                targets[slot] = _Target(*match.span())
+    return targets, repeats
+
+
+def _find_ampersand(
+    slot: _Slot, translation: str, alignment: Alignment, taken: list[_Target]
+) -> _Target | None:
+    """Returns the ampersand or the short word that it became, or else the gap between its words."""
+    merits = {}
+    shares = alignment.shares(slot.offset, slot.offset + 1)
+    for (start, end), share in zip(alignment.target, shares, strict=True):
+        if not _WORD_FOR_AMPERSAND.fullmatch(translation, start, end):
+            continue
+        if not any(start < other.end and other.start < end for other in taken):
+            is_ampersand = translation[start:end] == "&"
+            merits[_Target(start, end)] = share + is_ampersand
     if merits and max(merits.values()) > SURE_SHARE:
         return max(merits, key=merits.__getitem__)
-    left, right = (alignment.shares(at, at + 1) for at in (piece.place - 2, piece.place + 2))
-    for (_, end), one, other in zip(words, left, right[1:], strict=False):
-        if min(one, other) > SURE_SHARE:
-            return _Place(end, end)
+
+    from_left = alignment.shares(slot.offset - 2, slot.offset - 1)
+    from_right = alignment.shares(slot.offset + 2, slot.offset + 3)
+    for index, (_, end) in enumerate(alignment.target[:-1]):
+        if min(from_left[index], from_right[index + 1]) > SURE_SHARE:
+            return _Target(end, end)
     return None
 
 
-def _by_alignment(
-    pieces: list[_Piece], alignment: Alignment, length: int, taken: list[_Place]
-) -> dict[_Piece, _Place]:
-    """None lands within a place that is taken."""
-    spans = [
-        Hidden(p.text * (p.span.kind is Kind.TAG), p.place, p.leads, p.spaced[0] != p.spaced[1])
-        for p in pieces
+def _place_by_alignment(
+    slots: list[_Slot], alignment: Alignment, length: int, taken: list[_Target]
+) -> dict[_Slot, _Target]:
+    """Returns a place for each slot. None lies within a range that is taken."""
+    hidden = [
+        Hidden(slot.span, slot.offset, slot.leads, clings=slot.space_before != slot.space_after)
+        for slot in slots
     ]
-    placed = {}
-    for piece, (place, turn) in zip(pieces, arrange(spans, alignment, length), strict=True):
-        place = next((end for start, end, _ in taken if start < place < end), place)
-        placed[piece] = _Place(place, place, turn)
-    return placed
+    targets = {}
+    for slot, (offset, turn) in zip(slots, arrange(hidden, alignment, length), strict=True):
+        ends = (other.end for other in taken if other.start < offset < other.end)
+        free_offset = next(ends, offset)
+        targets[slot] = _Target(free_offset, free_offset, turn)
+    return targets
 
 
-def _written(piece: _Piece, translation: str, place: _Place, escapes: bool) -> str:
-    """With spaces where it had them, or as a word needs them, unless the translation has one."""
-    text = piece.text
-    if escapes and not _MARKUP.match(text):
-        text = _BARE.sub(lambda sign: html.escape(sign[0]), text)
-    if place.start < place.end or (piece.span.kind is Kind.TAG and not text.endswith("/>")):
-        return text
-    before = translation[place.start - 1 : place.start]
-    after = translation[place.end : place.end + 1]
-    lead = (piece.spaced[0] or piece.is_word) and before.strip()
-    trail = (piece.spaced[1] or piece.is_word) and after.isalnum()
-    return " " * bool(lead) + text + " " * bool(trail)
+def _in_source_order(slots: list[_Slot], targets: dict[_Slot, _Target]) -> dict[_Slot, _Target]:
+    """Returns new places if positional spans are out of order, since each %s has its own value."""
+    moving = [slot for slot in slots if slot.span.is_positional]
+    places = [targets[slot] for slot in moving]
+    if places == sorted(places):
+        return {}
+    if any(slot.span.role in _PAIR_ROLES for slot in moving):  # The pairs must still nest.
+        moving = [
+            slot for slot in slots if slot.span.is_positional or slot.span.role in _PAIR_ROLES
+        ]
+    return dict(zip(moving, sorted(targets[slot] for slot in moving), strict=True))
 
 
-def _closed_gaps(translation: str, places: list[_Place]) -> list[tuple[_Place, str]]:
-    """Takes out the space that the model saw in a span's place."""
-    spaces = {start for start, _, _ in places if translation[start : start + 1] == " "}
-    return [(_Place(start, start + 1), "") for start in sorted(spaces)]
+def _written(slot: _Slot, translation: str, target: _Target) -> Pieces:
+    """Returns the span with the spaces that it had, or that a word needs, if those are lacking."""
+    pieces: list[Piece] = list(unprotected([slot.span]))
+    if target.start < target.end or slot.span.role in _ROOMLESS_ROLES:
+        return tuple(pieces)
+    is_word = slot.span.role is Role.WORD
+    before = translation[target.start - 1 : target.start]
+    after = translation[target.end : target.end + 1]
+    if (slot.space_before or is_word) and before.strip():
+        pieces.insert(0, " ")
+    if (slot.space_after or is_word) and after.isalnum():
+        pieces.append(" ")
+    return tuple(pieces)
 
 
-def _escaping(translation: str, taken: list[_Place]) -> list[tuple[_Place, str]]:
-    return [
-        (_Place(*match.span()), html.escape(match[0]))
-        for match in _OF_MARKUP.finditer(translation)
-        if not any(start <= match.start() < end for start, end, _ in taken)
-    ]
-
-
-def _apply(text: str, edits: list[tuple[_Place, str]]) -> str:
-    parts, done = [], 0
-    for (start, end, _), new in sorted(edits, key=lambda edit: edit[0]):
-        parts += [text[done:start], new]
-        done = max(done, end)
-    return "".join([*parts, text[done:]])
+def _apply(translation: str, edits: Sequence[tuple[_Target, Pieces]], is_sure: bool) -> Restored:
+    pieces: list[Piece] = []
+    growth = []
+    position = 0
+    for target, new in sorted(edits, key=lambda edit: edit[0]):
+        pieces.append(translation[position : target.start])
+        pieces.extend(new)
+        position = max(position, target.end)
+        growth.append((target, len(plain(new)) - (target.end - target.start)))
+    pieces.append(translation[position:])
+    return Restored(merged(pieces), is_sure, growth)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from lenbeam.pieces import Pieces
 from lenbeam.results import Attention, Flag
 from lenbeam.text.alignment import Link
 from lenbeam.text.glossary import Term
@@ -22,6 +23,11 @@ class Draft:
     links: tuple[Link, ...] = ()
     coverage: Coverage | None = field(default=None, compare=False)
     flags: frozenset[Flag] = frozenset()
+    restored: Pieces = ()  # The text with its format's spans, if the sentence has any spans.
+
+    @property
+    def pieces(self) -> Pieces:
+        return self.restored or (self.text,)
 
     @property
     def confidence(self) -> float:

@@ -17,10 +17,10 @@ from lenbeam.backends.sources import tokens_of
 from lenbeam.driver.decoding import Decoding
 from lenbeam.length.policies import Norm, Predicted
 from lenbeam.models.profile import Framing, Profile
+from lenbeam.pieces import Role
 from lenbeam.results import Flag
 from lenbeam.text.glossary import Term
 from lenbeam.text.inline.masking import STYLES
-from lenbeam.text.inline.spans import Kind
 from lenbeam.translate.quality.checks import SLACK, Expectation
 from lenbeam.translate.quality.draft import Draft
 
@@ -37,7 +37,7 @@ class Presentation(NamedTuple):
 
     sentinel_style: str = STYLES[0]
     framing: Framing | None = None
-    terms: tuple[tuple[Term, Kind], ...] = ()  # Each is shown as a span of that kind.
+    terms: tuple[tuple[Term, Role], ...] = ()  # Each is shown as a span with that role.
 
 
 class LengthWindow(NamedTuple):
@@ -114,15 +114,15 @@ def expected_length(fault: Fault) -> list[Retry]:
 
 def terms_in_the_source(fault: Fault) -> list[Retry]:
     """The model mostly copies a term's translation, and fits the grammar around it."""
-    return [Retry(_showing_missed_terms(fault, Kind.TERM))]
+    return [Retry(_showing_missed_terms(fault, Role.TERM))]
 
 
 def sentinels_for_terms(fault: Fault) -> list[Retry]:
-    return [Retry(_showing_missed_terms(fault, Kind.WORD))]
+    return [Retry(_showing_missed_terms(fault, Role.WORD))]
 
 
-def _showing_missed_terms(fault: Fault, kind: Kind) -> Presentation:
-    terms = dict(fault.presentation.terms) | dict.fromkeys(fault.draft.missed_terms, kind)
+def _showing_missed_terms(fault: Fault, role: Role) -> Presentation:
+    terms = dict(fault.presentation.terms) | dict.fromkeys(fault.draft.missed_terms, role)
     return fault.presentation._replace(terms=tuple(terms.items()))
 
 

@@ -1,4 +1,4 @@
-"""Markdown and HTML, with a stand-in for the model, as other libraries' parsers read them."""
+"""Markdown and HTML, with a fake model, as other libraries' parsers read them."""
 
 import re
 
@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from markdown_it.ruler import Ruler
 
-from lenbeam import Flag, LenbeamError, Translation
+from lenbeam import Flag, LenbeamError
 from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions
 from lenbeam.formats.markup import markdown_inline
 from lenbeam.pieces import Role, plain
-from lenbeam.text.inline import pieces as inline
 from tests.support import documents, pages
 
 MARKDOWN = r"""---
@@ -135,13 +134,16 @@ def texts(kind, content):
 
 
 def rewritten(kind, content, rewrite):
-    """`rewrite` makes a unit's packed translation from its tags and the texts between them."""
+    """`rewrite` makes a translation in `documents.notation`, from a unit's tags and texts."""
     document = FORMATS[kind].load()(
         documents.source_of(content), FileLanguages("en", "de"), FormatOptions()
     )
     units, flags = list(document.units()), set()
-    found = [Translation(rewrite(re.split(r"(<[^>]*>)", each.input().text)), 0) for each in units]
-    pairs = [(unit, unit.result(each)) for unit, each in zip(units, found, strict=True)]
+    pairs = []
+    for unit in units:
+        pieces = unit.input().pieces
+        text = rewrite(re.split(r"(<[^>]*>)", documents.notation(pieces)))
+        pairs.append((unit, unit.result(documents.from_notation(text, pieces))))
     return "".join(document.render(pairs, lambda _, own: flags.update(own))), pairs, flags
 
 
@@ -264,7 +266,7 @@ def test_links_follow_their_headings():
 @settings(max_examples=20)
 def test_whatever_the_model_writes_stays_text(kind, before, after):
     def rewrite(parts):
-        new = inline.pack([f"{before}w{after}"]).text
+        new = documents.notation([f"{before}w{after}"])
         parts[::2] = [re.sub(r"(?s)\w.*\w", lambda _: new, part) for part in parts[::2]]
         return "".join(parts)
 

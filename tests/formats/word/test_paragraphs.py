@@ -7,11 +7,11 @@ from docx.oxml.ns import nsdecls
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lenbeam import Translation, Translator, translate_file
+from lenbeam import Translator, translate_file
 from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions
 from lenbeam.pieces import plain
-from tests.support.documents import run, source_of
+from tests.support.documents import from_notation, notation, run, source_of
 from tests.support.word import (
     BODY,
     BOLD,
@@ -46,7 +46,10 @@ def reordered(content, change):
     document = FORMATS["docx"].load()(
         source_of(with_paragraphs(content)), FileLanguages("en", "de"), FormatOptions()
     )
-    pairs = [(u, u.result(Translation(change(u.input().text), 0))) for u in document.units()]
+    pairs = []
+    for unit in document.units():
+        pieces = unit.input().pieces
+        pairs.append((unit, unit.result(from_notation(change(notation(pieces)), pieces))))
     return body_of(b"".join(document.render(pairs, lambda *_: None)))
 
 

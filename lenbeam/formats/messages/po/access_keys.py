@@ -11,8 +11,8 @@ import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.messages import placeholders
-from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.splice import Edit, spliced
+from lenbeam.text.inline.grammar import Syntax
 
 LONGEST_LABEL = 150  # In characters. A longer message has no access key.
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from lenbeam.formats.messages import icu, placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
-from lenbeam.formats.messages.placeholders import Syntax
 from lenbeam.formats.messages.po import access_keys, header
 from lenbeam.formats.messages.po.source import PoEntry, PoKey, PoSource
 from lenbeam.formats.messages.po.wrapping import WrappedText
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import Pieces, plain
+from lenbeam.text.inline.grammar import Syntax
 
 
 class _Label:

@@ -4,7 +4,7 @@ import re
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.messages import placeholders
-from lenbeam.formats.messages.placeholders import Syntax
+from lenbeam.text.inline.grammar import Syntax
 
 LEAST_WIDTH = 50  # A line that had room for the next word within this width was not wrapped.
 

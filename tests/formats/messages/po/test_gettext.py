@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lenbeam import Flag, Translation, Translator, translate_file
+from lenbeam import Flag, Translator, translate_file
 from lenbeam.formats.messages.po.source import quoted
 from lenbeam.pieces import Inline, Role, plain
 from tests.support import documents
@@ -105,8 +105,10 @@ def test_whatever_the_model_writes_passes_msgfmt(msgfmt, signs, letter):
 
 
 def test_placeholders_with_no_number_keep_their_order(monkeypatch):
-    swapped = Translation("<w3 2/> has <w1 2/>", 0)
-    monkeypatch.setattr(documents, "fake", lambda given, change: swapped)
+    def swapped(given, change):
+        return documents.from_notation("<w3/> has <w1/>", given.pieces)
+
+    monkeypatch.setattr(documents, "fake", swapped)
     ran = run("po", catalogue("Put %s in %d", flag="c"))
     assert polib.pofile(ran.written)[0].msgstr == "%s has %d"
     assert ran.flags == {2: {Flag.SPAN_GUESSED}}

@@ -2,22 +2,34 @@
 
 import pytest
 
-from lenbeam.text.inline.markup import depth, runs
-from lenbeam.text.inline.spans import Kind
+from lenbeam import Tags
+from lenbeam.formats.markup.base import runs
+from lenbeam.formats.markup.structure import Structure
+from lenbeam.formats.markup.tags import find_tags
+from lenbeam.formats.splice import Edit, Splicer
+from lenbeam.pieces import Inline, Role
 
-BRACKETS = {Kind.TAG: "()", Kind.WORD: "{}", Kind.SYMBOL: "[]"}
 SUBSET = """<!DOCTYPE a [<!-- it's ]> --><!ENTITY b "c ]> d"><?pi ]> ?>]>"""
 
 
-def shown(text, format="html"):
+def shown(text, format="html", **rules):
     """Each run that is not blank, with brackets around its spans."""
+    structure = Structure(text, Tags(**rules), is_html=format == "html")
     found = []
-    for start, stop, spans in runs(text, format):
-        run = text[start:stop]
-        for first, end, kind in reversed(spans):
-            run = run[:first] + run[first:end].join(BRACKETS[kind]) + run[end:]
-        found += [run] * bool(run.strip())
+    for start, end, spans in runs(text, 0, len(text), structure.spans):
+        edits = [
+            Edit(each.start, each.end, text[each.start : each.end].join(brackets(each.piece)))
+            for each in spans
+            if isinstance(each.piece, Inline)
+        ]
+        found.append(Splicer(text, edits).copy(start, end))
     return "|".join(found)
+
+
+def brackets(span):
+    if span.role is Role.WORD:
+        return "{}"
+    return "[]" if span.role is Role.MARK and span.text else "()"
 
 
 @pytest.mark.parametrize(
@@ -62,4 +74,22 @@ def test_xml(text, wanted):
 def test_long_strings_that_would_take_hours_in_quadratic_time(format):
     assert shown("<p class=" + " " * 500_000 + "a>Hi</p>", format) == "Hi"
     unclosed = "<a " + 'b="<a " ' * 100_000
-    assert shown(unclosed, format) == unclosed and depth(unclosed, format) == 0
+    assert shown(unclosed, format) == unclosed.rstrip()
+    assert find_tags(unclosed, is_html=format == "html") == []
+
+
+@pytest.mark.parametrize(
+    ("format", "rules", "text", "wanted"),
+    [
+        ("html", {"split": ["B"]}, "A<b>B</b>C", "A|B|C"),
+        ("html", {"join": ["li", "br"], "split": ["br"]}, "A<LI>B<br>C", "A(<LI>)B|C"),
+        ("html", {"join": ["a"]}, "<a>A</a><a>B</a>", "(<a>)A(</a>)(<a>)B(</a>)"),
+        ("html", {"ignore": ["x", "p"]}, "A <X>b<i>c</i></X> D<p>e", "A {<X>b<i>c</i></X>} D"),
+        ("html", {"outline": False}, "<p>A</p>", "(<p>)A(</p>)"),
+        ("xml", {"ignore": ["x"]}, "A <X>B</X> <x>c</x>", "A (<X>)B(</X>) {<x>c</x>}"),
+        ("xml", {"join": ["b"]}, "<a><b>A</b><c>B</c></a>", "(<b>)A(</b>)|B"),
+        ("xml", {"split": ["s"], "outline": False}, "<a>A<s/>B</a>", "(<a>)A|B(</a>)"),
+    ],
+)
+def test_the_caller_says_which_tags_split_join_or_stay(format, rules, text, wanted):
+    assert shown(text, format, **rules) == wanted
