@@ -9,8 +9,7 @@ from msgspec import Meta, Struct
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from lenbeam import Flag
-from lenbeam.server.deepl.tags import TagRules
+from lenbeam import Flag, Tags
 from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import ServedLanguages, language_of, name_of
@@ -70,6 +69,19 @@ class Query(Translating, kw_only=True):
     splitting_tags: list[str] = []
     non_splitting_tags: list[str] = []
 
+    def tags(self) -> Tags:
+        return Tags(
+            split=_element_names(self.splitting_tags),
+            join=_element_names(self.non_splitting_tags),
+            ignore=_element_names(self.ignore_tags),
+            outline=self.outline_detection or self.tag_handling == "html",  # It is only for XML.
+        )
+
+
+def _element_names(lists: list[str]) -> list[str]:
+    """A form sends them as one string, with commas."""
+    return " ".join(lists).replace(",", " ").split()
+
 
 class Translated(Struct):
     text: str
@@ -85,20 +97,18 @@ class Translations(Struct):
 @deepl_routes("POST /v2/translate", "GET /v2/translate", takes="texts")
 async def translate(call: ApiCall, given: Query) -> Translations:
     """Translate some texts."""
-    texts, options, rules = given.text, await given.options(call), None
+    texts = given.text
+    options = await given.options(call)
     if given.tag_handling:
-        lists = given.ignore_tags, given.splitting_tags, given.non_splitting_tags
-        rules = TagRules(given.tag_handling, *lists, given.outline_detection)
-        texts, options["format"] = list(map(rules.mark, texts)), rules.format
+        options |= {"format": given.tag_handling, "tags": given.tags()}
     elif (splitting := str(given.split_sentences)) != "1":
         texts = [LINE_BREAK.sub(" ", text) for text in texts]
         options["split"] = splitting != "0" or options["glossary"] is not None
     work = call.service.texts.translate(texts, given.source(), given.target_lang, **options)
     results, answers = await call.while_connected(work), []
     for text, (found, source, _) in zip(given.text, results, strict=True):
-        written = rules.unmark(found.text) if rules else found.text
         language = language_of(source).upper()
-        answers.append(Translated(written, language, len(text), sorted(found.flags)))
+        answers.append(Translated(found.text, language, len(text), sorted(found.flags)))
     call.bill(given.text)
     return Translations(answers)
 
