@@ -32,7 +32,7 @@ _END: Any = object()
 
 
 class Tables(NamedTuple):
-    """Entry i is for a length of i + 1, and the last is for the length cap."""
+    """A length policy as numbers. Entry i is for a length of i + 1, and the last for the cap."""
 
     eos_bonus: NDArray[np.float32]
     scale: NDArray[np.float32]
@@ -44,7 +44,7 @@ class Policy:
     """The base of the length policies. lenbeam/length/policies.py says what their tables do."""
 
     def for_source(self, size: int) -> "Policy":
-        """For a source of so many tokens, with EOS and without a task's prefix."""
+        """Returns the policy for a source of so many tokens, with EOS and without a prefix."""
         return self
 
     def length_weight(self) -> float:
@@ -86,8 +86,8 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        vars(self)["temperature"] = check_positive("temperature", self.temperature)
-        vars(self)["top_p"] = check_positive("top_p", self.top_p, 1)
+        check_positive("temperature", self.temperature)
+        check_positive("top_p", self.top_p, 1)
         if self.top_k is not None:
             check_count("top_k", self.top_k, 1 << 30)
         if self.seed is not None:

@@ -132,7 +132,9 @@ class Draws(NamedTuple):
         """For that sample of that source."""
         seed = None if sampling.seed is None else [sampling.seed, number, *tokens_of(source)]
         uniforms = np.random.default_rng(seed).random(cap, np.float32)
-        return cls(sampling.temperature, int(sampling.top_k or 0), sampling.top_p, uniforms)
+        # The caller's numbers may be NumPy's, or fractions.
+        top_k = int(sampling.top_k or 0)
+        return cls(float(sampling.temperature), top_k, float(sampling.top_p), uniforms)
 
 
 @dataclass(slots=True)  # Never changed, but a frozen one takes five times as long to make.

@@ -17,7 +17,7 @@ from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted
 from lenbeam.text.parallel import read_parallel
 
 if TYPE_CHECKING:
-    from lenbeam.evaluation.compare import Score, System
+    from lenbeam.evaluation.compare import MetricScore, System
 
 
 @click.command(cls=CommandWithLists)
@@ -89,7 +89,7 @@ def evaluate(
 def _print_table(
     systems: list["System"], accuracies: dict[str, float] | None, signatures: dict[str, str]
 ) -> None:
-    def shown(found: "Score") -> str:
+    def shown(found: "MetricScore") -> str:
         p_value = "" if found.p_value is None else f" (p {found.p_value:.3f})"
         return f"{found.score:.2f} ± {found.interval:.2f}{p_value}"
 

@@ -20,7 +20,7 @@ from lenbeam.translator import Translator, plan_for
 
 
 @dataclass(frozen=True)
-class Score:
+class MetricScore:
     score: float
     interval: float  # Half the width of the 95% interval, by bootstrap.
     p_value: float | None  # Against the first system, by paired bootstrap.
@@ -29,8 +29,8 @@ class Score:
 @dataclass(frozen=True)
 class System:
     name: str
-    bleu: Score
-    chrf: Score
+    bleu: MetricScore
+    chrf: MetricScore
     character: float
     length_ratio: float  # Output words over reference words, as BLEU counts them.
     tokens_per_second: float
@@ -104,11 +104,11 @@ def score_systems(
     return systems, dict(zip(metrics, map(str, signatures.values()), strict=True))
 
 
-def _scores(results: list[Result]) -> list[Score]:
+def _scores(results: list[Result]) -> list[MetricScore]:
     # sacrebleu counts the samples that differ by more than the systems do, so two systems that do
     # not differ at all get its lowest p.
     return [
-        Score(
+        MetricScore(
             r.score,
             float(r.ci or 0),
             r.p_value and (1 if r.score == results[0].score else r.p_value),

@@ -31,7 +31,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Call:
+class GenerateCall:
     config: Any  # The GenerationConfig, with the checkpoint's values and the defaults filled in.
     chosen: frozenset[str]  # The settings that the caller gave.
     inputs: Tensor
@@ -41,7 +41,7 @@ class Call:
     max_length: int
 
 
-def read_call(model: Any, arguments: dict[str, Any]) -> Call:
+def read_call(model: Any, arguments: dict[str, Any]) -> GenerateCall:
     inputs, given = arguments.pop("inputs", None), arguments.pop("generation_config", None)
     keywords = arguments.pop("kwargs", {})
     for name, value in arguments.items():
@@ -70,7 +70,7 @@ def read_call(model: Any, arguments: dict[str, Any]) -> Call:
             "this model was given no target language by forced_bos_token_id", stacklevel=3
         )
     lengths = _lengths(model, config, chosen, len(prompts[0]))
-    return Call(
+    return GenerateCall(
         config,
         frozenset(chosen),
         tensors["input_ids"],

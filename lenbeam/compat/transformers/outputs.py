@@ -11,13 +11,13 @@ from transformers.generation.utils import (
 )
 
 from lenbeam.backends import Answer
-from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
+from lenbeam.compat.transformers.arguments import GenerateCall, Unsupported, whole_number
 from lenbeam.errors import OptionError
 from lenbeam.models.spec import ModelSpec
 
 
 def make_output(
-    call: Call, results: list[Answer], spec: ModelSpec, original: Callable[[str], Any]
+    call: GenerateCall, results: list[Answer], spec: ModelSpec, original: Callable[[str], Any]
 ) -> Any:
     config, rows, scores = call.config, [], []
     samples = len(results) // len(call.prompts)  # Each is a result of its own.

@@ -10,7 +10,7 @@ import torch
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends.requests import Bans, Prefix, SearchRequest, Stopping
 from lenbeam.compat.samples import Sampler
-from lenbeam.compat.transformers.arguments import Call, Unsupported, whole_number
+from lenbeam.compat.transformers.arguments import GenerateCall, Unsupported, whole_number
 from lenbeam.compat.transformers.engine import Engine
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NoPenalty, Predicted
@@ -18,7 +18,7 @@ from lenbeam.models.spec import ModelSpec
 from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 
 
-def make_requests(call: Call, engine: Engine) -> list[SearchRequest]:
+def make_requests(call: GenerateCall, engine: Engine) -> list[SearchRequest]:
     config, spec = call.config, engine.spec
     beam = whole_number(config, "num_beams", 1, MAX_BEAM)
     n_best = whole_number(
@@ -77,7 +77,7 @@ def _bans(
     return Bans(tokens, size, sequences, float(penalty), 0, beam == 1, renormalize)
 
 
-def _lengths(call: Call, engine: Engine, beam: int) -> tuple[Tables, Stopping]:
+def _lengths(call: GenerateCall, engine: Engine, beam: int) -> tuple[Tables, Stopping]:
     config, prompt = call.config, len(call.prompts[0])
     power, stopping = config.length_penalty, config.early_stopping
     if not isinstance(power, Real) or not -8 <= float(power) <= 8:
@@ -99,7 +99,7 @@ def _lengths(call: Call, engine: Engine, beam: int) -> tuple[Tables, Stopping]:
     )
 
 
-def _sources(call: Call, spec: ModelSpec) -> list[list[int]]:
+def _sources(call: GenerateCall, spec: ModelSpec) -> list[list[int]]:
     sources, mask = call.inputs.tolist(), None if call.mask is None else call.mask.cpu()
     for index, row in enumerate(sources):
         kept = range(len(row)) if mask is None else mask[index].nonzero()[:, 0].tolist()
