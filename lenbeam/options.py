@@ -135,7 +135,7 @@ class Input(NamedTuple):
     original: str | None = None  # If `text` is a translation of it, on the way to another.
     pieces: Pieces = ()  # The text with its spans, if a format has read it.
     aligned: bool = False  # Whether it needs an alignment, even if the call does not.
-    source: str | None = None  # Its language, once that is detected.
+    source: str | None = None  # Its language, as given or detected, once it has been checked.
 
     @property
     def prose(self) -> str:
@@ -192,6 +192,11 @@ class Options:
             budgets.check_used_up()
 
         return read()
+
+    def listed_inputs(self, texts: Iterable[str]) -> Iterator[Input]:
+        """Reads all of `texts` first, so that an option with too few values is refused at once."""
+        check_texts(texts)
+        return self.inputs(list(texts))
 
 
 _DEFAULTS = vars(Options())

@@ -46,11 +46,12 @@ class Attention:
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """
+    """How likely a model finds a translation that it is given.
+
     Attributes:
-        log_probability: Of the target, given the source.
-        tokens: The target's, with EOS.
-        log_probabilities: Of each of those.
+        log_probability: The log-probability of the whole target, given the source.
+        tokens: The target's tokens, with EOS.
+        log_probabilities: The log-probability of each of those tokens.
     """
 
     log_probability: float
@@ -60,15 +61,16 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class Translation:
-    """
+    """What became of one string.
+
     Attributes:
         text: The translation.
         score: Its log-probability, as the length policy weighs it.
         predicted_length: The length in tokens, with EOS, that was expected of it, if any.
-        flags: Empty when all is well.
+        flags: The reasons to look at it. There are none when all is well.
         alternatives: The rest of the n-best list, best first.
         length: Its own length in tokens, with an EOS for each sentence.
-        attention: For each of its sentences, if that was asked for.
+        attention: Where the model looked in each of its sentences, if that was asked for.
         alignment: The characters of a source word and of a word that it became, for each such pair,
             if that was asked for.
         source_language: The language that the source was read as: as given, as detected, or else

@@ -12,7 +12,8 @@ from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.models import Models
 from lenbeam.options import Options
 from lenbeam.results import Score, Translation
-from lenbeam.translate.call import Call, predict_lengths, score_pairs
+from lenbeam.translate.call import Call
+from lenbeam.translate.measuring import predict_lengths, score_pairs
 from lenbeam.translate.plan import Plan
 
 Keywords = ParamSpec("Keywords")

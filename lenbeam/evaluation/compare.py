@@ -15,7 +15,8 @@ from lenbeam.evaluation.bleu import bleu_against
 from lenbeam.evaluation.lengths import Lengths, accuracy, by_ratio
 from lenbeam.results import Flag
 from lenbeam.text.parallel import ParallelText
-from lenbeam.translate.call import Call, predict_lengths
+from lenbeam.translate.call import Call
+from lenbeam.translate.measuring import predict_lengths
 from lenbeam.translator import Translator, plan_for
 
 

@@ -156,3 +156,10 @@ def _overlap(tokens: list[Range], words: list[Range]) -> Shares:
     common = (ends - starts).clip(0)
     shares: Shares = common / np.maximum(common.sum(axis=1, keepdims=True), 1)
     return shares
+
+
+def moved(link: Link, source_shift: int, target_shift: int) -> Link:
+    """Returns the link with its two ranges shifted."""
+    (source_start, source_end), (target_start, target_end) = link
+    source = source_start + source_shift, source_end + source_shift
+    return source, (target_start + target_shift, target_end + target_shift)

@@ -29,7 +29,7 @@ from lenbeam.training.data import MIN_PAIRS, Corpus, encode_corpus, endless_batc
 from lenbeam.training.model import model_spec, new_model
 from lenbeam.training.processes import Processes, join_processes
 from lenbeam.training.updates import Updater
-from lenbeam.translate.call import predict_lengths
+from lenbeam.translate.measuring import predict_lengths
 from lenbeam.translator import Translator, plan_for
 
 

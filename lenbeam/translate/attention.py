@@ -14,7 +14,7 @@ from lenbeam.tokenizers.words import WordTokenizer
 def with_attention(
     decoding: Decoding[Output], eos: int, is_wanted: Callable[[Hypothesis], bool]
 ) -> Decoding[Output]:
-    """The same decoding, but the wanted hypotheses of its answers come with their attention."""
+    """Runs the decoding, and gives the wanted hypotheses of its answers their attention."""
     reply = None
     with closing(decoding):
         while True:
@@ -49,20 +49,32 @@ def _add_attention(
 
 
 def replace_unknown(
-    codec: Codec, source: str, found: Hypothesis, dictionary: Mapping[str, str]
+    codec: Codec, source: str, hypothesis: Hypothesis, dictionary: Mapping[str, str]
 ) -> str:
-    """Each unknown token becomes the source word with the most attention, or its translation."""
-    tokenizer, attention = codec.tokenizer, found.attention
-    assert isinstance(tokenizer, WordTokenizer) and attention is not None
-    words = [piece.removeprefix(WORD_START) for piece in codec.source_pieces(source)[:-1]]
-    places = [
-        i
-        for i, (word, token) in enumerate(zip(words, codec.source(source) or (), strict=False))
-        if (word[:1].isalnum() or token == tokenizer.unknown) and word != UNKNOWN_TEXT
-    ]
+    """Returns the hypothesis as text, with a word in place of each unknown token.
+
+    That is the source word with the most attention, or its translation if the dictionary has one.
+    """
+    tokenizer = codec.tokenizer
+    assert isinstance(tokenizer, WordTokenizer)
+    assert hypothesis.attention is not None
+    pieces = codec.source_pieces(source)[:-1]  # Without EOS.
+    words = [piece.removeprefix(WORD_START) for piece in pieces]
+    positions = _copyable_positions(words, codec.source(source) or [], tokenizer.unknown)
     replacements = {}
-    for place, token in enumerate(found.tokens):
+    for step, token in enumerate(hypothesis.tokens):
         if token == tokenizer.unknown:
-            word = words[max(places or range(len(words)), key=attention[place].__getitem__)]
-            replacements[place] = dictionary.get(word, dictionary.get(word.lower(), word))
-    return tokenizer.decode(found.tokens, replacements)
+            weights = hypothesis.attention[step]
+            word = words[max(positions, key=weights.__getitem__)]
+            replacements[step] = dictionary.get(word, dictionary.get(word.lower(), word))
+    return tokenizer.decode(hypothesis.tokens, replacements)
+
+
+def _copyable_positions(words: list[str], tokens: list[int], unknown: int | None) -> list[int]:
+    """Returns the source's positions without its known punctuation, unless that is all it has."""
+    positions = []
+    for position, (word, token) in enumerate(zip(words, tokens, strict=False)):
+        is_word = word[:1].isalnum() or token == unknown
+        if is_word and word != UNKNOWN_TEXT:
+            positions.append(position)
+    return positions or list(range(len(words)))

@@ -1,24 +1,21 @@
 """Carries out a plan: checks each string, finds its route, and runs the decodings."""
 
-import functools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lenbeam import driver
 from lenbeam.backends import Backend
 from lenbeam.driver.decoding import Decoding
-from lenbeam.errors import OptionError, SentenceError
+from lenbeam.driver.repeats import Repeats
+from lenbeam.errors import SentenceError
 from lenbeam.languages import short_code
-from lenbeam.length.policies import NO_PREDICTOR
-from lenbeam.options import AUTO, Input, Options, check_texts
-from lenbeam.results import Score, Translation
+from lenbeam.options import AUTO, Input
+from lenbeam.results import Translation
 from lenbeam.translate import pivot, strings
 from lenbeam.translate.detection import SourceDetector, detector_for
 from lenbeam.translate.pipeline import Pipeline
-from lenbeam.translate.plan import Plan, Route, check_translates
-from lenbeam.translate.settings import Settings
+from lenbeam.translate.plan import Plan, Route
 
 if TYPE_CHECKING:
     from lenbeam.translate.documents import StringDocument
@@ -44,13 +41,17 @@ class Call:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._shared = strings.Shared()
+        self._repeats = Repeats()
         self._detector: SourceDetector | None = None
-        self._routes: dict[str | None, Route] = {}  # By the detected language, if any.
+        self._routes: dict[str | None, Route] = {}  # By the source language.
+        self._source: str | None = None  # That of every string, unless each one's is detected.
         if plan.source == AUTO:
             self._detector = detector_for(plan.models.pairs(), plan.target)
         if not self._detector:
-            self._routes[None] = plan.route()
+            route = plan.route()
+            is_named = plan.source not in (None, AUTO)
+            self._source = plan.source if is_named else route.first.pipeline.task.source
+            self._routes[self._source] = route
 
     @property
     def routes(self) -> list[Route]:
@@ -66,7 +67,7 @@ class Call:
         """Whether it splits sentences and protects spans, which a file with markup needs."""
         if self._detector:
             return self.plan.options.split
-        return self._routes[None].first.reader is not None
+        return self._routes[self._source].first.reader is not None
 
     def languages(self) -> tuple[str, str]:
         """Returns the short codes of the source and the target, which may be empty.
@@ -75,7 +76,7 @@ class Call:
         """
         if self._detector:
             return short_code(self._detector.commonest() or "en"), short_code(self._detector.target)
-        route = self._routes[None]
+        route = self._routes[self._source]
         return route.first.pipeline.source_language, route.last.pipeline.target_language
 
     def translate_all(self, texts: Iterable[str]) -> list[Translation]:
@@ -104,6 +105,8 @@ class Call:
             if source is None or source == self._detector.target:
                 return Checked(given)
             self._routes[source] = self.plan.route(source)
+        else:
+            given = given._replace(source=self._source)
         route = self._routes[given.source]
         document = self._read(route, index, given)
         if document:
@@ -120,12 +123,10 @@ class Call:
         if route is None:  # It is in the target language already, or has no letters.
             return Translation(given.text, 0, source_language=given.source, pieces=given.pieces)
         if route.is_direct:
-            translation = yield from strings.translate(route.last, self._shared, index, given)
+            translation = yield from strings.translate(route.last, self._repeats, index, given)
         else:
-            translation = yield from pivot.translate(route, self._shared, index, given)
-        if document:
-            translation = document.written(translation)
-        return _read_as(given.source or self._named_source(route), translation)
+            translation = yield from pivot.translate(route, self._repeats, index, given)
+        return document.written(translation) if document else translation
 
     def _read(self, route: Route, index: int, given: Input) -> "StringDocument | None":
         """Reads a string that has a format or may have an ICU message. Most have neither."""
@@ -138,59 +139,8 @@ class Call:
         languages = route.first.pipeline.source_language, route.last.pipeline.target_language
         return read_string(index, given, options, (*languages, self.plan.target or ""))
 
-    def _named_source(self, route: Route) -> str | None:
-        if self.plan.source in (None, AUTO):
-            return route.first.pipeline.task.source
-        return self.plan.source
-
     def _checked(self, texts: Iterable[str]) -> list[Checked]:
-        return list(driver.checked(self.check, _list_inputs(self.plan.options, texts)))
+        return list(driver.checked(self.check, self.plan.options.listed_inputs(texts)))
 
     def _backends(self) -> list[Backend]:
         return [pipeline.backend for pipeline in self.pipelines]
-
-
-def predict_lengths(plan: Plan, texts: Iterable[str]) -> list[int]:
-    """Returns the expected length of each text's translation, in tokens."""
-    pipeline = plan.pipeline("predicting a length")
-    settings = Settings.resolve(pipeline, plan.options)
-    if pipeline.alpha is None:
-        raise OptionError(NO_PREDICTOR)
-    decode = functools.partial(strings.predict_length, settings)
-    return driver.run(decode, _checked_inputs(settings, texts), [pipeline.backend])
-
-
-def score_pairs(plan: Plan, sources: Iterable[str], targets: Iterable[str]) -> list[Score]:
-    """Returns the log-probability of each target, given its source."""
-    pipeline = plan.pipeline("scoring")
-    settings = Settings.resolve(pipeline, plan.options)
-    check_translates(pipeline)
-    check_texts(targets)
-    inputs = _checked_inputs(settings, sources)
-    target_texts = list(targets)
-    for index, text in enumerate(target_texts):
-        strings.check_text(index, text, split=False)
-    if len(inputs) != len(target_texts):
-        raise OptionError(f"there are {len(inputs):,} sources and {len(target_texts):,} targets")
-    decode = functools.partial(strings.score, pipeline, target_texts)
-    return driver.run(decode, inputs, [pipeline.backend])
-
-
-def _list_inputs(options: Options, texts: Iterable[str]) -> Iterator[Input]:
-    """Reads all of `texts` first, so that an option with too few values is refused at once."""
-    check_texts(texts)
-    return options.inputs(list(texts))
-
-
-def _checked_inputs(settings: Settings, texts: Iterable[str]) -> list[Input]:
-    def check(index: int, given: Input) -> Input:
-        strings.check_input(settings, index, given)
-        return given
-
-    return list(driver.checked(check, _list_inputs(settings.options, texts)))
-
-
-def _read_as(source: str | None, translation: Translation) -> Translation:
-    """Returns the translation, and each of its alternatives, with that source language."""
-    alternatives = tuple(_read_as(source, other) for other in translation.alternatives)
-    return replace(translation, source_language=source, alternatives=alternatives)

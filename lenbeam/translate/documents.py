@@ -26,7 +26,7 @@ from lenbeam.formats.messages import choices
 from lenbeam.options import Input, Options
 from lenbeam.pieces import Inline, Piece, Pieces, Role, plain
 from lenbeam.results import Flag, Translation
-from lenbeam.text.alignment import Link
+from lenbeam.text.alignment import Link, moved
 from lenbeam.text.inline.placement import MOST_DEPTH
 from lenbeam.translate.strings import check_depth
 
@@ -57,7 +57,7 @@ class _OneText(Document):
 
     def links(self, translated: Translated) -> Iterable[Link]:
         start = len(self._source.bom)
-        return [_moved(link, start, start) for _, result in translated for link in result.alignment]
+        return [moved(link, start, start) for _, result in translated for link in result.alignment]
 
 
 class StringDocument:
@@ -120,7 +120,7 @@ class StringDocument:
         for link in translation.alignment:
             (source_start, _), _ = link
             unit = bisect.bisect_right(self._starts, source_start) - 1
-            unit_links[unit].append(_moved(link, -self._starts[unit], -target_starts[unit]))
+            unit_links[unit].append(moved(link, -self._starts[unit], -target_starts[unit]))
         return [
             Translation(plain(pieces), 0, pieces=pieces, alignment=tuple(links))
             for pieces, links in zip(unit_pieces, unit_links, strict=True)
@@ -153,9 +153,3 @@ def _starts(texts: Iterable[str]) -> list[int]:
     """Returns the start of each unit in the text of them all."""
     lengths = (len(text) + len(_BETWEEN_UNITS.text) for text in texts)
     return list(itertools.accumulate(lengths, initial=0))
-
-
-def _moved(link: Link, source_shift: int, target_shift: int) -> Link:
-    (source_start, source_end), (target_start, target_end) = link
-    source = source_start + source_shift, source_end + source_shift
-    return source, (target_start + target_shift, target_end + target_shift)

@@ -20,34 +20,38 @@ class EnsembleMembers(tuple[Member, ...]):
     """
 
     def spec(self) -> Interface:
-        (first, codec), longest = self[0], min(spec.max_target for spec, _ in self)
-        start = first.start if codec.frame.start is None else codec.frame.start
-        return replace(first, max_target=longest, start=start)
+        """Returns the first member's spec, with the pair's start token and the tightest limit."""
+        first = self[0]
+        start = first.codec.frame.start
+        if start is None:
+            start = first.spec.start
+        max_target = min(member.spec.max_target for member in self)
+        return replace(first.spec, max_target=max_target, start=start)
 
-    def joined(self, text: str, first: list[int]) -> list[int]:
-        """`first` is the first member's source for the text."""
+    def joined(self, text: str, first_source: list[int]) -> list[int]:
+        """Returns a request's source for the text, given the first member's."""
         if len(self) == 1:
-            return first
-        tokens, offset = [], 0
-        for (spec, _), source in zip(self, self._sources(text, first), strict=True):
-            tokens += [token + offset for token in source] if offset else source
-            offset += spec.source_tokens()
+            return first_source
+        tokens = []
+        offset = 0
+        for member, source in zip(self, self._sources(text, first_source), strict=True):
+            tokens += [token + offset for token in source]
+            offset += member.spec.source_tokens()
         return tokens
 
-    def fault(self, text: str, first: list[int]) -> str | None:
-        """Why some member cannot take the text."""
-        for (spec, _), source in zip(self, self._sources(text, first), strict=True):
-            if len(source) > spec.max_source:
-                return (
-                    f"has {len(source):,} tokens, and the model takes at most "
-                    f"{spec.max_source:,} tokens"
-                )
-            if max(source, default=0) >= spec.source_tokens():
-                return f"has the token {max(source)}, which the tokenizer knows and the model lacks"
+    def fault(self, text: str, first_source: list[int]) -> str | None:
+        """Returns why some member cannot take the text, or None if all can."""
+        for member, source in zip(self, self._sources(text, first_source), strict=True):
+            limit = member.spec.max_source
+            if len(source) > limit:
+                return f"has {len(source):,} tokens, and the model takes at most {limit:,} tokens"
+            highest = max(source, default=0)
+            if highest >= member.spec.source_tokens():
+                return f"has the token {highest}, which the tokenizer knows and the model lacks"
         return None
 
-    def _sources(self, text: str, first: list[int]) -> list[list[int]]:
-        if len(self) == 1:
-            return [first]
-        others = (member.codec for member in self[1:])
-        return [first, *(codec.source(text) or codec.blank_source() for codec in others)]
+    def _sources(self, text: str, first_source: list[int]) -> list[list[int]]:
+        sources = [first_source]
+        for member in self[1:]:
+            sources.append(member.codec.source(text) or member.codec.blank_source())
+        return sources

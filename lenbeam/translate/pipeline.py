@@ -4,7 +4,9 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lenbeam.backends import Backend
 from lenbeam.errors import SentenceError
@@ -23,21 +25,38 @@ from lenbeam.translate.quality.spelling import Speller, speller_for
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
+    """All that a call needs of a model. Any number of calls share it.
+
+    Attributes:
+        task: The pair and the prefix, in the first member's own codes.
+        source_language: A short code, for splitting sentences. English if the model names none.
+        target_language: A short code, for spelling. Empty if the model names none.
+        search_defaults: The search that the model asks for. Only a summariser has one.
+        profile: The quirks of the first member's family.
+        head: The length head whose predictions the back end gives.
+        alpha: The weight of a predicted length. None if the back end predicts no lengths.
+        counts: The lengths in the training data, for the policy Prior.
+        has_sketch: Whether its predictor has a sketch of the output layer, for the fast preset.
+        has_shortlist: Whether it has a lexical shortlist, for the fast preset.
+        paths: The files of the weights and of the predictor.
+        identity: Another pipeline with the same one gives the same translations.
+    """
+
     members: EnsembleMembers
     backend: Backend
     task: Task
-    source_language: str  # For splitting sentences.
-    target_language: str  # For spelling. It may be empty.
-    search_defaults: SearchDefaults | None  # Only a summariser has them.
-    profile: Profile  # An ensemble has its first model's.
-    head: HeadSpec | None  # The one whose lengths the back end gives.
-    alpha: float | None  # Tuned with it. None if the back end predicts no lengths.
+    source_language: str
+    target_language: str
+    search_defaults: SearchDefaults | None
+    profile: Profile
+    head: HeadSpec | None
+    alpha: float | None
     counts: LengthCounts | None
-    sketched: bool
-    listed: bool  # Whether it has a lexical shortlist.
+    has_sketch: bool
+    has_shortlist: bool
     find_heads: Callable[[], Heads | None]
-    paths: tuple[Path, ...]  # Of the weights and the predictor.
-    identity: str  # Another pipeline with the same one gives the same translations.
+    paths: tuple[Path, ...]
+    identity: str
 
     @functools.cached_property
     def spec(self) -> Interface:
@@ -47,19 +66,16 @@ class Pipeline:
     def codec(self) -> Codec:
         return self.members[0].codec
 
-    @functools.cached_property
-    def banned(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The tokens that no search writes, with the unknown token and without it."""
-
-        def of(*tokens: int | None) -> tuple[int, ...]:
-            real = (token for token in tokens if token is not None and token != self.spec.eos)
-            return *real, *self.codec.control_bytes
-
-        return of(self.spec.pad, self.spec.unknown), of(self.spec.pad)
+    def banned(self, *, allows_unknown: bool) -> tuple[int, ...]:
+        """Returns the tokens that a search must not write."""
+        special = [self.spec.pad] if allows_unknown else [self.spec.pad, self.spec.unknown]
+        # Some models pad with EOS.
+        banned = [token for token in special if token is not None and token != self.spec.eos]
+        return *banned, *self.codec.control_bytes
 
     @functools.cached_property
     def heads(self) -> Heads | None:
-        """Those that align words."""
+        """The attention heads that align words, if the model has any."""
         try:
             return self.find_heads()
         except SentenceError:  # The call that needs them will meet the same fault, and report it.
@@ -67,12 +83,11 @@ class Pipeline:
 
     @functools.cached_property
     def judges_meaning(self) -> bool:
-        """A prefix of the caller's own may ask for something other than a translation."""
-        translates = (
-            self.target_language != self.source_language
-            if self.target_language
-            else not self.codec.prefix
-        )
+        """Whether its attention can show that a translation is unfaithful."""
+        if self.target_language:
+            translates = self.target_language != self.source_language
+        else:  # A prefix of the caller's own may ask for something other than a translation.
+            translates = not self.codec.prefix
         return translates and self.heads is not None and self.heads.are_trusted
 
     @functools.cached_property
@@ -86,5 +101,6 @@ class Pipeline:
         return speller_for(self.codec, letters)
 
     @functools.cached_property
-    def widths(self) -> Any:
+    def widths(self) -> Callable[[Callable[[str], int]], NDArray[np.uint8]]:
+        """Gives each token's width under a way of counting characters, and remembers it."""
         return functools.cache(functools.partial(self.codec.widths, self.spec.vocabulary))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lenbeam.driver.decoding import Decoding
+from lenbeam.driver.repeats import Repeats
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input
 from lenbeam.results import Flag, Translation
@@ -24,9 +25,7 @@ def check(route: Route, index: int, given: Input) -> None:
     strings.check_budget(route.last, given)
 
 
-def translate(
-    route: Route, shared: strings.Shared, index: int, given: Input
-) -> Decoding[Translation]:
+def translate(route: Route, repeats: Repeats, index: int, given: Input) -> Decoding[Translation]:
     first, last = route
     source_input = Input(given.text, pieces=given.pieces, aligned=given.aligned)
     terms: list[Term] = []
@@ -36,12 +35,12 @@ def translate(
     if (terms or last.options.alignment) and first.pipeline.spec.attends():
         source_input = source_input._replace(aligned=True)
     names = Glossary.from_pairs((term.target, term.target) for term in terms if term.stays)
-    english = yield from strings.translate(first, shared, index, source_input, names)
+    english = yield from strings.translate(first, repeats, index, source_input, names)
 
     # The protected spans are text again, where the last model's settings find them anew.
     english_input = given._replace(text=english.text, pieces=english.pieces, original=given.text)
     english_terms = Glossary.from_pairs(_in_english(term, english) for term in terms)
-    decoding = strings.translate(last, shared, index, english_input, english_terms)
+    decoding = strings.translate(last, repeats, index, english_input, english_terms)
     try:
         translation = yield from decoding
     except SentenceError as error:

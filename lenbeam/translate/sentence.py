@@ -95,7 +95,7 @@ class Sentence:
             n_best=settings.options.beam,  # The runners-up cost nothing, and may serve.
             target_length=length,
             prefix=Prefix(self.codec.frame.forced),
-            bans=Bans(pipeline.banned[allows_unknown], lengths.no_repeat_ngram),
+            bans=Bans(pipeline.banned(allows_unknown=allows_unknown), lengths.no_repeat_ngram),
             stopping=Stopping(narrows=pipeline.spec.narrowing_beam),
             pruning=settings.pruning if may_prune else Pruning(),
             heads=settings.heads,

@@ -142,12 +142,12 @@ def _dictionary(pipeline: Pipeline, options: Options) -> Mapping[str, str] | Non
 def _pruning(pipeline: Pipeline, options: Options) -> Pruning:
     if options.preset == "exact" or options.sampling:
         return Pruning()
-    uses_sketch = pipeline.sketched and not pipeline.listed
+    uses_sketch = pipeline.has_sketch and not pipeline.has_shortlist
     return FAST._replace(
         # A list of translations needs the hypotheses that pruning would drop.
         margin=FAST.margin if options.n_best == 1 else 0,
         rescored=max(FAST.rescored, 2 * options.beam) if uses_sketch else 0,
-        listed=pipeline.listed,
+        listed=pipeline.has_shortlist,
     )
 
 

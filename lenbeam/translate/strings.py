@@ -1,4 +1,4 @@
-"""The three decodings of a string: its translation, its predicted length and a target's score."""
+"""One string and one model: checks the string, decodes its sentences, and joins their drafts."""
 
 import functools
 import math
@@ -7,33 +7,25 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lenbeam._util.files import MAX_LINE_CHARACTERS
-from lenbeam.backends.requests import LengthRequest, ScoreRequest
-from lenbeam.driver.decoding import Decoding, ask, batched, together
+from lenbeam.driver.decoding import Decoding, batched, together
 from lenbeam.driver.repeats import Repeats
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.options import Input, is_text
-from lenbeam.pieces import Inline, Piece, depth, substituted
-from lenbeam.results import Flag, Score, Translation
-from lenbeam.text import segments
-from lenbeam.text.alignment import Link
+from lenbeam.pieces import Inline, Piece, Pieces, depth, substituted
+from lenbeam.results import Attention, Flag, Translation
+from lenbeam.text.alignment import Link, moved
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.inline.placement import MOST_DEPTH
+from lenbeam.text.segments import Segment, Segmented
 from lenbeam.translate import search
 from lenbeam.translate.attention import with_attention
 from lenbeam.translate.budget.fitting import Fitting
-from lenbeam.translate.budget.windows import windows_for
+from lenbeam.translate.budget.windows import Window, windows_for
 from lenbeam.translate.cutting import cut, fitted, prepare
-from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.quality.draft import Draft
+from lenbeam.translate.search import Decoded
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translate.settings import Settings
-
-
-class Shared:
-    """What the sentences of one call share and change. Only the thread that decodes uses it."""
-
-    def __init__(self) -> None:
-        self.repeats = Repeats()
 
 
 def check_text(index: int, text: object, *, split: bool) -> None:
@@ -61,148 +53,113 @@ def check_budget(settings: Settings, given: Input) -> None:
 def check_input(settings: Settings, index: int, given: Input) -> None:
     """Finds what is wrong with a string at little cost, before hours are spent on the others."""
     settings = settings.for_input(given)
-    text, options, pipeline = given.text, settings.options, settings.pipeline
-    check_text(index, text, split=options.split)
+    check_text(index, given.text, split=settings.options.split)
     check_budget(settings, given)
     check_depth(index, given.pieces)
     # Only a long text is worth tokenising twice. Tokens have about four characters.
-    if not settings.reader and len(text) > pipeline.spec.max_source // 2:
+    may_be_too_long = len(given.text) > settings.pipeline.spec.max_source // 2
+    if may_be_too_long and not settings.reader:
         prepare(settings, index, given)
 
 
 def translate(
-    settings: Settings, shared: Shared, index: int, given: Input, glossary: Glossary | None = None
+    settings: Settings, repeats: Repeats, index: int, given: Input, glossary: Glossary | None = None
 ) -> Decoding[Translation]:
-    """A `glossary` takes the place of that of the settings."""
+    """Translates one string with one model. A `glossary` takes the place of the settings' own."""
     settings = settings.for_input(given)
-    decoding = _translate(settings, shared, index, given, glossary or settings.glossary)
+    decoding = _translate(settings, repeats, index, given, glossary or settings.glossary)
     spec = settings.pipeline.spec
     if settings.options.attention:
-        return with_attention(decoding, spec.eos, lambda found: True)
+        return with_attention(decoding, spec.eos, lambda hypothesis: True)
     if settings.dictionary is not None:
-        return with_attention(decoding, spec.eos, lambda found: spec.unknown in found.tokens)
+        return with_attention(
+            decoding, spec.eos, lambda hypothesis: spec.unknown in hypothesis.tokens
+        )
+    # Under a budget the sentences depend on each other, so only whole strings repeat.
     has_budget = given.max_chars is not None or settings.options.isometric
     if has_budget and not (glossary and glossary.entries):
-        return shared.repeats.once((settings, given), decoding)
+        return repeats.once((settings, given), decoding)
     return decoding
 
 
-def predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:
-    sentences, joined = prepare(settings, index, given)[1], settings.pipeline.members.joined
-    requests = [LengthRequest(joined(s.shown, s.source)) for s in sentences if s.source]
-    results = yield from ask(settings.pipeline.backend, requests)
-    return sum(result.predicted_length or 0 for result in results)
-
-
-def score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> Decoding[Score]:
-    spec, codec, source = pipeline.spec, pipeline.codec, given.text.strip()
-    ids = codec.source(source) or codec.blank_source()
-    tokens = codec.target(targets[index].strip()) or [*codec.frame.forced, spec.eos]
-    if fault := pipeline.members.fault(source, ids):
-        raise SentenceError(index, fault)
-    if len(tokens) > spec.max_target:
-        cause = f"has a target of {len(tokens):,} tokens, and the limit is {spec.max_target:,}"
-        raise SentenceError(index, cause)
-    if max(tokens) >= spec.vocabulary:
-        raise SentenceError(index, f"has the target token {max(tokens)}, which the model lacks")
-    request = ScoreRequest(pipeline.members.joined(source, ids), spec.start, tokens)
-    (result,) = yield from ask(pipeline.backend, [request])
-    tags = len(codec.frame.forced)  # A search is given them, and pays nothing for them.
-    scores = tuple(result.log_probabilities[tags:])
-    return Score(math.fsum(scores), codec.target_pieces(tokens[tags:]), scores)
-
-
 def _translate(
-    settings: Settings, shared: Shared, index: int, given: Input, glossary: Glossary | None
+    settings: Settings, repeats: Repeats, index: int, given: Input, glossary: Glossary | None
 ) -> Decoding[Translation]:
     options = settings.options
-    first = cut(settings, given)
-    shown = [sentence.shown for sentence in first.sentences]
-    sources = yield from batched(settings.pipeline.codec.sources, shown)
-    for sentence, source in zip(first.sentences, sources, strict=True):
-        sentence.source = source or []
-    segmented, sentences = fitted(settings, index, given, glossary, first)
+    first_cut = cut(settings, given)
+    yield from _tokenise(settings, first_cut.sentences)
+    segmented, sentences = fitted(settings, index, given, glossary, first_cut)
+
     windows = windows_for(given.original or given.text, given.max_chars, options.isometric)
-    lengths: list[float | None] = [None] * len(sentences)
-    if given.length is not None:
-        total = sum(each.size() for each in sentences)
-        lengths = [max(given.length * each.size() / total, 1) for each in sentences]
-    decode = _for_budget if windows else functools.partial(_decode, shared)
-    decoded = yield from together(map(decode, sentences, lengths))
-    too_long: set[segments.Segment] = set()
-    while more := {each.sentence.segment for each in decoded if each.needs_cutting} - too_long:
-        too_long |= more
+    decode = _decode_for_budget if windows else functools.partial(_decode_once, repeats)
+    decoded = yield from together(map(decode, sentences, _length_shares(given, sentences)))
+
+    # A sentence whose translation broke off is cut into parts, as often as that gives new ones.
+    too_long: set[Segment] = set()
+    while True:
+        broken = {outcome.sentence.segment for outcome in decoded if outcome.needs_cutting}
+        if broken <= too_long:
+            break
+        too_long |= broken
         segmented, sentences = prepare(settings, index, given, glossary, too_long)
-        decoded = yield from _with_parts(decoded, sentences, decode)
-    lists = [each.drafts[: options.n_best] for each in decoded]
-    if not all(lists):
+        decoded = yield from _decode_new_parts(decoded, sentences, decode)
+    if not all(outcome.drafts for outcome in decoded):
         raise SentenceError(index, "the options ban every token that the model could write")
-    flags = _source_flags(settings, given.prose, sentences)
-    predicted = sum(each.predicted_length or 0 for each in decoded) or None
-    predicted = predicted if given.length is None else max(round(given.length), 1)
 
-    if list(map(len, lists)) == [1] and not (windows or options.alignment or given.pieces):
-        (only,) = lists[0]  # Which is what the rest comes to, for most strings.
-        text, own = segmented.join([only.text]), flags | only.flags
-        return Translation(text, only.score, predicted, own, (), only.length, only.attention)
-
-    def join(drafts: Sequence[Draft]) -> Translation:
-        text = segmented.join(draft.text for draft in drafts)
-        missed = [] if all(window.holds(text) for window in windows) else [Flag.BUDGET_MISSED]
-        return Translation(
-            text,
-            math.fsum(draft.score for draft in drafts),
-            predicted,
-            flags.union(missed, *(draft.flags for draft in drafts)),
-            length=sum(draft.length for draft in drafts),
-            attention=tuple(each for draft in drafts for each in draft.attention),
-            alignment=_links(segmented, drafts) if options.alignment else (),
-            pieces=segmented.join_pieces(draft.pieces for draft in drafts) if given.pieces else (),
-        )
-
-    # The k-th best of a string joins the k-th best of each of its segments.
-    found = [
-        join([each[min(rank, len(each) - 1)] for each in lists])
-        for rank in range(max(map(len, lists), default=1))
-    ]
-    if Flag.BUDGET_MISSED in found[0].flags:
-        fitting = Fitting(decoded, segmented, windows)
-        if chosen := (yield from fitting.fit()):
-            best = join(chosen)
-            found = [best, *(each for each in found if each.text != best.text)]
-    others = tuple(found[1 : options.n_best])
-    return replace(found[0], alternatives=others) if others else found[0]
+    joiner = _Joiner(
+        given,
+        segmented,
+        windows,
+        _source_flags(settings, given.prose, sentences),
+        _predicted_length(given, decoded),
+        options.alignment,
+    )
+    ranked = [joiner.join(drafts) for drafts in _drafts_by_rank(decoded, options.n_best)]
+    if Flag.BUDGET_MISSED in ranked[0].flags:
+        fitting_drafts = yield from Fitting(decoded, segmented, windows).fit()
+        if fitting_drafts:
+            best = joiner.join(fitting_drafts)
+            ranked = [best, *(other for other in ranked if other.text != best.text)]
+    alternatives = tuple(ranked[1 : options.n_best])
+    return replace(ranked[0], alternatives=alternatives) if alternatives else ranked[0]
 
 
-def _with_parts(
-    decoded: list[search.Decoded],
-    sentences: list[Sentence],
-    decode: Callable[[Sentence, None], Decoding[search.Decoded]],
-) -> Decoding[list[search.Decoded]]:
-    """For each of the sentences. Only those that are new are decoded."""
-    known = {each.sentence.segment: each for each in decoded}
-    parts = yield from together(decode(s, None) for s in sentences if s.segment not in known)
-    known |= {each.sentence.segment: each for each in parts}
-    return [known[each.segment] for each in sentences]
+def _tokenise(settings: Settings, sentences: list[Sentence]) -> Decoding[None]:
+    """Gives the sentences their sources, in one batch with those of the other strings."""
+    shown = [sentence.shown for sentence in sentences]
+    sources = yield from batched(settings.pipeline.codec.sources, shown)
+    for sentence, source in zip(sentences, sources, strict=True):
+        sentence.source = source or []
 
 
-def _for_budget(sentence: Sentence, length: float | None) -> Decoding[search.Decoded]:
+def _length_shares(given: Input, sentences: list[Sentence]) -> Sequence[float | None]:
+    """Shares the caller's expected length out among the sentences, by their sizes."""
+    if given.length is None:
+        return [None] * len(sentences)
+    total = sum(sentence.size() for sentence in sentences)
+    return [max(given.length * sentence.size() / total, 1) for sentence in sentences]
+
+
+def _decode_for_budget(sentence: Sentence, length: float | None) -> Decoding[Decoded]:
+    """Keeps the whole beam, since any of its drafts may be the one that fits."""
     return search.decode(sentence, length, sentence.settings.options.beam)
 
 
-def _decode(shared: Shared, sentence: Sentence, length: float | None) -> Decoding[search.Decoded]:
-    """Once in a call, however often the sentence comes."""
-    settings, segment = sentence.settings, sentence.segment
+def _decode_once(repeats: Repeats, sentence: Sentence, length: float | None) -> Decoding[Decoded]:
+    """Decodes a sentence only once in a call, however often it comes."""
+    settings = sentence.settings
     decoding = search.decode(sentence, length, settings.options.n_best)
     if settings.options.sampling or settings.options.attention:
         return (yield from decoding)
-    key = settings, segment.shape(), sentence.terms, length
-    remembered = yield from shared.repeats.once(key, _to_remember(decoding))
+    key = settings, sentence.segment.shape(), sentence.terms, length
+    remembered = yield from repeats.once(key, _to_remember(decoding))
     drafts = remembered.drafts
     if remembered.spans:  # They may be those of another sentence of the same shape.
-        own = dict(zip(remembered.spans, segment.format_spans(), strict=True))
-        drafts = [replace(draft, restored=substituted(draft.restored, own)) for draft in drafts]
-    return search.Decoded(sentence, drafts, remembered.predicted_length, remembered.needs_cutting)
+        own_spans = dict(zip(remembered.spans, sentence.segment.format_spans(), strict=True))
+        drafts = [
+            replace(draft, restored=substituted(draft.restored, own_spans)) for draft in drafts
+        ]
+    return Decoded(sentence, drafts, remembered.predicted_length, remembered.needs_cutting)
 
 
 class _Remembered(NamedTuple):
@@ -214,35 +171,113 @@ class _Remembered(NamedTuple):
     needs_cutting: bool
 
 
-def _to_remember(decoding: Decoding[search.Decoded]) -> Decoding[_Remembered]:
+def _to_remember(decoding: Decoding[Decoded]) -> Decoding[_Remembered]:
     sentence, drafts, predicted_length, needs_cutting = yield from decoding
     for draft in drafts:
         draft.coverage = None
     return _Remembered(sentence.segment.format_spans(), drafts, predicted_length, needs_cutting)
 
 
-def _links(segmented: segments.Segmented, drafts: Sequence[Draft]) -> tuple[Link, ...]:
-    starts = segmented.starts([draft.text for draft in drafts])
-    return tuple(
-        ((source + a, source + b), (target + c, target + d))
-        for (source, target), draft in zip(starts, drafts, strict=True)
-        for (a, b), (c, d) in draft.links
-    )
+def _decode_new_parts(
+    decoded: list[Decoded],
+    sentences: list[Sentence],
+    decode: Callable[[Sentence, None], Decoding[Decoded]],
+) -> Decoding[list[Decoded]]:
+    """Returns the outcome of each sentence, and decodes only those that `decoded` lacks."""
+    by_segment = {outcome.sentence.segment: outcome for outcome in decoded}
+    new_sentences = [sentence for sentence in sentences if sentence.segment not in by_segment]
+    parts = yield from together(decode(sentence, None) for sentence in new_sentences)
+    by_segment |= {outcome.sentence.segment: outcome for outcome in parts}
+    return [by_segment[sentence.segment] for sentence in sentences]
+
+
+def _predicted_length(given: Input, decoded: list[Decoded]) -> int | None:
+    if given.length is not None:
+        return max(round(given.length), 1)
+    return sum(outcome.predicted_length or 0 for outcome in decoded) or None
+
+
+def _drafts_by_rank(decoded: list[Decoded], n_best: int) -> list[list[Draft]]:
+    """The k-th best of a string takes the k-th draft of each sentence, or else its last."""
+    by_rank = [[outcome.drafts[0] for outcome in decoded]]
+    for rank in range(1, n_best):
+        if all(rank >= len(outcome.drafts) for outcome in decoded):
+            break
+        by_rank.append([outcome.drafts[min(rank, len(outcome.drafts) - 1)] for outcome in decoded])
+    return by_rank
+
+
+class _Joiner(NamedTuple):
+    """Makes a translation of the whole string from one draft of each sentence."""
+
+    given: Input
+    segmented: Segmented
+    windows: Sequence[Window]
+    source_flags: frozenset[Flag]
+    predicted_length: int | None
+    aligns: bool
+
+    def join(self, drafts: Sequence[Draft]) -> Translation:
+        text = self.segmented.join([draft.text for draft in drafts])
+        flags = self.source_flags
+        scores = []
+        length = 0
+        attention: list[Attention] = []
+        for draft in drafts:
+            flags |= draft.flags
+            scores.append(draft.score)
+            length += draft.length
+            attention += draft.attention
+        for window in self.windows:
+            if not window.holds(text):
+                flags |= {Flag.BUDGET_MISSED}
+        pieces: Pieces = ()
+        if self.given.pieces:
+            pieces = self.segmented.join_pieces(draft.pieces for draft in drafts)
+        return Translation(
+            text,
+            math.fsum(scores),
+            self.predicted_length,
+            flags,
+            length=length,
+            attention=tuple(attention),
+            alignment=self._links(drafts) if self.aligns else (),
+            source_language=self.given.source,
+            pieces=pieces,
+        )
+
+    def _links(self, drafts: Sequence[Draft]) -> tuple[Link, ...]:
+        """Returns the sentences' links, with their ranges in the whole texts."""
+        starts = self.segmented.starts([draft.text for draft in drafts])
+        links = []
+        for (source_start, target_start), draft in zip(starts, drafts, strict=True):
+            links += [moved(link, source_start, target_start) for link in draft.links]
+        return tuple(links)
 
 
 def _source_flags(settings: Settings, text: str, sentences: list[Sentence]) -> frozenset[Flag]:
-    spec, codec, flags = settings.pipeline.spec, settings.pipeline.codec, set()
-    # Text such as "</s>" is read as the special token, and so is lost too.
-    special: set[int | None] = {spec.pad, spec.eos, *codec.frame.hidden}
-    if settings.dictionary is None:
-        special.add(codec.tokenizer.source_unknown)
-    lost = any(not special.isdisjoint(codec.text_tokens(each.source)) for each in sentences)
-    if settings.reader and not text.isascii():
-        # A name is no cause for doubt, but a text in a script that the model lacks is.
-        known = [settings.reader.plain(letter) is not None for letter in text if letter.isalpha()]
-        lost |= 2 * sum(known) < len(known)
-    if lost:
+    flags = set()
+    if _has_unknown_tokens(settings, sentences) or _is_in_unknown_script(settings, text):
         flags.add(Flag.UNKNOWN_SOURCE)
-    if any(each.segment.cut for each in sentences):
+    if any(sentence.segment.cut for sentence in sentences):
         flags.add(Flag.LONG_SENTENCE)
     return frozenset(flags)
+
+
+def _has_unknown_tokens(settings: Settings, sentences: list[Sentence]) -> bool:
+    spec = settings.pipeline.spec
+    codec = settings.pipeline.codec
+    # Text such as "</s>" is read as the special token, and so is lost too.
+    lost: set[int | None] = {spec.pad, spec.eos, *codec.frame.hidden}
+    if settings.dictionary is None:
+        lost.add(codec.tokenizer.source_unknown)
+    return any(not lost.isdisjoint(codec.text_tokens(sentence.source)) for sentence in sentences)
+
+
+def _is_in_unknown_script(settings: Settings, text: str) -> bool:
+    """Whether the model lacks most of the text's letters. A foreign name is no cause for doubt."""
+    if not settings.reader or text.isascii():
+        return False
+    letters = [character for character in text if character.isalpha()]
+    known_count = sum(settings.reader.plain(letter) is not None for letter in letters)
+    return 2 * known_count < len(letters)

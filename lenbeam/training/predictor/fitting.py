@@ -31,7 +31,7 @@ from lenbeam.training.data import MIN_PAIRS, Corpus, Indices, encode_corpus
 from lenbeam.training.predictor.head_fitting import SEED, fit_head
 from lenbeam.training.predictor.own_translations import translated, with_phrases
 from lenbeam.training.predictor.sketching import fit_sketch
-from lenbeam.translate.call import predict_lengths
+from lenbeam.translate.measuring import predict_lengths
 from lenbeam.translator import Translator, plan_for
 
 MAX_LENGTH = 512  # Of a pair's sides, in tokens. Anything longer is no sentence.
