@@ -41,7 +41,8 @@ def test_calls_of_one_plan_share_nothing_that_they_detect(folder):
     for text, language in (GERMAN, "de"), (FRENCH, "fr"):
         call = Call(plan)
         assert call.routes == []
-        assert [call.check(0, Input(each)).source for each in (text, "Hotel")] == [language] * 2
+        checked = [call.check(0, Input(each)) for each in (text, "Hotel")]
+        assert [each.input.source for each in checked] == [language] * 2
         assert call.routes == [plan.route(language)]
 
 
