@@ -16,7 +16,7 @@ import msgspec
 from lenbeam.errors import OptionError
 from lenbeam.results import Translation
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _TRANSLATION_DECODER = msgspec.json.Decoder(Translation)
 
 
