@@ -29,6 +29,7 @@ MAX_CHARS = 1_000_000_000
 
 Lengths = NDArray[np.float64]
 _END: Any = object()
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Tables(NamedTuple):
@@ -216,7 +217,8 @@ def checked_options(**keywords: Any) -> Options:
         if not isinstance(values[name], str | None):
             raise OptionError(f"{name} must be one language code, not {values[name]!r:.60}")
     for name in "allow_unknown", "split", "isometric", "attention", "alignment":
-        values[name] = _checked_switch(name, values[name])
+        if name in keywords:
+            values[name] = _checked_switch(name, values[name])
     check_choice("preset", values["preset"], PRESETS)
     check_choice("format", values["format"], TEXT_FORMATS)
     check_tags(values["tags"])
@@ -238,8 +240,9 @@ def checked_options(**keywords: Any) -> Options:
         reason = " (the maximum length)"
         values["min_length"] = check_count("min_length", values["min_length"], highest, reason)
 
-    values["replace_unknown"] = _checked_replacements(values["replace_unknown"])
-    if not isinstance(values["glossary"], Mapping | None):
+    if "replace_unknown" in keywords:
+        values["replace_unknown"] = _checked_replacements(values["replace_unknown"])
+    if values["glossary"] is not None and not isinstance(values["glossary"], Mapping):
         values["glossary"] = check_path("glossary, unless it is a mapping,", values["glossary"])
     return Options(**values)
 
@@ -251,7 +254,7 @@ class _PerString:
         self._name = name
         self._value = value
         self._remaining: Iterator[Any] | None = None
-        if not _is_list(value):
+        if value is None or not _is_list(value):
             return
         if isinstance(texts, Sized) and isinstance(value, Sized) and len(value) != len(texts):
             raise self._error(f"{len(texts)} strings, not {len(value)}")
@@ -282,7 +285,7 @@ def check_texts(texts: object) -> None:
 
 def is_text(string: object) -> bool:
     """Whether it is a string with no lone surrogate."""
-    return isinstance(string, str) and not re.search(r"[\ud800-\udfff]", string)
+    return isinstance(string, str) and (string.isascii() or not _SURROGATE.search(string))
 
 
 def _is_list(value: object) -> bool:

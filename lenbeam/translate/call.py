@@ -111,6 +111,7 @@ class Call:
         document = self._read(route, index, given)
         if document:
             given = document.input
+            strings.check_text(index, given.text, split=True)  # Wrapped lines are joined now.
         if route.is_direct:
             strings.check_input(route.last, index, given)
         else:

@@ -46,6 +46,7 @@ def score_pairs(plan: Plan, sources: Iterable[str], targets: Iterable[str]) -> l
 
 def _checked_inputs(settings: Settings, texts: Iterable[str]) -> list[Input]:
     def check(index: int, given: Input) -> Input:
+        check_text(index, given.text, split=settings.options.split)
         check_input(settings, index, given)
         return given
 

@@ -33,6 +33,8 @@ def check_text(index: int, text: object, *, split: bool) -> None:
         raise SentenceError(index, f"is {type(text).__name__}, not a string")
     if not is_text(text):
         raise SentenceError(index, "holds a lone surrogate, which is not text")
+    if len(text) <= MAX_LINE_CHARACTERS:
+        return
     longest = max(map(len, text.split("\n"))) if split else len(text)
     if longest > MAX_LINE_CHARACTERS:
         raise SentenceError(
@@ -51,9 +53,11 @@ def check_budget(settings: Settings, given: Input) -> None:
 
 
 def check_input(settings: Settings, index: int, given: Input) -> None:
-    """Finds what is wrong with a string at little cost, before hours are spent on the others."""
+    """Finds why the model cannot take a string that has passed `check_text`.
+
+    It costs little, and so can be done before hours are spent on the other strings.
+    """
     settings = settings.for_input(given)
-    check_text(index, given.text, split=settings.options.split)
     check_budget(settings, given)
     check_depth(index, given.pieces)
     # Only a long text is worth tokenising twice. Tokens have about four characters.
