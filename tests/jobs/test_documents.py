@@ -98,7 +98,7 @@ def test_a_cancelled_job_resumes_past_the_files_that_it_finished(translator, tmp
         if done == total - 1:
             raise InterruptedError
 
-    folder, added, add = write_every_format(tmp_path / "en", "It is small."), [], Journal.add
+    folder, added, add = write_every_format(tmp_path / "en", "{it} is small."), [], Journal.add
     translate_file(translator, folder, tmp_path / "wanted")
     with pytest.raises(InterruptedError):
         translate_file(translator, folder, tmp_path / "de", resume=True, progress=cancel)

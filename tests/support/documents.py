@@ -1,4 +1,4 @@
-"""Runs a format with a stand-in for the model."""
+"""Runs a format with a fake model."""
 
 import html
 import io

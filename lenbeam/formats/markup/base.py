@@ -47,7 +47,7 @@ _PROSE_ATTRIBUTES = frozenset(
 _PROSE_META = re.compile(r"(?:(?:og|twitter|dc)[:.])?(?:description|title|image:alt)")
 _TEMPLATE_CODE = re.compile(r"\{%|<[%?]")
 
-Spellings = dict[str, str]  # How the file writes a character, such as &nbsp;.
+FileSpellings = dict[str, str]  # How the file writes a character, such as &nbsp;.
 
 
 class Extent(NamedTuple):
@@ -135,7 +135,7 @@ class MarkupDocument(Document):
         has_menus = self.is_html and "a" not in self._rules.join
         return _with_links_apart(pieces) if has_menus else pieces
 
-    def _spellings(self, placed: Iterable[Placed]) -> Spellings:
+    def _spellings(self, placed: Iterable[Placed]) -> FileSpellings:
         """Notes the escapes, so that &nbsp; and &copy; are written as the file has them."""
         spellings = {}
         for start, end, character in placed:
@@ -204,7 +204,7 @@ class MarkupDocument(Document):
 
     def _as_markup(
         self,
-        spellings: Spellings,
+        spellings: FileSpellings,
         quote: str,
         finish: Callable[[str], str],
         pieces: Sequence[Piece],
@@ -219,7 +219,7 @@ class MarkupDocument(Document):
                 parts.append(self._inner.copy(*piece.data))
         return "".join(parts)
 
-    def _as_attribute(self, spellings: Spellings, quote: str, pieces: Sequence[Piece]) -> str:
+    def _as_attribute(self, spellings: FileSpellings, quote: str, pieces: Sequence[Piece]) -> str:
         """Writes it on one line and with no bar, since its tag may be in a table of Markdown."""
         value = self._as_markup({"|": "&#124;"} | spellings, quote or '"', _on_one_line, pieces)
         return value if quote else f'"{value}"'

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lenbeam.formats.markup.base import EMPHASIS, Spellings
+from lenbeam.formats.markup.base import EMPHASIS, FileSpellings
 from lenbeam.pieces import Inline, Piece, Pieces, Role, merged
 
 _USUAL_SIGN = re.compile(r"[\\`*\[\]<~$|{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
@@ -56,7 +56,7 @@ class Writer(NamedTuple):
     block: Block
     opens_line: bool
     bare: str
-    spellings: Spellings
+    spellings: FileSpellings
     source_of: Callable[[Inline, str], str]
 
     def attempts(self, pieces: Sequence[Piece]) -> Iterator[list[Written]]:

@@ -158,7 +158,8 @@ def _parse(source: Source) -> XmlSource:
     if xml.root.name != "resources":
         cause = (
             f"has the root <{xml.root.name}>, which is not supported: lenbeam reads Android's"
-            " <resources> and XLIFF. With --format text, it translates each line"
+            " <resources> and XLIFF. With --format xml, it translates all the text, and with"
+            " --format text each line"
         )
         raise LineError(source.name, xml.root.line, cause)
     return xml

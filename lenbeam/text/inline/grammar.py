@@ -8,6 +8,7 @@ Every repeat is bounded or possessive, so that no text takes quadratic time.
 """
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -204,7 +205,10 @@ class Syntax(NamedTuple):
 
     def source(self) -> str:
         """Returns the rules as one expression, each in a group that is named for its meaning."""
-        return _any_of(f"(?P<{rule.meaning.name}>{rule.pattern})" for rule in _rules(self))
+        groups = []
+        for meaning, rules in itertools.groupby(_rules(self), lambda rule: rule.meaning):
+            groups.append(f"(?P<{meaning.name}>{_any_of(rule.pattern for rule in rules)})")
+        return _any_of(groups)
 
     def pattern(self) -> regex.Pattern[str]:
         """Returns that expression, compiled. `meaning_of` tells what each of its matches is."""

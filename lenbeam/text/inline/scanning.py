@@ -127,6 +127,8 @@ def _protect_text(text: str, syntax: Syntax, reader: Reader) -> Iterable[Piece]:
 
 def _without_prices(matches: list[regex.Match[str]]) -> list[regex.Match[str]]:
     """Placeholders count up from $1, and a message may skip one. So $5 alone is a price."""
+    if not any(match[0].startswith("$") for match in matches):
+        return matches
     numbers = [int(match.groupdict().get("number") or 0) for match in matches]
     highest = 0
     for number in sorted(numbers):
@@ -183,7 +185,7 @@ def _holds_positional(text: str, syntax: Syntax) -> bool:
 
 def spelled_letter(text: str) -> str | None:
     """Returns the letter or the apostrophe that an entity such as &eacute; spells, if it does."""
-    if not grammar.ENTITY.fullmatch(text):
+    if not (text.startswith("&") and grammar.ENTITY.fullmatch(text)):
         return None
     character = html.unescape(text)
     return character if character.isalpha() or character in ("'", "\u2019") else None
