@@ -79,13 +79,15 @@ import atexit, concurrent.futures, sys
 def last():
     print(len(pending.result()))
     print(translator.translate(["ka lo"])[0].text)
-    print(next(translator.stream(["ka lo"])).text)
+    print(len(list(stream)))
     (done,) = concurrent.futures.wait([translator.submit("ka lo")]).done
     print(done.result().text)
 
 import lenbeam
-translator = lenbeam.Translator(sys.argv[1])
+translator = lenbeam.Translator(sys.argv[1], threads=1)
 translator.submit("ka lo").result()
+stream = translator.stream(["ka"] * 1000)
+next(stream)
 pending = translator.submit([f"ka {number}" for number in range(200)], max_length=2)
 """
-    assert run(program) == (0, b"200\n" + b"one two\n" * 3, b"")
+    assert run(program) == (0, b"200\none two\n999\none two\n", b"")
