@@ -7,6 +7,7 @@ that comes to another one sleeps there for good, as Python itself would have it 
 """
 
 import atexit
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,9 +17,9 @@ from lenbeam._util import system
 from lenbeam.errors import OptionError
 
 WAIT_MILLISECONDS = 50  # The longest wait for the engine, between two looks for Ctrl-C or the exit.
-SECONDS_TO_FINISH = 10  # For the blocks that have begun. A user's own model may never return.
+SECONDS_TO_FINISH = 10  # For a block that may never end, such as a download or a user's callback.
 
-_working: set[int] = set()  # The threads that are in a block.
+_working: dict[int, float] = {}  # For each thread in a block, the seconds that the exit gives it.
 _exiting: int | None = None  # The thread that runs the exit handlers, from when it reaches ours.
 _may_work = threading.Event()
 _may_work.set()
@@ -34,8 +35,11 @@ def start_daemon(name: str, work: Callable[[], object]) -> None:
 
 
 @contextmanager
-def postponed() -> Iterator[None]:
-    """Keeps the interpreter from finalising until the block has ended. Blocks may nest."""
+def postponed(*, always_ends: bool = False) -> Iterator[None]:
+    """Keeps the interpreter from finalising until the block has ended. Blocks may nest.
+
+    The exit gives up on a block after SECONDS_TO_FINISH, unless it `always_ends`.
+    """
     thread = threading.get_ident()
     if thread in _working or thread == _exiting:
         yield
@@ -43,14 +47,20 @@ def postponed() -> Iterator[None]:
     try:
         # A thread enters and then looks at the flag, and the exit does the reverse. So one of them
         # sees the other, with no lock that Ctrl-C or a fork could leave held.
-        _working.add(thread)
-        while not _may_work.is_set():
-            _working.discard(thread)
-            _may_work.wait()
-            _working.add(thread)
+        _working[thread] = math.inf if always_ends else SECONDS_TO_FINISH
+        make_way()
         yield
     finally:
-        _working.discard(thread)
+        _working.pop(thread, None)
+
+
+def make_way() -> None:
+    """Lets the exit go on, from a point of a long block at which the thread holds no lock."""
+    while not _may_work.is_set() and not is_exiting():
+        thread = threading.get_ident()
+        seconds = _working.pop(thread)
+        _may_work.wait()
+        _working[thread] = seconds
 
 
 @contextmanager
@@ -87,8 +97,11 @@ def _stop_threads() -> None:
     global _exiting
     _exiting = threading.get_ident()
     _may_work.clear()
-    deadline = time.monotonic() + SECONDS_TO_FINISH
-    while _working - {_exiting} and time.monotonic() < deadline:
+    start = time.monotonic()
+    while True:
+        allowed = [seconds for thread, seconds in _working.copy().items() if thread != _exiting]
+        if time.monotonic() - start >= max(allowed, default=0):
+            return
         time.sleep(0.001)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from lenbeam._util import shutdown
 from lenbeam.backends import Backend
-from lenbeam.driver.call import AnyInput, Call, Decode
+from lenbeam.driver.call import AnyInput, Decode, DrivenCall
 from lenbeam.driver.decoding import Item, Output
 from lenbeam.driver.futures import in_background
 from lenbeam.driver.loop import Driver
@@ -22,7 +22,7 @@ def run(
     decode: Decode[AnyInput, Output], inputs: Iterable[AnyInput], backends: Sequence[Backend]
 ) -> list[Output]:
     """Returns the outputs in order, or raises the error of the first input that has one."""
-    call = Call(decode, inputs, backends)
+    call = DrivenCall(decode, inputs, backends)
     driver = Driver()
     driver.add(call)
     try:
@@ -65,7 +65,7 @@ def submit(
 ) -> Future[Any]:
     """Returns a future of what `run` gives, or with `single` of the only output."""
     kinds = sorted({type(backend).__name__ for backend in backends})
-    return in_background(Call(decode, inputs, backends), "+".join(kinds), single=single)
+    return in_background(DrivenCall(decode, inputs, backends), "+".join(kinds), single=single)
 
 
 def checked(check: Callable[[int, Item], AnyInput], inputs: Iterable[Item]) -> Iterator[AnyInput]:

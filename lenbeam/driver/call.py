@@ -46,7 +46,7 @@ class Round(NamedTuple):
     group: Group
 
 
-class Call(Generic[Output]):
+class DrivenCall(Generic[Output]):
     """A call on a list. Only the thread of its driver uses it, until it is done."""
 
     def __init__(

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from lenbeam._util import shutdown
-from lenbeam.driver.call import Call
+from lenbeam.driver.call import DrivenCall
 from lenbeam.driver.loop import Driver
 from lenbeam.errors import OptionError
 
@@ -38,7 +38,7 @@ class CallFuture(Future[Any]):
         super().add_done_callback(fn if self.done() else hand_over)
 
 
-def in_background(call: Call[Any], kind: str, *, single: bool) -> Future[Any]:
+def in_background(call: DrivenCall[Any], kind: str, *, single: bool) -> Future[Any]:
     """Returns a future of the call's outputs, or with `single` of its only one."""
     driver = _serving(f"{'urgent' if call.is_urgent else 'calls'}-{kind}", Driver)
     future = CallFuture()
@@ -56,7 +56,7 @@ def in_background(call: Call[Any], kind: str, *, single: bool) -> Future[Any]:
     return future
 
 
-def _settle(future: Future[Any], call: Call[Any], single: bool) -> None:
+def _settle(future: Future[Any], call: DrivenCall[Any], single: bool) -> None:
     # A future that is marked as running cannot be cancelled, so that is left until now.
     if not future.set_running_or_notify_cancel():
         return

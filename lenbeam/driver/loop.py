@@ -12,7 +12,7 @@ from typing import Any
 from lenbeam._native import Completions, Turns
 from lenbeam._util import shutdown
 from lenbeam.backends import ThreadlessJob
-from lenbeam.driver.call import Call, Round
+from lenbeam.driver.call import DrivenCall, Round
 
 # Both are in lookaheads. A call starts another part only while it has less than its share under
 # way, so a large one leaves room for the others.
@@ -28,11 +28,11 @@ class Driver:
 
     def __init__(self) -> None:
         self._messages: SimpleQueue[Message] = SimpleQueue()
-        self._calls: dict[int, Call[Any]] = {}  # By their numbers.
+        self._calls: dict[int, DrivenCall[Any]] = {}  # By their numbers.
         self._when_done: dict[int, Callable[[], None]] = {}  # The same.
         self._turns = Turns()  # Of the calls that want to start a part.
         self._size_under_way = 0
-        self._callers: dict[int, Call[Any]] = {}  # Of the jobs, by their tickets.
+        self._callers: dict[int, DrivenCall[Any]] = {}  # Of the jobs, by their tickets.
         self._threadless: dict[int, ThreadlessJob] = {}  # The jobs whose work is done here.
         self._completions = Completions()  # Where the engine leaves the others' tickets.
         self._ended: deque[int] = deque()  # The tickets of the jobs that are over.
@@ -42,7 +42,7 @@ class Driver:
         self._messages.put(message)
         self._completions.add(_NO_JOB)
 
-    def add(self, call: Call[Any], when_done: Callable[[], None] = lambda: None) -> None:
+    def add(self, call: DrivenCall[Any], when_done: Callable[[], None] = lambda: None) -> None:
         self._calls[call.number] = call
         self._when_done[call.number] = when_done
         self.update(call)
@@ -52,7 +52,7 @@ class Driver:
         if number in self._calls:
             self._end(self._calls[number])
 
-    def update(self, call: Call[Any]) -> None:
+    def update(self, call: DrivenCall[Any]) -> None:
         """Ends a call that is done, and has one that wants to start a part wait its turn."""
         if call.number not in self._calls:
             return
@@ -68,7 +68,7 @@ class Driver:
         shutdown.check()
         is_idle = not self._callers and self._turns.current() is None
         first_message = self._messages.get() if is_idle else None
-        with shutdown.postponed():
+        with shutdown.postponed(always_ends=True):
             if first_message:
                 first_message(self)
             self._ended += self._completions.take(0)
@@ -85,7 +85,7 @@ class Driver:
             elif self._callers:
                 self._ended += self._completions.take(shutdown.WAIT_MILLISECONDS)
 
-    def _next_to_admit(self) -> Call[Any] | None:
+    def _next_to_admit(self) -> DrivenCall[Any] | None:
         """The call whose turn it is, if there is room. No other may pass it."""
         number = self._turns.current()
         if number is None:
@@ -98,7 +98,7 @@ class Driver:
         if call := self._callers.pop(ticket, None):  # There is none if it was cancelled.
             self._serve(call, functools.partial(call.end_round, ticket))
 
-    def _serve(self, call: Call[Any], advance: Callable[[], list[Round]]) -> None:
+    def _serve(self, call: DrivenCall[Any], advance: Callable[[], list[Round]]) -> None:
         """Whatever goes wrong ends this call alone, and its caller raises the error."""
         size_before = call.size_under_way
         try:
@@ -109,7 +109,7 @@ class Driver:
         self._size_under_way += call.size_under_way - size_before
         self.update(call)
 
-    def _watch(self, call: Call[Any], new: Round) -> None:
+    def _watch(self, call: DrivenCall[Any], new: Round) -> None:
         self._callers[new.ticket] = call
         if new.job.over():
             self._ended.append(new.ticket)
@@ -131,7 +131,7 @@ class Driver:
             del self._threadless[ticket]
             self._ended.append(ticket)
 
-    def _end(self, call: Call[Any]) -> None:
+    def _end(self, call: DrivenCall[Any]) -> None:
         call.close()
         for ticket in call.rounds:
             self._callers.pop(ticket, None)

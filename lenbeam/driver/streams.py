@@ -5,11 +5,11 @@ from queue import SimpleQueue
 from typing import Any
 
 from lenbeam.backends import Backend
-from lenbeam.driver.call import SENTENCE_SIZE, URGENT_SIZE, Call, Decode, Sized
+from lenbeam.driver.call import SENTENCE_SIZE, URGENT_SIZE, Decode, DrivenCall, Sized
 from lenbeam.driver.decoding import Output
 
 
-class StreamCall(Call[Output]):
+class StreamCall(DrivenCall[Output]):
     """An output never waits for more input, so another thread runs `read`."""
 
     def __init__(self, decode: Decode[Any, Output], backends: Sequence[Backend]) -> None:

@@ -5,21 +5,24 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, Generic
 
+from lenbeam._util import shutdown
 from lenbeam.backends import Backend
 from lenbeam.driver.decoding import Ask, Batched, Decoding, Event, Output, Together, Wait
 from lenbeam.errors import SentenceError
 
 
-class Task:
+class DecodingTask:
     """The decoding of an input, or one of those that another task runs `together`."""
 
     __slots__ = "children", "decoding", "index", "is_over", "output", "parent", "unfinished"
 
-    def __init__(self, decoding: Decoding[Any], index: int, parent: "Task | None" = None) -> None:
+    def __init__(
+        self, decoding: Decoding[Any], index: int, parent: "DecodingTask | None" = None
+    ) -> None:
         self.decoding = decoding
         self.index = index  # Of the input.
         self.parent = parent
-        self.children: Sequence[Task] = ()
+        self.children: Sequence[DecodingTask] = ()
         self.unfinished = 0  # Of the children.
         self.output: Any = None
         self.is_over = False
@@ -36,7 +39,7 @@ class Task:
 
 
 # Tasks that wait for the same back end or function, each with its own requests or items.
-Group = list[tuple[Task, Sequence[Any]]]
+Group = list[tuple[DecodingTask, Sequence[Any]]]
 
 
 def items_of(group: Group) -> list[Any]:
@@ -48,17 +51,17 @@ class Tasks(Generic[Output]):
 
     def __init__(self, meanwhile: Callable[[], None]) -> None:
         """`meanwhile` is called before each turn of a decoding."""
-        self.running: dict[int, Task] = {}  # By the index of the input.
+        self.running: dict[int, DecodingTask] = {}  # By the index of the input.
         self.outputs: dict[int, Output] = {}  # The same. The call takes them out.
         self.error: BaseException | None = None  # That of the earliest input that has failed.
         self._meanwhile = meanwhile
         # Each with the value to send to it, or the error to raise in it.
-        self._ready: deque[tuple[Task, Any, Exception | None]] = deque()
+        self._ready: deque[tuple[DecodingTask, Any, Exception | None]] = deque()
         self._batches: dict[Callable[[list[Any]], Sequence[Any]], Group] = {}
         self._asking: dict[int, tuple[Backend, Group]] = {}  # By the identity of the back end.
 
     def start(self, index: int, decoding: Decoding[Output]) -> None:
-        task = Task(decoding, index)
+        task = DecodingTask(decoding, index)
         self.running[index] = task
         self._wake(task)
 
@@ -103,12 +106,13 @@ class Tasks(Generic[Output]):
         for index in [index for index in self.running if index >= first]:
             self.running.pop(index).close()
 
-    def _wake(self, task: Task, value: Any = None, error: Exception | None = None) -> None:
+    def _wake(self, task: DecodingTask, value: Any = None, error: Exception | None = None) -> None:
         self._ready.append((task, value, error))
 
-    def _run(self, task: Task, value: Any, error: Exception | None) -> None:
+    def _run(self, task: DecodingTask, value: Any, error: Exception | None) -> None:
         if task.is_over:
             return
+        shutdown.make_way()  # One input may have thousands of tasks.
         self._meanwhile()
         try:
             wait = task.decoding.send(value) if error is None else task.decoding.throw(error)
@@ -119,14 +123,16 @@ class Tasks(Generic[Output]):
         else:
             self._begin_wait(task, wait)
 
-    def _begin_wait(self, task: Task, wait: Wait) -> None:
+    def _begin_wait(self, task: DecodingTask, wait: Wait) -> None:
         if isinstance(wait, Ask):
             _, group = self._asking.setdefault(id(wait.backend), (wait.backend, []))
             group.append((task, wait.requests))
         elif isinstance(wait, Batched):
             self._batches.setdefault(wait.function, []).append((task, wait.items))
         elif isinstance(wait, Together):
-            task.children = [Task(decoding, task.index, task) for decoding in wait.decodings]
+            task.children = [
+                DecodingTask(decoding, task.index, task) for decoding in wait.decodings
+            ]
             task.unfinished = len(task.children)
             for child in task.children:
                 self._wake(child)
@@ -135,7 +141,7 @@ class Tasks(Generic[Output]):
         else:
             raise TypeError(f"a decoding cannot wait for {wait!r}")
 
-    def _finish(self, task: Task, output: Any) -> None:
+    def _finish(self, task: DecodingTask, output: Any) -> None:
         task.is_over = True
         parent = task.parent
         if parent is None:
@@ -148,7 +154,7 @@ class Tasks(Generic[Output]):
             self._wake(parent, [child.output for child in parent.children])
             parent.children = ()
 
-    def _fail(self, task: Task, error: Exception) -> None:
+    def _fail(self, task: DecodingTask, error: Exception) -> None:
         if task.parent is None:
             self.fail_input(task.index, error)
         else:

@@ -51,20 +51,24 @@ sys.slow = SlowToFinalise()
 
 
 @pytest.mark.slow
-def test_exit_waits_for_a_step_that_has_begun_and_starts_no_other():
+def test_exit_waits_for_a_decodings_turn_however_long_and_starts_no_other():
     program = """
-import lenbeam, os, threading, time, types
+import os, threading, time, types
 from lenbeam import driver
+from lenbeam._util import shutdown
 from lenbeam.driver.decoding import together
 
 def decode(*_):
     began.set()
-    time.sleep(0.2)
+    while shutdown._may_work.is_set():
+        time.sleep(0.01)
+    time.sleep(0.1)
     os.write(1, b"ended")
     yield from together([])
 
+shutdown.SECONDS_TO_FINISH = 0
 began = threading.Event()
-driver.submit(decode, [types.SimpleNamespace(size=10**9)] * 2, [])
+driver.submit(decode, [types.SimpleNamespace(size=1)] * 2, [])
 began.wait()
 """
     assert run(program) == (0, b"ended", b"")
@@ -86,8 +90,8 @@ def last():
 import lenbeam
 translator = lenbeam.Translator(sys.argv[1], threads=1)
 translator.submit("ka lo").result()
-stream = translator.stream(["ka"] * 1000)
+stream = translator.stream(["ka"] * 400)
 next(stream)
 pending = translator.submit([f"ka {number}" for number in range(200)], max_length=2)
 """
-    assert run(program) == (0, b"200\none two\n999\none two\n", b"")
+    assert run(program) == (0, b"200\none two\n399\none two\n", b"")

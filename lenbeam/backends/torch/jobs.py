@@ -25,11 +25,11 @@ class TorchJob(ThreadlessJob):
         self.traces: dict[int, list[tuple[int, float]]] = {}  # Each token, and the sum after it.
 
     def work(self) -> None:
-        with shutdown.postponed():
+        with shutdown.postponed(always_ends=True):
             self._backend.work()
 
     def keep_busy(self) -> None:
-        with shutdown.postponed():
+        with shutdown.postponed(always_ends=True):
             self._backend.keep_busy()
 
     def end_with(self, error: Exception) -> None:
