@@ -90,20 +90,21 @@ def _ranked_drafts(sentence: Sentence, answer: Answer, goal: _Goal) -> Decoding[
     if not settings.reader:
         return list(itertools.islice(drafts, goal.draft_count))
     if sentence.presentation.framing:  # Some hypotheses differ in the framing alone.
-        drafts = _distinct(drafts)
+        drafts = distinct(drafts)
     best = next(drafts, None)
     if best is None:
         return []
     if best.flags and _is_beyond_repair(sentence, best, goal):
         return [best]
     # The best draft gets the benefit of a second look. To the others, suspicion is enough.
-    if Flag.UNFAITHFUL in best.flags and not (yield from _is_unfaithful(sentence, best)):
+    if Flag.UNFAITHFUL in best.flags and not (yield from is_unfaithful(sentence, best)):
         best.flags -= {Flag.UNFAITHFUL}
     tolerated = {Flag.LENGTH_CAP} if settings.lengths.max_length else set()
     return repairs.sound_first(itertools.chain([best], drafts), goal.draft_count, tolerated)
 
 
-def _distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
+def distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
+    """Yields the first draft with each text."""
     seen = set()
     for draft in drafts:
         if draft.text not in seen:
@@ -111,7 +112,8 @@ def _distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
             yield draft
 
 
-def _is_unfaithful(sentence: Sentence, draft: Draft) -> Decoding[bool]:
+def is_unfaithful(sentence: Sentence, draft: Draft) -> Decoding[bool]:
+    """Takes a second look at a draft that its attention makes suspect."""
     assert draft.coverage
     if len(sentence.settings.pipeline.members) > 1:
         return True  # An ensemble's other members cut the source elsewhere, so it can't be changed.

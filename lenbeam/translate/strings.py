@@ -17,7 +17,7 @@ from lenbeam.text.alignment import Link, moved
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.inline.placement import MOST_DEPTH
 from lenbeam.text.segments import Segment, Segmented
-from lenbeam.translate import search
+from lenbeam.translate import alternatives, search
 from lenbeam.translate.attention import with_attention
 from lenbeam.translate.budget.fitting import Fitting
 from lenbeam.translate.budget.windows import Window, windows_for
@@ -118,14 +118,17 @@ def _translate(
         _predicted_length(given, decoded),
         options.alignment,
     )
-    ranked = [joiner.join(drafts) for drafts in _drafts_by_rank(decoded, options.n_best)]
+    listed = decoded
+    if windows and alternatives.are_checked(settings):
+        listed = yield from together(map(alternatives.checked, decoded))
+    ranked = [joiner.join(drafts) for drafts in _drafts_by_rank(listed, options.n_best)]
     if Flag.BUDGET_MISSED in ranked[0].flags:
         fitting_drafts = yield from Fitting(decoded, segmented, windows).fit()
         if fitting_drafts:
             best = joiner.join(fitting_drafts)
             ranked = [best, *(other for other in ranked if other.text != best.text)]
-    alternatives = tuple(ranked[1 : options.n_best])
-    return replace(ranked[0], alternatives=alternatives) if alternatives else ranked[0]
+    others = tuple(ranked[1 : options.n_best])
+    return replace(ranked[0], alternatives=others) if others else ranked[0]
 
 
 def _tokenise(settings: Settings, sentences: list[Sentence]) -> Decoding[None]:
@@ -152,7 +155,10 @@ def _decode_for_budget(sentence: Sentence, length: float | None) -> Decoding[Dec
 def _decode_once(repeats: Repeats, sentence: Sentence, length: float | None) -> Decoding[Decoded]:
     """Decodes a sentence only once in a call, however often it comes."""
     settings = sentence.settings
-    decoding = search.decode(sentence, length, settings.options.n_best)
+    if alternatives.are_checked(settings):
+        decoding = alternatives.decode(sentence, length)
+    else:
+        decoding = search.decode(sentence, length, settings.options.n_best)
     if settings.options.sampling or settings.options.attention:
         return (yield from decoding)
     key = settings, sentence.segment.shape(), sentence.terms, length
