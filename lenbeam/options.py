@@ -105,12 +105,14 @@ class Tags:
         ignore: These stay as they are, with all that they hold.
         outline: Whether a sentence also ends where it usually does: at the blocks of HTML, and in
             XML at an element that has no text around it.
+        line_breaks: Whether a line break ends a sentence and stays, and is not read as a space.
     """
 
     split: Collection[str] = ()
     join: Collection[str] = ()
     ignore: Collection[str] = ()
     outline: bool = True
+    line_breaks: bool = False
 
     def __post_init__(self) -> None:
         for name in "split", "join", "ignore":
@@ -119,7 +121,8 @@ class Tags:
             if not is_list or not all(isinstance(element, str) for element in elements):
                 raise OptionError(f"{name} must be a list of elements' names, not {elements!r:.60}")
             object.__setattr__(self, name, tuple(sorted(set(elements))))
-        object.__setattr__(self, "outline", _checked_switch("outline", self.outline))
+        for name in "outline", "line_breaks":
+            object.__setattr__(self, name, _checked_switch(name, getattr(self, name)))
 
 
 def check_tags(tags: object) -> None:

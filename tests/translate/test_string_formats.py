@@ -115,3 +115,10 @@ def test_bad_tags_are_refused(tiny):
         tiny.translate(["A"], format="xml", tags=["p"])
     with pytest.raises(OptionError, match="tags goes with the format html, xml or markdown"):
         tiny.translate(["A"], tags=Tags())
+
+
+@pytest.mark.parametrize("format", ["xml", "html"])
+def test_a_line_break_may_end_a_sentence(translator, format):
+    source = "<p>The house\r\n  The <b>dog\nThe car</b>\n{% if\na %}</p>"
+    (result,) = translator.translate([source], format=format, tags=Tags(line_breaks=True))
+    assert result.text == "<p>Das Haus\r\n  Der <b>Hund\nDas Auto</b>\n{% if\na %}</p>"

@@ -156,7 +156,8 @@ class MarkupDocument(Document):
         structure = self._structure(self._view[start:end], start)
         if self.is_html:
             yield from self._attribute_units(structure.tags)
-        for run_start, run_end, spans in runs(self._view, start, end, structure.spans):
+        found = runs(self._view, start, end, structure.spans, line_breaks=self._rules.line_breaks)
+        for run_start, run_end, spans in found:
             write = functools.partial(self._as_markup, self._spellings(spans), "", finish)
             pieces = self._pieces(run_start, run_end, spans)
             yield from self._unit(Extent(run_start, run_end, write), pieces)
@@ -226,7 +227,7 @@ class MarkupDocument(Document):
 
 
 def runs(
-    text: str, start: int, end: int, spans: list[Placed]
+    text: str, start: int, end: int, spans: list[Placed], *, line_breaks: bool = False
 ) -> Iterator[tuple[int, int, list[Placed]]]:
     """Yields each range between two breaks that is not blank, with the spans and escapes in it."""
     inner: list[Placed] = []
@@ -240,18 +241,20 @@ def runs(
             run_end = start + len(run.rstrip())
             if inner:  # An element with no closing tag may end with white space.
                 run_end = max(run_end, inner[-1].end)
-            placed = _with_escapes(text, run_start, run_end, inner)
+            placed = _with_escapes(text, run_start, run_end, inner, line_breaks)
             yield run_start, run_end, whole_words(text[run_start:run_end], placed, run_start)
         start = each.end
         inner = []
 
 
-def _with_escapes(text: str, start: int, end: int, spans: list[Placed]) -> Iterator[Placed]:
+def _with_escapes(
+    text: str, start: int, end: int, spans: list[Placed], line_breaks: bool
+) -> Iterator[Placed]:
     for span in spans:
-        yield from escapes_in(text, start, span.start)
+        yield from escapes_in(text, start, span.start, line_breaks=line_breaks)
         yield span
         start = span.end
-    yield from escapes_in(text, start, end)
+    yield from escapes_in(text, start, end, line_breaks=line_breaks)
 
 
 def _paired(pieces: Pieces) -> Pieces:

@@ -30,6 +30,9 @@ TEMPLATE = (
 )
 REFERENCE = pattern(r"&#?[\w.:\u00b7-]++;|&#?\w{1,32}")
 _TEMPLATE_OR_REFERENCE = pattern(f"{TEMPLATE}|{REFERENCE.pattern}", regex.DOTALL)
+_THOSE_OR_LINE_BREAK = pattern(
+    rf"{_TEMPLATE_OR_REFERENCE.pattern}|(?P<statement>\r\n?|\n)", regex.DOTALL
+)
 
 _CODE_ELEMENTS = frozenset(["code", "kbd", "samp", "tt", "var", "pre", "math", "svg"])
 _ENDS_PARAGRAPH = (
@@ -66,9 +69,13 @@ def spelled(reference: str) -> str:
     return "" if characters == reference else characters
 
 
-def escapes_in(text: str, start: int, end: int) -> Iterator[Placed]:
-    """Yields the references and the template's tags in a range that has no other markup."""
-    for match in _TEMPLATE_OR_REFERENCE.finditer(text, start, end):
+def escapes_in(text: str, start: int, end: int, *, line_breaks: bool = False) -> Iterator[Placed]:
+    """Yields the references and the template's tags in a range that has no other markup.
+
+    With `line_breaks`, each of those ends a sentence, as a template's statement does.
+    """
+    escapes = _THOSE_OR_LINE_BREAK if line_breaks else _TEMPLATE_OR_REFERENCE
+    for match in escapes.finditer(text, start, end):
         if match["statement"]:
             yield placed_span(Role.BREAK, *match.span())
             continue
