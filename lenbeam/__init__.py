@@ -3,10 +3,11 @@
 from lenbeam import length
 from lenbeam.compat.transformers import accelerate
 from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
-from lenbeam.jobs.public import file_extensions, translate_file
+from lenbeam.jobs.public import FileReport, file_extensions, translate_file
 from lenbeam.languages import match_language, standard_codes
 from lenbeam.options import Sampling, Tags
 from lenbeam.results import Attention, Flag, Score, Translation
+from lenbeam.text.glossary_file import parse_glossary
 from lenbeam.translate.detection import detect_language, detect_source
 from lenbeam.translator import Translator
 
@@ -14,6 +15,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "Attention",
+    "FileReport",
     "Flag",
     "LenbeamError",
     "ModelError",
@@ -30,6 +32,7 @@ __all__ = [
     "file_extensions",
     "length",
     "match_language",
+    "parse_glossary",
     "standard_codes",
     "translate_file",
 ]

@@ -15,6 +15,16 @@ class _ProgressError(Exception):
     """Carries an OSError of the caller's past the job, which would take it for a failed write."""
 
 
+class FileReport(dict[Flag, int]):
+    """How many lines, entries or cues of a job have each flag.
+
+    Attributes:
+        characters: How many the job's texts had, without their markup.
+    """
+
+    characters: int = 0
+
+
 def translate_file(
     translator: Translator,
     path: str | os.PathLike[str],
@@ -25,7 +35,7 @@ def translate_file(
     resume: bool = False,
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
-) -> dict[Flag, int]:
+) -> FileReport:
     """Translates a file or a folder as the command does, but prints nothing. See docs/files.md.
 
     Args:
@@ -33,9 +43,6 @@ def translate_file(
         progress: It is called with the number of texts done and their total, first with none done.
             If it raises, the job stops, and the output stays as it was.
         options: Those of `Translator.translate`, and those of the formats, such as `max_cps`.
-
-    Returns:
-        How many lines, entries or cues have each flag.
 
     Raises:
         LenbeamError: The file is malformed or refused, or cannot be read or written.
@@ -66,7 +73,9 @@ def translate_file(
         run_job(job, plan_for(translator, **options), report, tell_progress)
     except _ProgressError as wrapper:
         raise wrapper.args[0] from None
-    return dict(report.flags)
+    file_report = FileReport(report.flags)
+    file_report.characters = report.characters
+    return file_report
 
 
 def file_extensions() -> dict[str, str]:

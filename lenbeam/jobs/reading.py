@@ -48,6 +48,7 @@ class JobFile:
         self.falls_back_to_lines = is_page and not call.handles_text and not job.requested_format
         self._format = FORMATS["text" if self.falls_back_to_lines else format_name]
         self.snapshot = InputSnapshot(pair) if pair.can_reread_input() else None
+        self.characters = 0  # Of its texts, once it has been checked.
 
         self._parsed: ParsedFile | None = None
         self._parsed_under: _Circumstances | None = None  # Set while it awaits its turn.
@@ -74,6 +75,7 @@ class JobFile:
             except SentenceError as error:
                 raise LineError(document.name, unit.line, error.cause) from None
             count += 1
+            self.characters += len(unit_input.text)
             if hold:
                 held.append((unit, unit_input))
         if hold:

@@ -14,12 +14,14 @@ class Report:
 
     Attributes:
         flags: How many lines have each flag.
+        characters: How many the texts have, in the files that could be checked beforehand.
         counts: Other totals, each by its phrase for one and its phrase for many.
     """
 
     def __init__(self, *, names_files: bool, tell: Callable[[str], None] = say) -> None:
         self.tell = tell
         self.flags: Counter[Flag] = Counter()
+        self.characters = 0
         self.counts: Counter[tuple[str, str]] = Counter()
         self._names_files = names_files
         self._flagged_lines = 0

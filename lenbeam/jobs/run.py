@@ -49,6 +49,7 @@ def run_job(
     check_job_apart(job.pairs, job.output_name, files_read(call))
     files = [JobFile(job, pair, call) for pair in job.pairs]
     unit_count = check_files(files)
+    report.characters = sum(file.characters for file in files)
     _tell_of_exceptions(job, files, report)
 
     translate = partial(engine or translate_here, plan)

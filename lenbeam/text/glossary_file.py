@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import io
 import itertools
 import os
 import unicodedata
@@ -10,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from lenbeam._util.files import LineError, file_state, read_file
+from lenbeam._util.files import LineError, file_state, read_file, read_lines
 from lenbeam._util.patterns import pattern
+from lenbeam.errors import OptionError
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.glossary_header import header_columns
 
@@ -42,22 +44,45 @@ def open_glossary(
     return _read(path, languages, version)
 
 
+def parse_glossary(
+    text: str, source: str, target: str, *, name: str = "the glossary"
+) -> dict[str, str]:
+    """Returns the terms in the content of a glossary's file, as `glossary=` would read that file.
+
+    Args:
+        source, target: The languages, by which the columns under a header are chosen.
+        name: What an error calls the text.
+
+    Raises:
+        LenbeamError: A line cannot be read as a term and its translation.
+    """
+    if not all(isinstance(argument, str) for argument in (text, source, target)):
+        raise OptionError("parse_glossary takes a string and two language codes")
+    content = io.BytesIO(text.encode(errors="surrogatepass"))
+    return _parse(list(read_lines(content, name)), name, (source, target)).entries
+
+
 @functools.lru_cache(4)
 def _read(path: Path, languages: tuple[str, str], version: object) -> Glossary:
+    glossary = _parse(read_file(path), str(path), languages)
+    if not glossary.entries:
+        warnings.warn(f"the glossary {path} has no terms", stacklevel=2)
+    return glossary
+
+
+def _parse(lines: list[str], name: str, languages: tuple[str, str]) -> Glossary:
     glossary = Glossary()
     first_entries: dict[str, tuple[int, str]] = {}  # The line and the target, by each term.
-    for line, term, target in _entries(path, languages):
+    for line, term, target in _entries(list(_rows(lines, name)), name, languages):
         first_line, first_target = first_entries.setdefault(_normalised(term), (line, target))
         if first_target != target and _normalised(first_target) != _normalised(target):
             cause = f"gives {term!r:.60} as {target!r:.60}"
             cause += f", but line {first_line} as {first_target!r:.60}"
-            raise LineError(str(path), line, cause)
+            raise LineError(name, line, cause)
         try:
             glossary.add(term, target)
         except ValueError as error:
-            raise LineError(str(path), line, str(error)) from None
-    if not first_entries:
-        warnings.warn(f"the glossary {path} has no terms", stacklevel=2)
+            raise LineError(name, line, str(error)) from None
     return glossary
 
 
@@ -65,16 +90,17 @@ def _normalised(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\u2019", "'").split())
 
 
-def _entries(path: Path, languages: tuple[str, str]) -> Iterator[tuple[int, str, str]]:
+def _entries(
+    rows: list[_Row], name: str, languages: tuple[str, str]
+) -> Iterator[tuple[int, str, str]]:
     """Yields each entry's line, term and translation."""
-    rows = list(_rows(path))
     columns = 0, 1
     width = 2
     # Rows of one cell above a header are its title.
     untitled = list(itertools.dropwhile(lambda row: row.width() == 1, rows))
     if untitled:
         header, below = untitled[0], untitled[:2][-1]
-        named = header_columns(str(path), header.line, header.cells, below.cells, languages)
+        named = header_columns(name, header.line, header.cells, below.cells, languages)
         if named:
             rows = untitled[1:]
             columns = named
@@ -85,13 +111,13 @@ def _entries(path: Path, languages: tuple[str, str]) -> Iterator[tuple[int, str,
     for row in rows:
         count = row.width()
         if count <= max(columns):
-            raise LineError(str(path), row.line, _too_few_cells(count, is_first=row is rows[0]))
+            raise LineError(name, row.line, _too_few_cells(count, is_first=row is rows[0]))
         if count > width:
             cause = (
                 f"has {count} cells, and others have {width}; put a cell that holds the separator "
                 "in quotation marks, or name all the columns in a header"
             )
-            raise LineError(str(path), row.line, cause)
+            raise LineError(name, row.line, cause)
         yield row.line, row.cells[columns[0]], row.cells[columns[1]]
 
 
@@ -102,9 +128,9 @@ def _too_few_cells(count: int, *, is_first: bool) -> str:
     return f"{cause}, and has {cells}{hint}"
 
 
-def _rows(path: Path) -> Iterator[_Row]:
+def _rows(lines: list[str], name: str) -> Iterator[_Row]:
     """Yields those that are not blank. A CR alone ends a line too."""
-    lines = [part for line in read_file(path) for part in line.rstrip("\r").split("\r")]
+    lines = [part for line in lines for part in line.rstrip("\r").split("\r")]
     named = _NAMED_SEPARATOR.fullmatch(lines[0]) if lines else None
     if named:
         separator = named[1]
@@ -125,7 +151,7 @@ def _rows(path: Path) -> Iterator[_Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         cause = f"is not CSV ({error}); double a quotation mark within a quoted cell"
-        raise LineError(str(path), line, cause) from None
+        raise LineError(name, line, cause) from None
 
 
 def _likeliest_separator(lines: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lenbeam import LenbeamError
+from lenbeam import LenbeamError, parse_glossary
 from lenbeam.text.glossary_file import open_glossary
 
 ENTRIES = {"trade": "Warenverkehr", "Acme, Inc.": "Acme, Inc.", 'the 5" disk': "Diskette"}
@@ -25,7 +25,7 @@ def read(tmp_path, content, languages=("en", "de")):
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, content):
-    assert read(tmp_path, content) == ENTRIES
+    assert read(tmp_path, content) == parse_glossary(content, "en", "de") == ENTRIES
 
 
 @pytest.mark.parametrize(
