@@ -13,4 +13,5 @@ ENV PATH=/opt/lenbeam/bin:$PATH HOME=/data
 VOLUME /data
 EXPOSE 5000
 HEALTHCHECK --start-period=2m CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:5000/health')"]
-ENTRYPOINT ["lenbeam", "serve", "--host", "0.0.0.0"]
+# A container must listen on all of its addresses. Who reaches them is up to `docker run -p`.
+ENTRYPOINT ["lenbeam", "serve", "--host", "0.0.0.0", "--allow-no-keys"]

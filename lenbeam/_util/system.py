@@ -5,11 +5,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 if sys.platform != "win32":
     import fcntl
+    import resource
 
     STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
     HANGUP: signal.Signals | None = signal.SIGHUP
@@ -18,6 +20,17 @@ if sys.platform != "win32":
     def allowed_cores() -> int:
         """By this process's affinity. macOS has none."""
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+    def allow_open_files(wanted: int) -> int:
+        """Raises this process's limit on them, if it may. Returns how many of those it can have."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if soft == resource.RLIM_INFINITY or soft >= wanted:
+            return wanted
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return allowed
+        return soft
 
     def open_movable(path: Path, mode: int = 0o666) -> BinaryIO:
         """Opens or makes a file that can be renamed or deleted while open. It follows no link."""
@@ -69,6 +82,10 @@ else:
         _kernel.GetProcessAffinityMask(process, ctypes.byref(own), ctypes.byref(every))
         # A mask covers only one group of 64 cores, so it counts only if it has been narrowed.
         return own.value.bit_count() if 0 < own.value < every.value else os.cpu_count() or 1
+
+    def allow_open_files(wanted: int) -> int:
+        """A socket counts against no limit here."""
+        return wanted
 
     def open_movable(path: Path, mode: int = 0o666) -> BinaryIO:
         how = _READ_AND_WRITE, _SHARE_ALL, None, _OPEN_ALWAYS, _OPEN_REPARSE_POINT, None

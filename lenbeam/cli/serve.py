@@ -10,14 +10,18 @@ import click
 from platformdirs import user_data_path
 
 from lenbeam import Translator
-from lenbeam._util import cache, shutdown, system
+from lenbeam._util import cache, system
 from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import shared
 from lenbeam.cli.process import libraries_silenced
 from lenbeam.server.limits import Limits
 
-NEEDS = "starlette uvicorn httptools python_multipart prometheus_client swagger_ui py3langid"
+NEEDS = """
+    starlette uvicorn httptools python_multipart prometheus_client swagger_ui py3langid
+    language_data filelock
+"""
+OPEN_FILES = 8192  # Each connection is one.
 
 
 def _limit_options(command: shared.Command) -> shared.Command:
@@ -33,20 +37,23 @@ def _limit_options(command: shared.Command) -> shared.Command:
 
 
 @contextmanager
-def _data_folder(given: Path | None) -> Iterator[Path]:
-    """A read-only home does not stop the server. A folder that was asked for is never replaced."""
+def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
+    """Gives the folder, and whether it lasts.
+
+    A read-only home does not stop the server. A folder that was asked for is never replaced.
+    """
     folder = given.expanduser() if given else user_data_path("lenbeam") / "server"
     if given or cache.is_writable(folder):
-        yield folder
+        yield folder, True
         return
     import tempfile
 
     say(
-        f"lenbeam: cannot write {folder}, so glossaries and files are kept only for this run; "
-        "--data names another folder"
+        f"lenbeam: cannot write {folder}, so glossaries are refused, and files are kept only for "
+        "this run; --data names another folder"
     )
     with tempfile.TemporaryDirectory("-lenbeam", ignore_cleanup_errors=True) as made:
-        yield Path(made)
+        yield Path(made), False
 
 
 @click.command(short_help="Serve a web page, and DeepL's and LibreTranslate's protocols.")
@@ -60,6 +67,14 @@ def _data_folder(given: Path | None) -> Iterator[Path]:
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
 @click.option("--api-key-file", type=shared.FILE, metavar="FILE", help="With one key on each line.")
+@click.option("--allow-no-keys", is_flag=True, help="Listen beyond this machine with no keys.")
+@click.option(
+    "--allow-host",
+    "allowed_hosts",
+    metavar="NAME",
+    multiple=True,
+    help="A further name by which clients reach it, as through a proxy or a container, or *.",
+)
 @click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
@@ -79,23 +94,39 @@ def serve(
     host: str,
     port: int,
     api_key_file: Path | None,
+    allow_no_keys: bool,
+    allowed_hosts: tuple[str, ...],
     data: Path | None,
     cors: tuple[str, ...],
     access_log: bool,
     **options: Any,
 ) -> None:
     """Serve a web page, and the HTTP protocols of DeepL and LibreTranslate."""
-    require_extra("the server", *NEEDS.split(), "language_data", extra="server")
+    require_extra("the server", *NEEDS.split(), extra="server")
     from lenbeam.server.access import Keys
-    from lenbeam.server.app import Server, listen
+    from lenbeam.server.app import Server, start_logging
+    from lenbeam.server.http.listener import listen
+    from lenbeam.server.http.sites import Sites
+    from lenbeam.server.service import Service
 
+    start_logging(logs_requests=access_log)
     limits = Limits(**{each.name: options.pop(each.name) for each in fields(Limits)})
     keys = Keys(api_key_file)
-    with listen(host, port) as listener, _data_folder(data) as folder:
+    sites = Sites(host, allowed_hosts, cors)
+    with (
+        listen(host, port, has_keys=keys.required, allows_no_keys=allow_no_keys) as listener,
+        _data_folder(data) as (folder, is_lasting),
+    ):
         with libraries_silenced():
-            opened = {name: Translator(name, **options) for name in models}
-            opened = opened or {"the catalogue": Translator(**options)}
-        origins = [origin.rstrip("/") for origin in cors]
-        server = Server(opened, options["max_models"], keys, folder, limits, origins)
-        shutdown.check()  # From here on, the server has the signals.
-        server.run_on(listener, system.STOPPING, access_log)
+            translators = {name: Translator(name, **options) for name in models}
+            translators = translators or {"the catalogue": Translator(**options)}
+        service = Service(
+            translators,
+            keys,
+            limits,
+            max_models=options["max_models"],
+            data=folder,
+            is_lasting=is_lasting,
+        )
+        server = Server(service, sites, system.allow_open_files(OPEN_FILES))
+        server.run_on(listener, system.STOPPING)

@@ -1,14 +1,12 @@
 """What every route shares: its key, its limits, its errors, its metrics and its line in the log.
 
-A route is a function of a `ApiCall` and a struct of fields. Its annotations check the request, and
-describe it to OpenAPI. One that is not async runs in a thread.
+A route is a function of an `ApiCall` and a struct of fields. Its annotations check the request,
+and describe it to OpenAPI. One that is not async runs in a thread.
 """
 
 import asyncio
 import inspect
-import re
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -20,29 +18,16 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from lenbeam.server import metrics
-from lenbeam.server.access import EVERYONE, Keys, Rates
+from lenbeam.server.access import EVERYONE
 from lenbeam.server.http import fields
-from lenbeam.server.languages import ServedLanguages
-from lenbeam.server.limits import Limits
-from lenbeam.server.refusal import Refusal, log, refusal_of
-from lenbeam.server.storage.documents import Documents
-from lenbeam.server.storage.glossaries import Entries, Glossaries, direction_of
-from lenbeam.server.texts import Texts
+from lenbeam.server.memory import Body
+from lenbeam.server.refusal import NO_SNIFFING, Refusal, error_response, log, refusal_of
+from lenbeam.server.service import Service
+from lenbeam.server.storage.glossaries import Entries, direction_of
 
-Answer = TypeVar("Answer")
+Output = TypeVar("Output")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 HUNG_UP = 499  # nginx's status for it, which only the metrics and the log ever see.
-
-
-class Service(NamedTuple):
-    limits: Limits
-    keys: Keys
-    rates: Rates
-    languages: ServedLanguages
-    texts: Texts
-    glossaries: Glossaries
-    documents: Documents
-    usage: Counter[tuple[str, str]]  # Of characters and of documents, by owner.
 
 
 class ApiCall(NamedTuple):
@@ -50,16 +35,16 @@ class ApiCall(NamedTuple):
     request: Request
     key: str  # As it was given. An open route has not checked it.
     owner: str
+    response_headers: dict[str, str]  # A route may add to them.
 
     @property
     def id(self) -> str:
         return str(self.request.path_params["id"])
 
     def bill(self, texts: list[str]) -> None:
-        self.service.usage["character", self.owner] += (size := sum(map(len, texts)))
-        metrics.characters.inc(size)
+        self.service.usage.add(self.owner, sum(map(len, texts)))
 
-    async def while_connected(self, work: Awaitable[Answer]) -> Answer:
+    async def while_connected(self, work: Awaitable[Output]) -> Output:
         """Cancels the work if the client hangs up."""
         task = asyncio.ensure_future(work)
         hang_up = asyncio.ensure_future(self.request.receive())  # Nothing else follows the body.
@@ -73,16 +58,17 @@ class ApiCall(NamedTuple):
             hang_up.cancel()
 
     async def terms(self, ids: list[str], source: str | None, target: str) -> Entries | None:
-        """Those of some glossaries. Where two have a term, the first holds."""
+        """Returns those of some glossaries. Where two have a term, the first holds."""
         if not ids:
             return None
         if source is None:
-            raise Refusal("A glossary needs the source language.")
+            raise Refusal("A glossary needs the source language: give source_lang, or source.")
         self.service.languages.resolve(source, target)
+        direction = direction_of(source, target)
+        read = self.service.glossaries.entries
         terms: Entries = {}
         for id in reversed(ids):
-            arguments = self.owner, id, direction_of(source, target), 400
-            terms |= await run_in_threadpool(self.service.glossaries.entries, *arguments)
+            terms |= await run_in_threadpool(read, self.owner, id, direction, status=400)
         return terms
 
 
@@ -94,14 +80,15 @@ class Endpoint:
     fields: type[msgspec.Struct] | None
     status: int = 200
     is_open: bool = False  # Whether it needs no key.
+    is_rated: bool = True  # Whether it counts towards --max-rate. An open one never does.
     takes: Literal["texts", "file", "glossary", None] = None
     media_type: str = "application/json"
 
     async def answer(self, service: Service, request: Request) -> Response:
         start = time.perf_counter()
         try:
-            async with AsyncExitStack() as files:
-                response = await self._answer(service, request, files)
+            async with AsyncExitStack() as held:
+                response = await self._answer(service, request, held)
         except ClientDisconnect:
             response = Response(status_code=HUNG_UP)
         except asyncio.CancelledError:  # It has outlasted --stop-timeout.
@@ -114,37 +101,54 @@ class Endpoint:
         log.debug("%s %s %d %.1f ms", self.method, self.path, response.status_code, 1000 * seconds)
         return response
 
-    async def _answer(self, service: Service, request: Request, files: AsyncExitStack) -> Response:
-        # All that can be refused before the body is read, is.
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        key = key.strip() if scheme.lower() in ("deepl-auth-key", "bearer") else ""
+    async def _answer(self, service: Service, request: Request, held: AsyncExitStack) -> Response:
+        """`held` takes all that the request holds until it has its answer."""
+        key = _key_in_header(request)
+        self._refuse_early(service, key)
+        allowance = service.uploads if self.takes == "file" else service.bodies
+        body = held.enter_context(Body(allowance))
+        is_upload = self.takes in ("file", "glossary")
+        limit = service.limits.max_upload if is_upload else service.limits.max_body
+        given = await fields.read(request, limit, body.add, held)
+
+        key = key or fields.first(given, "api_key") or fields.first(given, "auth_key") or ""
+        call = ApiCall(service, request, key, self._admit(service, request, key), {})
+        arguments = [call, fields.convert(given, self.fields)] if self.fields else [call]
+        del given  # Its unknown fields may be large.
+        if self.takes == "glossary":
+            await held.enter_async_context(service.glossary_turns.of_size(body.size))
+        if inspect.iscoroutinefunction(self.handler):
+            output = await self.handler(*arguments)
+        else:
+            output = await run_in_threadpool(self.handler, *arguments)
+        return self._response(output, call.response_headers)
+
+    def _refuse_early(self, service: Service, key: str) -> None:
+        """Raises any refusal for which the body need not be read."""
         if key and not self.is_open:
             service.keys.owner(key)
         if self.takes == "texts":
             service.texts.check_room()
         elif self.takes == "file":
             service.documents.check_room()
-        is_large = self.takes in ("file", "glossary")
-        limit = service.limits.max_upload if is_large else service.limits.max_body
-        given = await fields.read(request, limit, files)
-        key = key or fields.first(given, "api_key") or fields.first(given, "auth_key") or ""
-        owner = EVERYONE if self.is_open else service.keys.owner(key)
-        if not self.is_open:
-            service.rates.count(owner or (request.client.host if request.client else ""))
-        call = ApiCall(service, request, key, owner)
-        arguments = [call, fields.convert(given, self.fields)] if self.fields else [call]
-        if inspect.iscoroutinefunction(self.handler):
-            answer = await self.handler(*arguments)
-        else:
-            answer = await run_in_threadpool(self.handler, *arguments)
-        if isinstance(answer, Response):
-            return answer
-        if answer is None:
+
+    def _admit(self, service: Service, request: Request, key: str) -> str:
+        """Checks the key and its rate, and returns the owner."""
+        if self.is_open:
+            return EVERYONE
+        owner = service.keys.owner(key)
+        if self.is_rated:
+            address = request.client.host if request.client else ""
+            service.rates.count(owner or address)
+        return owner
+
+    def _response(self, output: object, headers: dict[str, str]) -> Response:
+        if isinstance(output, Response):
+            return output
+        if output is None:
             return Response(status_code=self.status)
-        content = answer if isinstance(answer, str) else msgspec.json.encode(answer)
-        return Response(
-            content, self.status, {"X-Content-Type-Options": "nosniff"}, self.media_type
-        )
+        content = output if isinstance(output, str) else msgspec.json.encode(output)
+        return Response(content, self.status, NO_SNIFFING | headers, self.media_type)
 
 
 class Endpoints(list[Endpoint]):
@@ -152,22 +156,14 @@ class Endpoints(list[Endpoint]):
         """Adds a function at each place, such as "POST /translate"."""
 
         def add(handler: Handler) -> Handler:
-            kind = handler.__annotations__.get("given")
+            struct = handler.__annotations__.get("given")
             for method, path in map(str.split, places):
-                self.append(Endpoint(method, path, handler, kind, **traits))
+                self.append(Endpoint(method, path, handler, struct, **traits))
             return handler
 
         return add
 
 
-def error_name(path: str) -> str:
-    """DeepL's protocol has the paths with a version."""
-    return "message" if re.match(r"/v\d+/", path) else "error"
-
-
-def error_response(path: str, refusal: Refusal) -> Response:
-    headers = {"X-Content-Type-Options": "nosniff"}
-    if refusal.retry_after:
-        headers["Retry-After"] = str(refusal.retry_after)
-    content = msgspec.json.encode({error_name(path): refusal.message})
-    return Response(content, refusal.status, headers, "application/json")
+def _key_in_header(request: Request) -> str:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() in ("deepl-auth-key", "bearer") else ""

@@ -1,13 +1,14 @@
 """The server's languages, in the codes that clients use, and the translator of each pair."""
 
 import functools
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import langcodes
 
 from lenbeam import ModelError, Translator, match_language, standard_codes
-from lenbeam.server.refusal import Refusal
+from lenbeam.server.refusal import LanguageRefusal, Refusal
 
 MOST_LISTED = 20
 
@@ -17,6 +18,12 @@ class ServedPair(NamedTuple):
 
     translator: Translator
     source: str
+    target: str
+
+
+class DocumentLanguages(NamedTuple):
+    pair: ServedPair  # Its source may be "auto".
+    sources: list[str]  # All that the file may be in.
     target: str
 
 
@@ -36,6 +43,21 @@ class ServedLanguages:
         return [
             target for target in self.targets if target != source and source in self.pairs[target]
         ]
+
+    def for_document(self, source: str | None, target: str) -> DocumentLanguages:
+        """One translator detects a file, so that is done among the sources of the widest."""
+        source, target = self.resolve(source, target)
+        if source == target:
+            raise Refusal("Source and target language are equal, so there is nothing to translate.")
+        pairs = self.pairs[target]
+        if source is not None:
+            return DocumentLanguages(pairs[source], [source], target)
+        ((widest, _),) = Counter(pair.translator for pair in pairs.values()).most_common(1)
+        sources = [code for code, pair in pairs.items() if pair.translator is widest]
+        pair = pairs[sources[0]]
+        if len(sources) > 1:
+            pair = pair._replace(source="auto")
+        return DocumentLanguages(pair, sources, target)
 
     def _add(self, name: str, translator: Translator) -> None:
         named_pairs = [(source, target) for source, target in translator.pairs if source and target]
@@ -67,13 +89,15 @@ class ServedLanguages:
         if source and language and language == match_language(source, self.codes):
             return language, language
         if not known_target:
-            raise Refusal(
+            raise LanguageRefusal(
+                "target",
                 f"{target!r:.40} is not supported as a target language. "
-                f"This server writes {_listing(self.targets)}."
+                f"This server writes {_listing(self.targets)}.",
             )
-        raise Refusal(
+        raise LanguageRefusal(
+            "source",
             f"{source!r:.40} is not supported as a source language for {known_target}. "
-            f"This server translates it from {_listing(self.pairs[known_target])}."
+            f"This server translates it from {_listing(self.pairs[known_target])}.",
         )
 
 

@@ -1,6 +1,9 @@
 """LibreTranslate's protocol."""
 
 import asyncio
+import inspect
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -8,14 +11,17 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from lenbeam import Flag, Translation
+from lenbeam import Flag, Translation, Translator
 from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import name_of
-from lenbeam.server.refusal import Refusal
+from lenbeam.server.storage.names import extension_of
+from lenbeam.server.texts import TextResult
 
-routes = Endpoints()
-BEAM = 4  # The library's default.
+libretranslate_routes = Endpoints()
+DEFAULT_BEAM = inspect.signature(Translator.translate).parameters["beam"].default
+# Some callers, such as Discourse, look for these codes in the list before they translate.
+OTHER_CODES = {"nb": "no", "he": "iw"}
 
 
 class Translating(Struct, kw_only=True):
@@ -53,38 +59,59 @@ class Translated(Struct, rename="camel", omit_defaults=True):
     flags: list[Flag | list[Flag]]
     detected_language: Detected | list[Detected] | None = None
     alternatives: list[str | list[str]] | None = None
+    alternative_flags: Annotated[list[Any] | None, Meta(description="lenbeam's own.")] = None
     alignment: list[Any] | None = None
+    alternative_alignments: list[Any] | None = None
 
 
-@routes("POST /translate", takes="texts")
+@libretranslate_routes("POST /translate", takes="texts")
 async def translate(call: ApiCall, given: Query) -> Translated:
     """Translate a text, or a list of them."""
     texts = [given.q] if isinstance(given.q, str) else given.q
-    source, count = given.known_source(), given.alternatives + 1
+    source = given.known_source()
     options = await given.options(call) | {"format": given.format, "alignment": given.alignment}
-    work = call.service.texts.translate(
-        texts, source, given.target, n_best=count, beam=max(count, BEAM), **options
-    )
+    if given.alternatives:
+        # The whole beam, since some of it may not be fit to offer.
+        beam = max(given.alternatives + 1, DEFAULT_BEAM)
+        options |= {"n_best": beam, "beam": beam}
+    work = call.service.texts.translate(texts, source, given.target, **options)
     results = await call.while_connected(work)
-    found = [each.translation for each in results]
     call.bill(texts)
 
-    def shaped(values: list[Any]) -> Any:
+    def of_each_text(value_of: Callable[[TextResult], Any]) -> Any:
+        values = [value_of(result) for result in results]
         return values[0] if isinstance(given.q, str) else values
 
-    answer = Translated(shaped([e.text for e in found]), shaped([sorted(e.flags) for e in found]))
+    def of_the_best(value_of: Callable[[Translation], Any]) -> Any:
+        return of_each_text(lambda result: value_of(result.translation))
+
+    def of_the_others(value_of: Callable[[Translation], Any]) -> Any:
+        count = given.alternatives
+        return of_the_best(lambda best: list(map(value_of, _sound_alternatives(best)[:count])))
+
+    answer = Translated(of_the_best(attrgetter("text")), of_the_best(_flags_of))
     if source is None:
-        answer.detected_language = shaped([_detected(e.source, e.confidence or 0) for e in results])
+        answer.detected_language = of_each_text(
+            lambda result: _detected(result.source, result.confidence or 0)
+        )
     if given.alternatives:
-        answer.alternatives = shaped([_other_wordings(each) for each in found])
+        answer.alternatives = of_the_others(attrgetter("text"))
+        answer.alternative_flags = of_the_others(_flags_of)
     if given.alignment:
-        answer.alignment = shaped([each.alignment for each in found])
+        answer.alignment = of_the_best(attrgetter("alignment"))
+    if given.alignment and given.alternatives:
+        answer.alternative_alignments = of_the_others(attrgetter("alignment"))
     return answer
 
 
-def _other_wordings(best: Translation) -> list[str]:
-    """Two hypotheses may give one text, as when a full stop that the source lacks is dropped."""
-    return list(dict.fromkeys(each.text for each in (best, *best.alternatives)))[1:]
+def _sound_alternatives(best: Translation) -> list[Translation]:
+    """The protocol's clients show no flags, so they get none that is worse than the best."""
+    tolerated = best.flags | {Flag.BUDGET_MISSED}
+    return [other for other in best.alternatives if other.flags <= tolerated]
+
+
+def _flags_of(translation: Translation) -> list[Flag]:
+    return sorted(translation.flags)
 
 
 def _detected(code: str, confidence: float) -> Detected:
@@ -95,24 +122,33 @@ class Sample(Struct):
     q: Annotated[str, Meta(examples=["The house is small."])]
 
 
-@routes("POST /detect", takes="texts")
+@libretranslate_routes("POST /detect", takes="texts")
 async def detect(call: ApiCall, given: Sample) -> list[Detected]:
     """Find which of the server's languages a text is in. The likeliest comes first."""
     best, *others = await call.service.texts.rank(given.q)
-    return [_detected(*each) for each in [best, *(e for e in others[:4] if e[1] >= 0.1)]]
+    likely = [(code, probability) for code, probability in others[:4] if probability >= 0.1]
+    return [_detected(code, probability) for code, probability in [best, *likely]]
 
 
-class Language(Struct):
+class Language(Struct, rename="camel", omit_defaults=True):
     code: str
     name: str
     targets: list[str]
+    same_as: Annotated[str, Meta(description="lenbeam's own: the usual code, for another.")] = ""
 
 
-@routes("GET /languages", "POST /languages", is_open=True)
+@libretranslate_routes("GET /languages", "POST /languages", is_open=True)
 def languages(call: ApiCall) -> list[Language]:
     """List the languages, each with those that it is translated into."""
     known = call.service.languages
-    return [Language(code, name_of(code), known.targets_of(code)) for code in known.codes]
+    listed = []
+    for code in known.codes:
+        targets = known.targets_of(code)
+        targets += [OTHER_CODES[target] for target in targets if target in OTHER_CODES]
+        listed.append(Language(code, name_of(code), targets))
+        if code in OTHER_CODES:
+            listed.append(Language(OTHER_CODES[code], name_of(code), targets, same_as=code))
+    return listed
 
 
 class Upload(Translating, kw_only=True):
@@ -123,31 +159,33 @@ class Link(Struct, rename="camel"):
     translated_file_url: str
 
 
-@routes("POST /translate_file", takes="file")
+@libretranslate_routes("POST /translate_file", takes="file")
 async def translate_file(call: ApiCall, given: Upload) -> Link:
     """Translate a file. The answer comes when it is done, with the address of the result."""
-    documents, options = call.service.documents, await given.options(call)
-    id = await documents.start(
-        call.owner, "", given.file, given.known_source(), given.target, **options
-    )
+    documents = call.service.documents
+    languages = call.service.languages.for_document(given.known_source(), given.target)
+    options = await given.options(call)
+    job = await documents.start(call.owner, "", given.file, languages, **options)
     try:
-        await call.while_connected(documents.wait(id))
+        refusal = await call.while_connected(asyncio.wrap_future(job.ended))
     except BaseException:
-        await asyncio.shield(run_in_threadpool(documents.remove, id))
+        await asyncio.shield(run_in_threadpool(documents.remove, job.id))
         raise
-    document = await run_in_threadpool(documents.get, id, "", call.owner)
-    if document.error:
-        raise Refusal(document.error)
-    call.service.usage["document", call.owner] += 1
-    suffix = document.name.rpartition(".")[2]
-    return Link(f"{call.request.base_url}download_file/{id}.{suffix}")
+    if refusal:
+        raise refusal
+    document = await run_in_threadpool(documents.get, job.id, "", call.owner)
+    return Link(f"{call.request.base_url}download_file/{job.id}{extension_of(document.name)}")
 
 
-@routes("GET /download_file/{id}", is_open=True, media_type="application/octet-stream")
+@libretranslate_routes(
+    "GET /download_file/{id}", is_open=True, media_type="application/octet-stream"
+)
 def download_file(call: ApiCall) -> Response:
     """Fetch a translated file. Its address is its secret, since clients send no key here."""
-    documents, owner = call.service.documents, call.key and call.service.keys.owner(call.key)
-    return documents.download(documents.get(call.id.partition(".")[0], "", owner or None))
+    documents = call.service.documents
+    owner = call.service.keys.owner(call.key) if call.key else None
+    id = call.id.partition(".")[0]
+    return documents.download(documents.get(id, "", owner or None))
 
 
 class Settings(Struct, rename="camel"):
@@ -160,12 +198,14 @@ class Settings(Struct, rename="camel"):
     suggestions: bool
     language: dict[str, dict[str, str]]
     max_upload: int
+    takes_glossaries: bool
 
 
-@routes("GET /frontend/settings", is_open=True)
+@libretranslate_routes("GET /frontend/settings", is_open=True)
 def settings(call: ApiCall) -> Settings:
     """Get what a front end needs to know."""
-    service, known = call.service, call.service.languages
+    service = call.service
+    known = service.languages
     source = "en" if "en" in known.sources else known.sources[0]
     pair = {"source": source, "target": (known.targets_of(source) or known.targets)[0]}
     return Settings(
@@ -178,4 +218,5 @@ def settings(call: ApiCall) -> Settings:
         suggestions=False,
         language={side: {"code": code, "name": name_of(code)} for side, code in pair.items()},
         max_upload=service.limits.max_upload,
+        takes_glossaries=service.glossaries.takes_any,
     )

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from lenbeam import __version__
-from lenbeam.server.endpoints import Endpoint, Endpoints, error_name
+from lenbeam.server.endpoints import Endpoint, Endpoints
+from lenbeam.server.refusal import error_name
 
 SCHEMES = {
     "header": {
@@ -77,9 +78,10 @@ def _responses(route: Endpoint, schema: Any) -> dict[str, Any]:
     shape = {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
     content = {"application/json": {"schema": shape}}
     causes = {
-        "4XX": "Refused: bad input (400), a wrong key (403), an unknown id (404), too large (413), "
-        "or too many requests (429, with Retry-After).",
-        "503": "A model cannot be loaded, or a document is not ready.",
+        "4XX": "Refused: bad input or another host (400), a wrong key or origin (403), an unknown "
+        "id (404), too large (413), or too many requests (429, with Retry-After).",
+        "5XX": "A model cannot be loaded or a document is not ready (503), or the disk is full "
+        "(507).",
     }
     errors = {status: {"description": each, "content": content} for status, each in causes.items()}
     return {str(route.status): success} | errors

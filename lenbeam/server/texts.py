@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from starlette.concurrency import run_in_threadpool
@@ -13,9 +13,11 @@ from lenbeam import Translation, detect_language, detect_source
 from lenbeam.server import metrics
 from lenbeam.server.languages import ServedLanguages, ServedPair
 from lenbeam.server.limits import Limits
+from lenbeam.server.memory import Turns
 from lenbeam.server.refusal import Refusal, busy
 
-SMALL, LEAST = 4096, 256  # A small call's characters, and what a text counts as at least.
+SMALL_CALL = 4096  # Characters.
+LEAST_SIZE = 256  # Characters that even the shortest text counts as.
 LARGE_SHARE = 8  # One place in so many may go to a large call, so those cannot shut others out.
 
 
@@ -29,8 +31,11 @@ class Texts:
     """It is used from the event loop alone."""
 
     def __init__(self, languages: ServedLanguages, limits: Limits, max_models: int) -> None:
-        self._languages, self._limits = languages, limits
-        self._running = self._large = 0
+        self._languages = languages
+        self._limits = limits
+        self._running = 0
+        self._large = 0
+        self._turns = Turns()
         # A pair takes at most two models, so those of the last few pairs are still loaded.
         self._recent: deque[ServedPair] = deque(maxlen=max_models // 2)
         self._loading: defaultdict[ServedPair, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -47,29 +52,51 @@ class Texts:
         source, target = self._languages.resolve(source, target)
         if len(texts) > self._limits.max_texts:
             raise Refusal(f"The request exceeds the limit of {self._limits.max_texts:,} texts.")
-        is_large = sum(max(len(text), LEAST) for text in texts) > SMALL
+        size = sum(max(len(text), LEAST_SIZE) for text in texts)
+        is_large = size > SMALL_CALL
         with self._place(is_large):
-            found: list[tuple[str, float | None]]
-            if source is None:
-                found = await run_in_threadpool(lambda: [self._detect(t, target) for t in texts])
-            else:
-                found = [(source, None)] * len(texts)
-            done: dict[str, Iterator[Translation]] = {}
-            for code in dict(found):
-                own = [text for text, (read, _) in zip(texts, found, strict=True) if read == code]
-                if code == target:
-                    done[code] = (Translation(text, 0) for text in own)
-                else:
-                    pair = self._languages.pairs[target][code]
-                    done[code] = iter(await self._run(pair, own, is_large, options))
-        results = [TextResult(next(done[code]), code, confidence) for code, confidence in found]
-        for flag in (flag for each in results for flag in each.translation.flags):
-            metrics.flags.labels(flag).inc()
+            async with self._turns.of_size(size) if is_large else nullcontext():
+                results = await self._translate(texts, source, target, is_large, options)
+        for result in results:
+            for flag in result.translation.flags:
+                metrics.flags.labels(flag).inc()
         return results
 
     async def rank(self, text: str) -> list[tuple[str, float]]:
         with self._place(False):
             return await run_in_threadpool(detect_language, text, self._languages.codes)
+
+    async def _translate(
+        self,
+        texts: list[str],
+        source: str | None,
+        target: str,
+        is_large: bool,
+        options: dict[str, Any],
+    ) -> list[TextResult]:
+        readings: list[tuple[str, float | None]]  # Each text's language, and its probability.
+        if source is None:
+            readings = await run_in_threadpool(self._detect_each, texts, target)
+        else:
+            readings = [(source, None)] * len(texts)
+        by_language: defaultdict[str, list[str]] = defaultdict(list)
+        for text, (language, _) in zip(texts, readings, strict=True):
+            by_language[language].append(text)
+
+        translations: dict[str, Iterator[Translation]] = {}
+        for language, group in by_language.items():
+            if language == target:
+                translations[language] = (Translation(text, 0) for text in group)
+            else:
+                pair = self._languages.pairs[target][language]
+                translations[language] = iter(await self._run(pair, group, is_large, options))
+        return [
+            TextResult(next(translations[language]), language, probability)
+            for language, probability in readings
+        ]
+
+    def _detect_each(self, texts: list[str], target: str) -> list[tuple[str, float | None]]:
+        return [self._detect(text, target) for text in texts]
 
     def _detect(self, text: str, target: str) -> tuple[str, float | None]:
         """Returns the text's source language and its probability."""

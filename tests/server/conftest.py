@@ -16,6 +16,7 @@ def server(tmp_path_factory, students):
     keys = (folder := tmp_path_factory.mktemp("server")) / "keys"
     keys.write_text(f"\ufeff# Two users\r\n{KEY}\r\n\r\n {OTHER_KEY} ", "utf-8")
     arguments = "--api-key-file", keys, "--cors=https://app.example", "--access-log", "--threads=1"
+    arguments += ("--allow-host=translate.example",)
     with Server(folder, "--model", T5, "--model", students, *arguments) as server:
         yield server
 

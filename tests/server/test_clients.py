@@ -57,6 +57,11 @@ def test_deepl_texts(client):
     assert not client.get_usage().any_limit_reached
     mixed = client.translate_text([GERMAN, FRENCH], target_lang="EN-US")
     assert [each.detected_source_lang for each in mixed] == ["DE", "FR"]
+    assert found.model_type_used == "quality_optimized"
+    quick = client.translate_text(HOUSE, **EN_DE, model_type="latency_optimized")
+    assert (quick.text, quick.model_type_used) == (HAUS, "latency_optimized")
+    with pytest.raises(deepl.DeepLException, match=r"target_lang.*not supported"):
+        client.translate_text(HOUSE, target_lang="XX")
     hints = {"formality": "prefer_less", "context": "A letter", "model_type": "quality_optimized"}
     assert client.translate_text(HOUSE, **EN_DE, **hints, preserve_formatting=True).text == HAUS
     assert [each.code for each in client.get_source_languages()] == ["DE", "EN", "FR"]
@@ -67,14 +72,17 @@ def test_deepl_texts(client):
             client.translate_text(HOUSE, **EN_DE, **{name: demand})
 
 
-def test_deepl_splitting(client):
+@pytest.mark.parametrize("tag_handling", [None, "xml", "html"])
+def test_deepl_splitting(client, tag_handling):
     def translate(how):
-        return client.translate_text("The house\nis small.", **EN_DE, split_sentences=how).text
+        options = {"split_sentences": how, "tag_handling": tag_handling}
+        return client.translate_text("The house\nis small.", **EN_DE, **options).text
 
     assert (
         translate(deepl.SplitSentences.NO_NEWLINES) == translate(deepl.SplitSentences.OFF) == HAUS
     )
     assert translate(deepl.SplitSentences.ALL).startswith("Das Haus\n")
+    assert ("\n" in translate(None)) == (tag_handling != "html")
 
 
 @pytest.mark.parametrize(
@@ -165,10 +173,12 @@ def test_deepl_glossaries_of_version_3(client):
 def test_deepl_documents(client, tmp_path):
     cue = "1\n00:00:01,000 --> 00:00:03,000\n{}\n\n"
     (tmp_path / "a.srt").write_text(cue.format(HOUSE))
+    before = client.get_usage().character.count
     status = client.translate_document_from_filepath(
         tmp_path / "a.srt", tmp_path / "b.srt", target_lang="DE"
     )
     assert status.done and (tmp_path / "b.srt").read_text() == cue.format(HAUS)
+    assert status.billed_characters == client.get_usage().character.count - before == len(HOUSE)
     glossary, output = client.create_glossary("A", "EN", "DE", {"car": "Kraftwagen"}), io.BytesIO()
     client.translate_document(
         "My car is red.\n", output, **EN_DE, filename="a.txt", glossary=glossary

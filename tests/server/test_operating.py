@@ -2,23 +2,29 @@
 
 import asyncio
 import json
+import re
 import shutil
+import socket
 import sqlite3
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 
 import pytest
 
+from lenbeam import OptionError
 from lenbeam.server import access
-from lenbeam.server.app import warn_if_open
+from lenbeam.server.http.listener import check_exposure
 from lenbeam.server.refusal import Refusal
-from lenbeam.server.storage.database import Store
+from lenbeam.server.storage.database import Database
 from lenbeam.server.storage.documents import Document, Documents
+from lenbeam.server.storage.folders import DocumentFolders
 from lenbeam.server.storage.glossaries import Glossaries
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
-from tests.support.paths import FIXTURES
+from tests.support.paths import FIXTURES, ROOT
 from tests.support.serving import GERMAN, KEY, Server, until
 
 DE_EN = {"source": "de", "target": "en"}
@@ -34,7 +40,13 @@ def upload(server, content):
 def test_the_limits(tmp_path, students):
     limits = "--max-queue=2 --max-documents=1 --max-glossaries=1 --keep-files=1 --max-body=20000000"
     endless = json.dumps(DE_EN | {"q": [LONG[:15000]] * 1000})
-    with Server(tmp_path, "--model", students, "--threads=1", *limits.split()) as server:
+    arguments = "--model", students, "--threads=1", *limits.split()
+    with Server(tmp_path, *arguments, under=["prlimit", "--nofile=200"]) as server:
+        with ExitStack() as idle:
+            for _ in range(300):
+                idle.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            assert server("GET", "/health").ok and server("GET", "/").ok
+
         with server.send("/translate", endless):
             until(lambda: server.metric("lenbeam_queue") == 1)
             refused = server.translate([GERMAN] * 20, **DE_EN)
@@ -58,7 +70,7 @@ def test_the_limits(tmp_path, students):
             "Access-Control-Allow-Origin"
             not in server("GET", "/health", headers={"Origin": "a"}).headers
         )
-        assert server.log().count("\n") == 1
+        assert server.log().count("\n") == 2 and "--cors" in server.log()
 
 
 def test_a_full_queue_and_the_catalogue(tmp_path, monkeypatch):
@@ -136,10 +148,10 @@ def test_a_status_waits_for_another_servers_job(tmp_path, monkeypatch):
         with store.open(writing=True) as db:
             db.execute("UPDATE documents SET status='done'")
 
-    with (store := Store(tmp_path)).open(writing=True) as db:
+    with (store := Database(tmp_path)).open(writing=True) as db:
         query = "INSERT INTO documents (id, owner, key, status) VALUES ('a', '', ?, 'translating')"
         db.execute(query, [access.digest("k")])
-    documents = Documents(tmp_path / "documents", store, None, None)
+    documents = Documents(DocumentFolders(tmp_path / "documents", 1), store, None, None)
     monkeypatch.setattr(asyncio, "sleep", finish)
     with ThreadPoolExecutor(1) as pool:  # Playwright may have a loop in this thread.
         found = pool.submit(asyncio.run, documents.poll("a", "k", "", 600)).result()
@@ -147,7 +159,9 @@ def test_a_status_waits_for_another_servers_job(tmp_path, monkeypatch):
 
 
 def test_a_result_that_is_removed_as_it_is_fetched_arrives_whole(tmp_path):
-    documents = Documents(tmp_path / "documents", Store(tmp_path), None, None)
+    documents = Documents(
+        DocumentFolders(tmp_path / "documents", 1), Database(tmp_path), None, None
+    )
     (tmp_path / "documents/a").mkdir()
     (tmp_path / "documents/a/result.txt").write_text(LONG)
     done, sent = Document("a", "", "", "a.txt", "done", 1, None, None, None, 0), []
@@ -169,7 +183,7 @@ def test_a_result_that_is_removed_as_it_is_fetched_arrives_whole(tmp_path):
 def test_a_data_folder_of_format_1_still_opens(tmp_path):
     with closing(sqlite3.connect(tmp_path / "server.sqlite")) as db:
         db.executescript((FIXTURES / "server-1.sql").read_text())
-    glossaries = Glossaries(Store(tmp_path), 1)
+    glossaries = Glossaries(Database(tmp_path), 1)
     (found,) = glossaries.of(access.digest("a key"))
     terms = glossaries.entries(access.digest("a key"), found.glossary_id, ("en", "de"))
     assert (found.name, terms) == ("Cars", {"car": "Kraftwagen"})
@@ -183,7 +197,9 @@ def test_it_serves_with_a_read_only_home(tmp_path, students, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary))
     with Server(tmp_path, "--model", students, "--threads=1", names_data=False) as server:
         assert "kept only for this run; --data names" in server.log()
-        assert server("POST", "/v2/glossaries", json=TERMS).ok
+        refused = server("POST", "/v2/glossaries", json=TERMS)
+        assert refused.status_code == 409 and "--data" in refused.json()["message"]
+        assert not server("GET", "/frontend/settings").json()["takesGlossaries"]
         assert server.ended(upload(server, GERMAN).json())["status"] == "done"
         assert list(temporary.glob("*/server.sqlite"))
         server.process.terminate()
@@ -200,6 +216,7 @@ def test_what_stops_it_from_starting(lenbeam, tmp_path, students, server):
     (tmp_path / "keys").write_text("# none\n")
     assert "has no keys" in refusal("--api-key-file", tmp_path / "keys")
     assert "Not a directory" in refusal("--data", tmp_path / "keys/data")
+    assert "--allow-host takes one name" in refusal("--allow-host", "https://a.example")
     assert "Address already in use" in refusal("--port", server.port)
     stored = shutil.copy(server.data / "server.sqlite", tmp_path)
     with closing(sqlite3.connect(stored)) as db:
@@ -212,6 +229,38 @@ def test_what_stops_it_from_starting(lenbeam, tmp_path, students, server):
 @pytest.mark.parametrize(
     ("host", "has_keys"), [("0.0.0.0", False), ("0.0.0.0", True), ("::1", False)]
 )
-def test_it_warns_if_it_is_open_to_all(host, has_keys, caplog):
-    warn_if_open(host, has_keys)
-    assert ("--api-key-file" in caplog.text) == (host == "0.0.0.0" and not has_keys)
+def test_being_open_to_all_needs_an_option_and_gets_a_warning(host, has_keys, caplog):
+    is_open_to_all = host == "0.0.0.0" and not has_keys
+    check_exposure(host, has_keys=has_keys, allows_no_keys=True)
+    assert ("--api-key-file" in caplog.text) == is_open_to_all
+    with pytest.raises(OptionError, match="--allow-no-keys") if is_open_to_all else nullcontext():
+        check_exposure(host, has_keys=has_keys, allows_no_keys=False)
+
+
+IN_A_CONTAINER = """
+import json, subprocess, sys
+subprocess.run("ip link set lo up".split(), check=True)
+command, check = json.loads(sys.argv[1])
+refused = subprocess.run([word for word in command if word != "--allow-no-keys"])
+server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+next(line for line in server.stderr if "serving on" in line)
+print(refused.returncode, subprocess.run(check).returncode)
+"""
+
+
+@pytest.mark.slow
+def test_the_dockerfiles_command_starts_a_healthy_server(tmp_path, students, need):
+    """It listens on every address, so it runs in a network that has only its own loopback."""
+    need("unshare")
+    need("ip")
+    namespace = ["unshare", "-rnpf", "--kill-child"]
+    if subprocess.run([*namespace, "true"]).returncode:
+        pytest.skip("this system allows no network namespace")
+    dockerfile = (ROOT / "Dockerfile").read_text()
+    command = json.loads(re.search(r"^ENTRYPOINT (.*)", dockerfile, re.MULTILINE)[1])
+    check = json.loads(re.search(r"^HEALTHCHECK .* CMD (.*)", dockerfile, re.MULTILINE)[1])
+    command = [sys.executable, "-m", *command, "--model", str(students), "--data", str(tmp_path)]
+    commands = json.dumps([command, [sys.executable, *check[1:]]])
+    inside = [*namespace, sys.executable, "-c", IN_A_CONTAINER, commands]
+    done = subprocess.run(inside, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "2 0\n" and "--allow-no-keys" in done.stderr

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
 from lenbeam import ModelError, Translator
+from lenbeam.server import libretranslate
 from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.refusal import Refusal
 from tests.support.serving import FRENCH, GERMAN, HAUS, HOUSE, KEY, OTHER_KEY, until
@@ -58,6 +59,41 @@ def test_no_wording_comes_twice(server):
     found = server.translate("Hello", target="fr", alternatives=3).json()
     wordings = [found["translatedText"], *found["alternatives"]]
     assert len(set(wordings)) == len(wordings) > 1
+
+
+def test_alternatives_are_sound_and_have_their_own_flags_and_alignment(server):
+    source = "Do not open the door."
+    found = server.translate(source, alternatives=3, alignment=True, max_chars=21).json()
+    assert len(found["alternatives"]) > 1
+    parts = found["alternatives"], found["alternativeFlags"], found["alternativeAlignments"]
+    for text, flags, links in zip(*parts, strict=True):
+        assert "nicht" in text or "kein" in text
+        assert flags == (["budget_missed"] if len(text) > 21 else [])
+        assert ("door", "Tür") in {(source[slice(*a)], text[slice(*b)]) for a, b in links}
+
+
+def test_what_weblate_sends(server):
+    """It escapes each string, and puts an element in the place of each placeholder."""
+    listed = server("GET", "/v3/languages?resource=translate_text").json()
+    assert not any("formality" in each["features"] for each in listed)
+    fields = {"formality": "default", "tag_handling": "xml", "ignore_tags": ["x"]}
+    fields |= {"context": "An app", "model_type": "prefer_quality_optimized"}
+    texts = ['The house\nThe dog <x id="18"></x> is big.\n\n  The car &amp; the bus\n']
+    (found,) = server("POST", "/v2/translate", json=DEEPL | fields | {"text": texts}).json()[
+        "translations"
+    ]
+    wanted = 'Das Haus\nDer Hund <x id="18"></x> ist groß.\n\n  Das Auto &amp; der Bus\n'
+    assert found["text"] == wanted
+
+
+def test_libretranslates_callers_find_their_own_codes():
+    model = type("Model", (), {"pairs": [("en", "he"), ("en", "nb"), ("nb", "en")]})
+    known = ServedLanguages({"a": model()})
+    call = SimpleNamespace(service=SimpleNamespace(languages=known))
+    listed = {each.code: each for each in libretranslate.languages(call)}
+    assert set(listed["en"].targets) == {"he", "iw", "nb", "no"} == set(listed) - {"en"}
+    assert (listed["no"].targets, listed["no"].same_as) == (["en"], "nb")
+    assert [known.resolve("en", code)[1] for code in ("iw", "no")] == ["he", "nb"]
 
 
 def test_what_deepls_client_for_node_sends(server):
@@ -116,11 +152,21 @@ def test_many_clients_get_the_librarys_text(server, students):
         ("/translate_file", EN_DE | {"file": "notes.txt"}, 400, "UploadFile"),
         ("/v2/translate", DEEPL | {"text": {}}, 400, "Expected `array`"),
         ("/v2/translate", DEEPL | {"target_lang": "XX"}, 400, "'XX' is not supported"),
+        ("/v2/translate", DEEPL | {"target_lang": "XX"}, 400, "'target_lang' not supported"),
+        ("/v2/translate", DEEPL | {"source_lang": "RO"}, 400, "'source_lang' not supported"),
+        ("/v2/glossaries", TERMS | {"entries": "a", "target_lang": "x"}, 400, "'target_lang' not"),
+        ("/v2/translate", DEEPL | {"formality": "more"}, 400, "Leave it out"),
         ("/v2/translate", DEEPL | {"glossary_id": "terms.tsv"}, 404, "no such glossary"),
         ("/v2/translate", DEEPL | {"glossary_id": "a", "source_lang": None}, 400, "source"),
         ("/v2/glossaries", TERMS | {"entries": "a"}, 400, "Entry 1"),
         ("/v2/glossaries", TERMS | {"entries": "a\tb\na\tc"}, 400, "Entry 2"),
         ("/v2/glossaries", TERMS | {"entries": "a " * 40 + "\tb"}, 400, "32 words"),
+        (
+            "/v2/glossaries",
+            TERMS | {"entries": f"a\tb\n\n{'c ' * 40}\td\ne\tf"},
+            400,
+            "Entry 3 has",
+        ),
         ("/v2/glossaries", TERMS | {"entries": '"a,b', "entries_format": "csv"}, 400, "CSV"),
         ("/v2/write/rephrase", {}, 404, "Not Found"),
         ("/health", {}, 405, "Not Allowed"),
@@ -132,6 +178,21 @@ def test_bad_input_gets_its_protocols_error(server, path, body, status, cause):
     ((name, message),) = found.json().items()
     assert (found.status_code, name) == (status, "message" if "/v2/" in path else "error")
     assert cause in message
+
+
+def test_an_editor_who_names_a_version_erases_nobody_elses_terms(server):
+    def replace(entries, version):
+        body = TERMS | {"entries": entries}
+        return server("PUT", f"{path}/dictionaries", headers={"If-Match": version}, json=body)
+
+    made = server("POST", "/v2/glossaries", json=TERMS | {"entries": "a\tb"}).json()
+    path = f"/v3/glossaries/{made['glossary_id']}"
+    read = server("GET", f"{path}/entries", params=TERMS).headers["ETag"]
+    first, second = replace("a\tb\nc\td", read), replace("a\tb\ne\tf", read)
+    assert (first.status_code, second.status_code) == (200, 412)
+    kept = server("GET", f"/v2/glossaries/{made['glossary_id']}/entries")
+    assert (kept.text, kept.headers["ETag"]) == ("a\tb\nc\td", first.headers["ETag"])
+    assert replace("g\th", f'"other", W/{kept.headers["ETag"]}').ok
 
 
 def test_an_oversize_body_is_refused_before_it_is_read(server):
@@ -158,7 +219,7 @@ def test_every_route_that_is_not_open_needs_a_key(server):
         for key in (None, KEY[:-1], "\xe4")
         if server(method, path, key).status_code != 403
     }
-    wanted = {"/health", "/metrics", "/languages", "/frontend/settings", "/download_file/{id}"}
+    wanted = {"/health", "/languages", "/frontend/settings", "/download_file/{id}"}
     assert is_open == wanted
 
 
@@ -193,6 +254,16 @@ def test_a_files_language_is_detected(server, students):
 def test_a_files_mark_says_its_encoding(server, encoding):
     server.ended(handle := server.upload("a.txt", f"\ufeff{HOUSE}\r\n".encode(encoding)).json())
     assert server.document(handle, "/result").content.decode("utf-8-sig").strip() == HAUS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_text_ends_as_it_did(server, encoding, end):
+    """One byte of the last character is that of a line feed, in UTF-16."""
+    content = f"\ufeff{HOUSE}\n\u010a{end}".encode(encoding)
+    status = server.ended(handle := server.upload("README", content).json())
+    assert (status["filename"], status["billed_characters"]) == ("README_de", len(HOUSE) + 1)
+    assert server.document(handle, "/result").content.decode() == f"{HAUS}\n\u010a{end}"
 
 
 def test_a_damaged_upload(server):

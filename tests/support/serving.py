@@ -39,9 +39,11 @@ def save_students(folder, *pairs):
 
 
 class Server:
-    def __init__(self, folder, *arguments, names_data=True):
+    """`under` is a command that runs the server's, as with limits of its own."""
+
+    def __init__(self, folder, *arguments, names_data=True, under=()):
         self.data, self._log = folder / "data", folder / "log"
-        command = [sys.executable, "-m", "lenbeam", "serve", "--port=0"]
+        command = [*under, sys.executable, "-m", "lenbeam", "serve", "--port=0"]
         command += ["--data", self.data] if names_data else []
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*command, *map(str, arguments)], stderr=log)
@@ -92,7 +94,7 @@ class Server:
     def send(self, path, body, length=None):
         """Gives the open connection, and does not wait for the answer."""
         connection = socket.create_connection(("127.0.0.1", self.port), 120)
-        head = f"POST {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
         head += f"Content-Type: application/json\r\nContent-Length: {length or len(body)}\r\n\r\n"
         connection.sendall((head + body).encode())
         return connection

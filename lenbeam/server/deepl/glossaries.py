@@ -4,16 +4,20 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from lenbeam import OptionError
 from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Code
+from lenbeam.server.languages import ServedPair
 from lenbeam.server.refusal import Refusal
 from lenbeam.server.storage.glossaries import (
     Dictionary,
     Direction,
     Entries,
     Glossary,
+    NumberedEntry,
     direction_of,
-    parse_entries,
+    numbered_entries,
+    version_of,
 )
 
 glossary_routes = Endpoints()
@@ -34,17 +38,48 @@ class Terms(LanguagePair):
 
 
 def _checked(call: ApiCall, dictionaries: list[Terms]) -> dict[Direction, Entries]:
+    languages = call.service.languages
     parts: dict[Direction, Entries] = {}
-    for each in dictionaries:
-        source, target = call.service.languages.resolve(each.source_lang, each.target_lang)
+    for terms in dictionaries:
+        source, target = languages.resolve(terms.source_lang, terms.target_lang)
         if source is None or source == target:
             raise Refusal("A glossary needs two different languages.")
-        if (direction := each.direction()) in parts:
+        direction = terms.direction()
+        if direction in parts:
             raise Refusal("There are two dictionaries from {} to {}.".format(*direction))
-        entries = parts[direction] = parse_entries(each.entries, each.entries_format, direction)
-        translator, source, target = call.service.languages.pairs[target][source]
-        translator.translate([], source=source, target=target, glossary=entries)  # It checks them.
+        entries = list(numbered_entries(terms.entries, terms.entries_format, direction))
+        parts[direction] = _usable(languages.pairs[target][source], entries)
     return parts
+
+
+def _usable(pair: ServedPair, numbered: list[NumberedEntry]) -> Entries:
+    """Has the library check them. If it refuses, halving finds the entry at fault."""
+    entries = {entry.term: entry.translation for entry in numbered}
+    try:
+        pair.translator.translate([], source=pair.source, target=pair.target, glossary=entries)
+    except OptionError as error:
+        if len(numbered) == 1:
+            cause = str(error).removeprefix("the glossary ")
+            raise Refusal(f"Entry {numbered[0].number} {cause}.") from None
+        middle = len(numbered) // 2
+        _usable(pair, numbered[:middle])
+        _usable(pair, numbered[middle:])
+        raise
+    return entries
+
+
+def _entries_with_version(call: ApiCall, direction: Direction) -> Entries:
+    entries = call.service.glossaries.entries(call.owner, call.id, direction)
+    call.response_headers["ETag"] = version_of(entries)
+    return entries
+
+
+def _expected_versions(call: ApiCall) -> list[str]:
+    """Returns the ETags in If-Match. A proxy that compresses an answer marks its ETag as weak."""
+    condition = call.request.headers.get("if-match", "*")
+    if condition == "*":
+        return []
+    return [tag.strip().removeprefix("W/") for tag in condition.split(",")]
 
 
 def _tsv(entries: Entries) -> str:
@@ -84,9 +119,16 @@ class Singles(Struct):
 def _single(glossary: Glossary) -> Single:
     if len(glossary.dictionaries) != 1:
         raise Refusal("This glossary does not have exactly one language pair: use /v3/glossaries.")
-    (own,), time = glossary.dictionaries, glossary.creation_time
-    pair = own.source_lang, own.target_lang
-    return Single(glossary.glossary_id, glossary.name, True, *pair, time, own.entry_count)
+    (dictionary,) = glossary.dictionaries
+    return Single(
+        glossary_id=glossary.glossary_id,
+        name=glossary.name,
+        ready=True,
+        source_lang=dictionary.source_lang,
+        target_lang=dictionary.target_lang,
+        creation_time=glossary.creation_time,
+        entry_count=dictionary.entry_count,
+    )
 
 
 @glossary_routes("POST /v2/glossaries", status=201, takes="glossary")
@@ -111,8 +153,8 @@ def get_single(call: ApiCall) -> Single:
 @glossary_routes("GET /v2/glossaries/{id}/entries", media_type="text/tab-separated-values")
 def entries_of_single(call: ApiCall) -> str:
     """Get the terms of a glossary that has one language pair."""
-    direction = (own := get_single(call)).source_lang, own.target_lang
-    return _tsv(call.service.glossaries.entries(call.owner, call.id, direction))
+    glossary = get_single(call)
+    return _tsv(_entries_with_version(call, (glossary.source_lang, glossary.target_lang)))
 
 
 @glossary_routes("DELETE /v2/glossaries/{id}", "DELETE /v3/glossaries/{id}", status=204)
@@ -158,7 +200,7 @@ class Change(Struct):
 def change_glossary(call: ApiCall, given: Change) -> Glossary:
     """Rename a glossary, or add terms to it. A term that it has gets the new translation."""
     parts = _checked(call, given.dictionaries)
-    return call.service.glossaries.change(call.owner, call.id, given.name, parts, merge=True)
+    return call.service.glossaries.add(call.owner, call.id, given.name, parts)
 
 
 class TermLists(Struct):
@@ -168,16 +210,21 @@ class TermLists(Struct):
 @glossary_routes("GET /v3/glossaries/{id}/entries")
 def entries_of_glossary(call: ApiCall, given: LanguagePair) -> TermLists:
     """Get a glossary's terms for one language pair."""
-    entries = call.service.glossaries.entries(call.owner, call.id, given.direction())
+    entries = _entries_with_version(call, given.direction())
     return TermLists([Terms(*given.direction(), _tsv(entries))])
 
 
 @glossary_routes("PUT /v3/glossaries/{id}/dictionaries", takes="glossary")
 def replace_dictionary(call: ApiCall, given: Terms) -> Dictionary:
-    """Replace a glossary's terms for one language pair, or add that pair."""
-    parts = _checked(call, [given])
-    call.service.glossaries.change(call.owner, call.id, None, parts, merge=False)
-    return Dictionary(*given.direction(), len(parts[given.direction()]))
+    """Replace a glossary's terms for one language pair, or add that pair.
+
+    To erase nobody else's work, send the ETag of the entries that you read, as If-Match.
+    """
+    ((direction, entries),) = _checked(call, [given]).items()
+    versions = _expected_versions(call)
+    call.service.glossaries.replace(call.owner, call.id, direction, entries, versions)
+    call.response_headers["ETag"] = version_of(entries)
+    return Dictionary(*direction, len(entries))
 
 
 @glossary_routes("DELETE /v3/glossaries/{id}/dictionaries", status=204)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
@@ -14,6 +15,8 @@ from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import ServedLanguages, language_of, name_of
 from lenbeam.server.refusal import Refusal
+from lenbeam.server.storage.documents import STOPPED
+from lenbeam.server.storage.names import extension_of
 
 deepl_routes = Endpoints()
 NO_LIMIT = 10**12  # As DeepL reports it.
@@ -42,14 +45,18 @@ class Translating(Struct, kw_only=True):
     translation_memory_id: Demand = None
     custom_instructions: Demand = None
     max_chars: Budget | None = None
-    preset: Preset = "exact"
+    preset: Preset | None = None
+    model_type: Annotated[str, Meta(description="latency_optimized picks the preset fast.")] = ""
 
     def source(self) -> str | None:
         return None if self.source_lang.lower() in ("", "auto") else self.source_lang
 
+    def is_fast(self) -> bool:
+        return self.preset == "fast" if self.preset else self.model_type == "latency_optimized"
+
     async def options(self, call: ApiCall) -> dict[str, Any]:
         if self.formality in ("more", "less"):
-            raise Refusal(f"'formality' is not supported: ask for prefer_{self.formality}.")
+            raise Refusal("'formality' is not supported for any 'target_lang'. Leave it out.")
         for name in "style_id", "translation_memory_id", "custom_instructions":
             if getattr(self, name):
                 raise Refusal(f"'{name}' is not supported by this server.")
@@ -57,17 +64,26 @@ class Translating(Struct, kw_only=True):
         if len(ids) > 5:
             raise Refusal("A request may use at most 5 glossaries.")
         glossary = await call.terms(ids, self.source(), self.target_lang)
-        return {"max_chars": self.max_chars, "preset": self.preset, "glossary": glossary}
+        preset = "fast" if self.is_fast() else "exact"
+        return {"max_chars": self.max_chars, "preset": preset, "glossary": glossary}
 
 
 class Query(Translating, kw_only=True):
     text: Annotated[list[str], Meta(min_length=1, examples=[["The house is small."]])]
-    split_sentences: Literal["0", "1", "nonewlines", 0, 1] = "1"
+    split_sentences: Annotated[
+        Literal["0", "1", "nonewlines", 0, 1] | None,
+        Meta(description="By default 1, or nonewlines for HTML."),
+    ] = None
     tag_handling: Literal["html", "xml"] | None = None
     outline_detection: bool = True
     ignore_tags: list[str] = []
     splitting_tags: list[str] = []
     non_splitting_tags: list[str] = []
+
+    def splitting(self) -> str:
+        if self.split_sentences is None:
+            return "nonewlines" if self.tag_handling == "html" else "1"
+        return str(self.split_sentences)
 
     def tags(self) -> Tags:
         return Tags(
@@ -75,6 +91,7 @@ class Query(Translating, kw_only=True):
             join=_element_names(self.non_splitting_tags),
             ignore=_element_names(self.ignore_tags),
             outline=self.outline_detection or self.tag_handling == "html",  # It is only for XML.
+            line_breaks=self.splitting() == "1",
         )
 
 
@@ -87,6 +104,7 @@ class Translated(Struct):
     text: str
     detected_source_language: str
     billed_characters: int
+    model_type_used: Literal["quality_optimized", "latency_optimized"]
     flags: list[Flag]
 
 
@@ -101,15 +119,22 @@ async def translate(call: ApiCall, given: Query) -> Translations:
     options = await given.options(call)
     if given.tag_handling:
         options |= {"format": given.tag_handling, "tags": given.tags()}
-    elif (splitting := str(given.split_sentences)) != "1":
+    elif given.splitting() != "1":
         texts = [LINE_BREAK.sub(" ", text) for text in texts]
-        options["split"] = splitting != "0" or options["glossary"] is not None
+        options["split"] = given.splitting() != "0" or options["glossary"] is not None
     work = call.service.texts.translate(texts, given.source(), given.target_lang, **options)
-    results, answers = await call.while_connected(work), []
-    for text, (found, source, _) in zip(given.text, results, strict=True):
-        language = language_of(source).upper()
-        answers.append(Translated(found.text, language, len(text), sorted(found.flags)))
+    results = await call.while_connected(work)
     call.bill(given.text)
+    answers = [
+        Translated(
+            text=result.translation.text,
+            detected_source_language=language_of(result.source).upper(),
+            billed_characters=len(text),
+            model_type_used="latency_optimized" if given.is_fast() else "quality_optimized",
+            flags=sorted(result.translation.flags),
+        )
+        for text, result in zip(given.text, results, strict=True)
+    ]
     return Translations(answers)
 
 
@@ -164,7 +189,7 @@ def _codes(known: ServedLanguages) -> tuple[set[str], set[str]]:
     return set(map(language_of, known.sources)), targets | {"zh"}.intersection(known.targets)
 
 
-class Usage(Struct):
+class UsageReport(Struct):
     character_count: int
     character_limit: int
     document_count: int
@@ -172,10 +197,10 @@ class Usage(Struct):
 
 
 @deepl_routes("GET /v2/usage", "POST /v2/usage")
-async def usage(call: ApiCall) -> Usage:
+async def usage(call: ApiCall) -> UsageReport:
     """Count what this key has translated since the server started. There is no quota."""
     used = call.service.usage
-    return Usage(used["character", call.owner], NO_LIMIT, used["document", call.owner], NO_LIMIT)
+    return UsageReport(used.characters[call.owner], NO_LIMIT, used.documents[call.owner], NO_LIMIT)
 
 
 class Upload(Translating, kw_only=True):
@@ -192,15 +217,15 @@ class Handle(Struct):
 @deepl_routes("POST /v2/document", takes="file")
 async def upload_document(call: ApiCall, given: Upload) -> Handle:
     """Upload a file, and start its translation."""
-    name = given.file.filename = given.filename or given.file.filename or ""
-    if given.output_format and not name.lower().endswith(f".{given.output_format.lower()}"):
+    given.file.filename = given.filename or given.file.filename or ""
+    extension = extension_of(given.file.filename)
+    if given.output_format and extension != f".{given.output_format.lower()}":
         raise Refusal("'output_format' is not supported: a file comes back in its own format.")
-    key, options = secrets.token_hex(32).upper(), await given.options(call)
-    id = await call.service.documents.start(
-        call.owner, key, given.file, given.source(), given.target_lang, **options
-    )
-    call.service.usage["document", call.owner] += 1
-    return Handle(id, key)
+    languages = call.service.languages.for_document(given.source(), given.target_lang)
+    options = await given.options(call)
+    key = secrets.token_hex(32).upper()
+    job = await call.service.documents.start(call.owner, key, given.file, languages, **options)
+    return Handle(job.id, key)
 
 
 class DocumentKey(Struct):
@@ -212,17 +237,31 @@ class Status(Struct, omit_defaults=True):
     status: Literal["queued", "translating", "done", "error"]
     progress: Annotated[float, Meta(description="lenbeam's own: from 0 to 1.")]
     seconds_remaining: int | None = None
+    billed_characters: int | None = None
+    filename: Annotated[str | None, Meta(description="lenbeam's own: the result's name.")] = None
     error_message: str | None = None
+    interrupted: Annotated[
+        bool, Meta(description="lenbeam's own: the error is only that the server stopped.")
+    ] = False
     flags: Annotated[dict[str, int] | None, Meta(description="How many texts have each.")] = None
 
 
 @deepl_routes("POST /v2/document/{id}", "GET /v2/document/{id}")
 async def document_status(call: ApiCall, given: DocumentKey) -> Status:
     """See how far a file's translation is."""
-    found = await call.service.documents.poll(call.id, given.document_key, call.owner, PATIENCE)
-    left = found.seconds_left if found.status == "translating" else None
-    flags = msgspec.json.decode(found.flags) if found.flags else None
-    return Status(found.id, found.status, found.progress, left, found.error, flags)
+    documents = call.service.documents
+    document = await documents.poll(call.id, given.document_key, call.owner, PATIENCE)
+    status = Status(document.id, document.status, document.progress)
+    if document.status == "translating":
+        status.seconds_remaining = document.seconds_left
+    elif document.status == "done":
+        status.billed_characters = await run_in_threadpool(documents.characters, document)
+        status.filename = document.name
+        status.flags = msgspec.json.decode(document.flags or b"{}")
+    elif document.status == "error":
+        status.error_message = document.error
+        status.interrupted = document.error == STOPPED
+    return status
 
 
 @deepl_routes(

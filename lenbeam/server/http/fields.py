@@ -3,13 +3,14 @@
 import asyncio
 import functools
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import AsyncExitStack, aclosing
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 from urllib.parse import parse_qsl
 
 import msgspec
 from python_multipart.exceptions import FormParserError
+from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
@@ -37,29 +38,32 @@ class Repeated(list[Any]):
     """The values of one name in a form or a query."""
 
 
-async def read(request: Request, limit: int, files: AsyncExitStack) -> dict[str, Any]:
-    """`files` closes any upload. An empty or null field counts as one that is left out."""
-    if int(request.headers.get("content-length", 0)) > limit:
+async def read(
+    request: Request, limit: int, count_bytes: Callable[[int], None], held: AsyncExitStack
+) -> dict[str, Any]:
+    """Returns the fields. An empty or null one counts as one that is left out.
+
+    Args:
+        count_bytes: It is told the size of each part of the body, and may refuse it.
+        held: It closes any upload.
+    """
+    query = request.scope["query_string"]
+    if max(int(request.headers.get("content-length", 0)), len(query)) > limit:
         raise _too_large(limit)
-    if len(query := request.scope["query_string"]) > limit:
-        raise _too_large(limit)
-    kind, pairs, found = request.headers.get("content-type", "").lower(), _form(query), {}
-    async with aclosing(_chunks(request, limit)) as chunks:
-        if kind.startswith("multipart/form-data"):
-            parser = MultiPartParser(request.headers, chunks, max_files=1, max_part_size=limit)
-            try:
-                form = await parser.parse()
-            except (MultiPartException, FormParserError, UnicodeError) as error:
-                raise Refusal(f"The form is damaged: {error}") from None
-            files.push_async_callback(form.close)
-            pairs += form.multi_items()
-        elif (body := b"".join([each async for each in chunks])) and "json" in kind:
-            found = _json(body)
-        elif JSON_START.match(body):  # As `curl -d` sends it, under the type of a form.
-            raise Refusal("The body looks like JSON, so it needs Content-Type: application/json.")
-        else:
-            pairs += _form(body)
-    return _gathered(pairs) | {name: value for name, value in found.items() if value is not None}
+    pairs = _form(query)
+    content_type = request.headers.get("content-type", "").lower()
+    async with aclosing(_chunks(request, limit, count_bytes)) as chunks:
+        if content_type.startswith("multipart/form-data"):
+            form = await _multipart(request, chunks, limit)
+            held.push_async_callback(form.close)
+            return _gathered(pairs + form.multi_items())
+        body = b"".join([chunk async for chunk in chunks])
+    if body and "json" in content_type:
+        in_body = {name: value for name, value in _json(body).items() if value is not None}
+        return _gathered(pairs) | in_body
+    if JSON_START.match(body):  # As `curl -d` sends it, under the type of a form.
+        raise Refusal("The body looks like JSON, so it needs Content-Type: application/json.")
+    return _gathered(pairs + _form(body))
 
 
 def first(fields: dict[str, Any], name: str) -> str | None:
@@ -93,7 +97,9 @@ def _shapes(kind: type[msgspec.Struct]) -> dict[str, tuple[bool, bool]]:
     return {each.name: (is_list(each.type), each.required) for each in msgspec.structs.fields(kind)}
 
 
-async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes]:
+async def _chunks(
+    request: Request, limit: int, count_bytes: Callable[[int], None]
+) -> AsyncGenerator[bytes]:
     size = 0
     async with aclosing(request.stream()) as stream:
         while True:
@@ -104,9 +110,19 @@ async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes]:
                 raise Refusal("The request's body did not arrive.", 408) from None
             if not chunk:
                 return
-            if (size := size + len(chunk)) > limit:
+            size += len(chunk)
+            if size > limit:
                 raise _too_large(limit)
+            count_bytes(len(chunk))
             yield chunk
+
+
+async def _multipart(request: Request, chunks: AsyncGenerator[bytes], limit: int) -> FormData:
+    parser = MultiPartParser(request.headers, chunks, max_files=1, max_part_size=limit)
+    try:
+        return await parser.parse()
+    except (MultiPartException, FormParserError, UnicodeError) as error:
+        raise Refusal(f"The form is damaged: {error}") from None
 
 
 def _json(body: bytes) -> dict[str, Any]:
@@ -131,13 +147,16 @@ def _gathered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Repeated] = {}
     objects: dict[tuple[str, str], dict[str, Any]] = {}
     for name, value in pairs:
-        if not (item := ITEM.fullmatch(name)):
+        item = ITEM.fullmatch(name)
+        if item is None:
             fields.setdefault(name, Repeated()).append(value)
         elif not item["part"]:
             fields.setdefault(item["list"], Repeated()).append(value)
         else:
-            if (place := (item["list"], item["index"])) not in objects:
-                fields.setdefault(item["list"], Repeated()).append(objects.setdefault(place, {}))
+            place = item["list"], item["index"]
+            if place not in objects:
+                objects[place] = {}
+                fields.setdefault(item["list"], Repeated()).append(objects[place])
             objects[place][item["part"]] = value
     return fields
 

@@ -22,7 +22,7 @@ CREATE TABLE documents (
 """
 
 
-class Store:
+class Database:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         self._path = folder / "server.sqlite"
@@ -50,7 +50,8 @@ class Store:
             db.execute(f"PRAGMA user_version = {VERSION}")
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION:
             raise LenbeamError(f"{self._path} is another program's database")
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > VERSION:
             raise LenbeamError(
                 f"{self._path} has format {version}, and this lenbeam reads up to {VERSION}: "
                 "upgrade lenbeam"

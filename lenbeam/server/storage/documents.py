@@ -1,22 +1,19 @@
 """Uploaded files, their translation in the background, and their removal.
 
-The store has each one's state, so a result outlives a restart, and any server that shares the data
-folder can hand it out. A file's own name is only ever data: on disk it is its random id.
+The database has each one's state, so a result outlives a restart, and any server that shares the
+data folder can hand it out. A file's own name is only ever data: on disk it is its random id.
 """
 
 import asyncio
-import codecs
 import os
-import re
 import secrets
 import shutil
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 import msgspec
@@ -24,24 +21,25 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.responses import FileResponse, StreamingResponse
 
-from lenbeam import file_extensions, translate_file
+from lenbeam import file_extensions
 from lenbeam.server import metrics
-from lenbeam.server.access import digest
-from lenbeam.server.languages import ServedLanguages, ServedPair
+from lenbeam.server.access import Usage, digest
+from lenbeam.server.languages import DocumentLanguages
 from lenbeam.server.limits import Limits
-from lenbeam.server.refusal import Refusal, busy, refusal_of
-from lenbeam.server.storage.database import Store
+from lenbeam.server.refusal import NO_SNIFFING, Refusal, busy, refusal_of
+from lenbeam.server.storage.database import Database
+from lenbeam.server.storage.folders import DocumentFolders, new_id
+from lenbeam.server.storage.names import extension_of, safe_name, translated_name
+from lenbeam.server.storage.translation import FileOrder, translate_upload
 
 AT_ONCE = 2  # One keeps every core busy. The second lets a short file pass a long one.
-SWEEP = 5  # Seconds between sweeps, which also show other servers that a job is alive.
-POLL = 0.1  # Seconds.
-SILENT = 60  # Seconds after which an unfinished job counts as that of a killed server.
-UTF_16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+SWEEP_SECONDS = 5
+POLL_SECONDS = 0.1
+REPORT_SECONDS = 0.5
 STOPPED = "The server stopped before the file was finished. Upload it again."
 GONE = "There is no such document, or it has been removed."
-# The library's advice on the command's flags, which a client cannot follow.
-FLAG_HINT = re.compile(r"(; |\. With )--[a-z].*")
-UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f"<>:|?*\u202a-\u202e\u2066-\u2069]')
+UNFINISHED = "status IN ('queued', 'translating')"
+CHARACTER_COUNT = "result.characters"  # A file in the document's folder.
 
 
 class Document(NamedTuple):
@@ -57,15 +55,21 @@ class Document(NamedTuple):
     touched: float
 
 
+class DocumentJob(NamedTuple):
+    id: str
+    ended: Future[Refusal | None]  # With the cause, if it failed.
+
+
 class Documents:
     def __init__(
-        self, folder: Path, store: Store, languages: ServedLanguages, limits: Limits
+        self, folders: DocumentFolders, database: Database, limits: Limits, usage: Usage
     ) -> None:
-        folder.mkdir(0o700, exist_ok=True)
-        self._folder, self._store = folder.absolute(), store
-        self._languages, self._limits = languages, limits
+        self._folders = folders
+        self._database = database
+        self._limits = limits
+        self._usage = usage
         self._workers = ThreadPoolExecutor(AT_ONCE, "lenbeam-document")
-        self._jobs: dict[str, Future[None]] = {}  # Those of this server that have not ended.
+        self._jobs: set[DocumentJob] = set()  # Those of this server that have not ended.
         self._stopping = threading.Event()
         self.extensions = sorted(file_extensions())
         metrics.documents.set_function(lambda: len(self._jobs))
@@ -75,182 +79,202 @@ class Documents:
             raise busy("files", 10)
 
     async def start(
-        self,
-        owner: str,
-        key: str,
-        file: UploadFile,
-        source: str | None,
-        target: str,
-        **options: Any,
-    ) -> str:
-        """Gives the document's id. `key` is a secret of this document alone, or is empty."""
-        name = UNSAFE.sub("_", re.split(r"[/\\]", file.filename or "")[-1])[-150:]
-        stem, suffix = PurePosixPath(name).stem, PurePosixPath(name).suffix.lower()
-        if suffix not in self.extensions:
-            known = ", ".join(self.extensions)
-            raise Refusal(f"The file's format is not supported. This server takes {known}.")
-        pair = self._pair(source, target)
+        self, owner: str, key: str, file: UploadFile, languages: DocumentLanguages, **options: Any
+    ) -> DocumentJob:
+        """`key` is a secret of this document alone, or is empty."""
+        name = safe_name(file.filename or "")
+        if extension_of(name) not in self.extensions:
+            raise Refusal(
+                f"The file's format is not supported. Save it as one of "
+                f"{', '.join(self.extensions)}, and upload it again."
+            )
         self.check_room()
-        id = secrets.token_hex(16).upper()
-        self._jobs[id] = job = Future[None]()
-        job.set_running_or_notify_cancel()
-        shown = f"{stem.lstrip('.')}_{self._languages.resolve(source, target)[1]}{suffix}"
-        try:
-            row = id, owner, digest(key), shown, time.time()
-            path = await run_in_threadpool(self._save, row, file.file, suffix)
-        except BaseException:
-            del self._jobs[id]
-            raise
-        self._workers.submit(self._work, id, path, name, pair, options)
-        return id
-
-    async def wait(self, id: str) -> None:
-        """For the end of a job that this server has started."""
-        if job := self._jobs.get(id):
-            await asyncio.wait([asyncio.wrap_future(job)])
+        job = DocumentJob(new_id(), Future())
+        job.ended.set_running_or_notify_cancel()  # So that no waiter can cancel it.
+        self._jobs.add(job)
+        result_name = translated_name(name, languages.sources, languages.target)
+        document = Document(
+            job.id, owner, digest(key), result_name, "queued", 0, None, None, None, time.time()
+        )
+        order = FileOrder(name, languages.pair, options)
+        await run_in_threadpool(self._accept, job, document, file, order)
+        return job
 
     async def poll(self, id: str, key: str, owner: str, seconds: float) -> Document:
-        """Gives it once it has ended, or after the `seconds`. Another server may have its job."""
+        """Returns it once it has ended, or after the `seconds`. Another server may have its job."""
         end = time.monotonic() + seconds
         while True:
-            found = await run_in_threadpool(self.get, id, key, owner)
-            if found.status in ("done", "error") or time.monotonic() > end:
-                return found
-            await asyncio.sleep(POLL)
+            document = await run_in_threadpool(self.get, id, key, owner)
+            if document.status in ("done", "error") or time.monotonic() > end:
+                return document
+            await asyncio.sleep(POLL_SECONDS)
 
     def get(self, id: str, key: str, owner: str | None) -> Document:
         """With no `owner`, it may be anyone's."""
-        with self._store.open() as db:
+        with self._database.open() as db:
             row = db.execute("SELECT * FROM documents WHERE id=?", [id]).fetchone()
-        found = Document(*row) if row else None
-        if (
-            found
-            and owner in (None, found.owner)
-            and secrets.compare_digest(digest(key), found.key)
-        ):
-            return found
+        if row:
+            document = Document(*row)
+            is_owner = owner in (None, document.owner)
+            if is_owner and secrets.compare_digest(digest(key), document.key):
+                return document
         raise Refusal(GONE, 404)
 
+    def characters(self, document: Document) -> int | None:
+        """Returns how many its texts had, once it is done."""
+        with suppress(FileNotFoundError, ValueError):
+            return int((self._folders.path(document.id) / CHARACTER_COUNT).read_text())
+        return None
+
     def download(self, document: Document) -> StreamingResponse:
-        """As bytes of no type, so that no browser shows a page of it as this server's own."""
+        """It goes as bytes of no type, so that no browser shows it as a page of this server's."""
         if document.error:
             raise Refusal(document.error)
         if document.status != "done":
             raise Refusal("The document is not translated yet.", 503, 1)
-        path = self._folder / document.id / f"result{PurePosixPath(document.name).suffix}"
+        path = self._path(document, "result")
         try:
             file = path.open("rb")  # Once open, it outlasts its removal.
         except FileNotFoundError:
             raise Refusal(GONE, 404) from None
-        headers = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
-        headers["Cache-Control"] = "no-store"
-        headers["Content-Length"] = str(os.fstat(file.fileno()).st_size)
         named = FileResponse(path, filename=document.name)  # It knows how to quote a name.
-        headers["Content-Disposition"] = named.headers["Content-Disposition"]
+        headers = NO_SNIFFING | {
+            "Content-Security-Policy": "sandbox",
+            "Cache-Control": "no-store",
+            "Content-Length": str(os.fstat(file.fileno()).st_size),
+            "Content-Disposition": named.headers["Content-Disposition"],
+        }
         return StreamingResponse(_blocks(file), 200, headers, "application/octet-stream")
 
     def remove(self, id: str) -> None:
         """A job that is under way stops when it next reports its progress."""
-        with self._store.open(writing=True) as db:
+        self._folders.remove(id)
+        with self._database.open(writing=True) as db:
             db.execute("DELETE FROM documents WHERE id=?", [id])
-        shutil.rmtree(self._folder / id, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Removes what has expired, and what a killed server has left. It logs any failure."""
+        try:
+            self._sweep()
+        except Exception as error:
+            refusal_of(error)
 
     async def sweep_for_ever(self) -> None:
         while True:
-            try:
-                await run_in_threadpool(self._sweep, list(self._jobs))
-            except Exception as error:
-                refusal_of(error)  # It logs it.
-            await asyncio.sleep(min(SWEEP, self._limits.keep_files))
+            await asyncio.sleep(min(SWEEP_SECONDS, self._limits.keep_files))
+            await run_in_threadpool(self.sweep)
 
     async def wait_for_all(self, seconds: float) -> None:
-        if jobs := [asyncio.wrap_future(job) for job in list(self._jobs.values())]:
-            await asyncio.wait(jobs, timeout=max(seconds, 0))
+        ends = [asyncio.wrap_future(job.ended) for job in list(self._jobs)]
+        if ends:
+            await asyncio.wait(ends, timeout=max(seconds, 0))
 
     def close(self) -> None:
         self._stopping.set()
         self._workers.shutdown()
 
-    def _pair(self, source: str | None, target: str) -> ServedPair:
-        """A file is detected by a model, so among the languages of the one that reads the most."""
-        source, target = self._languages.resolve(source, target)
-        if source == target:
-            raise Refusal("The source and the target language are the same.")
-        pairs = self._languages.pairs[target]
-        if source is not None:
-            return pairs[source]
-        ((widest, count),) = Counter(each.translator for each in pairs.values()).most_common(1)
-        pair = next(each for each in pairs.values() if each.translator is widest)
-        return pair if count == 1 else pair._replace(source="auto")
+    def _path(self, document: Document, stem: str) -> Path:
+        return self._folders.path(document.id) / f"{stem}{extension_of(document.name)}"
 
-    def _save(self, row: tuple[Any, ...], content: BinaryIO, suffix: str) -> Path:
-        with self._store.open(writing=True) as db:
-            columns = "id, owner, key, name, touched, status, progress"
-            db.execute(f"INSERT INTO documents ({columns}) VALUES (?,?,?,?,?, 'queued', 0)", row)
-        path: Path = self._folder / row[0] / f"upload{suffix}"
-        path.parent.mkdir(parents=True)
-        with path.open("wb") as file:
-            shutil.copyfileobj(content, file)
-        return path
+    def _accept(
+        self, job: DocumentJob, document: Document, file: UploadFile, order: FileOrder
+    ) -> None:
+        """Saves the upload and queues its job, or leaves nothing of it."""
+        held = ExitStack()  # Until the job has ended.
+        try:
+            # Its translation will take about as much again.
+            held.enter_context(self._folders.working_in(job.id, 2 * (file.size or 0)))
+            with self._path(document, "upload").open("wb") as upload:
+                shutil.copyfileobj(file.file, upload)
+            file.file.close()  # Which frees its temporary file.
+            with self._database.open(writing=True) as db:
+                places = ", ".join("?" for _ in document)
+                db.execute(f"INSERT INTO documents VALUES ({places})", document)
+            self._workers.submit(self._work, job, document, order, held)
+        except BaseException:
+            self._folders.remove(job.id)
+            self._end(job, held, None)
+            raise
 
     def _work(
-        self, id: str, path: Path, name: str, pair: ServedPair, options: dict[str, Any]
+        self, job: DocumentJob, document: Document, order: FileOrder, held: ExitStack
     ) -> None:
-        result = path.with_stem("result")
-        options |= {"source": pair.source, "target": pair.target}
+        refusal = None
         try:
-            (report := self._reporter(id))(0, 0)
-            with path.open("rb") as file:  # A client cannot name an encoding, so its mark must.
-                options["encoding"] = "UTF-16" if file.read(2) in UTF_16_MARKS else "UTF-8"
-            flags = translate_file(pair.translator, path, result, progress=report, **options)
-            path.unlink(missing_ok=True)
-            for flag, count in flags.items():
-                metrics.flags.labels(flag).inc(count)
-            self._update(id, status="done", progress=1, flags=msgspec.json.encode(flags))
+            self._translate(document, order)
         except Exception as error:
-            shutil.rmtree(path.parent, ignore_errors=True)
-            cause = FLAG_HINT.sub("", refusal_of(error).message)
-            cause = cause.replace(str(path), name).replace(str(result), name)
-            self._update(id, status="error", error=cause)
+            self._folders.remove(job.id)  # First, since the disk may be full.
+            refusal = refusal_of(error)
+            self._update(job.id, status="error", error=refusal.message)
         finally:
-            self._jobs.pop(id).set_result(None)
+            self._end(job, held, refusal)
+
+    def _end(self, job: DocumentJob, held: ExitStack, refusal: Refusal | None) -> None:
+        with held:
+            self._jobs.discard(job)
+        job.ended.set_result(refusal)
+
+    def _translate(self, document: Document, order: FileOrder) -> None:
+        upload = self._path(document, "upload")
+        report_progress = self._reporter(document.id)
+        report_progress(0, 0)
+        report = translate_upload(order, upload, self._path(document, "result"), report_progress)
+        upload.unlink()
+        upload.with_name(CHARACTER_COUNT).write_text(str(report.characters))
+        self._usage.add(document.owner, report.characters, documents=1)
+        for flag, count in report.items():
+            metrics.flags.labels(flag).inc(count)
+        flags = msgspec.json.encode(dict(report))
+        self._update(document.id, status="done", progress=1, flags=flags)
 
     def _reporter(self, id: str) -> Callable[[int, int], None]:
-        start, last = time.monotonic(), -1.0
+        start = time.monotonic()
+        next_report = start
 
         def report(done: int, total: int) -> None:
-            nonlocal last
+            nonlocal next_report
             if self._stopping.is_set():
-                raise Refusal(STOPPED)
-            if (spent := time.monotonic() - start) > last + 0.5:
-                last, left = spent, round(spent * (total - done) / done) if done else None
-                share = done / max(total, 1)
-                if not self._update(id, status="translating", progress=share, seconds_left=left):
-                    raise Refusal("The document was removed.")
+                raise Refusal(STOPPED, 503)
+            now = time.monotonic()
+            if now < next_report:
+                return
+            next_report = now + REPORT_SECONDS
+            self._folders.check_growth(id)
+            left = round((now - start) * (total - done) / done) if done else None
+            share = done / max(total, 1)
+            if not self._update(id, status="translating", progress=share, seconds_left=left):
+                raise Refusal(GONE, 404)
 
         return report
 
     def _update(self, id: str, **values: object) -> bool:
-        """Whether it is still there."""
+        """Returns whether it is still there."""
         values["touched"] = time.time()
         columns = ", ".join(f"{name}=:{name}" for name in values)
-        with self._store.open(writing=True) as db:
+        with self._database.open(writing=True) as db:
             query = f"UPDATE documents SET {columns} WHERE id=:id"
             return db.execute(query, values | {"id": id}).rowcount > 0
 
-    def _sweep(self, alive: list[str]) -> None:
-        now, unfinished = time.time(), "status IN ('queued', 'translating')"
-        with self._store.open(writing=True) as db:
-            db.executemany("UPDATE documents SET touched=? WHERE id=?", [(now, e) for e in alive])
-            lost = f"UPDATE documents SET status='error', error=? WHERE {unfinished} AND touched<?"
-            db.execute(lost, [STOPPED, now - SILENT])
-            expired = f"DELETE FROM documents WHERE NOT {unfinished} AND touched<?"
-            db.execute(expired, [now - self._limits.keep_files])
-            kept = {id for (id,) in db.execute("SELECT id FROM documents WHERE status!='error'")}
-            with suppress(FileNotFoundError):
-                for folder in self._folder.iterdir():
-                    if re.fullmatch("[0-9A-F]{32}", folder.name) and folder.name not in kept:
-                        shutil.rmtree(folder, ignore_errors=True)
+    def _sweep(self) -> None:
+        """It removes files before it writes, since they may be what fills the disk."""
+        ids = self._folders.ids() | self._ids_where(UNFINISHED)
+        idle = {id for id in ids if not self._folders.is_worked_in(id)}
+        # A job writes its last state before it gives up its lock, so these are read afterwards.
+        oldest = time.time() - self._limits.keep_files
+        kept = self._ids_where("status='done' AND touched>=?", oldest)
+        for id in idle - kept:
+            self._folders.remove(id)
+        self._folders.measure_all()
+
+        with self._database.open(writing=True) as db:
+            db.execute(f"DELETE FROM documents WHERE NOT {UNFINISHED} AND touched<?", [oldest])
+            stop = f"UPDATE documents SET status='error', error=? WHERE id=? AND {UNFINISHED}"
+            db.executemany(stop, [(STOPPED, id) for id in idle - kept])
+
+    def _ids_where(self, condition: str, *values: object) -> set[str]:
+        with self._database.open() as db:
+            rows = db.execute(f"SELECT id FROM documents WHERE {condition}", values)
+            return {id for (id,) in rows}
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

@@ -1,0 +1,73 @@
+"""Translates one uploaded file, and words its faults for a client."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lenbeam import FileReport, LenbeamError, file_extensions, translate_file
+from lenbeam.server.languages import ServedPair
+from lenbeam.server.refusal import Refusal, refusal_of
+
+# A client cannot name an encoding, so the file's mark must.
+ENCODING_OF_MARK = {codecs.BOM_UTF16_LE: "UTF-16-LE", codecs.BOM_UTF16_BE: "UTF-16-BE"}
+# The library's advice on the command's flags, which a client cannot follow.
+FLAG_HINT = re.compile(r"(; |\. With )(?P<flag>--[a-z-]+).*")
+WRONG_ENCODING = "If it is text, save it in the encoding UTF-8, and upload it again."
+DAMAGED = "Correct it, or save it anew from the program that made it, and upload it again."
+
+
+class FileOrder(NamedTuple):
+    """What a client has asked for."""
+
+    name: str  # The file's own. On the disk it has another.
+    pair: ServedPair
+    options: dict[str, Any]
+
+
+def translate_upload(
+    order: FileOrder, upload: Path, result: Path, progress: Callable[[int, int], None]
+) -> FileReport:
+    translator, source, target = order.pair
+    with upload.open("rb") as file:
+        marked_encoding = ENCODING_OF_MARK.get(file.read(2))
+    try:
+        report = translate_file(
+            translator,
+            upload,
+            result,
+            source=source,
+            target=target,
+            encoding="UTF-16" if marked_encoding else "UTF-8",
+            progress=progress,
+            **order.options,
+        )
+    except LenbeamError as error:
+        refusal = refusal_of(error)
+        if refusal.status != 400:  # The file is not at fault.
+            raise refusal from None
+        cause = refusal.message.replace(str(upload), order.name).replace(str(result), order.name)
+        raise Refusal(_with_advice(cause)) from None
+
+    # The library ends every line of plain text.
+    is_plain_text = file_extensions()[upload.suffix] == "text"
+    line_end = "\n".encode(marked_encoding or "UTF-8")
+    if is_plain_text and not _ends_with(upload, line_end) and _ends_with(result, b"\n"):
+        os.truncate(result, result.stat().st_size - 1)
+    return report
+
+
+def _with_advice(cause: str) -> str:
+    hint = FLAG_HINT.search(cause)
+    if hint is None:
+        return f"{cause.rstrip('.')}. {DAMAGED}"
+    advice = WRONG_ENCODING if hint["flag"] == "--encoding" else DAMAGED
+    return f"{cause[: hint.start()]}. {advice}"
+
+
+def _ends_with(path: Path, ending: bytes) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(ending), 0))
+        return file.read() == ending
