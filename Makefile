@@ -46,7 +46,7 @@ sanitize: .venv/dev
 	$(BIN)/pytest tests/backends/native/test_builds.py -k sanitizer --require-tools
 
 emulate: .venv/dev
-	$(BIN)/pytest tests/backends/native/test_builds.py -k emulated --require-tools
+	$(BIN)/pytest tests/backends/native/test_builds.py -k emulated --emulate-all --require-tools
 
 bench: .venv/dev engine
 	$(BIN)/pytest bench --ignore=bench/gpu --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)

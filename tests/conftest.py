@@ -28,6 +28,7 @@ SLOW_FIXTURES = {"trained"}
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run tests/backends/torch on a real GPU")
+    parser.addoption("--emulate-all", action="store_true", help="even what this CPU runs itself")
     parser.addoption(
         "--require-tools",
         action="store_true",

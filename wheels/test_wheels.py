@@ -15,7 +15,7 @@ import torch
 
 from lenbeam import _native
 from tests.support.native import verifying
-from tests.support.native.building import build
+from tests.support.native.building import Unit, build
 from tests.support.native.drivers import DRIVER
 from tests.support.native.verifying import ARM_CPUS, OLD_X86, instruction_sets, verify
 from wheels.build import PYTHONS, ROOT, TARGETS, WORK, run
@@ -35,7 +35,11 @@ def driver(name):
     flags = f"-O1 -s {target.link_flags}"  # With -O0, Zig would compile its C++ library again.
     objects = target.objects.glob("*.cpp.o")
     return build(
-        f"wheels/{name}/driver/driver.exe", target.compiler_command(), flags, [DRIVER], objects
+        f"wheels/{name}/driver/driver.exe",
+        target.compiler_command(),
+        flags,
+        {"main": Unit([DRIVER])},
+        objects,
     )
 
 
@@ -118,8 +122,8 @@ def test_windows_installed(wine, tmp_path):
     home = shutil.copytree(TARGETS["windows"].python_home(OWN_PYTHON), tmp_path / "python")
     install_for("windows", "windows", home / "Lib/site-packages")
     stand_in, compiler = "bcryptprimitives", TARGETS["windows"].compiler_command()
-    sources = [ROOT / f"wheels/{stand_in}.cpp"]
-    library = build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", sources)
+    units = {stand_in: Unit([ROOT / f"wheels/{stand_in}.cpp"])}
+    library = build(f"wheels/windows/dll/{stand_in}.dll", compiler, "-O3 -s -shared", units)
     shutil.copy(library, home)
     # Under Wine, Python starts only if its standard streams are pipes.
     done = subprocess.run([wine, home / "python.exe", CHECK], input=b"", capture_output=True)

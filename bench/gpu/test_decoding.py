@@ -177,7 +177,12 @@ def test_the_default_precision_writes_text_as_likely(
 def test_large_batches(benchmark, folder, device, precision, name, count):
     benchmark.extra_info["goal"] = "15 times transformers, and 60,000 tokens a second"
     measure(
-        benchmark, folder, device, precision, name, count if device.type == "cuda" else count // 64
+        benchmark,
+        folder,
+        device,
+        precision,
+        name,
+        count if device.type == "cuda" else count // 256 + 1,
     )
 
 

@@ -1,5 +1,6 @@
 """The pruning of the fast preset."""
 
+import functools
 import random
 from dataclasses import replace
 
@@ -28,12 +29,18 @@ def sketched(name, spec, share=0.6, **options):
     return open_backend(name, spec, weights, models.with_sketch(spec, share=share), **options)
 
 
+@functools.cache
+def reference_answers(name):
+    """They are the same for every instruction set."""
+    return sketched("reference", SPECS[name]).submit(fast_requests(SPECS[name])).wait()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "gated", "post-norm"])
 def test_each_shortcut_equals_the_reference_and_changes_the_search(isa, name):
     engine, requests = sketched("float32", SPECS[name]), fast_requests(SPECS[name])
     found = engine.submit(requests).wait()
-    models.assert_same_results(found, sketched("reference", SPECS[name]).submit(requests).wait())
+    models.assert_same_results(found, reference_answers(name))
     plain = engine.submit([replace(each, pruning=Pruning()) for each in requests]).wait()
     for first in range(0, len(requests), 3):
         assert found[first : first + 3] != plain[first : first + 3]

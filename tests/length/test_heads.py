@@ -1,5 +1,6 @@
 """The length heads, their losses, the fused kernel, and the heads inside the engine."""
 
+import functools
 import math
 
 import numpy as np
@@ -123,10 +124,7 @@ def test_each_loss_reaches_what_it_should(kind):
     assert [reached(length, part) for part in parts] == [True, True, False]
 
 
-@pytest.mark.slow
-@both_kinds
-@pytest.mark.parametrize("model", ["t5", "additive", "conv"])
-def test_a_predictor_in_the_engine_equals_the_reference(isa, kind, model):
+def answers_with_a_predictor(backend, kind, model):
     spec, head = SPECS[model], HeadSpec(kind, 1.3)
     facts = Facts(head, 3, "a model", "", Task(None, None, ""))
     predictor = Predictor(facts, random_weights(head.weight_shapes(spec.width), seed=1))
@@ -136,9 +134,20 @@ def test_a_predictor_in_the_engine_equals_the_reference(isa, kind, model):
         for source in random_sources(spec, SIZES)
         for n_best in (0, 1)
     ]
-    found, wanted = (
-        open_backend(backend, spec, weights, predictor).submit(requests).wait()
-        for backend in ("float32", "reference")
-    )
+    return open_backend(backend, spec, weights, predictor).submit(requests).wait()
+
+
+@functools.cache
+def reference_answers(kind, model):
+    """They are the same for every instruction set."""
+    return answers_with_a_predictor("reference", kind, model)
+
+
+@pytest.mark.slow
+@both_kinds
+@pytest.mark.parametrize("model", ["t5", "additive", "conv"])
+def test_a_predictor_in_the_engine_equals_the_reference(isa, kind, model):
+    found = answers_with_a_predictor("float32", kind, model)
+    wanted = reference_answers(kind, model)
     models.assert_same_results(found, wanted)
     assert len({each.predicted_length for each in wanted}) > 3

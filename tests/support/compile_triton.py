@@ -1,7 +1,6 @@
-"""Compiles every Triton kernel for a GPU that need not be there: compile_triton.py 80 90
+"""Compiles every Triton kernel for a GPU that need not be there: compile_triton.py 90:real 80:odd
 
 It makes the calls that lenbeam makes, so Triton specialises each kernel as it would on the device.
-The architectures take turns at the cases.
 """
 
 import sys
@@ -14,12 +13,12 @@ from triton.backends.compiler import GPUTarget
 from lenbeam.backends.torch.fused.choice import triton_kernels
 from lenbeam.backends.torch.state import SearchState, Shape
 
-# Real sizes, and the smallest: Triton turns an argument of 1 into a constant.
-CASES = [
-    (torch.bfloat16, 4, 32128, 64, 30),
-    (torch.float32, 1, 5, 1, 1),
-    (torch.float16, 12, 203, 12, 9),
-]
+# The type, the beam, the vocabulary, a head's width and the length.
+CASES = {
+    "real": (torch.bfloat16, 4, 32128, 64, 30),
+    "smallest": (torch.float32, 1, 5, 1, 1),  # Triton turns an argument of 1 into a constant.
+    "odd": (torch.float16, 12, 203, 12, 9),
+}
 
 
 def call_each_kernel(dtype, beam, vocabulary, width, length):
@@ -39,7 +38,7 @@ def call_each_kernel(dtype, beam, vocabulary, width, length):
     kernels.conv_pool(x, slots, torch.zeros(64, 8 * width, 3), torch.zeros(64)).sum().backward()
 
 
-def main(architectures):
+def main(targets):
     run = triton.JITFunction.run
 
     def compile_only(self, *arguments, grid, warmup, **options):
@@ -49,16 +48,17 @@ def main(architectures):
         print(triton.__version__, kernel.metadata.target.arch, kernel.name)
 
     triton.JITFunction.run = compile_only
-    for place, number in enumerate(architectures):
+    for target in targets:
+        architecture, case = target.split(":")
+        number = int(architecture)
         driver = SimpleNamespace(
             get_current_device=lambda number=number: number,
             get_current_stream=lambda device: 0,
             get_current_target=lambda number=number: GPUTarget("cuda", number, 32),
         )
         triton.runtime.driver.set_active(driver)
-        for case in CASES[place :: len(architectures)]:
-            call_each_kernel(*case)
+        call_each_kernel(*CASES[case])
 
 
 if __name__ == "__main__":
-    main([int(word) for word in sys.argv[1:]])
+    main(sys.argv[1:])

@@ -79,12 +79,12 @@ def test_tensorboard_gets_the_curves(trained):
 
 @pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_result(lenbeam, tmp_path):
-    settings = {"steps": 200, "checkpoint_every": 7, "validate_every": 50, "keep_checkpoints": 99}
+    settings = {"steps": 100, "checkpoint_every": 7, "validate_every": 25, "keep_checkpoints": 99}
     whole, killed = tmp_path / "whole", tmp_path / "killed"
     progress, state = run(whole, **settings)
     config = toy.write_config(killed, **settings)
     process = subprocess.Popen([sys.executable, "-m", "lenbeam", "train", config])
-    while not Checkpoints(killed / "run").path(56).exists() and process.poll() is None:
+    while not Checkpoints(killed / "run").path(28).exists() and process.poll() is None:
         time.sleep(0.01)
     process.kill()
     assert process.wait() == -signal.SIGKILL

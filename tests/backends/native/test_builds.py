@@ -25,7 +25,16 @@ def test_under_a_sanitizer(problems, sanitizers):
 
 
 @only_x86
-def test_emulated_avx512(need, problems):
+def test_simde_has_every_intrinsic(need):
+    """So that a CPU with AVX-512 notices what would break the next test on one without."""
+    need(drivers.SIMDE)
+    drivers.check_syntax_with_simde()
+
+
+@only_x86
+def test_emulated_avx512(request, need, problems):
+    if _native.instruction_sets()["avx512-vnni"] and not request.config.getoption("--emulate-all"):
+        pytest.skip("this CPU runs those kernels itself; make emulate runs them through SIMDe too")
     need(drivers.SIMDE)
     driver = drivers.with_emulated_avx512()
     verify([driver], ["avx512-vnni"], problems)

@@ -1,5 +1,6 @@
 """The native engine against the reference, on every kind of model that a ModelSpec describes."""
 
+import functools
 import random
 from dataclasses import replace
 
@@ -27,14 +28,21 @@ def test_budgets_equal_the_reference_and_hold(name):
         assert all(least <= widths[each.tokens].sum() <= most for each in result.hypotheses)
 
 
+def varied_answers(backend, name):
+    spec = SPECS[name]
+    weights = random_weights(spec.weight_shapes())
+    return open_backend(backend, spec, weights).submit(varied_requests(spec)).wait()
+
+
+@functools.cache
+def reference_answers(name):
+    """They are the same for every instruction set."""
+    return varied_answers("reference", name)
+
+
 @pytest.mark.parametrize("name", SPECS)
 def test_float32_equals_the_reference(isa, name):
-    spec = SPECS[name]
-    weights, requests = random_weights(spec.weight_shapes()), varied_requests(spec)
-    found, wanted = (
-        open_backend(backend, spec, weights).submit(requests).wait()
-        for backend in ("float32", "reference")
-    )
+    found, wanted = varied_answers("float32", name), reference_answers(name)
     models.assert_same_results(found, wanted)
     assert {each.capped for result in wanted for each in result.hypotheses} == {False, True}
 

@@ -7,7 +7,6 @@ in its interpreter, and the CUDA sources through tests/support/native/emulated_c
 import functools
 import importlib
 import importlib.util
-import os
 import sysconfig
 
 import pybind11
@@ -17,7 +16,7 @@ import torch
 from lenbeam.backends.torch.fused import choice as choices
 from lenbeam.backends.torch.fused.cuda import CudaKernels
 from lenbeam.backends.torch.graphs import graphs_of
-from tests.support.native.building import build
+from tests.support.native.building import Unit, build
 from tests.support.paths import ROOT
 
 
@@ -73,10 +72,10 @@ def dtype(request):
 @pytest.fixture(scope="session")
 def emulated_cuda():
     includes = f"-I{pybind11.get_include()} -I{sysconfig.get_path('include')}"
-    sources = [*ROOT.glob("csrc/cuda/*.cu"), ROOT / "csrc/python/cuda.cpp"]
-    flags = f"-O1 -fPIC -shared -fno-strict-aliasing -DLENBEAM_EMULATE_CUDA {includes}"
-    worker = os.environ.get("PYTEST_XDIST_WORKER", "")  # Two must not build in one folder.
-    path = build(f"emulated-cuda{worker}/_cuda.so", "g++", flags, sources)
+    units = {path.stem: Unit([path], "-O1") for path in sorted(ROOT.glob("csrc/cuda/*.cu"))}
+    units["bindings"] = Unit([ROOT / "csrc/python/cuda.cpp"], "-O0")
+    flags = f"-fPIC -shared -fno-strict-aliasing -DLENBEAM_EMULATE_CUDA {includes}"
+    path = build("emulated-cuda/_cuda.so", "g++", flags, units)
     spec = importlib.util.spec_from_file_location("_cuda", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -19,19 +19,20 @@ KERNELS = [
 ]
 
 
-def start_compiling(architectures, *search_path):
+def start_compiling(targets, *search_path):
     environment = os.environ | {
         "TRITON_INTERPRET": "0",
         "TRITON_CACHE_DIR": str(ROOT / "build/triton"),
     }
     environment["PYTHONPATH"] = os.pathsep.join(map(str, [*search_path, ROOT]))
-    command = [sys.executable, ROOT / "tests/support/compile_triton.py", *architectures]
+    command = [sys.executable, ROOT / "tests/support/compile_triton.py", *targets]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
 @pytest.mark.slow
 def test_triton_compiles_for_sm_80_and_sm_90_in_its_oldest_and_newest_versions():
-    newest, folder = start_compiling(["90", "80"]), ROOT / "build" / f"triton-{OLDEST_TRITON}"
+    newest = start_compiling(["90:smallest", "80:real"])
+    folder = ROOT / "build" / f"triton-{OLDEST_TRITON}"
     if not (folder / f"triton-{OLDEST_TRITON}.dist-info").exists():
         install = [
             "install",
@@ -44,7 +45,7 @@ def test_triton_compiles_for_sm_80_and_sm_90_in_its_oldest_and_newest_versions()
         ]
         subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     versions = {
-        OLDEST_TRITON: start_compiling(["80", "90"], folder),
+        OLDEST_TRITON: start_compiling(["90:real", "80:odd"], folder),
         importlib.import_module("triton").__version__: newest,
     }
     for version, process in versions.items():

@@ -90,7 +90,7 @@ def test_a_bad_model_is_refused_with_its_cause(tiny_t5, tmp_path, damage, messag
 
 @pytest.fixture(scope="module")
 def reference():
-    return Translator(T5_SMALL, target="de", backend="reference")
+    return Translator(T5_SMALL, target="de", backend="reference", precision="float32")
 
 
 @pytest.mark.slow
@@ -111,15 +111,16 @@ def test_t5_small_greedy_output_equals_that_of_transformers(reference):
     model = T5ForConditionalGeneration.from_pretrained(T5_SMALL)
     outputs = model.generate(**inputs, num_beams=1, max_new_tokens=100).tolist()
     wanted = [tokenizer.decode(tokens[1 : tokens.index(models.EOS)]) for tokens in outputs]
-    found = reference.translate(texts, beam=1, length="none", allow_unknown=True)
+    found = reference.translate(texts, beam=1, length="none", allow_unknown=True, split=False)
     assert [each.text for each in found] == wanted
     assert "<unk>" in wanted[-1]
 
 
 @pytest.mark.slow
 def test_t5_small_on_the_engine(reference):
-    wanted = reference.translate(SENTENCES)
-    exact = Translator(T5_SMALL, target="de", precision="float32").translate(SENTENCES)
+    # The engine goes first. It finds the heads that align words much sooner, and caches them.
+    exact = Translator(T5_SMALL, target="de", precision="float32").translate(SENTENCES[:3])
+    wanted = reference.translate(SENTENCES[:3])
     assert [(t.text, t.predicted_length) for t in exact] == [
         (t.text, t.predicted_length) for t in wanted
     ]

@@ -48,6 +48,8 @@ def numbers(value):
     """For `read_fields` in the driver, whose structs have their fields in the same order."""
     if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
         names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+        if isinstance(value, Audio):
+            names.remove("expected_length")  # The engine has it in the Source.
         fields = [getattr(value, name) for name in names]
         if names[0] == "source":
             fields[0] = EngineSource.of(fields[0])

@@ -4,51 +4,79 @@ import os
 import shutil
 import subprocess
 
-from tests.support.native.building import build
+from tests.support.native.building import FLAGS, Unit, build
 from tests.support.paths import ROOT
 
 DRIVER = ROOT / "tests/support/native/driver.cpp"
 ARM_COMPILER = "aarch64-linux-gnu-g++"
+ARM_SETS = ["neon-i8mm", "neon-dot", "neon"]
+AVX512_SETS = ["avx512-vnni", "avx512"]
 SIMDE = "/usr/include/simde/x86/avx512.h"
+WITH_SIMDE = "-DLENBEAM_EMULATE_AVX512 -Wno-psabi"
+# These checks double the time to compile a set. All sets have their pointers in the same source.
+WITHOUT_POINTER_CHECKS = "-fno-sanitize=null,alignment,pointer-overflow,object-size"
 
 
-def _with_sets(name, compiler, flags, names):
-    """With those instruction sets. The rest is one unit, whose headers are compiled only once."""
-    sources = [
-        path for part in ("search", "cpu", "engine") for path in ROOT.glob(f"csrc/{part}/*.cpp")
+def _files_of(names):
+    return [ROOT / f"csrc/cpu/isa/{name.replace('-', '_')}.cpp" for name in names]
+
+
+def _kernels(names, flags=""):
+    return Unit(_files_of(names), f"-O1 {flags}")
+
+
+def _engine(names, flags="-O1"):
+    """All but the kernels, with an empty table for each instruction set that is not in `names`."""
+    parts = "search", "cpu", "engine"
+    sources = [path for part in parts for path in ROOT.glob(f"csrc/{part}/*.cpp")]
+    left_out = sorted(set(ROOT.glob("csrc/cpu/isa/*.cpp")) - set(_files_of(names)))
+    tables = [
+        f"const lenbeam::Kernels lenbeam::{path.stem}::kKernels = {{}};\n" for path in left_out
     ]
-    content = "".join(f'#include "{path}"\n' for path in [*sorted(sources), DRIVER])
-    wanted = {name.replace("-", "_") for name in names}
-    for path in sorted(ROOT.glob("csrc/cpu/isa/*.cpp")):
-        if path.stem not in wanted:
-            content += f"const lenbeam::Kernels lenbeam::{path.stem}::kKernels = {{}};\n"
-    (unit := ROOT / "build" / f"driver-{name}.cpp").parent.mkdir(exist_ok=True)
-    if not unit.exists() or unit.read_text() != content:
-        unit.write_text(content)
-    sets = [ROOT / f"csrc/cpu/isa/{name}.cpp" for name in wanted]
-    return build(f"{name}/driver", compiler, flags, [unit, *sets])
+    return Unit([*sorted(sources), DRIVER], flags, "".join(tables))
+
+
+def _shipped_objects():
+    return list(
+        ROOT.glob("build/lenbeam._native/*.cpp.o")
+    )  # The bindings' name has a Python in it.
 
 
 def sanitized(sanitizers, runnable):
-    # Threads meet in the pool, which is the same for every instruction set.
-    names = runnable[:1] if sanitizers == "thread" else runnable
-    flags = f"-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
+    """Returns the driver and its instruction sets. The first of `runnable` is the widest."""
+    widest, *others = runnable
+    if sanitizers == "thread":
+        others = []  # Threads meet in the pool, which is the same for every instruction set.
+    names = [widest, *others]
+    # Of an inline function, the linker keeps the first copy, which should be an optimised one.
+    units = {
+        "widest": _kernels([widest]),
+        # With these sanitizers, optimising the engine takes longer than it saves.
+        "engine": _engine(names, "-O0" if "address" in sanitizers else "-O1"),
+        "others": _kernels(others, WITHOUT_POINTER_CHECKS),
+    }
+    flags = f"-g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
     compiler = os.environ.get("CXX", "c++")
-    return _with_sets(sanitizers.replace(",", "-"), compiler, flags, names), names
+    return build(f"{sanitizers.replace(',', '-')}/driver", compiler, flags, units), names
 
 
 def with_emulated_avx512():
-    flags = "-O1 -DLENBEAM_EMULATE_AVX512 -Wno-psabi"
-    return _with_sets("emulated-avx512", "g++", flags, ["avx512", "avx512-vnni"])
+    units = {"kernels": _kernels(AVX512_SETS), "engine": _engine(AVX512_SETS)}
+    return build("emulated-avx512/driver", "g++", WITH_SIMDE, units)
+
+
+def check_syntax_with_simde():
+    flags = f"{FLAGS} {WITH_SIMDE} -fsyntax-only".split()
+    subprocess.run(["g++", *flags, *_files_of(AVX512_SETS)], cwd=ROOT, check=True)
 
 
 def for_arm():
-    return _with_sets("arm", ARM_COMPILER, "-O1 -static", ["neon-i8mm", "neon-dot", "neon"])
+    units = {"kernels": _kernels(ARM_SETS), "engine": _engine(ARM_SETS)}
+    return build("arm/driver", ARM_COMPILER, "-static", units)
 
 
 def as_shipped():
-    engine = ROOT.glob("build/lenbeam._native/*.cpp.o")  # The bindings' name has a Python in it.
-    return build("shipped/driver", "g++", "-O0", [DRIVER], engine)
+    return build("shipped/driver", "g++", "-O0", {"main": Unit([DRIVER])}, _shipped_objects())
 
 
 if __name__ == "__main__":
