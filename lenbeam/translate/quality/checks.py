@@ -10,13 +10,14 @@ from lenbeam.translate.quality.draft import Draft
 
 SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
 LONGEST_LOOP = 8  # In words.
-LONG = 48  # In tokens.
+LONG = 48  # In tokens. A shorter translation is never taken to have broken off.
 FEWEST_COPIED_WORDS = 3
 COPIED_SHARE = 0.6
 
 _WORD = pattern(r"\w+")
 _LETTER_WORD = pattern(r"\b\p{L}{2,}+\b")
 _LOWER_CASE_WORD = pattern(r"\b\p{Ll}{3,}+\b")
+_CODE = pattern(r"(?=\D*+\d)\S++")  # Such as a reference number. It is rightly copied.
 _NUMBER = pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
 # Greek asks with a semicolon, and Thai and Lao write no full stop.
 _SENTENCE_END = pattern(r"(?:[\p{Sentence_Terminal}\u2026]|\p{Greek}\W*[;\u037e])\W*$")
@@ -48,7 +49,7 @@ class Expectation(NamedTuple):
 
 
 class Criteria(NamedTuple):
-    """What the drafts of one source are held against. The defaults switch each check off."""
+    """What the drafts of one source are held against. A default switches its check off."""
 
     source: str = ""  # As the model read it.
     target_language: str = ""
@@ -93,11 +94,16 @@ def meaning_flags(draft: Draft, source: str) -> set[Flag]:
 
 
 def breaks_off(draft: Draft, criteria: Criteria) -> bool:
-    """Tells whether the model stopped within a sentence, where its training targets stopped."""
-    cutoff, source, text = criteria.training_cutoff, criteria.source, draft.written
-    if cutoff is None or draft.length < LONG or draft.capped or _WRITES_NO_STOPS.search(text):
+    """Tells whether the model stopped within a long sentence.
+
+    A model does if its training targets were cut off, as those of many a fine-tuned one are. A lost
+    full stop shows that. Where the profile knows the cutoff, it takes less to show it.
+    """
+    source = criteria.source
+    text = draft.written
+    if draft.length < LONG or draft.capped or _WRITES_NO_STOPS.search(text):
         return False
-    if draft.length < 2 * LONG:
+    if criteria.training_cutoff is None or draft.length < criteria.training_cutoff:
         return bool(_SENTENCE_END.search(source)) and not _SENTENCE_END.search(text)
     if _may_go_on_after_its_dot(text, criteria.target_language):
         return not source.endswith(text.split()[-1])
@@ -136,7 +142,8 @@ def is_copy(source: str, text: str) -> bool:
     """Names are copied rightly, so only words in lower case count."""
     source_words = set(_LOWER_CASE_WORD.findall(source))
     if source == text:
-        return bool(source_words) and len(_LETTER_WORD.findall(source)) > 1
+        has_several_words = len(_LETTER_WORD.findall(source)) > 1
+        return bool(source_words) and has_several_words and not _CODE.fullmatch(source)
     needed = max(COPIED_SHARE * len(source_words), FEWEST_COPIED_WORDS)
     if sum(map(text.__contains__, source_words)) < needed:  # This is quick, and mostly settles it.
         return False

@@ -23,6 +23,7 @@ def draft(text, length=10, **facts):
         ("No, no, no.", draft("Nein, nein, nein."), set()),
         ("", draft("Danke, danke, danke."), {Flag.LOOP}),
         ("It is late.", draft("It is late."), {Flag.UNTRANSLATED}),
+        ("Ener/2017/nucl/SI2.", draft("Ener/2017/nucl/SI2."), set()),
         ("It is late.", draft("Es ist", capped=True), {Flag.LENGTH_CAP}),
         ("It is X1.", draft("Es ist so.", spans_are_sure=False), {Flag.SPAN_GUESSED}),
     ],
@@ -41,8 +42,8 @@ def test_each_fault_has_its_flag(source, written, flags):
         ("It is.", "„Es ist.“", 114, False),
         ("It is...", "Es ist…", 114, False),
         ("It is.", "是的。", 114, False),
-        ("It is", "Es ist", 95, False),
-        ("It is", "Es is", 96, True),
+        ("It is", "Es ist", 113, False),
+        ("It is", "Es is", 114, True),
         ("said Mr. Lee.", "a dit M.", 114, True),
         ("on 3 May.", "am 3.", 114, True),
         ("Plan B.", "le plan B.", 114, False),
@@ -53,4 +54,9 @@ def test_each_fault_has_its_flag(source, written, flags):
 )
 def test_what_has_broken_off(source, text, length, wanted):
     assert breaks_off(draft(text, length), Criteria(source, training_cutoff=114)) == wanted
-    assert not breaks_off(draft(text, length), Criteria(source))
+
+
+def test_with_no_known_cutoff_only_a_lost_full_stop_counts():
+    assert breaks_off(draft("Es is", 114), Criteria("It is."))
+    assert not breaks_off(draft("Es is", 114), Criteria("It is"))
+    assert not breaks_off(draft("a dit M.", 114), Criteria("said Mr. Lee."))
