@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 import regex
 
+from lenbeam._util.patterns import pattern
 from lenbeam.errors import OptionError
 
 MOST_LISTED = 12
+LONGEST_SAMPLE = 10_000  # In characters.
+TRADITIONAL_CHINESE = "zh-Hant"
 # The scripts that put no space between words, for a character class.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Where a model names one member of a macrolanguage, or has a code of its own making.
@@ -35,6 +38,8 @@ SCRIPTS = {
     "Hans": ["Hani"],
     "Hant": ["Hani"],
 }
+
+_HAN = pattern(r"\p{Han}++")
 
 
 class _Subtags(NamedTuple):
@@ -94,6 +99,8 @@ def matching(code: str, known: Collection[str], *, reading: bool = False) -> lis
         return []
     # A region implies a script, as zh-TW does.
     script = wanted.likely_script if wanted.script or wanted.region else None
+    # A model that has both cmn and cmn_Hans writes any script for the first.
+    best_script = script if reading else wanted.likely_script
     closeness = {}
     for candidate in known:
         subtags = _subtags(candidate)
@@ -108,7 +115,7 @@ def matching(code: str, known: Collection[str], *, reading: bool = False) -> lis
                 subtags.region == wanted.region,
                 subtags.region is None,
                 subtags.likely_region == wanted.likely_region,
-                subtags.script == script,
+                subtags.script == best_script,
                 subtags.member == wanted.member,
                 candidate.replace("_", "-") == code.replace("_", "-"),  # pt_BR beside pt_br.
                 -len(candidate),
@@ -151,6 +158,24 @@ def is_in_script(code: str, character: str) -> bool:
         return bool(regex.match("|".join(classes), character))
     except regex.error:  # Unicode lacks the script.
         return False
+
+
+def is_open_chinese(code: str) -> bool:
+    """Whether it names Chinese, and neither a script nor a region that would imply one."""
+    if not code.lower().startswith(("zh", "cmn")):  # The usual case needs no langcodes.
+        return False
+    subtags = _subtags(code)
+    if subtags is None or subtags.language != "zh":
+        return False
+    return not subtags.script and not subtags.region
+
+
+def looks_traditional(text: str) -> bool:
+    """Whether Big5 has more of its Chinese characters than GB 2312 has."""
+    characters = "".join(_HAN.findall(text, endpos=LONGEST_SAMPLE))
+    not_traditional = characters.encode("big5", "replace").count(b"?")
+    not_simplified = characters.encode("gb2312", "replace").count(b"?")
+    return not_traditional < not_simplified
 
 
 def is_wide(character: str) -> bool:

@@ -12,3 +12,10 @@ def say(message: str) -> None:
 
 def say_nothing(message: str) -> None:
     """In place of `say`, for all but one process of a job."""
+
+
+def printable(text: str) -> str:
+    """Returns a stranger's text with escapes in place of all that could steer a terminal."""
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in text
+    )

@@ -2,7 +2,7 @@
 
 import click
 
-from lenbeam._util.progress import say
+from lenbeam._util.progress import printable, say
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.models.catalogue.install import Catalogue
 from lenbeam.models.catalogue.routing import ModelPair, pair_name, pair_named
@@ -18,6 +18,9 @@ def _named_pairs(context: object, argument: object, names: tuple[str, ...]) -> l
 pairs_argument = click.argument(
     "pairs", metavar="PAIR...", nargs=-1, required=True, callback=_named_pairs
 )
+unreleased_option = click.option(
+    "--unreleased", is_flag=True, help="Also the models that the catalogue has not released."
+)
 
 
 @click.group()
@@ -27,11 +30,15 @@ def models() -> None:
 
 @models.command("list")
 @click.option("--installed", is_flag=True, help="Only those that are here. It needs no network.")
-def list_models(installed: bool) -> None:
+@unreleased_option
+def list_models(installed: bool, unreleased: bool) -> None:
     """Print each pair's architecture and size, and whether it is installed."""
-    catalogue = Catalogue()
+    catalogue = Catalogue(with_unreleased=unreleased)
     releases = {} if installed else catalogue.index().releases
-    rows = {pair: (each.architecture, each.size, "") for pair, each in releases.items()}
+    rows = {}
+    for pair, release in releases.items():
+        state = "" if release.is_released else "unreleased"
+        rows[pair] = release.architecture, release.size, state
     for pair in catalogue.installed():
         try:
             facts = catalogue.metadata(pair)
@@ -39,15 +46,17 @@ def list_models(installed: bool) -> None:
         except ModelError as error:
             say(f"lenbeam: {error}")
             rows[pair] = None, 0, "unusable"
-    for pair, (kind, size, state) in sorted(rows.items()):
-        click.echo(f"{pair_name(pair):12}{kind or '-':13}{size / 1e6:5.1f} MB  {state}".rstrip())
+    for pair, (architecture, size, state) in sorted(rows.items()):
+        kind = printable(architecture or "-")
+        click.echo(f"{pair_name(pair):12}{kind:13.40}{size / 1e6:5.1f} MB  {state}".rstrip())
 
 
 @models.command()
 @pairs_argument
-def install(pairs: list[ModelPair]) -> None:
+@unreleased_option
+def install(pairs: list[ModelPair], unreleased: bool) -> None:
     """Download the models for pairs such as en-de. A pair that goes through English takes two."""
-    catalogue = Catalogue()
+    catalogue = Catalogue(with_unreleased=unreleased)
     routes = (catalogue.route(source, target) for source, target in pairs)
     for pair in dict.fromkeys(pair for route in routes for pair in route):
         done = "installed" if catalogue.install(pair) else "already installed:"
@@ -61,7 +70,8 @@ def remove(pairs: list[ModelPair]) -> None:
     """Delete installed models, by the names that `list` gives."""
     catalogue = Catalogue()
     installed = catalogue.installed()
-    if missing := [pair_name(pair) for pair in pairs if pair not in installed]:
+    missing = [pair_name(pair) for pair in pairs if pair not in installed]
+    if missing:
         here = ", ".join(map(pair_name, installed)) or "none"
         raise OptionError(f"{missing[0]} is not installed; {catalogue.folder} has {here}")
     for pair in dict.fromkeys(pairs):

@@ -19,6 +19,7 @@ WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"
 _MARKS = pattern(r"^[\u2581\u0120]+|@@$|^<(?:0x..|unk)>$")  # Which tokenizers put on a piece.
 BYTE_PIECES = {f"<0x{byte:02X}>": byte for byte in range(256)}  # Of SentencePiece's byte fallback.
 LEAST_BATCH = 16  # Fewer texts do not pay for waking a thread.
+SAMPLED_PIECES = 1000
 Vocabulary = Mapping[str, int]
 
 
@@ -144,6 +145,20 @@ def open_pieces(path: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> 
 
 def piece_list(pieces: Any) -> list[str]:
     return list(pieces.id_to_piece(list(range(len(pieces)))))
+
+
+def check_numbered(pieces: Any, vocabulary: Vocabulary, names: tuple[Path, Path]) -> None:
+    """Refuses a vocabulary that lacks most of a SentencePiece model. `names` are their files.
+
+    Some of OPUS-MT's folders have the target's vocabulary alone, and translate into nonsense.
+    """
+    sample = pieces.id_to_piece(list(range(0, len(pieces), len(pieces) // SAMPLED_PIECES + 1)))
+    share = sum(piece in vocabulary for piece in sample) / len(sample)
+    if share < 0.5:
+        raise ModelError(
+            f"{names[1]} has only {share:.0%} of the pieces of {names[0].name}, so the model "
+            "would read most words as unknown: one of the two belongs to another model or language"
+        )
 
 
 class SentencePieceTokenizer:

@@ -8,8 +8,14 @@ from lenbeam import driver
 from lenbeam.backends import Backend
 from lenbeam.driver.decoding import Decoding
 from lenbeam.driver.repeats import Repeats
-from lenbeam.errors import SentenceError
-from lenbeam.languages import short_code
+from lenbeam.errors import OptionError, SentenceError
+from lenbeam.languages import (
+    TRADITIONAL_CHINESE,
+    is_open_chinese,
+    looks_traditional,
+    matching,
+    short_code,
+)
 from lenbeam.options import AUTO, Input
 from lenbeam.results import Translation
 from lenbeam.translate import pivot, strings
@@ -45,6 +51,7 @@ class Call:
         self._detector: SourceDetector | None = None
         self._routes: dict[str | None, Route] = {}  # By the source language.
         self._source: str | None = None  # That of every string, unless each one's is detected.
+        self._goes_by_script = is_open_chinese(plan.source or "")
         if plan.source == AUTO:
             self._detector = detector_for(plan.models.pairs(), plan.target)
         if not self._detector:
@@ -106,7 +113,9 @@ class Call:
                 return Checked(given)
             self._routes[source] = self.plan.route(source)
         else:
-            given = given._replace(source=self._source)
+            given = given._replace(source=self._named_source(given))
+            if given.source not in self._routes:  # It is in the target's script already.
+                return Checked(given)
         route = self._routes[given.source]
         document = self._read(route, index, given)
         if document:
@@ -128,6 +137,17 @@ class Call:
         else:
             translation = yield from pivot.translate(route, self._repeats, index, given)
         return document.written(translation) if document else translation
+
+    def _named_source(self, given: Input) -> str | None:
+        """Chinese is read in the script that it has, since a model may know only one of them."""
+        if not (self._goes_by_script and looks_traditional(given.prose)):
+            return self._source
+        if not matching(TRADITIONAL_CHINESE, [self.plan.target or ""]):
+            try:
+                self._routes[TRADITIONAL_CHINESE] = self.plan.route(TRADITIONAL_CHINESE)
+            except OptionError:  # No model reads it, so the one for Simplified must do.
+                return self._source
+        return TRADITIONAL_CHINESE
 
     def _read(self, route: Route, index: int, given: Input) -> "StringDocument | None":
         """Reads a string that has a format or may have an ICU message. Most have neither."""

@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 
 from lenbeam._util.checks import require_extra
 from lenbeam.errors import OptionError
-from lenbeam.languages import checked_codes, listing, matching, short_code
+from lenbeam.languages import (
+    TRADITIONAL_CHINESE,
+    checked_codes,
+    listing,
+    looks_traditional,
+    matching,
+    short_code,
+)
 from lenbeam.models.checkpoint import Pair
 
 SURE = 0.9  # A less likely language loses to that of the texts before.
@@ -144,17 +151,10 @@ def _label(code: str) -> str:
 def _tie_breaker(code: str, sample: str) -> tuple[bool, bool, int]:
     """Puts English first, then the script of Chinese that the text has, then the plainest code."""
     label = _label(code)
-    is_wrong_script = label == "zh" and _names_traditional(code) != _looks_traditional(sample)
+    is_wrong_script = label == "zh" and _names_traditional(code) != looks_traditional(sample)
     return label != "en", is_wrong_script, len(code)
-
-
-def _looks_traditional(sample: str) -> bool:
-    """Whether Big5 has more of its characters than GB 2312 has."""
-    not_traditional = sample.encode("big5", "replace").count(b"?")
-    not_simplified = sample.encode("gb2312", "replace").count(b"?")
-    return not_traditional < not_simplified
 
 
 @functools.lru_cache(64)
 def _names_traditional(code: str) -> bool:
-    return bool(matching("zh-Hant", [code]))
+    return bool(matching(TRADITIONAL_CHINESE, [code]))

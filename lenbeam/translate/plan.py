@@ -69,11 +69,11 @@ class Plan:
         return self.options.target or self.arguments["target"]
 
     def route(self, detected: str | None = None) -> Route:
-        """Returns the route of a text. If the source is "auto", it is that of a `detected` one.
+        """Returns the route of a text. `detected` is its language, if the text itself has told.
 
         Each route is worked out once, since that loads models and reads the glossary.
         """
-        source = detected if self.source == AUTO else self.options.source
+        source = detected if detected or self.source == AUTO else self.options.source
         if source not in self._routes:
             self._routes[source] = _make_route(self._pipelines(source), self.options)
         return self._routes[source]

@@ -9,6 +9,7 @@ import gzip
 import hashlib
 import json
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
@@ -27,10 +28,15 @@ STUDENT = FIXTURES / "marian" / "student"  # A tiny model that Marian trained.
 
 
 class MockCatalogue:
-    """`index` and `files` may be changed at any time. `asked` has the path of each request."""
+    """`index` and `files` may be changed at any time. `asked` has the path of each request.
+
+    The next requests get the `answers`, each a status and its headers. With a `pause` in seconds,
+    files are sent a byte at a time.
+    """
 
     def __init__(self):
-        self.files, self.asked = {}, []
+        self.files, self.asked, self.answers = {}, [], []
+        self.pause = None
         self.before_sending = lambda path, content: content  # What it gives is sent.
         mock = self
 
@@ -38,6 +44,13 @@ class MockCatalogue:
             def do_GET(self):
                 mock.asked.append(path := unquote(self.path[1:]))
                 content = json.dumps(mock.index).encode() if path == INDEX else mock.files.get(path)
+                if mock.answers:
+                    status, headers = mock.answers.pop(0)
+                    self.send_response(status, "\x1b[2J")
+                    for header in headers.items():
+                        self.send_header(*header)
+                    self.end_headers()
+                    return
                 if content is None:
                     self.send_error(404)
                     return
@@ -45,7 +58,14 @@ class MockCatalogue:
                     self.send_response(200)
                     self.send_header("Content-Length", len(content))
                     self.end_headers()
-                    self.wfile.write(mock.before_sending(path, content))
+                    self.send(mock.before_sending(path, content))
+
+            def send(self, content):
+                while mock.pause and content:
+                    self.wfile.write(content[:1])
+                    content = content[1:]
+                    time.sleep(mock.pause)
+                self.wfile.write(content)
 
             def log_message(self, *_):
                 pass

@@ -1,31 +1,30 @@
 """Reads a catalogue's index, as db/updater.py of mozilla/translations writes it, and its files."""
 
-import gzip
 import hashlib
 import re
-import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from http.client import HTTPException, IncompleteRead
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
-from urllib.request import urlopen
 
 import msgspec
-from tqdm import tqdm
 
-from lenbeam._util import shutdown
 from lenbeam._util.outputs import replacing
-from lenbeam._util.progress import say
+from lenbeam._util.progress import printable, say
 from lenbeam.errors import LenbeamError, ModelError, OptionError
+from lenbeam.models.catalogue import download
+from lenbeam.models.catalogue.download import MEGABYTE
 from lenbeam.models.catalogue.routing import CODE, ModelPair, pair_name
 
-MEGABYTE = 1_000_000
 # Once unpacked. Mozilla's largest are far below these.
-MAX_INDEX_BYTES, MAX_MODEL_BYTES, MAX_OTHER_BYTES = 20 * MEGABYTE, 1000 * MEGABYTE, 100 * MEGABYTE
-SILENT_SECONDS = 30
-RELEASED = "Release Android", "Release", "Release Desktop"  # The last is the first choice.
+MAX_INDEX_BYTES = 20 * MEGABYTE
+MAX_MODEL_BYTES = 1000 * MEGABYTE
+MAX_OTHER_BYTES = 100 * MEGABYTE
+# A pair's models are compared by the first of these that they all have on one test set.
+METRICS = "comet22", "chrf"
+RELEASED = "Release Android", "Release", "Release Desktop"  # In a tie, the last is the best.
 # Where an index of each scheme may keep its files. One from the network names no file of ours.
 SCHEMES = {"https": ["https"], "http": ["http", "https"], "file": ["file", "http", "https"]}
 # Each file is stored under a name of our own, so no path in an index reaches the disk.
@@ -50,6 +49,7 @@ class Release(msgspec.Struct, rename="camel"):
     files: dict[str, _File]
     architecture: str | None = None
     release_status: str | None = None
+    metrics: Any = None  # By the test set, and then by the metric. Odd ones count as none.
 
     @property
     def pair(self) -> ModelPair:
@@ -58,7 +58,21 @@ class Release(msgspec.Struct, rename="camel"):
     @property
     def size(self) -> int:
         """Of the weights."""
-        return (self.files["model"].uncompressed_size or 0) if "model" in self.files else 0
+        weights = self.files.get("model")
+        return (weights.uncompressed_size or 0) if weights else 0
+
+    @property
+    def is_released(self) -> bool:
+        return self.release_status in RELEASED
+
+    def scores(self, metric: str) -> dict[str, float]:
+        """Returns that metric on each test set that has it."""
+        try:
+            test_sets = msgspec.convert(self.metrics, dict[str, dict[str, Any]])
+        except msgspec.ValidationError:
+            return {}
+        scores = {name: figures.get(metric) for name, figures in test_sets.items()}
+        return {name: score for name, score in scores.items() if isinstance(score, int | float)}
 
 
 class _Index(msgspec.Struct, rename="camel"):
@@ -67,81 +81,91 @@ class _Index(msgspec.Struct, rename="camel"):
 
 
 class Index:
-    def __init__(self, address: str) -> None:
+    """The catalogue at an address.
+
+    Attributes:
+        releases: The best model of each pair. Only `with_unreleased` may that be an unreleased one.
+        unusable: Why a model of that pair was dropped.
+    """
+
+    def __init__(self, address: str, *, with_unreleased: bool = False) -> None:
         self._address = address
-        with _reading(address, f"the catalogue {address}") as response:
-            content = response.read(MAX_INDEX_BYTES + 1)
-            if len(content) > MAX_INDEX_BYTES:
-                raise _too_large(address, MAX_INDEX_BYTES)
-            response.read()  # It notices if some is missing.
+        content = download.read(address, f"the catalogue {address}", MAX_INDEX_BYTES)
         try:
             index = msgspec.json.decode(content, type=_Index)
             self._base = urljoin(address, index.base_url.rstrip("/") + "/")
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-            raise ModelError(f"{address} is not a catalogue: {error}") from None
-        if urlsplit(self._base).scheme not in SCHEMES[urlsplit(address).scheme]:
+            raise ModelError(f"{address} is not a catalogue: {printable(str(error))}") from None
+        is_allowed = urlsplit(self._base).scheme in SCHEMES[urlsplit(address).scheme]
+        if not (is_allowed and index.base_url.isprintable()):
             raise ModelError(f"{address} may not keep its files at {index.base_url!r:.200}")
-        self.unusable: dict[ModelPair, LenbeamError] = {}  # Why a release of that pair was dropped.
-        usable = []
+
+        self.unusable: dict[ModelPair, LenbeamError] = {}
+        usable = defaultdict(list)
         for release in _releases(index):
             try:
-                self._check(release)
-                usable.append(release)
+                if not with_unreleased:
+                    _check_released(release)
+                self._check_files(release)
             except LenbeamError as error:
                 self.unusable[release.pair] = error
-        # Of a pair's releases, the last one stays.
-        usable.sort(key=lambda each: (RELEASED.index(str(each.release_status)), each.size))
-        self.releases = {each.pair: each for each in usable}
-
-    def _check(self, release: Release) -> None:
-        name, status = pair_name(release.pair), release.release_status or "no status"
-        if status not in RELEASED:
-            raise OptionError(f"the catalogue's model for {name} is not released: {status:.40}")
-        urls = self._urls(release)
-        if not (release.files["model"].uncompressed_hash and release.size > 0):
-            raise ModelError(f"{self._address} gives no size and hash to check {name} against")
-        if release.size > MAX_MODEL_BYTES:
-            raise _too_large(urls["model"], MAX_MODEL_BYTES)
+            else:
+                usable[release.pair].append(release)
+        self.releases = {pair: _best(releases) for pair, releases in usable.items()}
 
     def download(self, release: Release, folder: Path, *, from_mozilla: bool) -> dict[str, Any]:
-        """Unpacks its files into the folder. Gives its metadata, under Mozilla's names."""
-        name, urls = pair_name(release.pair), self._urls(release)
-        size, digest = release.size, (release.files["model"].uncompressed_hash or "").lower()
-        whose = (
-            "It is one of Mozilla's Firefox Translations models, which are"
-            if from_mozilla
-            else "That catalogue states no licence. Mozilla's own models are"
-        )
-        say(
-            f"lenbeam: installing {name} ({size / MEGABYTE:,.1f} MB) from {self._address} in "
-            f"{folder.parent}. {whose} under the Mozilla Public License 2.0."
-        )
+        """Unpacks its files into the folder. Returns its metadata, under Mozilla's names."""
+        self._announce(release, folder.parent, from_mozilla)
+        urls = self._urls(release)
+        digest = (release.files["model"].uncompressed_hash or "").lower()
         for kind, url in urls.items():
-            path, found = folder / NAMES[kind].format("".join(release.pair)), hashlib.sha256()
+            path = folder / NAMES[kind].format("".join(release.pair))
+            limit = release.size if kind == "model" else MAX_OTHER_BYTES
             with replacing(path) as file:
-                for block in _unpacked(url, size if kind == "model" else MAX_OTHER_BYTES):
-                    file.write(block)
-                    found.update(block)
-            if kind == "model" and (length := path.stat().st_size) != size:
-                raise ModelError(f"{url} has {length:,} bytes, and the catalogue says {size:,}")
-            if kind == "model" and found.hexdigest() != digest:
-                raise ModelError(f"{url} does not have the SHA-256 hash that the catalogue gives")
+                file.writelines(download.unpacked(url, limit))
+            if kind == "model":
+                _check_weights(path, url, release.size, digest)
         return {
             "sourceLanguage": release.source_language,
             "targetLanguage": release.target_language,
             "architecture": release.architecture,
-            "byteSize": size,
+            "byteSize": release.size,
             "hash": digest,
             "origin": urls["model"],
         }
 
+    def _announce(self, release: Release, folder: Path, from_mozilla: bool) -> None:
+        if from_mozilla:
+            whose = "It is one of Mozilla's Firefox Translations models, which are"
+        else:
+            whose = "That catalogue states no licence. Mozilla's own models are"
+        state = "" if release.is_released else ", unreleased"
+        say(
+            f"lenbeam: installing {pair_name(release.pair)} ({release.size / MEGABYTE:,.1f} MB"
+            f"{state}) from {self._address} in {folder}. "
+            f"{whose} under the Mozilla Public License 2.0."
+        )
+
+    def _check_files(self, release: Release) -> None:
+        urls = self._urls(release)
+        if not (release.files["model"].uncompressed_hash and release.size > 0):
+            name = pair_name(release.pair)
+            raise ModelError(f"{self._address} gives no size and hash to check {name} against")
+        if release.size > MAX_MODEL_BYTES:
+            raise download.too_large(urls["model"], MAX_MODEL_BYTES)
+
     def _urls(self, release: Release) -> dict[str, str]:
-        files, name, urls = release.files, pair_name(release.pair), {}
-        vocabularies = ["srcVocab", "trgVocab"] if "srcVocab" in files else ["vocab"]
-        for kind in ["model", *vocabularies, *files.keys() & {"lexicalShortlist"}]:
+        files = release.files
+        name = pair_name(release.pair)
+        kinds = ["model", "srcVocab", "trgVocab"] if "srcVocab" in files else ["model", "vocab"]
+        if "lexicalShortlist" in files:
+            kinds.append("lexicalShortlist")
+        urls = {}
+        for kind in kinds:
             if kind not in files:
                 raise ModelError(f"{self._address} names no {kind} file for {name}")
-            if {"", ".."} & set(re.split(r"[/\\]", path := files[kind].path)):
+            path = files[kind].path
+            if not {"", ".."}.isdisjoint(re.split(r"[/\\]", path)):
                 raise ModelError(
                     f"{self._address} has the path {path!r:.200} for {name}, which does not stay "
                     "within its folder"
@@ -151,7 +175,7 @@ class Index:
 
 
 def _releases(index: _Index) -> Iterator[Release]:
-    """Those that have the right shape, without any kind of file that lenbeam does not use."""
+    """Yields those that have the right shape, without any file that lenbeam does not use."""
     for listed in index.models.values():
         for entry in listed if isinstance(listed, list) else ():
             with suppress(msgspec.ValidationError):
@@ -164,39 +188,40 @@ def _releases(index: _Index) -> Iterator[Release]:
                     yield release
 
 
-def _unpacked(url: str, limit: int) -> Iterator[bytes]:
-    with _reading(url, url) as response:
-        stated, name = response.headers.get("Content-Length", ""), url.rpartition("/")[2]
-        total, size = int(stated) if stated.isdecimal() else None, 0
-        bar: Any = tqdm.wrapattr(response, "read", total, desc=name, disable=None, leave=False)
-        with bar as counted, gzip.open(counted) as file:
-            while block := file.read(MEGABYTE):
-                shutdown.check()
-                if (size := size + len(block)) > limit:
-                    raise _too_large(url, limit)
-                yield block
-        if not size:
-            raise EOFError
+def _check_released(release: Release) -> None:
+    if not release.is_released:
+        name = pair_name(release.pair)
+        status = printable(release.release_status or "no status")
+        raise OptionError(
+            f"the catalogue's model for {name} is not released: {status:.40}; "
+            f"to use it all the same, run `lenbeam models install --unreleased {name}`"
+        )
 
 
-@contextmanager
-def _reading(url: str, name: str) -> Iterator[Any]:
-    try:
-        if urlsplit(url).scheme not in SCHEMES:
-            raise ValueError("it must be a path, or start with https:// or http://")
-        with urlopen(url, timeout=SILENT_SECONDS) as response:
-            yield response
-    except ModelError:
-        raise
-    except (EOFError, IncompleteRead):
-        raise ModelError(f"{name} cannot be read: the download was cut short") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ModelError(f"{name} is damaged, or is no gzip file: {error}") from None
-    except (OSError, HTTPException, ValueError) as error:
-        cause = error if hasattr(error, "code") else getattr(error, "reason", error)
-        said = getattr(cause, "strerror", None) or cause
-        raise ModelError(f"{name} cannot be read: {said}") from None
+def _best(releases: list[Release]) -> Release:
+    """Returns the one with the best score. Without scores, its status and its size decide."""
+    metric, test_set = _common_measure(releases) or ("", "")
+
+    def merit(release: Release) -> tuple[float, int, int]:
+        status = RELEASED.index(str(release.release_status)) if release.is_released else -1
+        return release.scores(metric).get(test_set, 0), status, release.size
+
+    return max(releases, key=merit)
 
 
-def _too_large(url: str, limit: int) -> ModelError:
-    return ModelError(f"{url} grows past its limit of {limit:,} bytes")
+def _common_measure(releases: list[Release]) -> tuple[str, str] | None:
+    """Returns a metric and a test set for which they all have a score."""
+    for metric in METRICS:
+        test_sets = set.intersection(*(set(release.scores(metric)) for release in releases))
+        if test_sets:
+            return metric, min(test_sets)
+    return None
+
+
+def _check_weights(path: Path, url: str, size: int, digest: str) -> None:
+    length = path.stat().st_size
+    if length != size:
+        raise ModelError(f"{url} has {length:,} bytes, and the catalogue says {size:,}")
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+            raise ModelError(f"{url} does not have the SHA-256 hash that the catalogue gives")

@@ -17,6 +17,7 @@ import platformdirs
 from lenbeam._util import cache, shutdown
 from lenbeam._util.checks import check_path
 from lenbeam._util.outputs import claim, write_file, writing
+from lenbeam._util.progress import printable
 from lenbeam.errors import LenbeamError, ModelError, OptionError
 from lenbeam.models.catalogue.folder import is_model
 from lenbeam.models.catalogue.routing import ModelPair, find_route, pair_name, pair_named
@@ -51,15 +52,25 @@ class Metadata(msgspec.Struct, rename="camel"):
 
 
 class Catalogue:
+    """It installs only released models, unless it is `with_unreleased`."""
+
     name = "the catalogue"
 
-    def __init__(self, address: str | None = None, folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        address: str | None = None,
+        folder: Path | None = None,
+        *,
+        with_unreleased: bool = False,
+    ) -> None:
         address = address or os.environ.get(ADDRESS_VARIABLE) or MOZILLA
         if "://" not in address:
             address = check_path(ADDRESS_VARIABLE, address).absolute().as_uri()
-        if named := os.environ.get(FOLDER_VARIABLE):
-            folder = folder or check_path(FOLDER_VARIABLE, named).absolute()
-        self._address, self._named_folder = address, folder
+        if not folder and os.environ.get(FOLDER_VARIABLE):
+            folder = check_path(FOLDER_VARIABLE, os.environ[FOLDER_VARIABLE]).absolute()
+        self._address = address
+        self._named_folder = folder
+        self._with_unreleased = with_unreleased
         self.folder = folder or platformdirs.user_data_path("lenbeam") / "models"
         self._index: Index | None = None
 
@@ -77,11 +88,9 @@ class Catalogue:
         from lenbeam.models.catalogue.index import Index
 
         if self._index is None:
-            self._index = Index(self._address)
-            listed = _Pairs(FORMAT_VERSION, self._address, list(self._index.releases))
-            with suppress(OSError, LenbeamError):  # It will be fetched again.
-                self.folder.mkdir(parents=True, exist_ok=True)
-                write_file(self.folder / PAIRS_FILE, msgspec.json.encode(listed))
+            self._index = Index(self._address, with_unreleased=self._with_unreleased)
+            if not self._with_unreleased:
+                self._remember(list(self._index.releases))
         return self._index
 
     def pairs(self) -> set[ModelPair]:
@@ -92,7 +101,8 @@ class Catalogue:
         installed = set(self.installed())
         with suppress(OptionError):
             pairs = find_route(self.name, installed.union(self._listed()), source, target)
-            if installed.issuperset(pairs):
+            # The list lacks the unreleased pairs, and one of those may suit better.
+            if installed.issuperset(pairs) and not self._with_unreleased:
                 return pairs
         try:
             released = self.index().releases
@@ -141,7 +151,8 @@ class Catalogue:
         """False if it is there already. The folder gets its name only when it is whole."""
         if pair in self.installed():
             return False
-        if (release := self.index().releases.get(pair)) is None:
+        release = self.index().releases.get(pair)
+        if release is None:
             raise ModelError(f"{pair_name(pair)} is no longer installed, nor in the catalogue")
         with self._alone(pair) as (folder, partial):
             if pair in self.installed():  # By the process that this one waited for.
@@ -153,7 +164,7 @@ class Catalogue:
             try:
                 _read_whole(partial)
             except ModelError as error:
-                cause = str(error).replace(str(partial), pair_name(pair))
+                cause = printable(str(error).replace(str(partial), pair_name(pair)))
                 raise ModelError(f"the catalogue's model cannot be used: {cause}") from None
             partial.rename(folder)
         return True
@@ -177,6 +188,12 @@ class Catalogue:
                     yield folder, partial
                 finally:
                     shutil.rmtree(partial, ignore_errors=True)
+
+    def _remember(self, pairs: list[ModelPair]) -> None:
+        listed = _Pairs(FORMAT_VERSION, self._address, pairs)
+        with suppress(OSError, LenbeamError):  # It will be fetched again.
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_file(self.folder / PAIRS_FILE, msgspec.json.encode(listed))
 
     def _listed(self) -> list[ModelPair]:
         """The catalogue's pairs when it was last fetched."""

@@ -19,6 +19,7 @@ from lenbeam.tokenizers.tokenizer import (
     JsonTokenizer,
     RenumberedTokenizer,
     Tokenizer,
+    check_numbered,
     open_pieces,
     piece_list,
 )
@@ -67,12 +68,14 @@ def bart(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkpo
 
 def marian(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkpoint:
     settings = files.optional_json("tokenizer_config.json")
-    source = target = _numbers(files.require_tokenizer("vocab.json"))
+    numbers_path = files.require_tokenizer("vocab.json")
+    source = target = _numbers(numbers_path)
     if settings.get("separate_vocabs"):
         target = _numbers(files.require_tokenizer("target_vocab.json"))
-    cut_source, cut_target = (
-        open_pieces(files.require_tokenizer(f"{side}.spm")) for side in ("source", "target")
-    )
+    pieces_path = files.require_tokenizer("source.spm")
+    cut_source = open_pieces(pieces_path)
+    cut_target = open_pieces(files.require_tokenizer("target.spm"))
+    check_numbered(cut_source, source, (pieces_path, numbers_path))
     added = _added_tokens(files)
     tags = _like(r">>\w+<<", source | added)
     added |= {tag: source[tag] for tag in tags if tag in source}

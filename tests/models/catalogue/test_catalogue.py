@@ -12,14 +12,15 @@ import sys
 import termios
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from lenbeam import LenbeamError, ModelError, OptionError, Translator
 from lenbeam.cli.models import models
-from lenbeam.models.catalogue import index, install
+from lenbeam.models.catalogue import download, index, install
 from lenbeam.translator import plan_for
 from tests.support import toy
 from tests.support.mock_catalogue import INDEX, STUDENT, MockCatalogue
@@ -120,6 +121,54 @@ def test_only_a_released_model_is_taken(mock, statuses, chosen):
         assert downloads(mock) == [entries[chosen]["files"]["model"]["path"]]
 
 
+@pytest.mark.parametrize(
+    ("metrics", "chosen"),
+    [
+        ([{"a": {"comet22": 0.86, "chrf": 40}}, {"a": {"comet22": 0.87, "chrf": 39}}], 1),
+        ([{"a": {"comet22": 0.86, "chrf": 38}}, {"a": {"comet22": None, "chrf": 39}}], 1),
+        ([{"a": {"chrf": 38}}, {"b": {"chrf": 39}}], 0),
+        (["odd", {"a": {"chrf": 39}}], 0),
+    ],
+)
+def test_the_model_with_the_best_score_is_taken(mock, metrics, chosen):
+    for status, scores in zip(["Release Desktop", "Release Android"], metrics, strict=True):
+        mock.add("it", "en", STUDENT, status, status)["metrics"] = scores
+    mock.add("it", "en", STUDENT, "best", "Nightly")["metrics"] = {"a": {"comet22": 1, "chrf": 99}}
+    release = install.Catalogue().index().releases["it", "en"]
+    assert release.architecture == mock.index["models"]["it-en"][chosen]["architecture"]
+
+
+def test_an_unreleased_model_is_installed_only_on_request(mock, home):
+    mock.add("ta", "en", STUDENT, status=None)
+    with pytest.raises(OptionError, match="run `lenbeam models install --unreleased ta-en`"):
+        Translator(source="ta", target="en")
+    assert "ta-en" not in CliRunner().invoke(models, ["list"]).stdout
+    assert "MB  unreleased" in CliRunner().invoke(models, ["list", "--unreleased"]).stdout
+    assert ("ta", "en") not in Translator().pairs
+    assert CliRunner().invoke(models, ["install", "--unreleased", "ta-en"]).exit_code == 0
+    assert stored(home) == ["ta-en"]
+    assert texts(Translator(source="ta", target="en"))
+
+
+def test_text_from_the_index_reaches_the_terminal_as_text(mock):
+    hostile = "\x1b]0;title\x07\x9b2J\r"
+    mock.add("it", "en", STUDENT)["architecture"] = hostile
+    mock.add("ta", "en", STUDENT, status=hostile)
+
+    def shown(*arguments):
+        done = CliRunner().invoke(models, arguments, color=True)
+        return done.output + str(done.exception)
+
+    messages = [shown("list"), shown("install", "ta-en")]
+    shown("install", "it-en")
+    messages.append(shown("list", "--installed"))
+    mock.index["baseUrl"] += f"/{hostile}"
+    messages.append(shown("list"))
+    for message in messages:
+        assert "title" in message
+        assert message.replace("\n", "").isprintable()
+
+
 def test_an_odd_entry_spoils_no_other(mock, files):
     files["extra"] = [{"path": "x"}]
     mock.add("it", "en", STUDENT)["targetLanguage"] = None
@@ -170,6 +219,23 @@ def test_an_installed_script_is_not_taken_for_another(mock, home):
         before = stored(home)
         assert texts(Translator(source=source, target="en"))
         assert stored(home) == sorted([*before, new])
+
+
+def test_chinese_goes_by_its_script(mock, home):
+    simplified, traditional = "这个软件很好。", "這個軟體很好。"
+    for pair in ("zh", "en"), ("en", "zh_hant"):
+        mock.add(*pair, STUDENT)
+    assert texts(Translator(source="zh", target="en"), [traditional])
+    mock.add("zh_hant", "en", STUDENT)
+    install.Catalogue().index()
+    translator = Translator(source="zh", target="en")
+    for source in "zh", "zh-CN":
+        texts(translator, [simplified, "你好", traditional * (source != "zh")], source=source)
+    assert stored(home) == ["zh-en"]
+    found = translator.translate([simplified, traditional])
+    assert [each.source_language for each in found] == ["zh", "zh-Hant"]
+    assert stored(home) == ["zh-en", "zh_hant-en"]
+    assert texts(translator, [traditional], target="zh-TW") == [traditional]
 
 
 def test_two_vocabularies_and_no_shortlist(files, home):
@@ -262,11 +328,40 @@ def test_a_silent_server_is_given_up_and_can_be_tried_again(mock, home, monkeypa
     assert translator.pairs
     mock.before_sending = lambda path, content: released.wait(60) and content
     with monkeypatch.context() as patch, pytest.raises(ModelError, match="timed out"):
-        patch.setattr(index, "SILENT_SECONDS", 0.05)
+        patch.setattr(download, "PATIENCE_SECONDS", 0.05)
         translator.translate(LINES, source="de", target="en")
     assert stored(home) == []
     released.set()
     assert texts(translator, source="de", target="en")
+
+
+def test_a_trickle_is_given_up(mock, home, monkeypatch):
+    translator = Translator()
+    assert translator.pairs
+    mock.pause = 0.001
+    monkeypatch.setattr(download, "PATIENCE_SECONDS", 0.2)
+    with pytest.raises(ModelError, match=r"bin\.gz cannot be read: .*timed out"):
+        translator.translate(LINES, source="de", target="en")
+    assert stored(home) == []
+
+
+@pytest.mark.parametrize(
+    ("answers", "waits", "message"),
+    [
+        ([(429, {"Retry-After": "7"}), (503, {}), (302, {"Location": f"/{INDEX}"})], [7, 2], None),
+        ([(503, {})] * 5, [1, 2, 4, 8], "HTTP Error 503: Service Unavailable$"),
+        ([(429, {"Retry-After": "3600"})], [], "HTTP Error 429"),
+        ([(403, {})], [], "HTTP Error 403: Forbidden$"),
+        ([(302, {"Location": f"/{INDEX}"})] * 20, [], "too many redirects"),
+    ],
+)
+def test_a_busy_server_is_tried_again(mock, monkeypatch, answers, waits, message):
+    slept = []
+    monkeypatch.setattr(download, "time", SimpleNamespace(sleep=slept.append, monotonic=lambda: 0))
+    mock.answers += answers
+    with pytest.raises(ModelError, match=message) if message else nullcontext():
+        assert ("de", "en") in install.Catalogue().pairs()
+    assert (slept, mock.answers) == (waits, [])
 
 
 def test_with_no_network(mock, lenbeam):

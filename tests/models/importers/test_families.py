@@ -234,7 +234,7 @@ def test_a_predictor_that_names_no_source_serves_every_source(multi_source, tmp_
         ("sr-Latn", NLLB_CODES, None),
         ("pt-BR", MBART_50_CODES.split(), "pt_XX"),
         ("nb", M2M_100_CODES["m2m100"].split(), "no"),
-        ("zh", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn"),
+        ("zh", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hans"),
         ("zh-Hans", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hans"),
         ("zh-CN", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hans"),
         ("zh_TW", ["cmn", "cmn_Hans", "cmn_Hant", "yue"], "cmn_Hant"),
@@ -333,6 +333,13 @@ def test_a_bad_model_is_refused_with_its_cause(family, tmp_path, name, damage, m
     damage(folder := shutil.copytree(family(name), tmp_path / "model"))
     with pytest.raises(ModelError, match=message):
         Translator(folder, **task(name))
+
+
+def test_a_vocabulary_of_another_language_than_the_sources_is_refused(family, tmp_path):
+    folder = shutil.copytree(family("marian"), tmp_path / "model")
+    families.train_pieces(folder / "source.spm", ["집이 작습니다", "기차가 곧 떠납니다"], 30)
+    with pytest.raises(ModelError, match=r"vocab\.json has only \d+% of the pieces of source\.spm"):
+        load_checkpoint(folder)
 
 
 def test_a_source_past_the_position_table_is_refused(family):

@@ -22,6 +22,7 @@ from lenbeam.tokenizers.tokenizer import (
     RenumberedTokenizer,
     SentencePieceTokenizer,
     Tokenizer,
+    check_numbered,
     open_pieces,
 )
 
@@ -132,7 +133,9 @@ def _tokenizer(files: MarianFiles) -> tuple[Tokenizer, tuple[int, int], int, lis
     for path, found in zip(files.numbers, (reads, writes), strict=True):
         if EOS_TEXT not in found or UNKNOWN_TEXT not in found:
             raise ModelError(f"{path} must have both {EOS_TEXT} and {UNKNOWN_TEXT}")
-    if (eos := writes[EOS_TEXT]) != reads[EOS_TEXT]:
+    check_numbered(source, reads, (files.source, files.numbers[0]))
+    eos = writes[EOS_TEXT]
+    if eos != reads[EOS_TEXT]:
         raise ModelError(f"{files.numbers[0]} and {files.numbers[1]} must give {EOS_TEXT} one id")
     tags = {tag: reads[tag] for tag in filter(re.compile(r">>\w+<<").fullmatch, reads)}
     sizes = max(reads.values()) + 1, max(writes.values()) + 1
