@@ -23,10 +23,17 @@ def find_terms(segment: Segment, glossary: Glossary) -> tuple[Term, ...]:
         return tuple(glossary.find(segment.text))
     characters = list(_characters_read(segment.pieces))
     origins = [origin for _, origin in characters]
-    terms = glossary.find("".join(character for character, _ in characters))
-    return tuple(
-        term._replace(start=origins[term.start][0], end=origins[term.end - 1][1]) for term in terms
-    )
+    terms = [
+        term._replace(start=origins[term.start][0], end=origins[term.end - 1][1])
+        for term in glossary.find("".join(character for character, _ in characters))
+    ]
+    spans = list(_placed_spans(segment.pieces))
+    return tuple(term for term in terms if not _is_part_of_a_name(term, spans))
+
+
+def _is_part_of_a_name(term: Term, spans: list[Placed]) -> bool:
+    """So is "settings" in settings.ini."""
+    return any(each.start < edge < each.end for each in spans for edge in (term.start, term.end))
 
 
 def with_terms(segment: Segment, roles: Mapping[Term, Role], reader: Reader) -> Pieces:
@@ -38,8 +45,6 @@ def with_terms(segment: Segment, roles: Mapping[Term, Role], reader: Reader) -> 
     is_in_capitals = prose(segment.pieces).isupper()
     for term, role in roles.items():
         inner = [each for each in spans if each.start < term.end and term.start < each.end]
-        if any(each.start < term.start or term.end < each.end for each in inner):
-            continue  # The term is a part of a longer name.
         target = term.target.upper() if is_in_capitals and not term.stays else term.target
         shown = reader.plain(target) if role is Role.TERM and not term.stays else None
         span = Protected(

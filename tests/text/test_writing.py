@@ -50,7 +50,7 @@ def vocabulary(text):
         (":Attribute must be over :min (or :max).", [":Attribute", ":min", ":max"]),
         ('Open ":name" now :smile:', [":name", ":smile:"]),
         ("Note:this is at 10:30, or 3 :1, :D :p :-) :DD and so : on.", []),
-        ('See "Title":here, (this):there and std::vector.', []),
+        ('See "Title":here, (this):there and std::vector.', ["std::vector"]),
     ],
 )
 def test_placeholders_and_what_only_looks_like_them(line, placeholders):

@@ -20,7 +20,7 @@ _USUAL = "likely printf", *_NAMES, "bar"
 USUAL = message_syntax(*_USUAL)
 NAMES = message_syntax(*_NAMES)
 ICU = message_syntax(*_NAMES, is_icu=True)
-I18NEXT = message_syntax("i18next link", "vue link", *_USUAL)
+I18NEXT = message_syntax("i18next link", "vue link", *_USUAL, "bar between words")
 EXTENSION = message_syntax("browser extension", doubled="$")
 JAVA = message_syntax("android", doubled="%")
 

@@ -43,10 +43,15 @@ class Meaning(Enum):
 
 
 class Rule(NamedTuple):
+    """A row of RULES.
+
+    Attributes:
+        sign: What every match holds, and few texts do. It is a short pattern that begins with
+            one of `_MAY_BEGIN_SIGN`, or else a list of plain strings.
+    """
+
     meaning: Meaning
-    sign: (
-        str  # A short pattern that every match holds. Few texts have one, and it is quick to seek.
-    )
+    sign: str | tuple[str, ...]
     pattern: str
 
 
@@ -57,6 +62,9 @@ LINE_SPACE = pattern(r"[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 # These elements have no closing tag in HTML.
 VOID_ELEMENT = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr")
 
+_NOT_WITHIN_WORD = "(?![a-z](?<=[A-Za-z].))"  # No rule begins there, so none need be tried.
+# A search skips quickly to such a character. It leaves out the letters of most scripts, and a to z.
+_MAY_BEGIN_SIGN = r"[^a-z\xc0-\u1fff\u3041-\u3296\u3400-\ud7ff ,]"
 _ALNUM = r"[\p{L}\p{N}]"
 _NO_PHRASE = r"(?!(?:\p{L}++ ){3})"  # Three words in brackets are prose.
 _PICTURE = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
@@ -77,15 +85,54 @@ _SIZE = r"(?:\d++|\*(?:\d+\$)?)?(?:\.(?:\d*+(?!\*)|\*(?:\d+\$)?))?"
 _LENGTH = r"<PRI\w{1,12}>|(?:hh|ll|[hlLqjzZt])(?=[diouxXneEfFgGaAcs])"
 _JAVA_CONVERSION = r"(?:[tT][a-zA-Z]|[a-zA-Z])"
 
+# The names of code are in ASCII, so each ends where another script begins.
+_LATIN = r"[\p{Latin}0-9_]"
+_PART = r"[A-Za-z0-9_]++(?:-[A-Za-z0-9_]++)*+"  # Of a path or a dotted name.
+_NAME_START = r"(?<![\p{Latin}0-9_./@-])"
+_NAME_END = rf"(?!{_LATIN})"
+_LITERAL = rf"(?:true|false|null){_NAME_END}"
+_NUMBER_WITH_UNIT = r"-?\d[\d.]*+(?:px|r?em|pt|ms|v[hw])"
+_VALUE = r"""(?:"[^"]{0,200}+"|'[^']{0,200}+'|[A-Za-z0-9_#./:,=+*~-]{1,200}(?<![.,:]))"""
+
+# With no closing tag in sight, any other word in brackets is prose, as [sic] and [applause] are.
+_KNOWN_BRACKET_TAG = (
+    r"(?:br|hr|\*|url|list|quote|center|spoiler|table|t[dhr]|[ou]l|li|gallery|[lr]b"
+    r"|[a-z]++_\w++)\]|(?<!\p{L}\[)[bius]\](?!\p{Ll})"
+)
+_BRACKET_NAME = r"[A-Za-z*][A-Za-z0-9_-]{0,40}+"
+_BRACKET_SETTINGS = r"""(?:=| [A-Za-z_][\w-]*+=)(?:"[^"]{0,999}+"|[^\[\]"]){0,999}+"""
+_LINK_TARGET = (
+    r"""\]\((?:\{\{[^{}]{1,99}+\}\}|[^\s()]|\([^\s()]{0,99}+\)){1,999}+(?: "[^"]*+")?\)"""
+)
+_ROLE = r"(?::[a-z][\w+-]{0,30}(?::[\w+-]{1,30}){0,2}:|\{[a-z][\w:-]{0,30}\})"
+_ROLE_TARGET = r"\s<[^<>`]{1,999}+>`"
+_ROLE_TITLE = r"[^<>`]{1,200}?"
+_PLURAL_RANGE = r"(?:\{ ?\d[\d, ]*+\}|[\[\]] ?(?:-?\d++|\*|-Inf) ?, ?(?:-?\d++|\*|\+?Inf) ?[\[\]])"
+_DATE_FIELD = r"(?:Do|[Yy]{1,4}|M{1,5}|L{3,4}|d{1,4}|DD?|E{1,5}|c{3,4}|HH?|hh?|mm|ss|SSS)"
+_DATE_JOINT = r"(?:[-/.,: ]{1,3}(?:'[^']{1,20}' ?)?|'[^']{1,20}'|[T\u5e74\u6708\ub144\uc6d4] ?)"
+_SURE_DATE_FIELD = r"YY|MMM|MM[-/. ][dDyY]|[-/. ]MM|EEE|LLL|[-/.]yy|yy[-/.]|[Hh]:mm|mm:ss"
+_DATE_LETTER = "[dDjlFMmnYyHhGgisAaEP]"  # As PHP and Django have them.
+
+# A template's tag that writes nothing itself. It is Jinja's, Liquid's, ERB's or Hugo's, or a block
+# of Handlebars, Mustache, Go's templates, Svelte or Smarty.
+TEMPLATE_STATEMENT = (
+    r"\{%(?:(?!\{%)(?s:.)){0,999}?%\}"
+    r"|<%(?![=\w])(?:(?!<%)(?s:.)){0,999}?%>"
+    r"|\{\{[-~]?\s?(?:[<%#/^!>]|(?:else|end)\b(?![.,_])|(?:if|range|with|define|block)\s(?!\}))"
+    r"(?:(?!\{\{)(?s:.)){0,999}?\}\}"
+    r"|\{(?:[#/](?:if|each|await|key|snippet|foreach)|:?else|:then|:catch|(?:if|elseif|foreach)\s)"
+    r"(?<!\w(?=\w))[^{}]{0,200}+\}"
+)
+
 RULES = {
     # Placeholders, as they are recognised in any text.
-    "per cent": Rule(PLACEHOLDER, "%", r"(?<!\d)\d*+%%"),
-    "apple plural": Rule(PLACEHOLDER, "%", r"(?<!\d)%(?:\d\$)?#@\w{1,99}+@"),
+    "per cent": Rule(PLACEHOLDER, "%%", r"(?<!\d)\d*+%%"),
+    "apple plural": Rule(PLACEHOLDER, "#@", r"(?<!\d)%(?:\d\$)?#@\w{1,99}+@"),
     # After a digit, it must not begin a word, as it does in 20%of.
     "printf in prose": Rule(
-        PLACEHOLDER, "%", rf"(?<!\d){_LIKELY_PRINTF}|{_LIKELY_PRINTF}(?!\p{{L}})"
+        PLACEHOLDER, r"%[^\s,;]", rf"(?<!\d){_LIKELY_PRINTF}|{_LIKELY_PRINTF}(?!\p{{L}})"
     ),
-    "per cent number": Rule(PLACEHOLDER, "%", r"(?<!\d)%\d\b"),
+    "per cent number": Rule(PLACEHOLDER, r"%[^\s,;]", r"(?<!\d)%\d\b"),
     "dollar name": Rule(PLACEHOLDER, "[$]", r"\$[A-Za-z_]\w*+"),
     "dollar number": Rule(PLACEHOLDER, "[$]", rf"(?<![A-Z$])\$(?P<number>\d)(?!{_REST_OF_PRICE})"),
     "braces in prose": Rule(
@@ -119,7 +166,7 @@ RULES = {
     # Other words that must stay.
     "address": Rule(
         NAME,
-        r"/|www\.|mailto:",
+        r"://|\.(?<=www\.)|:(?<=mailto:)",
         r"\b(?:[a-z]{2,9}://|www\.|mailto:)"
         r"""(?:[^\s<>"()\u201c\u201d]|\([^\s()]{0,200}+\))+(?<![.,;:!?'\]\u2019])""",
     ),
@@ -133,9 +180,11 @@ RULES = {
     "windows path": Rule(
         NAME,
         r"\\",
-        r"""(?<![^\s("'])(?=[A-Za-z]:\\|(?:[^\s\\]|\\[nrt]){0,200}+\\\S)[^\s"]+(?<![.,;:!?)'])""",
+        r"""(?<![^\s("'])(?=[A-Za-z]:\\|(?:[^\s\\]|\\[nrt]){0,200}+\\(?!.\[\d)\S)[^\s"]+(?<![.,;:!?)'])""",
     ),
-    "unix path": Rule(NAME, "/", r"(?<![\w/<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}+/?"),
+    "unix path": Rule(
+        NAME, r"/(?<!\w/)|/(?<=\./)", r"(?<![\w/<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}+/?"
+    ),
     "double brackets": Rule(NAME, r"\[", rf"\[\[{_NO_PHRASE}[^\[\]]{{1,200}}+\]\]"),
     # An ordinary colon touches what comes before it, and an emoticon has one letter, as :D or :DD.
     "colon name": Rule(
@@ -153,6 +202,81 @@ RULES = {
     ),
     "entity in a word": Rule(NAME, "&", rf"(?<={_ALNUM})(?!&nbsp;){ENTITY.pattern}(?={_ALNUM})"),
     "escaped ampersand": Rule(NAME, "&", r"&amp;|&#38;"),
+    "role": Rule(NAME, "`", rf"{_ROLE}`[^`]{{1,200}}+`"),  # As :doc:`install` in reST.
+    "substitution": Rule(NAME, "[|]", r"(?<![^\s(])\|[A-Za-z][\w-]{0,40}+\|_{0,2}(?![\w|])"),
+    "code in bracket tags": Rule(
+        NAME,
+        r"\[",
+        r"(?i:\[(?P<element>code|img|embed|video|youtube)(?:[= ][^\[\]]{0,200}+)?\]"
+        r"(?:[^\[]++|\[(?!/?(?P=element))){0,40}+\[/(?P=element)\])",
+    ),
+    "game variable": Rule(NAME, r"\[", r"\\[NnPpVv]\[\d{1,4}\]"),  # As RPG Maker has them.
+    # The rules of last resort, for syntax that has no row: what no language writes is not prose.
+    "brackets with signs": Rule(
+        NAME,
+        r"\[",
+        rf"\[{_NO_PHRASE}(?=!\w|[^\s\[\]/]{{0,200}}+/[^\s\[\]]{{0,200}}+\]|[^\[\]=]{{0,200}}+=)"
+        r"(?:[^\[\]]|\[[^\[\]]{0,200}+\]){1,400}+\]",
+    ),
+    "assignment": Rule(NAME, "=", rf"{_NAME_START}[A-Za-z][A-Za-z0-9_.-]{{0,60}}+={_VALUE}"),
+    "setting": Rule(  # A whole line, whose key or value is no word.
+        NAME,
+        r": (?<=\A[\s:-]{0,20}[a-z][\w.-]{0,99}: )",
+        r"\A[\s:-]{0,20}+(?:[a-z][a-z0-9]*+[A-Z_.][A-Za-z0-9_.-]*+: +[!-~]++"
+        rf"|[a-z][a-z0-9-]*+: +(?:{_LITERAL}|{_NUMBER_WITH_UNIT}|\d++|[#/][!-~]++))\s*+\Z",
+    ),
+    "literal": Rule(  # Where it cannot be the English word.
+        NAME,
+        ("true", "false", "null"),
+        rf"""\A{_LITERAL}\Z|(?<=["'(])(?:true|false|null)(?=["')])"""
+        rf"|(?<=\b(?:to|[Rr]eturns?|[Dd]efault:|=) ){_LITERAL}(?=[.,;)]|\Z| (?:to|if|when|by)\b)",
+    ),
+    # As settings.ini, src/main.c, .gitignore, os.path and Acme.Web.App, but not e.g. or "said.The".
+    "dotted name": Rule(
+        NAME,
+        r"\.(?:[A-Za-z][A-Za-z0-9]|[ch])",
+        rf"{_NAME_START}(?:\.{{0,2}}/)?(?:\.?{_PART}/){{0,20}}+"
+        rf"(?:(?:\*?\.|(?![0-9]++\.[a-z]{{5}}|[A-Za-z]\.[a-z]++\.(?!\w)){_PART}\.)"
+        rf"(?:{_PART}\.){{0,9}}(?:[a-z][a-z0-9]|(?<=\w{{3}}\.)[ch](?![\w.])){_LATIN}*+"
+        r"|[A-Za-z]{2,}+(?:\.[A-Z][A-Za-z0-9]++){2,9}+)"
+        rf"{_NAME_END}(?:\(\))?",
+    ),
+    "function": Rule(
+        NAME, r"\(\)|::", rf"{_NAME_START}{_PART}(?:(?:::{_PART}){{1,9}}+(?:\(\))?|\(\))"
+    ),
+    # As maxLength and TextField, but not iPhone, McDonald or German's LehrerInnen.
+    "camel case": Rule(
+        NAME,
+        r"[A-Z](?<=[a-z]{2}.)",
+        rf"(?<!{_LATIN})(?:[a-z]{{2,}}+|[A-Z][a-z]{{3,}}+|[A-Z][a-z]{{2}}(?=[A-Z][a-z]++[A-Z]))"
+        rf"(?!In(?:nen)?\b)[A-Z][A-Za-z0-9]++{_NAME_END}",
+    ),
+    # As CHAIR-RED-01 and SKU-1001, but not COVID-19 or 10-YEAR-OLD.
+    "article number": Rule(
+        NAME,
+        r"-(?<=[A-Z][0-9]*-)[A-Z0-9]++(?![a-z])",
+        rf"{_NAME_START}(?=[A-Z-]{{1,60}}+[0-9])[A-Z][A-Z0-9]*+"
+        rf"(?:(?:-[A-Z0-9]++){{2,9}}+|(?<=\w\w)-(?:0[0-9]|[0-9]{{3}})[A-Z0-9]*+){_NAME_END}",
+    ),
+    "hash": Rule(  # Also a colour, and a UUID.
+        NAME,
+        r"#[0-9a-fA-F]{6}|[0-9](?<=[a-f].)",
+        rf"(?<![&\w])#(?:[0-9a-fA-F]{{2}}){{3,4}}{_NAME_END}"
+        rf"|{_NAME_START}(?=[0-9]*+[a-f]++[0-9])[0-9a-f]{{7,64}}+(?:-[0-9a-f]{{4,12}}+)*+{_NAME_END}",
+    ),
+    "date pattern": Rule(
+        NAME,
+        "YY|MM|EEE|LLL|:mm|:ss|[-/.]yy|[-/.](?<=yy.)",
+        rf"(?<!{_LATIN})(?=(?:{_DATE_FIELD}{_DATE_JOINT}?){{0,9}}?(?:{_SURE_DATE_FIELD}))"
+        rf"{_DATE_FIELD}(?:{_DATE_JOINT}?{_DATE_FIELD}(?![a-z](?<![dhmsy]))){{0,20}}"
+        rf"(?:(?<=[ms]) ?(?:[aA]|tt|[zZ]{{1,4}})(?! \p{{L}}{{2}}))?{_NAME_END}",
+    ),
+    "date field": Rule(NAME, ("yyy", "ddd"), r"\A(?:yyyy?|dddd?)(?:,? d{1,2})?\Z"),
+    "date letters": Rule(  # A whole text, such as "F j, Y".
+        NAME,
+        r"\A[A-Z] [a-z]\b|[-/.:Y](?<=\A(?:[A-Za-z] ?){1,2}.)(?!\w\w)",
+        rf"\A(?=.*[djYyi]){_DATE_LETTER}(?:[-/.,: ]{{1,2}}{_DATE_LETTER}){{1,9}}\Z(?<!y a)",
+    ),
     # A format has taken the markup out of its text. What still looks like markup is spoken of.
     "tag in text": Rule(NAME, "<", r"</?\p{L}[\w:.-]{0,99}+/?>"),
     "entity in text": Rule(NAME, "&", r"&#?\w{1,31}+;"),
@@ -162,12 +286,55 @@ RULES = {
     "tag": Rule(
         TAG, "<", rf"<(?P<closes>/)?(?P<name>[\p{{L}}_][\w:.-]{{0,99}}+)(?:{_ATTRIBUTES}|/)?>"
     ),
+    "tag with a value": Rule(  # As Unity has them.
+        TAG,
+        "<",
+        r"<(?:(?P<name>[a-z][a-z-]{0,20}+)=[^<>]{1,200}+|#[0-9a-fA-F]{3,8}+(?=>[^<]{0,999}+</(?P<name>color)>))>",
+    ),
+    "tag with a bare end": Rule(  # As Unreal has them: <Bold>so</>.
+        TAG, "<", r"<(?P<name>)(?:(?P<closes>/)|[A-Za-z][^<>]{0,200}+(?=>[^<]{0,999}+</>))>"
+    ),
+    "bracket tag": Rule(  # Of BBCode, or a shortcode.
+        TAG,
+        r"\[",
+        rf"\[(?P<closes>/)(?P<name>{_BRACKET_NAME})\]"
+        rf"|\[(?={_KNOWN_BRACKET_TAG})(?P<name>{_BRACKET_NAME})\](?!\()"
+        rf"|\[(?P<name>{_BRACKET_NAME})(?:{_BRACKET_SETTINGS}\]| ?/\]"
+        r"|(?: [^\[\]]{1,200}+)?\](?=(?:[^\[]*+\[){1,20}?/(?P=name)\]))",
+    ),
+    "brace tag": Rule(  # As Ren'Py has them.
+        TAG,
+        "[{]",
+        r"\{(?P<closes>/)(?P<name>[a-z]{1,20}+)\}"
+        r"|\{(?P<name>[a-z]{1,20}+)(?:=[^{}]{1,200}+)?\}(?=(?:[^{]*+\{){1,20}?/(?P=name)\})",
+    ),
+    "markdown link": Rule(
+        TAG,
+        r"[\[\]]",
+        rf"(?P<name>)(?:!?\[(?=[^\[\]]{{1,999}}+{_LINK_TARGET})|(?P<closes>{_LINK_TARGET}))",
+    ),
+    "markdown bold": Rule(
+        TAG,
+        r"\*\*",
+        r"(?<![\w*])(?P<name>\*\*)(?=[^\s*/][^*]{0,200}+(?<!\s)\*\*)"
+        r"|(?P<closes>(?P<name>\*\*))(?<=(?<![\w*])\*\*[^\s*/][^*]{0,200}(?<!\s)\*\*)",
+    ),
+    "titled role": Rule(  # As :ref:`the title <target>` and `the title <address>`_ in reST.
+        TAG,
+        "`",
+        rf"(?P<name>)(?:{_ROLE}`(?={_ROLE_TITLE}{_ROLE_TARGET})"
+        rf"|(?<!`)`(?={_ROLE_TITLE}{_ROLE_TARGET}_)"
+        rf"|(?P<closes>{_ROLE_TARGET}(?:_{{1,2}}|(?<={_ROLE}`{_ROLE_TITLE}{_ROLE_TARGET}))))",
+    ),
     "numbered tag": Rule(TAG, "<", r"<(?P<closes>/)?(?P<name>\d++)/?>"),  # As React has them.
     "subtitle style": Rule(TAG, "[{]", r"\{(?P<name>\\[ibus])(?:1|(?P<closes>0))\}"),
     "subtitle override": Rule(ANCHOR, "[{]", r"\{\\[^{}]{1,99}\}"),
     "subtitle time": Rule(ANCHOR, "<", r"<[\d:.]{5,20}>"),
     "comment": Rule(ANCHOR, "<", r"<!--.{0,999}?-->"),
     "terminal colour": Rule(ANCHOR, r"\x1b", r"\x1b\[[\d;]{0,20}m"),
+    "game colour": Rule(  # As RPG Maker and Minecraft have them. A digit alone is a law's section.
+        ANCHOR, r"[\[\u00a7]", r"\\[CcIi]\[\d{1,4}\]|\u00a7(?:[a-fk-or]|\d(?=\u00a7|\p{L}{3}))"
+    ),
     # Symbols.
     "keycap": Rule(SYMBOL, r"\u20E3", r"[\d#*]\uFE0F?\u20E3"),
     "emoji": Rule(
@@ -179,14 +346,18 @@ RULES = {
     "ampersand": Rule(SYMBOL, "&", r"(?<=\s)&(?=\s)"),
     "escape": Rule(SYMBOL, r"\\", r"\\[nrt]"),
     # Breaks.
-    "gap": Rule(
-        BREAK, f"{LINE_SPACE.pattern}|   ", rf"(?:(?<! ) ++)?{LINE_SPACE.pattern}\s*+| {{3,}}+"
-    ),
+    "gap": Rule(BREAK, LINE_SPACE.pattern, rf"(?:(?<! ) ++)?{LINE_SPACE.pattern}\s*+"),
+    "wide gap": Rule(BREAK, ("   ",), " {3,}+"),
     "block tag": Rule(
         BREAK, "<", rf"(?i:</?(?:br|hr|p|div|li|[uo]l|t[dhr]|h[1-6])(?:{_ATTRIBUTES}|/)?>)"
     ),
-    # It parts the forms of a plural in vue-i18n and in Symfony.
-    "bar": Rule(BREAK, "[|]", r" \| |(?<=[.!?])\||(?<=\w)\|(?=[{%])"),
+    "template block": Rule(BREAK, "[{<]", TEMPLATE_STATEMENT),
+    # These part the forms of a plural in Laravel, Symfony and vue-i18n.
+    "plural range": Rule(
+        BREAK, "[|]", rf"\A{_PLURAL_RANGE} *+(?=[^|]*+\| *+{_PLURAL_RANGE})|\| *+{_PLURAL_RANGE} *+"
+    ),
+    "bar": Rule(BREAK, "[|]", r" \| |(?<=[.!?])\||(?<=\w)\|(?=[{%:]|\p{Lu}\p{Ll}* )"),
+    "bar between words": Rule(BREAK, "[|]", r"\|(?<=\w\|)(?=\w)(?<![\[<({=][^\s\])>}]{0,99})"),
     # Where a per cent sign is not special, that of an address begins no placeholder.
     "address as text": Rule(TEXT, "/", r"\b[a-z]{2,9}://[^\s<>\"{}]*+(?<!%\w)"),
 }
@@ -201,14 +372,15 @@ class Syntax(NamedTuple):
 
     def has_sign(self, text: str) -> bool:
         """Tells, quickly, whether a rule may match. If not, the text is all prose."""
-        return bool(_signs(self).search(text))
+        sign_pattern, sign_strings = _signs(self)
+        return bool(sign_pattern.search(text)) or any(map(text.__contains__, sign_strings))
 
     def source(self) -> str:
         """Returns the rules as one expression, each in a group that is named for its meaning."""
         groups = []
         for meaning, rules in itertools.groupby(_rules(self), lambda rule: rule.meaning):
             groups.append(f"(?P<{meaning.name}>{_any_of(rule.pattern for rule in rules)})")
-        return _any_of(groups)
+        return f"{_NOT_WITHIN_WORD}(?:{_any_of(groups)})"
 
     def pattern(self) -> regex.Pattern[str]:
         """Returns that expression, compiled. `meaning_of` tells what each of its matches is."""
@@ -234,9 +406,12 @@ def _compiled(syntax: Syntax) -> regex.Pattern[str]:
 
 
 @functools.cache
-def _signs(syntax: Syntax) -> regex.Pattern[str]:
+def _signs(syntax: Syntax) -> tuple[regex.Pattern[str], list[str]]:
     signs = dict.fromkeys(rule.sign for rule in _rules(syntax))
-    return regex.compile(_any_of(sorted(signs, key=len)))
+    patterns = [sign for sign in signs if isinstance(sign, str)]
+    strings = [string for sign in signs if isinstance(sign, tuple) for string in sign]
+    any_sign = _any_of(sorted(patterns, key=len))
+    return regex.compile(f"{_MAY_BEGIN_SIGN}(?<=(?={any_sign})(?s:.))"), strings
 
 
 def _any_of(patterns: Iterable[str]) -> str:
@@ -251,7 +426,24 @@ def _rules(syntax: Syntax) -> list[Rule]:
 
 # These come before the words, since {\an8} would pass for a placeholder or a path.
 _SUBTITLE_TAGS = "subtitle style", "subtitle override"
+# These too would pass for words, or for a tag of HTML.
+_APP_TAGS = (
+    "game colour",
+    "game variable",
+    "code in bracket tags",
+    "bracket tag",
+    "markdown link",
+    "markdown bold",
+    "titled role",
+    "role",
+    "brace tag",
+    "tag with a value",
+    "tag with a bare end",
+)
+# These may be words after all, so a glossary may translate them.
+_LIKELY_NAMES = "dotted name", "function", "camel case", "article number", "hash"
 _WORDS = (
+    "setting",
     "address",
     "e-mail address",
     "domain",
@@ -268,22 +460,41 @@ _WORDS = (
     "colon name",
     "backticks",
     "code element",
+    "special token",
+    "brackets with signs",
+    "substitution",
+    "assignment",
+    "date pattern",
+    "date field",
+    "date letters",
+    *_LIKELY_NAMES,
     "snake case",
     "option",
-    "special token",
+    "literal",
 )
 _TAGS = "tag", "comment", "subtitle time", "terminal colour"
 _SYMBOLS = "keycap", "emoji", "escape"
 
 # A plain string is first cut at its breaks, so that no other span reaches across one.
-LINE_BREAKS = Syntax(("gap", "block tag"))
+LINE_BREAKS = Syntax(("gap", "wide gap", "block tag", "template block", "plural range"))
 PLAIN_TEXT = Syntax(
-    (*_SUBTITLE_TAGS, *_WORDS, *_TAGS, *_SYMBOLS, "entity in a word", "entity", "ampersand")
+    (
+        *_SUBTITLE_TAGS,
+        *_APP_TAGS,
+        *_WORDS,
+        *_TAGS,
+        *_SYMBOLS,
+        "entity in a word",
+        "entity",
+        "ampersand",
+    )
 )
+SURELY_NOT_PROSE = Syntax(tuple(name for name in PLAIN_TEXT.rules if name not in _LIKELY_NAMES))
 # The text between the spans that a format has found.
 FORMAT_TEXT = Syntax(
     (
         *_SUBTITLE_TAGS,
+        *_APP_TAGS,
         *_WORDS,
         "terminal colour",
         *_SYMBOLS,
@@ -299,8 +510,10 @@ TAGS = Syntax((*_SUBTITLE_TAGS, *_TAGS))
 def message_syntax(*placeholders: str, doubled: str = "", is_icu: bool = False) -> Syntax:
     """Returns the syntax of a program's messages that have those rules for their placeholders."""
     addresses = () if "%" in doubled else ("address as text",)
-    markup = "block tag", "numbered tag", *TAGS.rules, "escaped ampersand", "entity", "gap"
-    return Syntax((*addresses, *placeholders, *markup), doubled, is_icu)
+    markup = "block tag", "numbered tag", *TAGS.rules, "escaped ampersand", "entity"
+    blocks = "template block", "plural range"
+    rules = *addresses, *blocks, *_APP_TAGS, *placeholders, *markup, "gap", "wide gap"
+    return Syntax(rules, doubled, is_icu)
 
 
 # A model takes the sentinel X1 for a name, and writes "X1-Dateien". So it sees a count as one of

@@ -62,10 +62,10 @@ def is_all_prose(text: str, syntax: Syntax, reader: Reader) -> bool:
 
 
 def is_prose(span: Protected) -> bool:
-    """Tells whether a span is only entities, or words and signs that the model cannot read."""
+    """Tells whether a span is only entities, likely names, or what the model cannot read."""
     if spans_of(span.holds):
         return False
-    return not any(grammar.PLAIN_TEXT.matches(grammar.ENTITY.sub("", span.text)))
+    return not any(grammar.SURELY_NOT_PROSE.matches(grammar.ENTITY.sub("", span.text)))
 
 
 def scan(text: str, syntax: Syntax) -> list[Piece]:
@@ -159,10 +159,10 @@ def _piece_of(match: regex.Match[str], syntax: Syntax) -> Piece:
 
 def _tag_span(match: regex.Match[str], syntax: Syntax) -> Protected:
     text = match[0]
-    if text.endswith("/>"):
-        role = Role.MARK
-    elif match["closes"]:
+    if match["closes"]:
         role = Role.CLOSE
+    elif text.endswith(("/>", "/]")):
+        role = Role.MARK
     else:
         role = Role.OPEN
     is_positional = _holds_positional(text, syntax)
