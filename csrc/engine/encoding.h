@@ -1,6 +1,7 @@
 // What the encoder leaves of a source, and the place where a window of audio keeps that.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -11,6 +12,25 @@ namespace lenbeam {
 
 // Cross-attention's keys and values, for each layer: small pieces leave fewer holes in the heap.
 using Memories = std::vector<Buffer<uint8_t>>;
+
+// Keeps the memory of the last window that was let go, for the next. A window takes tens of
+// megabytes, and the system would clear each fresh page while the whole team waits.
+class SpareMemories : public std::enable_shared_from_this<SpareMemories> {
+ public:
+  ~SpareMemories() { delete spare_.load(); }
+
+  std::shared_ptr<Memories> take() {
+    Memories* spare = spare_.exchange(nullptr);
+    const auto give_back = [owner = weak_from_this()](Memories* used) {
+      const std::shared_ptr<SpareMemories> alive = owner.lock();
+      delete (alive ? alive->spare_.exchange(used) : used);
+    };
+    return {spare ? spare : new Memories, give_back};
+  }
+
+ private:
+  std::atomic<Memories*> spare_ = nullptr;
+};
 
 // All requests on one window share this, from any thread. It holds what one model made of it.
 // Requests that begin together may each encode the window, which gives them the same bits.

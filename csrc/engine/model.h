@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cpu/kernels.h"
+#include "engine/encoding.h"
 #include "search/request.h"
 
 namespace lenbeam {
@@ -164,6 +164,7 @@ class Model {
   const uint64_t number;  // No other model of the process has it.
   int hidden_width = 0;   // Of the feed-forward blocks.
   std::optional<Convolutions> convolutions;
+  const std::shared_ptr<SpareMemories> spare_memories = std::make_shared<SpareMemories>();
   Stack encoder, decoder;
   const Matrix* vocabulary;
   const Table* vocabulary_mean;            // Which packing took from each token's weights.

@@ -91,69 +91,90 @@ std::vector<Encoded> Transformer::encode_tokens(const std::vector<const Source*>
   return encoded;
 }
 
+// All but attention is done a span of rows at a time, so that what it computes stays in the cache.
 std::shared_ptr<const Memories> Transformer::encode_audio(const Audio& audio,
                                                           const std::function<bool()>& abandoned) {
-  const Stack& encoder = model_.encoder;
-  const int length = audio.positions.size();
+  const int length = audio.positions.size(), inner = heads_.total();
   const size_t bytes = heads_.count * model_.attention.blocks_bytes(heads_.width, length);
   std::vector<float> biases;
   for (float count : audio.counts) biases.push_back(std::log(count));
   const WholeTeam whole(worker_.team);
+  const Rows states = state_buffer_.rows(length), queries = mixed_buffer_.rows(length);
+  const auto in_spans = [&](const auto& work) {
+    for (int first = 0; first < length; first += state_.count) {
+      resize(std::min(worker_.team.size() * kKeyBlock, length - first));
+      state_ = states.slice(first, state_.count);
+      mixed_ = queries.slice(first, state_.count);
+      work(first);
+    }
+  };
 
   matrices_ = kEncoderMatrices;
-  resize(length);
   worker_.clock.lap(kRest);
-  worker_.clock.lap(kEncoderMatrices, convolve(model_, audio, worker_, state_));
-  for (const Layer& layer : encoder.layers) {
+  worker_.clock.lap(kEncoderMatrices, convolve(model_, audio, worker_, states));
+  uint8_t* blocks = blocks_.reserve(bytes);
+  for (const Layer& layer : model_.encoder.layers) {
     worker_.between_layers();
     if (abandoned()) return nullptr;
     const Attention& block = layer.self_attention;
-    linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
-    write_blocks(projected_.from_column(heads_.total()), biases, blocks_.reserve(bytes));
-    attend_within_window(blocks_.data());
-    end_block(block.norm, *block.out, mixed_);
-    feed_forward(layer.feed_forward);
+    in_spans([&](int first) {
+      linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+      write_blocks(projected_.from_column(inner), first, biases, blocks);
+      worker_.share_rows(state_.count, [&](int top, int count, Scratch&) {
+        for (int row = top; row < top + count; ++row)
+          std::copy_n(projected_[row], inner, mixed_[row]);
+      });
+    });
+    attend_within_window(queries, blocks);
+    in_spans([&](int) {
+      end_block(block.norm, *block.out, mixed_);
+      feed_forward(layer.feed_forward);
+    });
   }
-  normalize_state(encoder.final_norm);
 
-  const auto memories = std::make_shared<Memories>();
-  for (const Layer& reader : model_.decoder.layers) {
-    linear(*reader.cross_attention.source, state_, Epilogue::kStore, projected_);
-    write_blocks(projected_, biases, memories->emplace_back().reserve(bytes));
-  }
+  const std::vector<Layer>& readers = model_.decoder.layers;
+  const std::shared_ptr<Memories> memories = model_.spare_memories->take();
+  memories->resize(readers.size());
+  in_spans([&](int first) {
+    normalize_state(model_.encoder.final_norm);
+    for (size_t layer = 0; layer < readers.size(); ++layer) {
+      linear(*readers[layer].cross_attention.source, state_, Epilogue::kStore, projected_);
+      write_blocks(projected_, first, biases, (*memories)[layer].reserve(bytes));
+    }
+  });
   return memories;
 }
 
-// The values follow the keys in each row.
-void Transformer::write_blocks(Rows keys, const std::vector<float>& biases, uint8_t* memory) {
+// For the positions from `first` on, where a block begins. The values follow the keys in each row.
+void Transformer::write_blocks(Rows keys, int first, const std::vector<float>& biases,
+                               uint8_t* memory) {
   const AttentionKernels& attention = model_.attention;
-  const int width = heads_.width, blocks = ceil_div(keys.count, kKeyBlock);
-  const size_t bytes = attention.blocks_bytes(width, kKeyBlock);
-  worker_.share(blocks * heads_.count, [&](int index, int end, Scratch&) {
+  const int width = heads_.width;
+  const size_t bytes = attention.blocks_bytes(width, biases.size());
+  worker_.share(ceil_div(keys.count, kKeyBlock) * heads_.count, [&](int index, int end, Scratch&) {
     for (; index < end; ++index) {
-      const int block = index / heads_.count, head = index % heads_.count;
-      const int first = block * kKeyBlock, count = std::min(kKeyBlock, keys.count - first);
-      const Rows own = keys.slice(first, count).from_column(head * width);
-      attention.write_blocks(own, own.from_column(heads_.total()), width, &biases[first],
-                             memory + (head * blocks + block) * bytes);
+      const int top = index / heads_.count * kKeyBlock, head = index % heads_.count;
+      const Rows own =
+          keys.slice(top, std::min(kKeyBlock, keys.count - top)).from_column(head * width);
+      attention.write_blocks(own, own.from_column(heads_.total()), width, &biases[first + top],
+                             memory + head * bytes + attention.blocks_bytes(width, first + top));
     }
   });
-  worker_.clock.lap(kRest);
 }
 
-// Shared by heads, and within a head by runs of queries.
-void Transformer::attend_within_window(const uint8_t* memory) {
+// Replaces the queries with their results. It is shared by heads, and then by runs of queries.
+void Transformer::attend_within_window(Rows queries, const uint8_t* memory) {
   constexpr int kRun = 120;  // Whole chunks of the kernel's, on every instruction set.
-  const int length = state_.count, width = heads_.width, runs = ceil_div(length, kRun);
+  const int length = queries.count, width = heads_.width, runs = ceil_div(length, kRun);
   const size_t bytes = model_.attention.blocks_bytes(width, length);
+  worker_.clock.lap(kRest);
   worker_.share(heads_.count * runs, [&](int index, int end, Scratch& scratch) {
     for (; index < end; ++index) {
       const int head = index / runs, first = index % runs * kRun;
-      const auto part = [&](Rows rows) {
-        return rows.slice(first, std::min(kRun, length - first)).from_column(head * width);
-      };
-      model_.attention.attend_blocks(part(projected_), {memory + head * bytes, length, width}, {},
-                                     part(mixed_), {}, 0, scratch);
+      const Rows run =
+          queries.slice(first, std::min(kRun, length - first)).from_column(head * width);
+      model_.attention.attend_blocks(run, {memory + head * bytes, length, width}, {}, run, {}, 0,
+                                     scratch);
     }
   });
   worker_.clock.lap(kEncoderAttention, int64_t(2) * length * length * heads_.total());

@@ -46,8 +46,8 @@ class Transformer {
  public:
   Transformer(const Model& model, Worker& worker);
 
-  // Audio comes one window at a time. Returns nothing if `abandoned`, which is asked between
-  // layers, says so.
+  // Audio comes one window at a time.
+  // Returns nothing if `abandoned`, which is asked between layers, says so.
   std::vector<Encoded> encode(const std::vector<const Source*>& sources, const Predictor* predictor,
                               const std::function<bool()>& abandoned);
 
@@ -61,8 +61,8 @@ class Transformer {
   // Null if abandoned.
   std::shared_ptr<const Memories> encode_audio(const Audio& audio,
                                                const std::function<bool()>& abandoned);
-  void write_blocks(Rows keys, const std::vector<float>& biases, uint8_t* memory);
-  void attend_within_window(const uint8_t* memory);
+  void write_blocks(Rows keys, int first, const std::vector<float>& biases, uint8_t* memory);
+  void attend_within_window(Rows queries, const uint8_t* memory);
   void resize(int count);
   Rows input_of_width(int width);
   void embed(const Stack& stack, int row, int token, int position);

@@ -9,7 +9,7 @@
 namespace lenbeam {
 
 struct Worker {
-  static constexpr int kRowRun = 12;  // Whole tiles, on most instruction sets.
+  static constexpr int kRowRun = 4;
   static constexpr int kManyRowsEach = 96, kManyRows = 1024;
 
   Team team;

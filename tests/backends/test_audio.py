@@ -76,7 +76,7 @@ def test_timestamps_come_in_pairs_around_text_and_never_fall(problems):
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_no_bit_depends_on_the_batch_the_threads_or_an_earlier_encoding(precision):
-    spec = replace(WHISPER_LIKE, max_source=300)  # So many rows are shared among threads.
+    spec = replace(WHISPER_LIKE, max_source=300)  # So many rows are shared, among over 8 threads.
     weights = speech_weights(spec)
 
     def bits(answers):
@@ -87,7 +87,7 @@ def test_no_bit_depends_on_the_batch_the_threads_or_an_earlier_encoding(precisio
         return [*found, answer.log_probabilities, answer.attention]
 
     together = open_backend(precision, spec, weights, threads=1).submit(speech_requests(spec, 4))
-    engine = open_backend(precision, spec, weights, threads=3)
+    engine = open_backend(precision, spec, weights, threads=9)
     alone = [engine.submit([each]).wait()[0] for each in speech_requests(spec, 4)]
     assert bits(alone) == bits(together.wait())
 

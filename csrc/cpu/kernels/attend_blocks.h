@@ -357,6 +357,7 @@ void add_weights(const BlockHead& head, float* scores, float share, float* sums)
   for (int i = 0; i < head.length; ++i) sums[i] += scores[i] * share;
 }
 
+// `out` may be `queries`.
 template <class Value>
 void attend_blocks(Rows queries, const BlockHead& head, Sight sight, Rows out, Rows weights,
                    float share, Scratch& scratch) {
@@ -366,12 +367,16 @@ void attend_blocks(Rows queries, const BlockHead& head, Sight sight, Rows out, R
   for (int first = 0; first < queries.count; first += kQueryChunk) {
     const int count = std::min(kQueryChunk, queries.count - first);
     const Rows asked = queries.slice(first, count);
-    const Rows words = kHasScales<Value> ? Rows{levels, count, size_t(head.width / 4)} : asked;
+    const Rows words = {levels, count, size_t(head.width / KeyBlock<Value>::kPerWord)};
     QueryChunk<Value> chunk = {head, sight, words, out.slice(first, count), scores, {}};
     chunk.sight.first_query += first;
-    for (int row = 0; kHasScales<Value> && row < count; ++row)
-      chunk.states[row].query_scale =
-          quantize_query(asked[row], head.width, reinterpret_cast<int8_t*>(words[row]));
+    for (int row = 0; row < count; ++row) {
+      if constexpr (kHasScales<Value>)
+        chunk.states[row].query_scale =
+            quantize_query(asked[row], head.width, reinterpret_cast<int8_t*>(words[row]));
+      else
+        std::copy_n(asked[row], head.width, words[row]);
+    }
     chunk.run();
     for (int row = 0; weights.data && row < count; ++row)
       add_weights<Value>(head, scores[row], share, weights[first + row]);

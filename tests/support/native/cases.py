@@ -31,16 +31,26 @@ def encode_weight(weight):
     return head + listed(weight.values) + listed(weight.bias) + listed(weight.balance())
 
 
+class EngineAudio(NamedTuple):
+    """The Audio of csrc/search/request.h. The driver makes its encoding."""
+
+    features: np.ndarray
+    positions: np.ndarray
+    counts: np.ndarray
+
+
 class EngineSource(NamedTuple):
     """The Source of csrc/search/request.h."""
 
     tokens: list[int]
-    audio: Audio | None
+    audio: EngineAudio | None
     expected_length: int
 
     @classmethod
     def of(cls, source):
-        audio = source if isinstance(source, Audio) else None
+        audio = None
+        if isinstance(source, Audio):
+            audio = EngineAudio(source.features, source.positions, source.counts)
         return cls(tokens_of(source), audio, expected_length(source))
 
 
@@ -54,8 +64,6 @@ def numbers(value):
         if names[0] == "source":
             fields[0] = EngineSource.of(fields[0])
         return [1, *(number for each in fields for number in numbers(each))]
-    if isinstance(value, _native.Encoding):
-        return []
     if isinstance(value, np.ndarray):
         return [value.size, *value.ravel().tolist()]
     if isinstance(value, list | tuple):
