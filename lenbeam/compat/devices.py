@@ -1,9 +1,12 @@
-"""Puts a drop-in replacement's model on the CPU's engine, or on a GPU."""
+"""Puts a drop-in replacement's model on the CPU's engine, or on a GPU, and runs it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from lenbeam.backends import Answer, Backend
 from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.placement import Placement
+from lenbeam.backends.requests import Request
 from lenbeam.models.checkpoint import Network
 from lenbeam.models.predictor import Predictor
 
@@ -25,3 +28,11 @@ def open_network(
 
     found = find_device(device)
     return open_torch(load_model(network, predictor), network.spec, found, precision)
+
+
+def answers_to(backend: Backend, requests: Sequence[Request]) -> list[Answer]:
+    job = backend.submit(requests)
+    try:
+        return job.wait()
+    finally:
+        job.cancel()  # After Ctrl-C, this frees the cores.

@@ -12,7 +12,7 @@ from lenbeam import ModelError, OptionError
 from lenbeam.compat import ctranslate2 as ours
 from lenbeam.models.loading import load_speech_model
 from lenbeam.speech.requests import task_tokens
-from tests.support.speech import SAID, TINY, convert_whisper, recorded_samples
+from tests.support.speech import SAID, TINY, convert_whisper, recorded_samples, words_of
 
 FEATURES = np.random.default_rng(0).standard_normal((2, 80, 100), np.float32)
 EVERYTHING = {"return_scores": True, "return_no_speech_prob": True, "max_length": 30}
@@ -146,7 +146,7 @@ def test_faster_whisper_runs_unchanged(faster_whisper):
 
     segments, info = model.transcribe(samples, word_timestamps=True)
     words = [word for segment in segments for word in segment.words]
-    assert "".join(word.word for word in words).strip() == SAID
+    assert words_of("".join(word.word for word in words)) == words_of(SAID)
     assert (info.language, info.language_probability > 0.9) == ("en", True)
     assert words[3].end < 1.6 < words[4].end  # The pause between the sentences.
 
@@ -157,4 +157,4 @@ def test_faster_whisper_runs_unchanged(faster_whisper):
     pipeline = faster_whisper.BatchedInferencePipeline(model)
     clips = [{"start": 0, "end": 1.6}, {"start": 1.6, "end": 5.4}]
     segments, _ = pipeline.transcribe(samples, clip_timestamps=clips, multilingual=True)
-    assert "".join(segment.text for segment in segments).strip() == SAID
+    assert words_of("".join(segment.text for segment in segments)) == words_of(SAID)

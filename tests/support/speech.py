@@ -3,6 +3,7 @@
 import functools
 import json
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,11 @@ def recorded_samples():
     from faster_whisper import decode_audio
 
     return decode_audio(str(RECORDING))
+
+
+def words_of(text):
+    """Without case or punctuation, on which int8 may fall either way."""
+    return re.findall(r"\w+", text.lower())
 
 
 def random_window(spec, seed=0, sound=20, thinning=None, frames=None):

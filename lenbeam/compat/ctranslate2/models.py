@@ -11,12 +11,13 @@ import numpy as np
 from lenbeam._native import MAX_BEAM
 from lenbeam._util.checks import check_count
 from lenbeam.backends import Answer, Backend, Hypothesis
-from lenbeam.backends.requests import LengthRequest, Request, SearchRequest
+from lenbeam.backends.requests import LengthRequest, SearchRequest
 from lenbeam.backends.sources import Audio
 from lenbeam.compat.ctranslate2.loaded import Loaded
 from lenbeam.compat.ctranslate2.results import AsyncResult
 from lenbeam.compat.ctranslate2.search import UNLIMITED, SearchOptions, refuse_lacking
 from lenbeam.compat.ctranslate2.storage import EncodedWindows, StorageView
+from lenbeam.compat.devices import answers_to
 from lenbeam.errors import OptionError
 from lenbeam.models.checkpoint import Network
 from lenbeam.models.loading import load_speech_model
@@ -60,7 +61,7 @@ class Whisper(Loaded[SpeechModel]):
         """Runs the encoder once, for any number of calls of the other methods."""
         model, backend = self._ready()
         windows = _windows(model, features)
-        _run(backend, [LengthRequest(window) for window in windows])
+        answers_to(backend, [LengthRequest(window) for window in windows])
         positions = max(map(len, windows), default=0)
         return EncodedWindows(windows, [len(windows), positions, model.spec.width])
 
@@ -70,7 +71,7 @@ class Whisper(Loaded[SpeechModel]):
         if not self.is_multilingual:
             raise OptionError(f"{model.name} knows only English, so it detects no language")
         windows = _windows(model, features)
-        answers = _run(backend, [requests.detection_request(model, each) for each in windows])
+        answers = answers_to(backend, [requests.detection_request(model, each) for each in windows])
         detected = [requests.read_detection(model, answer).languages for answer in answers]
         return [[(f"<|{code}|>", share) for code, share in each.items()] for each in detected]
 
@@ -91,7 +92,7 @@ class Whisper(Loaded[SpeechModel]):
         searches = [task.requests(*pair) for pair in zip(windows, prompts, strict=True)]
         if asynchronous:
             return [task.start(backend, each) for each in searches]
-        answers = iter(_run(backend, [request for each in searches for request in each]))
+        answers = iter(answers_to(backend, [request for each in searches for request in each]))
         return [task.result(each[0], [next(answers) for _ in each]) for each in searches]
 
     def align(
@@ -123,7 +124,7 @@ class Whisper(Loaded[SpeechModel]):
             for window, text in zip(windows, texts, strict=True)
         ]
         results = []
-        for answer, count in zip(_run(backend, scores), frames, strict=True):
+        for answer, count in zip(answers_to(backend, scores), frames, strict=True):
             sound = check_count("num_frames", count, UNLIMITED, lowest=0) // FRAMES_PER_POSITION
             times = alignment.read_alignment(answer, len(task), sound, median_filter_width)
             results.append(WhisperAlignmentResult(times.path, times.probabilities))
@@ -191,14 +192,6 @@ class _Generating(SearchOptions):
         if not tokens and self.length_penalty > 0:
             return -math.inf, tokens
         return found.log_probability / max(len(tokens), 1) ** self.length_penalty, tokens
-
-
-def _run(backend: Backend, asked: Sequence[Request]) -> list[Answer]:
-    job = backend.submit(asked)
-    try:
-        return job.wait()
-    finally:
-        job.cancel()  # After Ctrl-C, this frees the cores.
 
 
 def _windows(model: SpeechModel, features: StorageView) -> list[Audio]:

@@ -63,7 +63,7 @@ def read_call(model: Any, arguments: dict[str, Any]) -> GenerateCall:
         for name, value in ((vars(given) if given else {}) | keywords).items()
         if value is not None
     }
-    prompts = _prompts(config, tensors)
+    prompts = _prompts(model, config, tensors)
     untold = len(prompts[0]) == 1 and config.forced_bos_token_id is None
     if untold and model.config.model_type == "m2m_100":
         warnings.warn(
@@ -106,13 +106,14 @@ def _check_tensors(tensors: dict[str, Any]) -> None:
         raise Unsupported("a decoder_attention_mask with padding")
 
 
-def _prompts(config: Any, tensors: dict[str, Tensor]) -> list[list[int]]:
+def _prompts(model: Any, config: Any, tensors: dict[str, Tensor]) -> list[list[int]]:
     named = "bos_token_id" if config.decoder_start_token_id is None else "decoder_start_token_id"
     start = whole_number(config, named, 0)
     if "decoder_input_ids" not in tensors:
         return [[start]] * len(tensors["input_ids"])
     prompts: list[list[int]] = tensors["decoder_input_ids"].tolist()
-    if any(prompt[0] == start for prompt in prompts):
+    # Whisper's prompt may begin with earlier text.
+    if any(prompt[0] == start for prompt in prompts) or model.config.model_type == "whisper":
         return prompts
     return [[start, *prompt] for prompt in prompts]
 

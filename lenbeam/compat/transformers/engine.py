@@ -14,7 +14,8 @@ from lenbeam.models.predictor import load_predictor
 from lenbeam.models.spec import ModelSpec
 from lenbeam.models.storage.tensors import TorchTensors
 
-PLAIN_MODULES = (nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList, nn.ReLU, nn.SiLU)
+PLAIN_MODULES = (nn.Linear, nn.Conv1d, nn.Embedding, nn.LayerNorm, nn.Dropout, nn.ModuleList)
+PLAIN_ACTIVATIONS = (nn.ReLU, nn.SiLU)
 
 
 class Engine(NamedTuple):
@@ -61,6 +62,7 @@ def obstacle(model: Any) -> str | None:
     """What makes the model compute anything but what its config and weights say."""
     if model.device.type not in ("cpu", "cuda"):
         return f"a model on the device {model.device}"
+    plain = (*PLAIN_MODULES, *PLAIN_ACTIVATIONS)
     for name, module in model.named_modules():
         kinds = type(module).__mro__
         known = next(k for k in kinds if k.__module__.startswith(("torch.", "transformers.")))
@@ -71,7 +73,7 @@ def obstacle(model: Any) -> str | None:
         )
         hooks = [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
         if (
-            not (known in PLAIN_MODULES or known.__module__.startswith("transformers."))
+            not (known in plain or known.__module__.startswith("transformers."))
             or any(overrides)
             or "forward" in vars(module)
             or not all(str(getattr(h, "__module__", "")).startswith("transformers.") for h in hooks)

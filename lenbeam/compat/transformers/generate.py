@@ -2,16 +2,20 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lenbeam.backends import Answer
+from lenbeam.backends.requests import Request
+from lenbeam.compat.devices import answers_to
 from lenbeam.compat.transformers.arguments import Unsupported, read_call
-from lenbeam.compat.transformers.engine import LiveEngine, obstacle
+from lenbeam.compat.transformers.engine import Engine, LiveEngine, obstacle
 from lenbeam.compat.transformers.outputs import make_output
-from lenbeam.compat.transformers.requests import make_requests
+from lenbeam.compat.transformers.requests import make_requests, token_sources
+from lenbeam.compat.transformers.whisper import generate_speech
 from lenbeam.errors import ModelError, OptionError, SentenceError
 from lenbeam.models.loading import check_family
 
@@ -27,8 +31,8 @@ class Generate:
         self.__name__, self.__doc__ = "generate", self._original.__doc__
         check_family(f"this {type(model).__name__}", model.config.to_dict())
         if not obstacle(model):
-            with suppress(Unsupported), _on_a_gpu_unsupported(model, OptionError):
-                self._live.engine(model)
+            with suppress(Unsupported):
+                self._engine()
 
     @property
     def _original(self) -> Any:
@@ -45,19 +49,26 @@ class Generate:
                 raise Unsupported(cause)
             if any(module.training for module in self._model.modules()):
                 raise Unsupported("a model in training mode (call model.eval())")
+            if self._model.config.model_type == "whisper":
+                engine = self._engine()
+                run = partial(self._run, engine)
+                return generate_speech(self._model, engine, run, args, kwargs)
             call = read_call(self._model, self.__signature__.bind(*args, **kwargs).arguments)
-            with _on_a_gpu_unsupported(self._model, OptionError):
-                engine = self._live.engine(self._model)
-            job = engine.backend.submit(make_requests(call, engine))
-            try:
-                with _on_a_gpu_unsupported(self._model, SentenceError):
-                    results = job.wait()
-            finally:
-                job.cancel()  # After Ctrl-C, this frees the cores.
+            engine = self._engine()
+            requests = make_requests(call, engine, token_sources(call, engine.spec))
+            results = self._run(engine, requests)
             return make_output(call, results, engine.spec, original)
         except Unsupported as error:
             cause = str(error)
         return original(cause)
+
+    def _engine(self) -> Engine:
+        with _on_a_gpu_unsupported(self._model, OptionError):
+            return self._live.engine(self._model)
+
+    def _run(self, engine: Engine, requests: Sequence[Request]) -> list[Answer]:
+        with _on_a_gpu_unsupported(self._model, SentenceError):
+            return answers_to(engine.backend, requests)
 
     def _fall_back(self, args: tuple[Any, ...], kwargs: dict[str, Any], cause: str) -> Any:
         if cause not in self._warned:

@@ -1,5 +1,6 @@
 """A call of `generate` as requests to the engine."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends.requests import Bans, Prefix, SearchRequest, Stopping
+from lenbeam.backends.sources import Source
 from lenbeam.compat.samples import Sampler
 from lenbeam.compat.transformers.arguments import GenerateCall, Unsupported, whole_number
 from lenbeam.compat.transformers.engine import Engine
@@ -18,7 +20,9 @@ from lenbeam.models.spec import ModelSpec
 from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 
 
-def make_requests(call: GenerateCall, engine: Engine) -> list[SearchRequest]:
+def make_requests(
+    call: GenerateCall, engine: Engine, sources: Sequence[Source]
+) -> list[SearchRequest]:
     config, spec = call.config, engine.spec
     beam = whole_number(config, "num_beams", 1, MAX_BEAM)
     n_best = whole_number(
@@ -39,7 +43,7 @@ def make_requests(call: GenerateCall, engine: Engine) -> list[SearchRequest]:
     bans = _bans(config, beam, banned, tuple(word for word in words if len(word) > 1))
     tables, stopping = _lengths(call, engine, beam)
     requests = []
-    for source, (start, *prompt) in zip(_sources(call, spec), call.prompts, strict=True):
+    for source, (start, *prompt) in zip(sources, call.prompts, strict=True):
         _check_known("the decoder's first tokens", [start, *prompt], spec)
         if spec.unplaced_pad and spec.pad in (start, *prompt):
             raise Unsupported("padding in decoder_input_ids")
@@ -99,7 +103,7 @@ def _lengths(call: GenerateCall, engine: Engine, beam: int) -> tuple[Tables, Sto
     )
 
 
-def _sources(call: GenerateCall, spec: ModelSpec) -> list[list[int]]:
+def token_sources(call: GenerateCall, spec: ModelSpec) -> list[list[int]]:
     sources, mask = call.inputs.tolist(), None if call.mask is None else call.mask.cpu()
     for index, row in enumerate(sources):
         kept = range(len(row)) if mask is None else mask[index].nonzero()[:, 0].tolist()
