@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
-.PHONY: wheel wheel-check cross wheel-speed
+.PHONY: speech wheel wheel-check cross wheel-speed
 .PHONY: alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
@@ -63,6 +63,9 @@ calls: .venv/dev engine
 
 documents: .venv/dev engine
 	$(BIN)/pytest bench/formats -s $(ARGS)
+
+speech: .venv/dev engine
+	$(BIN)/pytest bench/speech -s $(if $(DATA),--speech=$(DATA)) $(ARGS)
 
 text: .venv/dev engine
 	$(BIN)/pytest bench/quality/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)

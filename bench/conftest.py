@@ -23,6 +23,7 @@ def pytest_addoption(parser):
     parser.addoption("--stand-ins", action="store_true", help="try test_real_models.py, offline")
     parser.addoption("--tags", type=Path, help="a folder with dev-glossary.en and so on")
     parser.addoption("--documents", type=Path, help="a folder with .md and .html files")
+    parser.addoption("--speech", type=Path, help="a folder with english/, fleurs/ and unlabelled/")
     parser.addoption("--release", type=Path, help="a built checkout, for test_release.py")
     parser.addoption("--year", type=int, default=2014, help="of test_alignment.py's news")
     parser.addoption("--every", type=int, default=10, help="time every Nth line (default: 10)")
