@@ -11,6 +11,9 @@ glossaries and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {n
 and writes `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
 `Role`, in lenbeam/pieces.py, lists the kinds of span. tests/support/documents.py runs a format
 with a fake model.
+
+With `outline` and `places`, a rerun merges its changes into an output that people have edited.
+outline.py says how to cut a document, and catalogue.py how to give a catalogue's entries.
 """
 
 import io
@@ -27,12 +30,14 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple
 from lenbeam._util.checks import check_count, check_positive
 from lenbeam._util.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.errors import OptionError
+from lenbeam.formats.outline import MergeError, Outline
 from lenbeam.options import MAX_CHARS, Input, Tags, check_tags
 from lenbeam.pieces import Inline, Piece, Pieces, Role, merged, partners, plain, spans_of
 from lenbeam.results import Flag, Translation
 from lenbeam.text.alignment import Link
 
 _RIGHT_TO_LEFT_SCRIPTS = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
+_MODERN_CODES = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
 _BOM = "\ufeff"
 _SPACES = re.compile(r"\s+")
 
@@ -68,6 +73,11 @@ class FileLanguages(NamedTuple):
     source: str
     target: str
     asked: str = ""  # The target as the user named it, such as pt-BR or por_Latn.
+
+    def is_target(self, code: str) -> bool:
+        """Tells whether a file's code, such as de_AT, may be that of the target language."""
+        language = re.split(r"[-_@.]", code.lower())[0]
+        return not self.target or self.target in (language, _MODERN_CODES.get(language))
 
     def tag(self) -> str:
         """Returns the target as a file names it, with any region or script that was asked for."""
@@ -150,6 +160,8 @@ class UnitResult(NamedTuple):
         unchanged: Whether it is its source again, or for pieces differs only in the kind of white
             space. Then write the file's own bytes.
         translation: As the search gave it, for its scores.
+        is_kept: Whether it only stands in, unchanged, for a translation that the output has
+            already. What is written for it is dropped, but the file counts as translated.
     """
 
     text: str
@@ -158,6 +170,7 @@ class UnitResult(NamedTuple):
     alignment: tuple[Link, ...]
     unchanged: bool
     translation: Translation
+    is_kept: bool = False
 
 
 class Unit(NamedTuple):
@@ -206,6 +219,12 @@ class Unit(NamedTuple):
         alignment = translation.alignment
         return UnitResult(plain(pieces), pieces, flags, alignment, unchanged, translation)
 
+    def kept(self) -> UnitResult:
+        """Returns the result that stands in for a translation which the output has already."""
+        pieces = (self.text,) if isinstance(self.text, str) else merged(self.text)
+        text = plain(pieces)
+        return UnitResult(text, pieces, frozenset(), (), True, Translation(text, 0), is_kept=True)
+
     def ranked(self, best: UnitResult) -> list[UnitResult]:
         """Returns that result, and then its alternatives."""
         return [best, *map(self.result, best.translation.alternatives)]
@@ -224,8 +243,7 @@ Note = Callable[[int, frozenset[Flag]], None]  # It is told the flags of each li
 class Document(ABC):
     """A file of some format, between its reading and its writing.
 
-    `earlier` is the output file, if that exists and is not the input: an earlier translation. Read
-    it, if at all, in `units`.
+    `earlier` is the outline of the output that its translation will be merged into, if any.
     """
 
     streams: ClassVar = False  # If so, `render` runs while `units` still does, in another thread.
@@ -256,6 +274,18 @@ class Document(ABC):
 
         `translated` has each unit in turn. Pass on each result's flags to `note`.
         """
+
+    def outline(self) -> Outline:
+        """Reads the file as a translation, in place of `units`, and cuts it into blocks."""
+        raise MergeError("lenbeam cannot merge changes into a file of its format")
+
+    def source_outline(self) -> Outline:
+        """After `units`, gives the blocks that its translation will have, with its own content."""
+        return self.outline()
+
+    def places(self, unit: Unit) -> Iterable[int]:
+        """Returns a place in each part of `source_outline` that the unit's translation goes to."""
+        return [unit.line]
 
     def links(self, translated: Translated) -> Iterable[Link]:
         """After `render`, gives the units' alignments as ranges of the old file and of the new.

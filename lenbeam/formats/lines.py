@@ -1,18 +1,40 @@
 """The formats with one text on each line. They stream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from lenbeam.formats.document import Described, Document, Note, Translated, Unit, UnitResult
+from lenbeam.formats.outline import Block, Outline, Part, collapsed
 
 _Record = dict[str, msgspec.Raw]  # The fields that are not translated keep their very bytes.
 _RECORD_DECODER = msgspec.json.Decoder(_Record)
 
 
-class PlainText(Document):
+class _Lines(Document):
     streams = True
 
+    def outline(self) -> Outline:
+        """Only LF and CRLF end a line, and each line is a block."""
+        text = self._source.text()
+        lines = text.removesuffix("\n").split("\n") if text else []
+        blocks = []
+        lead = ""
+        for number, line in self._written_lines(lines):
+            raw = line.removesuffix("\r")
+            content = collapsed(raw)
+            blocks.append(
+                Block(number, [Part(number, number + 1, raw, content, bool(content))], lead)
+            )
+            lead = line[len(raw) :] + "\n"
+        return Outline(blocks, self._source.bom, tail=lead)
+
+    def _written_lines(self, lines: list[str]) -> Iterable[tuple[int, str]]:
+        """Gives those that have a line in the translation, with their numbers."""
+        return enumerate(lines, 1)
+
+
+class PlainText(_Lines):
     def units(self) -> Iterator[Unit]:
         for number, line in enumerate(self._source.lines(), 1):
             yield Unit(number, line, self._options.max_chars)
@@ -23,9 +45,7 @@ class PlainText(Document):
             yield f"{result.text}\n"
 
 
-class JsonLines(Document):
-    streams = True
-
+class JsonLines(_Lines):
     @property
     def _field(self) -> str:
         return self._options.field or "text"
@@ -45,6 +65,9 @@ class JsonLines(Document):
             record, is_null = unit.context
             translation = None if is_null else result.text
             yield _json_line(record | {output_field: translation})
+
+    def _written_lines(self, lines: list[str]) -> Iterable[tuple[int, str]]:
+        return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
 
     def _read_record(self, number: int, line: str) -> _Record:
         try:

@@ -68,6 +68,11 @@ class TableSource:
     def raw(self, cell: TableCell) -> str:
         return self.text[cell.start : cell.end]
 
+    def write_cell(self, text: str) -> str:
+        """Returns the text as a cell, in quotation marks only if it needs them."""
+        end = len(self.text)
+        return self.write_like(text, TableCell(end, end, ""))
+
     def write_like(self, text: str, cell: TableCell) -> str:
         """Returns the text as a cell, with the spaces and the quotation marks of that one."""
         if not self.dialect.has_quoting:

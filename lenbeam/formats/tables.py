@@ -1,10 +1,11 @@
 """CSV and TSV. A cell that does not change keeps its bytes, with or without its quotation marks."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit
+from lenbeam.formats.outline import MergedBlock, Outline, Part, Stretch
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.formats.table_source import SAMPLE_ROWS, TableCell, TableRow, TableSource
 
@@ -24,9 +25,27 @@ class _Slot(NamedTuple):
         return Edit(self.cell.start, self.cell.end, self.padding + raw)
 
 
+class _TableOutline(Outline):
+    """A row is a block, and its cells are its parts."""
+
+    table: TableSource
+
+    def _block_text(self, block: MergedBlock, fresh: Self, newline: str) -> str:
+        """A spreadsheet may have saved the output with another separator."""
+        is_same_dialect = fresh.table.dialect == self.table.dialect
+        cells = [
+            part.raw
+            if is_same_dialect or not block.is_fresh(part)
+            else self.table.write_cell(part.content)
+            for part in block.parts
+        ]
+        return self.table.dialect.separator.join(cells)
+
+
 class Csv(Document):
     _table: TableSource
     _edits: list[Edit]
+    _copies: dict[int, tuple[int, TableCell]]  # By a row's line: its output column and its cell.
 
     def _parse(self, text: str) -> TableSource:
         return TableSource.of_csv(self.name, text)
@@ -34,6 +53,7 @@ class Csv(Document):
     def units(self) -> Iterator[Unit]:
         self._table = self._parse(self._source.text())
         self._edits = []
+        self._copies = {}
         if self._options.field is None and self._options.output_field is None:
             yield from self._units_of_all_cells()
         elif self._table.rows:
@@ -48,6 +68,39 @@ class Csv(Document):
                 self._edits.append(slot.edit(self._write_cell(result.text, cell)))
         yield self._source.bom
         yield spliced(self._table.text, self._edits)
+
+    def outline(self) -> Outline:
+        self._table = self._parse(self._source.text())
+        self._copies = {}
+        return self.source_outline()
+
+    def source_outline(self) -> Outline:
+        stretches = (
+            Stretch(row.cells[0].start, row.cells[-1].end, self._parts(row))
+            for row in self._table.rows
+        )
+        outline = _TableOutline.of_text(self._table.text, stretches, self._source.bom)
+        outline.table = self._table
+        return outline
+
+    def places(self, unit: Unit) -> Iterable[int]:
+        cell, _ = unit.context
+        return [cell.start]
+
+    def _parts(self, row: TableRow) -> list[Part]:
+        """The cell of --output-field stands for the one whose translation it gets."""
+        cells = list(row.cells)
+        if row.line in self._copies:
+            column, cell = self._copies[row.line]
+            cells += [TableCell(0, 0, "")] * (column + 1 - len(cells))
+            cells[column] = cell
+        parts = []
+        for index, cell in enumerate(cells):
+            words = (self._table.dialect.separator if index else "") + cell.text
+            raw = self._table.raw(cell)
+            content = cell.text.replace("\r\n", "\n")
+            parts.append(Part(cell.start, cell.end, raw, content, _is_text(content), words))
+        return parts
 
     def _units_of_all_cells(self) -> Iterator[Unit]:
         for row in self._table.rows:
@@ -71,9 +124,11 @@ class Csv(Document):
                 raise self._error(row.line, cause)
             cell = self._slot(row, column).cell
             slot = self._slot(row, output_column)
+            if output_column != column and (cell.text or slot.padding):
+                self._copies[row.line] = output_column, cell
             if _is_text(cell.text):
                 yield Unit(row.line, cell.text, self._options.max_chars, (cell, slot))
-            elif output_column != column and (cell.text or slot.padding):  # A number is copied.
+            elif row.line in self._copies:  # A number is copied.
                 self._edits.append(slot.edit(self._table.raw(cell)))
 
     def _find_header(self, field: str) -> tuple[int, int]:
@@ -94,6 +149,7 @@ class Csv(Document):
             column = max(len(row.cells) for row in [header, *rows])
             heading = self._write_cell(name, header.cells[-1])
             self._edits.append(self._slot(header, column).edit(heading))
+            self._copies[header.line] = column, TableCell(0, 0, name)
         return column
 
     def _column_named(self, name: str, row: TableRow) -> int | None:

@@ -15,6 +15,9 @@ LONGEST_INDENT = 200  # In bytes.
 # The first group is all that comes before the name of the encoding, from any BOM on.
 _OTHER_ENCODING = re.compile(rb"""(?i)\A(.{0,3}<\?xml[^>]*?encoding\s*=\s*["'])(?!utf-8)[\w.-]+""")
 _ATTRIBUTE = re.compile(rb"""\s(?P<name>[^\s=]++)\s*+=\s*+(?P<value>"[^"]*+"|'[^']*+')""")
+_PREFIX_DECLARATION = re.compile(r"""\sxmlns:(?P<prefix>[^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
+_COMMENT_OR_TAG = re.compile(r"(?s)<!--.*?-->|(?P<tag><\w[^\s/>]*)")
+_COMMENTS_ON_LINE = re.compile(rb"(?:[ \t]*+<!--(?:(?!-->).)*+-->)++(?=[ \t]*+[\r\n])")
 _UNWRITABLE = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _TEXT_ESCAPES = str.maketrans(_ESCAPES)
@@ -100,6 +103,11 @@ class XmlSource:
         before = self.data[max(node.start - LONGEST_INDENT, 0) : node.start]
         return before[len(before.rstrip()) :].decode()
 
+    def end_of_comments(self, node: XmlNode) -> int:
+        """Returns the end of the node, or of the comments that follow it and end its line."""
+        comments = _COMMENTS_ON_LINE.match(self.data, node.end)
+        return comments.end() if comments else node.end
+
     def opaque_span(self, node: Opaque) -> Inline:
         """An entity stands for words, and a comment shows nothing."""
         raw = self.raw(node.start, node.end)
@@ -124,18 +132,35 @@ class XmlSource:
 
     def set_attribute(self, element: Element, name: str, value: str) -> Edit:
         """The name is as the file writes it, with any prefix. A new attribute comes last."""
-        quoted_value = f'"{_writable(value).translate(_VALUE_ESCAPES)}"'
         position = element.start + len(f"<{element.prefix}{element.name}".encode())
         for attribute in _ATTRIBUTE.finditer(self.data, position, element.inner_start):
             if attribute["name"] == name.encode():
-                return Edit(attribute.start("value"), attribute.end("value"), quoted_value)
+                return Edit(attribute.start("value"), attribute.end("value"), quoted_value(value))
             position = attribute.end()
-        return Edit(position, position, f" {name}={quoted_value}")
+        return Edit(position, position, f" {name}={quoted_value(value)}")
 
 
 def escaped(text: str) -> str:
     """Returns the text as the content of an element."""
     return _writable(text).translate(_TEXT_ESCAPES)
+
+
+def quoted_value(value: str) -> str:
+    """Returns it as an attribute's, with its quotation marks."""
+    return f'"{_writable(value).translate(_VALUE_ESCAPES)}"'
+
+
+def with_namespaces_of(lender: XmlSource, text: str) -> str:
+    """Gives a document's root the lender's prefixes that it uses, and does not declare."""
+    root_tag = lender.raw(lender.root.start, lender.root.inner_start)
+    missing = ""
+    for declaration in _PREFIX_DECLARATION.finditer(root_tag):
+        prefix = re.escape(declaration["prefix"])
+        used = re.search(rf"<{prefix}:|\s{prefix}:[\w-]+=", text)
+        if used and not re.search(rf"\sxmlns:{prefix}\s*=", text[: used.start()]):
+            missing += declaration[0]
+    root = next(match for match in _COMMENT_OR_TAG.finditer(text) if match["tag"])
+    return text[: root.end()] + missing + text[root.end() :]
 
 
 def _writable(text: str) -> str:

@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult
+from lenbeam.formats.markup.blocks import element_stretches
 from lenbeam.formats.markup.structure import (
     REFERENCE,
     Structure,
@@ -22,6 +23,7 @@ from lenbeam.formats.markup.structure import (
     whole_words,
 )
 from lenbeam.formats.markup.tags import Attribute, Tag, forbids_translation
+from lenbeam.formats.outline import Stretch
 from lenbeam.formats.splice import Edit, Splicer
 from lenbeam.options import Tags
 from lenbeam.pieces import (
@@ -67,6 +69,8 @@ class MarkupDocument(Document):
         self._text = self._source.text()
         self._view = self._text  # What is parsed. It has the same offsets.
         self._line_starts = [0, *(match.end() for match in _LINE_END.finditer(self._text))]
+        # The spans and the runs of each range of markup that `units` has read, by its start.
+        self._runs_found: dict[int, tuple[list[Placed], list[Range]]] = {}
         self._rules = self._options.tags or Tags()
         self._inner = Splicer(self._text)  # In `render`, it gets the edits within the spans.
         self._whole = self._inner  # And this gets all the edits.
@@ -84,6 +88,9 @@ class MarkupDocument(Document):
             note(line, flags[line])
         yield self._source.bom
         yield self._whole.copy()
+
+    def places(self, unit: Unit) -> Iterable[int]:
+        return [unit.context.start]
 
     def links(self, translated: Translated) -> Iterator[Link]:
         """Attributes have none, as the tags that hold them have none."""
@@ -157,10 +164,21 @@ class MarkupDocument(Document):
         if self.is_html:
             yield from self._attribute_units(structure.tags)
         found = runs(self._view, start, end, structure.spans, line_breaks=self._rules.line_breaks)
+        ranges = []
         for run_start, run_end, spans in found:
+            ranges.append((run_start, run_end))
             write = functools.partial(self._as_markup, self._spellings(spans), "", finish)
             pieces = self._pieces(run_start, run_end, spans)
             yield from self._unit(Extent(run_start, run_end, write), pieces)
+        self._runs_found[start] = structure.spans, ranges
+
+    def _markup_stretches(self, start: int, end: int) -> Iterator[Stretch]:
+        """Yields the blocks of a range of HTML or XML."""
+        if start in self._runs_found:
+            return element_stretches(self._text, *self._runs_found[start])
+        spans = self._structure(self._view[start:end], start).spans
+        found = runs(self._view, start, end, spans, line_breaks=self._rules.line_breaks)
+        return element_stretches(self._text, spans, [(first, last) for first, last, _ in found])
 
     def _attribute_units(self, tags: list[Tag]) -> Iterator[Unit]:
         for tag in tags:

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from lenbeam.formats.document import Unit, UnitResult, is_right_to_left
 from lenbeam.formats.markup.base import MarkupDocument
+from lenbeam.formats.markup.blocks import TagOutline
 from lenbeam.formats.markup.tags import Attribute, Tag, forbids_translation
+from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit
 from lenbeam.pieces import Role
 
@@ -21,10 +23,18 @@ class Xml(MarkupDocument):
         self._read()
         yield from self._markup_units(0, len(self._text))
 
+    def outline(self) -> Outline:
+        self._read()
+        return self.source_outline()
+
+    def source_outline(self) -> Outline:
+        stretches = self._markup_stretches(0, len(self._text))
+        return TagOutline.of_text(self._text, stretches, self._source.bom)
+
     def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         """The output is UTF-8, and must say so."""
         was_utf8 = self._source.encoding.lower().startswith("utf-8")
-        if was_utf8 and all(result.unchanged for _, result in pairs):
+        if was_utf8 and not _is_translated(pairs):
             return
         for start, end in self._declarations():
             charset = _OTHER_CHARSET.search(self._text, start, end)
@@ -63,7 +73,7 @@ class Html(Xml):
 
     def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         yield from super()._other_edits(pairs)
-        if self._languages.target and not all(result.unchanged for _, result in pairs):
+        if self._languages.target and _is_translated(pairs):
             for tag, attributes in self._declaring:
                 yield from self._language_edits(tag, attributes)
 
@@ -91,6 +101,10 @@ class Html(Xml):
         if added:
             after_name = tag.start + 1 + len(tag.name)
             yield Edit(after_name, after_name, added)
+
+
+def _is_translated(pairs: list[tuple[Unit, UnitResult]]) -> bool:
+    return any(result.is_kept or not result.unchanged for _, result in pairs)
 
 
 def _set_values(attributes: Mapping[str, Attribute], values: Mapping[str, str]) -> Iterator[Edit]:

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 
 from lenbeam.formats.document import Unit, UnitResult
 from lenbeam.formats.markup.base import Extent, MarkupDocument
+from lenbeam.formats.markup.blocks import MarkdownOutline
 from lenbeam.formats.markup.markdown_anchors import following_links
 from lenbeam.formats.markup.markdown_blocks import Leaf, Leaves
 from lenbeam.formats.markup.markdown_front_matter import ProseValue, front_matter
@@ -19,6 +20,7 @@ from lenbeam.formats.markup.markdown_inline import parser, spans_in
 from lenbeam.formats.markup.markdown_writing import Block, Writer, Written, is_emphasis, tidied
 from lenbeam.formats.markup.structure import placed_span, whole_words
 from lenbeam.formats.markup.tags import Attribute, Tag
+from lenbeam.formats.outline import Outline, Part, collapsed, on_their_lines, text_part
 from lenbeam.formats.splice import Edit
 from lenbeam.pieces import Inline, Piece, Placed, Role, cut_out, plain, prose, spans_of
 from lenbeam.text.alignment import Range
@@ -35,20 +37,17 @@ _ENDS_OWN_LABEL = "]", "][]"  # So ends a link or a picture whose text is its la
 
 class Markdown(MarkupDocument):
     def units(self) -> Iterator[Unit]:
-        self._read()
-        self._env: dict[str, Any] = {}  # The parser's, with the definitions of links.
+        self._read_blocks()
         self._headings: dict[int, str] = {}  # The text of each, by its start.
         self._fragments: list[Range] = []  # Of the links to places in this page.
         self._labels: dict[int, str] = {}  # Of the links whose text is their label, by their "]".
 
-        settings = front_matter(re.sub(r"\r(?!\n)", "\n", self._text), self.name)
-        for value in settings.values:
+        for value in self._settings:
             write = functools.partial(_as_setting, value)
             yield from self._unit(Extent(value.start, value.end, write), [value.text])
-        leaves = self._parse(settings.end)
         yield from self._definition_units()
-        kept_edges = self._kept_edges(leaves)
-        for leaf in leaves:
+        kept_edges = self._kept_edges(self._leaves)
+        for leaf in self._leaves:
             is_kept = bisect.bisect_left(kept_edges, leaf.start) % 2 == 1
             if is_kept:
                 continue
@@ -57,6 +56,32 @@ class Markdown(MarkupDocument):
             else:
                 finish = functools.partial(_without_blank_lines, leaf)
                 yield from self._markup_units(leaf.start, leaf.end, finish)
+
+    def outline(self) -> Outline:
+        self._read_blocks()
+        return self.source_outline()
+
+    def source_outline(self) -> Outline:
+        texts = [text_part(self._text, value.start, value.end) for value in self._settings]
+        texts += [self._text_part(leaf) for leaf in self._leaves if leaf.block]
+        stretches = list(on_their_lines(self._text, texts))
+        for leaf in self._leaves:
+            if not leaf.block:
+                stretches += self._markup_stretches(leaf.start, leaf.end)
+        stretches.sort(key=lambda stretch: stretch.start)
+        return MarkdownOutline.of_text(self._text, stretches, self._source.bom)
+
+    def _text_part(self, leaf: Leaf) -> Part:
+        """Two spaces at the end of a line are no mere layout."""
+        content = collapsed(self._view[leaf.start : leaf.end].replace("  \n", "\\\n"))
+        return Part(leaf.start, leaf.end, self._text[leaf.start : leaf.end], content, is_text=True)
+
+    def _read_blocks(self) -> None:
+        self._read()
+        self._env: dict[str, Any] = {}  # The parser's, with the definitions of links.
+        settings = front_matter(re.sub(r"\r(?!\n)", "\n", self._text), self.name)
+        self._settings = settings.values
+        self._leaves = self._parse(settings.end)
 
     def _parse(self, start: int) -> list[Leaf]:
         """Parses the blocks after the front matter, and makes the view."""

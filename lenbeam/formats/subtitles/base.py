@@ -2,15 +2,17 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult
+from lenbeam.formats.outline import Outline, Stretch
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.formats.subtitles import breaks
+from lenbeam.formats.subtitles.blocks import CueOutline, cue_stretch
 from lenbeam.formats.subtitles.body import BodyMark, BodyReader, without_controls
 from lenbeam.formats.subtitles.breaks import SpreadTag
 from lenbeam.formats.subtitles.cues import Cue, CueLine, Timing, Turn
@@ -47,7 +49,9 @@ class Subtitles(Document):
     _DECIMALS: ClassVar = 3  # Of the seconds in a timestamp.
 
     _text: str
+    _lines: list[FileLine]
     _cues: list[Cue]
+    _sentences: list[CueSentence]
 
     @abstractmethod
     def _read_cues(self, lines: list[FileLine]) -> Iterator[Cue]: ...
@@ -73,14 +77,22 @@ class Subtitles(Document):
         """Returns how many lines a translated turn may have, or None for as few as hold it."""
         return 1 if cue.is_rolling else None
 
-    def units(self) -> Iterator[Unit]:
+    def _name_line(self, cue: Cue, previous_end: int) -> FileLine | None:
+        """Returns the line before its timing, if that has its number or its name."""
+        return None
+
+    def _read(self) -> None:
         self._text = self._source.text()
-        lines = [
+        self._lines = [
             FileLine(number, match.start(1), match.end(1), match[1])
             for number, match in enumerate(_FILE_LINE.finditer(self._text), 1)
         ]
-        self._cues = list(self._read_cues(lines))
-        sentences = find_sentences(self._cues, self._languages.source)
+        self._cues = list(self._read_cues(self._lines))
+        self._sentences = []
+
+    def units(self) -> Iterator[Unit]:
+        self._read()
+        self._sentences = find_sentences(self._cues, self._languages.source)
 
         # A shorter wording is sought only where the longest that a cue can become is not enough.
         longest_timings = self._timings(dict.fromkeys(self._cues, math.inf))
@@ -88,13 +100,16 @@ class Subtitles(Document):
             limit = self._character_limit(longest_timings[cue])
             if limit is not None:
                 cue.share_room(limit)
-        for sentence in sentences:
+        for sentence in self._sentences:
             yield self._unit(sentence)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         flags: dict[Cue, set[Flag]] = {cue: set() for cue in self._cues}
+        kept_cues = set()
         for unit, result in translated:
             sentence: CueSentence = unit.context
+            if result.is_kept:
+                kept_cues.update(sentence.cues)
             if not result.unchanged:
                 self._share_out(sentence, result)
             for cue in sentence.cues:
@@ -109,12 +124,41 @@ class Subtitles(Document):
 
         timings = self._timings(lengths)
         for cue in self._cues:
-            self._check_limit(lengths[cue], timings[cue], flags[cue])
+            if cue not in kept_cues:
+                self._check_limit(lengths[cue], timings[cue], flags[cue])
             note(cue.line_number, frozenset(flags[cue]))
         for cue in self._cues:
             edits += self._timing_edits(cue, timings[cue])
         yield self._source.bom
         yield spliced(self._text, edits)
+
+    def outline(self) -> Outline:
+        self._read()
+        return self.source_outline()
+
+    def source_outline(self) -> Outline:
+        """A cue has changed with any sentence that it has a part of."""
+        stretches = {}
+        end = 0
+        for cue in self._cues:
+            stretches[cue] = self._stretch(cue, end)
+            end = stretches[cue].end
+        for sentence in self._sentences:
+            cues = dict.fromkeys(sentence.cues)
+            for cue in cues if len(cues) > 1 else ():
+                stretches[cue].parts[-1].content += f"\n{sentence.source.text}"
+        return CueOutline.of_text(self._text, stretches.values(), self._source.bom)
+
+    def places(self, unit: Unit) -> Iterable[int]:
+        return [cue.body[0] for cue in unit.context.cues]
+
+    def _stretch(self, cue: Cue, previous_end: int) -> Stretch:
+        line = self._lines[cue.line_number - 1]
+        start = (self._name_line(cue, previous_end) or line).start
+        body_start, end = cue.body
+        if not line.start < body_start < line.end:  # The text has lines of its own, or is empty.
+            body_start = line.end
+        return cue_stretch(self._text, start, line.start, body_start, max(end, line.end))
 
     def _spelled(self, pieces: Sequence[Piece]) -> str:
         return "".join(piece if isinstance(piece, str) else piece.data for piece in pieces)

@@ -65,6 +65,12 @@ class TaggedSubtitles(Subtitles):
         body_range = (text_lines[0].start, text_lines[-1].end) if text_lines else (0, 0)
         return self._make_cue(timing_line.number, Timestamp(start), Timestamp(end), body_range)
 
+    def _name_line(self, cue: Cue, previous_end: int) -> FileLine | None:
+        line = self._lines[cue.line_number - 2] if cue.line_number > 1 else None
+        if line is None or not line.text.strip() or line.start < previous_end:
+            return None
+        return line
+
     def _pair_tags(self, tags: list[str]) -> dict[int, int]:
         return partners(tag_span(_TAG_CLASSES.sub("", tag)) for tag in tags)
 

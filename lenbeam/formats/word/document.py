@@ -1,22 +1,22 @@
 """Word's .docx. A part or a paragraph that does not change keeps its bytes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
 from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult, is_right_to_left
+from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit, Splicer, spliced
 from lenbeam.formats.word.atoms import attribute, is_word_element
+from lenbeam.formats.word.outline import WordOutline, is_prose_metadata, place_of_metadata
 from lenbeam.formats.word.package import WordPackage
 from lenbeam.formats.word.paragraph import WordParagraph
 from lenbeam.formats.word.passage import WordPassage
 from lenbeam.formats.xml_source import Element, XmlSource, escaped
 from lenbeam.pieces import has_letters
 
-_METADATA_NAMESPACE = "http://purl.org/dc/elements/1.1/"
-_PROSE_METADATA = "title", "subject", "description"  # A cover page shows these.
 _RIGHT_TO_LEFT_PROPERTIES = "bidi", "bidiVisual", "rtl"
 
 
@@ -64,7 +64,7 @@ class Word(Document):
         is_changed = False
         for unit, result in translated:
             note(unit.line, result.flags)
-            if not result.unchanged:
+            if result.is_kept or not result.unchanged:
                 _put_translation(unit.context, result)
                 is_changed = True
         if not is_changed:
@@ -72,6 +72,17 @@ class Word(Document):
             return
         contents = {name: self._write_part(part).encode() for name, part in self._parts.items()}
         yield self._package.packed_with(contents)
+
+    def outline(self) -> Outline:
+        package = WordPackage(self.name, self._source.data())
+        return WordOutline(package, package.text_parts())
+
+    def source_outline(self) -> Outline:
+        return WordOutline(self._package, {name: part.xml for name, part in self._parts.items()})
+
+    def places(self, unit: Unit) -> Iterable[int]:
+        holder = unit.context
+        return [place_of_metadata(holder.element) if isinstance(holder, _Metadata) else unit.line]
 
     def _units_of(self, element: Element, part: _TextPart, number: int) -> Iterator[Unit]:
         max_chars = self._options.max_chars
@@ -85,7 +96,7 @@ class Word(Document):
             description = element.attributes.get("descr")
             if description:
                 yield Unit(number, description, max_chars, _Description(part, element))
-        elif element.namespace == _METADATA_NAMESPACE and element.name in _PROSE_METADATA:
+        elif is_prose_metadata(element):
             text = element.own_text()
             if text:
                 yield Unit(number, text, max_chars, _Metadata(part, element))

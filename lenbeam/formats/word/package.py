@@ -14,7 +14,7 @@ MOST_BYTES = 512 << 20
 MOST_XML_BYTES = 64 << 20
 MOST_PARTS = 10_000
 
-_CONTENT_TYPES = "[Content_Types].xml"
+CONTENT_TYPES = "[Content_Types].xml"
 _MAIN_TYPE = pattern(r"(?:wordprocessingml|ms-word)\..*\.main\+xml$")
 # The styles have no text, but they name the language.
 _OTHER_TEXT_TYPE = pattern(
@@ -45,12 +45,18 @@ class WordPackage:
         other_names = [name for name in types if _OTHER_TEXT_TYPE.search(types[name])]
         return self._parse(main_names + other_names)
 
+    def content(self, name: str) -> bytes | None:
+        return self._contents.get(name)
+
+    def content_type(self, name: str) -> str:
+        return self._content_types.get(name, "")
+
     def count_charts(self) -> int:
         types = self._content_types.values()
         return len([content_type for content_type in types if content_type.endswith(_CHART_TYPES)])
 
     def packed_with(self, new_contents: Mapping[str, bytes]) -> bytes:
-        """Returns the package with those parts replaced."""
+        """Returns the package with those parts replaced or added."""
         contents = {**self._contents, **new_contents}
         output = io.BytesIO()
         with zipfile.ZipFile(output, "w") as archive:
@@ -58,6 +64,8 @@ class WordPackage:
                 new_entry = zipfile.ZipInfo(entry.filename, entry.date_time)
                 new_entry.external_attr = entry.external_attr
                 archive.writestr(new_entry, contents[entry.filename], entry.compress_type)
+            for name in sorted(new_contents.keys() - self._contents.keys()):
+                archive.writestr(zipfile.ZipInfo(name), contents[name], zipfile.ZIP_DEFLATED)
         return output.getvalue()
 
     def _unpack(self) -> None:
@@ -91,9 +99,9 @@ class WordPackage:
 
     def _read_content_types(self) -> dict[str, str]:
         """Returns each part's type, which the package gives for its name or for its extension."""
-        if _CONTENT_TYPES not in self._contents:
-            raise self._unreadable(f"it has no {_CONTENT_TYPES}")
-        xml = self._parse([_CONTENT_TYPES])[_CONTENT_TYPES]
+        if CONTENT_TYPES not in self._contents:
+            raise self._unreadable(f"it has no {CONTENT_TYPES}")
+        xml = self._parse([CONTENT_TYPES])[CONTENT_TYPES]
         declared = {}
         for element in xml.root.elements():
             attributes = element.attributes
@@ -103,7 +111,7 @@ class WordPackage:
 
         content_types = {}
         for name in self._contents:
-            if name != _CONTENT_TYPES:
+            if name != CONTENT_TYPES:
                 extension = name.rpartition(".")[2]
                 default = declared.get(extension.lower(), "")
                 content_types[name] = declared.get(f"/{name.lower()}", default)
