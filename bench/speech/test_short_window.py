@@ -15,7 +15,7 @@ from lenbeam.speech.requests import task_tokens, transcript_request, transcript_
 from lenbeam.speech.windows import SHORT, Thinning, window_of, window_samples
 
 TUNING_CLIPS = 40  # The shortest, which have the most padding.
-CANDIDATES = [Thinning(margin, step) for margin in (8, 32, 128) for step in (6, 12, 24, 48)]
+CANDIDATES = [Thinning(margin, step) for margin in (16, 64, 128) for step in (8, 16, 32)]
 
 
 def transcribe(model, backend, clip, thinning):
@@ -50,12 +50,12 @@ def test_against_the_full_window(clips, figures, size, name):
     figures.at_least("times as fast", seconds[0] / seconds[1], 1.3)
 
 
-@pytest.mark.parametrize("size", ["tiny", "base"])
+@pytest.mark.parametrize("size", ["base", "small"])
 def test_tune_the_margin_and_the_step(speech_folder, figures, size):
-    """How far each moves the log-probabilities of the full window's own transcript, in float32."""
+    """How far each moves the log-probabilities of the full window's own transcript."""
     recordings = [decode_audio(str(path)) for path in sorted(speech_folder.glob("unlabelled/*"))]
     model = load_speech_model(f"openai/whisper-{size}")
-    backend, task = NativeBackend(model, "float32", None), task_tokens(model, "en")
+    backend, task = NativeBackend(model, "int8", None), task_tokens(model, "en")
     thinnings = sorted({*CANDIDATES, SHORT})
     positions, words, times = ({each: [] for each in thinnings} for _ in range(3))
     for samples in sorted(recordings, key=len)[:TUNING_CLIPS]:
@@ -79,4 +79,4 @@ def test_tune_the_margin_and_the_step(speech_folder, figures, size):
     ]
     print()
     table(["Margin", "Step", "Positions", "Words", "Timestamps and EOS"], rows)
-    figures.at_most("change of a word's log-probability", np.mean(words[SHORT]), 0.1)
+    figures.at_most("change of a word's log-probability", np.mean(words[SHORT]), 0.06)

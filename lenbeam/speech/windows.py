@@ -24,7 +24,9 @@ class Thinning(NamedTuple):
     step: int  # Of the rest, about one in so many is kept.
 
 
-SHORT = Thinning(margin=64, step=13)
+SHORT = Thinning(margin=64, step=16)
+# The window's last positions are unlike the rest of its padding, and the timestamps depend on them.
+KEPT_AT_THE_END = 2
 
 
 def window_samples(spec: ModelSpec) -> int:
@@ -42,10 +44,12 @@ def window_of_features(features: Array, sound: int, thinning: Thinning | None = 
     """Returns the window for features [frame, mel bin]. Its padding begins at position `sound`."""
     total = math.ceil(len(features) / FRAMES_PER_POSITION)
     edges = np.arange(total + 1)  # Of the runs, which each have one position.
-    if thinning and sound + thinning.margin < total:
-        whole = sound + thinning.margin
-        runs = math.ceil((total - whole) / thinning.step)
-        edges = np.concatenate([edges[:whole], np.linspace(whole, total, runs + 1).round()])
+    end = total - KEPT_AT_THE_END
+    if thinning and sound + thinning.margin < end:
+        first = sound + thinning.margin
+        runs = math.ceil((end - first) / thinning.step)
+        thinned = np.linspace(first, end, runs + 1).round()
+        edges = np.concatenate([edges[:first], thinned, edges[end + 1 :]])
     middles = (edges[:-1] + edges[1:]) // 2
     expected = math.ceil(sound * SECONDS_PER_POSITION * TOKENS_PER_SECOND)
     return Audio(features, middles.astype(np.int32), np.diff(edges).astype(np.float32), expected)

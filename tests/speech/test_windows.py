@@ -1,5 +1,7 @@
 """The features, and which positions a window keeps."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, strategies
@@ -29,9 +31,10 @@ def test_more_than_a_window_is_refused_and_not_cut():
 @given(strategies.integers(0, 1500), strategies.integers(0, 100), strategies.integers(1, 40))
 def test_a_short_window_keeps_the_sound_and_stands_for_every_position(sound, margin, step):
     window = window_of_features(np.zeros((3000, 1), np.float32), sound, Thinning(margin, step))
-    whole = min(sound + margin, 1500)
+    whole = min(sound + margin, 1498)
     assert window.positions[:whole].tolist() == list(range(whole))
-    assert len(window) == whole + -((whole - 1500) // step)
+    assert window.positions[-2:].tolist() == [1498, 1499]
+    assert len(window) == whole + math.ceil((1498 - whole) / step) + 2
     ends = window.counts.cumsum()
     assert ends[-1] == 1500
     assert ((ends - window.counts <= window.positions) & (window.positions < ends)).all()
