@@ -121,17 +121,33 @@ def fairseq_sinusoids(first: int, length: int, width: int) -> Array:
     return np.hstack([np.sin(angles), np.cos(angles), np.zeros((length, width % 2), np.float32)])
 
 
-def _spec(kind: str, config: Config, embeddings: Embeddings, tensors: Tensors) -> ModelSpec:
-    family, width = FAMILIES[kind], config.integer("d_model")
+def layer_fields(config: Config) -> dict[str, Any]:
+    """Returns the fields of a ModelSpec that all models with BART's layers fill alike."""
+    width, heads = config.integer("d_model"), config.integer("encoder_attention_heads")
     for key in ("ffn_dim", "attention_heads"):
         if config.integer(f"decoder_{key}") != config.integer(f"encoder_{key}"):
             raise config.refuse(f"decoder_{key}", ", which differs from the encoder's")
-    heads, length = (
-        config.integer("encoder_attention_heads"),
-        config.integer("max_position_embeddings"),
-    )
     if width % heads:
         raise config.refuse("encoder_attention_heads", ", which does not divide d_model")
+    return {
+        "width": width,
+        "heads": heads,
+        "head_width": width // heads,
+        "hidden_width": config.integer("encoder_ffn_dim"),
+        "encoder_layers": config.integer("encoder_layers", highest=1024),
+        "decoder_layers": config.integer("decoder_layers", highest=1024),
+        "norm": "layer",
+        "norm_epsilon": 1e-5,
+        "positions": "absolute",
+        "activation": config.activation("activation_function"),
+        "biases": True,
+        "attention_scale": (width // heads) ** -0.5,
+    }
+
+
+def _spec(kind: str, config: Config, embeddings: Embeddings, tensors: Tensors) -> ModelSpec:
+    family, layers = FAMILIES[kind], layer_fields(config)
+    length = config.integer("max_position_embeddings")
     source = target = config.integer("vocab_size")
     if not config.values.get("share_encoder_decoder_embeddings", True):
         config.values.setdefault("decoder_vocab_size", source)
@@ -139,27 +155,16 @@ def _spec(kind: str, config: Config, embeddings: Embeddings, tensors: Tensors) -
     return ModelSpec(
         vocabulary=target,
         source_vocabulary=None if embeddings.source == embeddings.target else source,
-        width=width,
-        heads=heads,
-        head_width=width // heads,
-        hidden_width=config.integer("encoder_ffn_dim"),
-        encoder_layers=config.integer("encoder_layers", highest=1024),
-        decoder_layers=config.integer("decoder_layers", highest=1024),
+        **layers,
         max_source=length,
         max_target=length,
-        norm="layer",
-        norm_epsilon=1e-5,
         pre_norm=family.pre_norm,
         final_norm=family.pre_norm,
         embedding_norm=family.embedding_norm,
-        positions="absolute",
         unplaced_pad=kind == "m2m_100",
-        activation=config.activation("activation_function"),
-        biases=True,
         output_bias=tensors.find("final_logits_bias") is not None,
         tied_output=embeddings.output == embeddings.target,
-        embedding_scale=width**0.5 if config.values.get("scale_embedding") else 1.0,
-        attention_scale=(width // heads) ** -0.5,
+        embedding_scale=layers["width"] ** 0.5 if config.values.get("scale_embedding") else 1.0,
         start=config.integer("decoder_start_token_id", 0, target - 1),
         eos=config.integer("eos_token_id", 0, target - 1),
         pad=config.integer("pad_token_id", 0, target - 1),

@@ -7,7 +7,7 @@ import numpy as np
 
 from lenbeam.errors import ModelError
 from lenbeam.models.checkpoint import Network
-from lenbeam.models.importers.bart import block_weight_name
+from lenbeam.models.importers.bart import block_weight_name, layer_fields
 from lenbeam.models.importers.config import Config
 from lenbeam.models.spec import Array, ModelSpec
 from lenbeam.models.speech import Index, SpecialTokens, SpeechModel, with_timestamps
@@ -109,34 +109,17 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
 
 
 def _spec(config: Config) -> ModelSpec:
-    width, heads = config.integer("d_model"), config.integer("encoder_attention_heads")
-    vocabulary = config.integer("vocab_size")
-    for key in ("ffn_dim", "attention_heads"):
-        if config.integer(f"decoder_{key}") != config.integer(f"encoder_{key}"):
-            raise config.refuse(f"decoder_{key}", ", which differs from the encoder's")
-    if width % heads:
-        raise config.refuse("encoder_attention_heads", ", which does not divide d_model")
+    layers, vocabulary = layer_fields(config), config.integer("vocab_size")
     eos = config.integer("eos_token_id", 0, vocabulary - 1)
     return ModelSpec(
         vocabulary=vocabulary,
         mel_bins=config.integer("num_mel_bins", highest=1 << 12),
-        width=width,
-        heads=heads,
-        head_width=width // heads,
-        hidden_width=config.integer("encoder_ffn_dim"),
-        encoder_layers=config.integer("encoder_layers", highest=1024),
-        decoder_layers=config.integer("decoder_layers", highest=1024),
+        **layers,
         max_source=config.integer("max_source_positions"),
         max_target=config.integer("max_target_positions"),
-        norm="layer",
-        norm_epsilon=1e-5,
         pre_norm=True,
         final_norm=True,
-        positions="absolute",
-        activation=config.activation("activation_function"),
-        biases=True,
         tied_output=bool(config.values.get("tie_word_embeddings", True)),
-        attention_scale=(width // heads) ** -0.5,
         start=config.integer("decoder_start_token_id", 0, vocabulary - 1),
         eos=eos,
         pad=eos,
