@@ -19,6 +19,7 @@ class Flag(StrEnum):
     UNTRANSLATED = "untranslated"
     UNFAITHFUL = "unfaithful"
     TERM_MISSED = "term_missed"
+    LENGTH_MISSED = "length_missed"
 
 
 FLAG_MEANINGS = {
@@ -32,6 +33,7 @@ FLAG_MEANINGS = {
     Flag.UNTRANSLATED: "the model copied the source",
     Flag.UNFAITHFUL: "the translation says something else, or leaves a part out",
     Flag.TERM_MISSED: "the translation lacks a term of the glossary",
+    Flag.LENGTH_MISSED: "no whole translation was found with the number of tokens asked for",
 }
 
 

@@ -1,12 +1,9 @@
 """What training tells a decoder with a length encoding: noisy bounds around each true length."""
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from lenbeam.length.spec import LengthEncoding, LengthUnit
-from lenbeam.tokenizers.codec import Codec
 from lenbeam.training.data import Corpus
 
 # The shares of sentences that are told their exact length, and that are told nothing.
@@ -25,14 +22,6 @@ def measure_encoding(unit: LengthUnit, corpus: Corpus) -> LengthEncoding:
     spaces = sum(text.count(" ") for text in corpus.text.targets)
     tokens = int(corpus.target.sizes.sum())
     return LengthEncoding(unit, characters / tokens, characters / (characters - spaces))
-
-
-def token_widths(encoding: LengthEncoding, codec: Codec, vocabulary: int) -> NDArray[np.uint8]:
-    if encoding.unit == "characters":
-        return codec.widths(vocabulary, len)
-    widths = np.ones(vocabulary, np.uint8)
-    widths[codec.eos] = 0
-    return widths
 
 
 def noisy_bounds(lengths: Tensor, unit: LengthUnit) -> Tensor:

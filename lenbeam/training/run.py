@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -224,7 +225,12 @@ class Run:
         """The figure that decides which model is best comes first."""
         text, figures = self.validation.text, {}
         if self.spec.translates():
-            found = translator.translate(text.sources, length="norm", split=False)
+            # Such a model must be given a length, and only the references have one.
+            needs_lengths = self.spec.length_encoding and not self.spec.length_head
+            options: dict[str, Any] = {"length": "norm"}
+            if needs_lengths:
+                options = {"target_lengths": self.validation.target.sizes}
+            found = translator.translate(text.sources, split=False, **options)
             bleu = bleu_against(text.targets).corpus_score([each.text for each in found], None)
             figures["validation_bleu"] = bleu.score
         if self.spec.length_head:

@@ -10,13 +10,13 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from lenbeam.backends.countdowns import token_counts
 from lenbeam.backends.torch.fused.choice import trainable_conv_pool
 from lenbeam.length.heads import ConvHead
 from lenbeam.models.spec import Array
 from lenbeam.nn.encoder_decoder import EncoderDecoder
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.training.config import Config, Training
-from lenbeam.training.countdown import token_widths
 from lenbeam.training.data import Corpus, Indices
 from lenbeam.training.losses import Losses
 from lenbeam.training.processes import Processes
@@ -49,7 +49,9 @@ class Updater:
         self._config, self._processes = config, processes
         widths = None
         if encoding := model.spec.length_encoding:
-            counted = token_widths(encoding, codec, model.spec.vocabulary)
+            counted = token_counts(model.spec.vocabulary, codec.eos)
+            if encoding.unit == "characters":
+                counted = codec.widths(model.spec.vocabulary, len)
             widths = torch.tensor(counted, device=processes.device)
         self._losses: torch.nn.Module = Losses(model, config.training.label_smoothing, widths)
         if processes.count > 1:

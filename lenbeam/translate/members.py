@@ -26,7 +26,9 @@ class EnsembleMembers(tuple[Member, ...]):
         if start is None:
             start = first.spec.start
         max_target = min(member.spec.max_target for member in self)
-        return replace(first.spec, max_target=max_target, start=start)
+        # The members may count in different units, so each is told that any length will do.
+        encoding = first.spec.length_encoding if len(self) == 1 else None
+        return replace(first.spec, max_target=max_target, start=start, length_encoding=encoding)
 
     def joined(self, text: str, first_source: list[int]) -> list[int]:
         """Returns a request's source for the text, given the first member's."""

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lenbeam.backends import Backend
+from lenbeam.backends.countdowns import Countdowns, token_counts
+from lenbeam.backends.requests import Countdown
 from lenbeam.errors import SentenceError
 from lenbeam.languages import is_in_script
 from lenbeam.length.counts import LengthCounts
@@ -104,3 +106,26 @@ class Pipeline:
     def widths(self) -> Callable[[Callable[[str], int]], NDArray[np.uint8]]:
         """Gives each token's width under a way of counting characters, and remembers it."""
         return functools.cache(functools.partial(self.codec.widths, self.spec.vocabulary))
+
+    @functools.cached_property
+    def countdowns(self) -> Countdowns | None:
+        """Only a model with a length encoding has them."""
+        encoding = self.spec.length_encoding
+        if encoding is None:
+            return None
+        if encoding.unit == "characters":
+            return Countdowns(encoding, self.widths(len))
+        return Countdowns(encoding, token_counts(self.spec.vocabulary, self.spec.eos))
+
+    @functools.cached_property
+    def meets_lengths(self) -> bool:
+        """Whether it was trained to write exactly the number of tokens that it is asked for."""
+        return self.countdowns is not None and self.countdowns.counts_tokens
+
+    def countdown(self, length: float | None) -> Countdown | None:
+        """Returns what to tell the model of the caller's length, or else of the predicted one."""
+        if self.countdowns is None:
+            return None
+        if length is not None:
+            return self.countdowns.for_tokens(length)
+        return self.countdowns.for_prediction() if self.head else None

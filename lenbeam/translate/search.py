@@ -19,6 +19,8 @@ from lenbeam.translate.quality.coverage import confirm
 from lenbeam.translate.quality.draft import Draft
 from lenbeam.translate.sentence import Sentence
 
+LEAST_ASKED_SHARE = 0.6  # Of the predicted length. Less cannot say the same.
+
 
 class Decoded(NamedTuple):
     sentence: Sentence  # As it was shown for these drafts.
@@ -46,6 +48,11 @@ def decode(sentence: Sentence, length: float | None, count: int) -> Decoding[Dec
         return (yield from _sample(sentence, sampling, length))
     request = sentence.request(length)
     answer = yield from sentence.search(request)
+    if length is not None and sentence.settings.pipeline.countdowns:
+        answer = _within_reach(sentence, length, answer)
+        if not answer.hypotheses:
+            free = replace(sentence, settings=sentence.settings.without_target_lengths)
+            return (yield from decode(free, None, count))
     goal = _Goal(count, length, _expectation(sentence, length, answer))
     drafts = yield from _ranked_drafts(sentence, answer, goal)
     if not drafts or not drafts[0].flags:
@@ -70,6 +77,22 @@ def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Dec
     answers = yield from together(searches)
     drafts = [draft for answer in answers for draft in sentence.drafts(answer)]
     return Decoded(sentence, drafts, answers[0].predicted_length)
+
+
+def _within_reach(sentence: Sentence, length: float, answer: Answer) -> Answer:
+    """Keeps those hypotheses of a model with a length encoding that have the length asked for.
+
+    Such a model stops in mid-sentence, or pads, to meet any length. So it keeps none if that is
+    far from the length that the translation should have.
+    """
+    expected = Expectation.of(answer.predicted_length, sentence.size())
+    least_share = min(expected.least_share, LEAST_ASKED_SHARE)
+    hypotheses = [hypothesis for hypothesis in answer.hypotheses if not hypothesis.capped]
+    if not least_share <= length / expected.length <= expected.most_share:
+        hypotheses = []
+    if sentence.settings.pipeline.meets_lengths:
+        hypotheses = [each for each in hypotheses if len(each.tokens) + 1 == round(length)]
+    return answer._replace(hypotheses=hypotheses)
 
 
 def _expectation(sentence: Sentence, length: float | None, answer: Answer) -> Expectation | None:

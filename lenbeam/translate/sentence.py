@@ -98,6 +98,7 @@ class Sentence:
             bans=Bans(pipeline.banned(allows_unknown=allows_unknown), lengths.no_repeat_ngram),
             stopping=Stopping(narrows=pipeline.spec.narrowing_beam),
             pruning=settings.pruning if may_prune else Pruning(),
+            countdown=pipeline.countdown(length),
             heads=settings.heads,
         )
 

@@ -108,6 +108,11 @@ class Settings:
     def _aligning(self) -> "Settings":
         return replace(self, options=replace(self.options, alignment=True))
 
+    @functools.cached_property
+    def without_target_lengths(self) -> "Settings":
+        options = replace(self.options, target_lengths=None, length="auto")
+        return replace(self, options=options, lengths=_length_rules(self.pipeline, options))
+
     def for_input(self, given: Input) -> "Settings":
         """Returns these settings with an alignment, if the input needs one.
 

@@ -1,6 +1,7 @@
 """One string and one model: checks the string, decodes its sentences, and joins their drafts."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -52,6 +53,16 @@ def check_budget(settings: Settings, given: Input) -> None:
         raise OptionError("a character budget needs a search, and does not go with sampling")
 
 
+def check_length_source(settings: Settings, given: Input) -> None:
+    if settings.pipeline.countdowns is None or settings.pipeline.head:
+        return
+    if given.length is None and given.max_chars is None and not settings.options.isometric:
+        raise OptionError(
+            "this model has a length encoding and no length head, so it needs target_lengths, "
+            "a character budget, or a predictor from `lenbeam fit-length`"
+        )
+
+
 def check_input(settings: Settings, index: int, given: Input) -> None:
     """Finds why the model cannot take a string that has passed `check_text`.
 
@@ -59,6 +70,7 @@ def check_input(settings: Settings, index: int, given: Input) -> None:
     """
     settings = settings.for_input(given)
     check_budget(settings, given)
+    check_length_source(settings, given)
     check_depth(index, given.pieces)
     # Only a long text is worth tokenising twice. Tokens have about four characters.
     may_be_too_long = len(given.text) > settings.pipeline.spec.max_source // 2
@@ -117,6 +129,7 @@ def _translate(
         _source_flags(settings, given.prose, sentences),
         _predicted_length(given, decoded),
         options.alignment,
+        settings.pipeline.meets_lengths and given.length is not None,
     )
     listed = decoded
     if windows and alternatives.are_checked(settings):
@@ -144,7 +157,12 @@ def _length_shares(given: Input, sentences: list[Sentence]) -> Sequence[float | 
     if given.length is None:
         return [None] * len(sentences)
     total = sum(sentence.size() for sentence in sentences)
-    return [max(given.length * sentence.size() / total, 1) for sentence in sentences]
+    shares = [max(given.length * sentence.size() / total, 1) for sentence in sentences]
+    if not (sentences and sentences[0].settings.pipeline.meets_lengths):
+        return shares
+    # Each will be met exactly, so they must be whole numbers with the right sum.
+    ends = [0, *map(round, itertools.accumulate(shares))]
+    return [max(end - start, 1) for start, end in itertools.pairwise(ends)]
 
 
 def _decode_for_budget(sentence: Sentence, length: float | None) -> Decoding[Decoded]:
@@ -226,6 +244,7 @@ class _Joiner(NamedTuple):
     source_flags: frozenset[Flag]
     predicted_length: int | None
     aligns: bool
+    must_meet_length: bool  # If so, `predicted_length` is the one that was asked for.
 
     def join(self, drafts: Sequence[Draft]) -> Translation:
         text = self.segmented.join([draft.text for draft in drafts])
@@ -241,6 +260,8 @@ class _Joiner(NamedTuple):
         for window in self.windows:
             if not window.holds(text):
                 flags |= {Flag.BUDGET_MISSED}
+        if self.must_meet_length and drafts and length != self.predicted_length:
+            flags |= {Flag.LENGTH_MISSED}
         pieces: Pieces = ()
         if self.given.pieces:
             pieces = self.segmented.join_pieces(draft.pieces for draft in drafts)

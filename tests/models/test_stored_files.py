@@ -23,7 +23,7 @@ each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: fo
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_model_and_a_predictor_give_what_they_gave(folder):
-    model = (folder if folder in VERSIONS else VERSIONS[1]) / "run"  # Only predictors have a 3.
+    model = (folder if folder in VERSIONS else VERSIONS[1]) / "run"  # Some hold only a predictor.
     for predictor, wanted in json.loads((folder / "results.json").read_text()).items():
         path = None if predictor == "own head" else folder / predictor
         found = Translator(model, precision="float32", predictor=path).translate(wanted)

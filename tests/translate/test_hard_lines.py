@@ -154,3 +154,10 @@ def test_a_budget_loses_no_negation_and_no_part_and_invents_nothing(translator):
 def test_a_bad_budget(translator, limit):
     with pytest.raises(OptionError, match="max_chars"):
         translator.translate(["The house."], max_chars=limit)
+
+
+def test_a_longer_wording_that_says_a_thing_twice_is_not_whole():
+    full, source = "A girl walks alone in a park.", "Ein Mädchen geht allein im Park."
+    assert is_whole("A girl is walking alone in a park.", full, source)
+    assert not is_whole("A girl walks alone in a park alone.", full, source)
+    assert not is_whole("A girl in a park walks alone in a park.", full, source)

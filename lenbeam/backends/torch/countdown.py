@@ -12,7 +12,7 @@ from lenbeam.backends.torch.state import Rows, Shape
 from lenbeam.backends.torch.transfers import upload
 
 
-class Countdowns:
+class SlotCountdowns:
     def __init__(self, shape: Shape, vocabulary: int) -> None:
         self._bounds = torch.zeros(shape.slots, 2, dtype=torch.float32)
         self._scales = torch.zeros(shape.slots, dtype=torch.float32)

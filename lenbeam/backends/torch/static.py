@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from lenbeam.backends.requests import Countdown
 from lenbeam.backends.sources import Source
-from lenbeam.backends.torch.countdown import Countdowns
+from lenbeam.backends.torch.countdown import SlotCountdowns
 from lenbeam.backends.torch.precision import autocast
 from lenbeam.backends.torch.sketch import sketcher_of
 from lenbeam.backends.torch.state import Rows, Shape, Step
@@ -62,7 +62,7 @@ class Cache(NamedTuple):
     sizes: Tensor  # [slots]
     connections: Tensor  # [layers, slots, width]: the head's share of cross-concat.
     logits: Tensor  # [slots * beam, padded vocabulary]. In a graph's own memory, it would never go.
-    countdowns: Countdowns | None  # Only with a length encoding.
+    countdowns: SlotCountdowns | None  # Only with a length encoding.
 
 
 class StaticTransformer:
@@ -118,7 +118,7 @@ class StaticTransformer:
                 torch.ones(shape.slots, dtype=torch.long),
                 torch.zeros(*first, spec.width, dtype=torch.float32),
                 torch.empty(shape.slots * shape.beam, len(self._output), dtype=self.dtype),
-                Countdowns(shape, spec.vocabulary) if spec.length_encoding else None,
+                SlotCountdowns(shape, spec.vocabulary) if spec.length_encoding else None,
             )
 
     def first_state(self, sources: Sequence[Source]) -> DecoderState:

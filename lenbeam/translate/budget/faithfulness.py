@@ -20,6 +20,7 @@ MOST_NEED = 3  # How far that translation's may fall, without the words that a d
 WEAK = 0.2
 COVERED = 0.4
 MOST_ADDED = 3  # Letters that come from nowhere.
+LONG_WORD = 5  # In letters. Shorter ones, such as articles, come twice in many sentences.
 LEAST_LIKENESS = 0.3  # For a model with no alignment.
 
 _TERMINAL = pattern(r"\p{Sentence_Terminal}")
@@ -58,6 +59,7 @@ def is_whole(text: str, full: str, source: str) -> bool:
         and _facts(full, source) <= _facts(text, source)
         and len(text) >= LEAST_SHARE * len(full)
         and repeats(text) <= repeats(full)
+        and not _pads_by_repeating(text_words, full_words)
     )
 
 
@@ -122,6 +124,19 @@ def _ngrams(text: str) -> Counter[object]:
 def _only_strikes_out(text: list[str], full: list[str]) -> bool:
     has_new_word = any(word not in full for word in text)
     return not has_new_word and any(len(word) > 2 and word not in text for word in full)
+
+
+def _pads_by_repeating(text: list[str], full: list[str]) -> bool:
+    """Tells whether it grew by saying a long word, or a pair of words, once more."""
+    if len(text) <= len(full):
+        return False
+
+    def phrases(sentence: list[str]) -> Counter[object]:
+        long_words = [word for word in sentence if len(word) >= LONG_WORD]
+        return Counter([*long_words, *itertools.pairwise(sentence)])
+
+    allowed = phrases(full)
+    return any(count > max(allowed[phrase], 1) for phrase, count in phrases(text).items())
 
 
 def _ends_in_stray_letter(text: list[str], full: list[str]) -> bool:

@@ -1,16 +1,20 @@
 """Gathers faithful drafts for each segment of a string, and chooses those that fit together."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from lenbeam.backends import Answer
 from lenbeam.backends.requests import Budget, SearchRequest
 from lenbeam.driver.decoding import Decoding, ask, together
 from lenbeam.text.segments import Segmented
 from lenbeam.translate.budget.faithfulness import LEAST_SHARE, faithful_drafts, likeness
-from lenbeam.translate.budget.stages import STAGES, Stage, budget_request
+from lenbeam.translate.budget.stages import STAGES, TOLD_STAGE, Stage, budget_request
 from lenbeam.translate.budget.windows import Window
 from lenbeam.translate.quality.draft import Draft
 from lenbeam.translate.search import Decoded
+from lenbeam.translate.sentence import Sentence
 
 DOUBT_WEIGHT = 0.04  # Of a draft's loss in log-probability, against its likeness to the full one.
 MOST_TOTALS = 256
@@ -57,11 +61,13 @@ class Fitting:
         self._pools = list(map(_Pool, decoded))
         self._segmented = segmented
         self._windows = windows
+        countdowns = decoded[0].sentence.settings.pipeline.countdowns if decoded else None
+        self._countdowns = countdowns if countdowns and not countdowns.counts_tokens else None
 
     def fit(self) -> Decoding[list[Draft] | None]:
         """Returns drafts that fit, if there are any, for a string whose best ones do not."""
         yield from together(self._add(pool, pool.runners_up) for pool in self._pools)
-        for stage in STAGES:
+        for stage in [TOLD_STAGE] if self._countdowns else STAGES:
             chosen = self._choose()
             if chosen:
                 return chosen
@@ -71,6 +77,8 @@ class Fitting:
 
     def _search(self, pool: _Pool, request: SearchRequest) -> Decoding[None]:
         (answer,) = yield from ask(pool.sentence.settings.pipeline.backend, [request])
+        if self._countdowns:
+            answer = yield from _scored_untold(pool.sentence, answer)
         drafts = list(pool.sentence.drafts(answer, with_coverage=True))
         for draft in drafts:
             draft.score = draft.log_probability  # The search's own score has the characters' cost.
@@ -109,6 +117,9 @@ class Fitting:
             widths = pool.sentence.settings.pipeline.widths(window.count)
             budget = Budget(widths, least, most, cost, stage.margin)
             request = budget_request(pool.sentence, pool.full, pool.latest, stage, budget)
+            if self._countdowns:
+                countdown = self._countdowns.for_budget(budget, counts_spaces=space > 0)
+                request = replace(request, countdown=countdown)
             requests.append((pool, request))
         return requests
 
@@ -149,6 +160,20 @@ class Fitting:
                 if key not in extended or merit > extended[key].merit:
                     extended[key] = _Choice(merit, draft, earlier)
         return extended
+
+
+def _scored_untold(sentence: Sentence, answer: Answer) -> Decoding[Answer]:
+    """Returns the answer with the log-probabilities that it has when any length will do.
+
+    A model that was told to write more finds its own padding likely.
+    """
+    sources = [sentence.source]
+    scores = yield from together(sentence.score(each, sources) for each in answer.hypotheses)
+    hypotheses = [
+        hypothesis._replace(log_probability=math.fsum(log_probabilities))
+        for hypothesis, (log_probabilities,) in zip(answer.hypotheses, scores, strict=True)
+    ]
+    return answer._replace(hypotheses=hypotheses)
 
 
 def _thinned(choices: dict[tuple[int, ...], _Choice]) -> dict[tuple[int, ...], _Choice]:

@@ -30,6 +30,9 @@ STAGES = (
     Stage(cost=0.25, widening=12, margin=8, finishers=8, kept=0.15, reach=0.3, longest=16),
 )
 
+# A model that counts characters is told the budget and aims at it, so one search serves.
+TOLD_STAGE = Stage(cost=0.1, widening=4, margin=5, finishers=8, kept=0, reach=0.3)
+
 
 def budget_request(
     sentence: Sentence, full: Draft, latest: Draft, stage: Stage, budget: Budget
