@@ -1,5 +1,6 @@
 """CSV and TSV. A cell that does not change keeps its bytes, with or without its quotation marks."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
@@ -7,12 +8,14 @@ from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit
 from lenbeam.formats.outline import MergedBlock, Outline, Part, Stretch
 from lenbeam.formats.splice import Edit, spliced
+from lenbeam.formats.table_columns import holds_codes, is_code, is_text, names_codes
 from lenbeam.formats.table_source import SAMPLE_ROWS, TableCell, TableRow, TableSource
 
-_WORD = pattern(r"\p{L}{2}|\p{Lo}")
-# A formula, a truth value or an error, which a spreadsheet does not read as text.
-_VALUE = pattern(r"=|[-+@][A-Z.]++\d*+[(:+*/]|(?:TRUE|FALSE|#[A-Z/0]++[!?]?)$")
-_FORMULA_SIGNS = "=", "+", "-", "@"
+MOST_NAMED = 20  # Of the columns that are left alone.
+
+_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# As an item of a list does, it has no sign with which a formula calls or refers to anything.
+_PROSE_AFTER_SIGN = pattern(r"\s*+[-+@]\s*+(?![A-Za-z]++\d)[^(|!\[=]*+")
 
 
 class _Slot(NamedTuple):
@@ -99,14 +102,42 @@ class Csv(Document):
             words = (self._table.dialect.separator if index else "") + cell.text
             raw = self._table.raw(cell)
             content = cell.text.replace("\r\n", "\n")
-            parts.append(Part(cell.start, cell.end, raw, content, _is_text(content), words))
+            parts.append(Part(cell.start, cell.end, raw, content, is_text(content), words))
         return parts
 
     def _units_of_all_cells(self) -> Iterator[Unit]:
+        kept = self._cells_of_codes()
         for row in self._table.rows:
             for cell in row.cells:
-                if _is_text(cell.text):
+                if is_text(cell.text) and cell not in kept:
                     yield Unit(row.line, cell.text, self._options.max_chars, (cell, _Slot(cell)))
+
+    def _cells_of_codes(self) -> set[TableCell]:
+        """Finds the columns that hold no prose, and names them. Any rows above them are a title."""
+        if not self._table.rows:
+            return set()
+        header = max(self._table.rows[:SAMPLE_ROWS], key=TableRow.width)
+        columns = defaultdict(list)
+        for row in self._table.rows[self._table.rows.index(header) + 1 :]:
+            for index, cell in enumerate(row.cells):
+                columns[index].append(cell)
+
+        kept = set()
+        names = []
+        for index, heading in enumerate(header.cells):
+            texts = [cell.text for cell in columns[index]]
+            if not holds_codes(heading.text, texts):
+                continue
+            kept.update(columns[index])
+            is_name = names_codes(heading.text) and any(map(is_text, texts))
+            if is_name or is_code(heading.text):
+                kept.add(heading)
+            names.append(repr(heading.text[:30]) if is_text(heading.text) else str(index + 1))
+        if names:
+            listed = ", ".join(names[:MOST_NAMED]) + (", ..." if len(names) > MOST_NAMED else "")
+            one = f"column of codes or numbers was left alone: {listed}"
+            self._count(one, f"columns of codes or numbers were left alone: {listed}", len(names))
+        return kept
 
     def _units_of_column(self) -> Iterator[Unit]:
         header_index, column = self._find_header(self._options.field or "text")
@@ -126,7 +157,7 @@ class Csv(Document):
             slot = self._slot(row, output_column)
             if output_column != column and (cell.text or slot.padding):
                 self._copies[row.line] = output_column, cell
-            if _is_text(cell.text):
+            if is_text(cell.text):
                 yield Unit(row.line, cell.text, self._options.max_chars, (cell, slot))
             elif row.line in self._copies:  # A number is copied.
                 self._edits.append(slot.edit(self._table.raw(cell)))
@@ -172,7 +203,9 @@ class Csv(Document):
         return _Slot(TableCell(end, end, ""), self._table.dialect.separator * missing_cells)
 
     def _write_cell(self, text: str, source: TableCell) -> str:
-        if _may_run_as_formula(text, source.text):
+        # Where a quotation mark is written as it is, a spreadsheet still looks within it.
+        content = text if self._table.dialect.has_quoting else text.lstrip(' "')
+        if _may_run_as_formula(content, source.text):
             text = f"'{text}"
         return self._table.write_like(text, source)
 
@@ -182,13 +215,10 @@ class Tsv(Csv):
         return TableSource.of_tsv(self.name, text)
 
 
-def _is_text(text: str) -> bool:
-    return bool(_WORD.search(text)) and not _VALUE.match(text)
-
-
 def _may_run_as_formula(translation: str, source: str) -> bool:
     """Prose that begins with a sign, as an item of a list does, may keep it."""
     sign = translation.lstrip()[:1]
     if sign not in _FORMULA_SIGNS:
         return False
-    return not (source.lstrip().startswith(sign) and _is_text(translation))
+    is_prose = is_text(translation.lstrip()) and _PROSE_AFTER_SIGN.fullmatch(translation)
+    return not (is_prose and source.lstrip().startswith(sign))

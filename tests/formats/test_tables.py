@@ -12,7 +12,7 @@ from tests.support.documents import run
 from tests.support.samples import saved
 
 SIGNS = [",", ";", "\t", '"', "\n", "\r\n", " ", "|", "\\", "'", "é", "word", "1"]
-TEXT = st.lists(st.sampled_from(SIGNS), max_size=5).map(lambda parts: "ab" + "".join(parts))
+TEXT = st.lists(st.sampled_from(SIGNS), max_size=5).map(lambda parts: "a bc" + "".join(parts))
 ROWS = st.lists(st.lists(TEXT | st.sampled_from(["", "12", "1,5"]), min_size=3, max_size=3))
 DIALECTS = st.fixed_dictionaries(
     {
@@ -93,6 +93,35 @@ def test_no_translation_becomes_a_formula(text):
 def test_a_malformed_table_is_named_by_line(content, field, message):
     with pytest.raises(LenbeamError, match=f"file, {message}"):
         run("csv", content, field=field)
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv"])
+@pytest.mark.parametrize("text", ["- cmd|' /C calc'!A0", "-SUM (A1) go", "-AB1", "\uff1d1+1"])
+def test_nor_does_one_whose_source_begins_with_a_sign(kind, text):
+    assert run(kind, "- go\n", lambda _: text).written == f"'{text}\n"
+
+
+def test_nor_does_one_in_bare_quotation_marks():
+    assert run("tsv", '"go" now\n', lambda _: '"=1+1"').written == '\'"=1+1"\n'
+
+
+def test_columns_of_codes_are_left_alone_and_named():
+    content = (
+        "Stock list\n"
+        "Handle,Title,Part,Size,Sold,Price,Status,Colour,Link\n"
+        'mug,Big mug,mug-red,XL,true,1.50,active,red,"a.org/a.png, a.org/b.png"\n'
+        "cup,Cup,cup,M,false,2,draft,blue,\n"
+    )
+    ran = run("csv", content)
+    assert ran.written == (
+        "STOCK LIST\n"
+        "Handle,TITLE,PART,SIZE,SOLD,PRICE,Status,COLOUR,LINK\n"
+        'mug,BIG MUG,mug-red,XL,true,1.50,active,RED,"a.org/a.png, a.org/b.png"\n'
+        "cup,CUP,cup,M,false,2,draft,BLUE,\n"
+    )
+    names = "'Handle', 'Part', 'Size', 'Sold', 'Price', 'Status', 'Link'"
+    assert ran.counts == {f"columns of codes or numbers were left alone: {names}": 7}
+    assert "\nMUG," in run("csv", content, field="Handle").written
 
 
 def test_a_column_with_an_empty_heading_is_a_column():
