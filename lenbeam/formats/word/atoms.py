@@ -1,6 +1,6 @@
 """Reads the content of a paragraph as a flat list of text and spans, which are its atoms."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,10 +9,9 @@ from lenbeam.formats.xml_source import Element
 from lenbeam.pieces import Role
 
 NO_BREAK_HYPHEN = "\u2011"  # Word has an element for it.
-CODE_STYLE = pattern(r"(?i)code(?:char|block)?$|verbatim|preformatted|html(?:keyboard|typewriter)")
 # The fields whose result is prose. Word works out the others, such as a page number or a citation.
 PROSE_FIELD = pattern(
-    r"(?i)\s*(?:HYPERLINK|TOC|FORMTEXT|STYLEREF|TITLE|SUBJECT|REF(?!.*\\[nprw]))\b"
+    r"(?i)\s*(?:HYPERLINK|TOC|FORMTEXT|STYLEREF|TITLE|SUBJECT|IF|REF(?!.*\\[nprw]))\b"
 )
 
 _NAMESPACES = (
@@ -74,22 +73,31 @@ def text_within(element: Element) -> str:
     return "".join(text_within(child) for child in element.elements())
 
 
-def read_atoms(elements: list[Element]) -> Iterator[Atom]:
+def read_atoms(elements: list[Element], code_styles: Container[str]) -> Iterator[Atom]:
     for element in elements:
         whole = Excerpt(element.start, element.end)
         held = _held_elements(element)
         if is_word_element(element, "r"):
-            yield from _read_run(element)
+            yield from _read_run(element, code_styles)
         elif element.name == "fldSimple" and not PROSE_FIELD.match(attribute(element, "instr")):
             yield Atom(Role.WORD, text_within(element), excerpts=[whole])
         elif held:
-            yield Atom(Role.OPEN, excerpts=[Excerpt(element.start, held[0].start)])
-            yield from read_atoms(held)
-            yield Atom(Role.CLOSE, excerpts=[Excerpt(held[-1].end, element.end)])
+            # The choice that a list shows is translated alone, as the same item of the list is.
+            roles = (
+                (Role.BREAK, Role.BREAK) if is_list_control(element) else (Role.OPEN, Role.CLOSE)
+            )
+            yield Atom(roles[0], excerpts=[Excerpt(element.start, held[0].start)])
+            yield from read_atoms(held, code_styles)
+            yield Atom(roles[1], excerpts=[Excerpt(held[-1].end, element.end)])
         elif element.name in _SYMBOLS:
             yield Atom(Role.WORD, excerpts=[whole], element=element)
         elif element.name not in _STALE:
             yield Atom(Role.MARK, excerpts=[whole], element=element)
+
+
+def is_list_control(element: Element) -> bool:
+    properties = element.first("sdtPr")
+    return bool(properties and (properties.first("dropDownList") or properties.first("comboBox")))
 
 
 def _held_elements(element: Element) -> list[Element]:
@@ -100,7 +108,7 @@ def _held_elements(element: Element) -> list[Element]:
     return [child for child in content.elements() if not child.name.endswith("Pr")]
 
 
-def _read_run(element: Element) -> Iterator[Atom]:
+def _read_run(element: Element, code_styles: Container[str]) -> Iterator[Atom]:
     children = element.elements()
     head_end = element.inner_start
     properties = {}
@@ -114,11 +122,11 @@ def _read_run(element: Element) -> Iterator[Atom]:
         excerpts = [Excerpt(child.start, child.end, run)]
         if child.name == "ruby":  # The reading above a word does not fit its translation.
             for base in child.elements("rubyBase"):
-                yield from read_atoms(base.elements())
+                yield from read_atoms(base.elements(), code_styles)
         elif child.name in ("t", "noBreakHyphen"):
             text = text_within(child)
             if text:
-                role = _role_of_text(text, properties)
+                role = _role_of_text(text, properties, code_styles)
                 shown = "" if role in (Role.MARK, Role.BREAK) else text
                 yield Atom(role, shown, run, excerpts)
         elif child.name in _BREAKS:
@@ -142,7 +150,9 @@ def _look(properties: dict[str, Element]) -> Look:
     return frozenset(traits)
 
 
-def _role_of_text(text: str, properties: dict[str, Element]) -> Role | None:
+def _role_of_text(
+    text: str, properties: dict[str, Element], code_styles: Container[str]
+) -> Role | None:
     """Returns None for prose, and otherwise the role of the span that keeps the text as it is."""
     if _BLANK_TO_FILL_IN.fullmatch(text):
         return Role.BREAK
@@ -150,7 +160,7 @@ def _role_of_text(text: str, properties: dict[str, Element]) -> Role | None:
     is_hidden = values.get("vanish", "off") not in ("0", "false", "off")
     if is_hidden:
         return Role.MARK
-    if CODE_STYLE.search(values.get("rStyle", "")):
+    if "rStyle" in values and values["rStyle"] in code_styles:
         return Role.WORD
     if text.isspace() or _HAS_WORD.search(text):
         return None

@@ -46,7 +46,8 @@ def _as_spans(code: list[Atom], result: list[Atom]) -> list[Atom]:
 
     The code begins with the field's start. Its end is last in the result, if it has one.
     """
-    if not _is_balanced(code) or not _is_balanced(result):
+    ends_paragraph = any(atom.role is Role.ANCHOR for atom in code + result)
+    if ends_paragraph or not _is_balanced(code) or not _is_balanced(result):
         return code + result
     instruction = "".join(text_within(atom.element) for atom in code if atom.element)
     if result and PROSE_FIELD.match(instruction):

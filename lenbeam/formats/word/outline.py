@@ -5,7 +5,7 @@ see, such as where the runs are cut, and has what a reference leads to in place 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from lenbeam.formats.outline import Block, Merged, MergedBlock, MergeError, Outline, Part
@@ -34,7 +34,14 @@ def is_prose_metadata(element: Element) -> bool:
 class WordOutline(Outline):
     covers_file = False
 
-    def __init__(self, package: WordPackage, parts: dict[str, XmlSource]) -> None:
+    def __init__(
+        self,
+        package: WordPackage,
+        parts: dict[str, XmlSource],
+        joined: Mapping[Element, str] | None = None,
+    ) -> None:
+        """`joined` has, for each paragraph that is translated with others, the text of them all."""
+        self._joined = joined or {}
         self._references = References(package, parts)
         self._part_names: dict[Block, str] = {}
         self._paragraphs: dict[Block, Element] = {}
@@ -139,7 +146,7 @@ class WordOutline(Outline):
             opening = opening.removesuffix("/>") + ">"
         body = xml.raw(middle, element.inner_end) + f"</{element.prefix}p>"
         words = "".join(map(text_within, children))
-        content = self._content(name, children)
+        content = self._content(name, children) + self._joined.get(element, "")
         parts = [
             Part(0, 0, opening, self._content(name, properties), words=""),
             Part(number, self._paragraph_count + 1, body, content, bool(content), words),

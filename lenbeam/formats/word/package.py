@@ -4,7 +4,9 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 
+from lenbeam._util.files import LineError
 from lenbeam._util.patterns import pattern
 from lenbeam.errors import LenbeamError
 from lenbeam.formats.xml_source import XmlSource
@@ -21,7 +23,6 @@ _OTHER_TEXT_TYPE = pattern(
     r"(?:wordprocessingml\.(?:header|footer|footnotes|endnotes|comments|styles)|core-properties)"
     r"\+xml$"
 )
-_CHART_TYPES = "drawingml.chart+xml", "drawingml.diagramData+xml"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # It begins a .doc, and a .docx that has a password.
 
 
@@ -51,9 +52,18 @@ class WordPackage:
     def content_type(self, name: str) -> str:
         return self._content_types.get(name, "")
 
-    def count_charts(self) -> int:
-        types = self._content_types.values()
-        return len([content_type for content_type in types if content_type.endswith(_CHART_TYPES)])
+    def names_of(self, *type_endings: str) -> list[str]:
+        """Returns the parts of those content types."""
+        return [name for name, kind in self._content_types.items() if kind.endswith(type_endings)]
+
+    def readable_xml(self, names: list[str]) -> dict[str, XmlSource]:
+        """Parses those that it can. Other programs may have written them in any way."""
+        self._check_size(names)
+        parts: dict[str, XmlSource] = {}
+        for name in names:
+            with suppress(LineError):
+                parts |= self._parse([name])
+        return parts
 
     def packed_with(self, new_contents: Mapping[str, bytes]) -> bytes:
         """Returns the package with those parts replaced or added."""
@@ -117,11 +127,14 @@ class WordPackage:
                 content_types[name] = declared.get(f"/{name.lower()}", default)
         return content_types
 
-    def _parse(self, names: list[str]) -> dict[str, XmlSource]:
+    def _check_size(self, names: list[str]) -> None:
         size = sum(len(self._contents[name]) for name in names)
         if size > MOST_XML_BYTES:
             limit = f"{MOST_XML_BYTES >> 20} MiB"
             raise LenbeamError(f"{self._name} has more XML than the limit of {limit}")
+
+    def _parse(self, names: list[str]) -> dict[str, XmlSource]:
+        self._check_size(names)
         return {name: XmlSource(f"{self._name}, {name}", self._contents[name]) for name in names}
 
     def _unreadable(self, cause: str) -> LenbeamError:
