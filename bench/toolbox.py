@@ -8,7 +8,7 @@ import click
 import sacrebleu
 from msgspec.structs import replace
 
-from bench.reproduce import FOLDER, config_for, train_all
+from bench.support.multi30k import FOLDER, config_for, train_all
 from bench.support.tables import table
 from lenbeam import Sampling, Translator
 from lenbeam.evaluation.attention import draw_attention
@@ -146,7 +146,7 @@ class Tables:
 
 @click.command()
 @click.option("--multi30k", type=FOLDER, default="data/multi30k", help="With train.de and so on.")
-@click.option("--output", type=FOLDER, default="runs/reproduction")
+@click.option("--output", type=FOLDER, default="runs/toolbox")
 @click.option("--steps", type=click.IntRange(1), help="Of every model, in place of its config's.")
 def main(multi30k: Path, output: Path, steps: int | None) -> None:
     train_all(configs(multi30k, output, steps))
