@@ -19,6 +19,7 @@ class Flag(StrEnum):
     UNTRANSLATED = "untranslated"
     UNFAITHFUL = "unfaithful"
     TERM_MISSED = "term_missed"
+    WRONG_LANGUAGE = "wrong_language"
     LENGTH_MISSED = "length_missed"
 
 
@@ -33,6 +34,7 @@ FLAG_MEANINGS = {
     Flag.UNTRANSLATED: "the model copied the source",
     Flag.UNFAITHFUL: "the translation says something else, or leaves a part out",
     Flag.TERM_MISSED: "the translation lacks a term of the glossary",
+    Flag.WRONG_LANGUAGE: "the text seems not to be in the source language",
     Flag.LENGTH_MISSED: "no whole translation was found with the number of tokens asked for",
 }
 

@@ -105,7 +105,8 @@ class Translator:
 
         Raises:
             OptionError: An option is out of range, or the model lacks the pair.
-            SentenceError: A string is too long for the model, or its logits are NaN.
+            SentenceError: A string is too long for the model, or its logits are NaN. Or no source
+                is named, and the strings are in a language that the translator does not read.
         """
         return Call(plan_for(self, **options)).translate_all(texts)
 
@@ -117,7 +118,7 @@ class Translator:
         raised after the translations before it.
         """
         plan = plan_for(self, **options)
-        return Call(plan).stream(plan.options.inputs(texts))
+        return Call(plan).stream(plan.options.inputs(texts), is_whole=True)
 
     @overload
     def submit(self, texts: str, **options: Any) -> Future[Translation]: ...

@@ -19,8 +19,10 @@ from lenbeam.jobs.pair import FilePair
 from lenbeam.jobs.snapshot import FileVersion, InputSnapshot, output_version
 from lenbeam.options import Input
 from lenbeam.translate.call import Call
+from lenbeam.translate.foreign import ForeignTally
 
 MOST_HELD_BYTES = 4 << 20  # Of the files. Once parsed, they take about 50 times as much.
+_Units = Iterable[tuple[Unit, Input]]  # Each with what the translator is given for it.
 
 
 class _Circumstances(NamedTuple):
@@ -32,7 +34,7 @@ class _Circumstances(NamedTuple):
 
 class ParsedFile(NamedTuple):
     document: Document
-    units: Iterable[tuple[Unit, Input]]  # Each with what the translator is given for it.
+    units: _Units
 
 
 class JobFile:
@@ -68,12 +70,7 @@ class JobFile:
         document, units = self._parse()
         held = []
         count = 0
-        for unit, unit_input in units:
-            try:
-                with shutdown.postponed():
-                    self._call.check(0, unit_input)
-            except SentenceError as error:
-                raise LineError(document.name, unit.line, error.cause) from None
+        for unit, unit_input in self._checked(document, units):
             count += 1
             self.characters += len(unit_input.text)
             if hold:
@@ -95,6 +92,21 @@ class JobFile:
     def release(self) -> None:
         self._parsed = None
 
+    def _checked(self, document: Document, units: _Units) -> _Units:
+        """Yields the units. A file's language is judged at its end, and a pipe's at once."""
+        tally = ForeignTally()
+        note = tally.add if self.snapshot else tally.add_and_check
+        try:
+            for unit, unit_input in units:
+                with shutdown.postponed():
+                    checked = self._call.check(unit.line, unit_input)
+                note(unit.line, checked.size, checked.foreign)
+                yield unit, unit_input
+            if self.snapshot:
+                tally.check()
+        except SentenceError as error:
+            raise LineError(document.name, error.index, error.cause) from None
+
     def _circumstances(self) -> _Circumstances:
         return _Circumstances(self._languages(), output_version(self.pair))
 
@@ -109,7 +121,8 @@ class JobFile:
         earlier = None if job.describes else self.pair.earlier()
         document = self._format.load()(source, self._languages(), job.format_options, earlier)
         document.is_verbatim = not self._call.handles_text
-        return ParsedFile(document, _units_of(document))
+        units = _units_of(document)
+        return ParsedFile(document, units if self.snapshot else self._checked(document, units))
 
 
 def check_files(files: Sequence[JobFile]) -> int:

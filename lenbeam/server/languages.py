@@ -54,10 +54,7 @@ class ServedLanguages:
             return DocumentLanguages(pairs[source], [source], target)
         ((widest, _),) = Counter(pair.translator for pair in pairs.values()).most_common(1)
         sources = [code for code, pair in pairs.items() if pair.translator is widest]
-        pair = pairs[sources[0]]
-        if len(sources) > 1:
-            pair = pair._replace(source="auto")
-        return DocumentLanguages(pair, sources, target)
+        return DocumentLanguages(pairs[sources[0]]._replace(source="auto"), sources, target)
 
     def _add(self, name: str, translator: Translator) -> None:
         named_pairs = [(source, target) for source, target in translator.pairs if source and target]

@@ -124,7 +124,7 @@ class Sample(Struct):
 
 @libretranslate_routes("POST /detect", takes="texts")
 async def detect(call: ApiCall, given: Sample) -> list[Detected]:
-    """Find which of the server's languages a text is in. The likeliest comes first."""
+    """Find which language a text is in. It is one of the server's, unless it surely is not."""
     best, *others = await call.service.texts.rank(given.q)
     likely = [(code, probability) for code, probability in others[:4] if probability >= 0.1]
     return [_detected(code, probability) for code, probability in [best, *likely]]

@@ -11,10 +11,10 @@ from starlette.concurrency import run_in_threadpool
 
 from lenbeam import Translation, detect_language, detect_source
 from lenbeam.server import metrics
-from lenbeam.server.languages import ServedLanguages, ServedPair
+from lenbeam.server.languages import ServedLanguages, ServedPair, name_of
 from lenbeam.server.limits import Limits
 from lenbeam.server.memory import Turns
-from lenbeam.server.refusal import Refusal, busy
+from lenbeam.server.refusal import LanguageRefusal, Refusal, busy
 
 SMALL_CALL = 4096  # Characters.
 LEAST_SIZE = 256  # Characters that even the shortest text counts as.
@@ -64,7 +64,7 @@ class Texts:
 
     async def rank(self, text: str) -> list[tuple[str, float]]:
         with self._place(False):
-            return await run_in_threadpool(detect_language, text, self._languages.codes)
+            return await run_in_threadpool(self._rank, text)
 
     async def _translate(
         self,
@@ -96,15 +96,30 @@ class Texts:
         ]
 
     def _detect_each(self, texts: list[str], target: str) -> list[tuple[str, float | None]]:
-        return [self._detect(text, target) for text in texts]
-
-    def _detect(self, text: str, target: str) -> tuple[str, float | None]:
-        """Returns the text's source language and its probability."""
+        """Returns each text's source language and its probability."""
         sources = self._languages.pairs[target]
-        language, probability = detect_source(text, sources, target)
-        if language is None:  # The protocols name a language even for a text with no letters.
-            language = "en" if "en" in sources else target
-        return language, probability
+        readings: list[tuple[str, float | None]] = []
+        for number, text in enumerate(texts, 1):
+            language, probability = detect_source(text, sources, target)
+            if language is None:  # The protocols name a language even for a text with no letters.
+                language = "en" if "en" in sources else target
+            if language != target and language not in sources:
+                subject = f"Text {number}" if len(texts) > 1 else "The text"
+                raise LanguageRefusal(
+                    "source",
+                    f"{subject} seems to be in {name_of(language)}, which this server does not "
+                    f"translate into {name_of(target)}. If it is not, name the source language.",
+                )
+            readings.append((language, probability))
+        return readings
+
+    def _rank(self, text: str) -> list[tuple[str, float]]:
+        """A text that is surely in none of the server's languages is not said to be in one."""
+        codes = self._languages.codes
+        language, probability = detect_source(text, codes, codes[0])
+        if language is None or language in codes:
+            return detect_language(text, codes)
+        return [(language, probability)]
 
     @contextmanager
     def _place(self, is_large: bool) -> Iterator[None]:

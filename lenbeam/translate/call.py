@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lenbeam import driver
@@ -17,14 +18,18 @@ from lenbeam.languages import (
     short_code,
 )
 from lenbeam.options import AUTO, Input
-from lenbeam.results import Translation
+from lenbeam.results import Flag, Translation
 from lenbeam.translate import pivot, strings
+from lenbeam.translate.common_words import other_languages
 from lenbeam.translate.detection import SourceDetector, detector_for
+from lenbeam.translate.foreign import Foreign, ForeignTally
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.plan import Plan, Route
 
 if TYPE_CHECKING:
     from lenbeam.translate.documents import StringDocument
+
+WRONG_LANGUAGE = frozenset([Flag.WRONG_LANGUAGE])
 
 
 class Checked(NamedTuple):
@@ -32,6 +37,8 @@ class Checked(NamedTuple):
 
     input: Input
     document: "StringDocument | None" = None  # It writes the translation in the string's format.
+    flags: frozenset[Flag] = frozenset()
+    foreign: Foreign | None = None  # If the caller's translator cannot read it.
 
     @property
     def size(self) -> int:
@@ -54,10 +61,10 @@ class Call:
         self._goes_by_script = is_open_chinese(plan.source or "")
         if plan.source == AUTO:
             self._detector = detector_for(plan.models.pairs(), plan.target)
+        self._is_named = plan.source not in (None, AUTO)
         if not self._detector:
             route = plan.route()
-            is_named = plan.source not in (None, AUTO)
-            self._source = plan.source if is_named else route.first.pipeline.task.source
+            self._source = plan.source if self._is_named else route.first.pipeline.task.source
             self._routes[self._source] = route
 
     @property
@@ -100,15 +107,27 @@ class Call:
         single = isinstance(texts, str)
         return driver.submit(self.translate, inputs, self._backends(), single=single)
 
-    def stream(self, inputs: Iterable[Input]) -> Iterator[Translation]:
-        return driver.stream(self.translate, driver.checked(self.check, inputs), self._backends())
+    def stream(self, inputs: Iterable[Input], *, is_whole: bool = False) -> Iterator[Translation]:
+        """Only a stream that `is_whole`, and no part of a job, is refused for its language."""
+        tally = ForeignTally()
+
+        def check(index: int, given: Input) -> Checked:
+            checked = self.check(index, given)
+            if is_whole:
+                tally.add_and_check(index, checked.size, checked.foreign)
+            return checked
+
+        return driver.stream(self.translate, driver.checked(check, inputs), self._backends())
 
     def check(self, index: int, given: Input) -> Checked:
         """Refuses a bad string at little cost. Also detects its language and reads its format."""
         strings.check_text(index, given.text, split=self.plan.options.split)
         if self._detector:
-            source = self._detector.detect(given.prose).language
+            source, _, is_foreign = self._detector.detect(given.prose)
             given = given._replace(source=source)
+            if source and is_foreign:
+                foreign = Foreign((source,), self._detector.sources)
+                return Checked(given, flags=WRONG_LANGUAGE, foreign=foreign)
             if source is None or source == self._detector.target:
                 return Checked(given)
             self._routes[source] = self.plan.route(source)
@@ -118,6 +137,9 @@ class Call:
                 return Checked(given)
         route = self._routes[given.source]
         document = self._read(route, index, given)
+        others = self._other_languages(route, document.input if document else given)
+        if others and not self._is_named:
+            return self._left_as_it_is(route, given, others)
         if document:
             given = document.input
             strings.check_text(index, given.text, split=True)  # Wrapped lines are joined now.
@@ -125,18 +147,36 @@ class Call:
             strings.check_input(route.last, index, given)
         else:
             pivot.check(route, index, given)
-        return Checked(given, document)
+        return Checked(given, document, WRONG_LANGUAGE if others else frozenset())
 
     def translate(self, index: int, checked: Checked) -> Decoding[Translation]:
-        given, document = checked
+        given, document, flags, _ = checked
         route = self._routes.get(given.source)
-        if route is None:  # It is in the target language already, or has no letters.
-            return Translation(given.text, 0, source_language=given.source, pieces=given.pieces)
+        if route is None:  # It is in the target language or a foreign one, or has no letters.
+            return Translation(
+                given.text, 0, flags=flags, source_language=given.source, pieces=given.pieces
+            )
         if route.is_direct:
             translation = yield from strings.translate(route.last, self._repeats, index, given)
         else:
             translation = yield from pivot.translate(route, self._repeats, index, given)
+        if flags:
+            translation = _flagged(translation, flags)
         return document.written(translation) if document else translation
+
+    def _other_languages(self, route: Route, given: Input) -> tuple[str, ...]:
+        """Returns the likeliest, if the text is plainly not in the call's one source language."""
+        if self._source is None or not route.first.reader:
+            return ()
+        return other_languages(given.prose, route.first.pipeline.source_language)
+
+    def _left_as_it_is(self, route: Route, given: Input, languages: tuple[str, ...]) -> Checked:
+        """The model would only reword it. One that is in the target language needs nothing."""
+        target = route.last.pipeline.target_language
+        if languages == (target,):
+            return Checked(given._replace(source=target), flags=frozenset([Flag.UNTRANSLATED]))
+        foreign = Foreign(languages, (route.first.pipeline.source_language,))
+        return Checked(given._replace(source=languages[0]), flags=WRONG_LANGUAGE, foreign=foreign)
 
     def _named_source(self, given: Input) -> str | None:
         """Chinese is read in the script that it has, since a model may know only one of them."""
@@ -161,7 +201,17 @@ class Call:
         return read_string(index, given, options, (*languages, self.plan.target or ""))
 
     def _checked(self, texts: Iterable[str]) -> list[Checked]:
-        return list(driver.checked(self.check, self.plan.options.listed_inputs(texts)))
+        inputs = list(driver.checked(self.check, self.plan.options.listed_inputs(texts)))
+        tally = ForeignTally()
+        for index, checked in enumerate(inputs):
+            tally.add(index, checked.size, checked.foreign)
+        tally.check()
+        return inputs
 
     def _backends(self) -> list[Backend]:
         return [pipeline.backend for pipeline in self.pipelines]
+
+
+def _flagged(translation: Translation, flags: frozenset[Flag]) -> Translation:
+    alternatives = tuple(_flagged(other, flags) for other in translation.alternatives)
+    return replace(translation, flags=translation.flags | flags, alternatives=alternatives)

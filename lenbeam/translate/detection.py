@@ -11,9 +11,11 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from lenbeam._util.checks import require_extra
+from lenbeam._util.patterns import pattern
 from lenbeam.errors import OptionError
 from lenbeam.languages import (
     TRADITIONAL_CHINESE,
+    UNSPACED,
     checked_codes,
     listing,
     looks_traditional,
@@ -23,6 +25,13 @@ from lenbeam.languages import (
 from lenbeam.models.checkpoint import Pair
 
 SURE = 0.9  # A less likely language loses to that of the texts before.
+# A text is foreign if it has so many different words, and some other language is likely while the
+# expected ones together are unlikely. For a command line or a list of names, none is likely.
+FEWEST_WORDS = 4
+LIKELY = 0.5
+UNLIKELY = 0.003
+WORD = pattern(rf"[{UNSPACED}]|[\p{{L}}\p{{M}}]{{2,}}")
+NO_LANGUAGE = "zxx"  # The detector's label for code and the like.
 SAMPLE_CHARACTERS = 1000  # More would hardly change the answer.
 NOT_PROSE = re.compile(
     r"""
@@ -35,12 +44,14 @@ NOT_PROSE = re.compile(
     re.VERBOSE,
 )
 LABELS = {"nb": "no", "fil": "tl", "gn": "gug"}  # py3langid's, where they differ from ours.
+CODE_OF_LABEL = {label: code for code, label in LABELS.items()}
 _loading = threading.Lock()  # Or each of a server's first requests would load its own detector.
 
 
 class Detection(NamedTuple):
     language: str | None  # None for a text with no letters.
     probability: float
+    is_foreign: bool = False  # Whether it is neither one of the sources nor the target.
 
 
 class SourceDetector:
@@ -51,14 +62,22 @@ class SourceDetector:
 
     def __init__(self, sources: Iterable[str], target: str) -> None:
         self.target = target
-        self._languages = [*sources, target]
+        self.sources = tuple(dict.fromkeys(sources))
+        self._languages = [*self.sources, target]
+        self._source_labels = set(map(_label, self.sources))
         self._sure_counts: Counter[str] = Counter()
 
     def detect(self, text: str) -> Detection:
-        """Returns one of the sources, or the target if the text is surely in that already."""
-        probabilities = dict(detect_language(text, self._languages))
+        """Returns one of the sources, unless the text is surely in another language."""
         if not _has_letters(text):
             return Detection(None, 0.0)
+        sample = _sample(text)
+        by_label = _probabilities(sample)
+        if self._is_foreign(sample, by_label):
+            label, probability = next(iter(by_label.items()))
+            return Detection(CODE_OF_LABEL.get(label, label), probability, is_foreign=True)
+
+        probabilities = dict(_ranking(sample, by_label, self._languages))
         language = next(iter(probabilities))
         if probabilities[language] >= SURE:
             self._sure_counts[language] += 1
@@ -69,6 +88,18 @@ class SourceDetector:
         # Both ways, since zh-Hant would serve for zh, and still needs translating into it.
         is_target = matching(self.target, [language]) and matching(language, [self.target])
         return Detection(self.target if is_target else language, probabilities[language])
+
+    def _is_foreign(self, sample: str, by_label: dict[str, float]) -> bool:
+        # A source that the detector lacks would be taken for some other language.
+        if not by_label or not self._source_labels <= by_label.keys():
+            return False
+        expected = self._source_labels | {_label(self.target)}
+        if sum(by_label.get(label, 0) for label in expected) >= UNLIKELY:
+            return False
+        label, probability = next(iter(by_label.items()))
+        if label == NO_LANGUAGE or probability < LIKELY:
+            return False
+        return len(set(WORD.findall(sample.casefold()))) >= FEWEST_WORDS
 
     def commonest(self) -> str | None:
         """Returns the language that most texts so far were surely in, if any was."""
@@ -95,10 +126,11 @@ def detector_for(pairs: list[Pair], target: str | None) -> SourceDetector | None
 def detect_source(text: str, sources: Iterable[str], target: str) -> tuple[str | None, float]:
     """Returns the language that source="auto" takes a text for on its own, and its probability.
 
-    That is one of `sources`, or `target` if the text is surely in that already, or None if the
-    text has no letters.
+    That is one of `sources`, unless the text is surely in `target` or in some other language. It
+    is None if the text has no letters.
     """
-    return SourceDetector(checked_codes("detect_source", text, sources), target).detect(text)
+    detection = SourceDetector(checked_codes("detect_source", text, sources), target).detect(text)
+    return detection.language, detection.probability
 
 
 def detect_language(text: str, languages: Iterable[str]) -> list[tuple[str, float]]:
@@ -108,11 +140,19 @@ def detect_language(text: str, languages: Iterable[str]) -> list[tuple[str, floa
     """
     codes = checked_codes("detect_language", text, languages)
     sample = _sample(text)
+    return _ranking(sample, _probabilities(sample), codes)
+
+
+def _probabilities(sample: str) -> dict[str, float]:
+    """Returns that of each of the detector's labels, the likeliest first."""
     with _loading:
         identifier = _identifier()
-    by_label = dict(identifier.rank(sample)) if _has_letters(sample) else {}
+    return dict(identifier.rank(sample)) if _has_letters(sample) else {}
 
-    codes.sort(key=lambda code: _tie_breaker(code, sample))
+
+def _ranking(sample: str, by_label: dict[str, float], codes: list[str]) -> list[tuple[str, float]]:
+    by_label = dict(by_label)
+    codes = sorted(codes, key=lambda code: _tie_breaker(code, sample))
     weights = dict.fromkeys(codes, 0.0)
     for code in weights:
         # Languages in two scripts are one to the detector, and the first of them takes it all.

@@ -1,6 +1,7 @@
 """What the Python clients do not send: lists, our own fields, files and bad input."""
 
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -241,6 +242,19 @@ def test_a_file_comes_back_as_a_download_for_its_owner(server):
         assert server.document(handle, action, OTHER_KEY).status_code == 404
         assert server.document(handle | {"document_key": "x"}, action).status_code == 404
     assert server("GET", f"/download_file/{handle['document_id']}", None).status_code == 404
+
+
+def test_a_language_with_no_model_is_refused_by_name(server):
+    refused = server("POST", "/v2/translate", json={"text": [HOUSE, FRENCH], "target_lang": "DE"})
+    assert refused.status_code == 400
+    assert re.search("source_lang.* Text 2 seems to be in French", refused.json()["message"])
+    assert server.translate("Bonjour", source="auto").ok
+    assert server.translate(FRENCH).json()["flags"] == ["wrong_language"]
+
+    status = server.ended(server.upload("a.txt", f"\n{FRENCH}", source_lang="").json())
+    assert re.match(r"a\.txt, line 2: seems to be in French.* name the", status["error_message"])
+    spanish = "Ayer leí el libro y me gustó mucho, pero no lo terminé."
+    assert server("POST", "/detect", json={"q": spanish}).json()[0]["language"] == "es"
 
 
 def test_a_files_language_is_detected(server, students):

@@ -11,6 +11,7 @@ const MEANINGS = {
   untranslated: "Some of the text was copied and not translated.",
   unfaithful: "The translation may say something else, or leave a part out.",
   term_missed: "A term of your glossary is missing from the translation.",
+  wrong_language: "The text seems to be in another language than it was read as. Check the language.",
   length_missed: "The translation does not have the length that was asked for.",
 };
 

@@ -15,7 +15,10 @@ from lenbeam.server.refusal import Refusal, refusal_of
 ENCODING_OF_MARK = {codecs.BOM_UTF16_LE: "UTF-16-LE", codecs.BOM_UTF16_BE: "UTF-16-BE"}
 # The library's advice on the command's flags, which a client cannot follow.
 FLAG_HINT = re.compile(r"(; |\. With )(?P<flag>--[a-z-]+).*")
-WRONG_ENCODING = "If it is text, save it in the encoding UTF-8, and upload it again."
+ADVICE_FOR_FLAG = {
+    "--encoding": "If it is text, save it in the encoding UTF-8, and upload it again.",
+    "--from": "If that is wrong, name the source language, and try again.",
+}
 DAMAGED = "Correct it, or save it anew from the program that made it, and upload it again."
 
 
@@ -63,8 +66,7 @@ def _with_advice(cause: str) -> str:
     hint = FLAG_HINT.search(cause)
     if hint is None:
         return f"{cause.rstrip('.')}. {DAMAGED}"
-    advice = WRONG_ENCODING if hint["flag"] == "--encoding" else DAMAGED
-    return f"{cause[: hint.start()]}. {advice}"
+    return f"{cause[: hint.start()]}. {ADVICE_FOR_FLAG.get(hint['flag'], DAMAGED)}"
 
 
 def _ends_with(path: Path, ending: bytes) -> bool:

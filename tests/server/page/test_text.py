@@ -83,6 +83,8 @@ def test_detecting_swapping_and_undoing(visitor, server):
         visitor.text.fill(text)
         shows(f"{name} (detected)", "en", text)
         expect(visitor.translation).to_have_text(english_of(text, code))
+    visitor["#target"].select_option("ro")
+    expect(visitor["#problem"]).to_contain_text("seems to be in German")
     visitor["#target"].select_option("de")
     expect(visitor["#flags"]).to_contain_text("in German already")
     expect(visitor.button("Swap the languages")).to_be_disabled()
