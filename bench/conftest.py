@@ -21,6 +21,7 @@ def pytest_addoption(parser):
         "--firefox", type=Path, help="a folder with a student's settings and vocabulary"
     )
     parser.addoption("--stand-ins", action="store_true", help="try test_real_models.py, offline")
+    parser.addoption("--languages", type=Path, help="a folder with flores.fa and so on")
     parser.addoption("--tags", type=Path, help="a folder with dev-glossary.en and so on")
     parser.addoption("--documents", type=Path, help="a folder with .md and .html files")
     parser.addoption("--speech", type=Path, help="a folder with english/, fleurs/ and unlabelled/")

@@ -17,7 +17,11 @@ MOST_LISTED = 12
 LONGEST_SAMPLE = 10_000  # In characters.
 TRADITIONAL_CHINESE = "zh-Hant"
 # The scripts that put no space between words, for a character class.
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = (
+    r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+    r"\u30fc\uff70\uff9e\uff9f"  # Unicode gives these letters of Japanese no script.
+)
+NOT_LATIN = r"[^\P{L}\p{Latin}]"  # A letter of any other script.
 # Where a model names one member of a macrolanguage, or has a code of its own making.
 SAME = {"no": "nb", "ns": "nso", "azj": "az", "fuv": "ff", "kmr": "ku", "pbt": "ps", "quy": "qu"}
 UNOFFICIAL = {
@@ -38,8 +42,12 @@ SCRIPTS = {
     "Hans": ["Hani"],
     "Hant": ["Hani"],
 }
+# Beside the usual one.
+SECOND_SCRIPTS = {"bs": "Cyrl", "kk": "Latn", "sr": "Latn", "uz": "Cyrl"}
 
 _HAN = pattern(r"\p{Han}++")
+_HANGUL = pattern(r"\p{Hangul}")
+_UNSPACED = pattern(rf"[\u0e00-\U0003ffff](?<=[{UNSPACED}])")  # The first part is quick to seek.
 
 
 class _Subtags(NamedTuple):
@@ -150,10 +158,11 @@ def short_code(code: str) -> str:
 
 
 def is_in_script(code: str, character: str) -> bool:
-    """Whether the character belongs to the script that the language is usually written in."""
+    """Whether the character belongs to a script that the language is written in."""
     subtags = _subtags(code)
-    script = (subtags and subtags.likely_script) or "Latn"
-    classes = [rf"\p{{scx={name}}}" for name in SCRIPTS.get(script, [script])]
+    usual = (subtags and subtags.likely_script) or "Latn"
+    scripts = [*SCRIPTS.get(usual, [usual]), SECOND_SCRIPTS.get(code)]
+    classes = [rf"\p{{scx={script}}}" for script in scripts if script]
     try:
         return bool(regex.match("|".join(classes), character))
     except regex.error:  # Unicode lacks the script.
@@ -176,6 +185,18 @@ def looks_traditional(text: str) -> bool:
     not_traditional = characters.encode("big5", "replace").count(b"?")
     not_simplified = characters.encode("gb2312", "replace").count(b"?")
     return not_traditional < not_simplified
+
+
+def has_unspaced(text: str) -> bool:
+    """Whether it has a character of a script that puts no space between words."""
+    return not text.isascii() and _UNSPACED.search(text) is not None
+
+
+def size_in_letters(text: str) -> int:
+    """Returns about how many letters of an alphabet would say as much."""
+    if text.isascii():
+        return len(text)
+    return len(text) + 2 * len("".join(_HAN.findall(text))) + len(_HANGUL.findall(text))
 
 
 def is_wide(character: str) -> bool:

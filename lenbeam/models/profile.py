@@ -25,8 +25,15 @@ class Profile:
             off. Such a model stops there, even within a word.
         missing_letters: For each target language, the letters that the model learnt as the unknown
             token. Each maps to a form that the vocabulary has, such as its small letter.
+        guided_head: The head of cross-attention that was trained to align words.
+        knows_capitals: Whether it was trained on capitals and Title Case, and so reads them as
+            they are.
+        closes_quotations: Whether it can be left to close the quotations that it opens.
     """
 
     framings: tuple[Framing, ...] = ()
     training_cutoff: int | None = None
     missing_letters: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    guided_head: int | None = None
+    knows_capitals: bool = False
+    closes_quotations: bool = False

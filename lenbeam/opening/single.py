@@ -16,6 +16,7 @@ from lenbeam.errors import OptionError, UndecidedError
 from lenbeam.languages import short_code
 from lenbeam.models.checkpoint import Checkpoint, Pair, SearchDefaults, Task
 from lenbeam.models.predictor import Predictor, load_predictor
+from lenbeam.models.profile import Profile
 from lenbeam.models.spec import ModelSpec
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.fitting import FittedModel, check_partners, fit, load_member
@@ -134,7 +135,7 @@ class OpenModel:
             counts=(predictor and predictor.facts.counts) or model.counts,
             has_sketch=is_alone and bool(predictor and predictor.sketch),
             has_shortlist=is_alone and isinstance(model, Checkpoint) and bool(model.shortlist),
-            find_heads=self._head_finder(backend, members, tasks),
+            find_heads=self._head_finder(backend, members, tasks, model.profile),
             paths=tuple(paths),
             identity=cache.stamp([], weights_identity, tasks, alphas, machine.instruction_set()),
         )
@@ -166,10 +167,10 @@ class OpenModel:
         return cache.stamp(self._model_paths(), (members, mixture), placement)
 
     def _head_finder(
-        self, backend: Backend, members: EnsembleMembers, tasks: Tasks
+        self, backend: Backend, members: EnsembleMembers, tasks: Tasks, profile: Profile
     ) -> Callable[[], Heads | None]:
         """Returns what finds the heads that align words, or reads them from the cache."""
-        find = functools.partial(find_heads, backend, members)
+        find = functools.partial(find_heads, backend, members, tasks[0].source, profile.guided_head)
         if not self._has_files():
             return find
         mixture = self._weights, self._is_linear

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from lenbeam._util.patterns import pattern
 from lenbeam.languages import UNSPACED
-from lenbeam.tokenizers.tokenizer import bare
 
 Range = tuple[int, int]
 Link = tuple[Range, Range]  # Some characters of the source, and those of the target they became.
@@ -31,13 +30,15 @@ class Alignment(NamedTuple):
 
     @classmethod
     def of(
-        cls, source: str, target: str, tokens: Sequence[Sequence[str]], attention: Shares
+        cls, source: str, target: str, tokens: tuple[list[Range], list[Range]], attention: Shares
     ) -> Self:
-        """Sums up the attention [target token, source token] by word. `tokens` has both sides'."""
+        """Sums up the attention [target token, source token] by word.
+
+        `tokens` has the range of each token of the source, and of the target.
+        """
         source_words = _words(source)
         target_words = _words(target)
-        source_tokens = locate([bare(token) for token in tokens[0]], source)
-        target_tokens = locate([bare(token) for token in tokens[1]], target)
+        source_tokens, target_tokens = tokens
         # A source token that is only a space stands for the word after it.
         source_tokens = [(start, max(end, start + 1)) for start, end in source_tokens]
 

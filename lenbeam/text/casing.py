@@ -1,7 +1,7 @@
 """Truecases text in capitals or Title Case, and gives its translation the source's case again.
 
-The tokenizer says how a word is usually written. A vocabulary is in order of frequency, so the
-usual form is the one with the fewest and the earliest tokens.
+The tokenizer says how a word is usually written. The usual form is the one with the fewest and
+the commonest tokens.
 """
 
 import itertools
@@ -12,7 +12,8 @@ from enum import Enum, auto
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, Tokenizer
+from lenbeam.tokenizers.origins import SOURCE, TARGET, rank
+from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, Tokenizer, bare, pieces_by_token
 
 # A form's rarity is about minus the logarithm of its frequency, by Zipf's law. These were chosen
 # for the fewest wrong words in newstest2012, with T5's vocabulary and with Firefox's.
@@ -102,9 +103,12 @@ def without_opening_capital(source: str, translation: str, tokenizer: Tokenizer)
     first = _WORD.match(translation)
     if not (source[:1].islower() and first and first["stem"].istitle()) or first[0] == "I":
         return translation
-    lowered = tokenizer.encode_target(f" {first[0].lower()}")
-    as_written = tokenizer.encode_target(f" {first[0]}")
-    if (len(lowered), lowered) < (len(as_written), as_written):
+
+    def rarity(word: str) -> tuple[int, list[int]]:
+        tokens = tokenizer.encode_target(f" {word}")
+        return len(tokens), [rank(tokenizer, TARGET, token) for token in tokens]
+
+    if rarity(first[0].lower()) < rarity(first[0]):
         return translation[0].lower() + translation[1:]
     return translation
 
@@ -120,7 +124,8 @@ class _WordFrequencies:
         has_space_token, tokens = self._tokenise(form)
         if not tokens or self._tokenizer.source_unknown in tokens:
             return math.inf
-        rarities = (math.log(token + 2) + TOKEN_RARITY for token in tokens)
+        ranks = [rank(self._tokenizer, SOURCE, token) for token in tokens]
+        rarities = (math.log(place + 2) + TOKEN_RARITY for place in ranks)
         return SPACE_RARITY * has_space_token + sum(rarities)
 
     def is_in_pieces(self, form: str) -> bool:
@@ -139,7 +144,7 @@ class _WordFrequencies:
     def _tokenise(self, form: str) -> tuple[bool, list[int]]:
         """Returns whether the space before the word is a token of its own, and its other tokens."""
         tokens = self._tokenizer.encode(f" {form}")
-        if len(tokens) > 1 and not self._tokenizer.decode(tokens[:1]).strip():
+        if len(tokens) > 1 and not bare(pieces_by_token(self._tokenizer)[SOURCE][tokens[0]]):
             return True, tokens[1:]
         return False, tokens
 

@@ -1,6 +1,7 @@
 """Mends the edges of a translation: an added dash or full stop, and a lost quotation mark."""
 
 from lenbeam._util.patterns import pattern
+from lenbeam.languages import NOT_LATIN, is_wide
 from lenbeam.text.abbreviations import ends_in_abbreviation
 
 _DASH = r"[\p{Pd}\u2022]"
@@ -16,19 +17,20 @@ _LAST_STOP = pattern(
 )
 # Thai and Lao write no full stop, so the lack of one says nothing.
 _ENDING = pattern(r"[\p{Terminal_Punctuation}\u2026\p{Thai}\p{Lao}]")
-_QUOTE = pattern(r'["\xab\xbb\u201c-\u201e]')
+_ENDS_IN_OTHER_SCRIPT = pattern(rf"(?r){NOT_LATIN}\P{{L}}*+")
+_QUOTE = pattern(r'["\xab\xbb\u201c-\u201e\u300c\u300d]')
 _QUOTED_END = pattern(rf"(?r)[\p{{Sentence_Terminal}}\u2026]\s?{_QUOTE.pattern}")
 _CLOSED = pattern(r"(?r)\p{Quotation_Mark}\W*")
 
 
-def mend_edges(source: str, translation: str, language: str) -> str:
+def mend_edges(source: str, translation: str, language: str, *, quotes: bool = True) -> str:
     """Returns the translation, which is in `language`, with the source's marks at its edges."""
     translation = without_opening_dash(source, translation)
     if source.endswith("."):  # Most do, and then nothing is added or lost at the end.
         return translation
     translation = without_closing_dash(source, translation)
     translation = without_added_stop(source, translation, language)
-    return with_closing_quote(source, translation, language)
+    return with_closing_quote(source, translation, language) if quotes else translation
 
 
 def without_opening_dash(source: str, translation: str) -> str:
@@ -48,8 +50,10 @@ def without_closing_dash(source: str, translation: str) -> str:
 def without_added_stop(source: str, translation: str, language: str) -> str:
     """An abbreviation keeps its full stop. A source's comma or colon takes the stop's place."""
     sign = _last_sign(source)
-    goes_on = sign in (",", ":", ";")
-    if not sign or (_ENDING.match(sign) and not goes_on):
+    # Other scripts have a comma and a semicolon of their own, and Greek asks with ours.
+    goes_on = sign == ":" or (sign in (",", ";") and not _ENDS_IN_OTHER_SCRIPT.match(translation))
+    is_typed_danda = sign == "|" and not source.isascii()
+    if not sign or is_typed_danda or (_ENDING.match(sign) and not goes_on):
         return translation
     stop = _LAST_STOP.match(translation)
     if not stop:
@@ -58,7 +62,9 @@ def without_added_stop(source: str, translation: str, language: str) -> str:
     before = translation[:start]
     if not before or ends_in_abbreviation(before, language) or _is_ordinal(stop["word"], source):
         return translation
-    mark = sign if goes_on and stop["stop"] == "." else ""
+    if not goes_on:
+        return before + translation[end:]
+    mark = "\N{FULLWIDTH COLON}" if sign == ":" and is_wide(stop["stop"][-1]) else sign
     return before + mark + translation[end:]
 
 
@@ -72,6 +78,8 @@ def with_closing_quote(source: str, translation: str, language: str) -> str:
     opening = marks[-1] if marks else ""
     if opening == "\u201e":
         return translation + "\u201c"
+    if opening == "\u300c":
+        return translation + "\u300d"
     if opening == "\xab":
         return translation + (" \xbb" if "\xab " in translation else "\xbb")
     if language == "fr" and '"' not in marks:

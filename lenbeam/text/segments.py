@@ -2,11 +2,10 @@
 
 import bisect
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from lenbeam._util.patterns import pattern
-from lenbeam.languages import is_wide
 from lenbeam.pieces import (
     Inline,
     Piece,
@@ -16,9 +15,11 @@ from lenbeam.pieces import (
     merged,
     partners,
     plain,
+    prose,
     spans_of,
     unprotected,
 )
+from lenbeam.text import spacing
 from lenbeam.text.alignment import Range
 from lenbeam.text.inline import grammar, scanning
 from lenbeam.text.readable import Reader
@@ -32,9 +33,9 @@ _LINE = pattern(r"(\S(?:.*\S)?)")  # Without the white space around it. `.` stop
 _BULLETS = pattern(r"\s*+(?:[-*+>#\u2013\u2014\u2022]++\s++)++")
 # Where to cut an overlong sentence, best first.
 _JOINTS = (
-    pattern(r"[;:\u2013\u2014]\s|[\uff1b\uff1a]"),
-    pattern(r",\s|[\uff0c\u3001]"),
-    pattern(r"\s"),
+    pattern(r"[;:\u2013\u2014\u061b\u1364]\s|[\uff1b\uff1a]"),
+    pattern(r"[,\u060c\u104a\u1363]\s|[\uff0c\u3001]|(?<=\p{Han}),"),
+    pattern(r"[\s\u200b]"),  # Khmer and Burmese mark their words with the latter.
     pattern(r"\X"),
 )
 
@@ -72,6 +73,7 @@ class Segmented(NamedTuple):
 
     segments: list[Segment]
     gaps: list[Pieces]
+    respaced: Mapping[int, Pieces] = {}  # The gaps that the target language spaces otherwise.
 
     def join(self, translations: Iterable[str]) -> str:
         """Returns what a reader sees of the whole translation."""
@@ -100,12 +102,10 @@ class Segmented(NamedTuple):
         return starts
 
     def _gap_after(self, index: int, translation: str) -> Pieces:
-        """Chinese has no space after a sentence, and its English needs one."""
-        gap = self.gaps[index + 1]
-        if gap or index == len(self.segments) - 1:
-            return gap
-        lacks_space = is_wide(self.segments[index].text[-1:]) and not is_wide(translation[-1:])
-        return (" ",) if lacks_space else gap
+        new_gap = self.respaced.get(index + 1)
+        if new_gap is None or spacing.keeps_its_gap(self.segments[index].text, translation):
+            return self.gaps[index + 1]
+        return new_gap
 
 
 Fullness = Callable[[Segment], float]  # It is 1 for the longest segment that the model can take.
@@ -123,11 +123,12 @@ def by_line(text: str) -> Segmented:
 
 
 def by_sentence(
-    content: str | Pieces, language: str, reader: Reader, fullness: Fullness
+    content: str | Pieces, language: str, reader: Reader, fullness: Fullness, target: str = ""
 ) -> Segmented:
     """Cuts a plain string, or the pieces that a format has read, into sentences.
 
     A sentence that is too long is cut into parts that are at most half full, where it can be.
+    The `target` language decides the spaces between the translations.
     """
     is_plain = isinstance(content, str)
     pieces = (content,) if isinstance(content, str) else content
@@ -139,18 +140,24 @@ def by_sentence(
 
     source = _Outline(pieces)
     lines = _plain_lines(content) if isinstance(content, str) else source.lines()
-    segments = []
+    segments: list[Segment] = []
     gaps = []
+    respaced = {}
     position = 0
     for line_start, line_end in lines:
         unwrapped = _unwrapped(source.between(line_start, line_end))
         line = _Line(scanning.protect(unwrapped, syntax, reader), fullness)
         for (start, end), segment in line.segments(language):
             gaps.append(source.between(position, line_start + start))
+            if position > line_start and not grammar.LINE_SPACE.search(prose(gaps[-1])):
+                gap = line.between(position - line_start, start)
+                new_gap = spacing.respaced(segments[-1].text, gap, segment.text, target)
+                if new_gap is not None:
+                    respaced[len(segments)] = new_gap
             segments.append(segment)
             position = line_start + end
     gaps.append(source.between(position, source.width))
-    return Segmented(segments, gaps)
+    return Segmented(segments, gaps, respaced)
 
 
 def _is_one_plain_sentence(
@@ -262,6 +269,9 @@ class _Line:
         self._position = 0  # The end of the last segment.
         closers = partners(pieces) if len(pieces) > 1 else {}
         self._partners = closers | {closer: opener for opener, closer in closers.items()}
+
+    def between(self, start: int, end: int) -> Pieces:
+        return self._outline.between(start, end)
 
     def segments(self, language: str) -> Iterator[tuple[Range, Segment]]:
         if not any(map(str.isalpha, self._text)):

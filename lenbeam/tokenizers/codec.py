@@ -78,6 +78,16 @@ class Codec:
     def target_pieces(self, tokens: Iterable[int]) -> tuple[str, ...]:
         return tuple(self._pieces[1].get(token, "") for token in tokens)
 
+    def target_texts(self, tokens: list[int]) -> list[str]:
+        """The text of each token. That of a character in bytes goes to the first of them."""
+        texts = list(map(bare, self.target_pieces(tokens)))
+        byte_of = self.byte_tokens[1]
+        for place, token in enumerate(tokens):
+            if token in byte_of:
+                encoded = bytes(byte_of.get(each, 0) for each in tokens[place : place + 4])
+                texts[place] = encoded.decode(errors="replace")[0].strip("\ufffd ")
+        return texts
+
     def text_tokens(self, source: list[int]) -> list[int]:
         """The part of a source that is its text, with the prefix."""
         return source[len(self.frame.before) : -1 - len(self.frame.after)]

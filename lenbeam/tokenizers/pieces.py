@@ -20,14 +20,14 @@ class Cutter(Protocol):
 
 class SentencePieceCutter:
     def __init__(self, path: Path) -> None:
-        self._pieces = open_pieces(path)
+        self.model = open_pieces(path)
 
     def cut(self, text: str) -> list[str]:
-        return list(self._pieces.encode(text, out_type=str))
+        return list(self.model.encode(text, out_type=str))
 
     def join(self, pieces: list[str]) -> str:
         """SentencePiece joins a character's bytes, and leaves a piece that it lacks as it is."""
-        text = str(self._pieces.decode_pieces(pieces)) if pieces else ""
+        text = str(self.model.decode_pieces(pieces)) if pieces else ""
         return text.replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT).replace(WORD_START, " ")
 
 
@@ -82,6 +82,7 @@ class PieceTokenizer:
         self, source: tuple[Cutter, Vocabulary], target: tuple[Cutter, Vocabulary], unknown: str
     ) -> None:
         self._source, self._target, self._unknown = source, target, unknown
+        self.cutters = source[0], target[0]
         self._texts = {token: piece for piece, token in target[1].items()}
         self.unknown: int | None = target[1][unknown]
         self.source_unknown: int | None = source[1][unknown]

@@ -126,6 +126,10 @@ class JsonTokenizer:
             found = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [each.ids for each in found]
 
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        with using(self._path):
+            return list(self._tokenizer.encode(text, add_special_tokens=False).offsets)
+
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=False))
 
@@ -167,6 +171,7 @@ class SentencePieceTokenizer:
     def __init__(self, source: Any, target: Any = None) -> None:
         """From `open_pieces`. The source's serve for both sides, unless the target has its own."""
         self._source, self._target = source, source if target is None else target
+        self.models = self._source, self._target
         self._size = len(self._target)
         self.unknown: int | None = self._target.unk_id()
         self.source_unknown: int | None = source.unk_id()
@@ -207,6 +212,7 @@ class RenumberedTokenizer:
     ) -> None:
         """The `added` tokens are found in the text before it is cut."""
         self._source, self._target = ((cut, {**added, **known}) for cut, known in (source, target))
+        self.models = source[0], target[0]
         self._texts = {
             token: f"{WORD_START}{text}" for text, token in added.items() if text not in target[1]
         }

@@ -87,8 +87,10 @@ def _cut_to_size(settings: Settings, given: Input, too_long: Set[Segment] = froz
 
 def _by_sentence(settings: Settings, given: Input, fullness: Fullness) -> Segmented:
     assert settings.reader
-    language = settings.pipeline.source_language
-    return segments.by_sentence(given.pieces or given.text, language, settings.reader, fullness)
+    source = settings.pipeline.source_language
+    target = settings.pipeline.target_language
+    content = given.pieces or given.text
+    return segments.by_sentence(content, source, settings.reader, fullness, target)
 
 
 def _with_sentences(settings: Settings, segmented: Segmented) -> Cut:

@@ -12,13 +12,12 @@ from lenbeam.backends import Backend
 from lenbeam.backends.countdowns import Countdowns, token_counts
 from lenbeam.backends.requests import Countdown
 from lenbeam.errors import SentenceError
-from lenbeam.languages import is_in_script
 from lenbeam.length.counts import LengthCounts
 from lenbeam.length.spec import HeadSpec
 from lenbeam.models.checkpoint import SearchDefaults, Task
 from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Interface
-from lenbeam.text.readable import Reader
+from lenbeam.text.readable import Reader, is_native
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.translate.members import EnsembleMembers
 from lenbeam.translate.quality.heads import Heads
@@ -94,8 +93,8 @@ class Pipeline:
 
     @functools.cached_property
     def reader(self) -> Reader:
-        is_native = functools.partial(is_in_script, self.source_language)
-        return Reader(functools.partial(self.codec.knows, is_native=is_native))
+        is_own = functools.partial(is_native, self.source_language)
+        return Reader(functools.partial(self.codec.knows, is_native=is_own), self.source_language)
 
     @functools.cached_property
     def speller(self) -> Speller | None:

@@ -18,7 +18,7 @@ from lenbeam.backends.requests import (
 from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.pieces import plain
 from lenbeam.results import Attention
-from lenbeam.text.alignment import Alignment
+from lenbeam.text.alignment import Alignment, Range, locate
 from lenbeam.text.casing import Truecased, without_opening_capital
 from lenbeam.text.edge_marks import mend_edges
 from lenbeam.text.glossary import Term
@@ -26,6 +26,8 @@ from lenbeam.text.inline.masking import Masked, readable
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment
 from lenbeam.text.terms import missing, with_terms
+from lenbeam.tokenizers.origins import source_ranges
+from lenbeam.tokenizers.tokenizer import bare
 from lenbeam.translate.attention import replace_unknown
 from lenbeam.translate.quality.checks import Criteria, Expectation, check
 from lenbeam.translate.quality.coverage import measure_coverage
@@ -55,6 +57,7 @@ class Sentence:
         if reader:
             self._masked = self._mask(reader)
             text = self._masked.text if self._masked else readable(text, reader)
+        if reader and not pipeline.profile.knows_capitals:
             self._truecased = Truecased(text, self.codec.tokenizer, pipeline.source_language)
             text = self._truecased.text
         framing = self.presentation.framing
@@ -198,13 +201,15 @@ class Sentence:
 
     def _in_style_of_source(self, text: str) -> str:
         """Returns the model's text with the source's edge marks and case."""
-        if self._truecased is None:
+        if not self.settings.reader:
             return text
-        language = self.settings.pipeline.target_language
-        text = mend_edges(self._unframed, text, language)
+        pipeline = self.settings.pipeline
+        language = pipeline.target_language
+        mends_quotes = not pipeline.profile.closes_quotations
+        text = mend_edges(self._unframed, text, language, quotes=mends_quotes)
         if self.segment.cut:
             text = without_opening_capital(self._unframed, text, self.codec.tokenizer)
-        return self._truecased.recase(text, language)
+        return self._truecased.recase(text, language) if self._truecased else text
 
     def _align(self, hypothesis: Hypothesis, text: str) -> Alignment:
         codec = self.codec
@@ -212,12 +217,20 @@ class Sentence:
         if hypothesis.aligned is None or heads is None:
             return Alignment.in_order(self._unframed, text)
         weights = heads.weights(hypothesis, codec, len(self.source))
-        source = codec.source_pieces(self.shown)[codec.text_range(len(self.source))]
-        target = codec.target_pieces(hypothesis.tokens[len(codec.frame.forced) :][: len(weights)])
         framing = self.presentation.framing
         skipped = len(codec.tokenizer.encode(framing.before.strip())) if framing else 0
-        pieces = source[skipped:], target[skipped:]
-        return Alignment.of(self._unframed, text, pieces, weights[skipped:, skipped:])
+        written = hypothesis.tokens[len(codec.frame.forced) :][skipped : len(weights)]
+        ranges = self._source_ranges(skipped), locate(codec.target_texts(written), text)
+        return Alignment.of(self._unframed, text, ranges, weights[skipped:, skipped:])
+
+    def _source_ranges(self, skipped: int) -> list[Range]:
+        """Returns the range of each of the text's tokens, but for so many at the start."""
+        text_range = self.codec.text_range(len(self.source))
+        ranges = source_ranges(self.codec.tokenizer, self._unframed)
+        if ranges is not None and len(ranges) == len(self.source[text_range]) and not skipped:
+            return ranges
+        pieces = self.codec.source_pieces(self.shown)[text_range][skipped:]
+        return locate([bare(piece) for piece in pieces], self._unframed)
 
     def _attention(self, hypothesis: Hypothesis) -> tuple[Attention, ...]:
         if hypothesis.attention is None:

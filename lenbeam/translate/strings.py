@@ -307,7 +307,7 @@ def _has_unknown_tokens(settings: Settings, sentences: list[Sentence]) -> bool:
 
 def _is_in_unknown_script(settings: Settings, text: str) -> bool:
     """Whether the model lacks most of the text's letters. A foreign name is no cause for doubt."""
-    if not settings.reader or text.isascii():
+    if not settings.reader or text.isascii() or settings.reader.plain(text) is not None:
         return False
     letters = [character for character in text if character.isalpha()]
     known_count = sum(settings.reader.plain(letter) is not None for letter in letters)

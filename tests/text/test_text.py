@@ -13,7 +13,8 @@ from lenbeam.pieces import Inline, Role, merged, plain, spans_of
 from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.alignment import Alignment
 from lenbeam.text.inline import grammar, scanning
-from lenbeam.text.inline.masking import STYLES, Masked
+from lenbeam.text.inline.masking import Masked
+from lenbeam.text.inline.sentinels import STYLES
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
 from tests.support.paths import FIXTURES

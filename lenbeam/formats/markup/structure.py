@@ -13,11 +13,11 @@ import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.markup.tags import Tag, closing_tags, find_tags, forbids_translation
-from lenbeam.languages import UNSPACED
 from lenbeam.options import Tags
 from lenbeam.pieces import Inline, Placed, Role
 from lenbeam.text.alignment import Range
 from lenbeam.text.inline.grammar import VOID_ELEMENT
+from lenbeam.text.inline.letters import TOUCHING
 
 LONGEST_MARK = 12  # Of a superscript or a subscript, in characters and in tags.
 LONGEST_REFERENCE = 34  # Of one that stands for a character, with its & and its semicolon.
@@ -50,9 +50,8 @@ _IMPLIED_END = pattern(
     "|t[dh] t[dh]|(?:t[dhr]|caption) tr|(?:t(?:[dhr]|head|body)|caption) t(?:head|body|foot)"
 )
 _HAS_WORD = pattern(r"\p{L}{3}|\p{L}\p{Ll}|\p{Lo}")  # So TM is none.
-_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]++"
-_FIRST_LETTERS = pattern(_LETTERS, regex.V1)
-_LAST_LETTERS = pattern(_LETTERS, regex.V1 | regex.REVERSE)
+_FIRST_LETTERS = pattern(TOUCHING)
+_LAST_LETTERS = pattern(TOUCHING, regex.REVERSE)
 _ANY_TAG = pattern(r"<[^<>]*>")
 
 

@@ -4,7 +4,8 @@
 place, the earlier wins. To teach lenbeam a new form, add its row, and name it in each syntax that
 has it. `_WORDS` and `_TAGS` reach plain text, and `_WORDS` every format's text too.
 
-Every repeat is bounded or possessive, so that no text takes quadratic time.
+A span's open end is matched with letters.py, and never with `\\w` or `\\b`. Every repeat is bounded
+or possessive, so that no text takes quadratic time.
 """
 
 import functools
@@ -16,6 +17,8 @@ from typing import NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
+from lenbeam.languages import UNSPACED
+from lenbeam.text.inline.letters import FIRST, IN_ADDRESS, LATIN, NEXT, OTHER, RUN_ON_NAME
 
 
 class Meaning(Enum):
@@ -65,8 +68,9 @@ VOID_ELEMENT = pattern("area|base|br|col|embed|hr|img|input|link|meta|source|tra
 _NOT_WITHIN_WORD = "(?![a-z](?<=[A-Za-z].))"  # No rule begins there, so none need be tried.
 # A search skips quickly to such a character. It leaves out the letters of most scripts, and a to z.
 _MAY_BEGIN_SIGN = r"[^a-z\xc0-\u1fff\u3041-\u3296\u3400-\ud7ff ,]"
-_ALNUM = r"[\p{L}\p{N}]"
-_NO_PHRASE = r"(?!(?:\p{L}++ ){3})"  # Three words in brackets are prose.
+_ALNUM = r"[\p{Latin}\p{N}]"
+# Three words in brackets are prose.
+_NO_PHRASE = rf"(?!(?:[\p{{L}}\p{{M}}]++ ){{3}}|[{UNSPACED}]{{12}})"
 _PICTURE = r"\p{Extended_Pictographic}\p{Regional_Indicator}"
 # As in $15, $5.99, $1 000, $1m and $1 million.
 _REST_OF_PRICE = (
@@ -86,13 +90,14 @@ _LENGTH = r"<PRI\w{1,12}>|(?:hh|ll|[hlLqjzZt])(?=[diouxXneEfFgGaAcs])"
 _JAVA_CONVERSION = r"(?:[tT][a-zA-Z]|[a-zA-Z])"
 
 # The names of code are in ASCII, so each ends where another script begins.
-_LATIN = r"[\p{Latin}0-9_]"
 _PART = r"[A-Za-z0-9_]++(?:-[A-Za-z0-9_]++)*+"  # Of a path or a dotted name.
-_NAME_START = r"(?<![\p{Latin}0-9_./@-])"
-_NAME_END = rf"(?!{_LATIN})"
+_NAME_START = rf"(?<![\p{{Latin}}0-9_./@]|(?<!{OTHER})-)"
+_NAME_END = rf"(?!{LATIN})"
+_LABEL = rf"{NEXT}(?:-*+{NEXT})*+"  # Of a domain.
+_FILE_NAME = rf"(?:[.-]*+{NEXT})++"
 _LITERAL = rf"(?:true|false|null){_NAME_END}"
 _NUMBER_WITH_UNIT = r"-?\d[\d.]*+(?:px|r?em|pt|ms|v[hw])"
-_VALUE = r"""(?:"[^"]{0,200}+"|'[^']{0,200}+'|[A-Za-z0-9_#./:,=+*~-]{1,200}(?<![.,:]))"""
+_VALUE = r"""(?:"[^"]{0,200}+"|'[^']{0,200}+'|[A-Za-z0-9_#./:,=+*~-]{1,200}(?<![.,:]|-(?=\w)))"""
 
 # With no closing tag in sight, any other word in brackets is prose, as [sic] and [applause] are.
 _KNOWN_BRACKET_TAG = (
@@ -130,10 +135,10 @@ RULES = {
     "apple plural": Rule(PLACEHOLDER, "#@", r"(?<!\d)%(?:\d\$)?#@\w{1,99}+@"),
     # After a digit, it must not begin a word, as it does in 20%of.
     "printf in prose": Rule(
-        PLACEHOLDER, r"%[^\s,;]", rf"(?<!\d){_LIKELY_PRINTF}|{_LIKELY_PRINTF}(?!\p{{L}})"
+        PLACEHOLDER, r"%[^\s,;]", rf"(?<!\d){_LIKELY_PRINTF}|{_LIKELY_PRINTF}(?!\p{{Latin}})"
     ),
-    "per cent number": Rule(PLACEHOLDER, r"%[^\s,;]", r"(?<!\d)%\d\b"),
-    "dollar name": Rule(PLACEHOLDER, "[$]", r"\$[A-Za-z_]\w*+"),
+    "per cent number": Rule(PLACEHOLDER, r"%[^\s,;]", rf"(?<!\d)%\d(?!\d){_NAME_END}"),
+    "dollar name": Rule(PLACEHOLDER, "[$]", rf"\$[A-Za-z_]{LATIN}*+"),
     "dollar number": Rule(PLACEHOLDER, "[$]", rf"(?<![A-Z$])\$(?P<number>\d)(?!{_REST_OF_PRICE})"),
     "braces in prose": Rule(
         PLACEHOLDER,
@@ -153,10 +158,10 @@ RULES = {
     "qt": Rule(PLACEHOLDER, "%", r"%L?(?:\d\d?|n)"),
     "smalltalk": Rule(PLACEHOLDER, "%", r"%\d"),
     "lisp": Rule(PLACEHOLDER, "~", r"~(?:[-+\d,vV#:@]|'.)*+[^~\s]"),
-    "shell": Rule(PLACEHOLDER, "[$]", r"\$(?:[A-Za-z_]\w*+|\{\w++\})"),
+    "shell": Rule(PLACEHOLDER, "[$]", rf"\$(?:[A-Za-z_]{LATIN}*+|\{{\w++\}})"),
     "browser extension": Rule(PLACEHOLDER, "[$]", r"\$[\w@]++\$|\$\d"),
     "i18next link": Rule(PLACEHOLDER, "[$]", r"\$t\((?:[^()]|\([^()]{0,200}+\)){1,200}+\)"),
-    "vue link": Rule(PLACEHOLDER, "@", r"@(?:\.\w++)?:[\w.]*\w"),
+    "vue link": Rule(PLACEHOLDER, "@", rf"@(?:\.\w++)?:(?:\.*+{NEXT})++"),
     "braces": Rule(PLACEHOLDER, "[{]", r"\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}"),
     "word in braces": Rule(PLACEHOLDER, "[{]", r"\{\w++\}"),
     "double braces": Rule(PLACEHOLDER, "[{]", r"\{\{[^{}]{1,200}+\}\}"),
@@ -167,36 +172,46 @@ RULES = {
     "address": Rule(
         NAME,
         r"://|\.(?<=www\.)|:(?<=mailto:)",
-        r"\b(?:[a-z]{2,9}://|www\.|mailto:)"
-        r"""(?:[^\s<>"()\u201c\u201d]|\([^\s()]{0,200}+\))+(?<![.,;:!?'\]\u2019])""",
+        rf"(?<!{LATIN})(?:[a-z]{{2,9}}://|www\.|mailto:)"
+        rf"(?:(?![<>()]){IN_ADDRESS}|\((?:(?![()]){IN_ADDRESS}){{0,200}}+\))+"
+        r"(?<![.,;:!?'\]\u2019]|-(?=\w))",
     ),
-    "e-mail address": Rule(NAME, "@", r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)++"),
+    "e-mail address": Rule(
+        NAME, "@", rf"{FIRST}(?:{NEXT}|[.+-]){{0,63}}+@{_LABEL}(?:\.{_LABEL})++"
+    ),
     "domain": Rule(
         NAME,
         r"\.(?:com|org|net|edu|gov|io)",
-        r"(?<![\w.@-])[a-z\d][a-z\d.-]{0,99}\.(?:com|org|net|edu|gov|io)\b(?:/[\w./-]*\w)?",
+        rf"(?:{_NAME_START}|(?<=/))[a-z0-9][a-z0-9.-]{{0,99}}\.(?:com|org|net|edu|gov|io)"
+        rf"{_NAME_END}(?:/++{_FILE_NAME})*+",
     ),
     # A backslash means a path, unless each one could be an escape such as \n.
     "windows path": Rule(
         NAME,
         r"\\",
-        r"""(?<![^\s("'])(?=[A-Za-z]:\\|(?:[^\s\\]|\\[nrt]){0,200}+\\(?!.\[\d)\S)[^\s"]+(?<![.,;:!?)'])""",
+        rf"(?:(?<![!#-&)-~\p{{Latin}}])|(?<={OTHER}-))(?!-)"
+        r"(?:(?=[A-Za-z]:\\|(?:[!-\[\]-~\p{Latin}]|\\[nrt]){0,200}+\\(?!.\[\d)\S)"
+        rf"|(?<!{OTHER}){OTHER}{{1,99}}+(?=\\(?![nrt]|.\[\d)\w))"
+        rf"{IN_ADDRESS}+(?<![.,;:!?)']|-(?=\w))",
     ),
     "unix path": Rule(
-        NAME, r"/(?<!\w/)|/(?<=\./)", r"(?<![\w/<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}+/?"
+        NAME,
+        r"/(?<![A-Za-z0-9]/)",
+        rf"(?<!{LATIN}|[/<])(?:(?<!{OTHER})|(?=[~.]*+/[A-Za-z]))(?:~|\.\.?)?"
+        rf"/{_FILE_NAME}(?:/(?:{RUN_ON_NAME}(?:{_FILE_NAME})?|{_FILE_NAME}))++/?",
     ),
     "double brackets": Rule(NAME, r"\[", rf"\[\[{_NO_PHRASE}[^\[\]]{{1,200}}+\]\]"),
     # An ordinary colon touches what comes before it, and an emoticon has one letter, as :D or :DD.
     "colon name": Rule(
         NAME,
         ":[A-Za-z]",
-        r"""(?<![\w:.!?%*>\p{Pe}]|[\w.!?]["'\p{Pi}\p{Pf}]):"""
-        r"(?!(?P<mouth>\w)(?P=mouth)*+\b)[A-Za-z]\w++:?",
+        rf"""(?<!{LATIN}|{OTHER}|[:.!?%*>\p{{Pe}}]|[\w.!?]["'\p{{Pi}}\p{{Pf}}]):"""
+        rf"(?!(?P<mouth>\w)(?P=mouth)*+{_NAME_END})[A-Za-z]{LATIN}++:?",
     ),
-    "backticks": Rule(NAME, "`", r"(?<!\p{L})``?[^`]{1,200}+``?"),
+    "backticks": Rule(NAME, "`", r"(?<!\p{LC})``?[^`]{1,200}+``?"),
     "code element": Rule(NAME, "<", r"<(?P<element>code|kbd|samp|tt)>[^<]{0,200}+</(?P=element)>"),
-    "snake case": Rule(NAME, "_", r"\b[^\W_]*+_\w++"),
-    "option": Rule(NAME, "--", r"(?<![\w-])--[a-z][\w-]*+"),
+    "snake case": Rule(NAME, "_", rf"(?:{FIRST}(?:(?!_){NEXT})*+)?_{NEXT}++"),
+    "option": Rule(NAME, "--", rf"(?<!{LATIN}|-)--[a-z](?:{LATIN}|-(?!{OTHER}))*+"),
     "special token": Rule(
         NAME, r"[<\[]", r">>\w{1,99}<<|\[(?:CLS|SEP|PAD|UNK|MASK)\]|<\|\w{1,99}\|>"
     ),
@@ -215,7 +230,8 @@ RULES = {
     "brackets with signs": Rule(
         NAME,
         r"\[",
-        rf"\[{_NO_PHRASE}(?=!\w|[^\s\[\]/]{{0,200}}+/[^\s\[\]]{{0,200}}+\]|[^\[\]=]{{0,200}}+=)"
+        rf"\[(?=[ -~\p{{Latin}}]){_NO_PHRASE}"
+        r"(?=!\w|[^\s\[\]/]{0,200}+/[^\s\[\]]{0,200}+\]|[^\[\]=]{0,200}+=)"
         r"(?:[^\[\]]|\[[^\[\]]{0,200}+\]){1,400}+\]",
     ),
     "assignment": Rule(NAME, "=", rf"{_NAME_START}[A-Za-z][A-Za-z0-9_.-]{{0,60}}+={_VALUE}"),
@@ -237,7 +253,7 @@ RULES = {
         r"\.(?:[A-Za-z][A-Za-z0-9]|[ch])",
         rf"{_NAME_START}(?:\.{{0,2}}/)?(?:\.?{_PART}/){{0,20}}+"
         rf"(?:(?:\*?\.|(?![0-9]++\.[a-z]{{5}}|[A-Za-z]\.[a-z]++\.(?!\w)){_PART}\.)"
-        rf"(?:{_PART}\.){{0,9}}(?:[a-z][a-z0-9]|(?<=\w{{3}}\.)[ch](?![\w.])){_LATIN}*+"
+        rf"(?:{_PART}\.){{0,9}}(?:[a-z][a-z0-9]|(?<=\w{{3}}\.)[ch](?![\w.])){LATIN}*+"
         r"|[A-Za-z]{2,}+(?:\.[A-Z][A-Za-z0-9]++){2,9}+)"
         rf"{_NAME_END}(?:\(\))?",
     ),
@@ -248,7 +264,7 @@ RULES = {
     "camel case": Rule(
         NAME,
         r"[A-Z](?<=[a-z]{2}.)",
-        rf"(?<!{_LATIN})(?:[a-z]{{2,}}+|[A-Z][a-z]{{3,}}+|[A-Z][a-z]{{2}}(?=[A-Z][a-z]++[A-Z]))"
+        rf"(?<!{LATIN})(?:[a-z]{{2,}}+|[A-Z][a-z]{{3,}}+|[A-Z][a-z]{{2}}(?=[A-Z][a-z]++[A-Z]))"
         rf"(?!In(?:nen)?\b)[A-Z][A-Za-z0-9]++{_NAME_END}",
     ),
     # As CHAIR-RED-01 and SKU-1001, but not COVID-19 or 10-YEAR-OLD.
@@ -261,13 +277,13 @@ RULES = {
     "hash": Rule(  # Also a colour, and a UUID.
         NAME,
         r"#[0-9a-fA-F]{6}|[0-9](?<=[a-f].)",
-        rf"(?<![&\w])#(?:[0-9a-fA-F]{{2}}){{3,4}}{_NAME_END}"
+        rf"(?<!&|{LATIN})#(?:[0-9a-fA-F]{{2}}){{3,4}}{_NAME_END}"
         rf"|{_NAME_START}(?=[0-9]*+[a-f]++[0-9])[0-9a-f]{{7,64}}+(?:-[0-9a-f]{{4,12}}+)*+{_NAME_END}",
     ),
     "date pattern": Rule(
         NAME,
         "YY|MM|EEE|LLL|:mm|:ss|[-/.]yy|[-/.](?<=yy.)",
-        rf"(?<!{_LATIN})(?=(?:{_DATE_FIELD}{_DATE_JOINT}?){{0,9}}?(?:{_SURE_DATE_FIELD}))"
+        rf"(?<!{LATIN})(?=(?:{_DATE_FIELD}{_DATE_JOINT}?){{0,9}}?(?:{_SURE_DATE_FIELD}))"
         rf"{_DATE_FIELD}(?:{_DATE_JOINT}?{_DATE_FIELD}(?![a-z](?<![dhmsy]))){{0,20}}"
         rf"(?:(?<=[ms]) ?(?:[aA]|tt|[zZ]{{1,4}})(?! \p{{L}}{{2}}))?{_NAME_END}",
     ),
@@ -278,13 +294,17 @@ RULES = {
         rf"\A(?=.*[djYyi]){_DATE_LETTER}(?:[-/.,: ]{{1,2}}{_DATE_LETTER}){{1,9}}\Z(?<!y a)",
     ),
     # A format has taken the markup out of its text. What still looks like markup is spoken of.
-    "tag in text": Rule(NAME, "<", r"</?\p{L}[\w:.-]{0,99}+/?>"),
+    "tag in text": Rule(NAME, "<", r"</?\p{Latin}[\w:.-]{0,99}+/?>"),
     "entity in text": Rule(NAME, "&", r"&#?\w{1,31}+;"),
     "sign in a word": Rule(NAME, "[&<>]", rf"(?<={_ALNUM})[&<>](?={_ALNUM})"),
     "sign of markup": Rule(SYMBOL, "[&<>]", r"[&<>]"),
     # Tags.
     "tag": Rule(
-        TAG, "<", rf"<(?P<closes>/)?(?P<name>[\p{{L}}_][\w:.-]{{0,99}}+)(?:{_ATTRIBUTES}|/)?>"
+        TAG,
+        "<",
+        # In another script it must be closed, since Korean puts titles in these brackets.
+        r"<(?=[/_\p{Latin}]|[^<>]{1,999}+(?<=/)>|(?P<element>\w++).{1,999}?</(?P=element)[>:.-])"
+        rf"(?P<closes>/)?(?P<name>[\p{{L}}_][\w:.-]{{0,99}}+)(?:{_ATTRIBUTES}|/)?>",
     ),
     "tag with a value": Rule(  # As Unity has them.
         TAG,
@@ -316,8 +336,8 @@ RULES = {
     "markdown bold": Rule(
         TAG,
         r"\*\*",
-        r"(?<![\w*])(?P<name>\*\*)(?=[^\s*/][^*]{0,200}+(?<!\s)\*\*)"
-        r"|(?P<closes>(?P<name>\*\*))(?<=(?<![\w*])\*\*[^\s*/][^*]{0,200}(?<!\s)\*\*)",
+        rf"(?<!{LATIN}|\*)(?P<name>\*\*)(?=[^\s*/][^*]{{0,200}}+(?<!\s)\*\*)"
+        rf"|(?P<closes>(?P<name>\*\*))(?<=(?<!{LATIN}|\*)\*\*[^\s*/][^*]{{0,200}}(?<!\s)\*\*)",
     ),
     "titled role": Rule(  # As :ref:`the title <target>` and `the title <address>`_ in reST.
         TAG,
@@ -359,7 +379,9 @@ RULES = {
     "bar": Rule(BREAK, "[|]", r" \| |(?<=[.!?])\||(?<=\w)\|(?=[{%:]|\p{Lu}\p{Ll}* )"),
     "bar between words": Rule(BREAK, "[|]", r"\|(?<=\w\|)(?=\w)(?<![\[<({=][^\s\])>}]{0,99})"),
     # Where a per cent sign is not special, that of an address begins no placeholder.
-    "address as text": Rule(TEXT, "/", r"\b[a-z]{2,9}://[^\s<>\"{}]*+(?<!%\w)"),
+    "address as text": Rule(
+        TEXT, "/", rf"(?<!{LATIN})[a-z]{{2,9}}://(?:(?![<>{{}}]){IN_ADDRESS})*+(?<!%\w)"
+    ),
 }
 
 

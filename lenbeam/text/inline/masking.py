@@ -5,14 +5,12 @@ of the other spans, and placement.py finds their places from the alignment.
 """
 
 import html
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import regex
-
 from lenbeam._util.patterns import pattern
+from lenbeam.languages import NOT_LATIN, has_unspaced, is_wide
 from lenbeam.pieces import (
     Inline,
     Piece,
@@ -25,23 +23,21 @@ from lenbeam.pieces import (
     unprotected,
 )
 from lenbeam.text.alignment import Alignment, Link, Range, locate
-from lenbeam.text.inline.grammar import COUNTS, ENTITY
+from lenbeam.text.inline.grammar import ENTITY
 from lenbeam.text.inline.placement import Hidden, arrange
+from lenbeam.text.inline.sentinels import Sentinels, find_sentinels
 from lenbeam.text.readable import Reader
 
-# A sentinel is one of these prefixes and a number, which models of any language copy. The second
-# style is for another try.
-STYLES = ("X", "")
-FIRST_BARE_SENTINEL = 41  # Smaller numbers are common in the text itself, or are spelled out.
 AMPERSANDS = ("&", "&amp;", "&#38;")
 SURE_SHARE = 0.5  # A target word with more of a source word's share surely comes from it.
 
-_CLOSING_MARKS = frozenset(",.;:!?)")
+_CLOSING_MARKS = frozenset(",.;:!?)\u060c\u061b\u061f\u0964")  # With Arabic's, and the danda.
 _PAIR_ROLES = Role.OPEN, Role.CLOSE
 _ROOMLESS_ROLES = Role.OPEN, Role.CLOSE, Role.ANCHOR
-_WORD_FOR_AMPERSAND = pattern(r"&|\p{L}{1,4}")
+_WORD_FOR_AMPERSAND = pattern(r"&|\p{Latin}{1,4}")  # Other scripts keep their own word.
+_OTHER_LETTER = pattern(NOT_LATIN)
+_WORD_CHARACTER = pattern(r"[\p{L}\p{M}\p{N}]")
 _SPACES = pattern(r"  +")
-_NUMBER = pattern(r"\d+")
 
 
 @dataclass(eq=False, slots=True)
@@ -87,7 +83,7 @@ class Masked:
         self.text = ""
         self._pieces = pieces
         self._slots: list[_Slot] = []
-        sentinels = _Sentinels(prose(unprotected(pieces)), style)
+        sentinels = Sentinels(prose(unprotected(pieces)), style)
         position = 0
         for index, piece in enumerate(pieces):
             if isinstance(piece, str):
@@ -123,7 +119,7 @@ class Masked:
         """Puts each span into the model's translation once. `align` is called only if needed."""
         slots = [slot for slot in self._slots if slot.span.role is not Role.TERM]
         words = [slot for slot in slots if slot.span.role is Role.WORD]
-        targets, repeats = _find_sentinels(words, translation)
+        targets, repeats = _places_of_words(words, translation)
         is_sure = len(targets) == len(words) and not repeats
 
         for slot in [slot for slot in slots if slot.shown == "&"]:
@@ -180,35 +176,7 @@ def readable(text: str, reader: Reader) -> str:
     return text if simplified is None else simplified
 
 
-class _Sentinels:
-    """Hands out sentinels that a sentence does not have already."""
-
-    def __init__(self, sentence: str, style: str) -> None:
-        self._sentence = sentence
-        self._style = style
-        self._unused = {style: self._unused_of(style) for style in STYLES}
-        self._numbers: list[str] = []  # Those that stand for counts so far.
-
-    def take(self, count: int | None) -> str:
-        """A count is shown as a number, so that the model inflects the words around it."""
-        if count is not None and self._style:
-            seen = " ".join([*_NUMBER.findall(self._sentence), *self._numbers])
-            candidates = [count] if count == 1 else [count, *COUNTS]
-            for number in map(str, candidates):
-                if number not in seen:
-                    self._numbers.append(number)
-                    return number
-        style = STYLES[0] if count == 1 else self._style  # A bare 41 would be no singular.
-        return next(self._unused[style])
-
-    def _unused_of(self, style: str) -> Iterator[str]:
-        for number in itertools.count(1 if style else FIRST_BARE_SENTINEL):
-            sentinel = f"{style}{number}"
-            if sentinel not in self._sentence:
-                yield sentinel
-
-
-def _shown(span: Inline, sentinels: _Sentinels, reader: Reader) -> str:
+def _shown(span: Inline, sentinels: Sentinels, reader: Reader) -> str:
     """Returns what the model sees in the place of a span."""
     if span.role is Role.WORD:
         return sentinels.take(span.count)
@@ -231,28 +199,35 @@ def _next_character(pieces: Pieces, index: int) -> str:
 
 def _parts_words(span: Inline, before: str, after: str) -> bool:
     """Tells whether the characters on either side of a hidden span belong to two words."""
-    if not after.isalnum():
+    if not after.isalnum() or has_unspaced(before + after):
         return False
     if span.role is Role.MARK:
-        return before.isalnum() or before in _CLOSING_MARKS
+        return _is_in_word(before) or before in _CLOSING_MARKS
+    if is_wide(before) or is_wide(after):  # Korean's endings touch a number, as in <b>5</b>개.
+        return False
     # A tag may well be within a word, but not at a digit or before a capital.
     is_at_digit = before.isdigit() or (before.isalpha() and after.isdigit())
     return is_at_digit or (before.islower() and after.isupper())
 
 
-def _find_sentinels(
+def _is_in_word(character: str) -> bool:
+    """In the scripts of India, most words end in a vowel sign, which is no letter to Python."""
+    return bool(_WORD_CHARACTER.match(character))
+
+
+def _places_of_words(
     words: list[_Slot], translation: str
 ) -> tuple[dict[_Slot, _Target], list[_Target]]:
     """Returns the first place of each sentinel, and any further ones with the space before them."""
+    slots = {slot.shown: slot for slot in words}
     targets = {}
     repeats = []
-    for slot in words:
-        for match in regex.finditer(rf"(?<![X\d](?=\d)){slot.shown}(?!\d)", translation):
-            if slot in targets:
-                start = len(translation[: match.start()].rstrip())
-                repeats.append(_Target(start, match.end()))
-            else:
-                targets[slot] = _Target(*match.span())
+    for sentinel, (start, end) in find_sentinels(slots, translation) if slots else ():
+        slot = slots[sentinel]
+        if slot in targets:
+            repeats.append(_Target(len(translation[:start].rstrip()), end))
+        else:
+            targets[slot] = _Target(start, end)
     return targets, repeats
 
 
@@ -273,8 +248,9 @@ def _find_ampersand(
 
     from_left = alignment.shares(slot.offset - 2, slot.offset - 1)
     from_right = alignment.shares(slot.offset + 2, slot.offset + 3)
-    for index, (_, end) in enumerate(alignment.target[:-1]):
-        if min(from_left[index], from_right[index + 1]) > SURE_SHARE:
+    for index, (start, end) in enumerate(alignment.target[:-1]):
+        is_between = min(from_left[index], from_right[index + 1]) > SURE_SHARE
+        if is_between and not _OTHER_LETTER.match(translation, start):
             return _Target(end, end)
     return None
 
@@ -316,11 +292,16 @@ def _written(slot: _Slot, translation: str, target: _Target) -> Pieces:
     is_word = slot.span.role is Role.WORD
     before = translation[target.start - 1 : target.start]
     after = translation[target.end : target.end + 1]
-    if (slot.space_before or is_word) and before.strip():
+    if (slot.space_before or is_word) and before.strip() and not _runs_on(before):
         pieces.insert(0, " ")
-    if (slot.space_after or is_word) and after.isalnum():
+    if (slot.space_after or is_word) and after.isalnum() and not _runs_on(after):
         pieces.append(" ")
     return tuple(pieces)
+
+
+def _runs_on(character: str) -> bool:
+    """Tells whether it is a letter or a mark of a script that has no space between words."""
+    return has_unspaced(character) or (is_wide(character) and not character.isalpha())
 
 
 def _apply(translation: str, edits: Sequence[tuple[_Target, Pieces]], is_sure: bool) -> Restored:

@@ -25,6 +25,7 @@ from lenbeam.pieces import (
 )
 from lenbeam.text.inline import grammar
 from lenbeam.text.inline.grammar import Meaning, Syntax
+from lenbeam.text.inline.letters import TOUCHING
 from lenbeam.text.readable import Reader
 
 PLACEHOLDER_NAME = "%"  # The `name` of every placeholder's span, so that two can be a pair.
@@ -37,11 +38,15 @@ _ROLES = {
     Meaning.BREAK: Role.BREAK,
 }
 # In scripts with no spaces each character is a word, or one rare one would take a whole clause.
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}_\u200c\u200d]--[{UNSPACED}]]"
-_WORD_OR_SIGN = pattern(rf"{_LETTER}++|\X", regex.V1)
-_FIRST_LETTERS = pattern(f"{_LETTER}++", regex.V1)
-_LAST_LETTERS = pattern(f"{_LETTER}++", regex.V1 | regex.REVERSE)
-_JOINS_WORDS = pattern(r"\s*+|[^\s\w]{1,3}")
+# A word also ends where its script changes, as it does before a Korean ending.
+_WORD_OR_SIGN = pattern(
+    r"[\p{Latin}\p{N}_][\p{Latin}\p{N}\p{M}_\u200c\u200d]*+|\p{Hangul}++"
+    rf"|(?:(?![\p{{Latin}}\p{{Hangul}}{UNSPACED}])[\p{{L}}\p{{M}}\u200c\u200d])++|\X"
+)
+_FIRST_LETTERS = pattern(TOUCHING)
+_LAST_LETTERS = pattern(TOUCHING, regex.REVERSE)
+# The punctuation of another script is the sentence's own, even with no space after it.
+_JOINS_WORDS = pattern(r"\s*+|(?:[!-~](?<!\w)|[^\s\w\p{Terminal_Punctuation}]){1,3}")
 _FRAMED_TEXT = pattern(r"\p{L}{3}(?:.*[\p{L}.!?])?")
 
 
@@ -261,7 +266,7 @@ def _protect_unreadable(text: str, reader: Reader) -> Iterator[Piece]:
 def _whole_words(pieces: Pieces) -> Iterator[Piece]:
     """Makes one span of those that belong together, such as the words of a name.
 
-    A sentinel must be a word of its own, so a WORD also takes the letters that touch it.
+    A sentinel must be a word of its own, so a WORD also takes the Latin letters that touch it.
     """
     group: list[Piece] = []  # The pieces of the span that is being gathered.
     last: Inline | None = None

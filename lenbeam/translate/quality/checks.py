@@ -4,21 +4,27 @@ import operator
 from typing import NamedTuple
 
 from lenbeam._util.patterns import pattern
+from lenbeam.languages import NOT_LATIN, UNSPACED, has_unspaced, size_in_letters
 from lenbeam.results import Flag
 from lenbeam.text.abbreviations import ends_in_abbreviation
 from lenbeam.translate.quality.draft import Draft
 
 SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
 LONGEST_LOOP = 8  # In words.
+LONGEST_UNSPACED_LOOP = 32  # In a script with no spaces, where each character counts as a word.
 LONG = 48  # In tokens. A shorter translation is never taken to have broken off.
 FEWEST_COPIED_WORDS = 3
 COPIED_SHARE = 0.6
 
 _WORD = pattern(r"\w+")
+_WORD_OR_CHARACTER = pattern(rf"[{UNSPACED}]\p{{M}}*+(?<=\w)|[^\W{UNSPACED}]++")
+_DRAWN_OUT = pattern(rf"([{UNSPACED}])\1{{1,4}}+(?!\1)(?<!\1{{6}})")  # As laughter is written.
 _LETTER_WORD = pattern(r"\b\p{L}{2,}+\b")
 _LOWER_CASE_WORD = pattern(r"\b\p{Ll}{3,}+\b")
+_NOT_LATIN = pattern(NOT_LATIN)
+_DECADE = pattern(r"\b\d{3}0'?s\b")
 _CODE = pattern(r"(?=\D*+\d)\S++")  # Such as a reference number. It is rightly copied.
-_NUMBER = pattern(r"\d+(?:[.,]\d+|\s\d{3}\b)*")
+_NUMBER = pattern(r"\d+(?:[.,\u066b\u066c]\d+|\s\d{3}\b)*")
 # Greek asks with a semicolon, and Thai and Lao write no full stop.
 _SENTENCE_END = pattern(r"(?:[\p{Sentence_Terminal}\u2026]|\p{Greek}\W*[;\u037e])\W*$")
 _WRITES_NO_STOPS = pattern(r"[\p{Thai}\p{Lao}]")
@@ -31,13 +37,14 @@ class Expectation(NamedTuple):
     length: float
     least_share: float
     most_share: float
+    is_predicted: bool = True
 
     @classmethod
     def of(cls, predicted: int | None, source_tokens: int) -> "Expectation":
         """With no predictor, all that is known is that tokenizers cut languages roughly alike."""
         if predicted:
             return cls(predicted, least_share=0.7, most_share=1.7)
-        return cls(source_tokens, least_share=0.4, most_share=2.5)
+        return cls(source_tokens, least_share=0.4, most_share=2.5, is_predicted=False)
 
     @property
     def shortest(self) -> float:
@@ -77,11 +84,23 @@ def check(draft: Draft, criteria: Criteria) -> frozenset[Flag]:
 
 def length_flags(draft: Draft, source: str, expected: Expectation) -> set[Flag]:
     text = draft.written
-    if draft.length < expected.shortest or not _WORD.search(text) or lacks_a_number(source, text):
+    is_short = draft.length < expected.shortest
+    is_long = draft.length > expected.longest
+    if (is_short or is_long) and _is_only_cut_otherwise(source, text, expected):
+        is_short = is_long = False
+    if is_short or not _WORD.search(text) or lacks_a_number(source, text):
         return {Flag.TOO_SHORT}
-    if draft.length > expected.longest or loops(source, text):
+    if is_long or loops(source, text):
         return {Flag.LOOP}
     return set()
+
+
+def _is_only_cut_otherwise(source: str, text: str, expected: Expectation) -> bool:
+    """A vocabulary may cut two scripts very differently. Then the letters are a better guide."""
+    if expected.is_predicted or not _NOT_LATIN.search(source + text):
+        return False
+    share = size_in_letters(text) / max(size_in_letters(source), 1)
+    return expected.least_share <= share <= expected.most_share
 
 
 def meaning_flags(draft: Draft, source: str) -> set[Flag]:
@@ -126,15 +145,21 @@ def lacks_a_number(source: str, text: str) -> bool:
     if len(written) >= len(wanted):
         return False
     digits = "".join(written)
+    wanted = numbers(_DECADE.sub("", source))  # Many languages write "the seventies".
     return any(len(number.strip("0")) > 2 and number not in digits for number in wanted)
 
 
 def loops(source: str, text: str) -> bool:
     """Tells whether some words come three times in a row, and far more often than in the source."""
-    written = words(text)
+    if has_unspaced(text):
+        written = words(_DRAWN_OUT.sub(r"\1", text))
+        longest = LONGEST_UNSPACED_LOOP
+    else:
+        written = _WORD.findall(text.casefold())
+        longest = LONGEST_LOOP
     # A phrase that comes three times has each of its words twice too often. That bounds its size.
     surplus = len(written) - len(set(written))
-    count = _most_repeats(written, min(surplus // 2, LONGEST_LOOP))
+    count = _most_repeats(written, min(surplus // 2, longest))
     return count > 2 and count > 1.5 * repeats(source)
 
 
@@ -151,7 +176,8 @@ def is_copy(source: str, text: str) -> bool:
 
 
 def words(text: str) -> list[str]:
-    found: list[str] = _WORD.findall(text.casefold())
+    word = _WORD_OR_CHARACTER if has_unspaced(text) else _WORD
+    found: list[str] = word.findall(text.casefold())
     return found
 
 
@@ -165,7 +191,8 @@ def numbers(text: str) -> list[str]:
 
 def repeats(text: str) -> int:
     """Returns the most times that a word or a phrase comes in a row."""
-    return _most_repeats(words(text), LONGEST_LOOP)
+    longest = LONGEST_UNSPACED_LOOP if has_unspaced(text) else LONGEST_LOOP
+    return _most_repeats(words(text), longest)
 
 
 def _most_repeats(text: list[str], longest_phrase: int) -> int:

@@ -2,7 +2,7 @@
 
 The model translates short lists of its commonest words. A token that it writes whenever a word is
 in the list, and hardly ever else, is that word's translation. The heads that point from the one to
-the other are the ones to use.
+the other are the ones to use, unless the model's family has a head that was trained to align.
 """
 
 import itertools
@@ -13,15 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam._util.patterns import pattern
 from lenbeam.backends import Backend, Hypothesis
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest, SearchRequest
+from lenbeam.languages import is_in_script, size_in_letters
 from lenbeam.length.policies import NoPenalty
 from lenbeam.text.alignment import FLOOR
 from lenbeam.tokenizers.codec import Codec
+from lenbeam.tokenizers.origins import SOURCE, rank
 from lenbeam.tokenizers.tokenizer import bare
 from lenbeam.translate.members import EnsembleMembers
 
-METHOD = 1  # What was found is cached under this number.
+METHOD = 2  # What was found is cached under this number.
 WORDS = 32
 LISTS = 48
 WORDS_IN_LIST = 5
@@ -36,6 +39,9 @@ NEARLY_BEST = 0.8
 # Strengths. Chance gives about 0.2.
 USABLE = 0.35
 TRUSTED = 0.6
+LEAST_GUIDED = 0.5  # Of the best head's strength. With less, the guided head was never trained so.
+
+_LETTERS = pattern(r"[\p{L}\p{M}]++")
 
 
 class Heads(NamedTuple):
@@ -66,24 +72,36 @@ class _Probe(NamedTuple):
     target: list[int]  # With EOS.
 
 
-def find_heads(backend: Backend, members: EnsembleMembers) -> Heads | None:
-    """Returns None if the model shows no alignment. An ensemble has its first model's attention."""
+def find_heads(
+    backend: Backend, members: EnsembleMembers, language: str | None, guided: int | None
+) -> Heads | None:
+    """Returns None if the model shows no alignment. An ensemble has its first model's attention.
+
+    `language` is the source's, if that is known. For `guided`, see Profile.
+    """
     spec = members.spec()
     if not (spec.attends() and spec.translates()):
         return None
-    probes = _translate_word_lists(backend, members)
+    if len(members) > 1:
+        guided = None
+    probes = _translate_word_lists(backend, members, language)
     links = _known_links(probes)
     if sum(map(len, links)) < FEWEST_LINKS:
-        return None
+        return None if guided is None else Heads((guided,), 0, USABLE)
     head_count = spec.cross_heads() if len(members) == 1 else 1
-    return _best_heads(_strengths(backend, probes, links, head_count))
+    strengths = _strengths(backend, probes, links, head_count)
+    if guided is not None and strengths[0, guided] >= LEAST_GUIDED * strengths.max():
+        return Heads((guided,), 0, max(round(float(strengths[0, guided]), 2), USABLE))
+    return _best_heads(strengths)
 
 
-def _translate_word_lists(backend: Backend, members: EnsembleMembers) -> list[_Probe]:
+def _translate_word_lists(
+    backend: Backend, members: EnsembleMembers, language: str | None
+) -> list[_Probe]:
     """Returns none if the model's vocabulary or its limits leave no room for such lists."""
     spec = members.spec()
     codec = members[0].codec
-    words = _common_words(codec)
+    words = common_words(codec, language)
     size = min(WORDS_IN_LIST, len(words) // 2, spec.max_source - codec.overhead() - 1)
     if size < 2:
         return []
@@ -110,18 +128,24 @@ def _translate_word_lists(backend: Backend, members: EnsembleMembers) -> list[_P
     return probes
 
 
-def _common_words(codec: Codec) -> list[str]:
-    """Returns words of one token each, long ones first. Tokenizers number common pieces first."""
-    vocabulary, _ = codec.tokenizer.vocabularies()
+def common_words(codec: Codec, language: str | None) -> list[str]:
+    """Returns words of one token each, long ones first, in the script of the source language.
+
+    A vocabulary may serve both sides, and then the target's words are as common in it.
+    """
+    tokenizer = codec.tokenizer
+    vocabulary, _ = tokenizer.vocabularies()
     ranked = sorted(
-        (len(piece) <= LONG_WORD, token, piece)
+        (size_in_letters(piece) <= LONG_WORD, rank(tokenizer, SOURCE, token), token, piece)
         for piece, token in vocabulary.items()
-        if piece[1:].isalpha()
+        if _LETTERS.fullmatch(piece, 1)
     )
     words = []
-    for _, token, piece in ranked:
+    for _, _, token, piece in ranked:
         word = bare(piece)
-        if codec.tokenizer.encode(f" {word}")[-1:] == [token]:
+        if language and not is_in_script(language, word[-1]):
+            continue
+        if tokenizer.encode(f" {word}")[-1:] == [token]:
             words.append(word)
         if len(words) == WORDS:
             break

@@ -20,7 +20,7 @@ from lenbeam.models.profile import Framing, Profile
 from lenbeam.pieces import Role
 from lenbeam.results import Flag
 from lenbeam.text.glossary import Term
-from lenbeam.text.inline.masking import STYLES
+from lenbeam.text.inline.sentinels import STYLES
 from lenbeam.translate.quality.checks import SLACK, Expectation
 from lenbeam.translate.quality.draft import Draft
 

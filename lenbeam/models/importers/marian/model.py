@@ -9,6 +9,7 @@ import numpy as np
 
 from lenbeam._util import cache
 from lenbeam.errors import ModelError
+from lenbeam.languages import short_code
 from lenbeam.models.checkpoint import Checkpoint, Task
 from lenbeam.models.importers.bart import fairseq_sinusoids
 from lenbeam.models.importers.config import Config
@@ -16,6 +17,7 @@ from lenbeam.models.importers.marian.files import MarianFiles
 from lenbeam.models.importers.marian.shortlist import read_shortlist
 from lenbeam.models.importers.marian.vocabulary import read_vocabulary
 from lenbeam.models.importers.marian.weights import open_items, read_bytes
+from lenbeam.models.profile import Profile
 from lenbeam.models.spec import Array, ModelSpec
 from lenbeam.tokenizers.tokenizer import (
     UNKNOWN_TEXT,
@@ -48,6 +50,11 @@ CHOICES: dict[str, tuple[object, ...]] = {
 MUST_BE_OFF = """right-left ulr layer-normalization factors-dim-emb lemma-dim-emb lemma-dependency
     transformer-no-affine transformer-no-bias transformer-no-projection transformer-pool
     transformer-rnn-projection transformer-tied-layers transformer-train-position-embeddings"""
+UNTRAINED_ON_CAPITALS = (
+    "zh",
+    "ja",
+    "ko",
+)  # As targets, in Mozilla's first recipe for them.
 BLOCKS = {"self_attention": "self", "cross_attention": "context", "feed_forward": "ffn"}
 MATRICES = {"query": "q", "key": "k", "value": "v", "hidden": "1", "candidate": "", "forget": "f"}
 
@@ -95,11 +102,29 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
         read,
         tokenizer,
         tuple(Task(source, tag[2:-2], f"{tag} ") for tag in tags) or (Task(source, target, ""),),
+        profile=_profile(spec, settings, names, target),
         paths=tuple(files.paths()),
         shortlist=functools.partial(read_shortlist, files.shortlist, *sizes, copies=copies)
         if files.shortlist
         else None,
         release=items.cache_clear,
+    )
+
+
+def _profile(
+    spec: ModelSpec, settings: dict[str, Any], names: list[str], target: str | None
+) -> Profile:
+    """A student has an SSRU. Firefox's also have the scales of its int8 arithmetic."""
+    if not spec.ssru:
+        return Profile()
+    layer = str(settings.get("transformer-guided-alignment-layer"))  # From 1, or "last".
+    is_numbered = layer.isdecimal() and 0 < int(layer) <= spec.decoder_layers
+    guided_layer = (int(layer) if is_numbered else spec.decoder_layers) - 1
+    is_firefoxs = any(name.endswith("_QuantMultA") for name in names)
+    return Profile(
+        guided_head=guided_layer * spec.heads,  # Marian guides a layer's first head.
+        knows_capitals=is_firefoxs and short_code(target or "en") not in UNTRAINED_ON_CAPITALS,
+        closes_quotations=is_firefoxs,
     )
 
 
