@@ -9,7 +9,7 @@ unexport MAKEFLAGS
 
 .PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
 .PHONY: speech wheel wheel-check cross wheel-speed
-.PHONY: alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
+.PHONY: repairs alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
 	$(BIN)/lenbeam translate --model google-t5/t5-small --to de -i examples/sample.en
@@ -72,6 +72,9 @@ text: .venv/dev engine
 
 alignment: .venv/dev engine
 	$(BIN)/pytest bench/quality/test_alignment.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
+repairs: .venv/dev engine marian-tools
+	$(BIN)/pytest bench/quality/test_repairs.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
 reproduce: .venv/dev engine
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)

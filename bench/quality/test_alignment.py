@@ -6,7 +6,6 @@ It measures the processor's time, so that a short run gives a steady ratio.
 import re
 import statistics
 import time
-from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import pytest
 
 from bench.quality.test_text import bleu
 from bench.support import data
+from bench.support.terms import fitting_news, rare_pairs, words
 from lenbeam import Flag
 from lenbeam._util.files import read_file
 from lenbeam._util.outputs import write_file
@@ -22,7 +22,6 @@ from lenbeam.translator import plan_for
 
 TAG = re.compile(r"</?[gx](?: [^>]*)?>")
 PAIR = re.compile(r'<g id="(\d+)">((?:(?!<g ).)*?)</g>')
-FITTING_YEARS = 2008, 2009, 2010, 2011, 2012
 
 
 @pytest.fixture(scope="module")
@@ -73,34 +72,10 @@ def test_tags(request, translator, name, every):
     assert scores[0] >= scores[1] - 0.3 and seconds[0] <= 1.3 * seconds[1]
 
 
-def words(line):
-    return set(re.findall(r"\w+", line))
-
-
-def rare_pairs(folder):
-    """Rare English words, each with the German word that mostly shares its lines."""
-    pairs = [pair for year in FITTING_YEARS for pair in zip(*data.news(folder, year), strict=True)]
-    english, german = (
-        Counter(w for line in side for w in words(line)) for side in zip(*pairs, strict=True)
-    )
-    rare = {
-        word
-        for word, count in english.items()
-        if 3 <= count <= 20 and re.fullmatch("[a-z]{6,}", word)
-    }
-    together = defaultdict(Counter)
-    for source, target in pairs:
-        for word in words(source) & rare:
-            together[word].update(words(target))
-    for word, counts in sorted(together.items()):
-        dice, partner = max((2 * n / (english[word] + german[x]), x) for x, n in counts.items())
-        if dice >= 0.4 and len(partner) > 4:
-            yield word, partner
-
-
 def test_glossary(request, translator, news):
     """On the lines whose references use every term that they have."""
-    glossary, cases = dict(rare_pairs(request.config.getoption("--data"))), []
+    glossary = dict(rare_pairs(fitting_news(request.config.getoption("--data"))))
+    cases = []
     for source, reference in zip(*news, strict=True):
         terms = [glossary[word] for word in words(source.lower()) & glossary.keys()]
         if terms and words(reference).issuperset(terms):
