@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
-.PHONY: speech wheel wheel-check cross wheel-speed
+.PHONY: bench-quick speech against-release backends wheel wheel-check cross wheel-speed
 .PHONY: repairs alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
@@ -48,33 +48,45 @@ sanitize: .venv/dev
 emulate: .venv/dev
 	$(BIN)/pytest tests/backends/native/test_builds.py -k emulated --emulate-all --require-tools
 
+# Each benchmark prints its figures with their limits and goals, and the reason for each skip.
+BENCH_ARGS = -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+
 bench: .venv/dev engine
-	$(BIN)/pytest bench --ignore=bench/gpu --benchmark-only --benchmark-json=build/bench.json $(if $(DATA),--data=$(DATA)) $(ARGS)
-	$(BIN)/python -m bench.report build/bench.json build/speed.png
+	$(BIN)/pytest $(addprefix bench/speed/test_,workload.py service.py stages.py) bench/kernels $(BENCH_ARGS)
+
+# Every benchmark on a few lines, to see that it still runs.
+bench-quick: .venv/dev engine
+	$(BIN)/pytest bench --ignore=bench/gpu --quick $(BENCH_ARGS)
+
+against-release: .venv/dev engine
+	$(BIN)/pytest bench/test_release.py $(if $(RELEASE),--release=$(RELEASE)) $(BENCH_ARGS)
+
+backends: .venv/dev engine
+	$(BIN)/pytest bench/quality/test_backends.py $(BENCH_ARGS)
 
 accuracy: .venv/dev engine
-	$(BIN)/pytest bench/quality/test_accuracy.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_accuracy.py $(BENCH_ARGS)
 
 drop-ins: .venv/dev engine
-	$(BIN)/pytest bench/speed/test_drop_ins.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_drop_ins.py $(BENCH_ARGS)
 
 calls: .venv/dev engine
-	$(BIN)/pytest bench/speed/test_calls.py bench/speed/test_python.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_calls.py bench/speed/test_python.py $(BENCH_ARGS)
 
 documents: .venv/dev engine
-	$(BIN)/pytest bench/formats -s $(ARGS)
+	$(BIN)/pytest bench/formats $(BENCH_ARGS)
 
 speech: .venv/dev engine
 	$(BIN)/pytest bench/speech -s $(if $(DATA),--speech=$(DATA)) $(ARGS)
 
 text: .venv/dev engine
-	$(BIN)/pytest bench/quality/test_text.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_text.py $(BENCH_ARGS)
 
 alignment: .venv/dev engine
-	$(BIN)/pytest bench/quality/test_alignment.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_alignment.py $(BENCH_ARGS)
 
 repairs: .venv/dev engine marian-tools
-	$(BIN)/pytest bench/quality/test_repairs.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_repairs.py $(BENCH_ARGS)
 
 reproduce: .venv/dev engine
 	$(BIN)/python -m bench.reproduce $(if $(DATA),--news=$(DATA)) $(ARGS)
@@ -90,7 +102,7 @@ build/marian/bin/pymarian:
 	build/marian/bin/pip install --quiet pymarian==1.12.42 fxtranslate==0.5.0
 
 marian: .venv/dev engine marian-tools
-	$(BIN)/pytest bench/quality/test_marian.py bench/speed/test_student.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_marian.py bench/speed/test_student.py $(BENCH_ARGS)
 
 # LibreTranslate pins its own packages, so it has an environment too.
 build/libretranslate/bin/gunicorn: | .venv/dev
@@ -98,10 +110,10 @@ build/libretranslate/bin/gunicorn: | .venv/dev
 	build/libretranslate/bin/pip install --quiet libretranslate==1.9.6 gunicorn
 
 server: .venv/dev engine build/libretranslate/bin/gunicorn
-	$(BIN)/pytest bench/speed/test_server.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_server.py $(BENCH_ARGS)
 
 real-models: .venv/dev engine marian-tools
-	$(BIN)/pytest bench/quality/test_real_models.py -s $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/quality/test_real_models.py $(BENCH_ARGS)
 
 gpu-check: .venv/dev engine
 	$(BIN)/pytest tests/backends/torch --require-tools $(ARGS)
@@ -127,7 +139,7 @@ gpu-test: gpu-build
 
 gpu-bench: gpu-build
 	$(GPU_RUN) -m pytest bench/gpu --benchmark-json=build/gpu-bench.json $(ARGS); status=$$?; \
-		$(GPU_RUN) -m bench.report build/gpu-bench.json build/speed.png; exit $$status
+		$(GPU_RUN) -m bench.gpu.report build/gpu-bench.json; exit $$status
 
 gpu-run:
 	$(GPU_RUN) -m bench.gpu
@@ -145,7 +157,7 @@ cross: .venv/zig .venv/dev engine
 	$(BIN)/pytest wheels -k 'not x86_64' $(ARGS)
 
 wheel-speed: .venv/dev engine
-	$(BIN)/pytest bench/speed/test_wheels.py -s --rounds 9 $(if $(DATA),--data=$(DATA)) $(ARGS)
+	$(BIN)/pytest bench/speed/test_wheels.py --rounds 9 $(BENCH_ARGS)
 
 .venv/wheel-tools: | .venv/tools
 	$(PIP) auditwheel build patchelf uv

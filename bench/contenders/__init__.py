@@ -8,11 +8,14 @@ import importlib
 import multiprocessing
 import resource
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from bench.support.tables import table
+from bench.support.timing import Race, race, timed, with_range
 
 Translate = Callable[[list[str]], list[str]]
 
@@ -47,26 +50,51 @@ class Contender:
     def close(self) -> None:
         self._process.shutdown()
 
+    def __enter__(self) -> "Contender":
+        return self
 
-def fastest(adapter, model, lines, fixed, choices, per_call=0):
-    """Varies one group of settings at a time, and keeps what is fastest on the workload itself."""
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def fastest(adapter, model, lines, fixed, choices, *, per_call=0, quick=False):
+    """Varies one group of settings at a time, and keeps what is fastest on the workload itself.
+
+    With `quick`, it takes the first of each group.
+    """
 
     def seconds(settings):
-        contender = Contender(adapter, model, **settings)
-        start = time.perf_counter()
-        contender.translate(lines, per_call)
-        taken = time.perf_counter() - start
-        contender.close()
+        with Contender(adapter, model, **settings) as contender:
+            _, taken = timed(contender.translate, lines, per_call)
         print(f"{adapter} {settings}: {taken:.2f} s", flush=True)
         return taken
 
     best = fixed | {key: value for group in choices for key, value in group[0].items()}
-    least = seconds(best)
-    for group in choices:
-        for choice in group[1:]:
-            if (taken := seconds(best | choice)) < least:
-                best, least = best | choice, taken
+    if not quick:
+        least = seconds(best)
+        for group in choices:
+            for choice in group[1:]:
+                taken = seconds(best | choice)
+                if taken < least:
+                    best, least = best | choice, taken
     return Contender(adapter, model, **best)
+
+
+def race_contenders(contenders: dict[str, Contender], lines, rounds, *, per_call=0) -> Race:
+    """Races them, prints each against the first, and closes them."""
+    calls = {name: partial(each.translate, lines, per_call) for name, each in contenders.items()}
+    times = race(calls, rounds)
+    first = next(iter(contenders))
+    rows = []
+    for name, contender in contenders.items():
+        speed = with_range(times.speed_of(name, against=first))
+        rows.append(
+            [name, f"{times.median(name):.2f}", speed, f"{contender.peak_megabytes():,.0f}"]
+        )
+        contender.close()
+    print()
+    table([f"{len(lines)} lines", "Seconds", "Speed", "Peak MB"], rows)
+    return times
 
 
 def _load(adapter: str, model: str, settings: dict[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """A program for transformers, with or without its one line for lenbeam."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -9,15 +9,20 @@ import lenbeam
 from lenbeam._util.machine import usable_cores
 
 
+class Generated(NamedTuple):
+    text: str
+    ids: list[int]
+    score: float | None
+
+
 def load(model: str, *, accelerated: str | None, prefix: str, batch: int, options: dict) -> Any:
-    """Its function gives the text, the ids and any score for each line."""
     torch.set_num_threads(usable_cores())
     tokenizer = AutoTokenizer.from_pretrained(model)
     network = AutoModelForSeq2SeqLM.from_pretrained(model)
     if accelerated:
         network = lenbeam.accelerate(network, precision=accelerated)
 
-    def generate(lines: list[str]) -> list[tuple[str, list[int], float | None]]:
+    def generate(lines: list[str]) -> list[Generated]:
         # Sorted, which spares the original most of its padding.
         order = sorted(range(len(lines)), key=lambda index: len(tokenizer.encode(lines[index])))
         found = {}
@@ -33,7 +38,7 @@ def load(model: str, *, accelerated: str | None, prefix: str, batch: int, option
             ends = [[*row, tokenizer.eos_token_id].index(tokenizer.eos_token_id) for row in rows]
             ids = [row[:end] for row, end in zip(rows, ends, strict=True)]
             scores = [None] * len(ids) if output is sequences else output.sequences_scores.tolist()
-            found.update(zip(indices, zip(texts, ids, scores, strict=True), strict=True))
+            found.update(zip(indices, map(Generated, texts, ids, scores), strict=True))
         return [found[index] for index in range(len(lines))]
 
     return generate

@@ -6,36 +6,41 @@ The folder is searched for .md and .html files. By default it is Python's own, w
 import functools
 import random
 import re
-import statistics
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from lenbeam import translate_file
+from bench.support.metrics import percent
 from lenbeam.pieces import Role
 from lenbeam.text.sentences import sentence_ends
 from tests.support import documents, pages
 
 SUFFIXES = {"markdown": ".md", "html": ".html"}
 MOST_FILES, MOST_BYTES = 200, 60_000
-TIMED_CHARACTERS = 12_000  # Of prose.
 PROSE = re.compile(r"\b[a-z]{2,} [a-z]{2,} [a-z]{2,}\b")
 SENTENCE_END = re.compile(r"(?<=\w)(?=[.!?]\s|\W*\Z)")
 
 
 @pytest.fixture(scope="module", params=SUFFIXES)
-def corpus(request):
+def corpus(request, quick):
     """The format, and the contents of its files in a seeded order. Templates are left out."""
     kind, folder = request.param, request.config.getoption("--documents") or Path(sys.prefix)
     paths = [p for p in sorted(folder.rglob(f"*{SUFFIXES[kind]}")) if p.is_file()]
     paths = [path for path in paths if path.stat().st_size < MOST_BYTES]
     random.Random(0).shuffle(paths)
-    texts = [path.read_bytes().decode(errors="replace") for path in paths[:MOST_FILES]]
+    texts = [
+        path.read_bytes().decode(errors="replace") for path in paths[: 30 if quick else MOST_FILES]
+    ]
     if not (texts := [text for text in texts if PROSE.search(text) and "{%" not in text]):
-        pytest.skip(f"{folder} has no {kind} files")
+        pytest.skip(f"{folder} has no {kind} files: give --documents")
     return kind, texts
+
+
+@pytest.fixture
+def timed_characters(quick):
+    """Of prose."""
+    return 4_000 if quick else 12_000
 
 
 def sentences(kind, text):
@@ -68,25 +73,6 @@ def write(folder, texts, suffix):
     return folder
 
 
-def ratio(request, translator, first, second):
-    """Of the times of two inputs, which take turns."""
-    ratios = []
-    for _ in range(request.config.getoption("--rounds")):
-        seconds = []
-        for path in (first, second):
-            if path.is_file():  # Or app strings would have an earlier translation.
-                Path(f"{path}.out").unlink(missing_ok=True)
-            start = time.perf_counter()
-            translate_file(translator, path, f"{path}.out")
-            seconds.append(time.perf_counter() - start)
-        ratios.append(seconds[0] / seconds[1])
-    print(
-        f"last round {seconds[0]:.2f} s and {seconds[1]:.2f} s; ratios",
-        *map("{:.2f}".format, ratios),
-    )
-    return statistics.median(ratios)
-
-
 def test_the_same_bytes_and_the_same_structure(corpus):
     kind, texts = corpus
     for text in texts:
@@ -98,14 +84,17 @@ def test_the_same_bytes_and_the_same_structure(corpus):
     print(f"{len(texts)} {kind} files, {sum(map(len, texts)):,} characters")
 
 
-def test_the_prose_changes_in_little_more_time_than_lines(corpus, translator, tmp_path, request):
-    kind, texts = corpus[0], sample(*corpus, TIMED_CHARACTERS)
+def test_the_prose_changes_in_little_more_time_than_lines(
+    figures, corpus, timed_characters, judge_against_lines, tmp_path
+):
+    kind, texts = corpus[0], sample(*corpus, timed_characters)
     lines = ["\n".join(sentences(kind, text)) for text in texts]
     files, plain = (
         write(tmp_path / "a", texts, SUFFIXES[kind]),
         write(tmp_path / "b", lines, ".txt"),
     )
-    found, changed = ratio(request, translator, files, plain), []
+    judge_against_lines(files, plain)
+    changed = []
     for path in files.iterdir():
         old, new = (
             pages.parse(kind, p.read_text()) for p in (path, tmp_path / "a.out" / path.name)
@@ -117,17 +106,16 @@ def test_the_prose_changes_in_little_more_time_than_lines(corpus, translator, tm
             " ".join(each.split()) not in written for each in old.prose if PROSE.search(each)
         ]
     print(f"{len(texts)} {kind} files: {sum(changed)} of {len(changed)} texts changed")
-    assert statistics.mean(changed) >= 0.9
-    assert found <= 1.4
+    figures.at_least("Texts that changed, %", percent(changed), 90)
 
 
-def test_ten_times_the_file(corpus, translator, tmp_path, request):
+def test_ten_times_the_file(corpus, judge_ten_times, tmp_path):
     kind = corpus[0]
-    text = "\n\n".join(sample(*corpus, TIMED_CHARACTERS // 8)) + "\n\n"
+    text = "\n\n".join(sample(*corpus, 1_500)) + "\n\n"
     large, small = (tmp_path / f"{copies}{SUFFIXES[kind]}" for copies in (10, 1))
     # A sentence that comes again is translated only once, so each copy's get a number.
     numbered = (functools.partial(SENTENCE_END.sub, f" {number}") for number in range(10, 20))
     copies = [documents.run(kind, text, change).written for change in numbered]
     large.write_text("".join(copies))
     small.write_text(copies[0])
-    assert ratio(request, translator, large, small) <= 11
+    judge_ten_times(large, small)

@@ -1,14 +1,12 @@
 """Subtitles, Word and CSV against the same sentences as plain lines. `make documents` runs it."""
 
-from pathlib import Path
-
 import pytest
 
-from bench.formats.test_documents import ratio
+from bench.support.data import everyday_sentences
 from tests.support import samples
 from tests.support.word import BOLD, r, with_paragraphs
 
-LINES = (Path(__file__).parents[1] / "support/everyday.en").read_text().splitlines()[:100]
+LINES = everyday_sentences()[:100]
 
 
 def halves(line):
@@ -32,14 +30,25 @@ def table(lines):
     return samples.saved(enumerate(lines), {}).encode()
 
 
-@pytest.mark.parametrize(("suffix", "make"), [("srt", subrip), ("docx", word), ("csv", table)])
-def test_the_time_of_a_file(suffix, make, translator, tmp_path, request):
-    small, large, plain = (tmp_path / name for name in (f"1.{suffix}", f"10.{suffix}", "1.txt"))
-    small.write_bytes(make(LINES))
-    plain.write_text("\n".join(LINES))
-    assert ratio(request, translator, small, plain) <= 1.4
+each_format = pytest.mark.parametrize(
+    ("suffix", "make"), [("srt", subrip), ("docx", word), ("csv", table)]
+)
+
+
+@each_format
+def test_against_plain_lines(suffix, make, judge_against_lines, thinned, tmp_path):
+    document, plain = tmp_path / f"a.{suffix}", tmp_path / "a.txt"
+    document.write_bytes(make(thinned(LINES)))
+    plain.write_text("\n".join(thinned(LINES)))
+    judge_against_lines(document, plain)
+
+
+@each_format
+def test_ten_times_the_file(suffix, make, judge_ten_times, quick, tmp_path):
+    lines = LINES[: 3 if quick else 20]
     # A sentence that comes again is translated only once, so each copy has its own number.
-    copies = [f"On day {day}, {line}" for day in range(10, 20) for line in LINES[:20]]
-    small.write_bytes(make(copies[: len(copies) // 10]))
+    copies = [f"On day {day}, {line}" for day in range(10, 20) for line in lines]
+    large, small = tmp_path / f"10.{suffix}", tmp_path / f"1.{suffix}"
     large.write_bytes(make(copies))
-    assert ratio(request, translator, large, small) <= 11
+    small.write_bytes(make(copies[: len(lines)]))
+    judge_ten_times(large, small)

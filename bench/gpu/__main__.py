@@ -87,7 +87,7 @@ def main(miniature: bool) -> int:
     if found:
         merged = found[0] | {"benchmarks": [run for each in found for run in each["benchmarks"]]}
         (FOLDER / "all.json").write_text(json.dumps(merged))
-        command = [sys.executable, "-m", "bench.report", FOLDER / "all.json", os.devnull]
+        command = [sys.executable, "-m", "bench.gpu.report", FOLDER / "all.json"]
         tables.append(subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout)
     report = "\n".join(
         ["| Part | Outcome | Seconds | Last line |", "|---|---|---|---|", *rows, "", *tables]

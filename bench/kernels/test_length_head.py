@@ -1,23 +1,26 @@
 """The fused kernel of the convolutional head against PyTorch, and each head's share of the time."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 
 from bench.contenders import MODEL
+from bench.support import rivals_in_pytorch
+from bench.support.timing import race, timed
 from lenbeam import Translator
 from lenbeam.backends.requests import LengthRequest
 from lenbeam.length import operator
 from lenbeam.length.heads import make_head, without_padding
-from lenbeam.length.spec import CHANNELS, POSITIONS, TAPS, WINDOW, HeadSpec
+from lenbeam.length.spec import CHANNELS, TAPS, HeadSpec
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.predictor import Facts, Predictor
 from lenbeam.translator import plan_for
 
 BATCH = 32
+PASSES_A_ROUND = 5
 
 
 @pytest.fixture(scope="module")
@@ -38,42 +41,44 @@ def batches(checkpoint, workload):
     ]
 
 
-def in_pytorch(x, sizes, weight, bias):
-    padded = functional.pad(x.mT, (0, POSITIONS - x.shape[1]))
-    convolved = functional.conv1d(padded, weight, bias, padding=1)
-    return functional.max_pool1d(convolved.relu_(), WINDOW).mT
+def test_kernel(figures, one_torch_thread, batches, rounds):
+    def on_every_batch(conv_pool):
+        return [conv_pool(*batch) for batch in batches]
+
+    calls = {
+        "lenbeam": partial(on_every_batch, operator.conv_pool),
+        "PyTorch": partial(on_every_batch, rivals_in_pytorch.conv_pool),
+    }
+    times = race(calls, PASSES_A_ROUND * rounds, time.thread_time)
+    torch.testing.assert_close(*times.outputs.values())
+    print("\nms:", ", ".join(f"{name} {1000 * times.median(name):.1f}" for name in calls))
+    speed = times.speed_of("lenbeam", against="PyTorch")
+    figures.at_least("Speed against PyTorch", speed, 3.5, goal=5)
 
 
-@pytest.mark.benchmark(group="conv and pool")
-@pytest.mark.parametrize(
-    ("name", "run"), [("lenbeam", operator.conv_pool), ("PyTorch", in_pytorch)]
-)
-def test_kernel(benchmark, one_torch_thread, batches, name, run):
-    benchmark.extra_info["contender"] = name
-    found = benchmark(lambda: [run(*batch) for batch in batches])
-    torch.testing.assert_close(found[0], in_pytorch(*batches[0]))
-
-
-@pytest.mark.benchmark(group="head cost")
 @pytest.mark.parametrize("kind", ["additive", "conv"])
-def test_cost(benchmark, checkpoint, workload, kind):
+def test_cost(figures, checkpoint, workload, rounds, kind):
     """Whole runs vary by more than a head costs, so it is timed on the encoder pass alone."""
-    task, spec = checkpoint.task_for("en", "de", None), HeadSpec(kind, 1)
-    weights = {k: v.numpy() for k, v in make_head(spec, checkpoint.spec.width).state_dict().items()}
+    lines = workload[0]
+    task = checkpoint.task_for("en", "de", None)
+    spec = HeadSpec(kind, 1)
+    head = make_head(spec, checkpoint.spec.width)
+    weights = {name: tensor.numpy() for name, tensor in head.state_dict().items()}
     predictor = Predictor(Facts(spec, 1, MODEL, "", task), weights)
-    bare, with_head = (Translator(checkpoint, target="de", predictor=p) for p in (False, predictor))
-    requests = [LengthRequest(checkpoint.codec(task).source(line)) for line in workload[0]]
+    bare = Translator(checkpoint, target="de", predictor=False)
+    with_head = Translator(checkpoint, target="de", predictor=predictor)
+    requests = [LengthRequest(checkpoint.codec(task).source(line)) for line in lines]
 
-    def seconds(translator):
-        start = time.perf_counter()
+    def encode(translator):
         plan_for(translator).pipeline().backend.submit(requests).wait()
-        return time.perf_counter() - start
 
-    added = np.median([seconds(with_head) - seconds(bare) for _ in range(15)])
-    benchmark.pedantic(with_head.translate, [workload[0]], {"length": "norm", "split": False})
-    benchmark.extra_info.update(
-        head=kind,
-        added_seconds=added,
-        parameters=sum(each.size for each in weights.values()),
-        model_parameters=int(sum(map(np.prod, checkpoint.spec.weight_shapes().values()))),
-    )
+    calls = {"bare": partial(encode, bare), "with the head": partial(encode, with_head)}
+    seconds = race(calls, PASSES_A_ROUND * rounds).seconds
+    added = np.median(np.subtract(seconds["with the head"], seconds["bare"]))
+    _, decoding = timed(with_head.translate, lines, length="norm", split=False)
+    figures.at_most("Share of the decoding time, %", 100 * added / decoding, 4, goal=3)
+
+    parameters = sum(each.size for each in weights.values())
+    models_own = sum(map(np.prod, checkpoint.spec.weight_shapes().values()))
+    print(f"\n{kind}: {parameters:,} parameters")
+    figures.at_most("Parameters against the model's, %", 100 * parameters / models_own, 2, goal=10)

@@ -1,25 +1,18 @@
 """The fused step on given logits against the same step in PyTorch, each on one thread."""
 
+import time
+from functools import partial
+
 import pytest
 import torch
 
+from bench.support import rivals_in_pytorch
+from bench.support.timing import race
 from lenbeam import _native
 from lenbeam._util import machine
 
 SENTENCES, BEAM, VOCABULARY, EOS = 32, 4, 32128, 1
-
-
-@pytest.fixture(scope="module")
-def inputs():
-    torch.manual_seed(0)
-    logits = 3 * torch.randn(SENTENCES, BEAM, VOCABULARY)
-    return logits, -5 * torch.rand(SENTENCES, BEAM), torch.randn(SENTENCES)
-
-
-def in_pytorch(logits, sums, eos_bonus):
-    scores = logits.log_softmax(dim=2).add_(sums[:, :, None])
-    scores[:, :, EOS] += eos_bonus[:, None]
-    return scores.flatten(1).topk(2 * BEAM).values.numpy()
+CALLS_A_ROUND = 10
 
 
 def fused(logits, sums, eos_bonus):
@@ -28,8 +21,17 @@ def fused(logits, sums, eos_bonus):
     return found["score"]
 
 
-@pytest.mark.benchmark(group="search step")
-@pytest.mark.parametrize(("name", "step"), [("lenbeam", fused), ("PyTorch", in_pytorch)])
-def test_search_step(benchmark, one_torch_thread, inputs, name, step):
-    benchmark.extra_info["contender"] = name
-    assert benchmark(step, *inputs) == pytest.approx(in_pytorch(*inputs), abs=1e-4)
+def test_search_step(figures, one_torch_thread, rounds):
+    torch.manual_seed(0)
+    logits = 3 * torch.randn(SENTENCES, BEAM, VOCABULARY)
+    sums = -5 * torch.rand(SENTENCES, BEAM)
+    eos_bonus = torch.randn(SENTENCES)
+    calls = {
+        "lenbeam": partial(fused, logits, sums, eos_bonus),
+        "PyTorch": partial(rivals_in_pytorch.search_step, logits, sums, eos_bonus[:, None], EOS),
+    }
+    times = race(calls, CALLS_A_ROUND * rounds, time.thread_time)
+    assert times.outputs["lenbeam"] == pytest.approx(times.outputs["PyTorch"].numpy(), abs=1e-4)
+    print("\nms:", ", ".join(f"{name} {1000 * times.median(name):.2f}" for name in calls))
+    speed = times.speed_of("lenbeam", against="PyTorch")
+    figures.at_least("Speed against PyTorch", speed, 3.5, goal=5)

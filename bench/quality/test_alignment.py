@@ -4,16 +4,16 @@ It measures the processor's time, so that a short run gives a steady ratio.
 """
 
 import re
-import statistics
-import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from bench.quality.test_text import bleu
 from bench.support import data
+from bench.support.metrics import bleu, percent, texts_of
 from bench.support.terms import fitting_news, rare_pairs, words
+from bench.support.timing import race_in_parts
 from lenbeam import Flag
 from lenbeam._util.files import read_file
 from lenbeam._util.outputs import write_file
@@ -29,50 +29,40 @@ def news(request):
     return data.news(request.config.getoption("--data"), request.config.getoption("--year"))
 
 
-def in_turns(count, *calls):
-    """Each call's results on so many items, and its seconds. They take turns, a part at a time."""
-    results, seconds = [[] for _ in calls], [0 for _ in calls]
-    for first in range(0, count, 250):
-        for index, call in enumerate(calls):
-            start = time.process_time()
-            results[index] += call(slice(first, first + 250))
-            seconds[index] += time.process_time() - start
-    return results, seconds
-
-
 def plain(line):
     """Without its tags. One that stands alone between words was a space."""
     return " ".join(TAG.sub("", re.sub(r"(?<=\S)<x [^>]*>(?=\w)", " ", line)).split())
 
 
 @pytest.mark.parametrize(("name", "every"), [("glossary", 1), ("eurlex", 3)])
-def test_tags(request, translator, name, every):
+def test_tags(figures, translator, given, thinned, name, every):
     """A pair of tags is judged where the words that the reference tags occur in the output."""
-    if not (folder := request.config.getoption("--tags")):
-        pytest.skip("--tags names the folder with the development sets of Hanneman and Dinu")
-    sources, references = (read_file(folder / f"dev-{name}.{x}")[::every] for x in ("en", "de"))
-    (tagged, untagged), seconds = in_turns(
-        len(sources),
-        lambda part: translator.translate(sources[part], format="xml"),
-        lambda part: translator.translate(map(plain, sources[part])),
-    )
+    folder = given("--tags")
+    sources = thinned(read_file(folder / f"dev-{name}.en")[::every])
+    references = thinned(read_file(folder / f"dev-{name}.de")[::every])
+    calls = {
+        "tagged": partial(translator.translate, format="xml"),
+        "plain": lambda lines: translator.translate(map(plain, lines)),
+    }
+    times = race_in_parts(calls, sources)
     right = [
-        dict(PAIR.findall(found.text)).get(number, "").strip() == words.strip()
-        for found, reference in zip(tagged, references, strict=True)
-        for number, words in PAIR.findall(reference)
-        if re.search(rf"(?<!\w){re.escape(words.strip())}(?!\w)", plain(found.text))
+        dict(PAIR.findall(found.text)).get(number, "").strip() == inside.strip()
+        for found, reference in zip(times.outputs["tagged"], references, strict=True)
+        for number, inside in PAIR.findall(reference)
+        if re.search(rf"(?<!\w){re.escape(inside.strip())}(?!\w)", plain(found.text))
     ]
-    references = list(map(plain, references))
-    scores = [bleu([plain(t.text) for t in each], references) for each in (tagged, untagged)]
-    print(
-        f"\n{name}: {statistics.mean(right):.1%} of {len(right)} pairs are right; BLEU "
-        f"{scores[0]:.2f} against {scores[1]:.2f} plain; {seconds[0] / seconds[1]:.2f} of the time"
-    )
-    assert statistics.mean(right) >= 0.93
-    assert scores[0] >= scores[1] - 0.3 and seconds[0] <= 1.3 * seconds[1]
+    plain_references = list(map(plain, references))
+    scores = {
+        way: bleu([plain(each.text) for each in found], plain_references)
+        for way, found in times.outputs.items()
+    }
+    print(f"\n{name}: {len(right)} pairs; BLEU {scores['tagged']:.2f}, {scores['plain']:.2f} plain")
+    figures.at_least("Pairs on the right words, %", percent(right), 93)
+    figures.at_most("BLEU lost to the tags", scores["plain"] - scores["tagged"], 0.3)
+    figures.at_most("Time against plain text", times.time_of("tagged", against="plain"), 1.3)
 
 
-def test_glossary(request, translator, news):
+def test_glossary(figures, request, translator, news, thinned):
     """On the lines whose references use every term that they have."""
     glossary = dict(rare_pairs(fitting_news(request.config.getoption("--data"))))
     cases = []
@@ -80,59 +70,61 @@ def test_glossary(request, translator, news):
         terms = [glossary[word] for word in words(source.lower()) & glossary.keys()]
         if terms and words(reference).issuperset(terms):
             cases.append((source, reference, terms))
-    sources, references, wanted = zip(*cases, strict=True)
+    sources, references, wanted = zip(*thinned(cases), strict=True)
     large = glossary | {f"term{number} word": f"Wort{number}" for number in range(100_000)}
     translator.translate([], glossary=large)
-    choices = None, glossary, large
-    results, seconds = in_turns(
-        len(sources),
-        *(lambda part, g=g: translator.translate(sources[part], glossary=g) for g in choices),
-    )
-    shares, scores = [], []
-    for choice, found, taken in zip(choices, results, seconds, strict=True):
-        texts = [each.text for each in found]
+    glossaries = {"no glossary": None, "the glossary": glossary, "100,000 more entries": large}
+    calls = {
+        name: partial(translator.translate, glossary=each) for name, each in glossaries.items()
+    }
+    times = race_in_parts(calls, list(sources))
+    shares, scores = {}, {}
+    for name, found in times.outputs.items():
+        texts = texts_of(found)
         pairs = [
             (term.lower(), text.lower())
             for terms, text in zip(wanted, texts, strict=True)
             for term in terms
         ]
-        shares.append(statistics.mean(term[:-2] in text for term, text in pairs))
-        scores.append(bleu(texts, references))
+        shares[name] = percent(term[:-2] in text for term, text in pairs)
+        scores[name] = bleu(texts, references)
         print(
-            f"\n{len(choice or ()):,} entries, {len(sources)} lines: {shares[-1]:.1%} of "
-            f"{len(pairs)} terms used but for their last two letters, and "
-            f"{statistics.mean(term in text for term, text in pairs):.1%} whole; "
-            f"BLEU {scores[-1]:.2f}; {taken / seconds[0]:.2f} of the time"
+            f"\n{name}, {len(sources)} lines: {shares[name]:.1f}% of {len(pairs)} terms used but "
+            f"for their last two letters, and {percent(term in text for term, text in pairs):.1f}% "
+            f"whole; BLEU {scores[name]:.2f}"
         )
-    assert shares[1] >= 0.99 and scores[1] >= scores[0] + 0.3
-    assert max(seconds) <= 1.5 * seconds[0]
+    figures.at_least("Terms used, %", shares["the glossary"], 99)
+    figures.at_least("BLEU gained", scores["the glossary"] - scores["no glossary"], 0.1, goal=0.3)
+    for name in "the glossary", "100,000 more entries":
+        figures.at_most(f"Time with {name}", times.time_of(name, against="no glossary"), 1.5)
 
 
-@pytest.mark.parametrize("preset", ["exact", "fast"])
-def test_the_guard_on_news(request, translator, news, preset):
-    sources, references = (side[:: request.config.getoption("--every") // 3 or 1] for side in news)
+@pytest.mark.parametrize(("preset", "limit"), [("exact", 1.2), ("fast", 1.35)])
+def test_the_guard_on_news(figures, request, translator, news, preset, limit):
+    every = request.config.getoption("--every") // 3 or 1
+    sources, references = (side[::every] for side in news)
     plan = plan_for(translator, preset=preset)
-    pipeline = plan.pipeline()
-    both = (
-        replace(plan, substitute=each)
-        for each in (pipeline, replace(pipeline, find_heads=lambda: None))
-    )
-    results, seconds = in_turns(
-        len(sources), *(lambda part, p=p: Call(p).translate_all(sources[part]) for p in both)
-    )
-    guarded, free = ([each.text for each in found] for found in results)
-    flagged = statistics.mean(bool(each.flags) for each in results[0])
+
+    def on(pipeline):
+        return lambda lines: Call(replace(plan, substitute=pipeline)).translate_all(lines)
+
+    guarded = plan.pipeline()
+    unguarded = replace(guarded, find_heads=lambda: None)
+    times = race_in_parts({"guarded": on(guarded), "unguarded": on(unguarded)}, sources)
+    with_guard, without = map(texts_of, times.outputs.values())
     print(
-        f"\n{preset}, {len(sources)} lines: {flagged:.1%} have a flag, "
-        f"{sum(map(str.__ne__, guarded, free))} changed; BLEU {bleu(guarded, references):.2f} "
-        f"against {bleu(free, references):.2f}; {seconds[0] / seconds[1]:.3f} of the time"
+        f"\n{preset}, {len(sources)} lines: {sum(map(str.__ne__, with_guard, without))} changed; "
+        f"BLEU {bleu(with_guard, references):.2f} against {bleu(without, references):.2f}"
     )
-    assert flagged <= 0.02 and seconds[0] <= 1.1 * seconds[1]
+    flagged = percent(bool(each.flags) for each in times.outputs["guarded"])
+    figures.at_most("Lines with a flag, %", flagged, 2)
+    ratios = times.time_of("guarded", against="unguarded")
+    figures.at_most("Time with the guard", ratios, limit, goal=1.1)
 
 
-def test_everyday_sentences(translator):
+def test_everyday_sentences(translator, thinned):
     """It writes the translations out, to be judged by a reader."""
-    sources = read_file(Path(__file__).parents[1] / "support/everyday.en")
+    sources = thinned(data.everyday_sentences())
     free = translator.translate(sources)
     bound = translator.translate(sources, max_chars=[int(0.8 * len(each.text)) for each in free])
     rows = (

@@ -6,6 +6,7 @@ import pytest
 
 from bench.contenders import MODEL
 from bench.support.data import TOY_MODEL
+from bench.support.metrics import percent_same, texts_of
 from lenbeam import Translator
 from lenbeam.backends.torch import devices
 from lenbeam.backends.torch.sharing import GPU_LIMITS, SharedDevice
@@ -22,16 +23,15 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_the_same_text(workload, name):
+def test_the_same_text(figures, workload, name):
     native, in_torch = (
         Translator(MODEL, target="de", backend=backend, precision="float32", threads=1).translate(
             workload[0], **CALLS[name]
         )
         for backend in ("native", "torch")
     )
-    same = sum(one.text == other.text for one, other in zip(native, in_torch, strict=True))
-    print(f"\n{name}: the same text on {same} of {len(native)} lines")
-    assert same >= 0.95 * len(native)
+    same = percent_same(texts_of(native), texts_of(in_torch))
+    figures.at_least("Lines with the native engine's text, %", same, 95)
 
 
 def test_captures_and_waits_under_a_mixed_load(monkeypatch):

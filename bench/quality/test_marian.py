@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-import sacrebleu
 import sentencepiece
 
+from bench.support.metrics import bleu, texts_of
 from lenbeam import Flag, Translator
 from lenbeam._util.files import read_file
 from tests.support.marian import engines, firefox
@@ -15,7 +15,7 @@ from tests.support.marian import engines, firefox
 MODELS = Path("build/marian-models")  # They take minutes to train, and are kept.
 TRAINING = (
     "--dim-emb 64 --transformer-heads 4 --transformer-dim-ffn 256 --enc-depth 2 --dec-depth 2 "
-    "--mini-batch 64 --maxi-batch 100 --after 2000u --learn-rate 0.003 --lr-warmup 200 "
+    "--mini-batch 64 --maxi-batch 100 --learn-rate 0.003 --lr-warmup 200 "
     "--lr-decay-inv-sqrt 600 --label-smoothing 0.1"
 )
 KINDS = {"student": engines.STUDENT, "transformer": "--tied-embeddings-all"}
@@ -23,12 +23,14 @@ PLAIN = {"split": False, "length": "none"}
 
 
 @pytest.fixture(scope="module")
-def multi30k(request):
-    if not (folder := request.config.getoption("--multi30k")):
-        pytest.fail(
-            "give --multi30k, a folder with train.en, train.de, test2016.en and test2016.de"
-        )
+def multi30k(given, marian_tools):
+    folder = given("--multi30k")
     return lambda name: [folder / f"{name}.{language}" for language in ("en", "de")]
+
+
+@pytest.fixture(scope="module")
+def test2016(multi30k, thinned):
+    return [thinned(read_file(path)) for path in multi30k("test2016")]
 
 
 def likely_pairs(vocabulary, texts):
@@ -44,21 +46,29 @@ def likely_pairs(vocabulary, texts):
             yield partner, piece, 0.1
 
 
-def trained(kind, multi30k):
-    folder = MODELS / kind
-    vocabularies, shortlist = [folder / "vocab.spm"] * 2, folder / "lex.s2t.bin"
-    if not shortlist.exists():
-        engines.train(folder, multi30k("train"), ["vocab.spm"] * 2, 2000, TRAINING, KINDS[kind])
-        pairs = likely_pairs(vocabularies[0], multi30k("train"))
-        engines.convert_shortlist(pairs, vocabularies, shortlist, 50)
-    return folder / "model.npz", vocabularies, shortlist
+@pytest.fixture(scope="module")
+def trained(multi30k, quick):
+    """Returns the files of a model of that kind. With --quick, it has hardly learnt."""
+    updates = 100 if quick else 2000
+
+    def get(kind):
+        folder = MODELS / f"{kind}-{updates}"
+        vocabularies, shortlist = [folder / "vocab.spm"] * 2, folder / "lex.s2t.bin"
+        if not shortlist.exists():
+            options = TRAINING, f"--after {updates}u", KINDS[kind]
+            engines.train(folder, multi30k("train"), ["vocab.spm"] * 2, 2000, *options)
+            pairs = likely_pairs(vocabularies[0], multi30k("train"))
+            engines.convert_shortlist(pairs, vocabularies, shortlist, 50)
+        return folder / "model.npz", vocabularies, shortlist
+
+    return get
 
 
 @pytest.mark.parametrize(("beam", "listed"), [(1, False), (4, False), (1, True)])
 @pytest.mark.parametrize("kind", KINDS)
-def test_float32_gives_marians_text(multi30k, kind, beam, listed):
-    model, vocabularies, shortlist = trained(kind, multi30k)
-    lines, references = map(read_file, multi30k("test2016"))
+def test_float32_gives_marians_text(figures, trained, test2016, kind, beam, listed):
+    model, vocabularies, shortlist = trained(kind)
+    lines, references = test2016
     theirs = engines.decode(model, vocabularies, lines, beam, *["--shortlist", shortlist] * listed)
     translator, preset = Translator(model, precision="float32"), "fast" if listed else "exact"
     ours = translator.translate(lines, beam=beam, preset=preset, **PLAIN)
@@ -68,17 +78,14 @@ def test_float32_gives_marians_text(multi30k, kind, beam, listed):
         if a.text == text and Flag.LENGTH_CAP not in a.flags
     ]
     capped = sum(Flag.LENGTH_CAP in each.flags for each in ours)
-    bleu = sacrebleu.corpus_bleu([each.text for each in ours], [references]).score
-    print(
-        f"\n{kind}, beam {beam}, {preset}: the same text on {len(gaps)} of {len(lines)}, with "
-        f"log-probabilities within {max(gaps):.1e}; {capped} reached the cap; BLEU {bleu:.2f}"
-    )
-    assert len(gaps) >= 0.99 * len(lines) and max(gaps) < 1e-3
+    print(f"\n{kind}: {capped} reached the cap; BLEU {bleu(texts_of(ours), references):.2f}")
+    figures.at_least("Lines with Marian's text, %", 100 * len(gaps) / len(lines), 99)
+    figures.at_most("The largest difference of a log-probability", max(gaps, default=0), 1e-3)
 
 
-def test_firefoxs_int8_layout(multi30k, tmp_path):
-    model, vocabularies, _ = trained("student", multi30k)
-    lines, references = map(read_file, multi30k("test2016"))
+def test_firefoxs_int8_layout(figures, trained, test2016, tmp_path):
+    model, vocabularies, _ = trained("student")
+    lines, references = test2016
     firefox.quantize(model, int8 := tmp_path / "model.ende.intgemm.alphas.bin")
     (tmp_path / "vocab.ende.spm").write_bytes(vocabularies[0].read_bytes())
     found = {"fxtranslate": engines.fxtranslate(int8, vocabularies, lines)[0]}
@@ -87,7 +94,9 @@ def test_firefoxs_int8_layout(multi30k, tmp_path):
         ("int8", Translator(tmp_path)),
     ]:
         found[name] = [each.text for each in translator.translate(lines, beam=1, **PLAIN)]
-    bleu = {name: sacrebleu.corpus_bleu(each, [references]).score for name, each in found.items()}
-    print("\nBLEU:", *(f"{name} {score:.2f}" for name, score in bleu.items()))
-    assert abs(bleu["int8"] - bleu["float32"]) <= 0.5
-    assert abs(bleu["fxtranslate"] - bleu["float32"]) <= 1
+    scores = {name: bleu(texts, references) for name, texts in found.items()}
+    print("\nBLEU:", *(f"{name} {score:.2f}" for name, score in scores.items()))
+    for name, limit in ("int8", 0.5), ("fxtranslate", 1):
+        figures.at_most(
+            f"BLEU between {name} and float32", abs(scores[name] - scores["float32"]), limit
+        )

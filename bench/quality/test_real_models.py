@@ -1,27 +1,28 @@
 """Published models, each beside its own engine, from English to German. `make real-models` runs it.
 
-It downloads about 3 GB. With --stand-ins it downloads nothing, and tries itself on tiny models.
+It downloads about 3 GB. With --stand-ins or --quick it downloads nothing, and tries itself on tiny
+models. Either way, too little agreement fails it.
 """
 
 import json
-import statistics
-import time
 import urllib.request
+from functools import partial
 from pathlib import Path
 
 import pytest
-import sacrebleu
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from bench.contenders import with_argos
 from bench.support import data
+from bench.support.metrics import bleu, percent, texts_of
+from bench.support.timing import timed
 from lenbeam import Flag, Translator
 from lenbeam._util import machine
 from lenbeam.models.catalogue import install
 from lenbeam.models.importers.marian.files import find_marian
 from tests.support import argos, families, toy
-from tests.support.marian import engines
+from tests.support.marian import engines, firefox
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
 
 HUB = {"marian": "Helsinki-NLP/opus-mt-en-de", "nllb": "facebook/nllb-200-distilled-600M"}
@@ -32,8 +33,8 @@ GREEDY = {"beam": 1, "split": False, "length": "none"}
 
 
 @pytest.fixture(scope="module")
-def mock(request):
-    if not request.config.getoption("--stand-ins"):
+def mock(request, quick):
+    if not (quick or request.config.getoption("--stand-ins")):
         yield None
         return
     with MockCatalogue() as server:
@@ -46,13 +47,9 @@ def news(request, mock):
     return None if mock else data.news(option("--data"), 2014, option("--every"))
 
 
-def timed(translate):
-    def run(lines):
-        translate(lines[:2])
-        start = time.perf_counter()
-        return translate(lines), time.perf_counter() - start
-
-    return run
+def timed_when_warm(translate, lines):
+    translate(lines[:2])
+    return timed(translate, lines)
 
 
 def agrees(ours, theirs):
@@ -61,26 +58,36 @@ def agrees(ours, theirs):
     return theirs.startswith(ours.text) if Flag.LENGTH_CAP in ours.flags else theirs == ours.text
 
 
-def compare(name, model, text, engine, theirs, least_agreement, **options):
-    """`theirs` gives the translations of some lines, and the seconds that they took."""
-    (lines, references), agreements = text, []
+def compare(figures, model, text, engine, theirs, *, is_exact=True, **options):
+    """`theirs` gives the translations of some lines, and the seconds that they took.
+
+    If it `is_exact`, it computes in float32, and lenbeam must write its text.
+    """
+    lines, references = text
     wanted, their_seconds = theirs(lines)
-    bleu = sacrebleu.BLEU(references=[references])
-    print(f"\n{name}, {len(lines)} lines, {machine.usable_cores()} cores")
-    print(f"  {engine}: BLEU {bleu.corpus_score(wanted, None).score:.2f}, {their_seconds:.2f} s")
+    their_bleu = bleu(wanted, references)
+    print(f"\n{len(lines)} lines, {machine.usable_cores()} cores")
+    print(f"  {engine}: BLEU {their_bleu:.2f}, {their_seconds:.2f} s")
     for precision in "float32", "int8":
         with Translator(model, source="en", target="de", precision=precision) as translator:
-            found, seconds = timed(lambda x: translator.translate(x, **GREEDY, **options))(lines)
-        texts = [each.text for each in found]
-        agreements.append(statistics.fmean(map(agrees, found, wanted)))
+            translate = partial(translator.translate, **GREEDY, **options)
+            found, seconds = timed_when_warm(translate, lines)
+        our_bleu = bleu(texts_of(found), references)
+        agreement = percent(map(agrees, found, wanted))
         print(
-            f"  lenbeam, {precision}: BLEU {bleu.corpus_score(texts, None).score:.2f}, "
-            f"{their_seconds / seconds:.2f} times as fast, the same text on {agreements[-1]:.1%}"
+            f"  lenbeam, {precision}: BLEU {our_bleu:.2f}, "
+            f"{their_seconds / seconds:.2f} times as fast, the same text on {agreement:.1f}%"
         )
-    assert agreements[0] >= least_agreement
+        if is_exact and precision == "float32":
+            figures.at_least(f"Lines with the text of {engine}, %", agreement, 97, goal=99)
+        # On 301 lines, rounding alone moves BLEU by up to a point.
+        figures.at_most(
+            f"BLEU lost in {precision} against {engine}", their_bleu - our_bleu, 1.5, goal=0.5
+        )
+    assert not figures.regressions()
 
 
-def test_a_firefox_student(mock, news, tmp_path, monkeypatch):
+def test_a_firefox_student(figures, marian_tools, mock, news, tmp_path, monkeypatch):
     monkeypatch.setenv(install.FOLDER_VARIABLE, str(tmp_path / "models"))
     if mock:  # With no shortlist, which fxtranslate would fill up past so small a vocabulary.
         for path in *STUDENT.parent.glob("*.bin"), STUDENT / "vocab.spm":
@@ -89,17 +96,28 @@ def test_a_firefox_student(mock, news, tmp_path, monkeypatch):
         monkeypatch.setenv(install.ADDRESS_VARIABLE, mock.address)
     files = find_marian(install.Catalogue().locate(("en", "de")))
 
-    def theirs(lines):
-        vocabularies = files.source, files.target
+    vocabularies = files.source, files.target
+    firefox.dequantize(files.weights, tmp_path / "float32.npz")
+
+    def by_marian(lines):
+        options = ["--shortlist", files.shortlist] if files.shortlist else []
+        found, seconds = timed(
+            engines.decode, tmp_path / "float32.npz", vocabularies, lines, 1, *options
+        )
+        return [text for text, _ in found], seconds
+
+    def by_fxtranslate(lines):
         return engines.fxtranslate(files.weights, vocabularies, lines, files.shortlist)
 
-    # It rounds its activations to int8, and has a lower length cap, so many lines differ in a word.
     text = news or toy.pairs(50, seed=1)
-    compare("Firefox", None, text, "fxtranslate, on one core", theirs, 0.5, preset="fast")
+    compare(figures, None, text, "Marian, a line at a time", by_marian, preset="fast")
+    # It rounds its activations to int8, which changes a word in many lines. But it reads the file
+    # with code of its own, so its BLEU shows whether ours reads it rightly.
+    compare(figures, None, text, "fxtranslate", by_fxtranslate, is_exact=False, preset="fast")
 
 
 @pytest.mark.parametrize("family", HUB)
-def test_a_model_from_the_hub(mock, news, tmp_path, family):
+def test_a_model_from_the_hub(figures, mock, news, tmp_path, family):
     name = families.save(tmp_path, family) if mock else HUB[family]
     languages = {"src_lang": "eng_Latn", "tgt_lang": "deu_Latn"} if family == "nllb" else {}
     tokenizer = AutoTokenizer.from_pretrained(name, **languages)
@@ -129,10 +147,16 @@ def test_a_model_from_the_hub(mock, news, tmp_path, family):
         return [found[line] for line in lines]
 
     text = news or [families.sentences(50)] * 2
-    compare(name, name, text, "transformers, float32", timed(theirs), 0.97)
+    compare(
+        figures,
+        name,
+        text,
+        "transformers, float32",
+        partial(timed_when_warm, theirs),
+    )
 
 
-def test_an_argos_package(mock, news, tmp_path):
+def test_an_argos_package(figures, mock, news, tmp_path):
     address, options, limits = ARGOS_INDEX, {}, {}
     if mock:  # Its weights are random, so it never ends a sentence.
         mock.files["package"] = argos.save_package(tmp_path / "given").read_bytes()
@@ -151,4 +175,11 @@ def test_an_argos_package(mock, news, tmp_path):
     package = Path(urllib.request.urlretrieve(entry["links"][0], tmp_path / "en_de.argosmodel")[0])
     theirs = with_argos.load(package, precision="float32", beam=1, disable_unk=True, **limits)
     text = news or [argos.TEXT] * 2
-    compare("Argos", package, text, "CTranslate2, float32", timed(theirs), 0.97, **options)
+    compare(
+        figures,
+        package,
+        text,
+        "CTranslate2, float32",
+        partial(timed_when_warm, theirs),
+        **options,
+    )

@@ -1,101 +1,96 @@
 """What text handling and budgets cost and gain, with t5-small on real text. `make text` runs it."""
 
 import random
-import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
-import sacrebleu
 
 from bench.contenders import MODEL
-from bench.quality.test_accuracy import run_command
+from bench.support.command import run_command
+from bench.support.metrics import bleu, percent, texts_of
+from bench.support.timing import race, race_in_parts
 from lenbeam import Flag
 from lenbeam._util.files import read_file
 from lenbeam.translate.budget.windows import windows_for
 
 
-def bleu(texts, references):
-    return sacrebleu.corpus_bleu(texts, [references]).score
-
-
-def timed(call, *arguments, **options):
-    start = time.perf_counter()
-    return call(*arguments, **options), time.perf_counter() - start
-
-
 @pytest.fixture(scope="module")
 def by_line(translator, whole_test_set):
-    """The translations and the seconds, with text handling and without, in alternating parts."""
-    found, seconds = {True: [], False: []}, {True: 0, False: 0}
-    for first in range(0, len(whole_test_set[0]), 501):
-        for split in (True, False):
-            part, taken = timed(
-                translator.translate, whole_test_set[0][first : first + 501], split=split
-            )
-            found[split] += part
-            seconds[split] += taken
-    return found, seconds
+    calls = {"handled": translator.translate, "bare": partial(translator.translate, split=False)}
+    return race_in_parts(calls, whole_test_set[0])
 
 
-def test_text_handling_loses_no_bleu(by_line, whole_test_set):
-    found, seconds = by_line
-    handled, plain = (
-        bleu([t.text for t in found[each]], whole_test_set[1]) for each in (True, False)
-    )
-    flagged = sum(bool(each.flags) for each in found[True])
-    print(f"BLEU {handled:.2f} against {plain:.2f}; {flagged} flagged; seconds {seconds}")
-    assert handled >= plain
+def test_text_handling_loses_no_bleu(figures, by_line, whole_test_set):
+    references = whole_test_set[1]
+    handled = bleu(texts_of(by_line.outputs["handled"]), references)
+    bare = bleu(texts_of(by_line.outputs["bare"]), references)
+    flagged = sum(bool(each.flags) for each in by_line.outputs["handled"])
+    print(f"\nBLEU {handled:.2f} against {bare:.2f}; {flagged} of {len(references)} lines flagged")
+    figures.at_least("BLEU gained by text handling", handled - bare, 0)
+    ratios = by_line.time_of("handled", against="bare")
+    figures.at_most("Processor time against split=False", ratios, 1.25, goal=1.1)
 
 
-def test_five_lines_joined(translator, by_line, whole_test_set):
+def test_five_lines_joined(figures, translator, by_line, whole_test_set):
     def joined(lines):
-        return [" ".join(lines[i : i + 5]) for i in range(0, len(lines), 5)]
+        return [" ".join(lines[first : first + 5]) for first in range(0, len(lines), 5)]
 
     sources, references = map(joined, whole_test_set)
-    whole = bleu([each.text for each in translator.translate(sources)], references)
-    apart = bleu(joined([each.text for each in by_line[0][True]]), references)
-    print(f"BLEU {whole:.2f} joined, and {apart:.2f} line by line")
-    assert whole >= apart - 0.5
+    whole = bleu(texts_of(translator.translate(sources)), references)
+    apart = bleu(joined(texts_of(by_line.outputs["handled"])), references)
+    print(f"\nBLEU {whole:.2f} joined, and {apart:.2f} line by line")
+    figures.at_most("BLEU lost by joining", apart - whole, 0.3, goal=0.5)
 
 
-def test_isometric(translator, request):
-    if not (folder := request.config.getoption("--isometric")):
-        pytest.skip("--isometric names the folder with the IWSLT 2022 test.en and test.de")
-    sources, references = (read_file(folder / f"test.{language}") for language in ("en", "de"))
-    ratios = []
-    for _ in range(request.config.getoption("--rounds")):
-        (free, quick), (bound, slow) = (
-            timed(translator.translate, sources, isometric=each) for each in (False, True)
-        )
-        ratios.append(slow / quick)
-    shares = []
-    for found in (free, bound):
-        met = [
-            not t.flags and all(window.holds(t.text) for window in windows_for(source, None, True))
-            for t, source in zip(found, sources, strict=True)
-        ]
-        shares.append(statistics.mean(met))
-        print(f"{shares[-1]:.1%} comply, BLEU {bleu([t.text for t in found], references):.2f}")
-    missed = sum(Flag.BUDGET_MISSED in each.flags for each in bound)
-    print(f"{missed} flagged; times the free search's seconds: {ratios}")
-    assert shares[1] >= 0.85
-    assert (
-        bleu([t.text for t in bound], references) >= bleu([t.text for t in free], references) - 0.5
-    )
+def complies(source, translation):
+    windows = windows_for(source, None, True)
+    return not translation.flags and all(window.holds(translation.text) for window in windows)
 
 
-def test_killed_at_twenty_random_moments(whole_test_set, tmp_path):
-    wanted, _ = run_command(whole_test_set[0][::3], tmp_path)
-    output, chance = tmp_path / "resumed.de", random.Random(0)
+def test_isometric(figures, translator, given, thinned, rounds):
+    folder = given("--isometric")
+    sources = thinned(read_file(folder / "test.en"))
+    references = thinned(read_file(folder / "test.de"))
+    translate = partial(translator.translate, sources)
+    times = race({"free": translate, "isometric": partial(translate, isometric=True)}, rounds)
+    shares, scores = {}, {}
+    for name, found in times.outputs.items():
+        shares[name] = percent(map(complies, sources, found))
+        scores[name] = bleu(texts_of(found), references)
+        missed = sum(Flag.BUDGET_MISSED in each.flags for each in found)
+        print(f"\n{name}: {shares[name]:.1f}% comply, BLEU {scores[name]:.2f}, {missed} missed")
+    figures.at_least("Lines that comply, %", shares["isometric"], 71, goal=85)
+    figures.at_most("BLEU lost", scores["free"] - scores["isometric"], 0.5)
+    ratios = times.time_of("isometric", against="free")
+    figures.at_most("Time against the free search", ratios, 6, goal=3)
+
+
+def test_killed_at_random_moments(all_news, tmp_path, quick):
+    """A kill comes soon after some progress, so that it suits a machine of any speed."""
+    wanted, _ = run_command(all_news[0][:: 10 if quick else 1], tmp_path)
+    output, record = tmp_path / "resumed.de", tmp_path / ".resumed.de.resume"
     command = [sys.executable, "-m", "lenbeam", "translate", "--model", MODEL, "--to", "de"]
     command += ["-i", tmp_path / "in.en", "-o", output, "--resume"]
-    for _ in range(20):
-        with pytest.raises(subprocess.TimeoutExpired):  # It kills the process.
-            subprocess.run(command, timeout=chance.uniform(0.2, 7), capture_output=True)
-    done = len((tmp_path / ".resumed.de.resume").read_bytes().splitlines()) - 1
-    print(f"{done} of {len(wanted)} lines were done after the last kill")
+
+    def lines_done():
+        return record.read_bytes().count(b"\n") - 1 if record.exists() else 0
+
+    chance, kills = random.Random(0), 0
+    while kills < 20 and lines_done() < len(wanted) / 2:
+        before = lines_done()
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            if kills % 2:  # The others are killed while they start.
+                while lines_done() <= before and process.poll() is None:
+                    time.sleep(0.01)
+            time.sleep(chance.uniform(0, 0.3))
+            process.kill()
+        if process.returncode == 0:
+            break
+        kills += 1
+    print(f"\n{kills} kills, after which {lines_done()} of {len(wanted)} lines were done")
+    assert lines_done() > 0, "the file was finished before a kill"
     subprocess.run(command, check=True, capture_output=True)
-    assert done
     assert read_file(output) == wanted

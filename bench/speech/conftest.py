@@ -5,10 +5,8 @@ from bench.support.speech import labelled_clips
 
 
 @pytest.fixture(scope="session")
-def speech_folder(request):
-    if not (given := request.config.getoption("--speech")):
-        pytest.skip("give --speech, a folder that bench/support/speech.py describes")
-    return given
+def speech_folder(given):
+    return given("--speech")
 
 
 @pytest.fixture(scope="session")

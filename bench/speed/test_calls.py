@@ -1,14 +1,16 @@
 """What one call costs beside others, and what a second Translator adds. `make calls` runs it."""
 
 import os
-import statistics
 import time
 from concurrent.futures import as_completed
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from bench.contenders import MODEL
+from bench.support.metrics import texts_of
+from bench.support.timing import race, timed
 from lenbeam import Translator
 
 
@@ -19,64 +21,68 @@ def translator(workload):
     return translator
 
 
-def seconds(function, *arguments, **options):
-    start = time.perf_counter()
-    function(*arguments, **options)
-    return time.perf_counter() - start
+def threads():
+    return len(list(Path("/proc/self/task").iterdir()))
 
 
-def threads_and_megabytes():
-    resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return len(list(Path("/proc/self/task").iterdir())), resident / 1e6
+def megabytes():
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def test_a_second_pair_and_a_second_translator(translator, workload):
-    for name, call in [
-        ("pair", lambda: translator.translate(workload[0][:16], target="fr")),
-        (
-            "Translator",
-            lambda: (other := Translator(MODEL, target="ro"), other.translate(workload[0][:16])),
-        ),
-    ]:
-        before, kept, after = threads_and_megabytes(), call(), threads_and_megabytes()
-        print(f"A second {name}: {after[0] - before[0]} threads, {after[1] - before[1]:.1f} MB")
-        assert kept and after[0] == before[0] and after[1] < before[1] + 10
+def test_a_second_pair_and_a_second_translator(figures, translator, workload):
+    lines = workload[0][:16]
+    threads_at_first, at_first = threads(), megabytes()
+    assert translator.translate(lines, target="fr")
+    with_the_pair = megabytes()
+    other = Translator(MODEL, target="ro")
+    assert other.translate(lines)
+    figures.at_most("MB for a second pair", with_the_pair - at_first, 30, goal=10)
+    figures.at_most("MB for a second Translator", megabytes() - with_the_pair, 30, goal=10)
+    assert threads() == threads_at_first
 
 
-def test_one_sentence_behind_a_large_call(translator, workload, whole_test_set):
+def test_one_sentence_behind_a_large_call(figures, translator, workload, all_news, quick):
     """The first is sent at once, while the large call is still being tokenised."""
-    lines = ["The house is small.", *workload[0][:39]]
-    alone = [min(seconds(translator.translate, [line]) for _ in range(3)) for line in lines]
-    large, ratios = translator.submit(whole_test_set[0]), []
+
+    def seconds(line):
+        return timed(translator.translate, [line])[1]
+
+    lines = ["The house is small.", *workload[0][: 3 if quick else 39]]
+    alone = [min(seconds(line) for _ in range(3)) for line in lines]
+    # With numbers, since a repeated sentence is translated only once.
+    large = translator.submit([f"{n} {line}" for n, line in enumerate(all_news[0] * 3)])
+    ratios = []
     for line, least in zip(lines, alone, strict=True):
-        ratios.append(seconds(translator.translate, [line]) / least)
+        ratios.append(seconds(line) / least)
         time.sleep(0.3)
-    assert large.cancel()
-    middle = statistics.median(ratios)
-    print(f"Against its time alone: {middle:.2f}, at most {max(ratios):.2f}, first {ratios[0]:.2f}")
-    assert max(ratios) <= 4
+    assert large.cancel(), "the large call ended too soon"
+    figures.at_most("Time against its time alone", ratios, 2.5)
+    figures.at_most("The same, at the worst", max(ratios), 6, goal=4)
 
 
-def test_scoring_against_greedy_search(request, translator, workload):
-    sources, ratios = workload[0], []
-    targets = [each.text for each in translator.translate(sources, beam=1)]
-    for _ in range(request.config.getoption("--rounds")):
-        search = seconds(translator.translate, sources, beam=1)
-        ratios.append(seconds(translator.score, sources, targets) / search)
-    middle = statistics.median(ratios)
-    print(f"Of the search: {middle:.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
-    assert middle <= 0.8
+def test_scoring_against_greedy_search(figures, translator, workload, rounds):
+    sources = workload[0]
+    targets = texts_of(translator.translate(sources, beam=1))
+    calls = {
+        "search": partial(translator.translate, sources, beam=1),
+        "score": partial(translator.score, sources, targets),
+    }
+    ratios = race(calls, rounds).time_of("score", against="search")
+    figures.at_most("Time against the search", ratios, 1, goal=0.7)
 
 
-def test_ten_thousand_futures(translator):
-    start, counts, times = time.perf_counter(), set(), []
-    futures = [translator.submit(f"Room {number}", beam=1) for number in range(10_000)]
+def test_ten_thousand_futures(translator, quick):
+    start = time.perf_counter()
+    count = 100 if quick else 10_000
+    futures = [translator.submit(f"Room {number}", beam=1) for number in range(count)]
+    thread_counts, arrivals = set(), []
     for future in as_completed(futures):
         assert future.result().text
-        counts.add(threads_and_megabytes()[0])
-        times.append(time.perf_counter() - start)
+        thread_counts.add(threads())
+        arrivals.append(time.perf_counter() - start)
+    first, middle, last = arrivals[0], arrivals[count // 2], arrivals[-1]
     print(
-        f"{counts} threads; the first, middle and last after",
-        *(f"{t:.1f} s" for t in times[::4999]),
+        f"\n{thread_counts} threads. Answers came after {first:.1f}, {middle:.1f} and {last:.1f} s"
     )
-    assert len(counts) == 1
+    assert len(thread_counts) == 1

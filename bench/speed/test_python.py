@@ -1,13 +1,14 @@
 """What Python spends on a sentence, which more cores cannot share. `make calls` runs it."""
 
-import statistics
 import time
+from functools import partial
 
 import pytest
 import sentencepiece
 
 from bench.contenders import MODEL
 from bench.support.shapes import student
+from bench.support.timing import race
 from lenbeam import Translator
 from lenbeam.models.storage.hub import ModelFiles
 
@@ -21,34 +22,34 @@ NEXT_TO_NOTHING = {
 }
 
 
-def seconds(clock, function, *arguments, **options):
-    start = clock()
-    function(*arguments, **options)
-    return clock() - start
-
-
-@pytest.mark.parametrize("split", [False, True])
-def test_the_calling_thread(request, workload, split):
+@pytest.mark.parametrize(
+    ("split", "limit"), [(False, 9), (True, 30)], ids=["bare", "text handling"]
+)
+def test_the_calling_thread(figures, workload, rounds, split, limit):
     pieces = sentencepiece.SentencePieceProcessor(str(ModelFiles(MODEL).require("spiece.model")))
-    translator, lines, rounds = Translator(MODEL, target="de"), workload[0], []
-    translator.translate(lines, split=split, **FAST)
-    for _ in range(request.config.getoption("--rounds")):
-        ours = seconds(time.thread_time, translator.translate, lines, split=split, **FAST)
-        least = seconds(time.thread_time, lambda: [pieces.decode(pieces.encode(x)) for x in lines])
-        rounds.append((ours / len(lines) * 1e6, least / len(lines) * 1e6, ours / least))
-    ours, least, ratio = map(statistics.median, zip(*rounds, strict=True))
-    print(f"\nsplit={split}: {ours:.0f} us a line, {ratio:.1f} times SentencePiece's {least:.1f}")
-    assert ratio <= 10
+    lines = workload[0]
+    calls = {
+        "lenbeam": partial(Translator(MODEL, target="de").translate, lines, split=split, **FAST),
+        "SentencePiece": lambda: [pieces.decode(pieces.encode(line)) for line in lines],
+    }
+    race(calls, 1)  # It starts the threads.
+    times = race(calls, rounds, clock=time.thread_time)
+    for name in calls:
+        print(f"\n{name}: {1e6 * times.median(name) / len(lines):.1f} us a line", end="")
+    ratios = times.time_of("lenbeam", against="SentencePiece")
+    figures.at_most("Time against SentencePiece's", ratios, limit, goal=10)
 
 
-def test_the_ceiling(request, whole_test_set, firefox, tmp_path):
+def test_the_ceiling(figures, whole_test_set, given, tmp_path, rounds):
     """One worker outruns Python with this model, which leaves the calling thread a core."""
-    folder = student.save(firefox, tmp_path, NEXT_TO_NOTHING)
-    translator, lines = Translator(folder, threads=1), student.fitting(whole_test_set[0], folder)
-    for split in False, True:
-        assert all(each.text for each in translator.translate(lines, split=split, **FAST))
-        taken = statistics.median(
-            seconds(time.perf_counter, translator.translate, lines, split=split, **FAST)
-            for _ in range(request.config.getoption("--rounds"))
-        )
-        print(f"\nsplit={split}: {len(lines) / taken:,.0f} sentences a second")
+    folder = student.save(given("--firefox"), tmp_path, NEXT_TO_NOTHING)
+    lines = student.fitting(whole_test_set[0], folder)
+    translate = partial(Translator(folder, threads=1).translate, lines, **FAST)
+    calls = {"split=False": partial(translate, split=False), "text handling": translate}
+    race(calls, 1)  # It starts the threads.
+    times = race(calls, rounds)
+    for name in calls:
+        assert all(each.text for each in times.outputs[name])
+        print(f"\n{name}: {len(lines) / times.median(name):,.0f} sentences a second", end="")
+    ratios = times.time_of("text handling", against="split=False")
+    figures.at_most("Time with text handling, against without", ratios, 2.8)

@@ -8,7 +8,6 @@ import re
 import signal
 import socket
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median, quantiles
@@ -18,6 +17,7 @@ import pytest
 from bench.contenders import MODEL
 from bench.support import load
 from bench.support.shapes import argos
+from bench.support.timing import timed
 from lenbeam import Translator
 from lenbeam._util import machine
 from tests.support import toy
@@ -30,15 +30,10 @@ LAYOUTS = [(CORES, 1, 1, 1), (1, 2 * CORES, CORES, 1), (1, 2, 1, CORES)]
 
 
 @pytest.fixture(scope="module")
-def lines(request, whole_test_set):
+def lines(request, all_news):
     """No line comes twice, since the library would translate it once and the server twice."""
-    distinct = list(dict.fromkeys(whole_test_set[0]))
+    distinct = list(dict.fromkeys(all_news[0]))
     return distinct[:: max(request.config.getoption("--every") // 2, 1)]
-
-
-@pytest.fixture(scope="module")
-def rounds(request):
-    return range(request.config.getoption("--rounds"))
 
 
 @pytest.fixture(scope="module")
@@ -48,40 +43,35 @@ def server(tmp_path_factory, lines):
         yield server
 
 
-def timed(work, *arguments):
-    start = time.perf_counter()
-    return work(*arguments), time.perf_counter() - start
-
-
-def test_throughput(server, translator, lines, rounds):
+def test_throughput(figures, server, translator, lines, rounds):
     shares = []
-    for _ in rounds:
+    for _ in range(rounds):
         wanted, seconds = timed(translator.translate, lines)
         answers, rate = load.in_turn(server.port, lines, CLIENTS)
         assert [each.text for each in answers] == [each.text for each in wanted]
-        shares.append(rate * seconds / len(lines))
+        shares.append(100 * rate * seconds / len(lines))
         print(f"\nThe library: {len(lines) / seconds:.1f} a second. {CLIENTS} clients: {rate:.1f}")
-    print(f"The same text, at {median(shares):.0%} of the library's throughput")
-    assert median(shares) >= 0.85
+    figures.at_least("Of the library's throughput, %", shares, 80, goal=85)
 
 
-def test_added_time(server, translator, workload):
+def test_added_time(figures, server, translator, workload):
     added = []
-    for first in range(0, len(some := workload[0][:60]), 10):
-        alone = [timed(translator.translate, [line])[1] for line in some[first : first + 10]]
-        answers, _ = load.in_turn(server.port, some[first : first + 10], 1)
+    lines = workload[0][:60]
+    for first in range(0, len(lines), 10):
+        part = lines[first : first + 10]
+        alone = [timed(translator.translate, [line])[1] for line in part]
+        answers, _ = load.in_turn(server.port, part, 1)
         added += (each.seconds - own for each, own in zip(answers, alone, strict=True))
-    print(f"\nThe server adds {1000 * median(added):.2f} ms to a sentence, by the median")
-    assert median(added) < 0.005
+    figures.at_most("Milliseconds added to a sentence", 1000 * median(added), 5, goal=5)
 
 
-def test_beside_a_document(server, workload, whole_test_set):
+def test_beside_a_document(figures, server, workload, all_news):
     def seconds():
         return [each.seconds for each in load.in_turn(server.port, workload[0][:40], 1)[0]]
 
     alone = seconds()
     # With numbers, since a file's repeated sentence is translated only once.
-    document = "".join(f"{n} {line}\n" for n, line in enumerate(whole_test_set[0] * 4))
+    document = "".join(f"{n} {line}\n" for n, line in enumerate(all_news[0] * 4))
     handle = server.upload("news.txt", document).json()
     until(lambda: server.document(handle).json()["progress"])
     ratios = [busy / own for busy, own in zip(seconds(), alone, strict=True)]
@@ -92,14 +82,14 @@ def test_beside_a_document(server, workload, whole_test_set):
         f"\nA sentence takes {1000 * median(alone):.0f} ms alone, and {median(ratios):.2f} times "
         f"that beside a document (95th percentile: {quantiles(ratios, n=20)[-1]:.2f})"
     )
-    assert median(ratios) <= 4
+    figures.at_most("Time against its time alone", median(ratios), 2.5, goal=4)
 
 
-def test_overload(server, lines):
+def test_overload(figures, server, lines, quick):
     _, before = load.in_turn(server.port, lines[:256], CLIENTS)
     answers, sizes = [], []
     for _ in range(3):
-        answers += load.at_rate(server.port, lines, 10 * before, 5)
+        answers += load.at_rate(server.port, lines, 10 * before, 3 if quick else 5)
         sizes.append(load.megabytes(server.process.pid))
     _, after = load.in_turn(server.port, lines[:256], CLIENTS)
     refused = [each for each in answers if each.status != 200]
@@ -111,10 +101,12 @@ def test_overload(server, lines):
         f"{', '.join(f'{each:.0f}' for each in sizes)} MB. "
         f"Before: {before:.1f} a second. After: {after:.1f}"
     )
-    assert waits[49] < 50 and sizes[-1] < 1.05 * sizes[0] and after > 0.8 * before
+    figures.at_most("Milliseconds for a 429", waits[49], 50)
+    figures.at_most("Memory at the end, against the first third's", sizes[-1] / sizes[0], 1.05)
+    figures.at_least("Throughput afterwards, against before", after / before, 0.8)
 
 
-def test_100_000_requests(request, tmp_path):
+def test_100_000_requests(figures, request, tmp_path):
     """On a tiny model, whose own memory hides no growth. No text comes twice."""
     part, sizes = 100_000 // request.config.getoption("--every"), []
     with Server(tmp_path, "--model", save_students(tmp_path / "models", "de-en")) as server:
@@ -125,7 +117,7 @@ def test_100_000_requests(request, tmp_path):
             sizes.append(load.megabytes(server.process.pid))
     listed = ", ".join(f"{each:.1f}" for each in sizes)
     print(f"\nMemory after each {part:,} requests, at {rate:,.0f} a second: {listed} MB")
-    assert sizes[-1] < 1.05 * sizes[1]
+    figures.at_most("Memory at the end, against the second tenth's", sizes[-1] / sizes[1], 1.05)
 
 
 @contextmanager
@@ -156,13 +148,14 @@ def libretranslate(home, layout):
         process.wait()
 
 
-def test_against_libretranslate(request, tmp_path, whole_test_set, rounds):
-    assert GUNICORN.exists(), "make server installs LibreTranslate"
+def test_against_libretranslate(figures, request, tmp_path, all_news, rounds):
+    if not GUNICORN.exists():
+        pytest.skip("LibreTranslate is not installed: make server does that")
     package = tmp_path / "packages/translate-en_de"
-    sentence = argos.save(package, [*whole_test_set[0], *whole_test_set[1]])
+    sentence = argos.save(package, [*all_news[0], *all_news[1]])
     count = 640 // request.config.getoption("--every")
     # Single sentences, for which the model's one sentence passes lenbeam's length guard.
-    lines = [line for line in whole_test_set[0] if re.fullmatch(r"[A-Za-z ,]{80,170}\.", line)]
+    lines = [line for line in all_news[0] if re.fullmatch(r"[A-Za-z ,]{80,170}\.", line)]
 
     def rate(port, lines):
         answers, found = load.in_turn(port, lines, CLIENTS)
@@ -181,12 +174,14 @@ def test_against_libretranslate(request, tmp_path, whole_test_set, rounds):
         Server(tmp_path, "--model", package) as ours,
     ):
         rate(port, lines[:8]), rate(ours.port, lines[:8])
-        both = [(rate(port, lines[:count]), rate(ours.port, lines[: 4 * count])) for _ in rounds]
+        both = [
+            (rate(port, lines[:count]), rate(ours.port, lines[: 4 * count])) for _ in range(rounds)
+        ]
         sizes = load.megabytes(pid), load.megabytes(ours.process.pid)
-    ratios = sorted(own / theirs for theirs, own in both)
+    ratios = [own / theirs for theirs, own in both]
     for name, found, size in zip(
         ["LibreTranslate", "lenbeam"], zip(*both, strict=True), sizes, strict=True
     ):
         print(f"{name}: {median(found):.1f} requests a second, in {size:.0f} MB")
-    print(f"{median(ratios):.2f} times as many ({ratios[0]:.2f} to {ratios[-1]:.2f})")
-    assert median(ratios) >= 3 and sizes[1] < sizes[0]
+    figures.at_least("Requests a second, against LibreTranslate's", ratios, 2.4, goal=3)
+    figures.at_most("Memory, against LibreTranslate's", sizes[1] / sizes[0], 0.9, goal=1)

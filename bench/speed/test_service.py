@@ -2,49 +2,57 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
-from bench.contenders import MODEL, Contender, fastest, with_ctranslate2
+from bench.contenders import MODEL, Contender, fastest, race_contenders, with_ctranslate2
+from bench.support.figures import by_cpu
+from bench.support.timing import race
 from lenbeam._util.machine import usable_cores
 from lenbeam.models.storage.hub import ModelFiles
 
-CALLS = {"16 sentences a call": (16, 1), "16 threads with one each": (1, 16)}
+STARTS_A_ROUND = 5
 FIRST_CALL = """
 import os
-from bench.contenders.with_{} import load
-print(*load({!r}, precision="int8", **{})(["The house is small."]), flush=True)
+from bench.contenders.with_{adapter} import load
+print(*load({model!r}, precision="int8", **{settings})(["The house is small."]), flush=True)
 os._exit(0)
 """
 
 
-@pytest.fixture(scope="module")
-def contenders(workload, converted):
+def test_one_sentence_at_a_time(figures, workload, t5_for_ctranslate2, rounds, quick):
+    lines = workload[0]
     fixed = {"precision": "int8", "inter_threads": 1, "batch": 1}
     threads = [{"intra_threads": count} for count in sorted({1, usable_cores()})]
-    started = {
-        "ctranslate2": fastest("ctranslate2", converted, workload[0], fixed, [threads], per_call=1),
+    contenders = {
+        "CTranslate2": fastest(
+            "ctranslate2", t5_for_ctranslate2, lines, fixed, [threads], per_call=1, quick=quick
+        ),
         "lenbeam": Contender("lenbeam", MODEL, precision="int8"),
     }
-    yield started
-    for contender in started.values():
-        contender.close()
+    times = race_contenders(contenders, lines, rounds, per_call=1)
+    assert all(len(texts) == len(lines) for texts in times.outputs.values())
+    figures.at_least(
+        "Speed against CTranslate2",
+        times.speed_of("lenbeam", against="CTranslate2"),
+        by_cpu(vnni=2.2, without=1.4),
+        goal=by_cpu(vnni=2, without=1.5),
+    )
 
 
-@pytest.mark.benchmark(group="One sentence at a time")
-@pytest.mark.in_turns("ctranslate2", "lenbeam")
-def test_one_at_a_time(benchmark, contenders, workload, name, turn):
-    found = benchmark.pedantic(contenders[name].translate, [workload[0], 1])
-    assert len(found) == len(workload[0])
-    benchmark.extra_info.update(contender=name, turn=turn, settings=contenders[name].settings)
-
-
-@pytest.mark.benchmark(group="Many callers")
-@pytest.mark.in_turns(*CALLS)
-def test_many_callers(benchmark, contenders, workload, name, turn):
-    found = benchmark.pedantic(contenders["lenbeam"].translate, [workload[0], *CALLS[name]])
-    assert found == contenders["lenbeam"].translate(workload[0])
-    benchmark.extra_info.update(contender=name, turn=turn)
+def test_many_callers(figures, workload, rounds):
+    lines = workload[0]
+    with Contender("lenbeam", MODEL, precision="int8") as contender:
+        wanted = contender.translate(lines)
+        calls = {
+            "batches": partial(contender.translate, lines, per_call=16),
+            "threads": partial(contender.translate, lines, per_call=1, callers=16),
+        }
+        times = race(calls, rounds)
+    assert times.outputs == {"batches": wanted, "threads": wanted}
+    speed = times.speed_of("threads", against="batches")
+    figures.at_least("16 threads with a sentence each, against 16 a call", speed, 0.9, goal=0.7)
 
 
 @pytest.fixture(scope="module")
@@ -55,14 +63,23 @@ def converted_to_int8(tmp_path_factory):
     return str(folder)
 
 
-@pytest.mark.benchmark(group="From the process's start to a translation")
-@pytest.mark.in_turns("ctranslate2", "lenbeam", "lenbeam, by the hub's name")
-def test_start(benchmark, converted_to_int8, name, turn):
-    rival = converted_to_int8, {"inter_threads": 1, "intra_threads": 1, "batch": 1}
-    folder = str(ModelFiles(MODEL).require("config.json").parent)
-    ours = folder if name == "lenbeam" else MODEL, {}
-    program = FIRST_CALL.format(name.split(",")[0], *(rival if name == "ctranslate2" else ours))
-    command = [sys.executable, "-c", program]
-    found = benchmark.pedantic(subprocess.check_output, [command], rounds=5, warmup_rounds=1)
-    assert b"Das Haus" in found
-    benchmark.extra_info.update(contender=name, turn=turn)
+def first_call(adapter, model, **settings):
+    program = FIRST_CALL.format(adapter=adapter, model=model, settings=settings)
+    return partial(subprocess.check_output, [sys.executable, "-c", program])
+
+
+def test_from_the_start_of_a_process_to_a_translation(figures, converted_to_int8, rounds):
+    folder = ModelFiles(MODEL).require("config.json").parent
+    one_thread = {"inter_threads": 1, "intra_threads": 1, "batch": 1}
+    calls = {
+        "CTranslate2": first_call("ctranslate2", converted_to_int8, **one_thread),
+        "from a folder": first_call("lenbeam", str(folder)),
+        "by the hub's name": first_call("lenbeam", MODEL),
+    }
+    race(calls, 1)  # It warms the caches.
+    times = race(calls, STARTS_A_ROUND * rounds)
+    print("\nSeconds:", ", ".join(f"{name} {times.median(name):.2f}" for name in calls))
+    assert all(b"Das Haus" in output for output in times.outputs.values())
+    for name in "from a folder", "by the hub's name":
+        speed = times.speed_of(name, against="CTranslate2")
+        figures.at_least(f"Speed against CTranslate2, {name}", speed, 0.75, goal=1)

@@ -36,7 +36,9 @@ def pytest_terminal_summary(terminalreporter, config):
             limit = figure.describe_limit()
             if not figure.holds():
                 limit += ", not judged with --quick" if is_quick else ", BROKEN"
-            rows.append([title, figure.name, f"{figure.value:.4g}", limit, figure.describe_goal()])
+            rows.append(
+                [title, figure.name, figure.describe_value(), limit, figure.describe_goal()]
+            )
             title = ""
     if rows:
         header = ["Benchmark", "Figure", "Value", "Limit", "Goal"]

@@ -26,6 +26,11 @@ SHAPES = {
 SEARCH = {"beam_size": 4, "min_decoding_length": 30, "max_decoding_length": 30}
 
 
+def named(name: str, *, quick: bool) -> Shape:
+    """With `quick`, it has one layer, and no more tokens than the sources need."""
+    return SHAPES[name]._replace(layers=1, vocabulary=32_200) if quick else SHAPES[name]
+
+
 def sources(shape: Shape, lines: list[str]) -> list[list[str]]:
     """They have their real lengths."""
     tokenizer = Tokenizer.from_pretrained(MODEL)
