@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 import torch
 
-from bench.support import rivals_in_pytorch
+from bench.contenders import pytorch_kernels
 from lenbeam.backends.requests import SearchRequest
 from lenbeam.backends.torch.fused.choice import KERNELS_VARIABLE, kernels_for
 from lenbeam.backends.torch.state import SearchState, Shape
@@ -77,7 +77,7 @@ def test_search_step(benchmark, device, half, monkeypatch, name):
     torch.manual_seed(0)
     logits = (3 * torch.randn(sentences * BEAM, vocabulary, device=device)).to(half)
     sums = -torch.rand(sentences, BEAM, device=device)
-    plain = partial(rivals_in_pytorch.search_step, logits, sums, -100.0, EOS)
+    plain = partial(pytorch_kernels.search_step, logits, sums, -100.0, EOS)
     goal = "4 times PyTorch, and half the bandwidth of the memory"
     benchmark.extra_info.update(bytes=logits.nbytes, goal=goal)
     if name == "PyTorch":
@@ -108,10 +108,10 @@ def test_conv_pool(benchmark, device, half, monkeypatch, name):
     problem = x.to(half), sizes, weight.to(half), bias.to(half)
     benchmark.extra_info["goal"] = "2 times PyTorch"
     if name == "PyTorch":
-        plain = partial(rivals_in_pytorch.conv_pool, *problem)
+        plain = partial(pytorch_kernels.conv_pool, *problem)
         assert measure(benchmark, name, device, plain).isfinite().all()
         return
     kernel = chosen_kernels(name, device, half, monkeypatch).conv_pool
     found = measure(benchmark, name, device, partial(kernel, *problem))
-    exact = rivals_in_pytorch.conv_pool(*(each.double() for each in problem))
+    exact = pytorch_kernels.conv_pool(*(each.double() for each in problem))
     torch.testing.assert_close(found, exact.to(half))

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench.contenders import MODEL
-from bench.support import rivals_in_pytorch
+from bench.contenders import MODEL, pytorch_kernels
 from bench.support.timing import race, timed
 from lenbeam import Translator
 from lenbeam.backends.requests import LengthRequest
@@ -47,7 +46,7 @@ def test_kernel(figures, one_torch_thread, batches, rounds):
 
     calls = {
         "lenbeam": partial(on_every_batch, operator.conv_pool),
-        "PyTorch": partial(on_every_batch, rivals_in_pytorch.conv_pool),
+        "PyTorch": partial(on_every_batch, pytorch_kernels.conv_pool),
     }
     times = race(calls, PASSES_A_ROUND * rounds, time.thread_time)
     torch.testing.assert_close(*times.outputs.values())

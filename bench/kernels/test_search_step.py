@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import torch
 
-from bench.support import rivals_in_pytorch
+from bench.contenders import pytorch_kernels
 from bench.support.timing import race
 from lenbeam import _native
 from lenbeam._util import machine
@@ -28,7 +28,7 @@ def test_search_step(figures, one_torch_thread, rounds):
     eos_bonus = torch.randn(SENTENCES)
     calls = {
         "lenbeam": partial(fused, logits, sums, eos_bonus),
-        "PyTorch": partial(rivals_in_pytorch.search_step, logits, sums, eos_bonus[:, None], EOS),
+        "PyTorch": partial(pytorch_kernels.search_step, logits, sums, eos_bonus[:, None], EOS),
     }
     times = race(calls, CALLS_A_ROUND * rounds, time.thread_time)
     assert times.outputs["lenbeam"] == pytest.approx(times.outputs["PyTorch"].numpy(), abs=1e-4)

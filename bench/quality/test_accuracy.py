@@ -6,7 +6,7 @@ import polib
 import pytest
 
 from bench.contenders import MODEL, Contender
-from bench.support.command import run_command
+from bench.contenders.command import run_command
 from bench.support.metrics import bleu, chrf, percent, percent_same, texts_of
 from lenbeam import Translator
 from lenbeam._util.files import read_file

@@ -27,11 +27,13 @@ VOCABULARY_SIZE = 8000
 
 
 @pytest.fixture(scope="module")
-def folder(request):
-    given = request.config.getoption("--languages")
-    if not given:
-        pytest.skip("give --languages, a folder with flores.fa, firefox.en-fa.fa and so on")
-    return given
+def folder(given):
+    return given("--languages")
+
+
+@pytest.fixture(scope="module")
+def firefox(given):
+    return given("--firefox")
 
 
 @pytest.fixture(scope="module")

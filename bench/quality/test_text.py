@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from bench.contenders import MODEL
-from bench.support.command import run_command
+from bench.contenders.command import run_command
 from bench.support.metrics import bleu, percent, texts_of
 from bench.support.timing import race, race_in_parts
 from lenbeam import Flag
