@@ -56,7 +56,9 @@ def postponed(*, always_ends: bool = False) -> Iterator[None]:
 
 def make_way() -> None:
     """Lets the exit go on, from a point of a long block at which the thread holds no lock."""
-    while not _may_work.is_set() and not is_exiting():
+    if _exiting is None or is_exiting():
+        return
+    while not _may_work.is_set():
         thread = threading.get_ident()
         seconds = _working.pop(thread)
         _may_work.wait()

@@ -58,8 +58,7 @@ class DrivenCall(Generic[Output]):
         self._started = 0
         self._sizes: dict[int, int] = {}  # Of the inputs that are under way, by their indices.
         self._outputs: dict[int, Output] = {}
-        self._feeder = _Feeder(backends)
-        self._tasks: Tasks[Output] = Tasks(self._feeder.feed)
+        self._tasks: Tasks[Output] = Tasks(backends)
         self.lookahead = _lookahead(backends) * SENTENCE_SIZE
         self.part_size = self.lookahead // PARTS
         self.size_waiting = sum(map(size_of, self._waiting))
@@ -134,7 +133,6 @@ class DrivenCall(Generic[Output]):
     def _advance(self) -> list[Round]:
         rounds = []
         for backend, group in self._tasks.advance():
-            self._feeder.add(backend)
             job = backend.submit(items_of(group), urgent=self.is_urgent)
             ticket = next(_numbers)
             self.rounds[ticket] = Round(ticket, job, backend, group)
@@ -158,23 +156,6 @@ class DrivenCall(Generic[Output]):
         """Takes an input's output, and frees its room."""
         self.size_under_way -= self._sizes.pop(index)
         return self._tasks.outputs.pop(index)
-
-
-class _Feeder:
-    """A GPU has no thread to give it its next work, so that is done between two decodings."""
-
-    def __init__(self, backends: Sequence[Backend]) -> None:
-        self._feeds: set[Callable[[], None]] = set()
-        for backend in backends:
-            self.add(backend)
-
-    def add(self, backend: Backend) -> None:
-        if hasattr(backend, "keep_busy"):
-            self._feeds.add(backend.keep_busy)
-
-    def feed(self) -> None:
-        for keep_busy in self._feeds:
-            keep_busy()
 
 
 def _lookahead(backends: Sequence[Backend]) -> int:

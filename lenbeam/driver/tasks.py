@@ -49,16 +49,17 @@ def items_of(group: Group) -> list[Any]:
 class Tasks(Generic[Output]):
     """An error ends the decodings of its input and of all later ones. The earlier ones go on."""
 
-    def __init__(self, meanwhile: Callable[[], None]) -> None:
-        """`meanwhile` is called before each turn of a decoding."""
+    def __init__(self, backends: Sequence[Backend]) -> None:
         self.running: dict[int, DecodingTask] = {}  # By the index of the input.
         self.outputs: dict[int, Output] = {}  # The same. The call takes them out.
         self.error: BaseException | None = None  # That of the earliest input that has failed.
-        self._meanwhile = meanwhile
         # Each with the value to send to it, or the error to raise in it.
         self._ready: deque[tuple[DecodingTask, Any, Exception | None]] = deque()
         self._batches: dict[Callable[[list[Any]], Sequence[Any]], Group] = {}
         self._asking: dict[int, tuple[Backend, Group]] = {}  # By the identity of the back end.
+        self._feeds: set[Callable[[], None]] = set()
+        for backend in backends:
+            self._feed_between_turns(backend)
 
     def start(self, index: int, decoding: Decoding[Output]) -> None:
         task = DecodingTask(decoding, index)
@@ -98,6 +99,7 @@ class Tasks(Generic[Output]):
         for backend, group in self._asking.values():
             if live := [(task, requests) for task, requests in group if not task.is_over]:
                 asked.append((backend, live))
+                self._feed_between_turns(backend)
         self._asking.clear()
         return asked
 
@@ -106,6 +108,11 @@ class Tasks(Generic[Output]):
         for index in [index for index in self.running if index >= first]:
             self.running.pop(index).close()
 
+    def _feed_between_turns(self, backend: Backend) -> None:
+        """A GPU has no thread of its own to give it its next work."""
+        if hasattr(backend, "keep_busy"):
+            self._feeds.add(backend.keep_busy)
+
     def _wake(self, task: DecodingTask, value: Any = None, error: Exception | None = None) -> None:
         self._ready.append((task, value, error))
 
@@ -113,7 +120,8 @@ class Tasks(Generic[Output]):
         if task.is_over:
             return
         shutdown.make_way()  # One input may have thousands of tasks.
-        self._meanwhile()
+        for keep_busy in self._feeds:
+            keep_busy()
         try:
             wait = task.decoding.send(value) if error is None else task.decoding.throw(error)
         except StopIteration as stop:
