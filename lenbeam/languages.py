@@ -22,6 +22,8 @@ UNSPACED = (
     r"\u30fc\uff70\uff9e\uff9f"  # Unicode gives these letters of Japanese no script.
 )
 NOT_LATIN = r"[^\P{L}\p{Latin}]"  # A letter of any other script.
+# These only join, part or direct the letters around them.
+JOINERS = frozenset("\u200c\u200d\u200e\u200f\u061c\u180e\u034f")
 # Where a model names one member of a macrolanguage, or has a code of its own making.
 SAME = {"no": "nb", "ns": "nso", "azj": "az", "fuv": "ff", "kmr": "ku", "pbt": "ps", "quy": "qu"}
 UNOFFICIAL = {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import regex
 
 from lenbeam._util.patterns import pattern
-from lenbeam.languages import is_in_script
+from lenbeam.languages import JOINERS, is_in_script
 
 # A tokenizer's normaliser flattens these kinds of character, so that 10² would become 102.
 _MEANINGFUL_FORMS = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>", "<font>")
@@ -21,8 +21,6 @@ _OWN_SIGNS = {
 # Every language has these: ASCII's letters and punctuation, and the signs that go with a number.
 _EVERYWHERE = pattern(r"[!-;=?-\[\]a-z\p{Sc}\u00b0\u2030\u2103\u2109]")
 _SQUARED_UNIT = pattern(r"\p{L}+")  # What ㎞ is flattened to, and ㎡ is not.
-# These only join, part or direct the letters around them.
-_JOINERS = frozenset("\u200c\u200d\u200e\u200f\u061c\u180e\u034f")
 # A word is the same without these: the vowel points of Hebrew and Arabic, Arabic's stretching
 # stroke, and the selectors of a glyph.
 _OPTIONAL_MARK = pattern(
@@ -53,7 +51,7 @@ class Reader:
     """Knows what a model can read."""
 
     def __init__(self, knows: Callable[[str], bool], language: str = "") -> None:
-        """`knows` tells whether the tokenizer has tokens for a character, or for a few."""
+        """`knows` tells whether the tokenizer has tokens for one character."""
         self._knows = knows
         self._own_signs = _OWN_SIGNS.get(language, "")
         self._plain_form = functools.cache(self._find_plain_form)
@@ -89,9 +87,6 @@ class Reader:
     def _find_plain_form(self, character: str) -> str | None:
         if character.isspace():
             form: str | None = " "
-        elif character in _JOINERS:
-            # Many a normaliser reads it as a space, and then that is how the model learnt it.
-            form = character if self._knows(f"1{character}1") else ""
         elif _is_flattened(character) and character not in self._own_signs:
             form = None
         else:
@@ -105,7 +100,7 @@ class Reader:
         is_invisible = substitute == ""
         if self._knows(character) and not is_invisible:
             return character
-        if _OPTIONAL_MARK.match(character):
+        if character in JOINERS or _OPTIONAL_MARK.match(character):
             return ""
         if substitute is None:
             substitute = unicodedata.normalize("NFKC", character)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lenbeam.languages import is_wide
+from lenbeam.languages import JOINERS, is_wide
 from lenbeam.tokenizers.tokenizer import BYTE_PIECES, Tokenizer, bare, encode_all, pieces_by_token
 from lenbeam.tokenizers.words import WordTokenizer, cut_words
 
@@ -146,7 +146,9 @@ class Codec:
         if not self.tokenizer.spells:
             return True
         tokens = self.tokenizer.encode(character)
-        if tokens in ([], self.tokenizer.encode(" ")) or self.tokenizer.source_unknown in tokens:
+        if tokens in ([], self.tokenizer.encode(" ")):
+            return character in JOINERS  # The model has learnt its words with that space in them.
+        if self.tokenizer.source_unknown in tokens:
             return False
         return self.byte_tokens[0].keys().isdisjoint(tokens) or is_native(character)
 
