@@ -13,9 +13,9 @@ from markdown_it.token import Token
 from lenbeam.formats.document import Unit, UnitResult
 from lenbeam.formats.markup.base import Extent, MarkupDocument
 from lenbeam.formats.markup.blocks import MarkdownOutline
+from lenbeam.formats.markup.front_matter import ProseValue, front_matter
 from lenbeam.formats.markup.markdown_anchors import following_links
 from lenbeam.formats.markup.markdown_blocks import Leaf, Leaves
-from lenbeam.formats.markup.markdown_front_matter import ProseValue, front_matter
 from lenbeam.formats.markup.markdown_inline import parser, spans_in
 from lenbeam.formats.markup.markdown_writing import Block, Writer, Written, is_emphasis, tidied
 from lenbeam.formats.markup.structure import placed_span, whole_words
