@@ -13,17 +13,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
+import regex
+
+from lenbeam._util.patterns import pattern
 from lenbeam.formats.document import Document, Note, Translated, Unit, UnitResult
 from lenbeam.formats.markup.blocks import element_stretches
+from lenbeam.formats.markup.front_matter import ProseValue, front_matter
 from lenbeam.formats.markup.structure import (
     REFERENCE,
     Structure,
     escapes_in,
+    outermost,
     spelled,
     whole_words,
 )
 from lenbeam.formats.markup.tags import Attribute, Tag, forbids_translation
-from lenbeam.formats.outline import Stretch
+from lenbeam.formats.markup.templates import template_spans
+from lenbeam.formats.outline import Part, Stretch, collapsed, text_part
 from lenbeam.formats.splice import Edit, Splicer
 from lenbeam.options import Tags
 from lenbeam.pieces import (
@@ -46,8 +52,13 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _PROSE_ATTRIBUTES = frozenset(
     ["alt", "title", "placeholder", "aria-label", "aria-description", "aria-placeholder"]
 )
+_PROSE_OF_COMPONENTS = frozenset(["label", "subtitle", "description", "caption", "summary"])
 _PROSE_META = re.compile(r"(?:(?:og|twitter|dc)[:.])?(?:description|title|image:alt)")
 _TEMPLATE_CODE = re.compile(r"\{%|<[%?]")
+_OPTION_WITH_NO_VALUE = pattern(
+    r"""<option(?![^>]*value[\]\s]*=)(?P<attributes>(?:\s[^<>]*)?)>\s*""",
+    regex.REVERSE | regex.IGNORECASE,
+)
 
 FileSpellings = dict[str, str]  # How the file writes a character, such as &nbsp;.
 
@@ -64,6 +75,7 @@ class Extent(NamedTuple):
 class MarkupDocument(Document):
     repeats_spans = True
     is_html: ClassVar = True  # Whether its tags are HTML's, and not XML's.
+    has_components: ClassVar = False
 
     def _read(self) -> None:
         self._text = self._source.text()
@@ -72,8 +84,23 @@ class MarkupDocument(Document):
         # The spans and the runs of each range of markup that `units` has read, by its start.
         self._runs_found: dict[int, tuple[list[Placed], list[Range]]] = {}
         self._rules = self._options.tags or Tags()
+        self._settings: list[ProseValue] = []  # Of its front matter.
         self._inner = Splicer(self._text)  # In `render`, it gets the edits within the spans.
         self._whole = self._inner  # And this gets all the edits.
+
+    def _read_front_matter(self) -> int:
+        """Returns its end."""
+        settings = front_matter(re.sub(r"\r(?!\n)", "\n", self._text), self.name)
+        self._settings = settings.values
+        return settings.end
+
+    def _setting_units(self) -> Iterator[Unit]:
+        for value in self._settings:
+            write = functools.partial(_as_setting, value)
+            yield from self._unit(Extent(value.start, value.end, write), [value.text])
+
+    def _setting_parts(self) -> list[Part]:
+        return [text_part(self._text, value.start, value.end) for value in self._settings]
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         pairs = list(translated)
@@ -81,6 +108,8 @@ class MarkupDocument(Document):
         inner_pairs = [pair for pair in pairs if pair[0].context.is_inner]
         outer_pairs = [pair for pair in pairs if not pair[0].context.is_inner]
         edits = [*self._edits(inner_pairs, flags), *self._other_edits(pairs)]
+        if self.is_html:
+            edits += self._option_values(outer_pairs)
         self._inner = Splicer(self._text, edits)
         edits.extend(self._edits(outer_pairs, flags))
         self._whole = Splicer(self._text, edits)
@@ -115,6 +144,18 @@ class MarkupDocument(Document):
     def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterable[Edit]:
         """Returns what must change along with the text, outside it or within its spans."""
         return ()
+
+    def _option_values(self, pairs: Translated) -> Iterator[Edit]:
+        """A form sends the text of an option that has no value, so that text becomes its value."""
+        for unit, result in pairs:
+            extent: Extent = unit.context
+            option = _OPTION_WITH_NO_VALUE.match(self._view, 0, extent.start)
+            if option and not result.unchanged:
+                value = collapsed(self._view[extent.start : extent.end])
+                quote = "'" if '"' in value and "'" not in value else '"'
+                value = value.replace(quote, html.escape(quote))
+                position = option.end("attributes")
+                yield Edit(position, position, f" value={quote}{value}{quote}")
 
     def _edits(self, pairs: Translated, flags: dict[int, frozenset[Flag]]) -> Iterator[Edit]:
         """Yields an edit for each unit that has changed, and adds to the `flags` of its line."""
@@ -154,29 +195,47 @@ class MarkupDocument(Document):
         return spellings
 
     def _structure(self, text: str, offset: int) -> Structure:
-        return Structure(text, self._rules, is_html=self.is_html, offset=offset)
+        return Structure(
+            text,
+            self._rules,
+            is_html=self.is_html,
+            offset=offset,
+            has_components=self.has_components,
+        )
+
+    def _markup(self, start: int, end: int) -> tuple[list[Placed], list[Tag]]:
+        """Returns the spans of a range of markup, and the tags whose attributes may be prose."""
+        text = self._view[start:end]
+        structure = self._structure(text, start)
+        if not self.is_html:
+            return structure.spans, []
+        of_template = template_spans(text, start)
+        if not of_template:
+            return structure.spans, structure.tags
+        spans = outermost(structure.spans + of_template)
+        starts = {span.start for span in spans}
+        return spans, [tag for tag in structure.tags if tag.start in starts]
 
     def _markup_units(
         self, start: int, end: int, finish: Callable[[str], str] = str
     ) -> Iterator[Unit]:
         """Yields the units of a range of HTML or XML. `finish` changes each written text."""
-        structure = self._structure(self._view[start:end], start)
-        if self.is_html:
-            yield from self._attribute_units(structure.tags)
-        found = runs(self._view, start, end, structure.spans, line_breaks=self._rules.line_breaks)
+        all_spans, tags = self._markup(start, end)
+        yield from self._attribute_units(tags)
+        found = runs(self._view, start, end, all_spans, line_breaks=self._rules.line_breaks)
         ranges = []
         for run_start, run_end, spans in found:
             ranges.append((run_start, run_end))
             write = functools.partial(self._as_markup, self._spellings(spans), "", finish)
             pieces = self._pieces(run_start, run_end, spans)
             yield from self._unit(Extent(run_start, run_end, write), pieces)
-        self._runs_found[start] = structure.spans, ranges
+        self._runs_found[start] = all_spans, ranges
 
     def _markup_stretches(self, start: int, end: int) -> Iterator[Stretch]:
         """Yields the blocks of a range of HTML or XML."""
         if start in self._runs_found:
             return element_stretches(self._text, *self._runs_found[start])
-        spans = self._structure(self._view[start:end], start).spans
+        spans, _ = self._markup(start, end)
         found = runs(self._view, start, end, spans, line_breaks=self._rules.line_breaks)
         return element_stretches(self._text, spans, [(first, last) for first, last, _ in found])
 
@@ -194,6 +253,8 @@ class MarkupDocument(Document):
         value, start, end, quote = attribute
         if _TEMPLATE_CODE.search(value) or value.count("{{") != value.count("}}"):
             return  # It is a template's code, whose own quotes may have cut it short.
+        if value.startswith("{") and not quote:
+            return  # It is an expression.
         escapes = list(escapes_in(self._view, start, end))
         write = functools.partial(self._as_attribute, self._spellings(escapes), quote)
         extent = Extent(start, end, write, is_inner=True)
@@ -209,9 +270,11 @@ class MarkupDocument(Document):
             return attributes[name].value.lower() if name in attributes else ""
 
         names = _PROSE_ATTRIBUTES
-        if tag.name in ("link", "style", "script"):  # There a title names a set of styles.
+        if tag.name in ("link", "style", "script", "Meta"):  # There a title is a name.
             return []
-        if tag.name == "meta":
+        if tag.is_component():
+            names |= _PROSE_OF_COMPONENTS
+        elif tag.name == "meta":
             is_prose = _PROSE_META.fullmatch(value("name") or value("property"))
             names = frozenset(["content"] if is_prose else [])
         elif tag.name in ("option", "optgroup", "track"):
@@ -263,6 +326,10 @@ def runs(
             yield run_start, run_end, whole_words(text[run_start:run_end], placed, run_start)
         start = each.end
         inner = []
+
+
+def _as_setting(value: ProseValue, pieces: Sequence[Piece]) -> str:
+    return value.quote(plain(pieces))
 
 
 def _with_escapes(

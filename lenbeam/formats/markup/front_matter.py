@@ -1,4 +1,4 @@
-"""Finds the settings at the top of a Markdown file, and those of their values that are prose."""
+"""Finds the settings at the top of a page, and those of their values that are prose."""
 
 import json
 import re
@@ -19,8 +19,12 @@ PROSE_KEYS = (
     "sidebar_label",
     "linktitle",
 )
-_YAML = re.compile(r"(?sm)---[ \t]*\r?\n(?P<settings>.*?)^(?:---|\.\.\.)[ \t]*\r?$")
-_TOML = re.compile(r"(?sm)\+\+\+[ \t]*\r?\n(?P<settings>.*?)^\+\+\+[ \t]*\r?$")
+_YAML = re.compile(r"(?sm)(?:\s*\n)?---[ \t]*\r?\n(?P<settings>.*?)^(?:---|\.\.\.)[ \t]*\r?$")
+_TOML = re.compile(r"(?sm)(?:\s*\n)?\+\+\+[ \t]*\r?\n(?P<settings>.*?)^\+\+\+[ \t]*\r?$")
+# JSON, as Hugo has it, or the language that follows the dashes, as Eleventy has it.
+_OTHER = re.compile(
+    r'(?sm)---[a-z]+[ \t]*\r?\n.*?^---[ \t]*\r?$|\{\s*\n\s*"[\w-]+"\s*:.*?^\}[ \t]*\r?$'
+)
 _TOML_VALUE_OR_TABLE = re.compile(
     rf"(?im)^(?:{'|'.join(PROSE_KEYS)})[ \t]*=[ \t]*"
     r"""(?P<value>"(?:[^"\\\n]|\\.)+"|'[^'\n]+')|^\["""
@@ -47,7 +51,8 @@ def front_matter(text: str, file_name: str) -> FrontMatter:
         return FrontMatter(toml.end(), list(_toml_values(text, *toml.span("settings"))))
     match = _YAML.match(text)
     if not match:
-        return FrontMatter(0, [])
+        other = _OTHER.match(text)
+        return FrontMatter(other.end() if other else 0, [])
     settings = match["settings"]
     try:
         root = yaml.compose(settings, yaml.SafeLoader)

@@ -7,7 +7,7 @@ from lenbeam.formats.document import Unit, UnitResult, is_right_to_left
 from lenbeam.formats.markup.base import MarkupDocument
 from lenbeam.formats.markup.blocks import TagOutline
 from lenbeam.formats.markup.tags import Attribute, Tag, forbids_translation
-from lenbeam.formats.outline import Outline
+from lenbeam.formats.outline import Outline, on_their_lines
 from lenbeam.formats.splice import Edit
 from lenbeam.pieces import Role
 
@@ -20,16 +20,23 @@ class Xml(MarkupDocument):
     is_html = False
 
     def units(self) -> Iterator[Unit]:
-        self._read()
-        yield from self._markup_units(0, len(self._text))
+        self._read_page()
+        yield from self._setting_units()
+        yield from self._markup_units(self._start, len(self._text))
 
     def outline(self) -> Outline:
-        self._read()
+        self._read_page()
         return self.source_outline()
 
     def source_outline(self) -> Outline:
-        stretches = self._markup_stretches(0, len(self._text))
+        stretches = list(on_their_lines(self._text, self._setting_parts()))
+        stretches += self._markup_stretches(self._start, len(self._text))
         return TagOutline.of_text(self._text, stretches, self._source.bom)
+
+    def _read_page(self) -> None:
+        """Jekyll and Eleventy put front matter before HTML."""
+        self._read()
+        self._start = self._read_front_matter() if self.is_html else 0
 
     def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         """The output is UTF-8, and must say so."""

@@ -3,27 +3,30 @@
 import bisect
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import regex
 from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 
+from lenbeam._util.files import LineError
 from lenbeam.formats.document import Unit, UnitResult
-from lenbeam.formats.markup.base import Extent, MarkupDocument
+from lenbeam.formats.markup.base import EMPHASIS, Extent, MarkupDocument
 from lenbeam.formats.markup.blocks import MarkdownOutline
-from lenbeam.formats.markup.front_matter import ProseValue, front_matter
 from lenbeam.formats.markup.markdown_anchors import following_links
 from lenbeam.formats.markup.markdown_blocks import Leaf, Leaves
-from lenbeam.formats.markup.markdown_inline import parser, spans_in
+from lenbeam.formats.markup.markdown_dialects import IS_MDX, parse_blocks
+from lenbeam.formats.markup.markdown_inline import ATTRIBUTES, spans_in
 from lenbeam.formats.markup.markdown_writing import Block, Writer, Written, is_emphasis, tidied
-from lenbeam.formats.markup.structure import placed_span, whole_words
-from lenbeam.formats.markup.tags import Attribute, Tag
-from lenbeam.formats.outline import Outline, Part, collapsed, on_their_lines, text_part
-from lenbeam.formats.splice import Edit
+from lenbeam.formats.markup.structure import outermost, whole_words
+from lenbeam.formats.markup.tags import Attribute, Tag, find_tags
+from lenbeam.formats.outline import Outline, Part, collapsed, on_their_lines
+from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import Inline, Piece, Placed, Role, cut_out, plain, prose, spans_of
 from lenbeam.text.alignment import Range
+from lenbeam.text.inline.grammar import VOID_ELEMENT
 
 _BADGE = re.compile(r"badge|shields\.io")
 _FRAGMENT = re.compile(r"\](?:\(|:)\s*<?#([^\s<>()]+)")
@@ -32,19 +35,23 @@ _USED_LABEL = re.compile(r"\]\[([^\[\]^]{1,99})\]")
 _TITLE = regex.compile(
     r"""(?r)\s(?|"(?P<text>(?:[^"\\\n]|\\.)*)"|'(?P<text>(?:[^'\\\n]|\\.)*)')\s*\)?\s*"""
 )
+# Such as the metadata of MultiMarkdown.
+_SETTINGS = re.compile(r"""(?:[a-z][\w.-]*+::? ++(?:".*"|\[.*\]|\S++)(?:\s*\n\s*+|\Z)){2,}+""")
+_PARAGRAPH = ["paragraph_open", "inline", "paragraph_close"]
 _ENDS_OWN_LABEL = "]", "][]"  # So ends a link or a picture whose text is its label too.
 
 
 class Markdown(MarkupDocument):
+    has_components = True
+    is_mdx: ClassVar = False
+
     def units(self) -> Iterator[Unit]:
         self._read_blocks()
         self._headings: dict[int, str] = {}  # The text of each, by its start.
         self._fragments: list[Range] = []  # Of the links to places in this page.
         self._labels: dict[int, str] = {}  # Of the links whose text is their label, by their "]".
 
-        for value in self._settings:
-            write = functools.partial(_as_setting, value)
-            yield from self._unit(Extent(value.start, value.end, write), [value.text])
+        yield from self._setting_units()
         yield from self._definition_units()
         kept_edges = self._kept_edges(self._leaves)
         for leaf in self._leaves:
@@ -62,7 +69,7 @@ class Markdown(MarkupDocument):
         return self.source_outline()
 
     def source_outline(self) -> Outline:
-        texts = [text_part(self._text, value.start, value.end) for value in self._settings]
+        texts = self._setting_parts()
         texts += [self._text_part(leaf) for leaf in self._leaves if leaf.block]
         stretches = list(on_their_lines(self._text, texts))
         for leaf in self._leaves:
@@ -78,15 +85,13 @@ class Markdown(MarkupDocument):
 
     def _read_blocks(self) -> None:
         self._read()
-        self._env: dict[str, Any] = {}  # The parser's, with the definitions of links.
-        settings = front_matter(re.sub(r"\r(?!\n)", "\n", self._text), self.name)
-        self._settings = settings.values
-        self._leaves = self._parse(settings.end)
+        self._env: dict[str, Any] = {IS_MDX: self.is_mdx}  # It gets the definitions of links.
+        self._leaves = self._parse(self._read_front_matter())
 
     def _parse(self, start: int) -> list[Leaf]:
         """Parses the blocks after the front matter, and makes the view."""
         skipped_lines = bisect.bisect_right(self._line_starts, start) - 1
-        tokens = parser().parse("\n" * skipped_lines + self._text[start:], self._env)
+        tokens = parse_blocks("\n" * skipped_lines + self._text[start:], self._env)
         self._line_starts.append(len(self._text))
         # A part of a page may use labels that it does not define.
         references = self._env.setdefault("references", {})
@@ -106,11 +111,14 @@ class Markdown(MarkupDocument):
     def _kept_edges(self, leaves: list[Leaf]) -> list[int]:
         """Returns the starts and ends of the elements that stay. One may hold several blocks."""
         html_blocks = [(leaf.start, leaf.end) for leaf in leaves if not leaf.block]
-        only_html = _blanked_outside(self._view, html_blocks, lambda text: " " * len(text))
+        copies = (Edit(start, end, self._view[start:end]) for start, end in html_blocks)
+        only_html = spliced(" " * len(self._view), copies)
         return [edge for kept in self._structure(only_html, 0).kept for edge in kept]
 
     def _inline_units(self, leaf: Leaf, block: Block) -> Iterator[Unit]:
         text = self._view[leaf.start : leaf.end]
+        if _SETTINGS.fullmatch(text):
+            return
         parsed = list(spans_in(text, leaf.start, self._env))
         spans, tags = self._with_html(text, leaf.start, parsed)
         yield from self._attribute_units(tags)
@@ -151,18 +159,12 @@ class Markdown(MarkupDocument):
 
         What lies within an element that stays is no span of its own.
         """
-        spans = [span for span, token in parsed if token.type != "html_inline"]
-        tag_ranges = [
-            (span.start - offset, span.end - offset)
-            for span, token in parsed
-            if token.type == "html_inline"
-        ]
-        if not tag_ranges:
+        spans = _with_attributes([span for span, token in parsed if token.type != "html_inline"])
+        if all(token.type != "html_inline" for _, token in parsed):
             return spans, []
-        only_html = _blanked_outside(text, tag_ranges, lambda other: re.sub("[<&]", " ", other))
-        structure = self._structure(only_html, offset)
+        structure = self._structure(_only_tags(text, offset, parsed), offset)
         spans += whole_words(text, structure.spans, offset)
-        return _outermost(spans), structure.tags
+        return outermost(spans), structure.tags
 
     def _description_unit(self, leaf: Leaf, start: int, end: int, picture: Token) -> Iterator[Unit]:
         """Yields a picture's description, unless that is its label too, or it is a badge."""
@@ -201,6 +203,7 @@ class Markdown(MarkupDocument):
             bare="" if block is Block.LABEL else bare,
             spellings=self._spellings(spans),
             source_of=self._source_of,
+            is_mdx=self.is_mdx,
         )
         return Extent(start, end, functools.partial(self._written, leaf, writer))
 
@@ -208,27 +211,38 @@ class Markdown(MarkupDocument):
         """A link whose text was its label, and has changed, gets the label written out."""
         start, end = span.data
         label = self._labels.get(start, held)
+        source = self._inner.copy(start, end)
         if span.name and label != held:
-            return f"][{label}]"
-        return self._inner.copy(start, end)
+            return f"][{label}]" + source.removeprefix("]").removeprefix("[]")
+        return source
 
     def _written(self, leaf: Leaf, writer: Writer, pieces: Sequence[Piece]) -> str | None:
         """Returns the first attempt in which the parser finds the translation, and no more."""
         pieces = tidied(pieces)
         for parts in writer.attempts(pieces):
-            if self._reads_as(_view_of(parts), writer.block, pieces):
+            view = _view_of(parts, is_quoted=">" in leaf.line_start)
+            is_whole = writer.block is not Block.PARAGRAPH or self._is_paragraph(view, leaf)
+            if is_whole and self._reads_as(view, pieces):
                 return "".join(
                     leaf.with_line_starts(part.markdown) if part.is_text else part.markdown
                     for part in parts
                 )
         return None
 
-    def _reads_as(self, view: str, block: Block, wanted: Sequence[Piece]) -> bool:
+    def _is_paragraph(self, view: str, leaf: Leaf) -> bool:
+        """Within a component, one may also begin with a tag, as its source did."""
         is_plain_line = view[:1].isalpha() and "\n" not in view
-        if block is Block.PARAGRAPH and not is_plain_line:
-            types = [token.type for token in parser().parse(view)]
-            if types != ["paragraph_open", "inline", "paragraph_close"]:
-                return False
+        if is_plain_line and not view.startswith(("import ", "export ")):
+            return True
+        types = self._block_types(view)
+        if types == ["html_block"]:
+            return types == self._block_types(self._view[leaf.start : leaf.end])
+        return types == _PARAGRAPH
+
+    def _block_types(self, view: str) -> list[str]:
+        return [token.type for token in parse_blocks(view, {IS_MDX: self.is_mdx})]
+
+    def _reads_as(self, view: str, wanted: Sequence[Piece]) -> bool:
         spans, _ = self._with_html(view, 0, list(spans_in(view, 0, self._env)))
         read = cut_out(view, spans)
         if _emphases(read) not in ([], _emphases(wanted)):  # With none, they are HTML's elements.
@@ -261,8 +275,69 @@ class Markdown(MarkupDocument):
         return following_links(self._text, self._fragments, headings, translations.values())
 
 
-def _as_setting(value: ProseValue, pieces: Sequence[Piece]) -> str:
-    return value.quote(plain(pieces))
+class Mdx(Markdown):
+    """Markdown with JSX and JavaScript. Unlike Markdown, it may be malformed."""
+
+    is_mdx = True
+
+    def _read_blocks(self) -> None:
+        super()._read_blocks()
+        opened: list[Tag] = []
+        for tag in self._jsx_tags():
+            if tag.role is Role.OPEN and not VOID_ELEMENT.fullmatch(tag.name):
+                opened.append(tag)
+            elif tag.role is Role.CLOSE and opened and opened[-1].name == tag.name:
+                opened.pop()
+            elif tag.role is Role.CLOSE and not VOID_ELEMENT.fullmatch(tag.name):
+                wanted = f"</{opened[-1].name}>" if opened else "no closing tag"
+                raise self._fault(tag.start, f"has </{tag.name}> where MDX wants {wanted}")
+        if opened:
+            raise self._fault(opened[-1].start, f"has a <{opened[-1].name}> that is not closed")
+
+    def _jsx_tags(self) -> Iterator[Tag]:
+        for leaf in self._leaves:
+            text = self._view[leaf.start : leaf.end]
+            if leaf.block and ("<" in text or "{" in text):
+                parsed = list(spans_in(text, leaf.start, self._env))
+                for span, token in parsed:
+                    if token.type == "fault":
+                        raise self._fault(span.start, token.content)
+                text = _only_tags(text, leaf.start, parsed)
+            yield from find_tags(text, is_html=True, offset=leaf.start, has_components=True)
+
+    def _fault(self, position: int, cause: str) -> LineError:
+        return self._error(bisect.bisect_right(self._line_starts, position), cause)
+
+
+def _only_tags(text: str, offset: int, parsed: list[tuple[Placed, Token]]) -> str:
+    """Returns the text with nothing that looks like HTML but the tags that the parser has found."""
+    tags = (
+        Edit(span.start - offset, span.end - offset, token.content)
+        for span, token in parsed
+        if token.type == "html_inline"
+    )
+    return spliced(re.sub("[<&]", " ", text), tags)
+
+
+def _with_attributes(spans: list[Placed]) -> list[Placed]:
+    """Attributes such as {.button} become a part of the link, picture or code that they touch."""
+    result: list[Placed] = []
+    for each in spans:
+        start, end, last = result[-1] if result else (0, 0, "")
+        are_attributes = isinstance(each.piece, Inline) and each.piece.name == ATTRIBUTES
+        if are_attributes and end == each.start and _takes_attributes(last):
+            assert isinstance(last, Inline)
+            result[-1] = Placed(start, each.end, replace(last, data=(start, each.end)))
+        else:
+            result.append(each)
+    return result
+
+
+def _takes_attributes(piece: Piece) -> bool:
+    """The writer may give emphasis other signs."""
+    if isinstance(piece, str) or piece.name.startswith(EMPHASIS):
+        return False
+    return piece.role in (Role.CLOSE, Role.WORD, Role.MARK)
 
 
 def _as_title(quote: str, pieces: Sequence[Piece]) -> str:
@@ -276,34 +351,11 @@ def _without_blank_lines(leaf: Leaf, text: str) -> str:
     return leaf.with_line_starts(re.sub(r"\n\s*\n", "\n", text))
 
 
-def _blanked_outside(text: str, ranges: list[Range], blank: Callable[[str], str]) -> str:
-    parts = []
-    position = 0
-    for start, end in ranges:
-        parts.append(blank(text[position:start]))
-        parts.append(text[start:end])
-        position = end
-    parts.append(blank(text[position:]))
-    return "".join(parts)
-
-
-def _outermost(spans: list[Placed]) -> list[Placed]:
-    """Sorts the spans, and drops each that another holds. Two that overlap become one WORD."""
-    result: list[Placed] = []
-    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-        if not result or result[-1].end <= span.start:
-            result.append(span)
-        elif result[-1].end < span.end:
-            last = result.pop()
-            result.append(placed_span(Role.WORD, last.start, span.end, text=plain([last.piece])))
-    return result
-
-
-def _view_of(parts: list[Written]) -> str:
+def _view_of(parts: list[Written], *, is_quoted: bool) -> str:
     """Within a span, a line begins with the marks of the blocks that hold it. They go."""
+    line_start = r"[\r\n][\s>]*" if is_quoted else r"[\r\n]\s*"
     return "".join(
-        part.markdown if part.is_text else re.sub(r"[\r\n][\s>]*", "\n", part.markdown)
-        for part in parts
+        part.markdown if part.is_text else re.sub(line_start, "\n", part.markdown) for part in parts
     )
 
 

@@ -9,11 +9,11 @@ from lenbeam.formats.markup.base import EMPHASIS, FileSpellings
 from lenbeam.pieces import Inline, Piece, Pieces, Role, merged
 
 _USUAL_SIGN = re.compile(r"[\\`*\[\]<~$|{]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
-_ANY_SIGN = re.compile(rf"{_USUAL_SIGN.pattern}|\A\(|!\Z|[:@#&]")
+_ANY_SIGN = re.compile(rf"{_USUAL_SIGN.pattern}|\A\(|!\Z|[:@#&^=+%/;]")
 # The start of a line that would open a block. The backslash goes at the end of a match.
 _OPENS_BLOCK = re.compile(
     r"\n[ \t]*(?:\d{1,9}(?=[.)](?:\s|\Z))"
-    r"|(?=(?:[-+*]|#{1,6})(?:\s|\Z)|>|[-=:|][-=:| \t]*(?:\n|\Z)|!!!|\?\?\?))"
+    r"|(?=(?:[-+*:%]|#{1,6})(?:\s|\Z)|>|::|//|===|[-=:|][-=:| \t]*(?:\n|\Z)|!!!|\?\?\?))"
 )
 _CLOSES_HEADING = re.compile(r"(?<!\S)#(?=#*\s*\Z)")
 _ELEMENTS = {f"{EMPHASIS}em": "em", f"{EMPHASIS}strong": "strong", f"{EMPHASIS}s": "del"}
@@ -58,6 +58,7 @@ class Writer(NamedTuple):
     bare: str
     spellings: FileSpellings
     source_of: Callable[[Inline, str], str]
+    is_mdx: bool = False
 
     def attempts(self, pieces: Sequence[Piece]) -> Iterator[list[Written]]:
         for care in Care:
@@ -95,6 +96,8 @@ class Writer(NamedTuple):
 
     def _escaped(self, sign: str, care: Care) -> str:
         is_bare_in_source = sign in self.bare and sign not in self.spellings
+        if self.is_mdx and sign == "<":  # MDX refuses one that no space follows.
+            is_bare_in_source = False
         may_end_cell = self.block is Block.CELL and sign in "|\\"
         if care is Care.AS_THE_SOURCE and is_bare_in_source and not may_end_cell:
             return sign
@@ -113,7 +116,7 @@ class Writer(NamedTuple):
         if element:
             return f"</{element}>" if span.role is Role.CLOSE else f"<{element}>"
         if re.match(r"[A-Za-z]+://", source):  # A bare address would run on into the next word.
-            return f"<{source}>"
+            return f" {source} " if self.is_mdx else f"<{source}>"
         if re.fullmatch(r"\[[ xX]\]", source):  # A task's box needs its space.
             return f"{source} "
         if source.startswith(("$", ":", "@", "#")):  # No word may touch these.

@@ -13,8 +13,9 @@ import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.markup.tags import Tag, closing_tags, find_tags, forbids_translation
+from lenbeam.formats.markup.templates import TEMPLATE, placed_span
 from lenbeam.options import Tags
-from lenbeam.pieces import Inline, Placed, Role
+from lenbeam.pieces import Inline, Placed, Role, plain
 from lenbeam.text.alignment import Range
 from lenbeam.text.inline.grammar import VOID_ELEMENT
 from lenbeam.text.inline.letters import TOUCHING
@@ -22,12 +23,6 @@ from lenbeam.text.inline.letters import TOUCHING
 LONGEST_MARK = 12  # Of a superscript or a subscript, in characters and in tags.
 LONGEST_REFERENCE = 34  # Of one that stands for a character, with its & and its semicolon.
 
-# Of Jinja, Liquid, Hugo and the like. No sentence runs across a statement or a comment.
-TEMPLATE = (
-    r"(?P<statement>\{%(?:(?!\{%).){0,999}?%\}|\{#(?:(?![{}]).){0,999}?#\}"
-    r"|<%(?!=)(?:(?!<%).){0,999}?%>|\{\{[<%](?:(?!\{\{).){0,999}?\}\})"
-    r"|(?P<value>\{\{(?!\w+\}[^}])(?:(?!\{\{).){0,999}?\}\}\}?|<%=(?:(?!<%).){0,999}?%>)"
-)
 REFERENCE = pattern(r"&#?[\w.:\u00b7-]++;|&#?\w{1,32}")
 _TEMPLATE_OR_REFERENCE = pattern(f"{TEMPLATE}|{REFERENCE.pattern}", regex.DOTALL)
 _THOSE_OR_LINE_BREAK = pattern(
@@ -35,6 +30,17 @@ _THOSE_OR_LINE_BREAK = pattern(
 )
 
 _CODE_ELEMENTS = frozenset(["code", "kbd", "samp", "tt", "var", "pre", "math", "svg"])
+_CODE_COMPONENT = pattern(
+    r"(?:Inline|Block|Live|Dynamic)?(?:Code|Math)(?:[Bb]lock|Snippet)?|Pre|Kbd|Keyboard|Mermaid"
+    r"|Katex|Latex|Terminal|SyntaxHighlighter|Prism|FileTree"
+)
+_PICTURE_COMPONENT = pattern(r"Icon|Badge|Im(?:a?ge?)|Logo|Figure|Video")
+# A font draws the name within such an element as a picture.
+_ICON = pattern(
+    r"""(?i)<(?:[\w-]*icon[\s>]|[^<>]*(?:material|google)-(?:icons|symbols)"""
+    r"""|(?:i|span)\s[^<>]*\bclass(?:name)?=["']?(?:[^"'<>]*\s)?(?!with|has)[\w-]*icons?["'\s>])"""
+)
+_ICON_NAME = pattern(r"\s*+[a-z\d_-]++\s*+")
 _ENDS_PARAGRAPH = (
     "address|article|aside|blockquote|body|caption|d[dlt]|details|dialog|div|fieldset|figcaption"
     "|figure|footer|form|h[1-6r]|head|header|html|legend|li|main|nav|[ou]l|p|pre|section|summary"
@@ -53,10 +59,6 @@ _HAS_WORD = pattern(r"\p{L}{3}|\p{L}\p{Ll}|\p{Lo}")  # So TM is none.
 _FIRST_LETTERS = pattern(TOUCHING)
 _LAST_LETTERS = pattern(TOUCHING, regex.REVERSE)
 _ANY_TAG = pattern(r"<[^<>]*>")
-
-
-def placed_span(role: Role, start: int, end: int, *, text: str = "", name: str = "") -> Placed:
-    return Placed(start, end, Inline(role, (start, end), text, name=name))
 
 
 def spelled(reference: str) -> str:
@@ -94,12 +96,22 @@ class Structure:
         kept: The ranges that stay as they are.
     """
 
-    def __init__(self, text: str, rules: Tags, *, is_html: bool, offset: int = 0) -> None:
+    def __init__(
+        self,
+        text: str,
+        rules: Tags,
+        *,
+        is_html: bool,
+        offset: int = 0,
+        has_components: bool = False,
+    ) -> None:
         self._text = text
         self._rules = rules
         self._is_html = is_html
         self._offset = offset
-        self._all_tags = find_tags(text, is_html=is_html, offset=offset)
+        self._all_tags = find_tags(
+            text, is_html=is_html, offset=offset, has_components=has_components
+        )
         self._closers = closing_tags(self._all_tags)
         self._closing = set(self._closers.values())
         self._breaks = self._find_breaks()
@@ -126,9 +138,14 @@ class Structure:
             closer = self._closers[index]
             self._add(Role.BREAK if is_break else Role.MARK, tag.start, self._end_of(closer))
             return closer + 1
+        if self._is_icon(index):
+            self._add(
+                Role.BREAK if is_break else Role.MARK, tag.start, self._end_of(index + 1), tag.name
+            )
+            return index + 2
         if self._is_kept(tag):
             return self._keep(tag.start, index + 1, self._end_of_element(index), is_break=is_break)
-        if tag.role is Role.WORD:
+        if tag.role is Role.WORD or _stands_for_words(tag):
             self.kept.append((tag.start, tag.end))
             self._add(Role.BREAK if is_break else Role.WORD, tag.start, tag.end)
         elif is_break:
@@ -156,8 +173,8 @@ class Structure:
         self._add(Role.BREAK if is_break else Role.WORD, start, end)
         return following
 
-    def _add(self, role: Role, start: int, end: int) -> None:
-        self.spans.append(placed_span(role, start, end))
+    def _add(self, role: Role, start: int, end: int, name: str = "") -> None:
+        self.spans.append(placed_span(role, start, end, name=name))
 
     def _slice(self, start: int, end: int) -> str:
         return self._text[start - self._offset : end - self._offset]
@@ -191,13 +208,20 @@ class Structure:
         text = REFERENCE.sub("&", text).strip()
         return len(text) <= LONGEST_MARK and not _HAS_WORD.search(text)
 
+    def _is_icon(self, opener: int) -> bool:
+        if not self._is_html or self._closers.get(opener) != opener + 1:
+            return False
+        tag, closing = self._all_tags[opener : opener + 2]
+        return bool(
+            _ICON_NAME.fullmatch(self._slice(tag.end, closing.start)) and _ICON.match(tag.text)
+        )
+
     def _is_kept(self, tag: Tag) -> bool:
         """Tells whether it opens an element whose contents must stay."""
         if tag.role is not Role.OPEN or (self._is_html and VOID_ELEMENT.fullmatch(tag.name)):
             return False
-        if self._is_named(tag, self._rules.ignore) or (
-            self._is_html and tag.name in _CODE_ELEMENTS
-        ):
+        is_code = tag.name in _CODE_ELEMENTS or _CODE_COMPONENT.fullmatch(tag.name)
+        if self._is_named(tag, self._rules.ignore) or (self._is_html and is_code):
             return True
         return "translate" in tag.text.lower() and forbids_translation(tag.attributes())
 
@@ -223,7 +247,7 @@ class Structure:
         if not names or not tag.name:
             return False
         if self._is_html:
-            return tag.name in map(str.lower, names)
+            return tag.name.lower() in map(str.lower, names)
         return tag.text.lstrip("</")[: len(tag.name)] in names
 
     def _find_breaks(self) -> set[int]:
@@ -233,6 +257,8 @@ class Structure:
             usual = set()
         elif self._is_html:
             usual = {index for index, tag in enumerate(tags) if _ENDS_SENTENCE.fullmatch(tag.name)}
+            if any(map(Tag.is_component, tags)):  # Nothing is known of them, as in XML.
+                usual.update(index for index in self._outside_text() if tags[index].is_component())
         else:
             usual = self._outside_text()
         joining = {index for index in usual if self._is_named(tags[index], self._rules.join)}
@@ -261,6 +287,23 @@ class Structure:
             if parents[opener] in with_text:
                 with_text.add(opener)
         return {index for index, parent in enumerate(parents) if parent not in with_text}
+
+
+def _stands_for_words(tag: Tag) -> bool:
+    """So does a component such as <ProductName />."""
+    return tag.role is Role.MARK and tag.is_component() and not _PICTURE_COMPONENT.search(tag.name)
+
+
+def outermost(spans: list[Placed]) -> list[Placed]:
+    """Sorts the spans, and drops each that another holds. Two that overlap become one WORD."""
+    result: list[Placed] = []
+    for span in sorted(spans, key=lambda span: (span.start, span.end > span.start, -span.end)):
+        if not result or result[-1].end <= span.start:
+            result.append(span)
+        elif result[-1].end < span.end:
+            last = result.pop()
+            result.append(placed_span(Role.WORD, last.start, span.end, text=plain([last.piece])))
+    return result
 
 
 def whole_words(text: str, spans: Iterable[Placed], offset: int) -> list[Placed]:

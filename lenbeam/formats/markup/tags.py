@@ -10,6 +10,7 @@ from typing import NamedTuple
 import regex
 
 from lenbeam._util.patterns import pattern
+from lenbeam.formats.markup.jsx import COMPONENT
 from lenbeam.pieces import Inline, Role, partners
 
 _QUOTED = r""" "[^"]*+"|'[^']*+' """
@@ -29,6 +30,7 @@ _FLAGS = regex.DOTALL | regex.IGNORECASE | regex.VERBOSE
 _HTML_TAG = pattern(f"{_RAW_ELEMENT}|{_HTML_INSTRUCTION}|{_ANY_TAG}", _FLAGS)
 _XML_TAG = pattern(f"{_XML_INSTRUCTION}|{_ANY_TAG}", _FLAGS)
 _NAME = pattern(r"<(?P<closes>/?)(?P<name>[\p{L}_][\w:.-]*)")
+_COMPONENT = pattern(COMPONENT)
 _ATTRIBUTE = pattern(
     r"""(?P<name>[^\s=/>"']++)"""
     r"""(?:\s*+=\s*+(?:(?P<quote>")(?P<value>[^"]*+)"|(?P<quote>')(?P<value>[^']*+)'"""
@@ -51,7 +53,10 @@ class Tag(NamedTuple):
     end: int
     text: str
     role: Role
-    name: str  # In lower case. It is empty if the tag is no element's.
+    name: str  # In lower case, unless it is a component's. It is empty if the tag is no element's.
+
+    def is_component(self) -> bool:
+        return self.name[:1].isupper()
 
     def span(self) -> Inline:
         return Inline(self.role, (self.start, self.end), name=self.name)
@@ -73,10 +78,15 @@ class Tag(NamedTuple):
         return attributes
 
 
-def find_tags(text: str, *, is_html: bool, offset: int = 0) -> list[Tag]:
-    """Returns the tags, with ranges that count from `offset`."""
+def find_tags(
+    text: str, *, is_html: bool, offset: int = 0, has_components: bool = False
+) -> list[Tag]:
+    """Returns the tags, with ranges that count from `offset`.
+
+    Where there are components, as in MDX, <Link> is one of them and is not HTML's <link>.
+    """
     matches = (_HTML_TAG if is_html else _XML_TAG).finditer(text)
-    return [_tag(match, offset) for match in matches if match["unclosed"] is None]
+    return [_tag(match, offset, has_components) for match in matches if match["unclosed"] is None]
 
 
 def closing_tags(tags: Sequence[Tag]) -> dict[int, int]:
@@ -91,7 +101,7 @@ def forbids_translation(attributes: Mapping[str, Attribute]) -> bool:
     return words("translate") == ["no"] or "notranslate" in words("class")
 
 
-def _tag(match: regex.Match[str], offset: int) -> Tag:
+def _tag(match: regex.Match[str], offset: int, has_components: bool) -> Tag:
     text = match[0]
     start = offset + match.start()
     end = offset + match.end()
@@ -105,4 +115,6 @@ def _tag(match: regex.Match[str], offset: int) -> Tag:
         role = Role.CLOSE
     else:
         role = Role.OPEN
-    return Tag(start, end, text, role, named["name"].lower())
+    name = named["name"]
+    is_component = has_components and _COMPONENT.fullmatch(name)
+    return Tag(start, end, text, role, name if is_component else name.lower())

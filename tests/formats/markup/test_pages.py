@@ -12,7 +12,7 @@ from markdown_it.ruler import Ruler
 from lenbeam import Flag, LenbeamError
 from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions
-from lenbeam.formats.markup import markdown_inline
+from lenbeam.formats.markup import markdown_dialects, markdown_inline
 from lenbeam.pieces import Role, plain
 from tests.support import documents, pages
 
@@ -239,8 +239,9 @@ def test_what_markdown_keeps(content, wanted):
 
 def test_the_parser_that_threads_share_has_no_table_left_to_fill(monkeypatch):
     wanted = texts("markdown", MARKDOWN)
-    markdown_inline.parser.cache_clear()
-    markdown_inline.parser()
+    for module in markdown_dialects, markdown_inline:
+        module.parser.cache_clear()
+        module.parser()
     monkeypatch.setattr(Ruler, "__compile__", lambda _: pytest.fail("it fills one now"))
     assert texts("markdown", MARKDOWN) == wanted
 
