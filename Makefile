@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
-.PHONY: bench-quick speech against-release backends wheel wheel-check cross wheel-speed
+.PHONY: bench-quick scripts speech against-release backends wheel wheel-check cross wheel-speed
 .PHONY: repairs alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
@@ -81,6 +81,9 @@ speech: .venv/dev engine
 
 text: .venv/dev engine
 	$(BIN)/pytest bench/quality/test_text.py $(BENCH_ARGS)
+
+scripts: .venv/dev engine
+	$(BIN)/pytest bench/quality/test_scripts.py $(BENCH_ARGS)
 
 alignment: .venv/dev engine
 	$(BIN)/pytest bench/quality/test_alignment.py $(BENCH_ARGS)

@@ -17,7 +17,7 @@ _LAST_STOP = pattern(
 )
 # Thai and Lao write no full stop, so the lack of one says nothing.
 _ENDING = pattern(r"[\p{Terminal_Punctuation}\u2026\p{Thai}\p{Lao}]")
-_ENDS_IN_OTHER_SCRIPT = pattern(rf"(?r){NOT_LATIN}\P{{L}}*+")
+_OTHER_SCRIPT = pattern(NOT_LATIN)
 _QUOTE = pattern(r'["\xab\xbb\u201c-\u201e\u300c\u300d]')
 _QUOTED_END = pattern(rf"(?r)[\p{{Sentence_Terminal}}\u2026]\s?{_QUOTE.pattern}")
 _CLOSED = pattern(r"(?r)\p{Quotation_Mark}\W*")
@@ -51,7 +51,7 @@ def without_added_stop(source: str, translation: str, language: str) -> str:
     """An abbreviation keeps its full stop. A source's comma or colon takes the stop's place."""
     sign = _last_sign(source)
     # Other scripts have a comma and a semicolon of their own, and Greek asks with ours.
-    goes_on = sign == ":" or (sign in (",", ";") and not _ENDS_IN_OTHER_SCRIPT.match(translation))
+    goes_on = sign == ":" or (sign in (",", ";") and not _OTHER_SCRIPT.search(translation))
     is_typed_danda = sign == "|" and not source.isascii()
     if not sign or is_typed_danda or (_ENDING.match(sign) and not goes_on):
         return translation

@@ -42,7 +42,7 @@ _SPACE_FORGOTTEN = pattern(r"(?<=\p{Ll}{3}[.!?])\p{Lu}\p{Ll}")
 _LETTER = pattern(r"\p{L}")
 _WIDE_MARKS = "\u3002\uff01\uff1f"
 _MARKS_WITHIN_WORDS = ".!?;\u2026\uff0e"  # These also stand in numbers and in names.
-_NEVER_FIRST = frozenset(",;:.!?\u060c\u3001\u3002\uff0c\uff1a\uff1b")
+_NEVER_FIRST = frozenset(",;:.!?\u060c\u061f\u06d4\u0964\u3001\u3002\uff0c\uff1a\uff1b")
 _STOP_OR_DIGIT = frozenset(".0123456789")
 
 

@@ -190,6 +190,7 @@ def test_a_lost_span_gains_no_spaces_in_chinese(model):
         ("zh-en", "请进。\\n请坐。", "Sit down.", "Sit down.\\nSit down."),
         ("zh-ko", "请进。请坐。", "앉으세요", "앉으세요 앉으세요"),
         ("ja-en", "本当？\u3000どうぞ。", "Sit down.", "Sit down. Sit down."),
+        ("hi-en", "आइए। । बैठिए। ।", "Sit down.", "Sit down. Sit down."),
         ("hi-en", "आइए।बैठिए।", "Sit down.", "Sit down. Sit down."),
     ],
 )
@@ -229,6 +230,7 @@ def test_an_ampersand_replaces_no_letter_of_another_script(model):
         ("Error:", "错误。", "错误："),
         ("Error:", "त्रुटि।", "त्रुटि:"),
         ("It is closed;", "Είναι κλειστό.", "Είναι κλειστό."),
+        ("It is Anna;", "Είναι η Anna.", "Είναι η Anna."),
         ("घर छोटा है |", "The house is small.", "The house is small."),
         ('"It is late."', "「もう遅い。", "「もう遅い。」"),
     ],

@@ -95,6 +95,7 @@ _NAME_START = rf"(?<![\p{{Latin}}0-9_./@]|(?<!{OTHER})-)"
 _NAME_END = rf"(?!{LATIN})"
 _LABEL = rf"{NEXT}(?:-*+{NEXT})*+"  # Of a domain.
 _FILE_NAME = rf"(?:[.-]*+{NEXT})++"
+_EXTENSION_IN_CAPITALS = "JPE?G|PNG|GIF|PDF|TXT|CSV|XML|ZIP|EXE|DLL|MP[34]|MOV|DOCX?|XLSX?"
 _LITERAL = rf"(?:true|false|null){_NAME_END}"
 _NUMBER_WITH_UNIT = r"-?\d[\d.]*+(?:px|r?em|pt|ms|v[hw])"
 _VALUE = r"""(?:"[^"]{0,200}+"|'[^']{0,200}+'|[A-Za-z0-9_#./:,=+*~-]{1,200}(?<![.,:]|-(?=\w)))"""
@@ -108,7 +109,11 @@ _BRACKET_NAME = r"[A-Za-z*][A-Za-z0-9_-]{0,40}+"
 _BRACKET_SETTINGS = r"""(?:=| [A-Za-z_][\w-]*+=)(?:"[^"]{0,999}+"|[^\[\]"]){0,999}+"""
 _LINK_TARGET = (
     r"""\]\((?:\{\{[^{}]{1,99}+\}\}|[^\s()]|\([^\s()]{0,99}+\)){1,999}+(?: "[^"]*+")?\)"""
+    r"|\](?<= [^\[\]]{1,40}\])(?<=\[[^\[\]]{1,200}\])\[[A-Za-z][\w-]{0,40}+\]"
 )
+_EMPHASIS_OPENS = r"(?<![^\s(])"
+_EMPHASISED = r"\p{L}[\p{L}\p{M} ,'-]{0,99}\p{L}"
+_EMPHASIS_ENDS = r"(?![^\s.,;:!?)])"
 _ROLE = r"(?::[a-z][\w+-]{0,30}(?::[\w+-]{1,30}){0,2}:|\{[a-z][\w:-]{0,30}\})"
 _ROLE_TARGET = r"\s<[^<>`]{1,999}+>`"
 _ROLE_TITLE = r"[^<>`]{1,200}?"
@@ -131,7 +136,7 @@ TEMPLATE_STATEMENT = (
 
 RULES = {
     # Placeholders, as they are recognised in any text.
-    "per cent": Rule(PLACEHOLDER, "%%", r"(?<!\d)\d*+%%"),
+    "per cent": Rule(PLACEHOLDER, "%%", r"%%[A-Za-z_]\w{0,99}+%%|(?<!\d)\d*+%%"),
     "apple plural": Rule(PLACEHOLDER, "#@", r"(?<!\d)%(?:\d\$)?#@\w{1,99}+@"),
     # After a digit, it must not begin a word, as it does in 20%of.
     "printf in prose": Rule(
@@ -145,6 +150,13 @@ RULES = {
         "[{]",
         rf"[$%#]?\{{{_NO_PHRASE}"
         r"(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,200}+\}",
+    ),
+    "template value": Rule(  # Of ERB, PHP, Template Toolkit, FreeMarker, Mailchimp and Make.
+        PLACEHOLDER,
+        r"<[%?#@]|</[#@]|\[%|\*\||\$\(",
+        r"<%=(?:(?!<%).){1,200}?%>|<\?(?:php\b|=)(?:(?!<\?).){1,200}?\?>"
+        r"|\[%[- ](?:(?!\[%).){1,200}?[- ]%\]|</?[#@][A-Za-z][^<>]{0,200}+>"
+        r"|\*\|[A-Z][^|]{0,99}+\|\*|\$\([A-Za-z_][\w.]{0,99}+\)",
     ),
     # Placeholders of a syntax that a file declares.
     "likely printf": Rule(PLACEHOLDER, "%", rf"(?<![\d%]){_LIKELY_PRINTF}(?![\da-fA-F]%)"),
@@ -241,38 +253,47 @@ RULES = {
         r"\A[\s:-]{0,20}+(?:[a-z][a-z0-9]*+[A-Z_.][A-Za-z0-9_.-]*+: +[!-~]++"
         rf"|[a-z][a-z0-9-]*+: +(?:{_LITERAL}|{_NUMBER_WITH_UNIT}|\d++|[#/][!-~]++))\s*+\Z",
     ),
+    "setting in prose": Rule(  # As "debug: true".
+        NAME,
+        ("true", "false", "null"),
+        rf"{_NAME_START}[a-z][A-Za-z0-9_.-]{{0,60}}+: {_LITERAL}(?=[.,;)]|\Z| (?:to|in|if|and)\b)",
+    ),
     "literal": Rule(  # Where it cannot be the English word.
         NAME,
         ("true", "false", "null"),
         rf"""\A{_LITERAL}\Z|(?<=["'(])(?:true|false|null)(?=["')])"""
-        rf"|(?<=\b(?:to|[Rr]eturns?|[Dd]efault:|=) ){_LITERAL}(?=[.,;)]|\Z| (?:to|if|when|by)\b)",
+        rf"|(?<=(?:\b(?:to|[Rr]eturns?|[Dd]efault:|to (?:true|false) or)|=) ){_LITERAL}"
+        r"(?=[.,;)]|\Z| (?:to|if|when|by|or false|or true)\b)",
     ),
     # As settings.ini, src/main.c, .gitignore, os.path and Acme.Web.App, but not e.g. or "said.The".
     "dotted name": Rule(
         NAME,
-        r"\.(?:[A-Za-z][A-Za-z0-9]|[ch])",
+        r"\.(?:[A-Za-z][A-Za-z0-9]|[ch]|7z)",
         rf"{_NAME_START}(?:\.{{0,2}}/)?(?:\.?{_PART}/){{0,20}}+"
-        rf"(?:(?:\*?\.|(?![0-9]++\.[a-z]{{5}}|[A-Za-z]\.[a-z]++\.(?!\w)){_PART}\.)"
+        r"(?:[A-Za-z]{2,}+(?:\.[A-Z][A-Za-z0-9]++|\.[a-z]{2,}+(?=\.\w)){2,9}+(?!\.[a-z])"
+        rf"|(?:\*?\.|(?![0-9]++\.[a-z]{{5}}|[A-Za-z]\.[a-z]++\.(?!\w)){_PART}\.)"
         rf"(?:{_PART}\.){{0,9}}(?:[a-z][a-z0-9]|(?<=\w{{3}}\.)[ch](?![\w.])){LATIN}*+"
-        r"|[A-Za-z]{2,}+(?:\.[A-Z][A-Za-z0-9]++){2,9}+)"
+        rf"|{_PART}\.(?:7z|{_EXTENSION_IN_CAPITALS}))"
         rf"{_NAME_END}(?:\(\))?",
     ),
     "function": Rule(
         NAME, r"\(\)|::", rf"{_NAME_START}{_PART}(?:(?:::{_PART}){{1,9}}+(?:\(\))?|\(\))"
     ),
-    # As maxLength and TextField, but not iPhone, McDonald or German's LehrerInnen.
+    # As maxLength, TextField and HTMLElement, but not iPhone, McDonald or German's LehrerInnen.
     "camel case": Rule(
         NAME,
-        r"[A-Z](?<=[a-z]{2}.)",
-        rf"(?<!{LATIN})(?:[a-z]{{2,}}+|[A-Z][a-z]{{3,}}+|[A-Z][a-z]{{2}}(?=[A-Z][a-z]++[A-Z]))"
-        rf"(?!In(?:nen)?\b)[A-Z][A-Za-z0-9]++{_NAME_END}",
+        r"[A-Z](?:(?<=[a-z]{2}.)|[A-Z]{3}[a-z])",
+        rf"(?<!{LATIN})(?:[a-z]{{2,}}+|[A-Z][a-z]{{3,}}+|[A-Z][a-z]{{2}}(?=[A-Z][a-z]++[A-Z])"
+        r"|[A-Z]{3,9}(?=[A-Z][a-z]{3}))"
+        rf"(?!In(?:nen)?\b)[A-Z](?:[A-Za-z0-9]++|(?<=[a-z]{{3}}[XYZ])){_NAME_END}",
     ),
-    # As CHAIR-RED-01 and SKU-1001, but not COVID-19 or 10-YEAR-OLD.
+    # As CHAIR-RED-01, SKU-1001 and SKU10001, but not COVID-19 or 10-YEAR-OLD.
     "article number": Rule(
         NAME,
-        r"-(?<=[A-Z][0-9]*-)[A-Z0-9]++(?![a-z])",
+        r"-(?<=[A-Z][0-9]*-)[A-Z0-9]++(?![a-z])|[0-9](?<=[A-Z].)",
         rf"{_NAME_START}(?=[A-Z-]{{1,60}}+[0-9])[A-Z][A-Z0-9]*+"
-        rf"(?:(?:-[A-Z0-9]++){{2,9}}+|(?<=\w\w)-(?:0[0-9]|[0-9]{{3}})[A-Z0-9]*+){_NAME_END}",
+        rf"(?:(?:-[A-Z0-9]++){{2,9}}+|(?<=\w\w)-(?:0[0-9]|[0-9]{{3}})[A-Z0-9]*+"
+        rf"|(?<=[0-9]{{5}})(?<!\b(?:EUR|USD|GBP|CHF)\d+)){_NAME_END}",
     ),
     "hash": Rule(  # Also a colour, and a UUID.
         NAME,
@@ -331,13 +352,20 @@ RULES = {
     "markdown link": Rule(
         TAG,
         r"[\[\]]",
-        rf"(?P<name>)(?:!?\[(?=[^\[\]]{{1,999}}+{_LINK_TARGET})|(?P<closes>{_LINK_TARGET}))",
+        rf"(?P<name>)(?:!?\[(?=[^\[\]]{{1,999}}+(?:{_LINK_TARGET}))|(?P<closes>{_LINK_TARGET}))",
     ),
     "markdown bold": Rule(
         TAG,
         r"\*\*",
         rf"(?<!{LATIN}|\*)(?P<name>\*\*)(?=[^\s*/][^*]{{0,200}}+(?<!\s)\*\*)"
         rf"|(?P<closes>(?P<name>\*\*))(?<=(?<!{LATIN}|\*)\*\*[^\s*/][^*]{{0,200}}(?<!\s)\*\*)",
+    ),
+    "markdown emphasis": Rule(
+        TAG,
+        r"[*_]|~~",
+        rf"{_EMPHASIS_OPENS}(?P<name>[*_]|~~)(?={_EMPHASISED}(?P=name){_EMPHASIS_ENDS})"
+        rf"|(?P<closes>(?P<name>[*_]|~~)){_EMPHASIS_ENDS}"
+        rf"(?<={_EMPHASIS_OPENS}(?P=name){_EMPHASISED}(?P=name))",
     ),
     "titled role": Rule(  # As :ref:`the title <target>` and `the title <address>`_ in reST.
         TAG,
@@ -456,11 +484,13 @@ _APP_TAGS = (
     "bracket tag",
     "markdown link",
     "markdown bold",
+    "markdown emphasis",
     "titled role",
     "role",
     "brace tag",
     "tag with a value",
     "tag with a bare end",
+    "template value",
 )
 # These may be words after all, so a glossary may translate them.
 _LIKELY_NAMES = "dotted name", "function", "camel case", "article number", "hash"
@@ -486,6 +516,7 @@ _WORDS = (
     "brackets with signs",
     "substitution",
     "assignment",
+    "setting in prose",
     "date pattern",
     "date field",
     "date letters",
