@@ -9,6 +9,7 @@ import pytest
 
 from bench.contenders import MODEL, Contender, race_contenders
 from bench.support.metrics import bleu, percent, percent_same
+from tests.support.paths import ROOT
 
 PRESETS = ["exact", "fast"]
 BOTH = "release", "this"
@@ -25,7 +26,11 @@ def start(given, tmp_path_factory):
     """Starts both contenders with those settings, and returns them by their names."""
     folder = tmp_path_factory.mktemp("release")
     # Only the package, since that checkout's own bench/ would hide this one.
-    (folder / "lenbeam").symlink_to(given("--release").resolve() / "lenbeam")
+    parts = {path.name: path for path in (given("--release").resolve() / "lenbeam").iterdir()}
+    parts["benchmark"] = ROOT / "lenbeam/benchmark"  # It runs the contender, so it must be ours.
+    (folder / "lenbeam").mkdir()
+    for name, path in parts.items():
+        (folder / "lenbeam" / name).symlink_to(path)
 
     def start_one(name, settings):
         with pytest.MonkeyPatch.context() as patch:

@@ -36,6 +36,7 @@ NOT_RUN = {
     r"^make ": "it builds the project, and then runs these tests or trains for hours",
     r"^pip install ": "it changes the environment; test_install.py installs a wheel",
     r"^lenbeam serve": "it runs until it is stopped; tests/server starts it",
+    r"^lenbeam bench": "it takes two minutes; test_bench_command.py runs it on a tiny model",
     r"^torchrun ": "each process imports torch; test_training.py trains with two",
     r" --ray head-node": "it needs a cluster; test_jobs.py starts a local one",
     r" --device cuda": "it needs a GPU",

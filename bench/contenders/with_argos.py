@@ -5,7 +5,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from bench.contenders import BEAM, Translate
+from bench.contenders import BEAM
+from lenbeam.benchmark.contender import Translate
 
 
 def load(model: str, *, precision: str = "auto", beam: int = BEAM, **changes: object) -> Translate:

@@ -1,9 +1,11 @@
-import sys
 from pathlib import Path
+from typing import Any
 
-from tokenizers import Tokenizer
-
-from bench.contenders import BEAM, MAX_LENGTH, PREFIX, Translate
+from bench.contenders import MODEL, PREFIX
+from lenbeam.benchmark import with_ctranslate2
+from lenbeam.benchmark.contender import Translate
+from lenbeam.benchmark.workload import TaskModel
+from lenbeam.models.checkpoint import Task
 
 
 def convert(model: str, folder: Path, precision: str | None = None) -> None:
@@ -13,35 +15,7 @@ def convert(model: str, folder: Path, precision: str | None = None) -> None:
     converter.convert(str(folder), quantization=precision, force=True)
 
 
-def load(
-    model: str,
-    *,
-    precision: str,
-    inter_threads: int,
-    intra_threads: int,
-    batch: int,
-    beam: int = BEAM,
-) -> Translate:
-    # It imports these if it can, for its converters. They would count against its memory.
-    sys.modules.update(torch=None, transformers=None)
-    import ctranslate2
-
-    tokenizer = Tokenizer.from_file(str(Path(model, "tokenizer.json")))
-    translator = ctranslate2.Translator(
-        model, compute_type=precision, inter_threads=inter_threads, intra_threads=intra_threads
-    )
-
-    def translate(lines: list[str]) -> list[str]:
-        results = translator.translate_batch(
-            [tokenizer.encode(PREFIX + line).tokens for line in lines],
-            max_batch_size=batch,  # It sorts by length before it cuts batches.
-            beam_size=beam,
-            max_decoding_length=MAX_LENGTH,
-            disable_unk=True,
-        )
-        return [
-            tokenizer.decode([tokenizer.token_to_id(token) for token in result.hypotheses[0]])
-            for result in results
-        ]
-
-    return translate
+def load(folder: str, **settings: Any) -> Translate:
+    """`folder` holds the workload's model, as `convert` writes it."""
+    model = TaskModel(MODEL, Task("en", "de", PREFIX))
+    return with_ctranslate2.load(model, folder=folder, **settings)

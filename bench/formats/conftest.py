@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.support.timing import race
 from lenbeam import translate_file
+from lenbeam.benchmark.timing import race
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from bench.support.data import everyday_sentences
+from lenbeam.benchmark.workload import sample
 from lenbeam.formats.messages.po.source import quoted
 
-SENTENCES = everyday_sentences()[:100]
+SENTENCES = sample("everyday")[:100]
 MESSAGES = [f"%1$s: {text}" if n % 4 == 0 else text for n, text in enumerate(SENTENCES)]
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from bench.support.data import everyday_sentences
+from lenbeam.benchmark.workload import sample
 from tests.support import samples
 from tests.support.word import BOLD, r, with_paragraphs
 
-LINES = everyday_sentences()[:100]
+LINES = sample("everyday")[:100]
 
 
 def halves(line):

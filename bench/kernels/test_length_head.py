@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from bench.contenders import MODEL, pytorch_kernels
-from bench.support.timing import race, timed
 from lenbeam import Translator
 from lenbeam.backends.requests import LengthRequest
+from lenbeam.benchmark.timing import race, timed
 from lenbeam.length import operator
 from lenbeam.length.heads import make_head, without_padding
 from lenbeam.length.spec import CHANNELS, TAPS, HeadSpec

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from bench.support.tables import table
-from bench.support.timing import race
 from lenbeam import _native
+from lenbeam.benchmark.timing import race
 
 ROWS = 128
 SHAPES = [(512, 512), (512, 2048), (2048, 512), (512, 32128)]  # t5-small's inputs and outputs.

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from bench.contenders import pytorch_kernels
-from bench.support.timing import race
 from lenbeam import _native
 from lenbeam._util import machine
+from lenbeam.benchmark.timing import race
 
 SENTENCES, BEAM, VOCABULARY, EOS = 32, 4, 32128, 1
 CALLS_A_ROUND = 10

@@ -17,6 +17,7 @@ from bench.support.timing import race_in_parts
 from lenbeam import Flag
 from lenbeam._util.files import read_file
 from lenbeam._util.outputs import write_file
+from lenbeam.benchmark.workload import sample
 from lenbeam.translate.call import Call
 from lenbeam.translator import plan_for
 
@@ -124,7 +125,7 @@ def test_the_guard_on_news(figures, request, translator, news, preset, limit):
 
 def test_everyday_sentences(translator, thinned):
     """It writes the translations out, to be judged by a reader."""
-    sources = thinned(data.everyday_sentences())
+    sources = thinned(sample("everyday"))
     free = translator.translate(sources)
     bound = translator.translate(sources, max_chars=[int(0.8 * len(each.text)) for each in free])
     rows = (

@@ -16,9 +16,9 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from bench.contenders import with_argos
 from bench.support import data
 from bench.support.metrics import bleu, percent, texts_of
-from bench.support.timing import timed
 from lenbeam import Flag, Translator
 from lenbeam._util import machine
+from lenbeam.benchmark.timing import timed
 from lenbeam.models.catalogue import install
 from lenbeam.models.importers.marian.files import find_marian
 from tests.support import argos, families, toy

@@ -11,9 +11,10 @@ import pytest
 from bench.contenders import MODEL
 from bench.contenders.command import run_command
 from bench.support.metrics import bleu, percent, texts_of
-from bench.support.timing import race, race_in_parts
+from bench.support.timing import race_in_parts
 from lenbeam import Flag
 from lenbeam._util.files import read_file
+from lenbeam.benchmark.timing import race
 from lenbeam.translate.budget.windows import windows_for
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from bench.contenders import MODEL
 from bench.support.metrics import texts_of
-from bench.support.timing import race, timed
 from lenbeam import Translator
+from lenbeam.benchmark.timing import race, timed
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import sentencepiece
 
 from bench.contenders import MODEL
 from bench.support.shapes import student
-from bench.support.timing import race
 from lenbeam import Translator
+from lenbeam.benchmark.timing import race
 from lenbeam.models.storage.hub import ModelFiles
 
 FAST = {"beam": 1, "preset": "fast"}

@@ -17,9 +17,9 @@ import pytest
 from bench.contenders import MODEL
 from bench.support import load
 from bench.support.shapes import argos
-from bench.support.timing import timed
 from lenbeam import Translator
 from lenbeam._util import machine
+from lenbeam.benchmark.timing import timed
 from tests.support import toy
 from tests.support.serving import Server, save_students, until
 

@@ -6,17 +6,29 @@ from functools import partial
 
 import pytest
 
-from bench.contenders import MODEL, Contender, fastest, race_contenders, with_ctranslate2
+from bench.contenders import MODEL, PREFIX, Contender, fastest, race_contenders, with_ctranslate2
 from bench.support.figures import by_cpu
-from bench.support.timing import race
 from lenbeam._util.machine import usable_cores
+from lenbeam.benchmark.timing import race
 from lenbeam.models.storage.hub import ModelFiles
 
 STARTS_A_ROUND = 5
-FIRST_CALL = """
-import os
-from bench.contenders.with_{adapter} import load
-print(*load({model!r}, precision="int8", **{settings})(["The house is small."]), flush=True)
+# The least that each one's users write, so that neither pays for the other's imports.
+OUR_FIRST_CALL = """
+import os, sys
+from lenbeam import Translator
+translator = Translator(sys.argv[1], target="de")
+print(translator.translate(["The house is small."], split=False)[0].text, flush=True)
+os._exit(0)
+"""
+RIVALS_FIRST_CALL = f"""
+import os, sys
+import ctranslate2, tokenizers
+tokenizer = tokenizers.Tokenizer.from_file(sys.argv[1] + "/tokenizer.json")
+source = tokenizer.encode("{PREFIX}The house is small.").tokens
+translator = ctranslate2.Translator(sys.argv[1], intra_threads=1)
+[result] = translator.translate_batch([source], beam_size=4)
+print(tokenizer.decode([tokenizer.token_to_id(each) for each in result.hypotheses[0]]), flush=True)
 os._exit(0)
 """
 
@@ -63,18 +75,16 @@ def converted_to_int8(tmp_path_factory):
     return str(folder)
 
 
-def first_call(adapter, model, **settings):
-    program = FIRST_CALL.format(adapter=adapter, model=model, settings=settings)
-    return partial(subprocess.check_output, [sys.executable, "-c", program])
+def first_call(program, model):
+    return partial(subprocess.check_output, [sys.executable, "-c", program, model])
 
 
 def test_from_the_start_of_a_process_to_a_translation(figures, converted_to_int8, rounds):
     folder = ModelFiles(MODEL).require("config.json").parent
-    one_thread = {"inter_threads": 1, "intra_threads": 1, "batch": 1}
     calls = {
-        "CTranslate2": first_call("ctranslate2", converted_to_int8, **one_thread),
-        "from a folder": first_call("lenbeam", str(folder)),
-        "by the hub's name": first_call("lenbeam", MODEL),
+        "CTranslate2": first_call(RIVALS_FIRST_CALL, converted_to_int8),
+        "from a folder": first_call(OUR_FIRST_CALL, str(folder)),
+        "by the hub's name": first_call(OUR_FIRST_CALL, MODEL),
     }
     race(calls, 1)  # It warms the caches.
     times = race(calls, STARTS_A_ROUND * rounds)

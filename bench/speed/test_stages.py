@@ -5,9 +5,9 @@ import pytest
 from bench.contenders import MODEL
 from bench.support.shapes import converted, student
 from bench.support.tables import table
-from bench.support.timing import timed
 from lenbeam import Translator, _native
 from lenbeam._util import machine
+from lenbeam.benchmark.timing import timed
 from lenbeam.compat import ctranslate2
 
 

@@ -14,9 +14,9 @@ from bench.support.figures import by_cpu
 from bench.support.metrics import texts_of
 from bench.support.shapes import student
 from bench.support.tables import table
-from bench.support.timing import timed, with_range
 from lenbeam import Translator
 from lenbeam._util import machine
+from lenbeam.benchmark.timing import timed, with_range
 from tests.support.marian import engines
 
 FAST = {"beam": 1, "preset": "fast"}

@@ -11,8 +11,9 @@ from bench.support.chart import Point, draw_speeds
 from bench.support.figures import by_cpu
 from bench.support.metrics import bleu
 from bench.support.tables import table
-from bench.support.timing import race, with_range
 from lenbeam._util.machine import usable_cores
+from lenbeam.benchmark import with_ctranslate2
+from lenbeam.benchmark.timing import race, with_range
 from lenbeam.models.loading import load_checkpoint
 from tests.support.paths import ROOT
 
@@ -85,12 +86,7 @@ TRANSFORMERS_CLAIM = Claim(Entrant("lenbeam int8"), Entrant("transformers float3
 @pytest.fixture(scope="module")
 def contender_for(workload, t5_for_ctranslate2, quick):
     """Starts each entrant once. CTranslate2 gets the settings that are fastest on the workload."""
-    cores = usable_cores()
-    threads = [
-        {"inter_threads": cores, "intra_threads": 1},
-        {"inter_threads": 1, "intra_threads": cores},
-    ]
-    batches = [{"batch": size} for size in (32, 16, 64, 8)]
+    choices = with_ctranslate2.choices(usable_cores())
     started = []
 
     @functools.cache
@@ -98,7 +94,6 @@ def contender_for(workload, t5_for_ctranslate2, quick):
         adapter, settings = DECODERS[entrant.decoder]
         settings = settings | {"beam": entrant.beam}
         if adapter == "ctranslate2":
-            choices = [threads, batches]
             tuned = fastest(
                 adapter, t5_for_ctranslate2, workload[0], settings, choices, quick=quick
             )

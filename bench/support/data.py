@@ -21,8 +21,3 @@ def news(folder: Path | None, year: int, every: int = 1) -> tuple[list[str], lis
     else:
         paths = [folder / f"newstest{year}.{language}" for language in ("en", "de")]
     return read_file(paths[0])[::every], read_file(paths[1])[::every]
-
-
-def everyday_sentences() -> list[str]:
-    """200 short English sentences, which a model wrote."""
-    return read_file(Path(__file__).with_name("everyday.en"))

@@ -3,7 +3,6 @@
 import json
 import re
 import string
-from pathlib import Path
 from typing import NamedTuple
 
 import polib
@@ -11,6 +10,7 @@ import polib
 from bench.support import data
 from bench.support.terms import fitting_news, rare_pairs, words
 from lenbeam._util.files import read_file
+from lenbeam.benchmark.workload import sample
 from tests.support.paths import FIXTURES
 
 YEAR = 2013
@@ -33,7 +33,7 @@ class DevelopmentSet(NamedTuple):
 
 
 def development_sets(news_folder, multi30k, tags, catalogue):
-    yield DevelopmentSet("everyday", read_file(Path(__file__).with_name("everyday.en")), [], {})
+    yield DevelopmentSet("everyday", sample("everyday"), [], {})
     hard_lines = map(json.loads, read_file(FIXTURES / "hard_lines.jsonl"))
     yield DevelopmentSet("hard lines", [case["text"] for case in hard_lines], [], {})
     news = _pairs(data.news(news_folder, YEAR))

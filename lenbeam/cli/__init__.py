@@ -11,6 +11,7 @@ from lenbeam._util.progress import say
 from lenbeam.cli import process
 from lenbeam.cli.attention import attention
 from lenbeam.cli.average import average
+from lenbeam.cli.bench import bench
 from lenbeam.cli.evaluate import evaluate
 from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
@@ -32,7 +33,19 @@ def lenbeam(context: click.Context) -> None:
     context.with_resource(process.keeping_a_stop())
 
 
-COMMANDS = translate, serve, models, score, attention, fit_length, train, average, evaluate, info
+COMMANDS = (
+    translate,
+    serve,
+    models,
+    bench,
+    score,
+    attention,
+    fit_length,
+    train,
+    average,
+    evaluate,
+    info,
+)
 for command in COMMANDS:
     lenbeam.add_command(command)
 

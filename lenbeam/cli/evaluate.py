@@ -11,6 +11,7 @@ from lenbeam._util.files import LineError
 from lenbeam._util.outputs import writing
 from lenbeam.cli import shared
 from lenbeam.cli.shared import FILE, CommandWithLists, open_translator
+from lenbeam.cli.tables import print_table
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
 from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted
@@ -109,9 +110,7 @@ def _print_table(
                 str(each.capped_lines),
             ]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table(rows)
     if accuracies:
         click.echo(
             f"length accuracy at {TOLERANCE:.0%}: {accuracies['head']:.1f}% "

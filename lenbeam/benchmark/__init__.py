@@ -1,0 +1,1 @@
+"""Times lenbeam beside its rivals. `lenbeam bench` and the comparisons in bench/ share it."""
