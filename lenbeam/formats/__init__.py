@@ -53,7 +53,7 @@ FORMATS = {
     "ass": Format("subtitles.substation:SubStation", [".ass"], _SUBTITLE_OPTIONS),
     "ssa": Format("subtitles.substation:SubStation", [".ssa"], _SUBTITLE_OPTIONS),
     "po": Format("messages.po.document:Gettext", [".po", ".pot"], ("retranslate_fuzzy",)),
-    "json": Format("messages.json_strings:JsonStrings", [".json", ".arb"]),
+    "json": Format("messages.json.document:JsonStrings", [".json", ".arb"]),
     "android": Format("messages.android:AndroidStrings", [".xml"]),
     "xliff": Format("messages.xliff:Xliff", [".xlf", ".xliff"]),
 }

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from lenbeam import LenbeamError, Translator, translate_file
-from lenbeam.formats.messages.json_strings import JsonStrings
+from lenbeam.formats.messages.json.document import JsonStrings
 from lenbeam.jobs import reading, snapshot
 from lenbeam.jobs.snapshot import InputSnapshot
 from tests.support.jobs import read_folder

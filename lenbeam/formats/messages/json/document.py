@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lenbeam.formats.document import Source
 from lenbeam.formats.messages import icu, placeholders
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
-from lenbeam.formats.messages.json_source import JsonPath, JsonSource, JsonValue, quoted
+from lenbeam.formats.messages.json.source import JsonPath, JsonSource, JsonValue, quoted
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import plain
 from lenbeam.text.inline.grammar import Syntax
