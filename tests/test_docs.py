@@ -171,7 +171,7 @@ def run_command(line, capfd):
     if wanted:
         assert output == f"{wanted}\n"
     if "-o" in arguments:
-        assert Path(arguments[arguments.index("-o") + 1]).exists()
+        assert any(Path().glob(arguments[arguments.index("-o") + 1].replace("{to}", "*")))
 
 
 def check_without_running(line):

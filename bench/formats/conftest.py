@@ -1,3 +1,4 @@
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +17,9 @@ def time_against(translator, rounds):
 
     def translate(path):
         output = Path(f"{path}.out")
-        if path.is_file():
-            output.unlink(missing_ok=True)  # Or app strings would have an earlier translation.
+        if output.is_dir():  # Or it would be a rerun, with nothing to do.
+            shutil.rmtree(output)
+        output.unlink(missing_ok=True)
         translate_file(translator, path, output)
 
     def compare(one, other):

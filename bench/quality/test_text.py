@@ -72,12 +72,12 @@ def test_isometric(figures, translator, given, thinned, rounds):
 def test_killed_at_random_moments(all_news, tmp_path, quick):
     """A kill comes soon after some progress, so that it suits a machine of any speed."""
     wanted, _ = run_command(all_news[0][:: 10 if quick else 1], tmp_path)
-    output, record = tmp_path / "resumed.de", tmp_path / ".resumed.de.resume"
+    output, journal = tmp_path / "resumed.de", tmp_path / ".resumed.de.resume"
     command = [sys.executable, "-m", "lenbeam", "translate", "--model", MODEL, "--to", "de"]
-    command += ["-i", tmp_path / "in.en", "-o", output, "--resume"]
+    command += ["-i", tmp_path / "in.en", "-o", output]
 
     def lines_done():
-        return record.read_bytes().count(b"\n") - 1 if record.exists() else 0
+        return journal.read_bytes().count(b"\n") - 1 if journal.exists() else 0
 
     chance, kills = random.Random(0), 0
     while kills < 20 and lines_done() < len(wanted) / 2:

@@ -15,8 +15,10 @@ from lenbeam.errors import LenbeamError
 
 # The endings of a job's hidden files.
 PARTIAL = "partial"
-RECORD = "resume"
-FOLDER_RECORD = "lenbeam-resume"
+JOURNAL = "resume"
+FOLDER_JOURNAL = "lenbeam-resume"
+RECORD = "lenbeam"
+NEXT_RECORD = "lenbeam.next"
 
 LONGEST_NAME = 199  # In bytes. A longer one may leave no room for an ending.
 
@@ -121,9 +123,9 @@ def _remove_if_empty(file: BinaryIO, path: Path) -> None:
 
 
 def hidden_file(path: str | Path, ending: str) -> Path:
-    """It lies beside `path`, except for a FOLDER_RECORD: a folder's parent may be read-only."""
+    """It lies beside `path`, except for a FOLDER_JOURNAL: a folder's parent may be read-only."""
     path = Path(os.path.realpath(path))
-    if ending == FOLDER_RECORD:
+    if ending == FOLDER_JOURNAL:
         return path / f".{ending}"
     name = path.name
     name_bytes = os.fsencode(name)

@@ -30,14 +30,23 @@ PLACE: dict[str, Any] = {"metavar": "FILE", "default": STANDARD_STREAM, "type": 
 
 def open_translator(given: dict[str, Any]) -> Translator:
     """Takes its arguments out of a command's. What is left over are the options of a call."""
+    check_names_model(given)
+    arguments = take_translator_arguments(given)
+    with libraries_silenced():
+        return Translator(**arguments)
+
+
+def check_names_model(given: dict[str, Any]) -> None:
     if given["model"] is None and not (given["source"] and given["target"]):
         raise OptionError("give --model, or both --from and --to for a model from the catalogue")
+
+
+def take_translator_arguments(given: dict[str, Any]) -> dict[str, Any]:
     # A bad option is refused before any download.
     of_call = inspect.signature(Options).parameters
     checked_options(**{name: given[name] for name in of_call if name in given})
     names = inspect.signature(Translator).parameters
-    with libraries_silenced():
-        return Translator(**{name: given.pop(name) for name in names if name in given})
+    return {name: given.pop(name) for name in names if name in given}
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -52,15 +61,30 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 model_option = click.option(
     "--model", required=True, help="A name on the Hugging Face hub, or a folder."
 )
+_source_option = click.option("--from", "source", metavar="CODE", help="The source language.")
+_prefix_option = click.option(
+    "--prefix", help="A task prefix of your own, in place of --from and --to."
+)
 task_options = _together(
-    click.option("--from", "source", metavar="CODE", help="The source language."),
+    _source_option,
     click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
-    click.option("--prefix", help="A task prefix of your own, in place of --from and --to."),
+    _prefix_option,
+)
+_task_options_for_many = _together(
+    _source_option,
+    click.option(
+        "--to",
+        "targets",
+        metavar="CODE",
+        multiple=True,
+        help="The target language, such as de. With several, as in de,fr, -o must have {to}.",
+    ),
+    _prefix_option,
 )
 threads_option = click.option(
     "--threads", type=int, help="[default: the cores that this process may use]"
 )
-translator_options = _together(
+_model_options = _together(
     click.option(
         "--model",
         multiple=True,
@@ -77,7 +101,8 @@ translator_options = _together(
         help="Once for each --model.  [default: equal]",
     ),
     click.option("--ensemble", type=click.Choice(ENSEMBLES), default="linear", show_default=True),
-    task_options,
+)
+_running_options = _together(
     click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),
     click.option(
         "--precision",
@@ -95,6 +120,8 @@ translator_options = _together(
         help="auto (the default), native, torch or reference.",
     ),
 )
+translator_options = _together(_model_options, task_options, _running_options)
+options_for_many_targets = _together(_model_options, _task_options_for_many, _running_options)
 search_options = _together(
     click.option("--beam", default=4, show_default=True, help="From 1 to 64."),
     click.option(

@@ -1,6 +1,7 @@
 """lenbeam translate"""
 
 import functools
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,26 @@ from lenbeam import OptionError, Sampling
 from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
-from lenbeam.cli.shared import FILE, PLACE, open_translator, with_alpha
+from lenbeam.cli.shared import FILE, PLACE, with_alpha
 from lenbeam.formats import EXTENSIONS, FORMATS, UNSUPPORTED_EXTENSIONS
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.report import Report
+from lenbeam.jobs.rerun.output import RefusalError
 from lenbeam.jobs.run import run_job
+from lenbeam.jobs.stream import Engine
 from lenbeam.length.policies import POLICIES
-from lenbeam.translator import plan_for
+from lenbeam.opening.arguments import TranslatorArguments
+from lenbeam.opening.models import Models
+
+TARGET = "{to}"  # In the output's name.
+NEEDS_ATTENTION = 1  # The exit status of --check and --strict.
 
 
 def _warn_of_misnamed_output(job: FileJob) -> None:
     """`-i film.srt -o film.vtt` converts nothing, and no player would open what it writes."""
     pair, written = next(iter(job.formats.items()))
-    extension = Path(pair.output_name).suffix.lower()
+    extension = pair.output_extension()
     input_extension = Path(pair.input_name).suffix.lower()
     if job.describes or written == "text" or extension in (input_extension, ".xml"):
         return
@@ -35,7 +42,7 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 
 
 @click.command()
-@shared.translator_options
+@shared.options_for_many_targets
 @click.option(
     "-i", "--input", "input_path", help="Or a folder.  [default: standard input]", **PLACE
 )
@@ -84,7 +91,18 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
     default=True,
     help="Give each line to the model as it is.",
 )
-@click.option("--resume", is_flag=True, help="Carry on from where a stopped run got to.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Write nothing. List what is missing or stale, and exit with 1 if anything is.",
+)
+@click.option("--strict", is_flag=True, help="Exit with 1 if a line is flagged.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Translate lenbeam's own texts again, and replace an output that cannot be merged.",
+)
+@click.option("--resume", is_flag=True, help="Not needed: a stopped run always carries on.")
 @click.option(
     "--ray", metavar="ADDRESS", help="Translate on a Ray cluster: HOST:PORT, auto or local."
 )
@@ -95,39 +113,93 @@ def translate(
     kind: str | None,
     encoding: str,
     output_format: str,
+    targets: tuple[str, ...],
+    check: bool,
+    strict: bool,
+    force: bool,
     resume: bool,
     ray: str | None,
     **options: Any,
 ) -> None:
     """Translate text, documents, app strings or subtitles."""
-
-    def given(kind: Any) -> dict[str, Any]:
-        """Takes the values of a dataclass's fields out of the options."""
-        values = {field.name: options.pop(field.name, None) for field in fields(kind)}
-        return {name: value for name, value in values.items() if value is not None}
-
-    describes, of_format = output_format == "jsonl", FormatOptions(**given(FormatOptions))
+    describes = output_format == "jsonl"
+    format_options = FormatOptions(**_take_fields(options, FormatOptions))
     if options["n_best"] > 1 and not describes:
         raise OptionError("--n-best needs --output-format jsonl, which has room for a list")
-    job = FileJob.prepare(
-        input_path, output_path, kind, of_format, encoding, describes=describes, resume=resume
+    prepare = functools.partial(
+        FileJob.prepare,
+        input_path,
+        requested_format=kind,
+        format_options=format_options,
+        encoding=encoding,
+        describes=describes,
+        resume=resume,
+        force=force,
+        checks=check,
     )
-    _warn_of_misnamed_output(job)
+    jobs = {target: prepare(name) for target, name in _outputs(targets, output_path).items()}
+    first_job = next(iter(jobs.values()))
+    if len(jobs) > 1 and not first_job.pairs[0].can_reread_input():
+        raise OptionError("several targets need a file or a folder for -i")
+    _warn_of_misnamed_output(first_job)
     # A pipe's writer would die with the terminal, and its cut-off text would pass for whole.
-    if job.is_resumable():
+    if first_job.is_resumable():
         process.outlive_terminal()
-    if ray is not None:
-        require_extra("--ray", "ray", extra="ray")
-        if options["device"] != "cpu":
-            raise OptionError("--ray translates on CPUs only")
+    engine = None if ray is None else _ray_engine(ray, options["device"])
+    plans = _plans(list(jobs), options, needs_model=not check)
 
-    drawing = given(Sampling)
+    reports = []
+    refusals = []
+    for job, plan in zip(jobs.values(), plans, strict=True):
+        name = job.output_name if len(jobs) > 1 else ""
+        reports.append(Report(names_files=job.is_folder, name=name))
+        if TARGET in output_path and not check:
+            Path(job.output_name).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            run_job(job, plan, reports[-1], engine=engine, loading=process.libraries_silenced)
+        except RefusalError as error:
+            refusals.append(error)
+    if refusals:
+        raise RefusalError.of_all(refusals)
+    if any(report.pending or (strict and report.flags) for report in reports):
+        sys.exit(NEEDS_ATTENTION)
+
+
+def _take_fields(options: dict[str, Any], kind: Any) -> dict[str, Any]:
+    """Takes the values of a dataclass's fields out of the options."""
+    values = {field.name: options.pop(field.name, None) for field in fields(kind)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _outputs(targets: tuple[str, ...], output_path: str) -> dict[str | None, str]:
+    """Returns the output of each target. With no --to, the model's own target is None."""
+    codes = [code.strip() for value in targets for code in value.split(",")]
+    if TARGET in output_path and not codes:
+        raise OptionError(f"-o has {TARGET}, so it needs --to")
+    if TARGET not in output_path and len(set(codes)) > 1:
+        raise OptionError(f"with several targets, -o needs {TARGET}, as in 'locales/{TARGET}.json'")
+    if not codes:
+        return {None: output_path}
+    return {code: output_path.replace(TARGET, code) for code in codes}
+
+
+def _plans(targets: list[str | None], options: dict[str, Any], *, needs_model: bool) -> list[Any]:
+    """Returns each target's plan. They share their models, and none is loaded yet."""
+    drawing = _take_fields(options, Sampling)
     options["sampling"] = Sampling(**drawing) if options.pop("sample") or drawing else None
     options["replace_unknown"] = options.pop("dictionary") or options["replace_unknown"]
     options["length"] = with_alpha(options["length"], options.pop("alpha"))
-    translator, engine = open_translator(options), None
-    if ray is not None:
-        from lenbeam.jobs.ray import translate_on_ray
+    options["target"] = targets[0]
+    if needs_model:
+        shared.check_names_model(options)
+    models = Models(TranslatorArguments(**shared.take_translator_arguments(options)))
+    return [models.plan(**options), *(models.plan(target=code, **options) for code in targets[1:])]
 
-        engine = functools.partial(translate_on_ray, ray)
-    run_job(job, plan_for(translator, **options), Report(names_files=job.is_folder), engine=engine)
+
+def _ray_engine(address: str, device: str) -> Engine:
+    require_extra("--ray", "ray", extra="ray")
+    if device != "cpu":
+        raise OptionError("--ray translates on CPUs only")
+    from lenbeam.jobs.ray import translate_on_ray
+
+    return functools.partial(translate_on_ray, address)

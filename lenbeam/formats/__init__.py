@@ -27,6 +27,7 @@ class Format(NamedTuple):
     extensions: list[str]
     options: tuple[str, ...] = ()
     compression: int = 1
+    is_binary: bool = False
 
     def load(self) -> "type[Document]":
         document_class: type[Document] = pkgutil.resolve_name(f"{__name__}.{self.location}")
@@ -47,7 +48,9 @@ FORMATS = {
     ),
     "csv": Format("tables:Csv", [".csv"], _FIELD_OPTIONS),
     "tsv": Format("tables:Tsv", [".tsv"], _FIELD_OPTIONS),
-    "docx": Format("word.document:Word", [".docx", ".docm", ".dotx", ".dotm"], compression=5),
+    "docx": Format(
+        "word.document:Word", [".docx", ".docm", ".dotx", ".dotm"], compression=5, is_binary=True
+    ),
     "srt": Format("subtitles.subrip:SubRip", [".srt"], _SUBTITLE_OPTIONS),
     "vtt": Format("subtitles.webvtt:WebVtt", [".vtt"], _SUBTITLE_OPTIONS),
     "ass": Format("subtitles.substation:SubStation", [".ass"], _SUBTITLE_OPTIONS),

@@ -255,7 +255,7 @@ class Document(ABC):
         source: Source,
         languages: FileLanguages,
         options: FormatOptions,
-        earlier: Source | None = None,
+        earlier: Outline | None = None,
     ) -> None:
         self.name = source.name
         self.counts: Counter[tuple[str, str]] = Counter()
@@ -278,6 +278,11 @@ class Document(ABC):
     def outline(self) -> Outline:
         """Reads the file as a translation, in place of `units`, and cuts it into blocks."""
         raise MergeError("lenbeam cannot merge changes into a file of its format")
+
+    def outline_of(self, translation: bytes) -> Outline:
+        """Returns the outline of another file of its format."""
+        source = Source(self.name, lambda: io.BytesIO(translation))
+        return type(self)(source, self._languages, self._options).outline()
 
     def source_outline(self) -> Outline:
         """After `units`, gives the blocks that its translation will have, with its own content."""

@@ -55,7 +55,9 @@ class Block:
     Attributes:
         lead: The white space before it.
         key: The names that lead to it.
+        label: What messages call it.
         origin: Its source text, if the format keeps that beside the translation.
+        has_target: Whether a source's entry has a text of its own beside that, as en.xlf may.
         is_optional: Whether a translation may lack it, as it may a note for translators.
         is_stale: Whether the file itself asks for another translation of it.
         is_obsolete: Whether it is only a comment, which comes to life if its key comes back.
@@ -65,7 +67,9 @@ class Block:
     parts: list[Part]
     lead: str = ""
     key: tuple[Hashable, ...] = ()
+    label: str = ""
     origin: str | None = None
+    has_target: bool = False
     is_optional: bool = False
     is_stale: bool = False
     is_obsolete: bool = False

@@ -157,7 +157,8 @@ def with_namespaces_of(lender: XmlSource, text: str) -> str:
     for declaration in _PREFIX_DECLARATION.finditer(root_tag):
         prefix = re.escape(declaration["prefix"])
         used = re.search(rf"<{prefix}:|\s{prefix}:[\w-]+=", text)
-        if used and not re.search(rf"\sxmlns:{prefix}\s*=", text[: used.start()]):
+        declared = re.search(rf"\sxmlns:{prefix}\s*=", text)
+        if used and not (declared and declared.start() < text.find(">", used.start())):
             missing += declaration[0]
     root = next(match for match in _COMMENT_OR_TAG.finditer(text) if match["tag"])
     return text[: root.end()] + missing + text[root.end() :]

@@ -1,5 +1,5 @@
-"""Work on whole files: in bounded memory, resumed after a kill, or shared out on a cluster.
+"""Work on whole files: in bounded memory, kept up to date, or shared out on a cluster.
 
-job.py checks what was asked for, and run.py carries it out: reading.py parses each file, stream.py
-translates the units of them all, and each file's format then writes it.
+job.py checks what was asked for, and run.py carries it out. For each file, rerun/ decides what its
+output needs, and reading.py checks those texts. stream.py translates those of all the files.
 """

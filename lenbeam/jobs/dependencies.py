@@ -1,13 +1,13 @@
 """What a job depends on besides its inputs: the files that it must not harm, and its settings."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from lenbeam import __version__
 from lenbeam._util import cache
-from lenbeam.jobs.job import FileJob
 from lenbeam.models.importers.argos.package import is_package, package_files
+from lenbeam.options import Options
 from lenbeam.translate.call import Call
+from lenbeam.translate.plan import Route
 
 _MODEL_FILES = "*.json", "*.model", "*.spm", "*.safetensors", "*.bin", "merges.txt"
 
@@ -28,29 +28,18 @@ def files_read(call: Call) -> list[Path]:
     return files
 
 
-def resume_facts(job: FileJob, call: Call, digests: Sequence[str]) -> dict[str, str]:
-    """Returns all that a resumed job must share with the stopped one, by the names in errors."""
-    outputs = [(Path(pair.output_name).name, name) for pair, name in job.formats.items()]
-    models = " ".join(pipeline.identity for pipeline in call.pipelines)
-    facts = {
-        "input": cache.stamp([], outputs, digests),
-        "version of lenbeam": __version__,
-        "model, task, precision or instruction set": models,
-        "encoding": job.encoding,
-        "output format": str(job.describes),
+def stamp_of(route: Route, options: Options) -> str:
+    """Returns a hash of all that a text's translation depends on, besides that text.
+
+    An option that names a file counts by what the file holds.
+    """
+    settings = route.last
+    values = vars(options) | {
+        "source": None,  # The models' identities have the languages.
+        "target": None,
+        "length": settings.lengths,
+        "replace_unknown": settings.dictionary,
+        "glossary": settings.glossary.entries if settings.glossary else None,
     }
-    for name, value in _resolved_options(job, call).items():
-        facts[f"option {name}"] = cache.stamp([], value)
-    return facts
-
-
-def _resolved_options(job: FileJob, call: Call) -> dict[str, object]:
-    """An option that names a file counts by what the file holds."""
-    options = vars(call.plan.options) | vars(job.format_options)
-    del options["source"], options["target"]  # The models' identities have them.
-    all_settings = [route.last for route in call.routes]
-    options["length"] = [settings.lengths for settings in all_settings]
-    options["replace_unknown"] = [settings.dictionary for settings in all_settings]
-    glossaries = [settings.glossary for settings in all_settings]
-    options["glossary"] = [glossary.entries if glossary else None for glossary in glossaries]
-    return options
+    models = [pipeline.identity for pipeline in route.pipelines]
+    return cache.stamp([], __version__, models, values)

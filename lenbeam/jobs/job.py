@@ -24,6 +24,9 @@ class FileJob:
         output_name: Of the file, or of the folder.
         requested_format: The format that the user named, if any.
         describes: Whether to write facts in JSON, in place of the format's own output.
+        force: Whether to redo lenbeam's own texts, and to replace what cannot be merged.
+        checks: Whether only to list what is missing or stale.
+        keeps_records: Whether a new output gets a record.
     """
 
     formats: dict[FilePair, str]
@@ -34,7 +37,9 @@ class FileJob:
     format_options: FormatOptions
     encoding: str
     describes: bool
-    resume: bool
+    force: bool
+    checks: bool
+    keeps_records: bool
 
     @classmethod
     def prepare(
@@ -47,8 +52,14 @@ class FileJob:
         *,
         describes: bool = False,
         resume: bool = False,
+        force: bool = False,
+        checks: bool = False,
+        keeps_records: bool = True,
     ) -> Self:
-        """Finds the files, and raises a LenbeamError for a bad name or option."""
+        """Finds the files, and raises a LenbeamError for a bad name or option.
+
+        Every job that can be resumed is, so `resume` only insists that this one can.
+        """
         if requested_format is not None:
             check_choice("format", requested_format, tuple(FORMATS))
         _check_encoding(encoding)
@@ -71,7 +82,7 @@ class FileJob:
         if not formats:
             raise _not_supported(input_name, unsupported[0])
         _check_options_apply(format_options, set(formats.values()))
-        return cls(
+        job = cls(
             formats=formats,
             unsupported=unsupported,
             output_name=output_name,
@@ -80,8 +91,15 @@ class FileJob:
             format_options=format_options,
             encoding=encoding,
             describes=describes,
-            resume=resume,
+            force=force,
+            checks=checks,
+            keeps_records=keeps_records,
         )
+        if resume and not job.is_resumable():
+            raise OptionError("--resume needs a file or a folder for both -i and -o")
+        if checks and force:
+            raise OptionError("--check writes nothing, so it does not go with --force")
+        return job
 
     @property
     def pairs(self) -> list[FilePair]:

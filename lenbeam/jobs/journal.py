@@ -1,101 +1,102 @@
-"""A record of the translations so far, beside the output, from which a killed job carries on.
+"""The translations of a job that has not ended, from which the same command carries on.
 
-Its first line says what the job was. Each later one is a checksum and a translation. The checksum
-also covers the unit that it is for, so no line can be taken for another unit's. The output is
-always written afresh from these, so every format resumes in the same way.
+An output's record says what the files that were finished hold. This hidden file has the texts of
+those that were not. Each line is a key, a checksum and a translation. The key is a hash of the text
+and of all that its translation depends on, so an edit to the input costs only what has changed.
 """
 
 import os
+import threading
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from array import array
 from typing import BinaryIO
 
 import msgspec
+import numpy as np
+import xxhash
 
-from lenbeam.errors import OptionError
 from lenbeam.results import Translation
 
-FORMAT_VERSION = 3
+HEADER = b"lenbeam journal 4\n"
+_KEY_BYTES = 16
 _TRANSLATION_DECODER = msgspec.json.Decoder(Translation)
 
 
+def key_of(*values: object) -> int:
+    """The values are any that JSON can hold."""
+    return xxhash.xxh3_64_intdigest(msgspec.json.encode(values))
+
+
 class Journal:
-    """A unit is known by its key, which is any value that JSON can hold."""
+    """One thread may take from it while another adds to it."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        self._lock = threading.Lock()
+        keys, offsets, self._end = _read_index(file)
+        file.truncate(self._end)  # A kill may have cut its last line short.
+        # A job may have millions of lines, which a dictionary would take gigabytes for.
+        order = np.argsort(keys, kind="stable")
+        self._keys = np.asarray(keys)[order]
+        self._offsets = np.asarray(offsets)[order]
+        self._taken = np.zeros(len(keys), np.uint32)  # At the first line of each key.
+        self._is_at_end = False
 
-    def replay(self, key: object) -> Translation | None:
-        """Finds the next whole line for that unit. If there is none, the record ends here.
+    @property
+    def is_empty(self) -> bool:
+        return self._end == 0
 
-        A finished file that is now its own earlier translation has lines which no unit asks for.
-        """
-        position = self._file.tell()
-        for line in self._file:
-            content = _unsealed(line, key)
-            if content is not None:
-                return _TRANSLATION_DECODER.decode(content)
-        self._file.seek(position)
-        self._file.truncate()
-        return None
+    def take(self, key: int) -> Translation | None:
+        """Each line serves once, so equal texts that were sampled keep their own translations."""
+        if not len(self._keys):
+            return None
+        first = int(self._keys.searchsorted(np.uint64(key)))
+        index = first + int(self._taken[first]) if first < len(self._keys) else first
+        if index == len(self._keys) or self._keys[index] != key:
+            return None
+        self._taken[first] += 1
+        with self._lock:
+            self._is_at_end = False
+            self._file.seek(int(self._offsets[index]))
+            line = self._file.readline()
+        return _TRANSLATION_DECODER.decode(line.split(b" ", 2)[2])
 
-    def add(self, key: object, translation: Translation) -> None:
-        self._file.write(_sealed(msgspec.json.encode(translation), key))
-        self._file.flush()
+    def add(self, key: int, translation: Translation) -> None:
+        line = _sealed(b"%016x" % key, msgspec.json.encode(translation))
+        with self._lock:
+            if not self._is_at_end:
+                self._file.seek(self._end)
+                self._is_at_end = True
+            if self._end == 0:
+                line = HEADER + line
+            self._file.write(line)
+            self._file.flush()
+            self._end += len(line)
 
-
-@contextmanager
-def open_journal(
-    file: BinaryIO,
-    output_name: str,
-    facts: Mapping[str, str],
-    say: Callable[[str], None],
-    *,
-    resume: bool,
-) -> Iterator[Journal]:
-    """It is emptied when the block ends, unless that is by an error and `resume` was asked for."""
-    header = msgspec.json.encode({"format version": FORMAT_VERSION, **facts})
-    first_line = file.readline()
-    if first_line and not resume:
-        say(f"lenbeam: starting {output_name} again; --resume would have carried on a stopped run")
-    old_header = _unsealed(first_line) if resume else None
-    if old_header is not None and old_header != header:
-        raise _cannot_resume(output_name, old_header, header)
-
-    is_kept = resume
-    try:
-        if old_header is None:
-            file.seek(0)
-            file.truncate()
-            file.write(_sealed(header))
-            file.flush()
-        yield Journal(file)
-        is_kept = False
-    finally:
-        if not is_kept:
-            os.ftruncate(file.fileno(), 0)
+    def clear(self) -> None:
+        """The file goes once it is empty."""
+        os.ftruncate(self._file.fileno(), 0)
+        self._end = 0
 
 
-def _cannot_resume(output_name: str, old_header: bytes, new_header: bytes) -> OptionError:
-    old = msgspec.json.decode(old_header)
-    new = msgspec.json.decode(new_header)
-    changed = next(name for name in [*new, *old] if old.get(name) != new.get(name))
-    if changed == "format version":
-        cause = "another version of lenbeam wrote its record. Start again without --resume"
-    else:
-        cause = f"its {changed} has changed. Undo that, or start again without --resume"
-    return OptionError(f"cannot resume {output_name}: {cause}")
+def _read_index(file: BinaryIO) -> tuple["array[int]", "array[int]", int]:
+    """Returns the key and the offset of each sound line, and where the last one ends."""
+    keys = array("Q")
+    offsets = array("Q")
+    if file.readline(len(HEADER)) != HEADER:  # Another version's texts might not be this one's.
+        return keys, offsets, 0
+    position = len(HEADER)
+    end = 0
+    for line in file:
+        key, _, rest = line.partition(b" ")
+        content = rest.partition(b" ")[2].removesuffix(b"\n")
+        if len(key) == _KEY_BYTES and line == _sealed(key, content):
+            keys.append(int(key, 16))
+            offsets.append(position)
+            end = position + len(line)
+        position += len(line)
+    return keys, offsets, end
 
 
-def _sealed(content: bytes, key: object = None) -> bytes:
-    """Returns the line for that content, with a checksum of it and of the key."""
-    checksum = 0 if key is None else zlib.crc32(msgspec.json.encode(key))
-    checksum = zlib.crc32(content, checksum)
-    return b"%08x %s\n" % (checksum, content)
-
-
-def _unsealed(line: bytes, key: object = None) -> bytes | None:
-    """Returns a line's content, or None if it is damaged or is for another key."""
-    _, _, content = line.removesuffix(b"\n").partition(b" ")
-    return content if line == _sealed(content, key) else None
+def _sealed(key: bytes, content: bytes) -> bytes:
+    return b"%s %08x %s\n" % (key, zlib.crc32(content, zlib.crc32(key)), content)

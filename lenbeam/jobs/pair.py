@@ -1,6 +1,5 @@
 """An input and its output. Each is a file, a pipe, a device or a standard stream."""
 
-import filecmp
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,24 +57,8 @@ class FilePair(NamedTuple):
     def source(self, encoding: str) -> Source:
         return Source(self.name, self.open_input, encoding)
 
-    def earlier(self) -> Source | None:
-        """Returns the output, if it may hold an earlier translation."""
-        state = file_state(self.output_name) if self.can_replace_output() else None
-        if state is None or state.st_size == 0:
-            return None
-        is_input = (state.st_dev, state.st_ino) == identity(self.input)
-        if is_input or self._output_is_a_copy():
-            return None
-        return Source(self.output_name, lambda: open_input(self.output_name, self.output_name))
-
-    def _output_is_a_copy(self) -> bool:
-        """People begin a translation with a copy of its source."""
-        if self.input == STDIN:
-            return False
-        try:
-            return filecmp.cmp(self.input_name, self.output_name, shallow=False)
-        except OSError:  # Reading it will say why.
-            return False
+    def output_extension(self) -> str:
+        return Path(self.output_name).suffix.lower()
 
     @contextmanager
     def open_input(self) -> Iterator[BinaryIO]:

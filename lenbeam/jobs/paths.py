@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lenbeam._util.checks import check_path
 from lenbeam._util.files import open_input
-from lenbeam._util.outputs import FOLDER_RECORD, PARTIAL, RECORD, hidden_file
+from lenbeam._util.outputs import FOLDER_JOURNAL, JOURNAL, NEXT_RECORD, PARTIAL, RECORD, hidden_file
 from lenbeam.errors import OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, STDERR, STDIN, File, FilePair, identity, name_of
 
@@ -92,9 +92,9 @@ def check_job_apart(pairs: list[FilePair], output_name: str, other_inputs: list[
     hidden_files = []
     for pair in pairs:
         if pair.can_replace_output():
-            hidden_files.append(hidden_file(pair.output_name, PARTIAL))
-            hidden_files.append(hidden_file(pair.output_name, RECORD))
-    hidden_files.append(hidden_file(output_name, FOLDER_RECORD))
+            endings = PARTIAL, JOURNAL, RECORD, NEXT_RECORD
+            hidden_files += [hidden_file(pair.output_name, ending) for ending in endings]
+    hidden_files.append(hidden_file(output_name, FOLDER_JOURNAL))
 
     outputs = [pair.output for pair in pairs]
     check_apart(other_inputs, [*hidden_files, *outputs])

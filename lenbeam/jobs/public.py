@@ -1,8 +1,9 @@
 """Files from Python. `import lenbeam` reads this module, so the job is imported by the call."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
+from types import MappingProxyType
 from typing import Any
 
 from lenbeam._util.checks import check_path
@@ -20,9 +21,11 @@ class FileReport(dict[Flag, int]):
 
     Attributes:
         characters: How many the job's texts had, without their markup.
+        counts: How many texts were "new", "changed", "kept", "from memory" and "set aside".
     """
 
     characters: int = 0
+    counts: Mapping[str, int] = MappingProxyType({})
 
 
 def translate_file(
@@ -33,6 +36,8 @@ def translate_file(
     format: str | None = None,
     encoding: str = "UTF-8",
     resume: bool = False,
+    force: bool = False,
+    record: bool = True,
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
 ) -> FileReport:
@@ -40,6 +45,9 @@ def translate_file(
 
     Args:
         format: By default, the extension tells.
+        resume: A stopped job always carries on. This only refuses a job that could not.
+        force: As --force, which docs/reruns.md explains.
+        record: False leaves no record beside a new output, so a later run cannot update it.
         progress: It is called with the number of texts done and their total, first with none done.
             If it raises, the job stops, and the output stays as it was.
         options: Those of `Translator.translate`, and those of the formats, such as `max_cps`.
@@ -50,7 +58,7 @@ def translate_file(
     from lenbeam._util.progress import say_nothing
     from lenbeam.formats.document import FormatOptions
     from lenbeam.jobs.job import FileJob
-    from lenbeam.jobs.report import Report
+    from lenbeam.jobs.report import Outcome, Report
     from lenbeam.jobs.run import run_job
 
     if "target_lengths" in options:
@@ -59,7 +67,16 @@ def translate_file(
     output_name = _file_name("output", output)
     format_keywords = {field.name for field in fields(FormatOptions)} & options.keys()
     format_options = FormatOptions(**{name: options.pop(name) for name in format_keywords})
-    job = FileJob.prepare(input_name, output_name, format, format_options, encoding, resume=resume)
+    job = FileJob.prepare(
+        input_name,
+        output_name,
+        format,
+        format_options,
+        encoding,
+        resume=resume,
+        force=force,
+        keeps_records=record,
+    )
     report = Report(names_files=job.is_folder, tell=say_nothing)
 
     def tell_progress(done: int, total: int) -> None:
@@ -70,11 +87,12 @@ def translate_file(
             raise _ProgressError(error) from None
 
     try:
-        run_job(job, plan_for(translator, **options), report, tell_progress)
+        run_job(job, plan_for(translator, **options), report, progress=tell_progress)
     except _ProgressError as wrapper:
         raise wrapper.args[0] from None
     file_report = FileReport(report.flags)
     file_report.characters = report.characters
+    file_report.counts = {str(outcome): report.outcomes[outcome] for outcome in Outcome}
     return file_report
 
 

@@ -1,150 +1,248 @@
-"""Parses the files of a job, and finds their faults before hours are spent on the good ones.
+"""Plans each file of a job, and finds its faults before hours are spent on the good ones.
 
-What the check has parsed is held for the translation, within a bound on memory. A file beyond
-that bound, or of a format that streams, is read again when its turn comes.
+What the check has parsed is held for the translation, within a bound on memory. A file beyond that
+bound is read again when its turn comes, and only the verdicts on its texts are held.
 """
 
+import io
+import itertools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
+
+import xxhash
 
 from lenbeam._util import shutdown
 from lenbeam._util.files import EncodingError, LineError
 from lenbeam.errors import LenbeamError, SentenceError
 from lenbeam.formats import FORMATS
-from lenbeam.formats.document import Document, FileLanguages, Unit
+from lenbeam.formats.document import Source, Unit
 from lenbeam.formats.messages import choices
 from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.pair import FilePair
-from lenbeam.jobs.snapshot import FileVersion, InputSnapshot, output_version
+from lenbeam.jobs.rerun.models import JobModels
+from lenbeam.jobs.rerun.output import Output, RefusalError
+from lenbeam.jobs.rerun.planning import Planner, SourceFile, keeps_record
+from lenbeam.jobs.rerun.updates import Refuse, Update
+from lenbeam.jobs.snapshot import Snapshot
 from lenbeam.options import Input
-from lenbeam.translate.call import Call
+from lenbeam.translate.call import Checked
 from lenbeam.translate.foreign import ForeignTally
 
 MOST_HELD_BYTES = 4 << 20  # Of the files. Once parsed, they take about 50 times as much.
-_Units = Iterable[tuple[Unit, Input]]  # Each with what the translator is given for it.
 
 
-class _Circumstances(NamedTuple):
-    """What the parsing of a file depends on, besides the file."""
+class Text(NamedTuple):
+    """A unit that is to be translated."""
 
-    languages: FileLanguages  # A detected source is known only once all files have been checked.
-    output: FileVersion | None  # A person may edit the earlier translation meanwhile.
+    unit: Unit
+    input: Input
+    checked: Checked
 
 
-class ParsedFile(NamedTuple):
-    document: Document
-    units: _Units
+class PlannedFile(NamedTuple):
+    update: Update
+    texts: Iterable[Text]
 
 
 class JobFile:
-    """One file of a job, from its check until it has been written."""
+    """One file of a job, from its check until it has been written.
 
-    def __init__(self, job: FileJob, pair: FilePair, call: Call) -> None:
+    Attributes:
+        output: It is None for a stream, and for an output that cannot be read.
+        characters: Of the texts that are to be translated, once it has been checked.
+        writes: Whether its output or its record may change, once it has been checked.
+        may_merge: A run clears it if a merge has failed, and the output may be written anew.
+    """
+
+    def __init__(self, job: FileJob, pair: FilePair, models: JobModels) -> None:
         self._job = job
-        self._call = call
+        self._models = models
         self.pair = pair
-        format_name = job.formats[pair]
-        # Without text handling nothing can place a page's markup, so its lines go as they are.
-        is_page = format_name in ("html", "markdown")
-        self.falls_back_to_lines = is_page and not call.handles_text and not job.requested_format
-        self._format = FORMATS["text" if self.falls_back_to_lines else format_name]
-        self.snapshot = InputSnapshot(pair) if pair.can_reread_input() else None
-        self.characters = 0  # Of its texts, once it has been checked.
+        self.snapshot = Snapshot(pair.open_input) if pair.can_reread_input() else None
+        self.output: Output | None = None
+        self.characters = 0
+        self.may_merge = True
+        self.writes = True
 
-        self._parsed: ParsedFile | None = None
-        self._parsed_under: _Circumstances | None = None  # Set while it awaits its turn.
+        self._piped: SourceFile | None = None
+        self._planner: Planner | None = None
+        self._planned: PlannedFile | None = None
+        self._awaits_turn = False
+        self._verdicts = _Verdicts()
         self._lock = threading.Lock()
 
     @property
-    def streams(self) -> bool:
-        return self._format.load().streams
-
-    @property
     def unpacked_size(self) -> int:
-        return self.snapshot.version.size * self._format.compression if self.snapshot else 0
+        compression = FORMATS[self._job.formats[self.pair]].compression
+        return self.snapshot.version.size * compression if self.snapshot else 0
+
+    def streams(self) -> bool:
+        return FORMATS[self._job.formats[self.pair]].load().streams
+
+    def is_recorded(self) -> bool:
+        return self.output is not None and keeps_record(self._job, self.pair, self.output)
+
+    def reads_page_as_lines(self) -> bool:
+        return self._planner is not None and self._planner.reads_page_as_lines()
 
     def check(self, *, hold: bool) -> int:
-        """Parses the file and checks each unit. Returns how many there are."""
-        circumstances = self._circumstances()
-        document, units = self._parse()
+        """Plans the file and checks each text. Returns how many there are to translate."""
+        update, texts = self._plan()
+        self.writes = update.writes
+        self._awaits_turn = True
+        if self._is_pipe():
+            self._planned = PlannedFile(update, texts)
+            return 0
         held = []
         count = 0
-        for unit, unit_input in self._checked(document, units):
+        for text in texts:
             count += 1
-            self.characters += len(unit_input.text)
+            self.characters += len(text.input.text)
             if hold:
-                held.append((unit, unit_input))
-        if hold:
-            self._parsed = ParsedFile(document, held)
-            self._parsed_under = circumstances
+                held.append(text)
+            else:
+                self._verdicts.add(text)
+        if not update.writes:
+            self._planned = PlannedFile(update.settled(), ())
+        elif hold:
+            self._planned = PlannedFile(update, held)
         return count
 
-    def parsed(self) -> ParsedFile:
+    def plan_only(self) -> Update:
+        """For --check."""
+        return self._plan().update
+
+    def planned(self) -> PlannedFile:
         """Returns the same to the thread that reads the units and to the one that writes."""
         with self._lock:
-            is_stale = self._parsed_under and self._parsed_under != self._circumstances()
-            if self._parsed is None or is_stale:
-                self._parsed = self._parse()
-            self._parsed_under = None
-            return self._parsed
+            if self._awaits_turn and self._is_plan_stale():
+                self._planned = None
+                self._verdicts = _Verdicts()
+            self._awaits_turn = False
+            if self._planned is None:
+                self._planned = self._plan()
+            return self._planned
 
     def release(self) -> None:
-        self._parsed = None
+        self._planned = None
+        self._verdicts = _Verdicts()
 
-    def _checked(self, document: Document, units: _Units) -> _Units:
-        """Yields the units. A file's language is judged at its end, and a pipe's at once."""
-        tally = ForeignTally()
-        note = tally.add if self.snapshot else tally.add_and_check
+    def check_unchanged(self) -> None:
+        if self.snapshot and self.snapshot.has_changed():
+            raise LenbeamError(f"{self.pair.name} changed while it was being translated")
+
+    def _is_pipe(self) -> bool:
+        """Tells whether its input can be read only once, as its translation goes on."""
+        return self.snapshot is None and self._piped is None
+
+    def _is_plan_stale(self) -> bool:
+        """A person may have edited the output meanwhile, or the languages may be known now."""
+        if self._is_pipe() or not self.writes or self._planner is None:
+            return False
+        if self.is_recorded() and self.output and self.output.has_changed():
+            self.output = None
+            return True
+        return self._planner.has_guessed_wrong()
+
+    def _plan(self) -> PlannedFile:
         try:
-            for unit, unit_input in units:
-                with shutdown.postponed():
-                    checked = self._call.check(unit.line, unit_input)
-                note(unit.line, checked.size, checked.foreign)
-                yield unit, unit_input
-            if self.snapshot:
+            if self.output is None and self.pair.can_replace_output():
+                self.output = Output(self.pair)
+        except LenbeamError as error:
+            return PlannedFile(Refuse(RefusalError(str(error))), ())
+        self._planner = Planner(self._job, self.pair, self._models, self._source())
+        with _advising_encoding():
+            if self.output and self.is_recorded():
+                update = self._planner.with_record(self.output, may_merge=self.may_merge)
+            else:
+                update = self._planner.without_record(self.output)
+        return PlannedFile(update, self._texts(update))
+
+    def _source(self) -> SourceFile:
+        """A pipe is read into memory if its output has a record, since it is needed twice."""
+        source = self.pair.source(self._job.encoding)
+        if self.snapshot:
+            return SourceFile(source, self.snapshot.digest, self.snapshot.version.size)
+        if self._piped is None and self.is_recorded():
+            data = source.data()
+            source = Source(source.name, lambda: io.BytesIO(data), source.encoding)
+            self._piped = SourceFile(source, xxhash.xxh3_128_hexdigest(data), len(data))
+        return self._piped or SourceFile(source, None, 0)
+
+    def _texts(self, update: Update) -> Iterator[Text]:
+        """Yields each that passes. A file's language is judged at its end, a pipe's at once."""
+        if update.document is None:
+            return
+        verdicts = iter(self._verdicts.taken())
+        tally = ForeignTally()
+        tally.add(0, update.kept_characters, None)
+        note = tally.add_and_check if self._is_pipe() else tally.add
+        try:
+            with _advising_encoding():
+                for unit in choices.expanded(update.document, update.units()):
+                    unit_input = unit.input()
+                    checked = self._check(unit, unit_input, next(verdicts, None))
+                    note(unit.line, checked.size, checked.foreign)
+                    yield Text(unit, unit_input, checked)
+            if not self._is_pipe():
                 tally.check()
         except SentenceError as error:
-            raise LineError(document.name, error.index, error.cause) from None
+            raise LineError(self.pair.name, error.index, error.cause) from None
 
-    def _circumstances(self) -> _Circumstances:
-        return _Circumstances(self._languages(), output_version(self.pair))
+    def _check(self, unit: Unit, unit_input: Input, verdict: Checked | None) -> Checked:
+        if verdict:
+            return verdict._replace(input=unit_input._replace(source=verdict.input.source))
+        call = self._models.call
+        with shutdown.postponed():
+            return call.check(unit.line, unit_input)
 
-    def _languages(self) -> FileLanguages:
-        source, target = self._call.languages()
-        return FileLanguages(source, target, asked=self._call.plan.target or "")
 
-    def _parse(self) -> ParsedFile:
-        """Nothing is parsed until the units are asked for."""
-        job = self._job
-        source = self.pair.source(job.encoding)
-        earlier = None if job.describes else self.pair.earlier()
-        document = self._format.load()(source, self._languages(), job.format_options, earlier)
-        document.is_verbatim = not self._call.handles_text
-        units = _units_of(document)
-        return ParsedFile(document, units if self.snapshot else self._checked(document, units))
+class _Verdicts:
+    """What the check made of each text of a file, without the texts. Most are as the one before."""
+
+    def __init__(self) -> None:
+        self._verdicts: list[Checked | None] = []
+        self._counts: list[int] = []
+
+    def add(self, text: Text) -> None:
+        """A text that the check has read as a message must be checked again."""
+        checked = text.checked
+        verdict = checked._replace(input=Input("", source=checked.input.source))
+        if checked.document:
+            self._verdicts.append(None)
+        elif self._verdicts and self._verdicts[-1] == verdict:
+            self._counts[-1] += 1
+            return
+        else:
+            self._verdicts.append(verdict)
+        self._counts.append(1)
+
+    def taken(self) -> Iterator[Checked | None]:
+        """Gives those that there are by now."""
+        runs = list(zip(self._verdicts, self._counts, strict=True))
+        return itertools.chain.from_iterable(itertools.starmap(itertools.repeat, runs))
 
 
 def check_files(files: Sequence[JobFile]) -> int:
-    """Checks all but a pipe, which can be read only once. Returns how many units they have."""
-    unit_count = 0
+    """Returns how many texts they have to translate. Those of a pipe are not known yet."""
+    text_count = 0
     held_bytes = 0
     for file in files:
-        if file.snapshot is None:
-            continue
-        # The first must be in memory at once in any case, however large it is.
-        fits = file is files[0] or held_bytes + file.unpacked_size <= MOST_HELD_BYTES
-        hold = fits and not file.streams
-        if hold:
-            held_bytes += file.unpacked_size
         shutdown.check()
-        unit_count += file.check(hold=hold)
-    return unit_count
+        fits = held_bytes + file.unpacked_size <= MOST_HELD_BYTES
+        # The first must be in memory at once in any case, unless it streams.
+        hold = fits or (file is files[0] and not file.streams())
+        text_count += file.check(hold=hold)
+        if hold and file.writes:
+            held_bytes += file.unpacked_size
+    return text_count
 
 
-def _units_of(document: Document) -> Iterator[tuple[Unit, Input]]:
+@contextmanager
+def _advising_encoding() -> Iterator[None]:
     try:
-        for unit in choices.expanded(document):
-            yield unit, unit.input()
+        yield
     except EncodingError as error:
         raise LenbeamError(f"{error}; --encoding names the file's encoding") from None

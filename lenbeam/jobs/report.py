@@ -1,10 +1,22 @@
-"""Tells the user of flagged lines: of each as it comes, and of all at the end."""
+"""Tells the user of flagged lines as they come, and of all that a run did at its end."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from enum import StrEnum
 
 from lenbeam._util.progress import say
 from lenbeam.results import FLAG_MEANINGS, Flag
+
+
+class Outcome(StrEnum):
+    """What a run did for a text. The counts with which it ends are in this order."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    KEPT = "kept"
+    FROM_MEMORY = "from memory"
+    SET_ASIDE = "set aside"
+
 
 MOST_LISTED = 20  # Of the lines with one flag, at the end.
 
@@ -15,11 +27,19 @@ class Report:
     Attributes:
         flags: How many lines have each flag.
         characters: How many the texts have, in the files that could be checked beforehand.
+        outcomes: How many texts have each.
+        pending: How many things --check has listed.
         counts: Other totals, each by its phrase for one and its phrase for many.
     """
 
-    def __init__(self, *, names_files: bool, tell: Callable[[str], None] = say) -> None:
+    def __init__(
+        self, *, names_files: bool, tell: Callable[[str], None] = say, name: str = ""
+    ) -> None:
+        """The `name` tells the counts of one job from those of another in the same run."""
         self.tell = tell
+        self._name = name
+        self.outcomes: Counter[Outcome] = Counter()
+        self.pending = 0
         self.flags: Counter[Flag] = Counter()
         self.characters = 0
         self.counts: Counter[tuple[str, str]] = Counter()
@@ -37,7 +57,12 @@ class Report:
             if self.flags[flag] <= MOST_LISTED:
                 self._listed[flag].append(f"{file}:{line}" if self._names_files else str(line))
 
-    def close(self) -> None:
+    def list_pending(self, where: str, state: str, what: str) -> None:
+        """This is the result of --check, so it goes to standard output."""
+        self.pending += 1
+        print(f"{where}: {state}: {what}")
+
+    def close(self, *, tells_outcomes: bool) -> None:
         self._tell_total(self._flagged_lines, "flagged line", "flagged lines")
         for flag, lines in sorted(self._listed.items()):
             message = f"  {flag}: line {', '.join(lines)}"
@@ -47,6 +72,9 @@ class Report:
             self.tell(message)
         for (one, many), total in self.counts.items():
             self._tell_total(total, one, many)
+        if tells_outcomes and self.outcomes:
+            counts = ", ".join(f"{self.outcomes[outcome]:,} {outcome}" for outcome in Outcome)
+            self.tell(f"lenbeam: {self._name}: {counts}" if self._name else f"lenbeam: {counts}")
 
     def _tell_total(self, total: int, one: str, many: str) -> None:
         if total:

@@ -1,146 +1,217 @@
-"""Checks a job's files, translates all their units as one stream, and writes each file whole."""
+"""Checks a job's files, translates what they need as one stream, and writes each file whole."""
 
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from tqdm import tqdm
 
-from lenbeam._util.outputs import writing
-from lenbeam.errors import LenbeamError, OptionError
+from lenbeam._util.outputs import FOLDER_JOURNAL, JOURNAL, hidden_file, writing
 from lenbeam.formats.document import Translated
-from lenbeam.formats.lines import describe
 from lenbeam.formats.messages import choices
-from lenbeam.jobs.dependencies import files_read, resume_facts
+from lenbeam.formats.outline import MergeError
 from lenbeam.jobs.job import FileJob
-from lenbeam.jobs.journal import Journal, open_journal
+from lenbeam.jobs.journal import Journal
 from lenbeam.jobs.locks import lock_file, lock_folder
 from lenbeam.jobs.pair import STANDARD_STREAM
 from lenbeam.jobs.paths import check_job_apart
 from lenbeam.jobs.reading import JobFile, check_files
 from lenbeam.jobs.report import Report
-from lenbeam.jobs.stream import UnitStream
-from lenbeam.options import Input
-from lenbeam.results import Translation
-from lenbeam.translate.call import Call
+from lenbeam.jobs.rerun.models import JobModels, Loading
+from lenbeam.jobs.rerun.output import OutputChangedError, RefusalError
+from lenbeam.jobs.rerun.planning import may_replace, refusal
+from lenbeam.jobs.rerun.updates import Refuse
+from lenbeam.jobs.stream import Engine, UnitStream
 from lenbeam.translate.plan import Plan
 
-Engine = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
 Progress = Callable[[int, int], object]  # It is told how many units are done, and of how many.
-
-
-def translate_here(plan: Plan, inputs: Iterator[Input]) -> Iterator[Translation]:
-    return Call(plan).stream(inputs)
 
 
 def run_job(
     job: FileJob,
     plan: Plan,
     report: Report,
+    *,
     progress: Progress | None = None,
     engine: Engine | None = None,
+    loading: Loading = nullcontext,
 ) -> None:
-    """`progress` takes the place of the bar, and an `engine` that of this process's own models."""
-    call = Call(plan)
-    check_job_apart(job.pairs, job.output_name, files_read(call))
-    files = [JobFile(job, pair, call) for pair in job.pairs]
-    unit_count = check_files(files)
-    report.characters = sum(file.characters for file in files)
-    _tell_of_exceptions(job, files, report)
+    """`progress` takes the place of the bar.
 
-    translate = partial(engine or translate_here, plan)
-    with (
-        writing(job.output_name),
-        _locked_journal(job, files, call, report) as journal,
-        _unit_counter(job, unit_count, progress) as count_unit,
-        closing(UnitStream(files, translate, journal, count_unit)) as stream,
-    ):
+    An output that is refused stays as it is. RefusalError is raised once the others are done.
+    """
+    check_job_apart(job.pairs, job.output_name, [])
+    models = JobModels(job, plan, loading)
+    files = [JobFile(job, pair, models) for pair in job.pairs]
+    run = _Run(job, models, report, progress, engine)
+    if job.checks:
+        run.list_pending(files)
+    else:
+        run.update(files)
+    # Where an output is simply replaced, all its texts are new, and a filter should say nothing.
+    report.close(tells_outcomes=any(file.is_recorded() for file in files))
+    if run.refusals:
+        raise RefusalError.of_all(run.refusals)
+
+
+class _Run:
+    def __init__(
+        self,
+        job: FileJob,
+        models: JobModels,
+        report: Report,
+        progress: Progress | None,
+        engine: Engine | None,
+    ) -> None:
+        self._job = job
+        self._models = models
+        self._report = report
+        self._progress = progress
+        self._engine = engine
+        self.refusals: list[RefusalError] = []
+
+    def list_pending(self, files: Sequence[JobFile]) -> None:
         for file in files:
-            translated = choices.joined(stream.next_file())
-            _write(file, _output_parts(job, plan, file, translated, report))
-            report.counts += file.parsed().document.counts
-            file.release()
-        stream.finish()
-    report.close()
+            update = file.plan_only()
+            if isinstance(update, Refuse):
+                self.refusals.append(update.error)
+            update.list_pending(self._report)
 
+    def update(self, files: Sequence[JobFile]) -> None:
+        text_count = check_files(files)
+        self._report.characters = sum(file.characters for file in files)
+        self._tell_of_exceptions(files)
+        with writing(self._job.output_name), self._locked_journal(files) as journal:
+            unmerged = self._write_all(files, text_count, journal)
+            if unmerged:
+                self._write_all(unmerged, check_files(unmerged), journal)
 
-def _tell_of_exceptions(job: FileJob, files: Sequence[JobFile], report: Report) -> None:
-    for name in job.unsupported:
-        report.tell(f"lenbeam: skipping {name}, whose format is not supported")
-    report.counts["file was skipped", "files were skipped"] += len(job.unsupported)
-    for file in files:
-        if file.falls_back_to_lines:
-            name = file.pair.name
-            report.tell(f"lenbeam: text handling is off, so {name} is read as plain lines")
+    def _write_all(
+        self, files: Sequence[JobFile], text_count: int, journal: Journal | None
+    ) -> list[JobFile]:
+        """Returns those whose merge has failed, and which may be written anew."""
+        unmerged = []
+        with (
+            self._unit_counter(text_count) as count_unit,
+            closing(UnitStream(files, self._models, self._engine, journal, count_unit)) as stream,
+        ):
+            for file in files:
+                translated = choices.joined(stream.next_file())
+                try:
+                    self._write(file, translated)
+                except RefusalError as error:
+                    self.refusals.append(error)
+                except MergeError as error:
+                    assert file.output
+                    if may_replace(self._job, file.output, error):
+                        file.may_merge = False
+                        unmerged.append(file)
+                    else:
+                        self.refusals.append(refusal(file.output, error))
+                for _ in translated:  # The end of the file, if nothing has read up to it.
+                    pass
+                file.release()
+            stream.finish()
+        return unmerged
 
+    def _write(self, file: JobFile, translated: Translated) -> None:
+        update = file.planned().update
+        if isinstance(update, Refuse):
+            raise update.error
+        parts = update.new_output(translated, self._report)
+        output = file.output
+        if parts is not None:
+            opened = output.replacing(update.new_record) if output else file.pair.open_output()
+            with opened as target:
+                _write_parts(parts, target, flushes=output is None or file.snapshot is None)
+                file.check_unchanged()
+        elif output and update.writes:
+            record = update.new_record()
+            if record and record != output.record:
+                output.replace_record(record)
+        update.tell(self._report)
 
-@contextmanager
-def _locked_journal(
-    job: FileJob, files: Sequence[JobFile], call: Call, report: Report
-) -> Iterator[Journal | None]:
-    """Holds the lock on the output. Only a job that could be resumed has a journal."""
-    is_resumable = job.is_resumable()
-    if job.resume and not is_resumable:
-        raise OptionError("--resume needs a file or a folder for both -i and -o")
-    with _lock(job) as record:
-        if record is None or not is_resumable:
+    def _tell_of_exceptions(self, files: Sequence[JobFile]) -> None:
+        report = self._report
+        for name in self._job.unsupported:
+            report.tell(f"lenbeam: skipping {name}, whose format is not supported")
+        report.counts["file was skipped", "files were skipped"] += len(self._job.unsupported)
+        for file in files:
+            if file.writes and file.reads_page_as_lines():
+                name = file.pair.name
+                report.tell(f"lenbeam: text handling is off, so {name} is read as plain lines")
+            output = file.output
+            if output and output.has_record and not output.record and file.writes:
+                report.tell(f"lenbeam: {output.record_path} is damaged, and counts as absent")
+            has_texts_to_keep = output and output.digest and not self._job.force
+            record = output.record if output and has_texts_to_keep else None
+            if record and record.model != self._models.model:
+                advice = "from another model or search; --force translates them again"
+                report.counts[f"file has texts {advice}", f"files have texts {advice}"] += 1
+
+    @contextmanager
+    def _locked_journal(self, files: Sequence[JobFile]) -> Iterator[Journal | None]:
+        """Holds the lock on the output. Only a job that could be resumed has a journal.
+
+        The journal goes when the job ends, unless it ends with translations that no output has.
+        """
+        if not self._has_work(files):
             yield None
             return
-        digests = [file.snapshot.digest for file in files if file.snapshot]
-        facts = resume_facts(job, call, digests)
-        name = job.output_name
-        with open_journal(record, name, facts, report.tell, resume=job.resume) as journal:
-            yield journal
+        with self._lock() as lock:
+            for file in files:
+                if file.output:
+                    file.output.clear_up()
+            journal = Journal(lock) if lock and self._job.is_resumable() else None
+            try:
+                yield journal
+            except (SystemExit, KeyboardInterrupt):
+                if journal and not journal.is_empty:
+                    self._report.tell("lenbeam: stopped; the same command carries on from here")
+                raise
+            if journal and not any(isinstance(each, OutputChangedError) for each in self.refusals):
+                journal.clear()
+
+    def _has_work(self, files: Sequence[JobFile]) -> bool:
+        """A run with none touches nothing, not even a folder's time."""
+        if any(file.writes or (file.output and file.output.has_leftovers()) for file in files):
+            return True
+        ending = FOLDER_JOURNAL if self._job.is_folder else JOURNAL
+        is_refused = any(isinstance(file.planned().update, Refuse) for file in files)
+        return not is_refused and hidden_file(self._job.output_name, ending).exists()
+
+    def _lock(self) -> AbstractContextManager[BinaryIO | None]:
+        job = self._job
+        outputs = [Path(pair.output_name) for pair in job.pairs if pair.can_replace_output()]
+        if job.is_folder:
+            return lock_folder(Path(job.output_name), outputs)
+        if outputs:
+            return lock_file(outputs[0])
+        return nullcontext()
+
+    @contextmanager
+    def _unit_counter(self, total: int) -> Iterator[Callable[[], object]]:
+        """Gives what to call after each unit."""
+        job = self._job
+        progress = self._progress
+        if progress:
+            done = itertools.count(1)
+            progress(0, total)
+            yield lambda: progress(next(done), total)
+            return
+        is_piped = not job.pairs[0].can_reread_input()
+        is_typed = is_piped and sys.stdin.isatty()
+        is_watched = job.output_name == STANDARD_STREAM and sys.stdout.isatty()
+        shows_bar = sys.stderr.isatty() and not is_typed and not is_watched and (total or is_piped)
+        with tqdm(total=total or None, unit=" lines", disable=not shows_bar) as bar:
+            yield bar.update
 
 
-def _lock(job: FileJob) -> AbstractContextManager[BinaryIO | None]:
-    outputs = [Path(pair.output_name) for pair in job.pairs if pair.can_replace_output()]
-    if job.is_folder:
-        return lock_folder(Path(job.output_name), outputs)
-    if outputs:
-        return lock_file(outputs[0])
-    return nullcontext()
-
-
-@contextmanager
-def _unit_counter(
-    job: FileJob, total: int, progress: Progress | None
-) -> Iterator[Callable[[], object]]:
-    """Gives what to call after each unit."""
-    if progress:
-        done = itertools.count(1)
-        progress(0, total)
-        yield lambda: progress(next(done), total)
-        return
-    is_typed = not job.pairs[0].can_reread_input() and sys.stdin.isatty()
-    is_watched = job.output_name == STANDARD_STREAM and sys.stdout.isatty()
-    shows_bar = sys.stderr.isatty() and not is_typed and not is_watched
-    with tqdm(total=total or None, unit=" lines", disable=not shows_bar) as bar:
-        yield bar.update
-
-
-def _output_parts(
-    job: FileJob, plan: Plan, file: JobFile, translated: Translated, report: Report
-) -> Iterator[str | bytes]:
-    document = file.parsed().document
-    note = partial(report.note, file.pair.name)
-    if job.describes:
-        return describe(document.described(translated), note, plan.options.n_best)
-    if not document.streams:
-        translated = iter(list(translated))
-    return document.render(translated, note)
-
-
-def _write(file: JobFile, parts: Iterator[str | bytes]) -> None:
-    is_piped = file.snapshot is None or not file.pair.can_replace_output()
-    with file.pair.open_output() as output:
-        for part in parts:
-            output.write(part.encode() if isinstance(part, str) else part)
-            if is_piped:  # Somebody may be waiting for this very line.
-                output.flush()
-        if file.snapshot and file.snapshot.has_changed():
-            raise LenbeamError(f"{file.pair.name} changed while it was being translated")
+def _write_parts(parts: Iterable[bytes], target: BinaryIO, *, flushes: bool) -> None:
+    for part in parts:
+        target.write(part)
+        if flushes:  # Somebody may be waiting for this very line.
+            target.flush()

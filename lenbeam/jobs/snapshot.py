@@ -2,12 +2,13 @@
 
 import os
 import time
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import BinaryIO, NamedTuple
 
 import xxhash
 
-from lenbeam._util.files import BLOCK_BYTES, file_state
-from lenbeam.jobs.pair import FilePair
+from lenbeam._util.files import BLOCK_BYTES
 
 # FAT keeps a file's times to 2 seconds. A second write within that may leave them as they are.
 COARSEST_TICK_NS = 2_000_000_000
@@ -27,16 +28,11 @@ class FileVersion(NamedTuple):
         return cls(state.st_dev, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns)
 
 
-def output_version(pair: FilePair) -> FileVersion | None:
-    state = file_state(pair.output)
-    return FileVersion.of(state) if state else None
+class Snapshot:
+    """A file as it was before it was parsed. It must be one that can be read again."""
 
-
-class InputSnapshot:
-    """An input as it was before it was parsed. It must be a file that can be read again."""
-
-    def __init__(self, pair: FilePair) -> None:
-        self._pair = pair
+    def __init__(self, open_file: Callable[[], AbstractContextManager[BinaryIO]]) -> None:
+        self._open = open_file
         self.version = self._read_version()
         last_write_ns = max(self.version.modified_ns, self.version.changed_ns)
         self._is_settled = time.time_ns() - last_write_ns > COARSEST_TICK_NS
@@ -49,12 +45,12 @@ class InputSnapshot:
         return self._read_digest() != self.digest
 
     def _read_version(self) -> FileVersion:
-        with self._pair.open_input() as file:  # On a network, only opening it asks the server.
+        with self._open() as file:  # On a network, only opening it asks the server.
             return FileVersion.of(os.fstat(file.fileno()))
 
     def _read_digest(self) -> str:
         digest = xxhash.xxh3_128()
-        with self._pair.open_input() as file:
+        with self._open() as file:
             while block := file.read(BLOCK_BYTES):
                 digest.update(block)
         return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""Translates the units of all a job's files as one stream, so that small files fill a batch too."""
+"""Translates the texts of all a job's files as one stream, so that small files fill a batch too."""
 
 import itertools
 from collections import deque
@@ -9,28 +9,28 @@ from lenbeam._util.files import LineError
 from lenbeam.errors import SentenceError
 from lenbeam.formats.document import Unit, UnitResult
 from lenbeam.jobs import portable
-from lenbeam.jobs.journal import Journal
-from lenbeam.jobs.reading import JobFile
+from lenbeam.jobs.dependencies import stamp_of
+from lenbeam.jobs.journal import Journal, key_of
+from lenbeam.jobs.reading import JobFile, Text
+from lenbeam.jobs.rerun.models import JobModels
 from lenbeam.options import Input
 from lenbeam.results import Translation
+from lenbeam.translate.call import Checked
+from lenbeam.translate.plan import Plan
 
-Translate = Callable[[Iterator[Input]], Iterator[Translation]]  # It may read in another thread.
+# It takes the place of this process's own models, and may read its inputs in another thread.
+Engine = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
 
-_END_OF_FILE = Unit(0, "")  # It follows each file's units through the stream, at no cost.
+# It holds the place of a known answer on its way through the model's stream, at no cost.
+_NOTHING = Text(Unit(0, ""), Input(""), Checked(Input("")))
+_END_OF_FILE = Translation("", 0)
 
 
 class _Entry(NamedTuple):
-    file_index: int
-    unit: Unit
-    input: Input
-
-    @property
-    def ends_file(self) -> bool:
-        return self.unit is _END_OF_FILE
-
-    def journal_key(self) -> object:
-        pieces = portable.detached_input(self.input).pieces
-        return self.file_index, self.unit.line, self.input.text, pieces
+    file: JobFile
+    text: Text  # After each file's own comes _NOTHING.
+    known: Translation | None  # Its translation, if the model need not be asked.
+    key: int | None = None  # For the journal.
 
 
 _Answers = Generator[tuple[_Entry, Translation]]
@@ -42,23 +42,26 @@ class UnitStream:
     def __init__(
         self,
         files: Sequence[JobFile],
-        translate: Translate,
+        models: JobModels,
+        engine: Engine | None,
         journal: Journal | None,
         count_unit: Callable[[], object],
     ) -> None:
         self._files = files
-        self._translate = translate
+        self._models = models
+        self._engine = engine
         self._journal = journal
         self._count_unit = count_unit
+        self._stamps: dict[str | None, str] = {}  # By the source language.
         self._answers = self._answer_all()
 
     def next_file(self) -> Iterator[tuple[Unit, UnitResult]]:
         """Yields each unit of the next file, with its result."""
         for entry, translation in self._answers:
-            if entry.ends_file:
+            if entry.text is _NOTHING:
                 return
             self._count_unit()
-            yield entry.unit, entry.unit.result(translation)
+            yield entry.text.unit, entry.text.unit.result(translation)
 
     def finish(self) -> None:
         """Lets the translator end in good order, after the last file."""
@@ -68,45 +71,53 @@ class UnitStream:
         self._answers.close()
 
     def _entries(self) -> Iterator[_Entry]:
-        for index, file in enumerate(self._files):
-            for unit, unit_input in file.parsed().units:
-                yield _Entry(index, unit, unit_input)
-            yield _Entry(index, _END_OF_FILE, _END_OF_FILE.input())
+        for file in self._files:
+            for text in file.planned().texts:
+                yield self._entry(file, text)
+            yield _Entry(file, _NOTHING, _END_OF_FILE)
+
+    def _entry(self, file: JobFile, text: Text) -> _Entry:
+        key = self._journal_key(text) if self._journal else None
+        stored = self._journal.take(key) if self._journal and key is not None else None
+        return _Entry(file, text, stored and portable.attached(stored, text.input), key)
+
+    def _journal_key(self, text: Text) -> int | None:
+        """A text that goes to no model has none."""
+        source = text.checked.input.source
+        if source not in self._stamps:
+            route = self._models.call.route_of(text.checked)
+            self._stamps[source] = stamp_of(route, self._models.plan.options) if route else ""
+        stamp = self._stamps[source]
+        return key_of(stamp, portable.detached_input(text.input)) if stamp else None
 
     def _answer_all(self) -> _Answers:
+        """No model is asked, and no cluster is joined, before some text needs it."""
         entries = self._entries()
-        if self._journal:
-            for entry in entries:
-                translation = _replay(entry, self._journal)
-                if translation is None:
-                    entries = itertools.chain([entry], entries)
-                    break
-                yield entry, translation
-        yield from self._ask_model(entries)
+        for entry in entries:
+            if entry.known is None:
+                yield from self._ask_model(itertools.chain([entry], entries))
+                return
+            yield entry, entry.known
 
     def _ask_model(self, entries: Iterator[_Entry]) -> _Answers:
         waiting: deque[_Entry] = deque()
 
-        def inputs() -> Iterator[Input]:
+        def texts() -> Iterator[Text]:
             for entry in entries:
                 waiting.append(entry)
-                yield entry.input
+                yield _NOTHING if entry.known else entry.text
 
         try:
-            for translation in self._translate(inputs()):
+            for translation in self._translate(texts()):
                 entry = waiting.popleft()
-                if self._journal and not entry.ends_file:
-                    stored = portable.detached(translation, entry.input)
-                    self._journal.add(entry.journal_key(), stored)
-                yield entry, translation
+                if self._journal and entry.key is not None and not entry.known:
+                    self._journal.add(entry.key, portable.detached(translation, entry.text.input))
+                yield entry, entry.known or translation
         except SentenceError as error:  # All that came before the bad unit have been answered.
             entry = waiting[0]
-            name = self._files[entry.file_index].pair.name
-            raise LineError(name, entry.unit.line, error.cause) from None
+            raise LineError(entry.file.pair.name, entry.text.unit.line, error.cause) from None
 
-
-def _replay(entry: _Entry, journal: Journal) -> Translation | None:
-    if entry.ends_file:
-        return Translation("", 0)
-    stored = journal.replay(entry.journal_key())
-    return portable.attached(stored, entry.input) if stored else None
+    def _translate(self, texts: Iterator[Text]) -> Iterator[Translation]:
+        if self._engine:
+            return self._engine(self._models.plan, (text.input for text in texts))
+        return self._models.call.stream_checked(text.checked for text in texts)

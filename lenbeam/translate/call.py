@@ -119,6 +119,14 @@ class Call:
 
         return driver.stream(self.translate, driver.checked(check, inputs), self._backends())
 
+    def stream_checked(self, inputs: Iterable[Checked]) -> Iterator[Translation]:
+        """Takes inputs that have passed this call's `check`."""
+        return driver.stream(self.translate, inputs, self._backends())
+
+    def route_of(self, checked: Checked) -> Route | None:
+        """Returns None for an input that stays as it is."""
+        return self._routes.get(checked.input.source)
+
     def check(self, index: int, given: Input) -> Checked:
         """Refuses a bad string at little cost. Also detects its language and reads its format."""
         strings.check_text(index, given.text, split=self.plan.options.split)

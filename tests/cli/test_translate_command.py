@@ -91,7 +91,7 @@ def test_a_bad_line_is_named_and_the_old_output_kept(lenbeam, arguments, tmp_pat
     ("options", "message"),
     [
         (["--beam", "65"], "beam must be"),
-        (["--to", "ja"], "does not translate to 'ja'"),
+        (["--from", "ja"], "does not translate from 'ja'"),
         (["--model", "./absent"], "there is no model folder"),
         (["-i", "absent.txt"], "cannot read absent.txt: No such file"),
         (["-o", "absent/out.txt"], "cannot write absent/out.txt: No such file"),

@@ -46,7 +46,7 @@ def write(folder, files):
 
 
 def read(folder):
-    return {path.name: text_of(path) for path in folder.iterdir()}
+    return {path.name: text_of(path) for path in folder.iterdir() if path.suffix != ".lenbeam"}
 
 
 def run(*arguments):
@@ -101,11 +101,11 @@ def test_a_cancelled_job_resumes_past_the_files_that_it_finished(translator, tmp
     folder, added, add = write_every_format(tmp_path / "en", "{it} is small."), [], Journal.add
     translate_file(translator, folder, tmp_path / "wanted")
     with pytest.raises(InterruptedError):
-        translate_file(translator, folder, tmp_path / "de", resume=True, progress=cancel)
+        translate_file(translator, folder, tmp_path / "de", progress=cancel)
     assert read(tmp_path / "de").keys() == {".lenbeam-resume", *AROUND} - {"n.ssa"}
     monkeypatch.setattr(Journal, "add", lambda *given: added.append(given) or add(*given))
     translate_file(translator, folder, tmp_path / "de", resume=True)
-    assert (read(tmp_path / "de"), len(added)) == (read(tmp_path / "wanted"), 1)
+    assert (read(tmp_path / "de"), len(added)) == (read(tmp_path / "wanted"), 0)  # All are alike.
 
 
 def test_without_text_handling_a_page_is_read_as_lines(tmp_path):

@@ -12,7 +12,7 @@ from lenbeam import LenbeamError
 from lenbeam._util.outputs import claim
 from lenbeam.jobs.journal import Journal
 from tests.support.documents import write_every_format
-from tests.support.jobs import read_folder
+from tests.support.jobs import read_outputs
 from tests.support.models import SENTENCES
 from tests.support.paths import ROOT
 from tests.support.samples import PO, SRT, VTT
@@ -38,13 +38,13 @@ def write_folder(folder, encoding="utf-8", newline="\n"):
 def test_a_folder_gives_what_each_file_does_however_it_was_saved(run, tmp_path):
     clean, wanted = write_folder(tmp_path / "clean"), {}
     for name in CONTENTS:
-        run("-i", clean / name, "-o", tmp_path / "one")
-        wanted[name] = (tmp_path / "one").read_bytes()
+        run("-i", clean / name, "-o", one := tmp_path / f"one{len(wanted)}")
+        wanted[name] = one.read_bytes()
     assert b"#, fuzzy" in wanted["deep/c.po"]
     for encoding, named in [("utf-8-sig", "utf-8"), ("utf-16", "utf-16"), ("cp1252", "cp1252")]:
         saved = write_folder(tmp_path / encoding, encoding, "\r\n")
         run("-i", saved, "-o", tmp_path / f"{encoding}.out", "--encoding", named)
-        found = read_folder(tmp_path / f"{encoding}.out")
+        found = read_outputs(tmp_path / f"{encoding}.out")
         assert found["a.srt"].startswith("\ufeff1\r\n".encode()) == (encoding == "utf-8-sig")
         assert wanted == {
             name: data.removeprefix("\ufeff".encode()).replace(b"\r\n", b"\n")
@@ -113,37 +113,30 @@ def test_a_run_that_is_killed_again_and_again_gives_the_same_bytes(arguments, ru
         journal.write_bytes(journal.read_bytes()[: -chance.randint(1, 60)])
         sizes.append(journal.stat().st_size)
     assert sizes == sorted(set(sizes))
-    assert run("-i", long_file, "-o", output, "--resume") == said
+    assert run("-i", long_file, "-o", output) == said
     assert output.read_bytes() == unbroken.read_bytes()
     assert sorted(path.name for path in long_file.parent.iterdir()) == ["in", "out", "whole"]
 
 
-def test_resuming_redoes_nothing_and_refuses_a_change(run, long_file, monkeypatch):
-    options, added, add = (
-        ["-i", long_file, "-o", long_file.with_name("out"), "--resume"],
-        [],
-        Journal.add,
-    )
+def test_a_stopped_job_redoes_only_what_has_changed(run, long_file, monkeypatch):
+    options, added, add = ["-i", long_file, "-o", long_file.with_name("out")], [], Journal.add
 
-    def counted(self, unit, translation):
+    def counted(self, key, translation):
         added.append(translation)
-        if len(added) == 400:
+        if len(added) in (400, 410):
             raise LenbeamError("stopped")
-        add(self, unit, translation)
+        add(self, key, translation)
 
     monkeypatch.setattr(Journal, "add", counted)
-    with pytest.raises(LenbeamError, match="stopped"):
-        run(*options)
-    for change, named in [(["--beam", 2], "option beam"), (["--to", "fr"], "model, task")]:
-        with pytest.raises(LenbeamError, match=f"cannot resume .*: its {named}"):
+    for change in [], ["--beam", 2]:  # What another search has found does not count.
+        with pytest.raises(LenbeamError, match="stopped"):
             run(*options, *change)
-    content = long_file.read_text()
-    long_file.write_text(content.replace("599", "598"))
-    with pytest.raises(LenbeamError, match="its input has changed"):
-        run(*options)
-    long_file.write_text(content)
+    long_file.write_text("A new line.\n" + long_file.read_text().replace(" 7\n", " seven\n"))
     run(*options, "--threads", 1)
-    assert len(added) == 601
+    assert len(added) == 410 + (600 - 399) + 2
+    assert sorted(path.name for path in long_file.parent.iterdir()) == ["in", "out"]
+    run(*options[:-1], long_file.with_name("whole"))
+    assert long_file.with_name("out").read_bytes() == long_file.with_name("whole").read_bytes()
 
 
 def test_two_runs_cannot_write_one_file(run, long_file):
@@ -177,4 +170,4 @@ def test_ray_keeps_the_order_and_redoes_a_lost_workers_share(
     )
     assert done.returncode == 0, done.stderr[-3000:]
     assert "killed a worker" in done.stdout
-    assert read_folder(tmp_path / "found") == read_folder(tmp_path / "wanted")
+    assert read_outputs(tmp_path / "found") == read_outputs(tmp_path / "wanted")

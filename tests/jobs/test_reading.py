@@ -9,8 +9,8 @@ import pytest
 from lenbeam import LenbeamError, Translator, translate_file
 from lenbeam.formats.messages.json.document import JsonStrings
 from lenbeam.jobs import reading, snapshot
-from lenbeam.jobs.snapshot import InputSnapshot
-from tests.support.jobs import read_folder
+from lenbeam.jobs.snapshot import Snapshot
+from tests.support.jobs import read_outputs
 
 CATALOGUE = '{"a": "The house."}'
 
@@ -35,17 +35,17 @@ def job(translator, tmp_path, monkeypatch):
                 after_check()
 
         translate_file(translator, "en", output, beam=1, max_length=4, progress=progress)
-        return read_folder(tmp_path / output)
+        return read_outputs(tmp_path / output)
 
     return translate
 
 
-def count_calls(monkeypatch, owner, method):
+def count_calls(monkeypatch, owner, method, name_of=lambda it: it.name):
     """By the name of the file."""
     calls, original = Counter(), getattr(owner, method)
 
     def counted(self):
-        calls[getattr(self, "_pair", self).name] += 1
+        calls[name_of(self)] += 1
         return original(self)
 
     monkeypatch.setattr(owner, method, counted)
@@ -53,7 +53,7 @@ def count_calls(monkeypatch, owner, method):
 
 
 def test_a_file_is_hashed_once_and_parsed_once(job, monkeypatch):
-    hashes = count_calls(monkeypatch, InputSnapshot, "_read_digest")
+    hashes = count_calls(monkeypatch, Snapshot, "_read_digest", lambda it: it._open.__self__.name)
     parses = count_calls(monkeypatch, JsonStrings, "units")
     job()
     assert hashes == parses == {"en/a.json": 1, "en/b.json": 1, "en/c.json": 1}
@@ -81,7 +81,7 @@ def test_a_change_that_keeps_the_size_and_the_time_is_noticed(job, tmp_path):
 
     with pytest.raises(LenbeamError, match=r"c\.json changed while"):
         job(after_check=change)
-    assert read_folder(tmp_path / "de").keys() == {"a.json", "b.json"}
+    assert read_outputs(tmp_path / "de").keys() == {"a.json", "b.json", ".lenbeam-resume"}
 
 
 def test_an_input_that_is_only_touched_has_not_changed(job):
@@ -90,8 +90,9 @@ def test_an_input_that_is_only_touched_has_not_changed(job):
 
 def test_a_correction_that_is_saved_before_the_files_turn_is_kept(job, tmp_path):
     job()
+    (tmp_path / "en/c.json").write_text('{"a": "The house.", "b": 1}')
     written = job(after_check=lambda: (tmp_path / "de/c.json").write_text('{"a": "Mein Haus."}'))
-    assert json.loads(written["c.json"]) == {"a": "Mein Haus."}
+    assert json.loads(written["c.json"]) == {"a": "Mein Haus.", "b": 1}
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.json"])
@@ -105,7 +106,7 @@ def test_an_input_in_another_encoding_is_told_of_the_option(translator, tmp_path
 def test_an_earlier_output_is_not_told_of_an_option_that_does_not_apply_to_it(job, tmp_path):
     (tmp_path / "de").mkdir()
     (tmp_path / "de/a.json").write_text('{"a": "Ein Café"}', "cp1252")
-    with pytest.raises(LenbeamError, match=r"de/a\.json, line 1: is not UTF-8") as caught:
+    with pytest.raises(LenbeamError, match=r"de/a\.json is left .*line 1: is not UTF-8") as caught:
         job()
     assert "--encoding" not in str(caught.value)
 

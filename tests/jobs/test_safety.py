@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from lenbeam import LenbeamError
-from lenbeam.jobs.journal import Journal, _sealed
+from lenbeam.jobs.journal import Journal
 from lenbeam.jobs.pair import FilePair
-from tests.support.jobs import read_folder
+from tests.support.jobs import read_folder, read_outputs
 from tests.support.mock_catalogue import STUDENT
 from tests.support.paths import ROOT
 
@@ -58,19 +58,19 @@ def test_an_input_that_changes_under_a_job_is_noticed(run, folder, monkeypatch, 
     monkeypatch.setattr(FilePair, "open_output", changing)
     with pytest.raises(LenbeamError, match=r"en/b\.txt changed while"):
         run("-i", "en", "-o", "de", "--beam", 1)
-    found = read_folder(folder.with_name("de"))
+    found = read_outputs(folder.with_name("de"))
+    found.pop(".lenbeam-resume", None)
     assert {name: text.count(b"\n") for name, text in found.items()} == {"a.txt": 700}
 
 
 @pytest.mark.parametrize("edit", [lambda x: x[:3] + x[4:], lambda x: x[:4] + x[3:]])
-def test_a_record_with_a_line_dropped_or_doubled_shifts_nothing(run, folder, monkeypatch, edit):
+def test_a_journal_with_a_line_dropped_or_doubled_shifts_nothing(run, folder, monkeypatch, edit):
     (folder / "a.txt").write_text("".join(f"{'house ' * i}\n" for i in range(1, 9)))
-    options, add = ["-i", "en", "--output-format", "jsonl", "--resume", "-o"], Journal.add
+    options, add = ["-i", "en", "--output-format", "jsonl", "-o"], Journal.add
     run(*options, "whole")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            Journal, "add", lambda self, unit, found: add(self, unit, found) or 1 / (unit[0] - 2)
-        )
+        left = iter(range(6, -1, -1))
+        patch.setattr(Journal, "add", lambda *given: add(*given) or 1 / next(left))
         run(*options, "de")
     record = folder.with_name("de") / ".lenbeam-resume"
     record.write_bytes(b"".join(edit(record.read_bytes().splitlines(True))))
@@ -120,7 +120,7 @@ def test_what_could_do_harm_is_refused_before_any_work(run, tmp_path, setup, opt
 def test_the_model_is_an_input_too(run, tiny_t5, tmp_path, name):
     model = shutil.copytree(tiny_t5, tmp_path / "model")
     with pytest.raises(LenbeamError, match="it is the input"):
-        run("-i", "en/b.txt", "-o", model / name, "--model", model)
+        run("-i", "en/b.txt", "-o", model / name, "--model", model, "--force")
 
 
 def test_a_file_may_be_replaced_by_its_own_translation(run, folder, tmp_path, monkeypatch):
@@ -145,14 +145,14 @@ def test_a_folder_job_locks_its_folder_from_within(run, folder, tmp_path, monkey
     monkeypatch.setattr(FilePair, "open_output", meanwhile)
     run("-i", "en", "-o", "de")
     assert FilePair.open_output is output
-    assert sorted(read_folder(tmp_path / "de")) == ["a.txt", "b.txt", "c.txt"]
+    assert sorted(read_outputs(tmp_path / "de")) == ["a.txt", "b.txt", "c.txt"]
     assert tmp_path.stat().st_mtime_ns == before  # So the parent may be read-only.
 
 
-def test_a_record_of_another_format(run, tmp_path):
-    (tmp_path / ".out.resume").write_bytes(_sealed(b'{"format version":1}'))
-    with pytest.raises(LenbeamError, match=r"another version .* Start again without --resume"):
-        run("-i", "en/b.txt", "-o", "out", "--resume")
+def test_a_journal_of_another_version_is_not_used(run, tmp_path):
+    (tmp_path / ".out.resume").write_bytes(b'0bad0bad {"format version":1}\n')
+    run("-i", "en/b.txt", "-o", "out", "--resume")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["en", "out"]
 
 
 def test_a_folder_that_cannot_be_read(lenbeam, arguments, monkeypatch):
@@ -169,7 +169,7 @@ def test_linked_folders_long_names_and_huge_speeds_work(run, folder, tmp_path):
     (tmp_path / "files").mkdir()
     (tmp_path / "files/linked").symlink_to(folder)
     run("-i", "files", "-o", "de")
-    assert sorted(read_folder(tmp_path / "de")) == ["linked/b.txt", "linked/c.txt"]
+    assert sorted(read_outputs(tmp_path / "de")) == ["linked/b.txt", "linked/c.txt"]
     run("-i", "en/b.txt", "-o", name := "a" + "ü" * 127)
     assert (tmp_path / name).read_bytes() == (tmp_path / "de/linked/b.txt").read_bytes()
     (tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:09,000\nThe house.\n")

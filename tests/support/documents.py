@@ -120,10 +120,9 @@ def _words(pieces):
         start += len(plain([piece]))
 
 
-def run(kind, content, change=str.upper, *, earlier=None, languages=("en", "de"), **options):
-    before = None if earlier is None else source_of(earlier, "earlier")
+def run(kind, content, change=str.upper, *, languages=("en", "de"), **options):
     document = FORMATS[kind].load()(
-        source_of(content), FileLanguages(*languages), FormatOptions(**options), before
+        source_of(content), FileLanguages(*languages), FormatOptions(**options)
     )
     units, flags = list(choices.expanded(document)), {}
     pairs = [(unit, unit.result(fake(unit.input(), change))) for unit in units]

@@ -58,7 +58,7 @@ def test_a_few_foreign_strings_stay_and_are_flagged(translator, source, tmp_path
     assert output.read_text().startswith(f"<p>{FRENCH}</p>\n<p>{HAUS}</p>")
     path.write_text(f"<p>{HOUSE}\n<p>{FRENCH}")
     with pytest.raises(LenbeamError, match=rf"a\.html, line 2: {BY_NAME}"):
-        translate_file(translator, path, output, source=source)
+        translate_file(translator, path, tmp_path / "c.html", source=source)
 
 
 def test_the_target_language_is_not_reworded_and_needs_no_detector(translator, monkeypatch):

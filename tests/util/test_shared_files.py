@@ -10,7 +10,7 @@ import pytest
 from lenbeam import LenbeamError
 from lenbeam._util import outputs, system
 from lenbeam._util.outputs import (
-    FOLDER_RECORD,
+    FOLDER_JOURNAL,
     claim,
     hidden_file,
     is_stream,
@@ -57,7 +57,7 @@ def test_many_that_wait_for_one_file_each_get_it_alone(tmp_path):
 
 
 def test_jobs_beside_the_record_of_a_stopped_job_do_not_refuse_each_other(tmp_path):
-    (record := hidden_file(tmp_path, FOLDER_RECORD)).write_text("What it had done.")
+    (record := hidden_file(tmp_path, FOLDER_JOURNAL)).write_text("What it had done.")
 
     def start(number):
         with lock_file(tmp_path / str(number)):

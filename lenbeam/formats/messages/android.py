@@ -1,16 +1,31 @@
 """Android's string resources: strings, string arrays and plurals."""
 
+import re
+from collections.abc import Set
 from typing import NamedTuple
 
 from lenbeam._util.files import LineError
 from lenbeam.formats.document import Source
-from lenbeam.formats.messages import android_text, plurals
+from lenbeam.formats.messages import android_text, placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
+from lenbeam.formats.outline import Block, MergedBlock, Outline, Part, collapsed
 from lenbeam.formats.splice import Edit, Splicer, spliced
+from lenbeam.formats.xml_catalogue import (
+    XmlCatalogue,
+    child_part,
+    entry_node,
+    filled_children,
+    group_node,
+    remark_part,
+    within_tags,
+)
 from lenbeam.formats.xml_source import Element, Text, XmlSource
 from lenbeam.pieces import Pieces, plain
 
 _RESOURCE_KINDS = "string", "string-array", "plurals"
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_OPENING_TAG = re.compile(rf"<(?P<name>[^\s/>]+)(?P<attributes>(?:\s+[^\s=]+\s*=\s*{_QUOTED})*)")
+_NAMING_ATTRIBUTE = re.compile(rf"\s+(?:name|product)\s*=\s*{_QUOTED}")
 
 
 class _ResourceKey(NamedTuple):
@@ -27,30 +42,16 @@ class _Target(NamedTuple):
 
 
 class AndroidStrings(AppStrings):
-    _SIGNATURE = rb"<resources"
-
     _xml: XmlSource
-    _kept: list[Edit]  # They put the earlier translations in.
     _strings: list[_Target]
     _plurals: list[tuple[Element, dict[str, _Target]]]  # Those that get other forms.
 
     def _read(self) -> None:
         self._xml = _parse(self._source)
-        self._kept = []
         self._strings = []
         self._plurals = []
-        earlier = self._read_earlier(_parse)
-        earlier_resources = {}
-        if earlier:
-            earlier_resources = {_key(resource): resource for resource in _translatable(earlier)}
-        keys = {_key(element) for element in self._xml.root.elements()}
-        self._count_dropped(len(earlier_resources.keys() - keys))
-
         for resource in _translatable(self._xml):
-            translated = earlier_resources.get(_key(resource))
-            if earlier and translated and self._still_serves(translated, resource):
-                self._keep(resource, translated, earlier)
-            elif resource.name == "plurals":
+            if resource.name == "plurals":
                 self._add_plural(resource)
             elif resource.name == "string-array":
                 for item in resource.elements("item"):
@@ -58,31 +59,18 @@ class AndroidStrings(AppStrings):
             else:
                 self._add_string(resource, resource)
 
-    def _still_serves(self, translated: Element, resource: Element) -> bool:
-        content = translated.children if resource.name == "string" else translated.elements()
-        if not content:
-            return False
-        # Items have no names, so an array that has grown or shrunk is translated again.
-        is_resized = len(translated.elements()) != len(resource.elements())
-        if resource.name == "string-array" and is_resized:
-            return False
-        source = _all_text(resource)
-        translation = _all_text(translated)
-        syntax = android_text.syntax_of([source, translation], is_formatted=False)
-        is_form = resource.name == "plurals"
-        return self._keeps(resource.line, source, translation, syntax, is_form=is_form)
+    def outline(self) -> Outline:
+        return _AndroidOutline(_parse(self._source), self._source.bom)
 
-    def _keep(self, resource: Element, translated: Element, earlier: XmlSource) -> None:
-        self._kept.append(self._xml.set_content(resource, earlier.content(translated)))
-        if not _is_formatted(translated):
-            self._kept.append(self._xml.set_attribute(resource, "formatted", "false"))
+    def source_outline(self) -> Outline:
+        return _AndroidOutline(self._xml, asked={message.place for message in self._asked})
 
     def _add_string(self, element: Element, resource: Element) -> None:
         pieces = android_text.read_pieces(self._xml, element)
         if pieces:
             syntax = android_text.syntax_of(pieces, is_formatted=_is_formatted(resource))
             message = self._message(element.line, pieces, syntax)
-            self._ask(message)
+            self._ask(message, element.start)
             self._strings.append(_Target(element, message))
 
     def _add_plural(self, resource: Element) -> None:
@@ -99,7 +87,7 @@ class AndroidStrings(AppStrings):
         messages = self._plural_messages(resource.line, branches, syntax)
         targets = {}
         for name, (branch, message) in messages.items():
-            self._ask(message)
+            self._ask(message, resource.start)
             targets[name] = _Target(items[branch], message)
         if {name: target.source for name, target in targets.items()} == items:
             self._strings += targets.values()  # Each item stays where it is.
@@ -107,7 +95,7 @@ class AndroidStrings(AppStrings):
             self._plurals.append((resource, targets))
 
     def _write(self) -> str:
-        edits = self._kept.copy()
+        edits = []
         for target in self._strings:
             edits += self._string_edits(target)
         for resource, targets in self._plurals:
@@ -151,6 +139,66 @@ class AndroidStrings(AppStrings):
 
     def _spell(self, asked: CatalogueMessage, pieces: Pieces) -> str:
         return super()._spell(asked, pieces).replace(android_text.BARE_QUOTE, '"')
+
+
+class _AndroidOutline(XmlCatalogue):
+    """Each resource is an entry. An array's items are its parts, since they have no names."""
+
+    def __init__(self, xml: XmlSource, bom: str = "", asked: Set[int] = frozenset()) -> None:
+        """A translation need not have a resource none of whose places was `asked` for."""
+        self._xml = xml
+        entries = []
+        for resource in xml.root.elements():
+            block = Block(resource.line, self._parts(resource), label=_key(resource).name)
+            block.is_optional = not any(part.start in asked for part in block.parts)
+            entries.append(entry_node(xml, resource, tuple(_key(resource)), block))
+        super().__init__(xml, group_node(xml, xml.root, "", entries), bom)
+
+    def _parts(self, resource: Element) -> list[Part]:
+        xml = self._xml
+        if resource.name == "string-array":
+            parts = [
+                child_part(
+                    xml, child, self._content(child), f"\n{xml.content(child)}", is_text=True
+                )
+                if isinstance(child, Element)
+                else remark_part(xml, child)
+                for child in filled_children(resource)
+            ]
+            return within_tags(xml, resource, parts)
+        raw = xml.raw(resource.start, resource.end)
+        is_text = resource.name in _RESOURCE_KINDS
+        content = self._content(resource) if is_text else collapsed(raw)
+        if not _is_translatable(resource):  # A string that has become so loses its translation.
+            content = collapsed(raw)
+        words = xml.content(resource) if is_text else raw
+        return [Part(resource.start, resource.end, raw, content, is_text, words)]
+
+    def _content(self, element: Element) -> str:
+        """White space counts only within quotation marks."""
+        content = self._xml.content(element).replace("\r\n", "\n")
+        if element.name == "plurals":
+            return collapsed(content) if _all_text(element).strip() else ""
+        return content if content.startswith('"') else collapsed(content)
+
+    def entry_text(self, entry: MergedBlock) -> str:
+        text = super().entry_text(entry)
+        if entry.old is None or entry.new is None or entry.old.key == entry.new.key:
+            return text
+        # All that tells a resource from another is in its opening tag.
+        fresh_tag = _OPENING_TAG.match(entry.new.parts[0].raw)
+        tag = _OPENING_TAG.match(text)
+        assert tag and fresh_tag
+        names = "".join(_NAMING_ATTRIBUTE.findall(fresh_tag["attributes"]))
+        others = _NAMING_ATTRIBUTE.sub("", tag["attributes"])
+        return f"<{tag['name']}{names}{others}{text[tag.end() :]}"
+
+    def has_other_placeholders(self, block: Block, source: Block) -> bool:
+        if source.parts[0].raw.startswith("<plurals"):  # A form may leave its number out.
+            return False
+        texts = [" ".join(part.content for part in each.texts()) for each in (block, source)]
+        syntax = android_text.syntax_of(texts, is_formatted=False)
+        return placeholders.names_in(texts[0], syntax) != placeholders.names_in(texts[1], syntax)
 
 
 def _parse(source: Source) -> XmlSource:

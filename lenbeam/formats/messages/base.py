@@ -1,18 +1,15 @@
 """What the catalogues of a program's messages have in common."""
 
-import re
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
-from lenbeam.errors import LenbeamError
 from lenbeam.formats.document import (
     Described,
     Document,
     Note,
-    Source,
     Translated,
     Unit,
     UnitResult,
@@ -25,13 +22,6 @@ from lenbeam.pieces import Inline, Piece, Pieces, Role
 from lenbeam.results import Flag
 from lenbeam.text.inline.grammar import Syntax
 
-LEAST_COPY = 4  # In words. A shorter text that is its source again may be a name.
-
-_WORD_START = re.compile(r"(?<!\S)[^\W\d_]{2}")
-_MODERN_CODES = {"no": "nb", "iw": "he", "in": "id", "tl": "fil"}
-
-Parsed = TypeVar("Parsed")
-
 
 @dataclass(eq=False)
 class CatalogueMessage:
@@ -40,6 +30,7 @@ class CatalogueMessage:
     line: int
     message: Message
     translation: Pieces = ()  # It is set before `_write`.
+    place: int = 0  # Within its part of the `source_outline`.
 
     @property
     def source(self) -> Pieces:
@@ -58,12 +49,12 @@ class PluralMessage(NamedTuple):
 
 
 class AppStrings(Document):
-    """`_read` finds the messages, and asks for those that are not to be kept from the output."""
+    """`_read` finds the messages, and asks for those that lack a translation."""
 
-    _SIGNATURE: ClassVar[bytes]  # A pattern. An output that lacks it is no earlier translation.
     _EXPECTS_ICU: ClassVar = True  # If so, a malformed ICU message makes a malformed file.
 
     _asked: list[CatalogueMessage]
+    _places: dict[tuple[int, Hashable], list[int]]  # Of the messages that have each unit.
 
     @abstractmethod
     def _read(self) -> None: ...
@@ -75,10 +66,13 @@ class AppStrings(Document):
     def units(self) -> Iterator[Unit]:
         self._asked = []
         self._read()
+        self._places = defaultdict(list)
         texts = {}  # The forms of a plural often have a text in common.
         for asked in self._asked:
             for text in asked.message.texts():
-                texts[asked.line, variant_key(text)] = text
+                key = asked.line, variant_key(text)
+                texts[key] = text
+                self._places[key].append(asked.place)
         for (line, _), text in texts.items():
             unit_text = verbatim.as_unit_text(text, is_verbatim=self.is_verbatim)
             yield Unit(line, unit_text, self._options.max_chars, context=text)
@@ -93,6 +87,9 @@ class AppStrings(Document):
         yield self._write()
         for line, line_flags in flags.items():
             note(line, frozenset(line_flags))
+
+    def places(self, unit: Unit) -> Iterable[int]:
+        return self._places[unit.line, variant_key(unit.context)]
 
     def described(self, translated: Translated) -> Iterator[Described]:
         """Describes each message, or each form of a plural, and not the texts it was cut into."""
@@ -110,7 +107,8 @@ class AppStrings(Document):
         """Returns the source or a translation of that message, as its program would get it."""
         return "".join(piece if isinstance(piece, str) else piece.data for piece in pieces)
 
-    def _ask(self, asked: CatalogueMessage) -> None:
+    def _ask(self, asked: CatalogueMessage, place: int) -> None:
+        asked.place = place
         self._asked.append(asked)
 
     def _message(
@@ -154,55 +152,6 @@ class AppStrings(Document):
             message = self._message(line, branches[form.branch], syntax, count)
             messages[name] = PluralMessage(form.branch, message)
         return messages
-
-    def _read_earlier(self, parse: Callable[[Source], Parsed]) -> Parsed | None:
-        """Parses the output, if it has this format. A damaged one may hold people's work."""
-        if self._earlier is None:
-            return None
-        try:
-            if not re.search(self._SIGNATURE, self._earlier.data()):
-                return None
-            return parse(self._earlier)
-        except LenbeamError as error:
-            raise LenbeamError(
-                f"{error}. It is the output, and is read for the translations that it already has:"
-                " mend it, or delete it to translate everything again"
-            ) from None
-
-    def _keeps(
-        self, line: int, source: str, earlier: str, syntax: Syntax, *, is_form: bool
-    ) -> bool:
-        """Decides on an earlier translation, in a format that does not record its source.
-
-        One whose placeholders show that it is stale is still a person's work, so it is only named.
-        The form of a plural may leave its number out.
-        """
-        if earlier == source and len(_WORD_START.findall(source)) >= LEAST_COPY:
-            return False
-        kept = "kept; if a source has changed, delete its translation from the output"
-        self._count(f"earlier translation was {kept}", f"earlier translations were {kept}")
-        if is_form:
-            return True
-        if placeholders.names_in(earlier, syntax) != placeholders.names_in(source, syntax):
-            fault = f"other placeholders than {self.name}, line {line}"
-            self._count(f"kept translation has {fault}", f"kept translations have {fault}")
-        return True
-
-    def _is_target(self, code: str) -> bool:
-        """Tells whether a file's code, such as de_AT, may be that of the target language."""
-        target = self._languages.target
-        language = re.split(r"[-_@.]", code.lower())[0]
-        return not target or target in (language, _MODERN_CODES.get(language))
-
-    def _count_kept(self) -> None:
-        self._count("earlier translation was kept", "earlier translations were kept")
-
-    def _count_dropped(self, number: int) -> None:
-        self._count(
-            "earlier translation was dropped, since the source no longer has it",
-            "earlier translations were dropped, since the source no longer has them",
-            number,
-        )
 
 
 def _shows_count(branches: Mapping[str, Pieces]) -> dict[str, bool]:

@@ -1,7 +1,7 @@
 """ICU's plural and select in any format: each variant is translated, and they are joined again."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from lenbeam.formats.document import Document, Translated, Unit, UnitResult
@@ -27,9 +27,9 @@ def may_have_choice(text: str) -> bool:
     return "{" in text and ("plural" in text or "select" in text)
 
 
-def expanded(document: Document) -> Iterator[Unit]:
-    """Yields its units, with the variants of each ICU message in the place of that message."""
-    for unit in document.units():
+def expanded(document: Document, units: Iterable[Unit] | None = None) -> Iterator[Unit]:
+    """Yields its units, or those, with the variants of each ICU message in that message's place."""
+    for unit in document.units() if units is None else units:
         text = unit.text if isinstance(unit.text, str) else prose(unit.text)
         if may_have_choice(text) and not document.is_verbatim:
             yield from _variants(unit, document)

@@ -1,25 +1,19 @@
 """XLIFF 1.2 and 2. Each source that lacks a target gets one, and nothing else changes."""
 
 import re
-from typing import NamedTuple
 
 from lenbeam.formats.messages import placeholders
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
+from lenbeam.formats.messages.xliff_outline import XliffOutline
 from lenbeam.formats.messages.xliff_source import XliffSegment, XliffSource
+from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.formats.xml_source import escaped
 
 
-class _EarlierTarget(NamedTuple):
-    content: str  # As XML.
-    state: str | None
-
-
 class Xliff(AppStrings):
-    _SIGNATURE = rb"<(?:\w+:)?xliff"
-
     _xliff: XliffSource
-    _edits: list[Edit]  # They name the language, and put the earlier translations in.
+    _edits: list[Edit]  # They name the language.
     _targets: list[tuple[XliffSegment, CatalogueMessage]]
 
     def _read(self) -> None:
@@ -27,22 +21,20 @@ class Xliff(AppStrings):
         segments = self._segments_to_fill()
         self._edits = self._language_edits(has_targets=len(segments) < len(self._xliff.segments))
         self._targets = []
-        earlier_targets = self._earlier_targets()
-        keys = {segment.key for segment in self._xliff.segments}
-        self._count_dropped(len(earlier_targets.keys() - keys))
 
         for segment in segments:
             if not segment.source.children:
                 continue
-            earlier = earlier_targets.get(segment.key)
-            if earlier:
-                self._count_kept()
-                self._edits += self._xliff.set_target(segment, earlier.content, earlier.state)
-                continue
             pieces = list(self._xliff.read_pieces(segment.source, keeps_space=segment.keeps_space))
             message = self._message(segment.source.line, pieces, placeholders.USUAL)
-            self._ask(message)
+            self._ask(message, segment.source.start)
             self._targets.append((segment, message))
+
+    def outline(self) -> Outline:
+        return XliffOutline(XliffSource(self._source), self._source.bom)
+
+    def source_outline(self) -> Outline:
+        return XliffOutline(self._xliff, is_source=True)
 
     def _segments_to_fill(self) -> list[XliffSegment]:
         targets_are_sources = self._targets_are_sources()
@@ -58,32 +50,19 @@ class Xliff(AppStrings):
         """In a file such as Symfony's messages.en.xlf, a source may be only a key."""
         codes = list(self._xliff.target_languages().values())
         languages = {re.split("[-_]", code.lower())[0] for code in codes}
-        return languages == {self._languages.source} and not self._is_target(codes[0])
+        return languages == {self._languages.source} and not self._languages.is_target(codes[0])
 
     def _language_edits(self, *, has_targets: bool) -> list[Edit]:
         target = self._languages.tag()
         edits = []
         for element, code in self._xliff.target_languages().items():
-            if self._is_target(code):
+            if self._languages.is_target(code):
                 continue
             if code and has_targets:
                 cause = f"has translations into {code}, and this run is into {target}"
                 raise self._error(element.line, cause)
             edits.append(self._xliff.set_target_language(element, target))
         return edits
-
-    def _earlier_targets(self) -> dict[tuple[str, ...], _EarlierTarget]:
-        earlier = self._read_earlier(XliffSource)
-        if earlier is None:
-            return {}
-        if any(code and not self._is_target(code) for code in earlier.target_languages().values()):
-            return {}
-        targets = {}
-        for segment in earlier.segments:
-            content = earlier.translation(segment)
-            if content is not None:
-                targets[segment.key] = _EarlierTarget(content, segment.state)
-        return targets
 
     def _write(self) -> str:
         state = "translated" if self._xliff.is_version_2 else "needs-review-translation"

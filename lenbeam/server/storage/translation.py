@@ -44,6 +44,7 @@ def translate_upload(
             source=source,
             target=target,
             encoding="UTF-16" if marked_encoding else "UTF-8",
+            record=False,
             progress=progress,
             **order.options,
         )

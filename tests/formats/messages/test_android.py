@@ -52,16 +52,6 @@ def test_whatever_the_model_writes_stays_text_for_android(need, tmp_path_factory
     assert sorted(re.findall(r'\(\) "(.* a)"', found)) == sorted(texts)
 
 
-def test_only_what_earlier_resources_lack_is_translated():
-    earlier = """<resources><string name="plain">Nein</string><string name="gone">x</string>
-        <string-array name="days"><item>erster</item></string-array></resources>"""
-    ran = run("android", ANDROID, earlier=earlier)
-    assert '"plain">Nein<' in ran.written and "<item>FIRST</item>" in ran.written
-    assert list(ran.counts.values()) == [1, 1]
-    again = run("android", ANDROID, earlier=ran.written)
-    assert (again.written, again.units) == (ran.written, [])
-
-
 def test_android_keeps_the_bare_quotation_marks_of_a_tag():
     around = '<resources><string name="a"><![CDATA[%s <a href="x" title="b c">%s</a>]]></string>'
     written = run("android", around % ("read", "this") + "</resources>").written

@@ -48,21 +48,3 @@ def test_xml_is_told_by_its_root(tmp_path):
 def test_a_malformed_file_is_named_by_line(kind, content, message):
     with pytest.raises(LenbeamError, match=f"file, {message}"):
         run(kind, content)
-
-
-@pytest.mark.parametrize(
-    ("kind", "around", "each"),
-    [
-        ("json", "{%s}", '"%s": "%s",'),
-        ("android", "<resources>%s</resources>", '<string name="%s">%s</string>\n'),
-    ],
-)
-def test_an_earlier_copy_is_translated_and_a_stale_translation_is_named(kind, around, each):
-    def file(*texts):
-        return around % "".join(each % pair for pair in zip("abcd", texts, strict=True))[:-1]
-
-    source = file("Open the last file", "Play Store", "%1$s has %2$d", "Hello %s")
-    earlier = file("Open the last file", "Play Store", "%2$d hat %1$s", "Hallo")
-    ran = run(kind, source, earlier=earlier)
-    assert ran.written == earlier.replace("Open the last file", "OPEN THE LAST FILE")
-    assert list(ran.counts.values()) == [3, 1]

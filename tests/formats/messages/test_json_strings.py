@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lenbeam import LenbeamError
 from tests.support.app_strings import ARB, EXTENSION, I18NEXT
 from tests.support.documents import run
 from tests.support.samples import NASTY
@@ -66,23 +65,6 @@ def test_any_json_keeps_its_shape(value, indent, is_ascii, extra):
     assert run("json", content, str).written == content
     written = run("json", content, lambda text: extra + text).written
     assert shape(json.dumps(json.loads(written))) == shape(json.dumps(value))
-
-
-def test_only_what_an_earlier_json_lacks_is_translated():
-    earlier = '{"title": "Titel", "again": "", "gone": "weg", "file_few": "pliki"}'
-    ran = run("json", I18NEXT, earlier=earlier, languages=("en", "pl"))
-    found = json.loads(ran.written)
-    assert (found["title"], found["file_few"]) == ("Titel", "pliki")
-    assert found["again"] == "TRY $t(menu.open) AGAIN"
-    assert list(ran.counts.values()) == [2, 1, 1]
-    assert "kept translations have other placeholders than file, line 2" in ran.counts
-    assert run("json", I18NEXT, earlier=ran.written, languages=("en", "pl")).units == []
-
-
-def test_an_output_of_another_kind_is_replaced_and_a_damaged_one_is_refused():
-    assert run("json", I18NEXT, earlier="old").written == run("json", I18NEXT).written
-    with pytest.raises(LenbeamError, match=r"earlier, line 1: is not JSON.* or delete it"):
-        run("json", I18NEXT, earlier='{"title": "Titel",}')
 
 
 @pytest.mark.parametrize("text", ["YYYY-MM-DD", "MMM D, YYYY", "HH:mm", "dd/MM/yyyy h:mm a"])

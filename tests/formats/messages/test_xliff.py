@@ -41,11 +41,9 @@ def test_whatever_the_model_writes_stays_text_in_xliff(extra):
 
 
 @pytest.mark.parametrize("content", [XLIFF_1, XLIFF_2], ids=["1.2", "2"])
-def test_xliff_takes_earlier_targets_whose_source_is_the_same(content):
+def test_xliff_keeps_the_targets_that_it_has(content):
     earlier = run("xliff", content).written
     assert run("xliff", earlier, str.lower).written == earlier
-    assert run("xliff", content, str.lower, earlier=earlier).written == earlier
-    assert len(run("xliff", content.replace("Open", "Shut"), earlier=earlier).units) == 1
 
 
 def test_xliff_in_the_source_language_has_its_targets_translated():
@@ -56,7 +54,6 @@ def test_xliff_in_the_source_language_has_its_targets_translated():
     source = around % ("en-GB", ">the house")
     written = run("xliff", source).written
     assert written == around % ("de", ' state="needs-review-translation">THE HOUSE')
-    assert run("xliff", source, earlier=written).units == []
     with pytest.raises(LenbeamError, match="has translations into fr"):
         run("xliff", around % ("fr", ">la maison"))
 

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator
+from lenbeam.jobs.journal import Journal
 from lenbeam.jobs.ray import RayWorker
-from lenbeam.jobs.run import translate_here
 from lenbeam.length import Predicted
 from lenbeam.models.catalogue.routing import find_route, pair_named
 from lenbeam.models.loading import load_checkpoint
@@ -351,18 +351,18 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
     source.write_text("".join(f"{line}\n" for line in LINES))
     wanted = texts(Translator(small, **PAIR).translate(LINES, max_length=4))
     job = ["translate", "--model", small, "--from=xx", "--to=de", "--max-length=4", "-i", source]
-    sent = tmp_path / "sent"
+    sent, add = tmp_path / "sent", Journal.add
 
     def stopped_after(count):
-        def stream(*arguments):
-            for number, each in enumerate(translate_here(*arguments)):
-                if number == count:
-                    raise OptionError("stopped")
-                sent.write_text(str(number))
-                yield each
+        def counted(journal, key, translation):
+            if int(sent.read_text()) == count:
+                raise OptionError("stopped")
+            sent.write_text(str(int(sent.read_text()) + 1))
+            add(journal, key, translation)
 
-        monkeypatch.setattr("lenbeam.jobs.run.translate_here", stream)
-        return lenbeam(*job, "-o", output, "--resume")
+        sent.write_text("0")
+        monkeypatch.setattr(Journal, "add", counted)
+        return lenbeam(*job, "-o", output)
 
     assert "stopped" in stopped_after(5).stderr
     assert stopped_after(None).returncode == 0
@@ -373,7 +373,7 @@ def test_a_file_job_through_english_resumes(small, lenbeam, tmp_path, monkeypatc
     assert "it is the input" in lenbeam(*job, "-o", weights).stderr
     stopped_after(5)
     weights.write_bytes(weights.read_bytes())
-    assert re.search("its model.* has changed", stopped_after(None).stderr)
+    assert (stopped_after(None).returncode, int(sent.read_text())) == (0, len(LINES))
 
 
 def test_markdown_goes_through_english(small):

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lenbeam.formats.document import Source
-from lenbeam.formats.messages import icu, placeholders
+from lenbeam.formats.messages import placeholders
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
+from lenbeam.formats.messages.json.outline import JsonOutline
 from lenbeam.formats.messages.json.source import JsonPath, JsonSource, JsonValue, quoted
+from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import plain
 from lenbeam.text.inline.grammar import Syntax
@@ -51,52 +52,66 @@ class _Target(NamedTuple):
     """A string of the output."""
 
     source: JsonValue
-    new: CatalogueMessage | str  # A string is an earlier translation.
+    message: CatalogueMessage
 
 
 class JsonStrings(AppStrings):
-    _SIGNATURE = rb"\A(?:\xef\xbb\xbf)?\s*+[{\[/]"
-
     _json: JsonSource
-    _earlier_texts: dict[JsonPath, str]
     _strings: list[_Target]
     _plurals: list[tuple[_Plural, dict[str, _Target]]]  # With the target's forms.
 
     def _read(self) -> None:
         self._json = JsonSource(self.name, self._source.text())
-        self._earlier_texts = self._read_earlier(self._read_texts) or {}
         self._strings = []
         self._plurals = []
-        for entry in _entries(self._json.root, is_arb=self.name.lower().endswith(".arb")):
+        for entry in _entries(self._json.root, is_arb=self._is_arb()):
             if isinstance(entry, _Plural):
                 self._add_plural(entry)
             else:
                 self._add_string(entry)
-        self._count_dropped(len(self._dropped_paths()))
 
-    def _read_texts(self, earlier: Source) -> dict[JsonPath, str]:
-        root = JsonSource(earlier.name, earlier.text()).root
-        if self._foreign_locale(root):
-            return {}
-        return {path: value.text for path, value in root.walk() if path and value.text}
+    def outline(self) -> Outline:
+        return JsonOutline(JsonSource(self.name, self._source.text()), self._source.bom)
+
+    def source_outline(self) -> Outline:
+        """A plural has the target's forms, each with the source's text that it is made from."""
+        members: dict[JsonPath, dict[str, JsonValue]] = {}
+        for plural, targets in self._plurals:
+            if targets.keys() == plural.forms.keys():
+                members |= {
+                    plural.path_of(name): {plural.stem + name: target.source}
+                    for name, target in targets.items()
+                }
+                continue
+            first, *others = sorted(plural.forms, key=lambda name: plural.forms[name].start)
+            forms = {plural.stem + name: target.source for name, target in targets.items()}
+            members[plural.path_of(first)] = forms
+            members |= {plural.path_of(name): {} for name in others}
+        return JsonOutline(self._json, replaced=members, is_optional=self._optional_paths())
+
+    def _is_arb(self) -> bool:
+        return self.name.lower().endswith(".arb") or _has_arb_notes(self._json.root)
+
+    def _optional_paths(self) -> Callable[[JsonPath], bool]:
+        """Notes for translators need not be in a translation."""
+        if self._is_arb():
+            return lambda path: bool(path) and _is_note(path[0])
+        if _message_field(self._json.root):
+            return lambda path: path[1] in _NOTE_FIELDS - {"placeholders"}
+        return lambda path: path == ("$schema",)
 
     def _foreign_locale(self, root: JsonValue) -> JsonValue | None:
         """Returns ARB's name of the language, if that is not the target."""
         locale = root.children.get("@@locale")
-        if locale and not self._is_target(locale.text or ""):
+        if locale and not self._languages.is_target(locale.text or ""):
             return locale
         return None
 
     def _add_string(self, string: _String) -> None:
-        path, value, syntax = string
-        if not value.text:
-            return
-        kept = self._kept_text(path, value, syntax, is_form=icu.has_choice(value.text))
-        if kept:
-            self._strings.append(_Target(value, kept))
-        else:
+        _, value, syntax = string
+        if value.text:
             message = self._message(value.line, [value.text], syntax)
-            self._ask(message)
+            self._ask(message, value.start)
             self._strings.append(_Target(value, message))
 
     def _add_plural(self, plural: _Plural) -> None:
@@ -108,28 +123,9 @@ class JsonStrings(AppStrings):
         targets = {}
         for name, (branch, message) in messages.items():
             source = plural.forms[branch]
-            kept = self._kept_text(plural.path_of(name), source, syntax, is_form=True)
-            if kept:
-                targets[name] = _Target(source, kept)
-            else:
-                self._ask(message)
-                targets[name] = _Target(source, message)
+            self._ask(message, source.start)
+            targets[name] = _Target(source, message)
         self._plurals.append((plural, targets))
-
-    def _kept_text(
-        self, path: JsonPath, source: JsonValue, syntax: Syntax, *, is_form: bool
-    ) -> str | None:
-        text = self._earlier_texts.get(path)
-        if text and self._keeps(source.line, source.text or "", text, syntax, is_form=is_form):
-            return text
-        return None
-
-    def _dropped_paths(self) -> list[JsonPath]:
-        """Returns those of the earlier output that the new one lacks, except ARB's notes."""
-        paths = {path for path, _ in self._json.root.walk()}
-        for plural, targets in self._plurals:
-            paths.update(plural.path_of(name) for name in targets)
-        return [path for path in self._earlier_texts if path not in paths and not _is_note(path[0])]
 
     def _write(self) -> str:
         edits = [self._string_edit(target) for target in self._strings]
@@ -144,7 +140,7 @@ class JsonStrings(AppStrings):
     def _plural_edits(self, plural: _Plural, targets: dict[str, _Target]) -> list[Edit]:
         if targets.keys() == plural.forms.keys():  # Each form stays where it is.
             return [
-                self._string_edit(_Target(value, targets[name].new))
+                self._string_edit(_Target(value, targets[name].message))
                 for name, value in plural.forms.items()
             ]
         members = {plural.stem + name: self._raw(target) for name, target in targets.items()}
@@ -154,14 +150,14 @@ class JsonStrings(AppStrings):
         return Edit(target.source.start, target.source.end, self._raw(target))
 
     def _raw(self, target: _Target) -> str:
-        source, new = target
-        text = new if isinstance(new, str) else plain(new.translation)
+        source, message = target
+        text = plain(message.translation)
         return self._json.raw(source) if text == source.text else quoted(text)
 
 
 def _entries(root: JsonValue, *, is_arb: bool) -> Iterator[_String | _Plural]:
     """Finds the messages, by the kind of catalogue that the file shows itself to be."""
-    if is_arb or _has_arb_notes(root):
+    if is_arb:
         for key, value in root.children.items():
             if not _is_note(key):
                 yield _String((key,), value, placeholders.ICU)

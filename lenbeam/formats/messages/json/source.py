@@ -17,6 +17,8 @@ _TOKEN = re.compile(
     r"|//.*|/\*(?s:.*?)(?:\*/|\Z)"  # A comment, which browsers allow.
     r'|[^\s,:"{}\[\]/]++'  # A number, a truth value or null.
 )
+_COMMA = re.compile(r"\s*+,")
+_REST_OF_LINE = re.compile(r"[ \t\r]*+(?=\n)")
 _OPENERS = "{", "["
 _CLOSERS = "}", "]"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -64,7 +66,7 @@ class JsonSource:
         """Removes those members of an object, and puts new ones in place of the first."""
         first, *others = sorted(members, key=lambda member: member.start)
         colon = self.text[first.key_end : first.start]
-        comma = "," + (self._indent(first.key_start) or " ")
+        comma = "," + (self.indent(first.key_start) or " ")
         new_members = [quoted(key) + colon + raw for key, raw in raw_values.items()]
         edits = [Edit(first.key_start, first.end, comma.join(new_members))]
         for member in others:
@@ -72,7 +74,25 @@ class JsonSource:
             edits.append(Edit(comma_before, member.end, ""))
         return edits
 
-    def _indent(self, position: int) -> str:
+    def comma_after(self, value: JsonValue) -> int | None:
+        comma = _COMMA.match(self._bare, value.end)
+        return comma.end() - 1 if comma else None
+
+    def end_of_member(self, value: JsonValue) -> int:
+        """Returns the place after its comma, and after a comment that ends its line."""
+        comma = self.comma_after(value)
+        end = value.end if comma is None else comma + 1
+        rest = _REST_OF_LINE.match(self._bare, end)
+        comment = self.text[end : rest.end()].rstrip() if rest else ""
+        is_open = comment.count("/*") > comment.count("*/") and not comment.lstrip().startswith(
+            "//"
+        )
+        return end if is_open else end + len(comment)
+
+    def has_comment_between(self, start: int, end: int) -> bool:
+        return self.text[start:end] != self._bare[start:end]
+
+    def indent(self, position: int) -> str:
         """Returns the white space before a position, with any line ends."""
         before = self.text[max(position - LONGEST_INDENT, 0) : position]
         return before[len(before.rstrip()) :]

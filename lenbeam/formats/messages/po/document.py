@@ -1,13 +1,14 @@
 """gettext catalogues. Only the header and the entries that are filled change, as a diff shows."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 from lenbeam.formats.messages import icu, placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
 from lenbeam.formats.messages.po import access_keys, header
-from lenbeam.formats.messages.po.source import PoEntry, PoKey, PoSource
+from lenbeam.formats.messages.po.outline import PoOutline
+from lenbeam.formats.messages.po.source import PoEntry, PoSource
 from lenbeam.formats.messages.po.wrapping import WrappedText
+from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import Pieces, plain
 from lenbeam.text.inline.grammar import Syntax
@@ -36,21 +37,12 @@ class _Label:
         return translation
 
 
-class _Reviewed(NamedTuple):
-    """What is kept of an earlier translation."""
-
-    header: str
-    entries: dict[PoKey, PoEntry]  # Those that a person has accepted.
-
-
 class Gettext(AppStrings):
-    _SIGNATURE = rb"(?m)^msgid "
     _EXPECTS_ICU = False
 
     _po: PoSource
     _header: str  # Of the output.
     _usual_marker: str | None  # Of access keys.
-    _kept: list[Edit]  # They put the earlier translations in.
     _targets: list[tuple[PoEntry, dict[str, CatalogueMessage]]]  # By the keyword of each msgstr.
     _labels: dict[CatalogueMessage, _Label]
 
@@ -58,20 +50,13 @@ class Gettext(AppStrings):
         self._po = PoSource(self._source)
         entries = [entry for entry in self._po.entries if entry.strings["msgid"]]
         is_template = not any(entry.has_translation for entry in entries)
-        reviewed = self._read_reviewed() if is_template else _Reviewed("", {})
-        self._count_dropped(len(reviewed.entries.keys() - {entry.key for entry in entries}))
-        self._header = self._new_header(entries, reviewed.header, is_template=is_template)
+        self._header = self._new_header(entries, is_template=is_template)
         self._usual_marker = access_keys.usual_marker([entry.strings["msgid"] for entry in entries])
-        self._kept = []
         self._targets = []
         self._labels = {}
 
         for entry in entries:
-            accepted = reviewed.entries.get(entry.key)
-            if accepted:
-                self._count_kept()
-                self._kept.append(self._po.set_translations(entry, accepted.translations))
-            elif not entry.has_translation or (entry.is_fuzzy and self._options.retranslate_fuzzy):
+            if not entry.has_translation or (entry.is_fuzzy and self._options.retranslate_fuzzy):
                 self._add(entry)
             elif entry.is_fuzzy:
                 self._count(
@@ -79,23 +64,22 @@ class Gettext(AppStrings):
                     "fuzzy entries were skipped; --retranslate-fuzzy translates them",
                 )
 
-    def _read_reviewed(self) -> _Reviewed:
-        earlier = self._read_earlier(PoSource)
-        if earlier is None:
-            return _Reviewed("", {})
-        accepted = {entry.key: entry for entry in earlier.entries if _is_accepted(entry)}
-        earlier_header = earlier.header.strings["msgstr"] if earlier.header else ""
-        language = header.field(earlier_header, "Language")
-        if not accepted or (language and not self._is_target(language)):
-            return _Reviewed("", {})
-        return _Reviewed(earlier_header, accepted)
+    def outline(self) -> Outline:
+        po = PoSource(self._source)
+        return PoOutline(po, self._source.bom, redoes_fuzzy=self._options.retranslate_fuzzy)
 
-    def _new_header(self, entries: list[PoEntry], reviewed: str, *, is_template: bool) -> str:
-        """A header that a person has reviewed already names the language and its rule."""
+    def source_outline(self) -> Outline:
+        return PoOutline(self._po, is_source=True)
+
+    def _new_header(self, entries: list[PoEntry], *, is_template: bool) -> str:
+        """An output keeps its own header, whose rule says what forms a plural has there."""
         text = self._po.header.strings["msgstr"] if self._po.header else header.LEAST_HEADER
-        text = header.in_utf_8(reviewed or text)
-        is_new = is_template and not reviewed
-        if is_new and not self._is_target(header.field(text, "Language")):
+        is_new = is_template
+        if isinstance(self._earlier, PoOutline) and self._earlier.header:
+            text = self._earlier.header
+            is_new = not self._earlier.has_translations
+        text = header.in_utf_8(text)
+        if is_new and not self._languages.is_target(header.field(text, "Language")):
             text = header.with_language(text, self._languages)
         if is_new or any("msgid_plural" in entry.strings for entry in entries):
             text = header.with_plural_rule(text, self._languages)
@@ -119,7 +103,7 @@ class Gettext(AppStrings):
             messages["msgstr"] = message
             self._labels[message] = singular
         for message in messages.values():
-            self._ask(message)
+            self._ask(message, line)
         self._targets.append((entry, messages))
 
     @cached_property
@@ -134,14 +118,13 @@ class Gettext(AppStrings):
         edits = []
         if self._header_changes():
             edits.append(self._po.set_header(self._header))
-        edits += self._kept
         for entry, messages in self._targets:
             edits += self._entry_edits(entry, messages)
         return spliced(self._po.text, edits)  # With no BOM, which msgfmt refuses.
 
     def _header_changes(self) -> bool:
         if self._po.header is None:
-            return bool(self._targets or self._kept)
+            return bool(self._targets)
         return self._header != self._po.header.strings["msgstr"]
 
     def _entry_edits(self, entry: PoEntry, messages: dict[str, CatalogueMessage]) -> list[Edit]:
@@ -158,7 +141,3 @@ class Gettext(AppStrings):
 
     def _spell(self, asked: CatalogueMessage, pieces: Pieces) -> str:
         return self._labels[asked].msgstr(plain(pieces))
-
-
-def _is_accepted(entry: PoEntry) -> bool:
-    return all(entry.translations.values()) and not entry.is_fuzzy and not entry.is_header

@@ -14,6 +14,7 @@ _STRINGS_LINE = re.compile(
     r'(?P<strings>(?:\s*+"(?:[^"\\]++|\\.)*+")++)\s*+(?:#.*)?'
 )
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
+_OBSOLETE = re.compile(r"\A[ \t]*#~(?:(?P<previous>\|)| ?)")
 _MAY_FOLLOW = {
     "": ["msgctxt", "msgid"],
     "msgctxt": ["msgid"],
@@ -57,7 +58,9 @@ class PoEntry:
     start: int = 0  # Of what must follow the flags: those comments, or else its first keyword.
     msgid_line: int = 0
     msgstr_line: int = 0  # Of the first.
+    first_line: int | None = None  # Of its comments, if it has any.
     end: int = 0
+    is_obsolete: bool = False
 
     @property
     def key(self) -> PoKey:
@@ -91,6 +94,29 @@ class PoSource:
         self._line_starts = [0, *itertools.accumulate(map(len, self._lines))]
         self.entries = _Parser(source.name).parse(self._lines)
         self.header = next((entry for entry in self.entries if entry.is_header), None)
+
+    def obsolete_entries(self) -> list[PoEntry]:
+        """Reads the entries that are behind #~. If one is malformed, all are mere comments."""
+        if "#~" not in self.text:
+            return []
+        try:
+            entries = _Parser("").parse([_OBSOLETE.sub(_revived, line) for line in self._lines])
+        except LineError:
+            return []
+        for entry in entries:
+            entry.is_obsolete = bool(_OBSOLETE.match(self._lines[entry.msgid_line]))
+        return [entry for entry in entries if entry.is_obsolete]
+
+    def lines_of(self, entry: PoEntry) -> list[str]:
+        """Returns them with its comments, and as they would be if it were not obsolete."""
+        lines = self._lines[_first_line(entry) : entry.end]
+        return [_OBSOLETE.sub(_revived, line) for line in lines]
+
+    def range_of(self, entry: PoEntry) -> tuple[int, int]:
+        """It has the entry's comments, and not the end of its last line."""
+        last_line = self._lines[entry.end - 1].rstrip("\r\n")
+        end = self._line_starts[entry.end - 1] + len(last_line)
+        return self._line_starts[_first_line(entry)], end
 
     def set_translations(self, entry: PoEntry, translations: dict[str, str]) -> Edit:
         """The translations are by keyword."""
@@ -140,6 +166,14 @@ class PoSource:
         return "".join(line + self._newline for line in lines)
 
 
+def _first_line(entry: PoEntry) -> int:
+    return entry.start if entry.first_line is None else entry.first_line
+
+
+def _revived(mark: re.Match[str]) -> str:
+    return "#|" if mark["previous"] else ""
+
+
 def split_lines(text: str) -> list[str]:
     """Each keeps its end. Only LF ends one."""
     return re.findall(r".*\n|.+", text)
@@ -162,10 +196,14 @@ class _Parser:
                 self._read_comment(index, line)
             elif line:
                 self._read_strings(index, line)
+            elif not self._coming.flags and self._coming.previous_line is None:
+                self._coming.first_line = None  # A comment that stands apart is no entry's.
         self._end_entry()
         return self._entries
 
     def _read_comment(self, index: int, line: str) -> None:
+        if self._coming.first_line is None:
+            self._coming.first_line = index
         if line.startswith("#,"):
             self._coming.flags += line.removeprefix("#,").replace(",", " ").split()
             self._coming.last_flag_line = index
@@ -185,6 +223,7 @@ class _Parser:
         entry = self._entries[-1]
         entry.strings[self._keyword] += "".join(_STRING.findall(match["strings"]))
         entry.end = index + 1
+        self._coming.first_line = None
 
     def _read_keyword(self, index: int, keyword: str) -> None:
         is_source = keyword in ("msgctxt", "msgid")

@@ -182,13 +182,6 @@ def test_fuzzy_entries_are_counted_or_translated_again():
     assert again.counts == {}
 
 
-def test_what_a_person_has_accepted_in_the_output_is_kept():
-    earlier = run("po", TEMPLATE).written.replace('#, fuzzy\nmsgid "Open"', 'msgid "Open"')
-    ran = run("po", TEMPLATE, str.lower, earlier=earlier)
-    assert ran.written == earlier.replace("ONE FILE", "one file").replace("FILES", "files")
-    assert "OPEN" not in run("po", TEMPLATE, str, earlier=earlier, languages=("en", "fr")).written
-
-
 @pytest.mark.parametrize("split", [True, False])
 def test_a_model_that_writes_nonsense_breaks_no_catalogue(msgfmt, tiny_t5, tmp_path, split):
     (tmp_path / "a.pot").write_text(TEMPLATE)

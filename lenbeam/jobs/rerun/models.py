@@ -1,0 +1,119 @@
+"""A job's models. They are loaded only when there is something to translate."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from lenbeam._util.files import open_input, read_bytes
+from lenbeam.formats.document import FileLanguages
+from lenbeam.jobs.dependencies import files_read
+from lenbeam.jobs.job import FileJob
+from lenbeam.jobs.paths import check_job_apart
+from lenbeam.jobs.rerun.record import Record, hash_of
+from lenbeam.options import AUTO
+from lenbeam.translate.call import Call
+from lenbeam.translate.plan import Plan
+
+Loading = Callable[[], AbstractContextManager[object]]  # The models are loaded within it.
+
+_PLAIN_CODE = re.compile(r"([a-z]{2})(?:[-_].*)?")
+
+
+class Reading(NamedTuple):
+    """What the parsing of a file needs to know of the models."""
+
+    languages: FileLanguages
+    handles_text: bool
+
+
+class JobModels:
+    def __init__(self, job: FileJob, plan: Plan, loading: Loading) -> None:
+        self._job = job
+        self.plan = plan
+        self._loading = loading
+        self._call: Call | None = None
+
+    @property
+    def call(self) -> Call:
+        """The one call that checks and translates all the job's texts."""
+        if self._call is None:
+            with self._loading():
+                call = Call(self.plan)
+            check_job_apart(self._job.pairs, self._job.output_name, files_read(call))
+            self._call = call
+        return self._call
+
+    def reading(self, record: Record | None = None, *, is_sure: bool = False) -> Reading:
+        """Unless it must be sure, or knows already, it goes by the options and the record.
+
+        A detected source is known only once the texts have been checked. A rerun checks too few of
+        them to tell, so its record does.
+        """
+        plan = self.plan
+        asked = plan.target or ""
+        target = _plain_code(asked)
+        if record and (not asked or record.settings == self.settings):
+            target = record.target_language
+        if self._call or is_sure or not (target or record or self._job.checks):
+            source, target = self.call.languages()
+            if record and plan.source == AUTO:
+                source = record.source_language
+            return Reading(FileLanguages(source, target, asked), self.call.handles_text)
+        source = _plain_code(plan.source or "") or (record.source_language if record else "en")
+        handles_text = plan.options.split
+        if record and record.settings == self.settings:
+            handles_text = not record.is_verbatim
+        return Reading(FileLanguages(source, target, asked), handles_text)
+
+    @cached_property
+    def settings(self) -> str:
+        """A hash of what the output must be like. When it changes, lenbeam's texts are redone."""
+        options = self.plan.options
+        asked = vars(self._job.format_options) | {
+            "retranslate_fuzzy": None,  # It says what to do in one run.
+            "encoding": None if self._job.encoding.upper() == "UTF-8" else self._job.encoding,
+            "glossary": _entries(options.glossary),
+            "isometric": options.isometric,
+            "no_split": not options.split,
+            "prefix": self.plan.arguments["prefix"],
+            "target": self.plan.target,
+        }
+        if self._job.describes:  # All of such an output is about the search.
+            asked["search"] = self.model
+        return _hash_of_values(asked)
+
+    @cached_property
+    def model(self) -> str:
+        """A hash of the model's name, the same on any machine, and of the options of its search."""
+        members = self.plan.arguments["model"]
+        members = members if isinstance(members, list | tuple) else [members]
+        names = [Path(each).name for each in members if isinstance(each, str | os.PathLike)]
+        options = self.plan.options
+        search = [options.beam, options.preset, options.min_length, options.max_length]
+        return _hash_of_values({"model": names, "search": [*search, options.n_best]})
+
+
+def _plain_code(code: str) -> str:
+    match = _PLAIN_CODE.fullmatch(code)
+    return match[1] if match else ""
+
+
+def _entries(glossary: object) -> object:
+    if isinstance(glossary, Mapping):
+        return dict(glossary)
+    if not isinstance(glossary, str | os.PathLike):
+        return None
+    with open_input(Path(glossary), str(glossary)) as file:
+        return read_bytes(file, str(glossary)).replace(b"\r", b"")  # git may change line ends.
+
+
+def _hash_of_values(values: dict[str, object]) -> str:
+    """What is not set is left out, so that a new option changes no record."""
+    given = {name: value for name, value in values.items() if value}
+    return hash_of(msgspec.json.encode(given, order="sorted", enc_hook=repr).decode())
