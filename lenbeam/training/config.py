@@ -17,8 +17,9 @@ from lenbeam.length.spec import HeadKind
 from lenbeam.models.recurrent import AttentionKind, Cell
 from lenbeam.models.spec import Activation, Size
 
-Count = Annotated[int, Meta(ge=1, le=1 << 31)]
-CountOrZero = Annotated[int, Meta(ge=0, le=1 << 31)]
+MAX_COUNT = 1 << 31
+Count = Annotated[int, Meta(ge=1, le=MAX_COUNT)]
+CountOrZero = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 Layers = Annotated[int, Meta(ge=1, le=1024)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e30)]
@@ -41,6 +42,14 @@ class Data(Struct, frozen=True, kw_only=True):
     units: Literal["subwords", "words"] = "subwords"
     vocabulary: Annotated[int, Meta(ge=16, le=1 << 20)] = 8000
     max_length: Size = 250
+    origin: str = ""  # Where to get the files, for whoever lacks one.
+
+    def check_present(self) -> None:
+        training = *self.train_source, *self.train_target
+        for path in *training, self.validation_source, self.validation_target:
+            if not path.exists():
+                advice = f". {self.origin.strip()}" if self.origin else ""
+                raise OptionError(f"the data file {os.path.normpath(path)} is missing{advice}")
 
 
 class Model(Struct, frozen=True, kw_only=True):

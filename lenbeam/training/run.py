@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
 
 from lenbeam._util import progress, shutdown
 from lenbeam._util.outputs import write_file, writing
@@ -29,6 +28,7 @@ from lenbeam.training.config import Config, fixed_settings
 from lenbeam.training.data import MIN_PAIRS, Corpus, encode_corpus, endless_batches, require_pairs
 from lenbeam.training.model import model_spec, new_model
 from lenbeam.training.processes import Processes, join_processes
+from lenbeam.training.step_progress import StepProgress
 from lenbeam.training.updates import Updater
 from lenbeam.translate.measuring import predict_lengths
 from lenbeam.translator import Translator, plan_for
@@ -98,8 +98,7 @@ class Run:
         batches = endless_batches(self.corpus, settings.batch_tokens, self.config.seed)
         batches = itertools.islice(batches, state.batches, None)
         per_step = -(-settings.accumulate // processes.count) * processes.count
-        quiet = True if processes.rank else None
-        with tqdm(initial=state.step, total=settings.steps, unit=" steps", disable=quiet) as bar:
+        with StepProgress(state.step, settings.steps, is_shown=not processes.rank) as shown_steps:
             while state.step < settings.steps and not self._out_of_patience():
                 shutdown.check()
                 chosen = list(itertools.islice(batches, per_step))
@@ -123,8 +122,7 @@ class Run:
                 for name, value in figures.items() if curves else ():
                     curves.add_scalar(name, value, state.step)  # type: ignore[union-attr]
                 loss = figures["translation_loss"] or figures["length_loss"]
-                bar.set_postfix_str(f"loss {loss:.2f}", refresh=False)
-                bar.update()
+                shown_steps.add(loss)
 
     def _diverged(self) -> LenbeamError:
         step, (*earlier, last) = self.progress.step, self.checkpoints.paths()
