@@ -17,37 +17,35 @@ from lenbeam.cli.fit_length import fit_length
 from lenbeam.cli.info import info
 from lenbeam.cli.models import models
 from lenbeam.cli.score import score
+from lenbeam.cli.sections import GroupWithSections
 from lenbeam.cli.serve import serve
 from lenbeam.cli.train import train
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
 
 BAD_INPUT = 2
+EXAMPLES = """\b
+Examples:
+  lenbeam translate guide.md --from en --to de -o guide.de.md
+  lenbeam translate --help
+"""
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=GroupWithSections,
+    epilog=EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, message="lenbeam %(version)s")
 @click.pass_context
 def lenbeam(context: click.Context) -> None:
-    """Fast beam search for translation models."""
+    """Translate text, documents, subtitles and app strings on your own machine."""
     context.with_resource(process.keeping_a_stop())
 
 
-COMMANDS = (
-    translate,
-    serve,
-    models,
-    bench,
-    score,
-    attention,
-    fit_length,
-    train,
-    average,
-    evaluate,
-    info,
-)
-for command in COMMANDS:
-    lenbeam.add_command(command)
+lenbeam.add_section("Translate", translate, serve, models)
+lenbeam.add_section("Measure and inspect", bench, info, evaluate, score, attention)
+lenbeam.add_section("Fit and train", fit_length, train, average)
 
 
 def main() -> None:

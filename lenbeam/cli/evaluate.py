@@ -23,13 +23,22 @@ if TYPE_CHECKING:
 
 @click.command(cls=CommandWithLists)
 @shared.translator_options
-@click.option("--source", "source_file", type=FILE, metavar="FILE", required=True)
-@click.option("--reference", type=FILE, metavar="FILE", required=True)
+@click.option(
+    "--source",
+    "source_file",
+    type=FILE,
+    metavar="FILE",
+    required=True,
+    help="Sentences, one a line.",
+)
+@click.option(
+    "--reference", type=FILE, metavar="FILE", required=True, help="Their translations by people."
+)
 @click.option(
     "--length",
     metavar="POLICY...",
     multiple=True,
-    help=f"Any of {', '.join(POLICIES)}. Each is tested against the first.  "
+    help=f"Any of auto, {', '.join(POLICIES)}. Each is tested against the first.  "
     "[default: norm, and predicted if there is a predictor]",
 )
 @shared.search_options

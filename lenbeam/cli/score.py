@@ -18,8 +18,22 @@ PAIRS_AT_ONCE = 1024
 
 @click.command()
 @shared.translator_options
-@click.option("--source", "source_file", type=FILE, metavar="FILE", required=True)
-@click.option("--target", "target_file", type=FILE, metavar="FILE", required=True)
+@click.option(
+    "--source",
+    "source_file",
+    type=FILE,
+    metavar="FILE",
+    required=True,
+    help="Sentences, one a line.",
+)
+@click.option(
+    "--target",
+    "target_file",
+    type=FILE,
+    metavar="FILE",
+    required=True,
+    help="The translations to score.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, with each token's score.")
 def score(*, source_file: Path, target_file: Path, as_json: bool, **model: Any) -> None:
     """Print the log-probability of each given translation."""

@@ -15,6 +15,7 @@ from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import shared
 from lenbeam.cli.process import libraries_silenced
+from lenbeam.cli.sections import CommandWithSections
 from lenbeam.server.limits import Limits
 
 NEEDS = """
@@ -22,12 +23,24 @@ NEEDS = """
     language_data filelock
 """
 OPEN_FILES = 8192  # Each connection is one.
+LIMIT_FLAGS = {each: f"--{each.name.replace('_', '-')}" for each in fields(Limits)}
+SECTIONS = {
+    "Common options": "--model --host --port --data",
+    "Access": "--api-key-file --allow-no-keys --allow-host --cors --access-log",
+    "Limits": " ".join([*LIMIT_FLAGS.values(), "--max-models"]),
+    "The machine": "--threads --precision --device",
+}
+EXAMPLES = """\b
+Examples:
+  lenbeam serve --model google-t5/t5-small
+  lenbeam serve --host 0.0.0.0 --api-key-file keys.txt --allow-host translate.example.org
+"""
 
 
 def _limit_options(command: shared.Command) -> shared.Command:
-    for each in reversed(fields(Limits)):
+    for each, flag in reversed(LIMIT_FLAGS.items()):
         command = click.option(
-            f"--{each.name.replace('_', '-')}",
+            flag,
             type=click.IntRange(each.metadata["lowest"], 10**12),
             metavar="N",
             default=each.default,
@@ -56,7 +69,12 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
         yield Path(made), False
 
 
-@click.command(short_help="Serve a web page, and DeepL's and LibreTranslate's protocols.")
+@click.command(
+    cls=CommandWithSections,
+    sections=SECTIONS,
+    epilog=EXAMPLES,
+    short_help="Serve a web page, and DeepL's and LibreTranslate's protocols.",
+)
 @click.option(
     "--model",
     "models",
@@ -64,7 +82,7 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
     help="A name on the Hugging Face hub, a model's folder, or a folder of models. Of several, the "
     "first that has a language pair serves it.  [default: the catalogue]",
 )
-@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen at.")
 @click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
 @click.option("--api-key-file", type=shared.FILE, metavar="FILE", help="With one key on each line.")
 @click.option("--allow-no-keys", is_flag=True, help="Listen beyond this machine with no keys.")

@@ -61,19 +61,22 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 model_option = click.option(
     "--model", required=True, help="A name on the Hugging Face hub, or a folder."
 )
-_source_option = click.option("--from", "source", metavar="CODE", help="The source language.")
 _prefix_option = click.option(
     "--prefix", help="A task prefix of your own, in place of --from and --to."
 )
 task_options = _together(
-    _source_option,
+    click.option("--from", "source", metavar="CODE", help="The source language."),
     click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
     _prefix_option,
 )
+# In other commands, --source and --target name files.
 _task_options_for_many = _together(
-    _source_option,
+    click.option(
+        "--from", "--source", "source", metavar="CODE", help="The source language, or auto."
+    ),
     click.option(
         "--to",
+        "--target",
         "targets",
         metavar="CODE",
         multiple=True,
@@ -100,7 +103,13 @@ _model_options = _together(
         callback=lambda context, option, weights: weights or None,
         help="Once for each --model.  [default: equal]",
     ),
-    click.option("--ensemble", type=click.Choice(ENSEMBLES), default="linear", show_default=True),
+    click.option(
+        "--ensemble",
+        type=click.Choice(ENSEMBLES),
+        default="linear",
+        show_default=True,
+        help="How to combine the models' probabilities.",
+    ),
 )
 _running_options = _together(
     click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),

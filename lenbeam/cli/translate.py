@@ -1,6 +1,7 @@
 """lenbeam translate"""
 
 import functools
+import os
 import sys
 from dataclasses import fields
 from pathlib import Path
@@ -12,10 +13,12 @@ from lenbeam import OptionError, Sampling
 from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
+from lenbeam.cli.sections import CommandWithSections
 from lenbeam.cli.shared import FILE, PLACE, with_alpha
 from lenbeam.formats import EXTENSIONS, FORMATS, UNSUPPORTED_EXTENSIONS
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.job import FileJob
+from lenbeam.jobs.pair import STANDARD_STREAM
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.rerun.output import RefusalError
 from lenbeam.jobs.run import run_job
@@ -26,6 +29,24 @@ from lenbeam.opening.models import Models
 
 TARGET = "{to}"  # In the output's name.
 NEEDS_ATTENTION = 1  # The exit status of --check and --strict.
+SECTIONS = {
+    "Common options": "--to --from --input --output --model --glossary --preset",
+    "Reruns": "--check --strict --force --retranslate-fuzzy",
+    "Files": "--format --encoding --field --output-field --output-format --n-best",
+    "Limits on length": "--max-chars --isometric --max-cps --retime --min-length --max-length",
+    "The search": "--beam --length --alpha --no-split",
+    "Sampling": "--sample --temperature --top-k --top-p --seed",
+    "Unknown words": "--allow-unknown --replace-unknown --dictionary",
+    "The model": "--prefix --predictor --weight --ensemble",
+    "The machine": "--threads --precision --device --backend --ray",
+}
+EXAMPLES = """\b
+Examples:
+  echo "The house is small." | lenbeam translate --model google-t5/t5-small --to de
+  lenbeam translate guide.md --from en --to de -o guide.de.md
+  lenbeam translate locales/en.json --from en --to de,fr -o 'locales/{to}.json'
+  lenbeam translate film.en.srt --from en --to de --max-cps 17 -o film.de.srt
+"""
 
 
 def _warn_of_misnamed_output(job: FileJob) -> None:
@@ -41,14 +62,25 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
         say(f"lenbeam: formats are not converted, so {name} will be in the format {written}")
 
 
-@click.command()
+@click.command(cls=CommandWithSections, sections=SECTIONS, epilog=EXAMPLES)
+@click.argument("input_argument", metavar="[FILE]", required=False, type=os.path.expanduser)
 @shared.options_for_many_targets
 @click.option(
-    "-i", "--input", "input_path", help="Or a folder.  [default: standard input]", **PLACE
+    "-i",
+    "--input",
+    "input_path",
+    help="A file or a folder. The -i may be left out.  [default: standard input]",
+    **PLACE,
 )
-@click.option("-o", "--output", "output_path", help="[default: standard output]", **PLACE)
 @click.option(
-    "--format", "kind", type=click.Choice(list(FORMATS)), help="[default: by the extension]"
+    "-o", "--output", "output_path", help="A file or a folder.  [default: standard output]", **PLACE
+)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(list(FORMATS)),
+    metavar="NAME",
+    help=f"{', '.join(FORMATS)}.  [default: by the extension]",
 )
 @click.option(
     "--encoding", default="UTF-8", show_default=True, help="The input's. Output is UTF-8."
@@ -108,6 +140,7 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 )
 def translate(
     *,
+    input_argument: str | None,
     input_path: str,
     output_path: str,
     kind: str | None,
@@ -122,6 +155,7 @@ def translate(
     **options: Any,
 ) -> None:
     """Translate text, documents, app strings or subtitles."""
+    input_path = _input(input_argument, input_path)
     describes = output_format == "jsonl"
     format_options = FormatOptions(**_take_fields(options, FormatOptions))
     if options["n_best"] > 1 and not describes:
@@ -147,6 +181,8 @@ def translate(
         process.outlive_terminal()
     engine = None if ray is None else _ray_engine(ray, options["device"])
     plans = _plans(list(jobs), options, needs_model=not check)
+    if input_path == STANDARD_STREAM and sys.stdin.isatty():
+        _say_how_to_type()
 
     reports = []
     refusals = []
@@ -163,6 +199,19 @@ def translate(
         raise RefusalError.of_all(refusals)
     if any(report.pending or (strict and report.flags) for report in reports):
         sys.exit(NEEDS_ATTENTION)
+
+
+def _input(argument: str | None, option: str) -> str:
+    if argument is None:
+        return option
+    if option != STANDARD_STREAM:
+        raise OptionError(f"give one input, and not both {argument} and -i {option}")
+    return argument
+
+
+def _say_how_to_type() -> None:
+    last_keys = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
+    say(f"lenbeam: waiting for text. Type it and end with {last_keys}, or give a file's name.")
 
 
 def _take_fields(options: dict[str, Any], kind: Any) -> dict[str, Any]:
