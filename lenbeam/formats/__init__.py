@@ -46,6 +46,7 @@ FORMATS = {
         [".md", ".markdown", ".mdown", ".mkd", ".qmd", ".rmd"],
         ("tags",),
     ),
+    "mdx": Format("markup.markdown:Mdx", [".mdx"], ("tags",)),
     "csv": Format("tables:Csv", [".csv"], _FIELD_OPTIONS),
     "tsv": Format("tables:Tsv", [".tsv"], _FIELD_OPTIONS),
     "docx": Format(
@@ -58,15 +59,18 @@ FORMATS = {
     "po": Format("messages.po.document:Gettext", [".po", ".pot"], ("retranslate_fuzzy",)),
     "json": Format("messages.json.document:JsonStrings", [".json", ".arb"]),
     "android": Format("messages.android:AndroidStrings", [".xml"]),
-    "xliff": Format("messages.xliff:Xliff", [".xlf", ".xliff"]),
+    "xliff": Format(
+        "messages.xliff:Xliff", [".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff", ".txlf"]
+    ),
+    "yaml": Format("messages.yaml.document:YamlStrings", [".yaml", ".yml"]),
 }
 EXTENSIONS = {extension: name for name, row in FORMATS.items() for extension in row.extensions}
 
 # Reading these as lines would ruin them.
 _STRUCTURED = """
-    .adoc .asciidoc .bib .dita .dtd .ftl .ini .ipynb .json5 .jsonc .latex .lrc .mdx .plist
+    .adoc .asciidoc .bib .dita .dtd .ftl .ini .ipynb .json5 .jsonc .latex .lrc .plist
     .properties .resw .resx .rst .rtf .sbv .sgml .smi .strings .stringsdict .sty .sub .tbx .tex
-    .texi .tmx .toml .ttml .dfxp .typ .xcstrings .yaml .yml
+    .texi .tmx .toml .ttml .dfxp .typ .xcstrings
     .css .scss .less .js .mjs .cjs .jsx .tsx .vue .php .java .cpp .hpp .py .rb .svg
 """
 _BINARY = """
@@ -80,6 +84,8 @@ UNSUPPORTED_EXTENSIONS = _BINARY_EXTENSIONS.union(_STRUCTURED.split())
 
 _FORMAT_BY_XML_ROOT = {b"resources": "android", b"xliff": "xliff"}
 _XML_HEAD_BYTES = 1 << 16
+_LOCALE = re.compile(r"[a-z]{2}(?:[-_][A-Z][A-Za-z]{1,3})*")
+_FOLDER_OF_MESSAGES = re.compile(r"(?i)locales?|i18n|l10n|lang(?:uage)?s?|translations?|messages")
 
 
 def format_of(name: str, requested: str | None = None, *, in_folder: bool = False) -> str | None:
@@ -95,7 +101,19 @@ def format_of(name: str, requested: str | None = None, *, in_folder: bool = Fals
         return None
     if extension == ".xml" and path.is_file():
         return _format_of_xml(path)
+    if in_folder and EXTENSIONS.get(extension) == "yaml" and not _is_yaml_catalogue(path):
+        return None
     return EXTENSIONS.get(extension, "text")
+
+
+def _is_yaml_catalogue(path: Path) -> bool:
+    """Most YAML holds settings. A catalogue has a language in its name, or is in such a folder."""
+    import langcodes
+
+    name = path.stem.rpartition(".")[2]  # As in en.yml and messages.en.yml.
+    if _LOCALE.fullmatch(name) and langcodes.tag_is_valid(name):
+        return True
+    return any(map(_FOLDER_OF_MESSAGES.fullmatch, path.parent.parts[-2:]))
 
 
 def _format_of_xml(path: Path) -> str | None:

@@ -74,6 +74,10 @@ class Catalogue(Outline):
         """Returns an entry whose parts have changed. Its key may have changed too."""
         return "".join(part.raw for part in entry.parts)
 
+    def moved(self, text: str, old_indent: str, new_indent: str) -> str:
+        """Returns a new child as it must be where its first line is indented otherwise."""
+        return text
+
     def obsolete_text(self, block: Block) -> str:
         """Returns the comment that an entry becomes, in a format that `keeps_obsolete`."""
         raise NotImplementedError
@@ -213,7 +217,8 @@ class _Editor:
         indent = child.indent or self._output.least_indent
         if sibling and breaks and "\n" in sibling.indent:
             indent = breaks + sibling.indent.rpartition("\n")[2]
-        return self._in_style(indent + self._fresh.copy(child.start, child.end))
+        text = self._output.moved(self._fresh.copy(child.start, child.end), child.indent, indent)
+        return self._in_style(indent + text)
 
     def _separator_edits(self, node: Node, has_next: bool) -> Iterator[Edit]:
         if has_next and node.separator_at is None and self._output.separator:

@@ -164,6 +164,12 @@ def with_namespaces_of(lender: XmlSource, text: str) -> str:
     return text[: root.end()] + missing + text[root.end() :]
 
 
+def cdata(text: str) -> str:
+    """A section cannot hold its own closing mark, so that is split between two."""
+    split = _writable(text).replace("]]>", "]]]]><![CDATA[>")
+    return f"<![CDATA[{split}]]>"
+
+
 def _writable(text: str) -> str:
     """XML has no way to write most control characters."""
     return _UNWRITABLE.sub("\ufffd", text)

@@ -118,6 +118,11 @@ def _check_encoding(encoding: str) -> None:
 
 
 def _not_supported(input_name: str, example: str) -> OptionError:
+    if format_of(example) == "yaml":
+        return OptionError(
+            f"{input_name} has only files such as {example}, which seems to hold settings."
+            " If it is a catalogue, give --format yaml"
+        )
     subject = f"{input_name} is"
     if example != input_name:
         subject = f"{input_name} has only files such as {example},"

@@ -116,7 +116,7 @@ def test_without_text_handling_a_page_is_read_as_lines(tmp_path):
         run("-i", source, "--no-split", "--format", "markdown")
 
 
-@pytest.mark.parametrize("name", ["a.yaml", "a.TEX", "a.pdf"])
+@pytest.mark.parametrize("name", ["a.toml", "a.TEX", "a.pdf"])
 def test_a_file_that_lines_would_ruin_is_refused(translator, tmp_path, name):
     source = write(tmp_path, {name: "The house is small.\n"}) / name
     with pytest.raises(

@@ -26,6 +26,7 @@ _EVENTS = "[Script Info]\n[Events]\nFormat: Start, End, Text\nDialogue: 0:00:01.
 AROUND = {  # A file of each format but Word's, around one text.
     "a.json": '{"a": "%s"}\n',
     "b.MD": "# %s\n",
+    "b.mdx": "<Note>%s</Note>\n",
     "c.html": "<p>%s</p>",
     "d.txt": "%s\n",
     "e.jsonl": '{"text":"%s"}\n',
@@ -35,6 +36,7 @@ AROUND = {  # A file of each format but Word's, around one text.
     "i.xlf": '<xliff version="1.2"><file><body><trans-unit id="a"><source>%s</source></trans-unit>'
     "</body></file></xliff>",
     "j.pot": 'msgid "%s"\nmsgstr ""\n',
+    "j.en.yml": "a: '%s'\n",
     "k.srt": "1\n00:00:01,000 --> 00:00:03,000\n%s\n",
     "l.vtt": "WEBVTT\n\n00:01.000 --> 00:03.000\n%s\n",
     "m.ass": _EVENTS,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from lenbeam.formats.messages import placeholders
-from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource, escaped
+from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource, cdata, escaped
 from lenbeam.pieces import Inline, Piece, Pieces, Role, merged
 from lenbeam.text.inline.grammar import Syntax
 
@@ -92,7 +92,7 @@ def write_pieces(pieces: Pieces, *, as_cdata: bool) -> str:
             parts.append(piece.data)
             continue
         text = _escape(piece, is_first=index == 0, is_last=index == len(pieces) - 1)
-        parts.append(_cdata(text) if as_cdata else escaped(text))
+        parts.append(cdata(text) if as_cdata else escaped(text))
     return "".join(parts)
 
 
@@ -106,12 +106,6 @@ def _escape(text: str, *, is_first: bool, is_last: bool) -> str:
     if is_last and text.endswith(" "):
         text = text[:-1] + _KEPT_SPACE
     return text
-
-
-def _cdata(text: str) -> str:
-    """A section cannot hold its own closing mark, so that is split between two."""
-    split = text.replace("]]>", "]]]]><![CDATA[>")
-    return f"<![CDATA[{split}]]>"
 
 
 def has_directive(pieces: Sequence[Piece]) -> bool:

@@ -30,6 +30,7 @@ class CatalogueMessage:
     line: int
     message: Message
     translation: Pieces = ()  # It is set before `_write`.
+    max_chars: int | None = None  # A budget that the file gives it.
     place: int = 0  # Within its part of the `source_outline`.
 
     @property
@@ -67,15 +68,17 @@ class AppStrings(Document):
         self._asked = []
         self._read()
         self._places = defaultdict(list)
+        budgets: dict[tuple[int, Hashable], list[int]] = defaultdict(list)
         texts = {}  # The forms of a plural often have a text in common.
         for asked in self._asked:
             for text in asked.message.texts():
                 key = asked.line, variant_key(text)
                 texts[key] = text
                 self._places[key].append(asked.place)
-        for (line, _), text in texts.items():
+                budgets[key] += filter(None, [asked.max_chars, self._options.max_chars])
+        for key, text in texts.items():
             unit_text = verbatim.as_unit_text(text, is_verbatim=self.is_verbatim)
-            yield Unit(line, unit_text, self._options.max_chars, context=text)
+            yield Unit(key[0], unit_text, min(budgets[key], default=self._options.max_chars), text)
 
     def render(self, translated: Translated, note: Note) -> Iterator[str]:
         results = _results_by_line(translated)

@@ -21,6 +21,9 @@ USUAL = message_syntax(*_USUAL)
 NAMES = message_syntax(*_NAMES)
 ICU = message_syntax(*_NAMES, is_icu=True)
 I18NEXT = message_syntax("i18next link", "vue link", *_USUAL, "bar between words")
+# Those of Rails, Symfony and Hugo, and the colours of Minecraft's plug-ins.
+YAML = message_syntax("ruby", "per cent name", "ampersand colour", *_USUAL, "bar between words")
+XLIFF = message_syntax("per cent name", *_USUAL)
 EXTENSION = message_syntax("browser extension", doubled="$")
 JAVA = message_syntax("android", doubled="%")
 
@@ -47,6 +50,11 @@ _GETTEXT_FORMATS = {
     "object-pascal": _GettextFormat(("pascal",), "%"),
 }
 
+# A name that a program looks up, such as #ff0000, ../add, menu.file, a/b/c, saveButton or rtl.
+_IDENTIFIER = re.compile(
+    r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z]|(?:ltr|rtl)\Z)"
+)
+_DATE_PATTERN = Syntax(("date pattern", "date field", "date letters"))
 _TAG_START = pattern(r"<(?=[\w/!])")
 _LIKELY_COUNT = pattern(r"(?i)(?<!ac)count(?!ry)|num|\bn\b|^%.*[diu]$|PRI")
 _NOT_OF_THE_NAME = re.compile(r"\d+\$|,.*|[\s{}|]", re.DOTALL)
@@ -57,6 +65,13 @@ class Code(NamedTuple):
 
     text: str
     plural: str | None = None  # The name of the plural whose number it shows.
+
+
+def is_message(text: str) -> bool:
+    """Tells a string for people from one for a program, in a catalogue that may have both."""
+    if not text or _IDENTIFIER.match(text):
+        return False
+    return not (_DATE_PATTERN.has_sign(text) and _DATE_PATTERN.pattern().fullmatch(text))
 
 
 def of_flags(flags: Iterable[str]) -> Syntax:

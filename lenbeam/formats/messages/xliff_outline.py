@@ -77,7 +77,7 @@ class XliffOutline(XmlCatalogue):
         source = collapsed(xml.content(segment.source))
         words = xml.content(segment.target) if segment.target else ""
         is_copy = self._xliff.translation(segment) is None and collapsed(words) == source
-        if is_copy or not words.strip():
+        if is_copy or (segment.target and self._xliff.is_blank(segment.target)):
             words = ""
         content = f"{segment.state} {collapsed(words)}" if words else ""
         if self._is_source and source:

@@ -1,7 +1,7 @@
 """The segments of a file of XLIFF 1.2 or 2, their inline elements, and the edits that fill them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lenbeam._util.files import LineError
@@ -9,6 +9,8 @@ from lenbeam.formats.document import Source
 from lenbeam.formats.splice import Edit
 from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource, escaped
 from lenbeam.pieces import Inline, Piece, Role
+
+LEAST_COPY = 4  # In words. A shorter target that is its source again may be a name.
 
 _XML_SPACE = "http://www.w3.org/XML/1998/namespace space"
 _CONTAINERS = "file", "body", "group", "unit"
@@ -18,6 +20,12 @@ _ROLES = {
     **dict.fromkeys(["ex", "ept", "ec", "em"], Role.CLOSE),
     **dict.fromkeys(["it", "cp"], Role.MARK),
 }
+_TRADOS = "http://sdl.com/FileTypes/SdlXliff/1.0"
+_MEMOQ_STATUS = "MQXliff status"
+_SIZE_RESTRICTION = "urn:oasis:names:tc:xliff:sizerestriction:2.0 sizeRestriction"
+_NO_CONTENT = re.compile(r"</?(?:\w+:)?mrk\b[^<>]*>|<!\[CDATA\[\s*\]\]>")
+_UNFINISHED_STATES = "new", "initial", "needs-l10n", "needs-adaptation"
+_WORD = re.compile(r"[^\W\d_]{2,}")
 _INDENTED_LINE_BREAK = re.compile(r"(?<![ \t\n])[ \t]*+\n++[ \t]\s*+")
 
 
@@ -27,6 +35,7 @@ class XliffSegment(NamedTuple):
     source: Element
     target: Element | None
     keeps_space: bool
+    max_chars: int | None = None
 
     @property
     def state(self) -> str | None:
@@ -35,12 +44,20 @@ class XliffSegment(NamedTuple):
         return self.holder.attributes.get("state")
 
 
+class XliffGap(NamedTuple):
+    """A text that lacks its translation, which goes into a mark or else is the whole target."""
+
+    source: Element
+    mark: Element | None = None
+
+
 class _Inherited(NamedTuple):
     """What an element takes from those around it."""
 
     ids: tuple[str, ...] = ()
     is_translatable: bool = True
     keeps_space: bool = False
+    max_chars: int | None = None
 
     def within(self, element: Element) -> "_Inherited":
         attributes = element.attributes
@@ -51,7 +68,9 @@ class _Inherited(NamedTuple):
         keeps_space = self.keeps_space
         if _XML_SPACE in attributes:
             keeps_space = _preserves_space(element)
-        return _Inherited((*self.ids, element_id), is_translatable, keeps_space)
+        is_translatable = is_translatable and not _is_locked(element)
+        max_chars = _max_chars(element) or self.max_chars
+        return _Inherited((*self.ids, element_id), is_translatable, keeps_space, max_chars)
 
 
 class XliffSource:
@@ -65,6 +84,12 @@ class XliffSource:
         self.is_version_2 = root.attributes.get("version", "").startswith("2")
         self._language_attribute = "trgLang" if self.is_version_2 else "target-language"
         self.segments = list(self._find_segments(root, _Inherited()))
+        # Some programs export each target as a copy of its source.
+        self._has_only_copies = all(
+            self._is_same(segment.source, segment.target)
+            for segment in self.segments
+            if segment.target and segment.target.children
+        )
 
     def target_languages(self) -> dict[Element, str]:
         """Returns each element that should name the target language, with the code that it has."""
@@ -77,17 +102,80 @@ class XliffSource:
     def set_target_language(self, element: Element, code: str) -> Edit:
         return self.xml.set_attribute(element, self._language_attribute, code)
 
-    def translation(self, segment: XliffSegment) -> str | None:
-        """Returns the XML in a segment's target, or None if that is still to be translated."""
-        if segment.target is None or segment.state == "needs-translation":
-            return None
-        content = self.xml.content(segment.target)
-        is_copy = content == self.xml.content(segment.source)  # Tools fill a new target with one.
-        if not content.strip() or (is_copy and segment.state in ("new", "initial")):
-            return None
-        return content
+    def gaps(self, segment: XliffSegment) -> list[XliffGap]:
+        """Returns what is still to be translated. Trados marks each sentence of a unit."""
+        marks = _marks(segment.target) if segment.target else {}
+        sources = _marks(segment.source)
+        if not sources or sources.keys() - marks.keys():
+            is_open = self._is_open(segment, segment.source, segment.target)
+            return [XliffGap(segment.source)] if is_open else []
+        definitions = _definitions(segment)
+        return [
+            XliffGap(source, marks[number])
+            for number, source in sources.items()
+            if self._is_open(segment, source, marks[number], definitions.get(number))
+        ]
 
-    def set_target(self, segment: XliffSegment, content: str, state: str | None) -> list[Edit]:
+    def translation(self, segment: XliffSegment) -> str | None:
+        """Returns the XML in a segment's target, or None if all of it is still to be translated."""
+        gaps = self.gaps(segment)
+        is_all_open = gaps and (not gaps[0].mark or len(gaps) == len(_marks(segment.source)))
+        return None if is_all_open or not segment.target else self.xml.content(segment.target)
+
+    def is_blank(self, target: Element) -> bool:
+        return not _NO_CONTENT.sub("", self.xml.content(target)).strip()
+
+    def _is_open(
+        self,
+        segment: XliffSegment,
+        source: Element,
+        target: Element | None,
+        definition: Element | None = None,
+    ) -> bool:
+        if definition and _is_locked(definition):
+            return False
+        if target is None or segment.state == "needs-translation" or self.is_blank(target):
+            return True
+        if not self._is_same(source, target):
+            return False
+        status = segment.holder.attributes.get(_MEMOQ_STATUS)
+        if segment.state in _UNFINISHED_STATES or status == "NotStarted":
+            return True  # Tools fill a new target with a copy.
+        is_confirmed = definition and definition.attributes.get("conf", "Draft") != "Draft"
+        is_approved = segment.holder.attributes.get("approved") == "yes"
+        if segment.state or status or is_confirmed or is_approved:
+            return False
+        return self._has_only_copies or len(_WORD.findall(_all_text(source))) >= LEAST_COPY
+
+    def _is_same(self, source: Element, target: Element) -> bool:
+        """A text is the same in CDATA as it is with escapes, and however it is indented."""
+        if source.elements() or target.elements():
+            return self.xml.content(source) == self.xml.content(target)
+        return source.own_text().split() == target.own_text().split()
+
+    def fill(self, segment: XliffSegment, contents: Mapping[XliffGap, str]) -> list[Edit]:
+        """Puts in the translations, and says in each tool's way that a person must check them."""
+        state = "translated" if self.is_version_2 else "needs-review-translation"
+        definitions = _definitions(segment)
+        edits = []
+        numbers = []
+        for gap, content in contents.items():
+            if gap.mark:
+                edits.append(self.xml.set_content(gap.mark, content))
+                numbers.append(gap.mark.attributes["mid"])
+            else:
+                edits += self._set_target(segment, content, state)
+                numbers += definitions
+        if segment.target and any(gap.mark for gap in contents):
+            edits.append(self.xml.set_attribute(segment.target, "state", state))
+        for definition in filter(None, map(definitions.get, numbers)):
+            edits.append(self.xml.set_attribute(definition, "conf", "Draft"))
+            edits.append(self.xml.set_attribute(definition, "origin", "mt"))
+        if _MEMOQ_STATUS in segment.holder.attributes:
+            edits.append(self.xml.set_attribute(segment.holder, "mq:status", "MachineTranslated"))
+        return edits
+
+    def _set_target(self, segment: XliffSegment, content: str, state: str | None) -> list[Edit]:
         """The state belongs to the target in 1.2, and to the segment in 2."""
         state_holder = segment.holder if self.is_version_2 else segment.target
         edits = []
@@ -138,7 +226,46 @@ class XliffSource:
             if source:
                 key = (*inherited.ids, self.xml.content(source).replace("\r\n", "\n"))
                 keeps_space = inherited.keeps_space or _preserves_space(source)
-                yield XliffSegment(key, element, source, element.first("target"), keeps_space)
+                target = element.first("target")
+                yield XliffSegment(key, element, source, target, keeps_space, inherited.max_chars)
+
+
+def _marks(element: Element) -> dict[str, Element]:
+    """Returns those of its sentences, by their numbers."""
+    return {
+        mark.attributes["mid"]: mark
+        for mark in element.descendants()
+        if mark.attributes.get("mtype") == "seg" and "mid" in mark.attributes
+    }
+
+
+def _definitions(segment: XliffSegment) -> dict[str, Element]:
+    """Returns what Trados knows of each sentence, by the number of its mark."""
+    holder = segment.holder.first("seg-defs")
+    definitions = holder.elements() if holder and holder.namespace == _TRADOS else []
+    # A sentence that was split is "1 a" here, and "1_x0020_a" in its mark.
+    return {each.attributes.get("id", "").replace(" ", "_x0020_"): each for each in definitions}
+
+
+def _is_locked(element: Element) -> bool:
+    """Each tool has this attribute in a namespace of its own."""
+    return any(
+        key.rpartition(" ")[2] == "locked" and value.lower() in ("true", "locked", "yes")
+        for key, value in element.attributes.items()
+    )
+
+
+def _max_chars(element: Element) -> int | None:
+    """XLIFF's default unit is the pixel, but tools that name no unit mean characters."""
+    attributes = element.attributes
+    limit = attributes.get(_SIZE_RESTRICTION, "").rpartition(",")[2]
+    if attributes.get("size-unit", "char") == "char":
+        limit = attributes.get("maxwidth", limit)
+    return int(limit) if re.fullmatch("[0-9]{1,6}", limit) else None
+
+
+def _all_text(element: Element) -> str:
+    return " ".join(each.own_text() for each in [element, *element.descendants()])
 
 
 def _preserves_space(element: Element) -> bool:

@@ -164,6 +164,7 @@ RULES = {
     "android": Rule(PLACEHOLDER, "%", rf"%(?:\d+\$)?[-#+0,(<]*+{_SIZE}{_JAVA_CONVERSION}"),
     "java": Rule(PLACEHOLDER, "%", rf"%(?:\d+\$)?[-#+ 0,(<]*+{_SIZE}{_JAVA_CONVERSION}"),
     "ruby": Rule(PLACEHOLDER, "%", rf"%{_FLAGS}{_SIZE}\{{\w++\}}|%<\w++>{_FLAGS}{_SIZE}[a-zA-Z]"),
+    "per cent name": Rule(PLACEHOLDER, "%", r"%[A-Za-z_][A-Za-z0-9_.]{2,60}+%(?![sd]\b)"),
     "boost": Rule(PLACEHOLDER, "%", r"%\d++%|%\|[^|]{1,20}\|"),
     "pascal": Rule(PLACEHOLDER, "%", rf"%(?:(?:\d*+|\*):)?-?{_SIZE}[a-zA-Z]"),
     "gcc": Rule(PLACEHOLDER, "%", r"%[<>']|%(?:\d+\$)?[q+#lw]*+(?:\.[*\d$]++)?[a-zA-Z]"),
@@ -383,6 +384,7 @@ RULES = {
     "game colour": Rule(  # As RPG Maker and Minecraft have them. A digit alone is a law's section.
         ANCHOR, r"[\[\u00a7]", r"\\[CcIi]\[\d{1,4}\]|\u00a7(?:[a-fk-or]|\d(?=\u00a7|\p{L}{3}))"
     ),
+    "ampersand colour": Rule(ANCHOR, "&", r"(?<![A-Z])&[0-9a-fk-or](?![a-z]*+[;=])"),
     # Symbols.
     "keycap": Rule(SYMBOL, r"\u20E3", r"[\d#*]\uFE0F?\u20E3"),
     "emoji": Rule(
@@ -580,7 +582,7 @@ _COUNT = pattern(
 )
 _LONGEST_COUNT = 98
 # These have no name and no number: %s but not %1$s or %(name)s, {} but not {0}, and Lisp's ~a.
-_POSITIONAL = pattern(r"%(?![(>{|m%]|<(?!PRI)|\d+[$%:]|L?\d+$|L?n$)|\{[:!}]|~(?![%&])")
+_POSITIONAL = pattern(r"%(?![(>{|m%]|<(?!PRI)|\d+[$%:]|L?\d+$|L?n$|[\w.]{3,}%)|\{[:!}]|~(?![%&])")
 
 
 def count_for(placeholder: str) -> int | None:

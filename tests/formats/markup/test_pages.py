@@ -229,7 +229,7 @@ def test_a_page_says_its_language_and_direction(target, content, wanted):
         ),
         ("---\rtitle: a\rb: c\r---\rd", "---\rtitle: A\rb: c\r---\rD"),
         ("---\na b\n---\nc", "---\nA B\n---\nC"),
-        ("---\ntitle: >\n  a\n  b\nc: d\n---\n", '---\ntitle: "A B\\n"\nc: d\n---\n'),
+        ("---\ntitle: >\n  a\n  b\nc: d\n---\n", "---\ntitle: >\n  A B\nc: d\n---\n"),
         ("-\ta\n\tb\r\rc", "-\tA\n\tB\r\rC"),
     ],
 )
@@ -339,7 +339,7 @@ def test_any_text_makes_the_round_trip(kind, content):
     [
         ("a\n\n" + ">" * 5000 + " b", "line 3: nests deeper than the limit of 100"),
         ("---\na: b\ntitle: c: d\n---\n", "line 3: has front matter that is not YAML"),
-        ("---\na: " + "[" * 600 + "\n---\n", "line 1: has front matter that is not YAML"),
+        ("---\na: " + "[" * 600 + "\n---\n", "line 2: has front matter .* the limit of 100"),
         (b"a\r\nb\xff", r"line 2: is not UTF-8 \(the byte 0xff at position 2\)"),
     ],
     ids=range(4),

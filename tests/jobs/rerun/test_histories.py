@@ -62,6 +62,7 @@ LAYOUTS = {
         "<w:p>.*?</w:p>",
     ),
     "a.json": Layout('"k{name}": "{text}"', ",\n ", '{"a": {\n ', "\n}}\n", '"k.*"', True),
+    "en.yml": Layout("k{name}: {text}", "\n    ", "en:\n  a:\n    ", "\n", r"k\d+: .*", True),
     "a.xml": xml_catalogue('<string name="k{name}">{text}</string>', "<resources>", "</resources>"),
     "a.xlf": xml_catalogue(
         '<trans-unit id="k{name}"><source>{text}</source></trans-unit>',

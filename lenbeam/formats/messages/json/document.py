@@ -15,11 +15,6 @@ from lenbeam.pieces import plain
 from lenbeam.text.inline.grammar import Syntax
 
 _PLURAL_KEY = re.compile(r"(?s)(?P<stem>.*_|)(?P<form>zero|one|two|few|many|other)")
-# A name that a program looks up, such as #ff0000, ../add, menu.file, a/b/c or saveButton.
-_IDENTIFIER = re.compile(r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z])")
-_DATE_PATTERN = re.compile(  # Such as MMM D, YYYY.
-    r"(?a)(?=.*(?:YY|yy|MM|mm|dd|DD))(?:(?:Do|([YyMDdEHhmsAaZz])\1*+)(?:[-\s,./:]++|\Z))++\Z"
-)
 # For catalogues in which each value is an object: the field that holds the message, and its syntax.
 _MESSAGE_FIELDS = {
     "message": placeholders.EXTENSION,
@@ -196,7 +191,7 @@ def _nested_entries(root: JsonValue) -> Iterator[_String | _Plural]:
         for plural in _plurals_in(path, value):
             yield plural
             skipped.update(plural.path_of(name) for name in plural.forms)
-        if value.text and path not in skipped and _is_prose(value.text):
+        if value.text and path not in skipped and placeholders.is_message(value.text):
             yield _String(path, value, placeholders.I18NEXT)
 
 
@@ -214,7 +209,3 @@ def _plurals_in(path: JsonPath, parent: JsonValue) -> Iterator[_Plural]:
             continue
         if len(forms) > 1 or "{{count" in (forms["other"].text or ""):
             yield _Plural(path, stem, forms)
-
-
-def _is_prose(text: str) -> bool:
-    return not _IDENTIFIER.match(text) and not _DATE_PATTERN.match(text)

@@ -1,0 +1,1 @@
+"""YAML catalogues, as Rails, Hugo and Symfony keep their messages."""
