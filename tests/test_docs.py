@@ -55,6 +55,8 @@ FILES = {
     "news.de": "Das Haus ist klein.\n",
     "newstest2014.en": "The house is small.\nThe dog is big.\n",
     "newstest2014.de": "Das Haus ist klein.\nDer Hund ist groß.\n",
+    "docs/install.md": "# The house\n",
+    "examples/sample.en": "The house is small.\n",
     "articles.txt": "The house is small.\n",
     "guide.md": "# The house\n",
     "index.html": "<p>The house is small.\n",
