@@ -31,7 +31,7 @@ def test_check_and_a_rerun_with_nothing_to_do_need_no_model(translate, lenbeam, 
 
     (tmp_path / "model/model.safetensors").write_text("not a model")
     before = read_folder(tmp_path), (tmp_path / "de").stat().st_mtime_ns
-    for done in translate(*files), translate(*files, "--check"):
+    for done in translate(*files), translate(*files[2:], "--check"):
         assert (done.returncode, done.stdout) == (0, b"")
         assert done.stderr == "lenbeam: 0 new, 0 changed, 4 kept, 0 from memory, 0 set aside\n"
     assert (read_folder(tmp_path), (tmp_path / "de").stat().st_mtime_ns) == before

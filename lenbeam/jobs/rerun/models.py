@@ -16,6 +16,7 @@ from lenbeam.jobs.dependencies import files_read
 from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.paths import check_job_apart
 from lenbeam.jobs.rerun.record import Record, hash_of
+from lenbeam.languages import match_language
 from lenbeam.options import AUTO
 from lenbeam.translate.call import Call
 from lenbeam.translate.plan import Plan
@@ -58,7 +59,7 @@ class JobModels:
         plan = self.plan
         asked = plan.target or ""
         target = _plain_code(asked)
-        if record and (not asked or record.settings == self.settings):
+        if record and self._asks_target_of(record):
             target = record.target_language
         if self._call or is_sure or not (target or record or self._job.checks):
             source, target = self.call.languages()
@@ -71,6 +72,16 @@ class JobModels:
             handles_text = not record.is_verbatim
         return Reading(FileLanguages(source, target, asked), handles_text)
 
+    def _asks_target_of(self, record: Record) -> bool:
+        if self._variety():
+            return record.settings == self.settings
+        return is_same_language(self.plan.target or "", record.target_language)
+
+    def _variety(self) -> str:
+        """Returns the target if it says more than the record's language does, as pt-BR would."""
+        target = self.plan.target or ""
+        return "" if target == _plain_code(target) else target
+
     @cached_property
     def settings(self) -> str:
         """A hash of what the output must be like. When it changes, lenbeam's texts are redone."""
@@ -82,7 +93,7 @@ class JobModels:
             "isometric": options.isometric,
             "no_split": not options.split,
             "prefix": self.plan.arguments["prefix"],
-            "target": self.plan.target,
+            "target": self._variety(),
         }
         if self._job.describes:  # All of such an output is about the search.
             asked["search"] = self.model
@@ -97,6 +108,11 @@ class JobModels:
         options = self.plan.options
         search = [options.beam, options.preset, options.min_length, options.max_length]
         return _hash_of_values({"model": names, "search": [*search, options.n_best]})
+
+
+def is_same_language(one: str, other: str) -> bool:
+    """An empty code may be any language."""
+    return not one or not other or match_language(one, [other]) is not None
 
 
 def _plain_code(code: str) -> str:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.formats import EXTENSIONS, FORMATS
-from lenbeam.formats.document import Document, FileLanguages, Source
+from lenbeam.formats.document import Document, Source
 from lenbeam.formats.outline import MergeError, Outline
 from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.pair import FilePair
-from lenbeam.jobs.rerun.models import JobModels, Reading
+from lenbeam.jobs.rerun.models import JobModels, Reading, is_same_language
 from lenbeam.jobs.rerun.output import Output, RefusalError
 from lenbeam.jobs.rerun.record import Record
 from lenbeam.jobs.rerun.updates import MergeInto, Refuse, Update, Write, WriteAndRecord
@@ -44,7 +44,9 @@ def keeps_record(job: FileJob, pair: FilePair, output: Output) -> bool:
     if not job.describes and not FORMATS[job.formats[pair]].load().streams:
         return True
     named = EXTENSIONS.get(pair.output_extension(), "text")
-    return named not in ("text", "jsonl") and not job.requested_format and output.digest is not None
+    if named in ("text", "jsonl") or job.requested_format:
+        return False
+    return pair.can_reread_input() or output.digest is not None  # A pipe need not fit in memory.
 
 
 class Planner:
@@ -150,10 +152,10 @@ class Planner:
         if record.format != self._recorded_format():
             raise _ForeignOutputError(f"it is in another format, {record.format}")
         assert self.reading
-        if not _is_same_target(self.reading.languages, record.target_language):
+        if not is_same_language(self.reading.languages.target, record.target_language):
             # Only the model knows for sure what it makes of a code.
             self.reading = self._models.reading(record, is_sure=not self._job.checks)
-        if not _is_same_target(self.reading.languages, record.target_language):
+        if not is_same_language(self.reading.languages.target, record.target_language):
             raise _ForeignOutputError(self._other_language(record.target_language))
 
     def _keep(self, output: Output, record: Record) -> Update:
@@ -245,18 +247,13 @@ def refusal(output: Output, cause: object) -> RefusalError:
 
 
 def _no_record(output: Output) -> str:
-    if output.has_record:
-        lack = f"its record {output.record_path.name} is damaged or has a merge conflict"
-    else:
-        lack = "it has no record"
-    return f"{lack}, so all of it counts as a person's work"
+    if not output.has_record:
+        return "it has no record, so all of it counts as a person's work"
+    return (
+        f"its record {output.record_path.name} is damaged or has a merge conflict."
+        " Restore either version of the record, and run again"
+    )
 
 
 def _unreadable(output: Output, error: LenbeamError) -> str:
     return f"it cannot be read in this format ({str(error).removeprefix(output.name).lstrip(', ')})"
-
-
-def _is_same_target(languages: FileLanguages, code: str) -> bool:
-    return (
-        not code or languages.is_target(code) or FileLanguages("", code).is_target(languages.target)
-    )

@@ -80,6 +80,10 @@ def test_lines_replace_a_single_file_unless_its_name_says_that_it_is_more(rerun,
     rerun(source, output)
     assert (output.read_text(), record_of(output).exists()) == ("FIRST ONE.\n", False)
     assert_refused(rerun, source, files("po")[0], "it has no record")
+    for text in "First one.\n", "Another.\n":  # What lenbeam wrote there is still its own.
+        source.write_text(text)
+        rerun(source, facts := output.with_name("facts.json"), describes=True)
+        assert text.upper().strip() in facts.read_text()
 
 
 @pytest.mark.parametrize(
@@ -151,6 +155,27 @@ def test_with_a_damaged_record_everything_counts_as_a_persons(rerun, files, suff
     ran = rerun(source, output)
     assert (ran.counts, "is damaged, and counts as absent" in ran.said) == ({"kept": 2}, True)
     assert output.with_name(".de.json.lenbeam.damaged").read_bytes() == damaged
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_either_side_of_a_conflict_in_a_record_loses_nothing(rerun, files, side):
+    source, output = files("md")
+    rerun(source, output)
+    start = read_folder(output.parent)
+    records = []
+    for word in "First", "Second":  # Each is changed on a branch of its own.
+        for name, data in start.items():
+            output.with_name(name).write_bytes(data)
+        edit(source, word, f"New {word}")
+        rerun(source, output)
+        records.append(record_of(output).read_bytes())
+    edit(source, "First", "New First")
+    output.write_text("Neu eins.\n\nNeu zwei.\n")
+    record_of(output).write_bytes(records[side])
+    rerun(source, output)
+    wanted = [("Neu eins.\n\nNEW SECOND ONE.\n", ["Neu zwei."])]
+    wanted += [("NEW FIRST ONE.\n\nNeu zwei.\n", ["Neu eins."])]
+    assert (output.read_text(), asides_of(output)) == wanted[side]
 
 
 def test_a_record_as_git_and_editors_save_it_is_sound_and_a_later_one_is_refused(rerun, files):
