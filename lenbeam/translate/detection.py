@@ -30,6 +30,7 @@ SURE = 0.9  # A less likely language loses to that of the texts before.
 FEWEST_WORDS = 4
 LIKELY = 0.5
 UNLIKELY = 0.003
+CLOSE_KIN = 3  # So many may share a sure verdict, as Bosnian, Croatian and Serbian do.
 WORD = pattern(rf"[{UNSPACED}]|[\p{{L}}\p{{M}}]{{2,}}")
 NO_LANGUAGE = "zxx"  # The detector's label for code and the like.
 SAMPLE_CHARACTERS = 1000  # More would hardly change the answer.
@@ -97,7 +98,8 @@ class SourceDetector:
         if sum(by_label.get(label, 0) for label in expected) >= UNLIKELY:
             return False
         label, probability = next(iter(by_label.items()))
-        if label == NO_LANGUAGE or probability < LIKELY:
+        is_among_kin = sum(list(by_label.values())[:CLOSE_KIN]) >= SURE
+        if label == NO_LANGUAGE or not (probability >= LIKELY or is_among_kin):
             return False
         return len(set(WORD.findall(sample.casefold()))) >= FEWEST_WORDS
 

@@ -88,3 +88,10 @@ def test_the_command_refuses_a_pipe(lenbeam):
     done = lenbeam("translate", "--model", T5, "--to", "de", stdin=f"{HOUSE}\n{FRENCH}\n".encode())
     assert (done.returncode, done.stdout) == (2, f"{HAUS}\n".encode())
     assert f"line 2: {BY_NAME}" in done.stderr
+
+
+def test_a_text_is_foreign_though_close_kin_share_the_verdict():
+    assert detect_source("Привет, как твои дела сегодня?", ["en"], "de")[0] == "ru"
+    croatian = "Ja sam danas bio u gradu."
+    assert detect_source(croatian, ["en"], "de")[0] in ("bs", "hr", "sr")
+    assert detect_source(croatian, ["hr"], "de")[0] == "hr"
