@@ -8,6 +8,7 @@ import asyncio
 import os
 import secrets
 import shutil
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -28,7 +29,7 @@ from lenbeam.server.languages import DocumentLanguages
 from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import NO_SNIFFING, Refusal, busy, refusal_of
 from lenbeam.server.storage.database import Database
-from lenbeam.server.storage.folders import DocumentFolders, new_id
+from lenbeam.server.storage.folders import UPLOAD, DocumentFolders, new_id
 from lenbeam.server.storage.names import extension_of, safe_name, translated_name
 from lenbeam.server.storage.translation import FileOrder, translate_upload
 
@@ -70,6 +71,7 @@ class Documents:
         self._usage = usage
         self._workers = ThreadPoolExecutor(AT_ONCE, "lenbeam-document")
         self._jobs: set[DocumentJob] = set()  # Those of this server that have not ended.
+        self._unsaved_errors: dict[str, str] = {}  # By the id. The disk had no room for them.
         self._stopping = threading.Event()
         self.extensions = sorted(file_extensions())
         metrics.documents.set_function(lambda: len(self._jobs))
@@ -111,10 +113,13 @@ class Documents:
 
     def get(self, id: str, key: str, owner: str | None) -> Document:
         """With no `owner`, it may be anyone's."""
+        unsaved_error = self._unsaved_errors.get(id)
         with self._database.open() as db:
             row = db.execute("SELECT * FROM documents WHERE id=?", [id]).fetchone()
         if row:
             document = Document(*row)
+            if unsaved_error:
+                document = document._replace(status="error", error=unsaved_error)
             is_owner = owner in (None, document.owner)
             if is_owner and secrets.compare_digest(digest(key), document.key):
                 return document
@@ -184,7 +189,7 @@ class Documents:
         try:
             # Its translation will take about as much again.
             held.enter_context(self._folders.working_in(job.id, 2 * (file.size or 0)))
-            with self._path(document, "upload").open("wb") as upload:
+            with self._path(document, UPLOAD).open("wb") as upload:
                 shutil.copyfileobj(file.file, upload)
             file.file.close()  # Which frees its temporary file.
             with self._database.open(writing=True) as db:
@@ -205,9 +210,16 @@ class Documents:
         except Exception as error:
             self._folders.remove(job.id)  # First, since the disk may be full.
             refusal = refusal_of(error)
-            self._update(job.id, status="error", error=refusal.message)
+            self._save_error(job.id, refusal.message)
         finally:
             self._end(job, held, refusal)
+
+    def _save_error(self, id: str, message: str) -> None:
+        """If that fails too, a sweep saves it later."""
+        try:
+            self._update(id, status="error", error=message)
+        except sqlite3.Error:
+            self._unsaved_errors[id] = message
 
     def _end(self, job: DocumentJob, held: ExitStack, refusal: Refusal | None) -> None:
         with held:
@@ -215,7 +227,7 @@ class Documents:
         job.ended.set_result(refusal)
 
     def _translate(self, document: Document, order: FileOrder) -> None:
-        upload = self._path(document, "upload")
+        upload = self._path(document, UPLOAD)
         report_progress = self._reporter(document.id)
         report_progress(0, 0)
         report = translate_upload(order, upload, self._path(document, "result"), report_progress)
@@ -266,10 +278,13 @@ class Documents:
             self._folders.remove(id)
         self._folders.measure_all()
 
+        errors = {id: STOPPED for id in idle - kept} | self._unsaved_errors
         with self._database.open(writing=True) as db:
             db.execute(f"DELETE FROM documents WHERE NOT {UNFINISHED} AND touched<?", [oldest])
             stop = f"UPDATE documents SET status='error', error=? WHERE id=? AND {UNFINISHED}"
-            db.executemany(stop, [(STOPPED, id) for id in idle - kept])
+            db.executemany(stop, [(message, id) for id, message in errors.items()])
+        for id in errors:
+            self._unsaved_errors.pop(id, None)
 
     def _ids_where(self, condition: str, *values: object) -> set[str]:
         with self._database.open() as db:

@@ -17,6 +17,7 @@ import filelock
 from lenbeam.server.refusal import Refusal, busy, disk_full
 
 ID = re.compile("[0-9A-F]{32}")
+UPLOAD = "upload"  # The stem of that file in a folder.
 BLOCK = 4096  # Bytes that even the shortest file takes.
 SPARE = 1 << 18  # Bytes of the disk that documents leave to the database.
 
@@ -73,6 +74,10 @@ class DocumentFolders:
         return False
 
     def remove(self, id: str) -> None:
+        # A job that has failed may still have its upload open, which would keep the space.
+        with suppress(OSError):
+            for upload in self.path(id).glob(f"{UPLOAD}.*"):
+                os.truncate(upload, 0)
         shutil.rmtree(self.path(id), ignore_errors=True)
         self._measure(id)
 

@@ -1,12 +1,23 @@
 """The space that documents take, and a disk that is full."""
 
+import asyncio
+import errno
+import io
+import os
+import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from starlette.datastructures import UploadFile
 
+from lenbeam.server.languages import DocumentLanguages
+from lenbeam.server.limits import Limits
 from lenbeam.server.refusal import Refusal
+from lenbeam.server.storage.database import Database
+from lenbeam.server.storage.documents import Documents
 from lenbeam.server.storage.folders import DocumentFolders, new_id
 from tests.support.serving import GERMAN, Server, until
 
@@ -55,6 +66,39 @@ def test_another_server_sees_whether_a_job_is_alive(tmp_path):
     (tmp_path / f"{id}.lock").touch()  # As a killed server leaves it.
     assert not other_servers.is_worked_in(id)
     assert [each.name for each in tmp_path.iterdir()] == [id]
+
+
+def test_a_job_under_which_the_disk_fills_frees_its_space_and_gives_the_cause(
+    tmp_path, monkeypatch
+):
+    def only_read(writing=False):
+        if writing:
+            raise sqlite3.OperationalError("database or disk is full")
+        return Database.open(database)
+
+    def fill_the_disk(order, upload, result, progress):
+        left_open.append(upload.open("rb"))  # As the library's reader is, until it is collected.
+        database.open = only_read
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def new_documents():
+        return Documents(DocumentFolders(tmp_path / "documents", 10**6), database, Limits(), None)
+
+    monkeypatch.setattr("lenbeam.server.storage.documents.translate_upload", fill_the_disk)
+    database, left_open = Database(tmp_path), []
+    documents = new_documents()
+    file = UploadFile(io.BytesIO(GERMAN.encode()), filename="a.txt")
+    starting = documents.start("", "", file, DocumentLanguages(None, ["de"], "en"))
+    with ThreadPoolExecutor(1) as pool:  # Playwright may have a loop in this thread.
+        job = pool.submit(asyncio.run, starting).result()
+    assert job.ended.result(60).status == 507
+    with left_open[0] as upload:
+        assert os.fstat(upload.fileno()).st_size == 0
+    assert "disk has no room" in documents.get(job.id, "", "").error
+
+    del database.open
+    documents.sweep()
+    assert "disk has no room" in new_documents().get(job.id, "", "").error
 
 
 @pytest.mark.slow
