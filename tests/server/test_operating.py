@@ -238,13 +238,17 @@ def test_being_open_to_all_needs_an_option_and_gets_a_warning(host, has_keys, ca
 
 
 IN_A_CONTAINER = """
-import json, subprocess, sys
+import json, subprocess, sys, urllib.request
 subprocess.run("ip link set lo up".split(), check=True)
 command, check = json.loads(sys.argv[1])
 refused = subprocess.run([word for word in command if word != "--allow-no-keys"])
 server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 next(line for line in server.stderr if "serving on" in line)
-print(refused.returncode, subprocess.run(check).returncode)
+# As the page sends it through `docker run -p 8080:5000`.
+published = {"Host": "localhost:8080", "Origin": "http://localhost:8080"}
+form = b"q=Haus&source=de&target=en"
+request = urllib.request.Request("http://127.0.0.1:5000/translate", form, published)
+print(refused.returncode, subprocess.run(check).returncode, urllib.request.urlopen(request).status)
 """
 
 
@@ -263,4 +267,4 @@ def test_the_dockerfiles_command_starts_a_healthy_server(tmp_path, students, nee
     commands = json.dumps([command, [sys.executable, *check[1:]]])
     inside = [*namespace, sys.executable, "-c", IN_A_CONTAINER, commands]
     done = subprocess.run(inside, capture_output=True, text=True, timeout=120)
-    assert done.stdout == "2 0\n" and "--allow-no-keys" in done.stderr
+    assert done.stdout == "2 0 200\n" and "--allow-no-keys" in done.stderr
