@@ -44,16 +44,22 @@ class ServedLanguages:
             target for target in self.targets if target != source and source in self.pairs[target]
         ]
 
-    def for_document(self, source: str | None, target: str) -> DocumentLanguages:
-        """One translator detects a file, so that is done among the sources of the widest."""
+    def for_document(
+        self, source: str | None, target: str, likely_source: str | None = None
+    ) -> DocumentLanguages:
+        """One translator detects a file: that of the `likely_source`, or else the widest."""
         source, target = self.resolve(source, target)
         if source == target:
             raise Refusal("Source and target language are equal, so there is nothing to translate.")
         pairs = self.pairs[target]
         if source is not None:
             return DocumentLanguages(pairs[source], [source], target)
-        ((widest, _),) = Counter(pair.translator for pair in pairs.values()).most_common(1)
-        sources = [code for code, pair in pairs.items() if pair.translator is widest]
+        likely_source, _ = self.resolve(likely_source, target)
+        if likely_source in pairs:
+            translator = pairs[likely_source].translator
+        else:
+            ((translator, _),) = Counter(pair.translator for pair in pairs.values()).most_common(1)
+        sources = [code for code, pair in pairs.items() if pair.translator is translator]
         return DocumentLanguages(pairs[sources[0]]._replace(source="auto"), sources, target)
 
     def _add(self, name: str, translator: Translator) -> None:

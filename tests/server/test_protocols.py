@@ -376,3 +376,11 @@ def test_fuzzing_every_route(server, mode):
         if mode.is_positive or (operation.body and operation.path != "/v2/languages"):
             check()
     assert {400, 404} <= statuses
+
+
+def test_a_file_with_a_glossary_is_detected_by_the_translator_of_the_glossarys_source():
+    narrow = type("Model", (), {"pairs": [("it", "en")]})()
+    wide = type("Model", (), {"pairs": [("de", "en"), ("fr", "en")]})()
+    languages = ServedLanguages({"narrow": narrow, "wide": wide})
+    assert languages.for_document(None, "en").sources == ["de", "fr"]
+    assert languages.for_document(None, "en", "IT").pair == (narrow, "auto", "en")

@@ -51,6 +51,9 @@ class Translating(Struct, kw_only=True):
     def source(self) -> str | None:
         return None if self.source_lang.lower() in ("", "auto") else self.source_lang
 
+    def glossary_source(self) -> str | None:
+        return self.source()
+
     def is_fast(self) -> bool:
         return self.preset == "fast" if self.preset else self.model_type == "latency_optimized"
 
@@ -63,7 +66,7 @@ class Translating(Struct, kw_only=True):
         ids = re.findall("[^,]+", ",".join([self.glossary_id, *self.glossary_ids]))
         if len(ids) > 5:
             raise Refusal("A request may use at most 5 glossaries.")
-        glossary = await call.terms(ids, self.source(), self.target_lang)
+        glossary = await call.terms(ids, self.glossary_source(), self.target_lang)
         preset = "fast" if self.is_fast() else "exact"
         return {"max_chars": self.max_chars, "preset": preset, "glossary": glossary}
 
@@ -207,6 +210,12 @@ class Upload(Translating, kw_only=True):
     file: UploadFile
     filename: Annotated[str, Meta(description="In place of the file's own name.")] = ""
     output_format: Annotated[str, Meta(description="Only the file's own extension.")] = ""
+    glossary_source_lang: Annotated[
+        Code, Meta(description="lenbeam's own: that of the glossary, if the file's is detected.")
+    ] = ""
+
+    def glossary_source(self) -> str | None:
+        return self.source() or self.glossary_source_lang or None
 
 
 class Handle(Struct):
@@ -221,7 +230,9 @@ async def upload_document(call: ApiCall, given: Upload) -> Handle:
     extension = extension_of(given.file.filename)
     if given.output_format and extension != f".{given.output_format.lower()}":
         raise Refusal("'output_format' is not supported: a file comes back in its own format.")
-    languages = call.service.languages.for_document(given.source(), given.target_lang)
+    languages = call.service.languages.for_document(
+        given.source(), given.target_lang, given.glossary_source()
+    )
     options = await given.options(call)
     key = secrets.token_hex(32).upper()
     job = await call.service.documents.start(call.owner, key, given.file, languages, **options)

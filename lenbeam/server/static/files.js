@@ -125,17 +125,23 @@ function download({ result, resultName }) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** A job keeps these, whatever is chosen later. With a glossary, the source is the glossary's. */
+/** A job keeps these, whatever is chosen later. */
 function currentChoices() {
   const [glossarySource] = glossarySources();
   const glossary = glossarySource ? chosenGlossary() : null;
-  const source = glossarySource ?? state.source;
+  const { source } = state;
   const target = nameOf(state.target);
   const label = [source === "auto" ? `Into ${target}` : `${nameOf(source)} to ${target}`];
   if (glossary) label.push(`with “${glossary.name}”`);
   if (limit()) label.push(`each passage within ${limit()} characters`);
   return {
-    fields: { source_lang: source, target_lang: state.target, glossary_id: glossary?.id, max_chars: limit() },
+    fields: {
+      source_lang: source,
+      target_lang: state.target,
+      glossary_id: glossary?.id,
+      glossary_source_lang: glossarySource,
+      max_chars: limit(),
+    },
     label: label.join(", "),
   };
 }
@@ -198,6 +204,11 @@ export function listenForFiles() {
   $("jobs").addEventListener("click", (event) => ACTIONS[event.target.name]?.(itemOf(event)));
   const noteSight = (entries) => update({ areJobsInView: entries.at(-1).isIntersecting });
   new IntersectionObserver(noteSight, { rootMargin: "0px 0px -15%" }).observe($("jobs"));
+
+  // The queue is this tab's, and the browser does not say whether the tab reloads or closes.
+  addEventListener("beforeunload", (event) => {
+    if (!state.jobs.every(hasEnded)) event.preventDefault();
+  });
 
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
   addEventListener("dragover", (event) => {

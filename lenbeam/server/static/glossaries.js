@@ -12,6 +12,7 @@ import {
 
 const NUMBERED_ENTRY = /^Entry (\d+) /; // How the server names the line that it refuses.
 const CHANGED_MEANWHILE = 412;
+const UNDECODABLE = "\uFFFD"; // What the browser reads in place of a byte of another encoding.
 let latestLoad = null;
 
 export async function loadGlossaries() {
@@ -203,6 +204,16 @@ async function addRows(editor, text, next) {
   update({ rows, note }, editor);
 }
 
+async function addFiles(editor, files) {
+  for (const file of files) {
+    const text = await file.text().catch(() => null);
+    if (text === null || text.includes(UNDECODABLE)) {
+      throw new Error(`${file.name} cannot be read as text in UTF-8. Save it as “CSV UTF-8”, and drop it again.`);
+    }
+    await addRows(editor, text, editor.rows.at(-1));
+  }
+}
+
 export function listenForGlossaries() {
   $("glossary").addEventListener("change", () => update({ glossaryId: $("glossary").value }));
   $("edit-glossary").addEventListener("click", () => openEditor(chosenGlossary()));
@@ -225,8 +236,8 @@ export function listenForGlossaries() {
   });
   addEventListener("drop", (event) => {
     const { editor } = state;
-    const [file] = event.dataTransfer.files;
-    if (editor && file) attempt(editor, async () => addRows(editor, await file.text(), editor.rows.at(-1)));
+    const files = [...event.dataTransfer.files];
+    if (editor && files.length) attempt(editor, () => addFiles(editor, files));
   });
 
   $("glossary-form").addEventListener("submit", (event) => {

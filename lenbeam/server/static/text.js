@@ -82,7 +82,9 @@ async function sourceForGlossary(text, source, signal) {
   if (source !== "auto") return { language: source };
   const [likeliest] = await post("detect", { q: text }, signal);
   if (candidates.includes(likeliest.language)) return likeliest;
-  return likeliest.confidence >= SURE ? null : { language: candidates[0], confidence: 0 };
+  // The server names a language that it lacks only if the text is surely in none of its own.
+  const isForeign = !state.languages.some(({ code }) => code === likeliest.language);
+  return isForeign || likeliest.confidence >= SURE ? null : { language: candidates[0], confidence: 0 };
 }
 
 /** Takes the nearest pair that the server has. */

@@ -139,7 +139,13 @@ function drawJobs() {
   const job = failed ?? jobs.find((each) => !hasEnded(each)) ?? jobs.at(-1);
   set($("job-notice"), { hidden: !job || state.areJobsInView, className: failed ? "problem" : "" });
   const summary = jobs.length > 1 ? `${summaryOf(jobs)}. ` : "";
-  set($("job-notice-text"), { textContent: job ? `${summary}${job.name}: ${stageOf(job)}` : "" });
+  const stage = failed ? withoutAdvice(failed.problem) : job && stageOf(job);
+  set($("job-notice-text"), { textContent: job ? `${summary}${job.name}: ${stage}` : "" });
+}
+
+/** The advice is a problem's last sentence. In the notices, it would cover much of a small screen. */
+function withoutAdvice(problem) {
+  return problem.match(/^(.+\.) [A-Z]/)?.[1] ?? problem;
 }
 
 function summaryOf(jobs) {

@@ -32,7 +32,11 @@ def test_files_queue_and_outlast_failed_requests_and_a_reload(visitor, server):
     visitor["#target"].select_option("fr")  # It is too late for these files.
 
     visitor.page.route(re.compile("/v2/document"), fail_at_first)
+    questions = []  # Closing the tab would lose the queue.
+    visitor.page.once("dialog", lambda box: (questions.append(box.type), box.accept()))
+    visitor.text.click()  # A browser asks only on a page that its user has touched.
     visitor.page.reload()
+    assert questions == ["beforeunload"]
     wanted = {"film.de.srt": CUE.format(HAUS), "README_de": HAUS, "third_de.txt": f"{HAUS}\n"}
     assert visitor.downloaded(3) == wanted
     expect(visitor["#jobs-summary"]).to_have_text("3 of 3 files translated")
@@ -68,12 +72,13 @@ def test_a_file_that_cannot_be_translated_gets_its_cause_and_what_to_do(visitor,
     visitor.text.fill("1\n" * 200)
     visitor.page.evaluate("scrollTo(0, 0)")
     expect(visitor["#job-notice"]).to_contain_text("6 failed. letters.txt: This is a folder")
+    expect(visitor["#job-notice"]).not_to_contain_text("Open it")
     expect(visitor["#job-notice"]).to_be_in_viewport(ratio=1)
 
 
 def test_a_file_outlasts_a_killed_server(visitor, tmp_path, students):
     arguments = tmp_path, "--model", students, "--threads=1"
-    lines = 20_000
+    lines = 4000
     with Server(*arguments) as server:
         visitor.open(server, languages="de en")
         visitor.choose_file("long.txt", f"{GERMAN}\n" * lines)

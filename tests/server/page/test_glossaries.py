@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.serving import GERMAN
+from tests.support.serving import FRENCH, GERMAN
 
 pytestmark = pytest.mark.slow
 EN_DE = {"source_lang": "en", "target_lang": "de"}
@@ -33,6 +33,14 @@ def test_the_choice_stays_and_the_page_says_when_it_does_not_apply(visitor, serv
     visitor.text.fill("My car is red.")
     expect(visitor["#flags"]).to_contain_text("has been deleted")
     expect(visitor.translation).to_contain_text("Mein Auto")
+
+
+def test_a_glossary_does_not_make_another_language_its_own(visitor, glossary):
+    visitor.text.fill("Jeg har en lille hund.")  # It may be Danish or Norwegian.
+    expect(visitor["#problem"]).to_contain_text("seems to be in Danish")
+    visitor.drop({"french.txt": FRENCH, "english.txt": "My car is red."})
+    expect(visitor.job("french.txt")).to_contain_text("seems to be in French")
+    assert visitor.downloaded(1) == {"english_de.txt": "Mein Kraftwagen ist rot."}
 
 
 def test_two_editors_keep_each_others_terms(visitor, server, glossary):
@@ -74,7 +82,8 @@ def test_pasting_marking_asking_and_saving_once(visitor, server):
     expect(visitor["#glossary-problem"]).to_contain_text("line 2: must be a term and its")
     visitor.paste(blank, 'English\tGerman\tNote\r\n"the ""A"""\tdas A\t\r\ncar\tAuto\tours\r\n')
     expect(visitor["#glossary-note"]).to_contain_text("Added 2 terms")
-    visitor.drop({"more.csv": 'bus,"Bus, rot"\n'})
+    visitor.drop({"more.csv": 'bus,"Bus, rot"\n', "old.csv": "door,Tür\n".encode("cp1252")})
+    expect(visitor["#glossary-problem"]).to_contain_text("old.csv cannot be read as text in UTF-8")
     expect(visitor["#glossary-note"]).to_contain_text("Added 1 term.")
     assert visitor.rows() == {'the "A"': "das A", "car": "Auto", "bus": "Bus, rot"}
 
