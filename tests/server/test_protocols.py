@@ -257,9 +257,17 @@ def test_a_language_with_no_model_is_refused_by_name(server):
     assert server("POST", "/detect", json={"q": spanish}).json()[0]["language"] == "es"
 
 
-def test_a_files_language_is_detected(server, students):
-    handle = server.upload("a.txt", FRENCH, source_lang="", target_lang="EN-GB").json()
+@pytest.mark.parametrize("has_glossary", [False, True])
+def test_a_files_language_is_detected(server, students, has_glossary):
+    fields = {"source_lang": "", "target_lang": "EN-GB"}
+    if has_glossary:
+        terms = {"name": "A", "source_lang": "de", "target_lang": "en", "entries": "Haus\thome"}
+        id = server("POST", "/v2/glossaries", json=terms).json()["glossary_id"]
+        fields |= {"glossary_id": id, "glossary_source_lang": "DE"}
+    handle = server.upload("a.txt", FRENCH, **fields).json()
     assert server.ended(handle)["status"] == "done"
+    if has_glossary:
+        server("DELETE", f"/v2/glossaries/{id}")
     (wanted,) = Translator(students).translate([FRENCH], source="fr", target="en")
     assert server.document(handle, "/result").content.decode().strip() == wanted.text
 

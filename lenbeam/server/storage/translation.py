@@ -14,9 +14,10 @@ from lenbeam.server.refusal import Refusal, refusal_of
 # A client cannot name an encoding, so the file's mark must.
 ENCODING_OF_MARK = {codecs.BOM_UTF16_LE: "UTF-16-LE", codecs.BOM_UTF16_BE: "UTF-16-BE"}
 # The library's advice on the command's flags, which a client cannot follow.
-FLAG_HINT = re.compile(r"(; |\. With )(?P<flag>--[a-z-]+).*")
+FLAG_HINT = re.compile(r"(; |\. With )(?P<flag>--format text|--[a-z-]+).*")
 ADVICE_FOR_FLAG = {
     "--encoding": "If it is text, save it in the encoding UTF-8, and upload it again.",
+    "--format text": "Save it as Android's strings, XLIFF or plain text, and upload it again.",
     "--from": "If that is wrong, name the source language, and try again.",
 }
 DAMAGED = "Correct it, or save it anew from the program that made it, and upload it again."

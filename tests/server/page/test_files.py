@@ -53,6 +53,7 @@ def test_a_file_that_cannot_be_translated_gets_its_cause_and_what_to_do(visitor,
         "blank.srt": ("\n", "has no text to translate. Check"),
         "cut.docx": (b"PK\x03\x04", r"cut\.docx.* save it anew"),
         "old.txt": ("café".encode("cp1252"), r"old\.txt, line 1: is not UTF-8.* save it in"),
+        "feed.xml": ("<rss>News</rss>", r"not supported\. Save it as Android's strings, XLIFF"),
         "scan.pdf": ("%PDF", r"not supported\. Save it as one of .*\.docx"),
     }
     visitor.open(server)
@@ -71,7 +72,7 @@ def test_a_file_that_cannot_be_translated_gets_its_cause_and_what_to_do(visitor,
 
     visitor.text.fill("1\n" * 200)
     visitor.page.evaluate("scrollTo(0, 0)")
-    expect(visitor["#job-notice"]).to_contain_text("6 failed. letters.txt: This is a folder")
+    expect(visitor["#job-notice"]).to_contain_text("7 failed. letters.txt: This is a folder")
     expect(visitor["#job-notice"]).not_to_contain_text("Open it")
     expect(visitor["#job-notice"]).to_be_in_viewport(ratio=1)
 
