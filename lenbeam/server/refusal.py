@@ -101,8 +101,7 @@ def error_response(path: str, refusal: Refusal) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     message = refusal.message
     if isinstance(refusal, LanguageRefusal) and is_deepls(path):
-        message = (
-            f"Value for '{refusal.side}_lang' not supported. {message}"  # Clients look for it.
-        )
+        # DeepL's clients look for these words.
+        message = f"Value for '{refusal.side}_lang' not supported. {message}"
     content = msgspec.json.encode({error_name(path): message})
     return Response(content, refusal.status, headers, "application/json")

@@ -278,7 +278,7 @@ class Documents:
             self._folders.remove(id)
         self._folders.measure_all()
 
-        errors = {id: STOPPED for id in idle - kept} | self._unsaved_errors
+        errors = dict.fromkeys(idle - kept, STOPPED) | self._unsaved_errors
         with self._database.open(writing=True) as db:
             db.execute(f"DELETE FROM documents WHERE NOT {UNFINISHED} AND touched<?", [oldest])
             stop = f"UPDATE documents SET status='error', error=? WHERE id=? AND {UNFINISHED}"
