@@ -5,6 +5,7 @@ tests/support/marian/make.py made them, and recorded those answers.
 
 import gzip
 import io
+import itertools
 import json
 import random
 import shutil
@@ -18,9 +19,11 @@ import sentencepiece
 import yaml
 
 from lenbeam import Flag, ModelError, Sampling, Translator
+from lenbeam.models.importers.marian.model import load_marian
 from lenbeam.models.importers.marian.vocabulary import read_vocabulary
 from lenbeam.models.importers.marian.weights import open_items
 from lenbeam.models.loading import load_checkpoint
+from lenbeam.models.shortlist import Shortlist, with_spellings
 from tests.support import toy
 from tests.support.marian import firefox
 from tests.support.paths import FIXTURES
@@ -41,10 +44,37 @@ def texts(model, lines=LINES, **options):
     return [each.text for each in found]
 
 
+def test_a_shortlist_between_two_vocabularies_lets_a_name_through():
+    source = ["\u2581Ov", "\xe9ch", "\u2581he"]
+    target = ["\u2581", "O", "v", "Ov", "ch", "c", "h", "e", "<0xC3>", "<0xA9>", "er"]
+    given = Shortlist(0, np.array([0, 0, 0, 1], np.uint64), np.array([10], np.uint32), copies=False)
+    numbered = ({piece: token for token, piece in enumerate(side)} for side in (source, target))
+    found = with_spellings(given, *numbered)
+    lists = [found.tokens[start:end] for start, end in itertools.pairwise(found.starts)]
+    assert [[target[token] for token in each] for each in lists] == [
+        ["\u2581", "Ov"],
+        ["ch", "<0xC3>", "<0xA9>"],
+        ["er"],
+    ]
+
+    checkpoint = load_checkpoint(HERE / "two-sided")
+    _, starts, tokens, _ = checkpoint.shortlist()
+    read, written = (vocabulary["u"] for vocabulary in checkpoint.tokenizer.vocabularies())
+    assert written in tokens[starts[read] : starts[read + 1]]
+
+
+def test_a_student_aligns_with_its_guided_head():
+    student = load_checkpoint(HERE / "student")
+    assert student.profile.guided_head == (student.spec.decoder_layers - 1) * student.spec.heads
+    assert load_checkpoint(HERE / "two-sided").profile.guided_head is None
+
+
 @pytest.mark.parametrize("backend", ["native", "reference", "torch"])
 @pytest.mark.parametrize("name", ["student", "two-sided"])
-def test_it_writes_what_marian_writes(name, backend):
-    translator = Translator(HERE / name, backend=backend, precision="float32")
+def test_it_writes_what_marian_writes(name, backend, tmp_path, monkeypatch):
+    """Given Marian's own shortlist, to which lenbeam would add the spellings of names."""
+    monkeypatch.setattr(f"{load_marian.__module__}.with_spellings", lambda listed, *_: listed)
+    translator = Translator(copy_of(name, tmp_path), backend=backend, precision="float32")
     for search, options in SEARCHES.items():
         found = translator.translate(LINES, **PLAIN, **options)
         capped = 0

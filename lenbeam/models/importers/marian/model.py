@@ -18,6 +18,7 @@ from lenbeam.models.importers.marian.shortlist import read_shortlist
 from lenbeam.models.importers.marian.vocabulary import read_vocabulary
 from lenbeam.models.importers.marian.weights import open_items, read_bytes
 from lenbeam.models.profile import Profile
+from lenbeam.models.shortlist import Shortlist, with_spellings
 from lenbeam.models.spec import Array, ModelSpec
 from lenbeam.tokenizers.tokenizer import (
     UNKNOWN_TEXT,
@@ -50,11 +51,7 @@ CHOICES: dict[str, tuple[object, ...]] = {
 MUST_BE_OFF = """right-left ulr layer-normalization factors-dim-emb lemma-dim-emb lemma-dependency
     transformer-no-affine transformer-no-bias transformer-no-projection transformer-pool
     transformer-rnn-projection transformer-tied-layers transformer-train-position-embeddings"""
-UNTRAINED_ON_CAPITALS = (
-    "zh",
-    "ja",
-    "ko",
-)  # As targets, in Mozilla's first recipe for them.
+UNTRAINED_ON_CAPITALS = "zh", "ja", "ko"  # As targets, in Mozilla's first recipe for them.
 BLOCKS = {"self_attention": "self", "cross_attention": "context", "feed_forward": "ffn"}
 MATRICES = {"query": "q", "key": "k", "value": "v", "hidden": "1", "candidate": "", "forget": "f"}
 
@@ -95,7 +92,12 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
             raise ModelError(f"{path}: {stored[weight]} does not fit the model's settings")
         return np.require(values, np.float32, ["C", "W"])
 
-    copies, (source, target) = _share_vocabulary(files), files.pair
+    def shortlist() -> Shortlist:
+        assert files.shortlist
+        listed = read_shortlist(files.shortlist, *sizes, copies=_share_vocabulary(files))
+        return listed if listed.copies else with_spellings(listed, *tokenizer.vocabularies())
+
+    source, target = files.pair
     return Checkpoint(
         name,
         spec,
@@ -104,9 +106,7 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
         tuple(Task(source, tag[2:-2], f"{tag} ") for tag in tags) or (Task(source, target, ""),),
         profile=_profile(spec, settings, names, target),
         paths=tuple(files.paths()),
-        shortlist=functools.partial(read_shortlist, files.shortlist, *sizes, copies=copies)
-        if files.shortlist
-        else None,
+        shortlist=shortlist if files.shortlist else None,
         release=items.cache_clear,
     )
 
