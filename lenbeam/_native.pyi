@@ -1,5 +1,5 @@
 # The module that csrc/python/ makes.
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 
 import numpy as np
@@ -73,14 +73,16 @@ class Linear:
 
 def pack_matrix(
     kernels: Kernels,
-    weights: _Array,
+    runs: Iterable[_Array],
+    outputs: int,
+    inputs: int,
     bias: _Array | None,
     balance: _Array | None,
     precision: Precision,
     by_rows: bool,
     /,
 ) -> _Bytes: ...
-def pack_table(values: _Array, /) -> _Bytes: ...
+def pack_table(runs: Iterable[_Array], rows: int, columns: int, /) -> _Bytes: ...
 
 class Weights:
     def add_matrix(
@@ -103,7 +105,7 @@ class Stop(Enum):
     best = ...
 
 # The first five fields of lenbeam.backends.Hypothesis.
-_Hypothesis = tuple[list[int], float, float, bool, _Array | None]
+_Hypothesis = tuple[list[int], float, float, bool, int | None, _Array | None]
 # Its failure, predicted length, hypotheses, log-probabilities and attention.
 _Answer = tuple[int, int, list[_Hypothesis], list[float], _Array | None]
 

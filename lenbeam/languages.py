@@ -159,6 +159,38 @@ def short_code(code: str) -> str:
     return subtags.language if subtags else code
 
 
+def name_of(code: str) -> str:
+    """Returns the name in English of the language alone, or the code if it has none."""
+    return _registered_names().get(("language", short_code(code)), code)
+
+
+def full_name(code: str) -> str | None:
+    """Returns the name with any script or region, such as "Portuguese (Brazil)" for pt-BR."""
+    subtags = _subtags(code)
+    names = _registered_names()
+    if subtags is None or ("language", subtags.language) not in names:
+        return None
+    name = names["language", subtags.language]
+    if subtags.language == "zh":
+        return f"Traditional {name}" if subtags.likely_script == "Hant" else name
+    details = [names.get(("script", subtags.script)), names.get(("region", subtags.region))]
+    return f"{name} ({', '.join(filter(None, details))})" if any(details) else name
+
+
+@functools.cache
+def _registered_names() -> dict[tuple[str, str | None], str]:
+    """By the type of subtag and the subtag. langcodes' own names would need another package."""
+    from langcodes import registry_parser
+
+    entries = registry_parser.parse_registry()  # type: ignore[no-untyped-call]
+    return {
+        (each["Type"], each.get("Subtag", "")): (
+            each["Description"][0].split(" (")[0].removeprefix("Modern ")
+        )
+        for each in entries
+    }
+
+
 def is_in_script(code: str, character: str) -> bool:
     """Whether the character belongs to a script that the language is written in."""
     subtags = _subtags(code)

@@ -47,6 +47,8 @@ class Translator:
         source, target: Language codes such as "de", for the calls that name none. The source
             "auto" is detected in each string.
         prefix: A task prefix of your own, in place of the languages.
+        prompt: For a decoder-only model, a prompt of your own. It has {text}, and may have
+            {source} and {target} for the languages' names.
         device: "cpu", "cuda" or "cuda:N".
         precision: On a CPU, "int8" (the default) or "float32".
         threads: The most cores that it uses. By default, all that this process may.
@@ -68,6 +70,7 @@ class Translator:
         source: str | None = None,
         target: str | None = None,
         prefix: str | None = None,
+        prompt: str | None = None,
         device: str = "cpu",
         precision: str | None = None,
         threads: int | None = None,
@@ -82,6 +85,7 @@ class Translator:
             source=source,
             target=target,
             prefix=prefix,
+            prompt=prompt,
             device=device,
             precision=precision,
             threads=threads,

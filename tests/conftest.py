@@ -130,6 +130,14 @@ def tiny_whisper(once):
 
 
 @pytest.fixture(scope="session")
+def decoder(once):
+    """Gives the folder of a tiny chat model, for any family of `decoders.CONFIGS`."""
+    from tests.support import decoders
+
+    return lambda name: once(name, lambda folder: decoders.save(folder, name))
+
+
+@pytest.fixture(scope="session")
 def family(once):
     """Gives the folder of a small model, for any of `families.NAMES`."""
     from tests.support import families

@@ -60,11 +60,25 @@ struct Listed {
 };
 
 struct Heads {
-  int count;
-  int width;  // A multiple of kMaxLanes.
+  int count;      // Of keys and values.
+  int width;      // A multiple of kMaxLanes.
+  int group = 1;  // Heads of queries for each of those. Only nodes take more than one.
 
   int total() const { return count * width; }
+  int query_total() const { return group * total(); }
 };
+
+// What happens to each head of queries, or of keys, at one position. A head's two halves are each
+// padded to a multiple of kMaxLanes.
+struct Turn {
+  const float* cosines;  // For the first half. The sines follow, for the second.
+  const float* gain;     // Of an RMSNorm over the head, or null if there is none.
+  bool gain_first;       // Whether that comes before the turn.
+  int unpadded_width;
+  float epsilon;
+};
+
+constexpr int kHadamardBlock = kRowPadding;
 
 // Added to attention scores: centre[head * stride + key position - query position].
 // It is read in whole vectors, so each head's values are followed by kMaxLanes of padding.
@@ -75,6 +89,7 @@ struct PositionBias {
   // way, and points at that of 0.
   const float *keys = nullptr, *values = nullptr;
   int reach = 0;
+  int window = 0;  // If not 0, a query sees only so many nodes, with its own.
 };
 
 // Unless `sums` is null, some heads' weights are multiplied by `share` and added to it.
@@ -181,6 +196,10 @@ struct Kernels {
   // A step of an SSRU. `gates` has `width` candidates and then as many gates, and `width` is a
   // multiple of kMaxLanes. `before` may be null. The unit's output is added to `out`.
   void (*recur)(const float* gates, int width, const float* before, float* cells, float* out);
+  // Rotary positions, in place on `count` adjacent heads of that width.
+  void (*turn_heads)(float* heads, int count, int width, const Turn& turn);
+  // The Hadamard transform of each block of a row, in place. The last block is padded with zeros.
+  void (*hadamard)(Rows rows, int width);
   AttentionKernels float32_attention, int8_attention;
   // One sentence, clipped or zero-padded to `window` positions for each row of `out`. `filters` is
   // float32, and [channel][tap][input].

@@ -22,6 +22,8 @@ void for_each_narrow_group(size_t inputs, int words, Visit visit) {
   }
 }
 
+float* own(const float* array) { return const_cast<float*>(array); }
+
 // Where member `i` of such a group lies, from the group's first input.
 int member(int i) { return i / 2 * 4 + i % 2; }
 
@@ -106,9 +108,14 @@ Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_
     : Matrix(outputs, inputs, precision, layout, nullptr) {
   owned_ = Buffer<uint8_t>::zeros(bytes);
   point_at(owned_.data());
-  const auto own = [](const float* array) { return const_cast<float*>(array); };
   if (bias_values) std::copy_n(bias_values, outputs, own(bias));
+  for (int i = 0; precision == Precision::kInt8 && i < inputs; ++i)
+    own(balance)[i] = balance_values ? balance_values[i] : 1;
+  if (weights) set_outputs(weights, 0, outputs, layout);
+}
 
+void Matrix::set_outputs(const float* weights, int first_output, int count, Layout layout) {
+  const int end = first_output + count;
   const auto place = [&](size_t output, const void* row) {
     uint8_t* to = &owned_[layout.place(output, 0, words) * 4];
     for (int first = 0; first < words; first += layout.words, to += layout.panel * layout.words * 4)
@@ -116,8 +123,8 @@ Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_
         std::memcpy(to + i * 4, static_cast<const uint8_t*>(row) + (first + i) * 4, 4);
   };
   if (precision == Precision::kFloat32) {
-    for (int output = 0; output < outputs; ++output) {
-      const float* row = weights + size_t(output) * inputs;
+    for (int output = first_output; output < end; ++output) {
+      const float* row = weights + size_t(output - first_output) * inputs;
       place(output, row);
       // A broken weight must show even if its input is zero, and so is skipped.
       if (!std::all_of(row, row + inputs, [](float weight) { return std::isfinite(weight); }))
@@ -127,12 +134,11 @@ Matrix::Matrix(const float* weights, int outputs, int inputs, const float* bias_
   }
 
   const int depth = 4 * words;
-  for (int i = 0; i < inputs; ++i) own(balance)[i] = balance_values ? balance_values[i] : 1;
   std::vector<float> balanced(depth);
   std::vector<int> levels(depth);
   std::vector<int8_t> narrowed(depth);
-  for (int output = 0; output < outputs; ++output) {
-    const float* row = weights + size_t(output) * inputs;
+  for (int output = first_output; output < end; ++output) {
+    const float* row = weights + size_t(output - first_output) * inputs;
     for (int i = 0; i < inputs; ++i) balanced[i] = row[i] / balance[i];
     own(scales)[output] = quantize(balanced, layout.narrow_sums, levels);
     own(sums)[output] = std::accumulate(levels.begin(), levels.end(), 0);

@@ -30,6 +30,8 @@ struct Matrix {
   // multiplied by balance[i] and its weights are divided by it, before either is rounded.
   Matrix(const float* weights, int outputs, int inputs, const float* bias, const float* balance,
          Precision precision, Layout layout);
+  // With null for `weights` above, this then packs those of `count` outputs from `first` on.
+  void set_outputs(const float* weights, int first, int count, Layout layout);
   // A view of the `bytes` from `packed` of another such matrix.
   Matrix(int outputs, int inputs, Precision precision, Layout layout, const void* packed);
 

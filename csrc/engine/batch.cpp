@@ -1,11 +1,13 @@
 #include "engine/batch.h"
 
 namespace lenbeam {
+
 namespace {
 
-// Of the encoder, and of one sentence's given tokens: enough to pay for streaming the weights, and
-// few enough to stay in cache.
-constexpr size_t kSpanRows = 192;
+// The positions that it adds to a batch.
+size_t own_size(const Model& model, const Source& source) {
+  return source.size() - (model.spec.is_decoder_only() ? source.shared : 0);
+}
 
 }  // namespace
 
@@ -19,38 +21,48 @@ void Load::add(const JobItem& item) {
   rows += score ? ceil_div<size_t>(2 * std::min(score->target.size(), kSpanRows), 3) : live;
   // The source, the target, and half of that for each hypothesis's own branch.
   const Source& source = item.source();
-  positions += source.size();
+  positions += own_size(model, source);
   if (!model.spec.ssru) positions += size_t(source.expected_length) * (2 + live) / 2;
 }
 
 Batch::Batch(const Model& model, Worker& worker)
-    : model_(model), transformer_(model, worker), cache_(model.node_bytes()) {}
+    : model_(model),
+      transformer_(model, worker),
+      cache_(model.node_bytes()),
+      prompts_(model, transformer_, cache_) {}
 
 void Batch::admit(const std::vector<JobItem>& items) {
   for (auto first = items.begin(), end = first; first != items.end(); first = end) {
     std::vector<const Source*> sources;
     const Predictor* predictor = first->predictor();
     for (size_t rows = 0; end != items.end() && end->predictor() == predictor; ++end) {
-      const bool is_full = (rows += end->source().size()) > kSpanRows || model_.convolutions;
+      rows += own_size(model_, end->source());
+      const bool is_full = rows > kSpanRows || model_.convolutions;
       if (is_full && end != first) break;
       sources.push_back(&end->source());
     }
     const auto abandoned = [&] {
       return std::all_of(first, end, [](const JobItem& item) { return item.job->over(); });
     };
-    std::vector<Encoded> encoded = transformer_.encode(sources, predictor, abandoned);
+    std::vector<Encoded> encoded = model_.spec.is_decoder_only()
+                                       ? prompts_.read(sources, predictor, abandoned)
+                                       : transformer_.encode(sources, predictor, abandoned);
     for (size_t i = 0; i < encoded.size(); ++i) start(first[i], std::move(encoded[i]));
   }
 }
 
 void Batch::start(const JobItem& item, Encoded source) {
   const float length = source.predicted_length;
-  if (std::isnan(length)) return item.finish({Failure::kNotANumber});
-  if (item.as<LengthRequest>()) return item.finish({Failure::kNone, int(length)});
+  if (std::isnan(length) || item.as<LengthRequest>()) {
+    cache_.release(source.last_node);
+    return item.finish(std::isnan(length) ? Answer{Failure::kNotANumber}
+                                          : Answer{Failure::kNone, int(length)});
+  }
   const auto* search = item.as<SearchRequest>();
   const bool is_short = search && (search->pruning.rescored || search->pruning.listed);
   Sentence& sentence = *sentences_.insert(is_short ? sentences_.begin() : sentences_.end(),
                                           {item, std::move(source)});
+  if (Node* node = std::exchange(sentence.source.last_node, nullptr)) sentence.nodes = {node};
   std::vector<int>& given = sentence.given;
   if (search) {
     sentence.answer.predicted_length = length;
@@ -128,7 +140,8 @@ Load Batch::load() const {
 }
 
 RowSummary& Batch::add_summary() {
-  if (summaries_used_ == summaries_.size()) summaries_.emplace_back();
+  if (summaries_used_ == summaries_.size())
+    summaries_.emplace_back().ends = model_.spec.ends.empty() ? nullptr : &model_.spec.ends;
   return summaries_[summaries_used_++];
 }
 
@@ -178,12 +191,14 @@ void Batch::add_rows(Sentence& sentence) {
   size_t row = width ? sentence.attention.size() / width : 0;
   sentence.attention.resize((row + sentence.span + live) * width);
   const auto add_row = [&](Link link, size_t position, int summaries) {
+    if (position == 0 && model_.spec.is_decoder_only())
+      link = {0, sentence.item.source().tokens.back()};
     Node* node = cache_.extend(nodes.empty() ? nullptr : nodes[link.parent]);
     float* weights = width ? &sentence.attention[row * width] : nullptr;
     if (width && sentence.first_rows.size() == position) sentence.first_rows.push_back(row);
     ++row;
-    rows_.push_back({link.token, int(position), node, &sentence.source, summaries, weights,
-                     count_down(sentence, link, written)});
+    rows_.push_back({link.token, sentence.source.prompt_nodes + int(position), node,
+                     &sentence.source, summaries, weights, count_down(sentence, link, written)});
   };
   const auto continue_from = [&](size_t last_rows) {
     for (Node* node : nodes) cache_.release(node);

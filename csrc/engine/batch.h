@@ -4,7 +4,7 @@
 #include <list>
 
 #include "engine/job.h"
-#include "engine/transformer.h"
+#include "engine/prompts.h"
 #include "search/search.h"
 
 namespace lenbeam {
@@ -62,6 +62,7 @@ class Batch {
   const Model& model_;
   Transformer transformer_;
   Cache cache_;
+  PromptReader prompts_;
   std::list<Sentence> sentences_;  // Those that have a shortlist are in front.
   std::vector<DecoderRow> rows_;
   std::vector<RowSummary> summaries_;

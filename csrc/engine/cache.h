@@ -30,7 +30,13 @@ class Cache {
     Node* node = free_;
     free_ = node->parent;
     *node = {node->data, parent, 1};
-    if (parent) ++parent->references;
+    hold(parent);
+    return node;
+  }
+
+  // Takes one more reference to a node, which may be null.
+  static Node* hold(Node* node) {
+    if (node) ++node->references;
     return node;
   }
 

@@ -17,6 +17,8 @@ void known(const std::vector<int>& tokens, const Stack& stack) {
 }
 
 void known_heads(const std::vector<int>& heads, const Spec& spec) {
+  if (spec.is_decoder_only() && !heads.empty())
+    throw std::invalid_argument("the model has no cross-attention");
   for (int head : heads)
     in_range(head >= 0 && head < spec.decoder_layers * spec.head_count, "a head");
 }
@@ -50,6 +52,7 @@ void check_speech_rules(const SearchRequest& request, const Model& model) {
 void check_source(const Source& source, const Model& model) {
   in_range(source.size() >= 1 && source.size() <= size_t(model.spec.max_source), "the source");
   in_range(source.expected_length >= 0, "the expected length");
+  in_range(source.shared >= 0 && size_t(source.shared) < source.size(), "the shared start");
   if (model.convolutions && !source.tokens.empty())
     throw std::invalid_argument("the model takes audio, and was given tokens");
   if (!model.convolutions && !source.audio.positions.empty())
@@ -103,6 +106,7 @@ void check(const Request& request, const Model& model, const Predictor* predicto
     const size_t length = score->target.size();
     in_range(length >= 1 && length <= size_t(model.spec.max_target), "the target");
     known_heads(score->heads, model.spec);
+    if (score->attends) known_heads(model.spec.shown_heads, model.spec);
     for (const auto& tokens : {score->target, score->banned, {score->start}})
       known(tokens, model.decoder);
   }

@@ -51,8 +51,12 @@ Table::Table(int count, int columns, const void* packed)
 Table::Table(const float* from, int count, int columns) : Table(count, columns, nullptr) {
   owned_ = Buffer<float>::zeros(count * stride);
   values = owned_.data();
-  for (size_t row = 0; row < size_t(count); ++row)
-    std::copy_n(from + row * columns, columns, &owned_[row * stride]);
+  if (from) set_rows(from, 0, count);
+}
+
+void Table::set_rows(const float* from, int first, int rows) {
+  for (size_t row = 0; row < size_t(rows); ++row)
+    std::copy_n(from + row * columns, columns, &owned_[(first + row) * stride]);
 }
 
 void Embedding::copy(int token, int width, float* to) const {
@@ -115,8 +119,8 @@ Model::Model(const Kernels& kernels, const Spec& spec, Precision precision, Weig
                     weights_.matrix("convolutions.second", spec.width, kConvTaps * padded)};
     require(encoder.positions, "encoder.positions");
   }
-  vocabulary = weights_.matrix("output", decoder.embedding.count(), spec.width);
-  vocabulary_mean = weights_.table("output_mean", 1, spec.width);
+  vocabulary = weights_.matrix("output", decoder.embedding.count(), spec.inputs(spec.width));
+  vocabulary_mean = weights_.table("output_mean", 1, vocabulary->inputs);
   require(vocabulary_mean, "output_mean");
   if (const auto list = weights_.tables.find("shortlist"); list != weights_.tables.end()) {
     const auto* numbers = reinterpret_cast<const int32_t*>(list->second.values);
@@ -150,15 +154,25 @@ Norm Model::norm(const std::string& name) const {
           spec.centred_norm};
 }
 
-Stack Model::stack(const std::string& name, int layers, int max_length, bool attends_source) {
-  const int width = spec.width, inner = spec.heads().total();
+void Model::add_rotary(Attention& block, const std::string& name, int window) const {
+  const std::string turns = window ? "decoder.window_turns" : "decoder.turns";
+  block.turns = weights_.table(turns, spec.max_source + spec.max_target, spec.head_width);
+  require(block.turns && spec.head_width % (2 * kMaxLanes) == 0, turns);
+  block.head_gains = weights_.table(name + ".head_gains", 2, spec.head_width);
+  block.branch_norm = norm(name + ".branch_norm");
+  block.bias.window = window;
+}
+
+Stack Model::stack(const std::string& name, int layers, int max_length, bool is_decoder) {
+  const int width = spec.width, inner = spec.heads().query_total();
+  const int projected = inner + 2 * spec.heads().total(), inputs = spec.inputs(width);
   Stack stack = {};
   const Table* halved = weights_.table(name + ".halved_embedding", kAnySize, ceil_div(width, 2));
   stack.embedding = {halved ? halved : weights_.table(name + ".embedding", kAnySize, width),
                      bool(halved)};
   if (const Table* tied = weights_.table(name + ".tied_embedding", 2, width))
     stack.embedding = {tied, false, weights_.matrix("shortlist.rows", kAnySize, width)};
-  if (!stack.embedding.table && attends_source) stack.embedding = encoder.embedding;
+  if (!stack.embedding.table && is_decoder) stack.embedding = encoder.embedding;
   require(stack.embedding.table, name + ".embedding");
   stack.positions = weights_.table(name + ".positions", max_length, width);
   stack.least_remaining = weights_.table(name + ".length_encoder.least", max_length, width);
@@ -177,14 +191,14 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
     };
     Layer layer = {};
     Attention& own = layer.self_attention;
-    if (attends_source && spec.ssru) {
+    if (is_decoder && spec.ssru) {
       own.norm = block_norm("recurrence");
       own.in =
           weights_.matrix(prefix + "recurrence.candidate_forget", 2 * spec.cell_width(), width);
     } else {
       own = {block_norm("self_attention"),
-             weights_.matrix(prefix + "self_attention.query_key_value", 3 * inner, width), nullptr,
-             weights_.matrix(prefix + "self_attention.out", width, inner)};
+             weights_.matrix(prefix + "self_attention.query_key_value", projected, inputs), nullptr,
+             weights_.matrix(prefix + "self_attention.out", width, spec.inputs(inner))};
     }
     if (bias) own.bias = {(*bias)[0] + max_length - 1, bias->stride};
     const std::string relative = prefix + "self_attention.relative_";
@@ -194,19 +208,22 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
       const int reach = keys->count / 2;
       own.bias = {nullptr, keys->stride, (*keys)[reach], (*values)[reach], reach};
     }
-    if (attends_source)
+    if (spec.is_decoder_only())
+      add_rotary(own, prefix + "self_attention", spec.windows.at(index));
+    else if (is_decoder)
       layer.cross_attention = {
           block_norm("cross_attention"),
           weights_.matrix(prefix + "cross_attention.query", inner, width),
           weights_.matrix(prefix + "cross_attention.key_value", 2 * inner, width),
           weights_.matrix(prefix + "cross_attention.out", width, inner)};
-    const Matrix* hidden = weights_.matrix(prefix + "feed_forward.hidden", hidden_width, width);
+    const Matrix* hidden = weights_.matrix(prefix + "feed_forward.hidden", hidden_width, inputs);
     hidden_width = hidden->outputs;
     const std::string linear = prefix + "feed_forward.linear";
     layer.feed_forward = {
         block_norm("feed_forward"), hidden,
-        weights_.matrices.count(linear) ? weights_.matrix(linear, hidden_width, width) : nullptr,
-        weights_.matrix(prefix + "feed_forward.out", width, hidden_width)};
+        weights_.matrices.count(linear) ? weights_.matrix(linear, hidden_width, inputs) : nullptr,
+        weights_.matrix(prefix + "feed_forward.out", width, spec.inputs(hidden_width)),
+        norm(prefix + "feed_forward.branch_norm")};
     if (weights_.matrices.count(prefix + "connection.state")) {
       require(length_head.has_value(), "length_head.join");
       layer.connection = {weights_.matrix(prefix + "connection.state", width, width),
@@ -220,7 +237,7 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool att
 Predictor::Predictor(const Model& model, Weights given)
     : weights(std::move(given)), head(find_head(weights, "predictor", model.spec.width)) {
   if (!weights.matrices.count("sketch.down")) return;
-  const int width = model.spec.width, tokens = model.vocabulary->outputs;
+  const int width = model.vocabulary->inputs, tokens = model.vocabulary->outputs;
   const Matrix* down = weights.matrix("sketch.down", kAnySize, width);
   const Matrix* up = weights.matrix("sketch.up", kAnySize, down->outputs);
   const Table* ranked = weights.table("sketch.tokens", 1, up->outputs);

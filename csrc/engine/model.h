@@ -1,4 +1,4 @@
-// An encoder-decoder transformer's shape and packed weights. Immutable, and shared by all threads.
+// A transformer's shape and packed weights. Immutable, and shared by all threads.
 // The names of its weights are those of lenbeam/nn/transformer.py.
 #pragma once
 
@@ -26,18 +26,31 @@ struct Spec {
   int unplaced;  // The token that gets no position, or -1.
   bool zero_start, ssru;
   std::vector<int> shown_heads;
-  int mel_bins;  // 0 if the encoder takes tokens.
+  int mel_bins;           // 0 if the encoder takes tokens.
+  std::vector<int> ends;  // EOS and the others, or none if it is the only one.
+  int group;
+  int unpadded_head_width;
+  bool head_norm_first;
+  std::vector<int> windows;  // For each layer of a model with no encoder. 0 stands for none.
+  // Whether each matrix takes the Hadamard transform of its input, which spreads the outliers.
+  bool hadamard;
   LENBEAM_FIELDS(width, head_count, head_width, encoder_layers, decoder_layers, max_source,
                  max_target, centred_norm, pre_norm, norm_epsilon, activation, eos, unplaced,
-                 zero_start, ssru, shown_heads, mel_bins)
+                 zero_start, ssru, shown_heads, mel_bins, ends, group, unpadded_head_width,
+                 head_norm_first, windows, hadamard)
 
-  Heads heads() const { return {head_count, head_width}; }
+  Heads heads() const { return {head_count / group, head_width, group}; }
+  bool is_decoder_only() const { return !encoder_layers; }
+  // Of a matrix that takes rows of that width.
+  int inputs(int columns) const { return hadamard ? round_up(columns, kHadamardBlock) : columns; }
   int cell_width() const { return round_up(width, kMaxLanes); }
 };
 
 // Rows of floats that are used as they are: embeddings, a norm's gain, position biases.
 struct Table {
   Table(const float* values, int count, int columns);
+  // With null for `values` above, this then gives it so many rows from `first` on.
+  void set_rows(const float* from, int first, int rows);
   // A view of the `bytes` of another such table.
   Table(int count, int columns, const void* packed);
 
@@ -80,6 +93,9 @@ struct Attention {
   const Matrix* source;  // Cross-attention's keys and values.
   const Matrix* out;
   PositionBias bias = {};
+  Norm branch_norm = {};
+  const Table* turns = nullptr;       // [position][cosines, sines]
+  const Table* head_gains = nullptr;  // [query, key]
 };
 
 struct FeedForward {
@@ -87,6 +103,7 @@ struct FeedForward {
   const Matrix* in;
   const Matrix* linear;  // Multiplies the activated `in`. Null unless gated.
   const Matrix* out;
+  Norm branch_norm = {};
 };
 
 // Cross-concat: a linear layer on a decoder layer's output and the length head's scores, in those
@@ -165,7 +182,7 @@ class Model {
   int hidden_width = 0;   // Of the feed-forward blocks.
   std::optional<Convolutions> convolutions;
   const std::shared_ptr<SpareMemories> spare_memories = std::make_shared<SpareMemories>();
-  Stack encoder, decoder;
+  Stack encoder, decoder;  // A decoder-only model's encoder has only the embedding.
   const Matrix* vocabulary;
   const Table* vocabulary_mean;            // Which packing took from each token's weights.
   std::optional<HeadWeights> length_head;  // That it was trained with.
@@ -180,7 +197,8 @@ class Model {
 
  private:
   Norm norm(const std::string& name) const;
-  Stack stack(const std::string& name, int layers, int max_length, bool attends_source);
+  Stack stack(const std::string& name, int layers, int max_length, bool is_decoder);
+  void add_rotary(Attention& block, const std::string& name, int window) const;
 
   Weights weights_;
 };

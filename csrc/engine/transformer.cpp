@@ -9,9 +9,9 @@ Transformer::Transformer(const Model& model, Worker& worker)
       heads_(model.spec.heads()),
       state_buffer_(model.spec.width),
       normed_buffer_(model.spec.width),
-      mixed_buffer_(heads_.total()),
-      wide_buffer_(std::max({3 * heads_.total(), 2 * model.spec.cell_width(), model.hidden_width,
-                             2 * model.spec.width})) {}
+      mixed_buffer_(heads_.query_total()),
+      wide_buffer_(std::max({heads_.query_total() + 2 * heads_.total(), 2 * model.spec.cell_width(),
+                             model.hidden_width, 2 * model.spec.width})) {}
 
 std::vector<Encoded> Transformer::encode(const std::vector<const Source*>& sources,
                                          const Predictor* predictor,
@@ -66,7 +66,7 @@ std::vector<Encoded> Transformer::encode_tokens(const std::vector<const Source*>
       }
     });
     worker_.clock.lap(kEncoderAttention, 2 * pairs * inner);
-    end_block(block.norm, *block.out, mixed_);
+    end_block(block, mixed_);
     feed_forward(layer.feed_forward);
   }
   normalize_state(encoder.final_norm);
@@ -127,7 +127,7 @@ std::shared_ptr<const Memories> Transformer::encode_audio(const Audio& audio,
     });
     attend_within_window(queries, blocks);
     in_spans([&](int) {
-      end_block(block.norm, *block.out, mixed_);
+      end_block(block, mixed_);
       feed_forward(layer.feed_forward);
     });
   }
@@ -211,9 +211,43 @@ void Transformer::predict_lengths(const std::vector<const Source*>& sources,
   }
 }
 
+float Transformer::predict_length(const Source& prompt, const std::vector<float>& states,
+                                  const Predictor& predictor) {
+  const int width = model_.spec.width, count = prompt.size();
+  resize(count);
+  for (int row = 0; row < count; ++row)
+    std::copy_n(&states[size_t(row) * width], width, state_[row]);
+  std::vector<Encoded> encoded(1);
+  predict_lengths({&prompt}, {0, count}, &predictor, encoded);
+  return encoded[0].predicted_length;
+}
+
 void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
-  const Stack& decoder = model_.decoder;
   matrices_ = kDecoderMatrices;
+  begin_rows(rows);
+  for (size_t layer = 0; layer < model_.decoder.layers.size(); ++layer) run_layer(rows, layer);
+  normalize_state(model_.decoder.final_norm);
+  worker_.between_layers();
+  project(rows, summaries);
+}
+
+// Its matrices count as an encoder's, whose work it does.
+Rows Transformer::read(const std::vector<DecoderRow>& rows, bool wants_states) {
+  const size_t last = model_.decoder.layers.size() - 1;
+  matrices_ = kEncoderMatrices;
+  begin_rows(rows);
+  for (size_t layer = 0; layer < last; ++layer) run_layer(rows, layer);
+  if (!wants_states) {
+    write_nodes(rows, last);
+    return {};
+  }
+  run_layer(rows, last);
+  normalize_state(model_.decoder.final_norm);
+  return state_;
+}
+
+void Transformer::begin_rows(const std::vector<DecoderRow>& rows) {
+  const Stack& decoder = model_.decoder;
   resize(rows.size());
   for (size_t row = 0; row < rows.size(); ++row) {
     embed(decoder, row, rows[row].token, rows[row].position);
@@ -225,16 +259,15 @@ void Transformer::step(const std::vector<DecoderRow>& rows, RowSummary* summarie
     if (!row || rows[row].source != rows[row - 1].source) first_rows_.push_back(row);
   first_rows_.push_back(rows.size());
   if (!model_.spec.ssru) ancestry_.trace(rows, first_rows_);
-  for (size_t layer = 0; layer < decoder.layers.size(); ++layer) {
-    worker_.between_layers();
-    model_.spec.ssru ? recur(rows, layer) : attend_ancestors(rows, layer);
-    attend_sources(rows, layer);
-    feed_forward(decoder.layers[layer].feed_forward);
-    if (decoder.layers[layer].connection.state) connect(rows, layer);
-  }
-  normalize_state(decoder.final_norm);
+}
+
+void Transformer::run_layer(const std::vector<DecoderRow>& rows, size_t layer) {
+  const Layer& weights = model_.decoder.layers[layer];
   worker_.between_layers();
-  project(rows, summaries);
+  model_.spec.ssru ? recur(rows, layer) : attend_ancestors(rows, layer);
+  if (weights.cross_attention.in) attend_sources(rows, layer);
+  feed_forward(weights.feed_forward);
+  if (weights.connection.state) connect(rows, layer);
 }
 
 void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summaries) {
@@ -245,6 +278,7 @@ void Transformer::project(const std::vector<DecoderRow>& rows, RowSummary* summa
   for (size_t row = 0, next = 0; row < rows.size(); ++row)
     for (int copy = 0; copy < rows[row].summaries; ++copy)
       std::copy_n(state_[row], state_.stride, states[next++]);
+  spread(states, model_.spec.width);
   vocabulary_.project(states, shortlists_.data(), summaries);
 }
 
@@ -297,19 +331,38 @@ void Transformer::normalize_state(const Norm& norm) {
 Rows Transformer::begin_block(const Norm& norm) {
   if (!model_.spec.pre_norm) return state_;
   normalize(norm, state_, normed_);
+  spread(normed_, model_.spec.width);
   return normed_;
 }
 
-void Transformer::end_block(const Norm& norm, const Matrix& out, Rows in) {
-  linear(out, in, Epilogue::kAdd, state_);
-  if (!model_.spec.pre_norm) normalize_state(norm);
+template <class Block>
+void Transformer::end_block(const Block& block, Rows in) {
+  if (block.branch_norm.gain) {
+    linear(*block.out, in, Epilogue::kStore, normed_);
+    normalize(block.branch_norm, normed_, normed_);
+    for (int row = 0; row < state_.count; ++row)
+      std::transform(state_[row], state_[row] + model_.spec.width, normed_[row], state_[row],
+                     std::plus<>());
+  } else {
+    linear(*block.out, in, Epilogue::kAdd, state_);
+  }
+  if (!model_.spec.pre_norm) normalize_state(block.norm);
+}
+
+// Readies a matrix's input, in a model whose weights expect the Hadamard transform.
+void Transformer::spread(Rows rows, int width) {
+  if (!model_.spec.hadamard) return;
+  worker_.share_rows(rows.count, [&](int first, int count, Scratch&) {
+    model_.kernels.hadamard(rows.slice(first, count), width);
+  });
 }
 
 void Transformer::feed_forward(const FeedForward& block) {
   const Rows in = begin_block(block.norm), hidden = input_of_width(block.in->outputs);
   linear(*block.in, in, model_.spec.activation, hidden);
   if (block.linear) linear(*block.linear, in, Epilogue::kMultiply, hidden);
-  end_block(block.norm, *block.out, hidden);
+  spread(hidden, block.in->outputs);
+  end_block(block, hidden);
 }
 
 void Transformer::connect(const std::vector<DecoderRow>& rows, size_t layer) {
@@ -338,14 +391,41 @@ void Transformer::recur(const std::vector<DecoderRow>& rows, size_t layer) {
   if (!model_.spec.pre_norm) normalize_state(block.norm);
 }
 
+// It leaves the queries in `projected_`.
+void Transformer::write_nodes(const std::vector<DecoderRow>& rows, size_t layer) {
+  const Attention& block = model_.decoder.layers[layer].self_attention;
+  const size_t offset = layer * model_.attention.node_bytes(heads_);
+  linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
+  const auto write = [&](int first, int count, Scratch&) {
+    for (int row = first; row < first + count; ++row) {
+      if (block.turns) turn(block, row, rows[row].position);
+      model_.attention.write_node(projected_[row] + heads_.query_total(), heads_,
+                                  rows[row].node->data + offset);
+    }
+  };
+  // Without the turns, it is too little work to share.
+  block.turns ? worker_.share_rows(rows.size(), write) : write(0, rows.size(), worker_.scratch);
+}
+
+void Transformer::turn(const Attention& block, int row, int position) {
+  const Spec& spec = model_.spec;
+  const auto turn_of = [&](int part) {
+    return Turn{(*block.turns)[position], block.head_gains ? (*block.head_gains)[part] : nullptr,
+                spec.head_norm_first, spec.unpadded_head_width, spec.norm_epsilon};
+  };
+  float *queries = projected_[row], *keys = queries + heads_.query_total();
+  model_.kernels.turn_heads(queries, spec.head_count, heads_.width, turn_of(0));
+  model_.kernels.turn_heads(keys, heads_.count, heads_.width, turn_of(1));
+  // The keys have outliers too. The same transform of both sides changes no score.
+  if (spec.hadamard && heads_.width % kHadamardBlock == 0)
+    model_.kernels.hadamard(projected_.slice(row, 1), heads_.query_total() + heads_.total());
+}
+
 void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer) {
   const Attention& block = model_.decoder.layers[layer].self_attention;
   const AttentionKernels& attention = model_.attention;
   const size_t offset = layer * attention.node_bytes(heads_);
-  linear(*block.in, begin_block(block.norm), Epilogue::kStore, projected_);
-  // All of them first, since a row may read those before it.
-  for (size_t row = 0; row < rows.size(); ++row)
-    attention.write_node(projected_[row] + heads_.total(), heads_, rows[row].node->data + offset);
+  write_nodes(rows, layer);  // All of them first, since a row may read those before it.
   worker_.share(ancestry_.groups.size(), [&](int index, int end, Scratch& scratch) {
     for (; index < end; ++index) {
       const Ancestry::Group& group = ancestry_.groups[index];
@@ -356,8 +436,9 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
   });
   int64_t pairs = 0;
   for (const DecoderRow& row : rows) pairs += row.position + 1;
-  worker_.clock.lap(kSelfAttention, 2 * pairs * heads_.total());
-  end_block(block.norm, *block.out, mixed_);
+  worker_.clock.lap(kSelfAttention, 2 * pairs * heads_.query_total());
+  spread(mixed_, heads_.query_total());
+  end_block(block, mixed_);
 }
 
 void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t layer) {
@@ -367,7 +448,7 @@ void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t lay
   int64_t pairs = 0;
   for (const DecoderRow& row : rows) pairs += row.source->length;
   worker_.clock.lap(kCrossAttention, 2 * pairs * heads_.total());
-  end_block(block.norm, *block.out, mixed_);
+  end_block(block, mixed_);
 }
 
 void Transformer::attend_sentences(const std::vector<DecoderRow>& rows, size_t layer) {

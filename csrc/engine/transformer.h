@@ -14,6 +14,7 @@
 namespace lenbeam {
 
 // What the decoder keeps of an encoded sentence: each layer's cross-attention memory.
+// Or of a prompt: the nodes of all its tokens but the last, with which the decoder starts.
 struct Encoded {
   int length = 0;
   std::shared_ptr<const Memories> memories;
@@ -22,7 +23,13 @@ struct Encoded {
   Shortlist shortlist;
   std::vector<int> parts;  // Of KeptWeights, for each head of each layer.
   KeptWeights kept;        // Without its pointers.
+  int prompt_nodes = 0;
+  Node* last_node = nullptr;  // Of those. Whoever has this struct holds a reference to it.
 };
+
+// Of the encoder, and of given tokens: enough to pay for streaming the weights, and few enough to
+// stay in cache.
+constexpr size_t kSpanRows = 192;
 
 // The least and the most that a length encoding tells the decoder to write after a token.
 struct Remaining {
@@ -53,6 +60,11 @@ class Transformer {
 
   // Fills each row's node, and each row's summaries in turn.
   void step(const std::vector<DecoderRow>& rows, RowSummary* summaries);
+  // Fills only the nodes. If they are wanted, it returns the rows' last states too.
+  Rows read(const std::vector<DecoderRow>& rows, bool wants_states);
+  // From those states of all a prompt's tokens, which lie end to end.
+  float predict_length(const Source& prompt, const std::vector<float>& states,
+                       const Predictor& predictor);
 
  private:
   std::vector<Encoded> encode_tokens(const std::vector<const Source*>& sources,
@@ -70,12 +82,18 @@ class Transformer {
   void normalize(const Norm& norm, Rows in, Rows out);
   void normalize_state(const Norm& norm);
   Rows begin_block(const Norm& norm);
-  void end_block(const Norm& norm, const Matrix& out, Rows in);
+  template <class Block>
+  void end_block(const Block& block, Rows in);
+  void spread(Rows rows, int width);
   void feed_forward(const FeedForward& block);
   void predict_lengths(const std::vector<const Source*>& sources, const std::vector<int>& starts,
                        const Predictor* predictor, std::vector<Encoded>& encoded);
   void connect(const std::vector<DecoderRow>& rows, size_t layer);
   void recur(const std::vector<DecoderRow>& rows, size_t layer);
+  void begin_rows(const std::vector<DecoderRow>& rows);
+  void run_layer(const std::vector<DecoderRow>& rows, size_t layer);
+  void write_nodes(const std::vector<DecoderRow>& rows, size_t layer);
+  void turn(const Attention& block, int row, int position);
   void attend_ancestors(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_sources(const std::vector<DecoderRow>& rows, size_t layer);
   void attend_sentences(const std::vector<DecoderRow>& rows, size_t layer);

@@ -13,7 +13,8 @@ void Vocabulary::project(Rows states, const Shortlist* const* shortlists, RowSum
   const float* mean = (*model_.vocabulary_mean)[0];
   for (int row = 0; row < states.count; ++row)
     if (summaries[row].needs_shift())
-      summaries[row].shift = std::inner_product(mean, mean + model_.spec.width, states[row], 0.0);
+      summaries[row].shift =
+          std::inner_product(mean, mean + model_.vocabulary->inputs, states[row], 0.0);
   worker_.clock.lap(kRest);
   for (int first = 0, end = 0; first < states.count; first = end) {
     const auto way = [&](int row) {
@@ -49,6 +50,7 @@ void Vocabulary::project_by_sketch(Rows states, const Shortlist* const* shortlis
       rankings_[row].append_best(tokens);
       for (int& token : tokens) token = sketch.tokens[token];
       tokens.push_back(model_.spec.eos);
+      tokens.insert(tokens.end(), model_.spec.ends.begin(), model_.spec.ends.end());
       if (model_.encoder.embedding.table == model_.decoder.embedding.table)
         tokens.insert(tokens.end(), shortlists[row]->source->begin(),
                       shortlists[row]->source->end());

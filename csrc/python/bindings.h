@@ -54,6 +54,7 @@ inline void read_fields(py::handle from, Source& to) {
     read_fields(from, to.audio);
   const bool is_text = PyList_CheckExact(from.ptr());
   to.expected_length = is_text ? to.tokens.size() : from.attr("expected_length").cast<int>();
+  if (!is_text && PyList_Check(from.ptr())) to.shared = from.attr("shared").cast<int>();
 }
 
 Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias,

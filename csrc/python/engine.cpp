@@ -84,8 +84,8 @@ py::object or_none(const std::vector<float>& values) {
 
 py::list to_tuples(const std::vector<Hypothesis>& hypotheses) {
   py::list tuples;
-  for (const auto& [tokens, score, log_probability, capped, last, attention] : hypotheses)
-    tuples.append(py::make_tuple(tokens, score, log_probability, capped, or_none(attention)));
+  for (const auto& [tokens, score, log_probability, capped, last, end, attention] : hypotheses)
+    tuples.append(py::make_tuple(tokens, score, log_probability, capped, end, or_none(attention)));
   return tuples;
 }
 

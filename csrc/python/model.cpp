@@ -11,6 +11,20 @@ const float* data_of(const MaybeArray& array, py::ssize_t size) {
   return array ? array->data() : nullptr;
 }
 
+// Calls take(values, first row, count) on each of the arrays that together hold those rows.
+template <class Take>
+void for_each_run(const py::iterable& runs, int rows, int columns, const Take& take) {
+  int first = 0;
+  for (const py::handle each : runs) {
+    const auto run = each.cast<Array>();
+    require(run.ndim() == 2 && run.shape(1) == columns && run.shape(0) <= rows - first,
+            "a run of rows does not match its matrix");
+    take(run.data(), first, run.shape(0));
+    first += run.shape(0);
+  }
+  require(first == rows && rows > 0 && columns > 0, "a matrix lacks rows");
+}
+
 // The memory of a matrix or a table, which then lives as long as the array.
 template <class Packed>
 Bytes to_bytes(Packed packed, const void* data) {
@@ -38,15 +52,23 @@ Matrix pack(const Kernels& kernels, const Array& weights, const MaybeArray& bias
 }
 
 void bind_model(py::module_& module) {
-  module.def("pack_matrix", [](const Kernels& kernels, const Array& weights, const MaybeArray& bias,
-                               const MaybeArray& balance, Precision precision, bool by_rows) {
-    Matrix matrix = pack(kernels, weights, bias, balance, precision, by_rows);
+  module.def("pack_matrix", [](const Kernels& kernels, const py::iterable& runs, int outputs,
+                               int inputs, const MaybeArray& bias, const MaybeArray& balance,
+                               Precision precision, bool by_rows) {
+    const Layout layout = kernels.layout(precision, by_rows);
+    Matrix matrix(nullptr, outputs, inputs, data_of(bias, outputs), data_of(balance, inputs),
+                  precision, layout);
+    for_each_run(runs, outputs, inputs, [&](const float* values, int first, int count) {
+      matrix.set_outputs(values, first, count, layout);
+    });
     const void* data = matrix.packed;
     return to_bytes(std::move(matrix), data);
   });
-  module.def("pack_table", [](const Array& values) {
-    require(values.ndim() == 2, "a table must be a matrix");
-    Table table(values.data(), values.shape(0), values.shape(1));
+  module.def("pack_table", [](const py::iterable& runs, int rows, int columns) {
+    Table table(static_cast<const float*>(nullptr), rows, columns);
+    for_each_run(runs, rows, columns, [&](const float* values, int first, int count) {
+      table.set_rows(values, first, count);
+    });
     const void* data = table.values;
     return to_bytes(std::move(table), data);
   });

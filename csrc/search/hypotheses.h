@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "search/beam.h"
@@ -13,6 +14,7 @@ struct Hypothesis {
   float score, log_probability;
   bool capped;
   int last;                           // See Finished.
+  std::optional<int> end = {};        // Which of several ends stood for EOS.
   std::vector<float> attention = {};  // [token, with EOS][source position], if it was asked for.
 };
 

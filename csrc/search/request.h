@@ -31,7 +31,8 @@ struct Source {
   std::vector<int> tokens;
   Audio audio;
   int expected_length = 0;
-  LENBEAM_FIELDS(tokens, audio, expected_length)
+  int shared = 0;  // Of a prompt's first tokens.
+  LENBEAM_FIELDS(tokens, audio, expected_length, shared)
 
   size_t size() const { return tokens.size() + audio.positions.size(); }
 };

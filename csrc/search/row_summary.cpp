@@ -46,6 +46,8 @@ void RowSummary::reset(int keep, int eos, const std::vector<int>& banned, Edits 
   tail_.clear();
   for (int token : banned) mark(token, Mark::kBanned);
   mark(eos, Mark::kWatched);
+  if (ends)
+    for (int token : *ends) mark(token, Mark::kWatched);
 }
 
 void RowSummary::mark(int token, Mark mark) {
@@ -114,7 +116,18 @@ void RowSummary::take_many(const std::vector<int>& tokens, float* logits,
   for (Entry& entry : all_) entry.token = tokens[entry.token];
 }
 
+void RowSummary::swap_ends() {
+  const auto logit = [&](int token) -> float& {
+    return std::lower_bound(marked_.begin(), marked_.end(), token, kBeforeToken)->logit;
+  };
+  likeliest_end = ends->front();
+  for (int token : *ends)
+    if (logit(token) > logit(likeliest_end)) likeliest_end = token;
+  std::swap(logit(ends->front()), logit(likeliest_end));
+}
+
 bool RowSummary::finish() {
+  if (ends) swap_ends();
   if (edits_.on_logits) {
     edit(shift);
     return normalize();

@@ -61,6 +61,10 @@ class RowSummary {
   bool needs_shift() const { return edits_.on_logits && edits_.repetition_penalty != 1; }
   float shift;
 
+  // Null, or EOS and the other tokens that end a target. The likeliest swaps its logit with EOS.
+  const std::vector<int>* ends = nullptr;
+  int likeliest_end;  // After `finish`.
+
   // Of exp(logit - max), a lane each. Inspected blocks have the second half to themselves: added to
   // their large terms, thousands of tiny ones would round to nothing.
   alignas(kLanes * sizeof(float)) float sums[2 * kLanes];
@@ -77,6 +81,7 @@ class RowSummary {
     Mark mark;
   };
 
+  void swap_ends();
   void edit(float dropped);
   void apply_timestamp_bans();
   void ban_tail(int first, int end);

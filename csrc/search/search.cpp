@@ -47,7 +47,21 @@ void Search::prepare(int hypothesis, RowSummary& summary) {
 
 bool Search::advance(RowSummary* summaries) {
   links_.resize((beam.length + 1) * beam.size);
-  return take_step(bookkeeper(), summaries, candidates);
+  const int first = beam.length * beam.size, live = beam.live;
+  if (!take_step(bookkeeper(), summaries, candidates)) return false;
+  if (summaries->ends) {
+    ends_.resize(links_.size());
+    for (int i = 0; i < live; ++i) ends_[first + i] = summaries[i].likeliest_end;
+  }
+  return true;
+}
+
+std::vector<Hypothesis> Search::best() const {
+  std::vector<Hypothesis> hypotheses = best_hypotheses(beam, links_.data(), request.n_best);
+  for (Hypothesis& found : hypotheses)
+    if (!ends_.empty() && !found.capped)
+      found.end = ends_[found.tokens.size() * beam.size + found.last];
+  return hypotheses;
 }
 
 }  // namespace lenbeam

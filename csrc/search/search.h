@@ -22,9 +22,7 @@ class Search {
   void prepare(int hypothesis, RowSummary& summary);
   // Takes one step. False if the logits give no distribution.
   bool advance(RowSummary* summaries);
-  std::vector<Hypothesis> best() const {
-    return best_hypotheses(beam, links_.data(), request.n_best);
-  }
+  std::vector<Hypothesis> best() const;
 
   const SearchRequest& request;
   Beam beam;
@@ -37,6 +35,7 @@ class Search {
   Rules rules_;
   const std::vector<PhraseToken> phrases_;
   std::vector<Link> links_;  // [step][hypothesis]
+  std::vector<int> ends_;    // The same, if the model has several: the likeliest after each.
   std::vector<int> history_;
 };
 

@@ -1,4 +1,4 @@
-"""What this process may use: cores and instruction sets."""
+"""What this process may use: cores, memory and instruction sets."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lenbeam import _native
 from lenbeam._util import system
-from lenbeam.errors import OptionError
+from lenbeam.errors import ModelError, OptionError
 
 INSTRUCTION_SET_VARIABLE = "LENBEAM_ISA"
 
@@ -39,19 +39,44 @@ def usable_cores(root: Path = Path("/")) -> int:
     return min([system.allowed_cores(), *_cgroup_quotas(root)])
 
 
+def usable_memory(root: Path = Path("/")) -> int:
+    """The bytes that the machine has, or that an enclosing cgroup allows."""
+    limits = _cgroup_limits(root, "memory", ["memory.limit_in_bytes"], ["memory.max"])
+    return min([system.installed_memory(), *(limit for (limit,) in limits)])
+
+
+def check_memory(model: str, parameters: int, precision: str) -> None:
+    """Raises ModelError if the weights alone would not fit, since each step reads them all."""
+    needed, usable = parameters * (1 if precision == "int8" else 4), usable_memory()
+    if needed > usable:
+        raise ModelError(
+            f"{model} needs {needed / 1e9:,.1f} GB of memory in {precision}, "
+            f"and this machine has {usable / 1e9:,.1f} GB: choose a smaller model"
+        )
+
+
 def _cgroup_quotas(root: Path) -> Iterator[int]:
+    first_version = ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+    for quota, period in _cgroup_limits(root, "cpu", first_version, ["cpu.max"]):
+        yield math.ceil(quota / period)
+
+
+def _cgroup_limits(
+    root: Path, controller: str, first_version: list[str], second_version: list[str]
+) -> Iterator[list[int]]:
+    """Yields the numbers in those files, for each enclosing cgroup that sets a limit."""
     for membership in _words(root / "proc/self/cgroup"):
         controllers, _, group = membership.partition(":")[2].partition(":")
         # Version 2 names no controller. A container mounts its own group as the top one.
-        if controllers and "cpu" not in controllers.split(","):
+        if controllers and controller not in controllers.split(","):
             continue
-        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
-        mount = root / "sys/fs/cgroup" / ("cpu" if controllers else "")
+        names = first_version if controllers else second_version
+        mount = root / "sys/fs/cgroup" / (controller if controllers else "")
         own = Path(group.lstrip("/"))
         for folder in (own, *own.parents):
-            match [word for name in names for word in _words(mount / folder / name)]:
-                case [quota, period] if quota.isdigit():
-                    yield math.ceil(int(quota) / int(period))
+            words = [word for name in names for word in _words(mount / folder / name)]
+            if len(words) >= len(names) and all(map(str.isdigit, words)):
+                yield list(map(int, words))
 
 
 def _words(path: Path) -> list[str]:

@@ -21,6 +21,9 @@ if sys.platform != "win32":
         """By this process's affinity. macOS has none."""
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
+    def installed_memory() -> int:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
     def allow_open_files(wanted: int) -> int:
         """Raises this process's limit on them, if it may. Returns how many of those it can have."""
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -82,6 +85,11 @@ else:
         _kernel.GetProcessAffinityMask(process, ctypes.byref(own), ctypes.byref(every))
         # A mask covers only one group of 64 cores, so it counts only if it has been narrowed.
         return own.value.bit_count() if 0 < own.value < every.value else os.cpu_count() or 1
+
+    def installed_memory() -> int:
+        kilobytes = ctypes.c_ulonglong()
+        is_known = _kernel.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
+        return 1024 * kilobytes.value if is_known else sys.maxsize
 
     def allow_open_files(wanted: int) -> int:
         """A socket counts against no limit here."""

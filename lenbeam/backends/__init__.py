@@ -24,6 +24,7 @@ class Hypothesis(NamedTuple):
     # that which the model shows, if a score was asked for it later.
     aligned: NDArray[np.float32] | None = None
     attention: NDArray[np.float32] | None = None
+    end: int | None = None  # Which of the model's ends stood for EOS. Only the engine tells.
 
     def whole(self, eos: int) -> list[int]:
         return self.tokens if self.capped else [*self.tokens, eos]

@@ -14,11 +14,16 @@ from lenbeam import _native
 
 
 class Prompt(list[int]):
-    """Tokens that hold instructions too, so that their number says little of the target's."""
+    """Tokens that hold instructions too, so that their number says little of the target's.
 
-    def __init__(self, tokens: Iterable[int], expected_length: int) -> None:
+    Other prompts begin with the same `shared` tokens, which the engine so reads only once. That
+    changes no result.
+    """
+
+    def __init__(self, tokens: Iterable[int], expected_length: int, shared: int = 0) -> None:
         super().__init__(tokens)
         self.expected_length = expected_length
+        self.shared = shared
 
 
 @dataclass(frozen=True, eq=False)

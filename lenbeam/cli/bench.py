@@ -58,7 +58,7 @@ def bench(*, input_path: Path | None, **arguments: Any) -> None:
             raise OptionError(f"{input_path} has no text")
     if not arguments["model"] and not (arguments["source"] and arguments["target"]):
         arguments["model"] = DEFAULT_MODEL
-        if not arguments["target"] and not arguments["prefix"]:
+        if not any(arguments[name] for name in ("target", "prefix", "prompt")):
             arguments["target"] = DEFAULT_TARGET
     model = arguments["model"]
     precision = arguments["precision"]

@@ -64,10 +64,14 @@ model_option = click.option(
 _prefix_option = click.option(
     "--prefix", help="A task prefix of your own, in place of --from and --to."
 )
+_prompt_option = click.option(
+    "--prompt", help="For a decoder-only model: a prompt of your own, with {text}."
+)
 task_options = _together(
     click.option("--from", "source", metavar="CODE", help="The source language."),
     click.option("--to", "target", metavar="CODE", help="The target language, such as de."),
     _prefix_option,
+    _prompt_option,
 )
 # In other commands, --source and --target name files.
 _task_options_for_many = _together(
@@ -83,6 +87,7 @@ _task_options_for_many = _together(
         help="The target language, such as de. With several, as in de,fr, -o must have {to}.",
     ),
     _prefix_option,
+    _prompt_option,
 )
 threads_option = click.option(
     "--threads", type=int, help="[default: the cores that this process may use]"

@@ -37,7 +37,7 @@ SECTIONS = {
     "The search": "--beam --length --alpha --no-split",
     "Sampling": "--sample --temperature --top-k --top-p --seed",
     "Unknown words": "--allow-unknown --replace-unknown --dictionary",
-    "The model": "--prefix --predictor --weight --ensemble",
+    "The model": "--prefix --prompt --predictor --weight --ensemble",
     "The machine": "--threads --precision --device --backend --ray",
 }
 EXAMPLES = """\b

@@ -13,7 +13,7 @@ from lenbeam.length.counts import LengthCounts
 from lenbeam.length.policies import DEFAULT_ALPHA
 from lenbeam.models.profile import Profile
 from lenbeam.models.shortlist import Shortlist
-from lenbeam.models.spec import Architecture, WeightReader
+from lenbeam.models.spec import Architecture, Interface, RowReader, WeightReader
 from lenbeam.tokenizers.codec import Codec, Frame
 from lenbeam.tokenizers.tokenizer import Tokenizer
 
@@ -31,6 +31,7 @@ class Network:
     read: WeightReader
     paths: tuple[Path, ...] = field(default=(), kw_only=True)  # That the weights come from, if any.
     shortlist: Callable[[], Shortlist] | None = field(default=None, kw_only=True)  # Reads it.
+    read_rows: RowReader | None = field(default=None, kw_only=True)  # For the vocabulary's weights.
     # Frees what `read` has unpacked, which a later read unpacks again.
     release: Callable[[], None] = field(default=lambda: None, kw_only=True)
 
@@ -168,6 +169,17 @@ class Checkpoint(Network):
             message = f"{self.name} was given no source language, so it reads {task.source}"
             warnings.warn(message, stacklevel=2)
         return task
+
+
+def instruction_for(
+    model: str, spec: Interface, prefix: str | None, prompt: str | None
+) -> str | None:
+    """Returns the one of the two that such a model takes, which becomes its task's prefix."""
+    if spec.is_decoder_only() and prefix is not None:
+        raise OptionError(f"{model} is decoder-only, so it takes a prompt, and no prefix")
+    if not spec.is_decoder_only() and prompt is not None:
+        raise OptionError(f"{model} has an encoder, so it takes a prefix, and no prompt")
+    return prefix if prompt is None else prompt
 
 
 def _narrow(tasks: list[Task], side: str, code: str | None) -> list[Task]:

@@ -1,7 +1,7 @@
 """Recognises what a name or a folder holds, and hands it to the importer of its family."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from lenbeam._util import cache
 from lenbeam._util.checks import check_path
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.models.checkpoint import Checkpoint, Network
-from lenbeam.models.importers import bart, own, t5, whisper
+from lenbeam.models.importers import bart, causal, own, t5, whisper
 from lenbeam.models.importers.argos.package import is_package, package_files
 from lenbeam.models.importers.marian.files import find_marian
 from lenbeam.models.importers.marian.model import load_marian
@@ -22,8 +22,12 @@ from lenbeam.models.storage.tensors import Tensors
 Importer = TypeVar("Importer")
 NETWORKS = dict.fromkeys(["t5", "mt5"], t5.network) | dict.fromkeys(bart.FAMILIES, bart.network)
 NETWORKS[whisper.MODEL_TYPE] = whisper.network
-CHECKPOINTS = dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
+CHECKPOINTS: dict[str, Callable[[ModelFiles, dict[str, Any]], Checkpoint]] = {}
+CHECKPOINTS |= dict.fromkeys(["t5", "mt5"], t5.load) | dict.fromkeys(bart.FAMILIES, bart.load)
 CHECKPOINTS[own.MODEL_TYPE] = own.load
+NETWORKS |= dict.fromkeys(causal.FAMILIES, causal.network)
+CHECKPOINTS |= dict.fromkeys(causal.FAMILIES, causal.load)
+EXPERT_COUNTS = "num_experts", "num_local_experts", "n_routed_experts"
 _FILES: dict[object, list[Path]] = {}  # That each name was last loaded from.
 _LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
 
@@ -44,6 +48,11 @@ def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
         if found := find_marian(path):
             stamp = cache.stamp(found.paths(), model, found)
             return cache.shared(stamp, lambda: load_marian(os.fspath(model), found))
+        if _is_gguf(path):
+            raise ModelError(
+                f"{model} is in the GGUF format, which lenbeam does not read: "
+                "give the original model, whose weights are in safetensors"
+            )
     files = ModelFiles(model)
     key = files.name, files.folder
     with suppress(KeyError):
@@ -51,6 +60,13 @@ def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     checkpoint, _FILES[key] = _load(files), files.found
     _LOADED[key, cache.stamp(files.found)] = checkpoint
     return checkpoint
+
+
+def _is_gguf(path: Path) -> bool:
+    """On the hub, such a model's name ends so."""
+    if not path.is_dir():
+        return path.name.lower().endswith((".gguf", "-gguf"))
+    return any(path.glob("*.gguf")) and not any(path.glob("*.safetensors"))
 
 
 def _load(files: ModelFiles) -> Checkpoint:
@@ -107,11 +123,16 @@ def check_family(name: str, config: dict[str, Any]) -> None:
 
 def _importer(name: str, config: dict[str, Any], importers: Mapping[str, Importer]) -> Importer:
     family = str(config.get("model_type"))
+    counts = [config.get(key) for key in EXPERT_COUNTS]
+    if "moe" in family or any(isinstance(count, int) and count > 1 for count in counts):
+        raise ModelError(f"{name} is a mixture of experts, and lenbeam runs only dense models")
     if family not in importers:
+        with_encoder = [each for each in importers if each not in causal.FAMILIES]
         raise ModelError(
             f"{name} has the unsupported model type {family!r}; "
-            f"lenbeam runs the encoder-decoder types {', '.join(importers)}"
+            f"lenbeam runs the encoder-decoder types {', '.join(with_encoder)}, "
+            f"and the decoder-only types {', '.join(causal.FAMILIES)}"
         )
-    if config.get("is_encoder_decoder") is False:
+    if config.get("is_encoder_decoder") is False and family not in causal.FAMILIES:
         raise ModelError(f"{name} is only half of a {family} model; lenbeam runs encoder-decoders")
     return importers[family]

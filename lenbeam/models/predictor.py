@@ -92,7 +92,7 @@ class Predictor:
 
 
 def fingerprint(network: Network) -> str:
-    """A digest of the encoder's last layer: quick to read, and changed by fine-tuning."""
+    """A digest of the last layer that a head reads: quick to read, and changed by fine-tuning."""
     return cache.remember(network.paths, "fingerprint", str, lambda: _digest(network))
 
 
@@ -100,6 +100,8 @@ def _digest(network: Network) -> str:
     import hashlib  # It loads OpenSSL, which a start with a warm cache can do without.
 
     layer = f"encoder.layers.{network.spec.encoder_layers - 1}."
+    if network.spec.is_decoder_only():
+        layer = f"decoder.layers.{network.spec.decoder_layers - 1}."
     digest = hashlib.sha256()
     for name in sorted(network.spec.weight_shapes()):
         if name.startswith(layer):

@@ -1,6 +1,7 @@
 """All that tells one model family from another. No back end asks for a family's name."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -13,6 +14,8 @@ from lenbeam.length.spec import CLASSES, HeadSpec, LengthEncoding
 Array = NDArray[np.float32]
 # Reads one weight, by its name in `ModelSpec.weight_shapes`, into an array that the caller owns.
 WeightReader = Callable[[str], Array]
+# The same for a matrix that may be too large to hold in float32: it gives runs of its rows.
+RowReader = Callable[[str], Iterator[Array]]
 Shapes = dict[str, tuple[int, ...]]
 Activation = Literal["relu", "gelu", "gelu_tanh", "swish"]
 # Ranges are checked where a file is read.
@@ -39,11 +42,15 @@ class Interface:
     eos: int
     pad: int
     unknown: int | None
+    # Tokens that end a target as EOS does. At each step the likeliest end swaps its logit with EOS,
+    # so a search that bans these others stops wherever any of them would.
+    other_ends: tuple[int, ...] = ()
     narrowing_beam: bool = False  # Whether it is searched as Marian does: see Stopping.narrows.
     length_encoding: LengthEncoding | None = None  # With one, it heeds a request's Countdown.
 
     def __post_init__(self) -> None:
-        if not all(0 <= token < self.vocabulary for token in (self.start, self.eos, self.pad)):
+        special = self.start, self.eos, self.pad, *self.other_ends
+        if not all(0 <= token < self.vocabulary for token in special):
             raise ValueError("a special token lies outside the vocabulary")
 
     def source_tokens(self) -> int:
@@ -52,8 +59,12 @@ class Interface:
     def translates(self) -> bool:
         return True
 
+    def is_decoder_only(self) -> bool:
+        """If so, it continues its source, whose last token takes the start token's place."""
+        return False
+
     def attends(self) -> bool:
-        return True
+        return not self.is_decoder_only()
 
     def cross_heads(self) -> int:
         """How many heads of cross-attention it can report. They are numbered layer by layer."""
@@ -100,8 +111,9 @@ class Architecture(Interface):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec(Architecture):
-    """An encoder-decoder transformer. lenbeam/nn/transformer.py defines what each field does."""
+    """A transformer. lenbeam/nn/transformer.py defines what each field does."""
 
+    encoder_layers: Annotated[int, Meta(ge=0, le=1024)]  # With none, see nn/decoder_only.py.
     heads: Size
     head_width: Size
     hidden_width: Size
@@ -115,11 +127,21 @@ class ModelSpec(Architecture):
     # "absolute" adds a table's row to each embedding; an importer writes sinusoids out as a table.
     # "relative" biases self-attention by distance, which counts up to `max_distance` either way.
     # "shaw" adds a vector for each such distance to self-attention's keys, and one to its values.
-    positions: Literal["absolute", "relative", "shaw"]
+    # "rotary" turns pairs of a query's and a key's values, by angles that grow with the position.
+    positions: Literal["absolute", "relative", "shaw", "rotary"]
     max_distance: Annotated[int, Meta(ge=0, le=1 << 20)] = 0
     unplaced_pad: bool = False  # Whether the pad token gets no row of the position table.
     zero_start: bool = False  # Whether the decoder's first embedding is zero, whatever the token.
     ssru: bool = False  # Whether the decoder has that recurrent unit in place of self-attention.
+
+    # Only a model with no encoder has these.
+    group: Size = 1  # So many heads of queries share one of keys and values.
+    # Whether each head's query and key pass through a norm, before or after they are turned.
+    head_norm: Literal["before", "after"] | None = None
+    branch_norm: bool = False  # Whether a block's result does too, before it is added.
+    # In these layers a token sees only so many, with itself. They have frequencies of their own.
+    window_layers: tuple[int, ...] = ()
+    window: Annotated[int, Meta(ge=0, le=1 << 20)] = 0
 
     # If not 0, the encoder reads frames of audio with so many bins, through two convolutions.
     mel_bins: Annotated[int, Meta(ge=0, le=1 << 12)] = 0
@@ -139,15 +161,33 @@ class ModelSpec(Architecture):
     # Endings of the names of matrices that int8 would ruin.
     keep_float32: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.is_decoder_only() != (self.positions == "rotary"):
+            raise ValueError("a model has either an encoder or rotary positions")
+        if self.is_decoder_only() and not self.pre_norm:
+            raise ValueError("a model with no encoder has its norms before its blocks")
+        has_features = self.group > 1 or self.head_norm or self.branch_norm or self.window_layers
+        if has_features and not self.is_decoder_only():
+            raise ValueError("grouped heads, further norms and windows go with no encoder")
+
+    def is_decoder_only(self) -> bool:
+        return self.encoder_layers == 0
+
     def cross_heads(self) -> int:
-        return self.decoder_layers * self.heads
+        return self.decoder_layers * self.heads if self.attends() else 0
 
     def shown_heads(self) -> list[int]:
         first = self.attention_layer % max(self.decoder_layers, 1) * self.heads
         return list(range(first, first + self.heads))[: self.attention_heads or None]
 
+    def parameters(self) -> int:
+        return sum(map(math.prod, self.weight_shapes().values()))
+
     def stacks(self) -> list[tuple[str, int, int]]:
         """The name, the layer count and the longest sequence of the encoder and the decoder."""
+        if self.is_decoder_only():
+            return [("decoder", self.decoder_layers, self.max_source + self.max_target)]
         return [
             ("encoder", self.encoder_layers, self.max_source),
             ("decoder", self.decoder_layers, self.max_target),
@@ -162,7 +202,8 @@ class ModelSpec(Architecture):
             if biased:
                 shapes[f"{name}.bias"] = shape[:1]
 
-        attention = dict.fromkeys(["query", "key", "value"], (inner, width))
+        attention = {"query": (inner, width)}
+        attention |= dict.fromkeys(["key", "value"], (inner // self.group, width))
         attention["out"] = (width, inner)
         feed_forward = {"hidden": (self.hidden_width, width), "out": (width, self.hidden_width)}
         if self.gated:
@@ -173,21 +214,27 @@ class ModelSpec(Architecture):
                 shapes[f"{stack}.positions"] = (max_length, width)
             elif self.positions == "relative":
                 shapes[f"{stack}.position_bias"] = (self.heads, 2 * self.max_distance + 1)
+            elif self.positions == "rotary":  # Of the other layers, and of those with a window.
+                shapes[f"{stack}.frequencies"] = (2, self.head_width // 2)
             for norm, present in ("embedding", self.embedding_norm), ("final", self.final_norm):
                 if present:
                     add(f"{stack}.{norm}_norm", (width,), self.norm == "layer")
             recurs = self.ssru and stack == "decoder"
             blocks = {"recurrence": {}} if recurs else {"self_attention": attention}
             blocks["feed_forward"] = feed_forward
-            if stack == "decoder":
+            if stack == "decoder" and self.attends():
                 blocks["cross_attention"] = attention
             for layer in range(layers):
                 for block, matrices in blocks.items():
                     prefix = f"{stack}.layers.{layer}.{block}"
                     add(f"{prefix}.norm", (width,), self.norm == "layer")
+                    if self.branch_norm:
+                        add(f"{prefix}.branch_norm", (width,), self.norm == "layer")
                     for matrix, shape in matrices.items():
                         add(f"{prefix}.{matrix}", shape, self.biases)
                 prefix = f"{stack}.layers.{layer}"
+                for part in ("query", "key") if self.head_norm else ():
+                    add(f"{prefix}.self_attention.{part}_norm", (self.head_width,), False)
                 if recurs:
                     add(f"{prefix}.recurrence.candidate", (width, width), False)
                     add(f"{prefix}.recurrence.forget", (width, width), True)

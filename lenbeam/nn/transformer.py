@@ -1,4 +1,4 @@
-"""The encoder-decoder transformer that a ModelSpec describes."""
+"""The transformer that a ModelSpec describes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -54,13 +54,14 @@ class Block(nn.Module):
         self.spec = spec
         self.norm = make_norm(spec)
         self.out = nn.Linear(inner, spec.width, spec.biases) if inner else nn.Identity()
+        self.branch_norm = make_norm(spec) if spec.branch_norm else nn.Identity()
         self.dropout = nn.Dropout(0)
 
     def begin(self, x: Tensor) -> Tensor:
         return self.norm(x) if self.spec.pre_norm else x
 
     def end(self, x: Tensor, inner: Tensor) -> Tensor:
-        total: Tensor = x + self.dropout(self.out(inner))
+        total: Tensor = x + self.dropout(self.branch_norm(self.out(inner)))
         return total if self.spec.pre_norm else self.norm(total)
 
 
@@ -69,11 +70,11 @@ class Attention(Block):
         inner = spec.heads * spec.head_width
         super().__init__(spec, inner)
         self.query = nn.Linear(spec.width, inner, spec.biases)
-        self.key = nn.Linear(spec.width, inner, spec.biases)
-        self.value = nn.Linear(spec.width, inner, spec.biases)
+        self.key = nn.Linear(spec.width, inner // spec.group, spec.biases)
+        self.value = nn.Linear(spec.width, inner // spec.group, spec.biases)
 
     def split_heads(self, x: Tensor) -> Tensor:
-        return x.view(*x.shape[:2], self.spec.heads, -1).transpose(1, 2)
+        return x.view(*x.shape[:2], -1, self.spec.head_width).transpose(1, 2)
 
     def keys_values(self, x: Tensor) -> KeysValues:
         return torch.stack([self.split_heads(self.key(x)), self.split_heads(self.value(x))])
@@ -109,6 +110,41 @@ class SelfAttention(Attention):
         mixed, weights = self.attend(normed, memory, bias)
         added = torch.einsum("bhqk,qkw->bqhw", weights, self.relative_values[distances])
         return self.end(x, mixed + added.flatten(2)), memory
+
+
+class RotaryAttention(Attention):
+    """Self-attention whose heads of queries share keys and values, in groups."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        make = partial(nn.RMSNorm, spec.head_width, spec.norm_epsilon)
+        self.query_norm = make() if spec.head_norm else nn.Identity()
+        self.key_norm = make() if spec.head_norm else nn.Identity()
+
+    def turned(self, heads: Tensor, norm: nn.Module, angles: Tensor) -> Tensor:
+        """Each value of a head's first half pairs with the one at its place in the second half."""
+        heads = heads.float()
+        if self.spec.head_norm == "before":
+            heads = norm(heads)
+        first, second = heads.chunk(2, dim=-1)
+        cos, sin = angles.cos(), angles.sin()
+        heads = torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)
+        return norm(heads) if self.spec.head_norm == "after" else heads
+
+    def forward(
+        self, x: Tensor, bias: Tensor, past: KeysValues | None, angles: Tensor
+    ) -> tuple[Tensor, KeysValues]:
+        """`angles` are [batch, 1, length, half a head's width]."""
+        normed = self.begin(x)
+        queries = self.turned(self.split_heads(self.query(normed)), self.query_norm, angles)
+        keys = self.turned(self.split_heads(self.key(normed)), self.key_norm, angles)
+        values = self.split_heads(self.value(normed))
+        memory = torch.stack([keys.to(values.dtype), values])
+        if past is not None:
+            memory = torch.cat([past, memory], dim=3)
+        keys, values = memory.repeat_interleave(self.spec.group, dim=2)
+        weights = (queries @ keys.mT * self.spec.attention_scale + bias).softmax(dim=-1)
+        return self.end(x, (weights @ values).transpose(1, 2).flatten(2)), memory
 
 
 class Recurrence(Block):
@@ -166,7 +202,8 @@ class Layer(nn.Module):
         if attends_source and spec.ssru:
             self.recurrence = Recurrence(spec)
         else:
-            self.self_attention = SelfAttention(spec)
+            kind = RotaryAttention if spec.positions == "rotary" else SelfAttention
+            self.self_attention: Any = kind(spec)
         if attends_source:
             self.cross_attention = CrossAttention(spec)
         self.feed_forward = FeedForward(spec)
@@ -185,12 +222,15 @@ class Stack(nn.Module):
             self.positions = nn.Parameter(torch.zeros(max_length, spec.width))
         elif spec.positions == "relative":
             self.position_bias = nn.Parameter(torch.zeros(spec.heads, 2 * spec.max_distance + 1))
+        elif spec.positions == "rotary":
+            self.frequencies = nn.Parameter(torch.zeros(2, spec.head_width // 2))
         self.length_encoder = None
         if is_decoder and spec.length_encoding:
             self.length_encoder = LengthEncoder(max_length, spec.width)
         self.embedding_norm = make_norm(spec) if spec.embedding_norm else nn.Identity()
         self.dropout = nn.Dropout(0)
-        self.each_layer = [Layer(spec, is_decoder) for _ in range(layers)]  # With their type.
+        attends_source = is_decoder and spec.attends()
+        self.each_layer = [Layer(spec, attends_source) for _ in range(layers)]  # With their type.
         self.layers = nn.ModuleList(self.each_layer)
         self.final_norm = make_norm(spec) if spec.final_norm else nn.Identity()
 
@@ -227,7 +267,8 @@ class Transformer(EncoderDecoder):
     def __init__(self, spec: ModelSpec, dropout: float = 0.0) -> None:
         super().__init__(spec)
         self.convolutions = Convolutions(spec) if spec.mel_bins else None
-        self.encoder = Stack(spec, spec.encoder_layers, spec.max_source, is_decoder=False)
+        if spec.encoder_layers:
+            self.encoder = Stack(spec, spec.encoder_layers, spec.max_source, is_decoder=False)
         self.decoder = Stack(spec, spec.decoder_layers, spec.max_target, is_decoder=True)
         self.output_weight = (
             None if spec.tied_output else nn.Parameter(torch.randn_like(self.embedding.weight))
@@ -235,7 +276,7 @@ class Transformer(EncoderDecoder):
         self.output_bias = nn.Parameter(torch.zeros(spec.vocabulary)) if spec.output_bias else None
         self.finish_building(dropout)
 
-    def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, Any]:
         x, bias = self.encoder.begin(source, self.embed_source(source), 0)
         source_bias = padding_bias(source, sizes).to(x.dtype)[:, None, None]
         return self.run_encoder_layers(x, bias + source_bias), source_bias
@@ -305,14 +346,25 @@ class Transformer(EncoderDecoder):
     def output_matrix(self) -> Tensor:
         return self.embedding.weight if self.output_weight is None else self.output_weight
 
-    def project(self, x: Tensor) -> Tensor:
+    def own_logits(self, x: Tensor) -> Tensor:
         return functional.linear(x * self.spec.output_scale, self.output_matrix(), self.output_bias)
+
+    def project(self, x: Tensor) -> Tensor:
+        """Returns the logits, with that of the likeliest end in the place of EOS."""
+        logits, eos = self.own_logits(x), self.spec.eos
+        if not self.spec.other_ends:
+            return logits
+        ends = torch.tensor([eos, *self.spec.other_ends], device=x.device)
+        best, place = logits[..., ends].max(dim=-1, keepdim=True)
+        logits = logits.scatter(-1, ends[place], logits[..., [eos]])
+        logits[..., [eos]] = best
+        return logits
 
     def sketch_logits(self, state: DecoderState) -> Tensor:
         """The last step's logits, roughly. Those of the tokens that it does not rank are -inf."""
         assert self.sketch is not None and state.outputs is not None
         mean, down, up = map(torch.tensor, self.sketch[:3])
-        logits = self.project(mean + (state.outputs[:, -1] - mean) @ down.T @ up.T)
+        logits = self.own_logits(mean + (state.outputs[:, -1] - mean) @ down.T @ up.T)
         tokens = self.sketch.tokens(self.spec.vocabulary)
         ranked = torch.full_like(logits, -torch.inf)
         ranked[:, tokens] = logits[:, tokens]

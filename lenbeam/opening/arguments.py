@@ -24,6 +24,7 @@ class TranslatorArguments:
     source: str | None = None
     target: str | None = None
     prefix: str | None = None
+    prompt: str | None = None
     device: str = "cpu"
     precision: str | None = None
     threads: int | None = None

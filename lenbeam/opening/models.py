@@ -30,8 +30,13 @@ class Models:
         self._collection = _find_collection(arguments)
         if self._collection:
             _check_for_many(arguments, self._collection.name)
-        elif arguments.prefix is not None and not is_text(arguments.prefix):
-            raise OptionError(f"prefix must be text, not {arguments.prefix!r}")
+        for name, text in ("prefix", arguments.prefix), ("prompt", arguments.prompt):
+            if text is not None and not is_text(text):
+                raise OptionError(f"{name} must be text, not {text!r}")
+        if arguments.prompt is not None and arguments.prompt.count("{text}") != 1:
+            raise OptionError(
+                f"the prompt must have {{text}} once, where the text goes: {arguments.prompt!r}"
+            )
         # Another process gets this very catalogue, whatever its own environment names.
         model = self._collection if arguments.model is None else arguments.model
         self._arguments = replace(arguments, model=model, max_models=max_models)
@@ -84,7 +89,7 @@ def _find_collection(arguments: TranslatorArguments) -> ModelCollection | None:
 
 
 def _check_for_many(arguments: TranslatorArguments, collection_name: str) -> None:
-    for name in "prefix", "predictor", "weights":
+    for name in "prefix", "prompt", "predictor", "weights":
         value = getattr(arguments, name)
         if value is not None and value is not False:
             raise OptionError(f"{collection_name} has many models, so it takes no {name}")

@@ -14,7 +14,7 @@ from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.placement import Placement
 from lenbeam.errors import OptionError, UndecidedError
 from lenbeam.languages import short_code
-from lenbeam.models.checkpoint import Checkpoint, Pair, SearchDefaults, Task
+from lenbeam.models.checkpoint import Checkpoint, Pair, SearchDefaults, Task, instruction_for
 from lenbeam.models.predictor import Predictor, load_predictor
 from lenbeam.models.profile import Profile
 from lenbeam.models.spec import ModelSpec
@@ -72,6 +72,8 @@ class OpenModel:
         """Settles the back end, now that the model is known."""
         first = self._members[0]
         if len(self._members) > 1:
+            if any(member.spec.is_decoder_only() for member in self._members):
+                raise OptionError("a decoder-only model cannot be part of an ensemble")
             placement = placement.in_pytorch("an ensemble")
         elif not isinstance(first, Checkpoint):
             placement = placement.in_pytorch("a model of your own")
@@ -95,7 +97,11 @@ class OpenModel:
         return load_predictor(self._predictor_path, first, task)
 
     def _tasks(self, pair: Pair) -> Tasks:
-        return tuple(member.task_for(*pair, self._arguments.prefix) for member in self._members)
+        given = self._arguments.prefix, self._arguments.prompt
+        return tuple(
+            member.task_for(*pair, instruction_for(member.name, member.spec, *given))
+            for member in self._members
+        )
 
     def _pipeline(self, tasks: Tasks) -> Pipeline:
         pipeline = self._by_tasks.get(tasks)

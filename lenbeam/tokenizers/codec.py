@@ -106,8 +106,20 @@ class Codec:
         """The tokens of every source besides its own text and EOS."""
         return len(self.frame.before) + len(self._prefix_tokens) + len(self.frame.after)
 
+    def cap_basis(self, source: list[int]) -> int:
+        """The length from which a search's usual cap is worked out."""
+        return len(source)
+
+    def written(self, text: str) -> list[int]:
+        """The tokens in which the model would write that translation."""
+        return self.tokenizer.encode_target(text)
+
+    def adds_lines(self, tokens: list[int]) -> bool:
+        """Whether a target has several lines, as one with a preface or a comment does."""
+        return False
+
     def target(self, text: str) -> list[int] | None:
-        tokens = self.tokenizer.encode_target(text)
+        tokens = self.written(text)
         return [*self.frame.forced, *tokens, self.eos] if tokens else None
 
     @cached_property
@@ -124,8 +136,8 @@ class Codec:
         return find(0, self.tokenizer.encode), find(1, self.tokenizer.encode_target)
 
     @cached_property
-    def control_bytes(self) -> tuple[int, ...]:
-        """Tokens that are never to be written, as in Marian."""
+    def never_written(self) -> tuple[int, ...]:
+        """The tokens of control characters, as in Marian."""
         return tuple(token for token, byte in self.byte_tokens[1].items() if byte < 0x20)
 
     def has_stray_byte(self, tokens: list[int]) -> bool:

@@ -3,11 +3,10 @@
 A few such strings among many, as a quotation is, only stay as they are and are flagged.
 """
 
-import functools
 from typing import NamedTuple
 
 from lenbeam.errors import SentenceError
-from lenbeam.languages import short_code
+from lenbeam.languages import name_of
 
 MOST_SHARE = 0.2  # Of the characters. A text that is too short to judge counts as readable.
 
@@ -54,15 +53,3 @@ class ForeignTally:
 
     def _is_too_much(self) -> bool:
         return self._foreign_size > MOST_SHARE * self._size
-
-
-@functools.cache
-def name_of(code: str) -> str:
-    """Returns the language's name in English. langcodes' own names would need another package."""
-    from langcodes import registry_parser
-
-    subtag = short_code(code)
-    for entry in registry_parser.parse_registry():  # type: ignore[no-untyped-call]
-        if entry.get("Subtag") == subtag and entry["Type"] == "language":
-            return str(entry["Description"][0]).split(" (")[0].removeprefix("Modern ")
-    return code

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from lenbeam.backends.sources import Prompt
 from lenbeam.models.spec import Interface
 from lenbeam.tokenizers.codec import Codec
+from lenbeam.tokenizers.prompting import PromptCodec
 
 
 class Member(NamedTuple):
@@ -32,6 +34,10 @@ class EnsembleMembers(tuple[Member, ...]):
 
     def joined(self, text: str, first_source: list[int]) -> list[int]:
         """Returns a request's source for the text, given the first member's."""
+        codec = self[0].codec
+        if isinstance(codec, PromptCodec):
+            size = max(len(first_source) - codec.overhead(), 1)
+            return Prompt(first_source, size, codec.shared(first_source))
         if len(self) == 1:
             return first_source
         tokens = []

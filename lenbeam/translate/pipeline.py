@@ -72,7 +72,12 @@ class Pipeline:
         special = [self.spec.pad] if allows_unknown else [self.spec.pad, self.spec.unknown]
         # Some models pad with EOS.
         banned = [token for token in special if token is not None and token != self.spec.eos]
-        return *banned, *self.codec.control_bytes
+        return *banned, *self._never_written
+
+    @functools.cached_property
+    def _never_written(self) -> list[int]:
+        tokens = {*self.codec.never_written, *self.spec.other_ends}
+        return sorted(token for token in tokens if token < self.spec.vocabulary)
 
     @functools.cached_property
     def heads(self) -> Heads | None:
@@ -84,11 +89,13 @@ class Pipeline:
 
     @functools.cached_property
     def judges_meaning(self) -> bool:
-        """Whether its attention can show that a translation is unfaithful."""
+        """Whether a copy is a fault, and its attention, if any, can show what is unfaithful."""
         if self.target_language:
             translates = self.target_language != self.source_language
         else:  # A prefix of the caller's own may ask for something other than a translation.
             translates = not self.codec.prefix
+        if self.spec.is_decoder_only():
+            return translates
         return translates and self.heads is not None and self.heads.are_trusted
 
     @functools.cached_property

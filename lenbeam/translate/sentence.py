@@ -85,7 +85,7 @@ class Sentence:
         lengths = settings.lengths
         cap = lengths.max_length
         if cap is None:
-            cap = max(default_cap(len(self.source)), lengths.min_length)
+            cap = max(default_cap(self.codec.cap_basis(self.source)), lengths.min_length)
             cap = min(cap, pipeline.spec.max_target)
         allows_unknown = bool(settings.allows_unknown or self.spellings)
         # Pruning would drop the wordings that reach a given length, before that matters.
@@ -149,6 +149,7 @@ class Sentence:
                 hypothesis.log_probability,
                 length=len(hypothesis.tokens) + (not hypothesis.capped),
                 capped=hypothesis.capped,
+                adds_lines=self.codec.adds_lines(hypothesis.tokens),
             )
             if self._masked or self.settings.options.alignment:
                 self._restore(draft, hypothesis)

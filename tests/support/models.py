@@ -121,13 +121,14 @@ def random_shortlist(spec):
     return Shortlist(10, starts, tokens, copies)
 
 
+def network_of(spec, weights):
+    shortlist = None if spec.is_decoder_only() else lambda: random_shortlist(spec)
+    return Network("", spec, lambda name: weights[name].copy(), shortlist=shortlist)
+
+
 def open_backend(name, spec, weights, predictor=None, threads=2):
     """`name` is "reference", "torch", or a precision of the native back end."""
-
-    def read(weight):
-        return weights[weight].copy()
-
-    network = Network("", spec, read, shortlist=lambda: random_shortlist(spec))
+    network = network_of(spec, weights)
     if name == "reference":
         return ReferenceBackend(load_model(network, predictor), spec.eos)
     if name == "torch":

@@ -17,15 +17,15 @@ void write_node(const float* key_and_value, Heads heads, void* place) {
   }
 }
 
-// Over one head's keys or values. kWidth is a head's width, or 0 for any.
-template <class Value, int kWidth>
+// Over one head's keys or values. A head's width is kStep, or else any multiple of that.
+template <class Value, int kStep, bool kIsOneStep>
 struct NodePass {
-  static constexpr int kChunk = (kWidth ? kWidth : kMaxLanes) / kLanes;  // In vectors.
-  size_t offset, scale_offset, next_offset;                              // Within a node, in bytes.
+  static constexpr int kChunk = kStep / kLanes;  // In vectors.
+  size_t offset, scale_offset, next_offset;      // Within a node, in bytes.
   int any_width;
   Nodes ahead;
 
-  LENBEAM_INLINE int width() const { return kWidth ? kWidth : any_width; }
+  LENBEAM_INLINE int width() const { return kIsOneStep ? kStep : any_width; }
   LENBEAM_INLINE const Value* head(const uint8_t* node) const {
     return reinterpret_cast<const Value*>(node + offset);
   }
@@ -95,13 +95,14 @@ struct NodePass {
   }
 };
 
-template <class Value, int kWidth, int kRows = kQueryTile>
+// A row's queries for successive heads lie a group apart.
+template <class Value, int kStep, bool kIsOneStep, int kRows = kQueryTile>
 void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
                      PositionBias bias, Rows out, Scratch& scratch) {
   if constexpr (kRows > 1)
     if (queries.count < kRows)
-      return attend_nodes_by<Value, kWidth, kRows - 1>(queries, kin, ahead, offset, heads, bias,
-                                                       out, scratch);
+      return attend_nodes_by<Value, kStep, kIsOneStep, kRows - 1>(queries, kin, ahead, offset,
+                                                                  heads, bias, out, scratch);
   const int shared = kin.shared.count, width = heads.width;
   // A row that continues the one before it is longer.
   const size_t stride = round_up(shared + kin.own[kRows - 1].count, kLanes);
@@ -110,11 +111,12 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
   const auto pass = [&](size_t part, size_t next) {
     const size_t scales = offset + 2 * heads.total() * sizeof(Value);
     const size_t bytes = width * sizeof(Value);
-    return NodePass<Value, kWidth>{offset + part * bytes, scales + part * sizeof(float),
-                                   offset + next * bytes, width, ahead};
+    return NodePass<Value, kStep, kIsOneStep>{offset + part * bytes, scales + part * sizeof(float),
+                                              offset + next * bytes, width, ahead};
   };
   for (int head = 0; head < heads.count; ++head) {
-    const Rows asked = queries.from_column(head * width), mixed = out.from_column(head * width);
+    const int column = head * heads.group * width;
+    const Rows asked = queries.from_column(column), mixed = out.from_column(column);
     auto keys = pass(head, heads.count + head), values = pass(heads.count + head, head + 1);
     keys.template score<kRows>(asked, kin.shared, products);
     for (int row = 0; row < kRows; ++row)
@@ -127,6 +129,8 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
       for (int i = 0; i < length; i += kLanes)
         store(scores[row] + i, sum_each(products[row] + i * kLanes));
       if (bias.keys) add_relative_keys(bias, asked[row], width, length - 1, length, scores[row]);
+      if (bias.window && length > bias.window)
+        std::fill_n(scores[row], length - bias.window, -INFINITY);
       softmax(scores[row], bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr,
               length);
     }
@@ -147,7 +151,18 @@ template <class Value>
 void attend_nodes(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
                   PositionBias bias, Rows out, Scratch& scratch) {
   constexpr int kUsualWidth = 64;
-  const auto attend =
-      heads.width == kUsualWidth ? attend_nodes_by<Value, kUsualWidth> : attend_nodes_by<Value, 0>;
-  attend(queries, kin, ahead, offset, heads, bias, out, scratch);
+  const int width = heads.width;
+  auto attend = attend_nodes_by<Value, kMaxLanes, false>;
+  if (width % kUsualWidth == 0) attend = attend_nodes_by<Value, kUsualWidth, false>;
+  if (width == kUsualWidth) attend = attend_nodes_by<Value, kUsualWidth, true>;
+  // A lone row has room in the tile, so the heads of a group take the place of further rows.
+  const int together = queries.count == 1 ? kQueryTile : 1;
+  for (int member = 0; member < heads.group; member += together, ahead = {}) {
+    const auto part = [&](Rows rows) {
+      if (together == 1) return rows.from_column(member * width);
+      return Rows{rows.data + member * width, std::min(together, heads.group - member),
+                  size_t(width)};
+    };
+    attend(part(queries), kin, ahead, offset, heads, bias, part(out), scratch);
+  }
 }

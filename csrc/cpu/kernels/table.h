@@ -13,6 +13,8 @@
 #include "cpu/kernels/sketch.h"
 #include "cpu/kernels/recur.h"
 #include "cpu/kernels/relative.h"
+#include "cpu/kernels/rotary.h"
+#include "cpu/kernels/hadamard.h"
 #include "cpu/kernels/levels.h"
 #include "cpu/kernels/attend_memory.h"
 #include "cpu/kernels/attend_blocks.h"
@@ -40,6 +42,8 @@ extern const Kernels kKernels = {
     rescore,
     normalize,
     recur,
+    turn_heads,
+    hadamard,
     kAttention<float>,
     kAttention<int8_t>,
     conv_pool,

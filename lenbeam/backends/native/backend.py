@@ -27,12 +27,13 @@ class NativeBackend:
     def __init__(self, network: Network, precision: str, threads: int | None) -> None:
         assert isinstance(network.spec, ModelSpec)
         self.spec, self._paths, self._precision = network.spec, network.paths, precision
-        self._rewriter = Rewriter(self.spec, network.read, precision, network.shortlist)
+        machine.check_memory(network.name, self.spec.parameters(), precision)
+        self._rewriter = Rewriter(network, precision)
         self._instruction_set, cores = machine.instruction_set(), machine.usable_cores()
         self._kernels = _native.Kernels.named(self._instruction_set)
         self._files: list[list[Packed]] = []  # While they are held, other back ends share them.
         weights = self._weights(self._pack("", lambda: self._rewriter))
-        shape = self._kernels, engine_spec(self.spec), _native.Precision[precision]
+        shape = self._kernels, engine_spec(self.spec, precision), _native.Precision[precision]
         self._engine = _native.Engine(*shape, weights, threads or cores, cores)
         self._predictor: _native.Predictor | None = None
         self.lookahead = LOOKAHEAD * (threads or cores)
@@ -121,8 +122,8 @@ class NativeJob:
             if attention is not None:
                 attention = attention.reshape((len(scores), *rows) if request.apart else rows)
             hypotheses = [
-                Hypothesis(tokens, score, plain, capped, _shaped(aligned, rows))
-                for tokens, score, plain, capped, aligned in found
+                Hypothesis(tokens, score, plain, capped, _shaped(aligned, rows), None, end)
+                for tokens, score, plain, capped, end, aligned in found
             ]
             results.append(Answer(hypotheses, length or None, scores, attention))
         return results

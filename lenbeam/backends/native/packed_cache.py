@@ -70,6 +70,7 @@ def _write(path: Path, stamp: str, weights: Iterable[Packed]) -> None:
             add(bytes(-file.tell() % ALIGNMENT))
             index.append([*facts, file.tell(), file.tell() + len(data)])
             add(data.data)
+            del data  # Before the next is made, since two may be the vocabulary's.
         add(msgspec.json.encode(index) + file.tell().to_bytes(NUMBER))
         file.write(digest.digest())
 

@@ -2,9 +2,12 @@
 
 Rounding aside, none changes the model's probabilities. Scales are folded in, projections of the
 same input are stacked, heads are padded to whole vectors, and position biases are written out.
+A decoder-only model's matrices in int8 are turned to take the Hadamard transform of their inputs.
 """
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -13,10 +16,10 @@ from numpy.typing import NDArray
 
 from lenbeam import _native
 from lenbeam.length.spec import HeadSpec
+from lenbeam.models.checkpoint import Network
 from lenbeam.models.predictor import Sketch
-from lenbeam.models.shortlist import Shortlist
 from lenbeam.models.spec import CONNECTION_SCALE, Array, ModelSpec, WeightReader
-from lenbeam.models.storage.tensors import bfloat16
+from lenbeam.models.storage.tensors import bfloat16, in_runs
 
 
 class Packed(NamedTuple):
@@ -28,11 +31,30 @@ class Packed(NamedTuple):
     data: NDArray[np.uint8]
 
 
+@dataclass(frozen=True)
+class Runs:
+    """A matrix that is made a run of rows at a time, since a vocabulary's may take gigabytes."""
+
+    shape: tuple[int, ...]
+    read: Callable[[], Iterable[Array]]
+
+    def map(self, change: Callable[[Array], Array]) -> "Runs":
+        columns = change(np.zeros((1, self.shape[1]), np.float32)).shape[1]
+        return Runs((self.shape[0], columns), lambda: map(change, self.read()))
+
+    def column_means(self) -> Array:
+        """They are summed row by row, so that no bit depends on where the runs end."""
+        sums = np.zeros(self.shape[1], np.float32)
+        for run in self.read():
+            sums = np.vstack([sums, run]).sum(axis=0)
+        return sums / np.float32(self.shape[0])
+
+
 class Weight(NamedTuple):
     """A matrix, or with no precision a table of rows that are used as they are."""
 
     name: str
-    values: Array
+    values: Array | Runs
     precision: str | None = None
     bias: Array | None = None
     by_rows: bool = False
@@ -44,27 +66,63 @@ class Weight(NamedTuple):
         """
         if self.precision != "int8":
             return None
-        sizes: Array = np.sqrt(np.einsum("oi,oi->i", self.values, self.values) / len(self.values))
-        return np.maximum(sizes, np.float32(1e-12))
+        if isinstance(self.values, Runs):
+            squares = self.values.map(np.square).column_means()
+        else:
+            squares = np.einsum("oi,oi->i", self.values, self.values) / len(self.values)
+        sizes: Array = np.maximum(np.sqrt(squares), np.float32(1e-12))
+        return sizes
+
+    def runs(self) -> Iterable[Array]:
+        return self.values.read() if isinstance(self.values, Runs) else [self.values]
 
     def pack(self, kernels: _native.Kernels) -> Packed:
-        if self.precision is None:
-            data = _native.pack_table(self.values)
-        else:
-            precision = _native.Precision[self.precision]
-            data = _native.pack_matrix(
-                kernels, self.values, self.bias, self.balance(), precision, self.by_rows
-            )
         rows, columns = self.values.shape
+        if self.precision is None:
+            data = _native.pack_table(self.runs(), rows, columns)
+        else:
+            balance, precision = self.balance(), _native.Precision[self.precision]
+            data = _native.pack_matrix(
+                kernels, self.runs(), rows, columns, self.bias, balance, precision, self.by_rows
+            )
         return Packed(self.name, rows, columns, self.precision, self.by_rows, data)
 
 
-def engine_spec(spec: ModelSpec) -> SimpleNamespace:
+def uses_hadamard(spec: ModelSpec, precision: str) -> bool:
+    """A decoder-only model has a few activations that would use up all of int8's levels."""
+    return spec.is_decoder_only() and precision == "int8"
+
+
+def hadamard(weights: Array) -> Array:
+    """Returns the transform of each row, as csrc/cpu/kernels/hadamard.h computes it.
+
+    It is orthogonal, so a matrix gives the same outputs if it and its input both go through it.
+    """
+    size = _native.ROW_PADDING
+    padded = np.pad(weights, ((0, 0), (0, -weights.shape[1] % size)))
+    return (padded.reshape(-1, size) @ _hadamard_matrix(size)).reshape(padded.shape)
+
+
+@functools.cache
+def _hadamard_matrix(size: int) -> Array:
+    signs = functools.reduce(np.kron, [np.array([[1, 1], [1, -1]])] * (size.bit_length() - 1))
+    return np.asarray(signs / np.sqrt(size), np.float32)
+
+
+def _head_parts(spec: ModelSpec) -> tuple[int, int]:
+    """Returns the width and the padding of each part of a head. A rotary one has two halves."""
+    width = spec.head_width // 2 if spec.positions == "rotary" else spec.head_width
+    return width, -width % _native.HEAD_MULTIPLE
+
+
+def engine_spec(spec: ModelSpec, precision: str) -> SimpleNamespace:
     """The Spec of csrc/engine/model.h."""
+    part, padding = _head_parts(spec)
+    layers = range(spec.decoder_layers)
     return SimpleNamespace(
         width=spec.width,
         head_count=spec.heads,
-        head_width=spec.head_width + -spec.head_width % _native.HEAD_MULTIPLE,
+        head_width=spec.head_width // part * (part + padding),
         encoder_layers=spec.encoder_layers,
         decoder_layers=spec.decoder_layers,
         max_source=spec.max_source,
@@ -79,6 +137,12 @@ def engine_spec(spec: ModelSpec) -> SimpleNamespace:
         ssru=spec.ssru,
         shown_heads=spec.shown_heads(),
         mel_bins=spec.mel_bins,
+        ends=[spec.eos, *spec.other_ends] if spec.other_ends else [],
+        group=spec.group,
+        unpadded_head_width=spec.head_width,
+        head_norm_first=spec.head_norm == "before",
+        windows=[spec.window if layer in spec.window_layers else 0 for layer in layers],
+        hadamard=uses_hadamard(spec, precision),
     )
 
 
@@ -103,22 +167,27 @@ def _halved(rows: Array) -> Array:
     return halves.view(np.float32)
 
 
-class Rewriter:
-    """Each weight must be used before the next is asked for, which may take over its memory."""
+def _pair_sizes(squares: Array) -> Array:
+    """Returns the size of each of a head's values together with the one that it turns with.
 
-    def __init__(
-        self,
-        spec: ModelSpec,
-        read: WeightReader,
-        precision: str,
-        shortlist: Callable[[], Shortlist] | None = None,
-    ) -> None:
-        self._shortlist = shortlist
+    Keys are kept in int8, and queries are not. So those sizes move from the keys to the queries.
+    """
+    sizes: Array = np.sqrt((squares + np.roll(squares, squares.shape[-1] // 2, axis=-1)) / 2)
+    return np.maximum(sizes, np.float32(1e-6))
+
+
+class Rewriter:
+    """Yields each of a network's weights as the engine wants it."""
+
+    def __init__(self, network: Network, precision: str) -> None:
+        assert isinstance(network.spec, ModelSpec)
+        self._spec = network.spec
+        self._read = network.read
+        self._read_rows = network.read_rows
+        self._shortlist = network.shortlist
         self._precision = precision
-        self._spec = spec
-        self._read = read
-        self._names = spec.weight_shapes().keys()
-        self._head_padding = -spec.head_width % _native.HEAD_MULTIPLE
+        self._shapes = self._spec.weight_shapes()
+        self._uses_hadamard = uses_hadamard(self._spec, precision)
 
     def __iter__(self) -> Iterator[Weight]:
         yield from self._vocabulary()
@@ -135,7 +204,7 @@ class Rewriter:
                     yield from self._recurrence(f"{prefix}.recurrence")
                 else:
                     yield from self._attention(f"{prefix}.self_attention", ["query_key_value"])
-                if stack == "decoder":
+                if stack == "decoder" and self._spec.attends():
                     yield from self._attention(f"{prefix}.cross_attention", ["query", "key_value"])
                 yield from self._feed_forward(f"{prefix}.feed_forward")
                 yield from self._connection(f"{prefix}.connection")
@@ -147,16 +216,15 @@ class Rewriter:
     def _vocabulary(self) -> Iterator[Weight]:
         spec = self._spec
 
-        def embedding(stack: str, rows: Array) -> Weight:
-            scale = spec.embedding_scale
-            rows = rows if scale == 1 else rows * scale
+        def embedding(stack: str, rows: Runs) -> Weight:
+            scaled = rows.map(lambda run: run * spec.embedding_scale)
             if self._precision == "int8":
-                return Weight(f"{stack}.halved_embedding", _halved(rows))
-            return Weight(f"{stack}.embedding", rows)
+                return Weight(f"{stack}.halved_embedding", scaled.map(_halved))
+            return Weight(f"{stack}.embedding", scaled)
 
         if spec.source_vocabulary:
-            yield embedding("encoder", self._read("source_embedding.weight"))
-        weights = self._read("embedding.weight")
+            yield embedding("encoder", self._runs("source_embedding.weight"))
+        weights = self._runs("embedding.weight")
         stack = "decoder" if spec.source_vocabulary else "encoder"
         is_in_rows = self._shortlist and spec.tied_output and self._precision == "int8"
         if not is_in_rows:
@@ -167,7 +235,7 @@ class Rewriter:
                 spec.embedding_scale / spec.output_scale
             )
             yield Weight(f"{stack}.tied_embedding", undoing)
-        yield Weight("output_mean", mean)
+        yield Weight("output_mean", self._spread(mean))
         yield (output := self._matrix("output", weights, self._optional("output_bias")))
         if self._shortlist:
             first, starts, tokens, copies = self._shortlist()
@@ -177,25 +245,30 @@ class Rewriter:
 
     def sketch(self, sketch: Sketch) -> Iterator[Weight]:
         (weights, _), bias = self._output(), self._optional("output_bias")
-        yield Weight("sketch.down", sketch.down, "float32", -sketch.down @ sketch.mean)
-        tokens = sketch.tokens(len(weights))
+        down = self._spread(sketch.down)
+        yield Weight("sketch.down", down, "float32", -sketch.down @ sketch.mean)
+        tokens = sketch.tokens(weights.shape[0])
         yield Weight("sketch.tokens", tokens.astype(np.int32).view(np.float32)[None])
-        at_mean = weights @ sketch.mean + (0 if bias is None else bias)
-        # In parts, since BLAS keeps a buffer of the size of its largest operand for good.
-        up = np.concatenate([weights[part] @ sketch.up for part in np.array_split(tokens, 32)])
-        yield self._matrix("sketch.up", up, at_mean[tokens])
+        at_mean = np.concatenate([run @ sketch.mean for run in weights.read()])
+        at_mean += 0 if bias is None else bias
+        up = np.concatenate([run @ sketch.up for run in weights.read()])
+        yield Weight("sketch.up", up[tokens], self._precision, at_mean[tokens])
         yield self._matrix("sketch.rows", weights, bias)._replace(by_rows=True)
 
-    def _output(self, weights: Array | None = None) -> tuple[Array, Array]:
-        """The vocabulary's projection, less its mean, and that mean. It overwrites `weights`."""
+    def _output(self, weights: Runs | None = None) -> tuple[Runs, Array]:
+        """Returns the vocabulary's projection, less its mean, and that mean."""
         if weights is None:
-            weights = self._read("embedding.weight" if self._spec.tied_output else "output_weight")
-        weights *= self._spec.output_scale
+            weights = self._runs("embedding.weight" if self._spec.tied_output else "output_weight")
+        scaled = weights.map(lambda run: run * self._spec.output_scale)
         # What all tokens' weights share shifts every logit alike, and the softmax drops it. Taking
         # it out leaves int8's levels to what tells tokens apart.
-        mean = weights.mean(axis=0, keepdims=True)
-        weights -= mean
-        return weights, mean
+        mean = scaled.column_means()[None]
+        return scaled.map(lambda run: run - mean), mean
+
+    def _runs(self, name: str) -> Runs:
+        if self._read_rows:
+            return Runs(self._shapes[name], functools.partial(self._read_rows, name))
+        return Runs(self._shapes[name], functools.partial(in_runs, self._read(name)))
 
     def _convolution(self, name: str, multiple: int) -> Weight:
         """Returns it as a matrix on its taps' inputs, each padded to a multiple of that size."""
@@ -211,6 +284,12 @@ class Rewriter:
             reach = self._spec.max_distance
             columns = np.arange(1 - max_length, max_length).clip(-reach, reach) + reach
             yield Weight(f"{stack}.position_bias", table[:, columns])
+        if (table := self._optional(f"{stack}.frequencies")) is not None:
+            for name, frequencies in zip(["turns", "window_turns"], table, strict=True):
+                # In float32, as the models were trained.
+                angles = np.outer(frequencies, np.arange(max_length, dtype=np.float32))
+                turns = self._pad_heads(np.vstack([np.cos(angles), np.sin(angles)]))
+                yield Weight(f"{stack}.{name}", turns.T)
 
     def _norm(self, name: str) -> Iterator[Weight]:
         gain, bias = self._optional(f"{name}.weight"), self._optional(f"{name}.bias")
@@ -218,14 +297,25 @@ class Rewriter:
             yield Weight(name, np.stack([gain, np.zeros_like(gain) if bias is None else bias]))
 
     def _attention(self, block: str, groups: list[str]) -> Iterator[Weight]:
+        spec = self._spec
+        scales: dict[str, Array | float] = {"query": spec.attention_scale, "key": 1.0, "value": 1.0}
+        if spec.head_norm:
+            yield self._head_gains(block)
+            scales["query"] = 1.0
+        elif self._uses_hadamard:
+            sizes = self._key_sizes(block)
+            scales["query"] = sizes.repeat(spec.group, axis=0).ravel() * spec.attention_scale
+            scales["key"] = np.reciprocal(sizes.ravel())
+
         def stacked(group: str, kind: str) -> Array:
-            scales = {"query": self._spec.attention_scale, "key": 1.0, "value": 1.0}
             parts = [
-                self._read(f"{block}.{part}.{kind}") * scales[part] for part in group.split("_")
+                (self._read(f"{block}.{part}.{kind}").T * scales[part]).T
+                for part in group.split("_")
             ]
             return self._pad_heads(np.concatenate(parts))
 
         yield from self._norm(f"{block}.norm")
+        yield from self._norm(f"{block}.branch_norm")
         for group in groups:
             bias = stacked(group, "bias") if self._spec.biases else None
             yield self._matrix(f"{block}.{group}", stacked(group, "weight"), bias)
@@ -234,6 +324,20 @@ class Rewriter:
         for name in f"{block}.relative_keys", f"{block}.relative_values":
             if (table := self._optional(name)) is not None:
                 yield Weight(name, self._pad_heads(table.T).T)
+
+    def _head_gains(self, block: str) -> Weight:
+        query, key = (self._read(f"{block}.{part}_norm.weight") for part in ("query", "key"))
+        sizes = _pair_sizes(np.square(key)) if self._uses_hadamard else 1
+        gains = np.stack([query * sizes * self._spec.attention_scale, key / sizes], axis=1)
+        return Weight(f"{block}.head_gains", self._pad_heads(gains).T)
+
+    def _key_sizes(self, block: str) -> Array:
+        """Returns about how large the keys' values are, as [head, width]."""
+        weights = self._read(f"{block}.key.weight") * self._read(f"{block}.norm.weight")
+        squares = np.einsum("oi,oi->o", weights, weights)
+        if (bias := self._optional(f"{block}.key.bias")) is not None:
+            squares += np.square(bias)
+        return _pair_sizes(squares.reshape(-1, self._spec.head_width))
 
     def _recurrence(self, block: str) -> Iterator[Weight]:
         """The candidate's outputs and then the gate's, each padded to whole vectors."""
@@ -247,6 +351,7 @@ class Rewriter:
 
     def _feed_forward(self, block: str) -> Iterator[Weight]:
         yield from self._norm(f"{block}.norm")
+        yield from self._norm(f"{block}.branch_norm")
         for name in (f"{block}.{part}" for part in ("hidden", "linear", "out")):
             if (weights := self._optional(f"{name}.weight")) is not None:
                 yield self._matrix(name, weights, self._optional(f"{name}.bias"))
@@ -258,17 +363,21 @@ class Rewriter:
             bias = self._read(f"{name}.bias")
             yield Weight(f"{name}.scores", scores * CONNECTION_SCALE, "float32", bias)
 
-    def _matrix(self, name: str, weights: Array, bias: Array | None) -> Weight:
+    def _matrix(self, name: str, weights: Array | Runs, bias: Array | None) -> Weight:
         exact = name.endswith(self._spec.keep_float32)
-        return Weight(name, weights, "float32" if exact else self._precision, bias)
+        spread = weights.map(self._spread) if isinstance(weights, Runs) else self._spread(weights)
+        return Weight(name, spread, "float32" if exact else self._precision, bias)
+
+    def _spread(self, weights: Array) -> Array:
+        return hadamard(weights) if self._uses_hadamard else weights
 
     def _optional(self, name: str) -> Array | None:
-        return self._read(name) if name in self._names else None
+        return self._read(name) if name in self._shapes else None
 
     def _pad_heads(self, array: Array) -> Array:
         """Along the first axis, with zeros."""
-        if not self._head_padding:
+        width, padding = _head_parts(self._spec)
+        if not padding:
             return array
-        heads = array.reshape(-1, self._spec.head_width, array[0].size)
-        padded = np.pad(heads, ((0, 0), (0, self._head_padding), (0, 0)))
+        padded = np.pad(array.reshape(-1, width, array[0].size), ((0, 0), (0, padding), (0, 0)))
         return padded.reshape(-1, *array.shape[1:])

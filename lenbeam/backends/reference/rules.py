@@ -80,14 +80,14 @@ def budget_costs(request: SearchRequest, tokens: list[int]) -> float:
 
 
 def sketched(
-    logits: Tensor, sketch: Tensor, request: SearchRequest, eos: int, copies: bool
+    logits: Tensor, sketch: Tensor, request: SearchRequest, ends: list[int], copies: bool
 ) -> Tensor:
     """`copies` says whether the source's tokens are of the target's vocabulary."""
     possible = torch.zeros_like(logits, dtype=torch.bool)
     ranked = sketch.argsort(dim=1, descending=True, stable=True)
     possible.scatter_(1, ranked[:, : request.pruning.rescored], True)
     possible &= sketch > -torch.inf
-    possible[:, [eos, *tokens_of(request.source)] if copies else [eos]] = True
+    possible[:, [*ends, *tokens_of(request.source)] if copies else ends] = True
     return logits.masked_fill(~possible, -torch.inf)
 
 

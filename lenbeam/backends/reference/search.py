@@ -108,8 +108,9 @@ def beam_search(
         logits, state = model.step(state, torch.tensor([tokens[-1] for tokens in histories]))
         if pruning.rescored:
             assert isinstance(model, Transformer)
+            ends = [eos, *model.spec.other_ends]
             logits = sketched(
-                logits, model.sketch_logits(state), request, eos, not model.source_embedding
+                logits, model.sketch_logits(state), request, ends, not model.source_embedding
             )
         elif pruning.listed:
             assert isinstance(model, Transformer) and model.shortlist

@@ -98,7 +98,7 @@ def open_torch(
                 return TorchBackend(
                     DynamicModel(model, spec, device, dtype), search_on_host, shared
                 )
-            if isinstance(model, Transformer) and model.spec.positions != "shaw":
+            if isinstance(model, Transformer) and model.spec.positions not in ("shaw", "rotary"):
                 batched = StaticTransformer(model, device, dtype, kernels.attend)
             else:
                 batched = DynamicModel(model, spec, device, dtype)

@@ -35,6 +35,7 @@ class Sketcher:
         self._table = (table - table.mean(dim=0)).to(device, dtype)
         self._usual = (usual - usual.mean()).to(device, dtype)
         self._mean, self._down, self._tokens = (each.to(device) for each in (mean, down, tokens))
+        self._other_ends = model.spec.other_ends
         self._eos, self._copies = model.spec.eos, not model.source_embedding
 
     def rules(self, requests: Sequence[SearchRequest], room: int) -> NDArray[np.int64]:
@@ -54,7 +55,10 @@ class Sketcher:
         counts, ranks = rules[:, :1], torch.arange(best.shape[1], device=best.device)
         possible = torch.cat([best.masked_fill(ranks >= counts, self._eos), rules[:, 1:]], dim=1)
         kept = logits.gather(1, possible)
+        ends = [logits[:, token].clone() for token in self._other_ends]
         logits.masked_fill_(counts > 0, -torch.inf).scatter_(1, possible, kept)
+        for token, column in zip(self._other_ends, ends, strict=True):
+            logits[:, token] = column
 
 
 def sketcher_of(model: object, device: torch.device, dtype: torch.dtype) -> Sketcher | None:

@@ -22,8 +22,7 @@ def accelerate(
     A call that lenbeam cannot answer goes to the original `generate`, with a warning of why.
 
     Args:
-        model: An encoder-decoder model from transformers, such as T5 or Whisper, on a CPU or an
-            NVIDIA GPU.
+        model: A model from transformers, such as T5, Whisper or Llama, on a CPU or an NVIDIA GPU.
         precision: On a CPU it is float32, and "int8" trades exact answers for speed. On a GPU it
             is the model's own, or any of the torch back end's.
         predictor: A file from `lenbeam fit-length`, to decode with the predicted length.

@@ -39,6 +39,8 @@ class GenerateCall:
     prompts: list[list[int]]  # Each from the start token on.
     min_length: int  # Both count the prompt.
     max_length: int
+    # A decoder-only model's output repeats its input, so many columns of which precede the prompts.
+    unsearched: int = 0
 
 
 def read_call(model: Any, arguments: dict[str, Any]) -> GenerateCall:
@@ -63,6 +65,8 @@ def read_call(model: Any, arguments: dict[str, Any]) -> GenerateCall:
         for name, value in ((vars(given) if given else {}) | keywords).items()
         if value is not None
     }
+    if not model.config.is_encoder_decoder:
+        return _continuation(model, config, chosen, tensors)
     prompts = _prompts(model, config, tensors)
     untold = len(prompts[0]) == 1 and config.forced_bos_token_id is None
     if untold and model.config.model_type == "m2m_100":
@@ -78,6 +82,40 @@ def read_call(model: Any, arguments: dict[str, Any]) -> GenerateCall:
         prompts,
         *lengths,
     )
+
+
+def _continuation(
+    model: Any, config: Any, chosen: set[str], tensors: dict[str, Tensor]
+) -> GenerateCall:
+    """The search starts from the input's last token, unless its rules must see the whole input."""
+    inputs, mask = tensors["input_ids"], tensors.get("attention_mask")
+    for name in tensors.keys() - {"input_ids", "attention_mask"}:
+        raise Unsupported(name)
+    if config.forced_bos_token_id is not None:
+        raise Unsupported("forced_bos_token_id for a decoder-only model")
+    pad = config.pad_token_id
+    if mask is None and pad is not None and pad not in ends_of(config) and (inputs == pad).any():
+        raise Unsupported("padding that no attention_mask hides")
+    if mask is not None and not mask[:, -1].all():
+        raise Unsupported("padding on the right of a prompt")
+    if reads_history(config) and mask is not None and not mask.all():
+        raise Unsupported("padding together with a rule on repeats or bad_words_ids")
+    unsearched = 0 if reads_history(config) else inputs.shape[1] - 1
+    shortest, longest = _lengths(model, config, chosen, inputs.shape[1])
+    prompts = inputs[:, unsearched:].tolist()
+    lengths = max(shortest - unsearched, 0), longest - unsearched
+    return GenerateCall(config, frozenset(chosen), inputs, mask, prompts, *lengths, unsearched)
+
+
+def reads_history(config: Any) -> bool:
+    """Whether a rule of the search depends on the tokens so far."""
+    has_penalty = config.repetition_penalty not in (None, 1)
+    return bool(has_penalty or config.no_repeat_ngram_size or config.bad_words_ids)
+
+
+def ends_of(config: Any) -> list[Any]:
+    ends = config.eos_token_id
+    return list(ends) if isinstance(ends, list | tuple) else [ends]
 
 
 def whole_number(config: Any, name: str, lowest: int, highest: int = 1 << 30) -> int:

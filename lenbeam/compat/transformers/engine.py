@@ -55,7 +55,10 @@ class LiveEngine:
 
 def network_of(model: Any) -> Network:
     name = f"this {type(model).__name__}"
-    return load_network(name, model.config.to_dict(), TorchTensors(name, (), model.state_dict))
+    config = model.config.to_dict()
+    if not model.config.is_encoder_decoder and model.generation_config.eos_token_id is not None:
+        config["eos_token_id"] = model.generation_config.eos_token_id
+    return load_network(name, config, TorchTensors(name, (), model.state_dict))
 
 
 def obstacle(model: Any) -> str | None:

@@ -14,7 +14,7 @@ from lenbeam.compat.devices import answers_to
 from lenbeam.compat.transformers.arguments import Unsupported, read_call
 from lenbeam.compat.transformers.engine import Engine, LiveEngine, obstacle
 from lenbeam.compat.transformers.outputs import make_output
-from lenbeam.compat.transformers.requests import make_requests, token_sources
+from lenbeam.compat.transformers.requests import make_requests, prompt_sources, token_sources
 from lenbeam.compat.transformers.whisper import generate_speech
 from lenbeam.errors import ModelError, OptionError, SentenceError
 from lenbeam.models.loading import check_family
@@ -55,7 +55,10 @@ class Generate:
                 return generate_speech(self._model, engine, run, args, kwargs)
             call = read_call(self._model, self.__signature__.bind(*args, **kwargs).arguments)
             engine = self._engine()
-            requests = make_requests(call, engine, token_sources(call, engine.spec))
+            if engine.spec.is_decoder_only():
+                requests = make_requests(call, engine, prompt_sources(call, engine))
+            else:
+                requests = make_requests(call, engine, token_sources(call, engine.spec))
             results = self._run(engine, requests)
             return make_output(call, results, engine.spec, original)
         except Unsupported as error:

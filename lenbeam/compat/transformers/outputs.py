@@ -6,12 +6,19 @@ from typing import Any
 
 import torch
 from transformers.generation.utils import (
+    GenerateBeamDecoderOnlyOutput,
     GenerateBeamEncoderDecoderOutput,
+    GenerateDecoderOnlyOutput,
     GenerateEncoderDecoderOutput,
 )
 
 from lenbeam.backends import Answer
-from lenbeam.compat.transformers.arguments import GenerateCall, Unsupported, whole_number
+from lenbeam.compat.transformers.arguments import (
+    GenerateCall,
+    Unsupported,
+    reads_history,
+    whole_number,
+)
 from lenbeam.errors import OptionError
 from lenbeam.models.spec import ModelSpec
 
@@ -26,7 +33,10 @@ def make_output(
         if samples * len(result.hypotheses) < config.num_return_sequences:
             raise Unsupported("a num_return_sequences above the number of possible outputs")
         for found in result.hypotheses:
-            rows.append([prompt[0], *found.whole(spec.eos)])
+            end = spec.eos if found.end is None else found.end
+            if end != spec.eos and reads_history(config):  # The rule took it for the first one.
+                raise Unsupported("a rule on repeats where a later eos_token_id ends the output")
+            rows.append([prompt[0], *found.whole(end)])
             scores.append(found.score)
             if found.capped and len(rows[-1]) < call.max_length:
                 raise Unsupported(f"an output of over {spec.max_target:,} tokens")
@@ -36,15 +46,19 @@ def make_output(
     width = max(map(len, rows))
     device = call.inputs.device
     sequences = torch.tensor([row + [fill] * (width - len(row)) for row in rows], device=device)
+    if call.unsearched:
+        inputs = call.inputs[:, : call.unsearched]
+        sequences = torch.cat([inputs.repeat_interleave(len(rows) // len(inputs), 0), sequences], 1)
     if not config.return_dict_in_generate:
         return sequences
 
-    output: Any
+    greedy: Any = DecoderOnlyGreedyOutput if spec.is_decoder_only() else GreedyOutput
+    with_beams: Any = DecoderOnlyBeamOutput if spec.is_decoder_only() else BeamOutput
     if config.num_beams == 1:
-        output, missing = GreedyOutput(sequences=sequences), {"cache"}  # type: ignore[arg-type]
+        output, missing = greedy(sequences=sequences), {"cache"}
     else:
         wanted = torch.tensor(scores, device=device) if config.output_scores else None
-        output = BeamOutput(sequences=sequences, sequences_scores=wanted)  # type: ignore[arg-type]
+        output = with_beams(sequences=sequences, sequences_scores=wanted)
         missing = {"cache", "beam_indices", *(["scores"] if config.output_scores else [])}
     vars(output)["_deferred"] = missing | {"past_key_values"}, original
     return output
@@ -95,4 +109,12 @@ class GreedyOutput(_Deferring, GenerateEncoderDecoderOutput):
 
 
 class BeamOutput(_Deferring, GenerateBeamEncoderDecoderOutput):
+    pass
+
+
+class DecoderOnlyGreedyOutput(_Deferring, GenerateDecoderOnlyOutput):
+    pass
+
+
+class DecoderOnlyBeamOutput(_Deferring, GenerateBeamDecoderOnlyOutput):
     pass

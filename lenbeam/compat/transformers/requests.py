@@ -10,9 +10,9 @@ import torch
 
 from lenbeam._native import MAX_BEAM, Stop
 from lenbeam.backends.requests import Bans, Prefix, SearchRequest, Stopping
-from lenbeam.backends.sources import Source
+from lenbeam.backends.sources import Prompt, Source
 from lenbeam.compat.samples import Sampler
-from lenbeam.compat.transformers.arguments import GenerateCall, Unsupported, whole_number
+from lenbeam.compat.transformers.arguments import GenerateCall, Unsupported, ends_of, whole_number
 from lenbeam.compat.transformers.engine import Engine
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NoPenalty, Predicted
@@ -28,7 +28,10 @@ def make_requests(
     n_best = whole_number(
         config, "num_return_sequences", 1, MAX_SAMPLES if config.do_sample else beam
     )
-    whole_number(config, "eos_token_id", spec.eos, spec.eos)
+    if not spec.other_ends:
+        whole_number(config, "eos_token_id", spec.eos, spec.eos)
+    elif ends_of(config) != [spec.eos, *spec.other_ends]:
+        raise Unsupported(f"eos_token_id={config.eos_token_id!r}")
     if beam == 1 and config.return_dict_in_generate and config.output_scores:
         raise Unsupported("output_scores with one beam")
 
@@ -40,7 +43,12 @@ def make_requests(
     if _forced(config, "forced_eos_token_id", suppressed, spec) not in ((), (spec.eos,)):
         raise Unsupported("a forced_eos_token_id that is not the model's EOS")
     banned = tuple(sorted(suppressed | {word[0] for word in words if len(word) == 1}))
-    bans = _bans(config, beam, banned, tuple(word for word in words if len(word) > 1))
+    if spec.other_ends:
+        edits_an_end = not suppressed.union(*words).isdisjoint([spec.eos, *spec.other_ends])
+        if edits_an_end or config.renormalize_logits or config.forced_eos_token_id is not None:
+            raise Unsupported("several eos_token_id together with a rule that changes their scores")
+    sequences = tuple(word for word in words if len(word) > 1)
+    bans = _bans(config, beam, banned + spec.other_ends, sequences)
     tables, stopping = _lengths(call, engine, beam)
     requests = []
     for source, (start, *prompt) in zip(sources, call.prompts, strict=True):
@@ -121,13 +129,29 @@ def token_sources(call: GenerateCall, spec: ModelSpec) -> list[list[int]]:
                 index, f"has the id {token}, outside the vocabulary of {spec.source_tokens():,}"
             )
         if len(source) > spec.max_source:
-            if spec.positions == "relative" or spec.unplaced_pad:  # The original has no limit.
+            if spec.positions != "absolute" or spec.unplaced_pad:  # The original has no limit.
                 raise Unsupported(f"input_ids of over {spec.max_source:,} tokens")
             raise SentenceError(
                 index,
                 f"has {len(source):,} tokens, and the model has {spec.max_source:,} positions",
             )
     return sources
+
+
+def prompt_sources(call: GenerateCall, engine: Engine) -> list[Prompt]:
+    """Returns a decoder-only model's inputs, each up to the token that its search starts from."""
+    if engine.spec.other_ends and call.inputs.device.type != "cpu":
+        raise Unsupported("several eos_token_id on a GPU")
+    forced = len(call.prompts[0]) - 1
+    if forced and engine.alpha is not None:
+        raise Unsupported("a predictor together with a rule on repeats or bad_words_ids")
+    if forced and call.max_length > engine.spec.max_target:
+        raise Unsupported(f"a rule on repeats over more than {engine.spec.max_target:,} tokens")
+    sources = [row[: len(row) - forced] for row in token_sources(call, engine.spec)]
+    common = [len(set(tokens)) == 1 for tokens in zip(*sources, strict=False)]
+    shared = [*common[:-1], False].index(False) if len(sources) > 1 else 0
+    longest = call.max_length - 1
+    return [Prompt(row, min(len(row) - shared + 2 * forced, longest), shared) for row in sources]
 
 
 def _listed(values: Any) -> list[Any]:

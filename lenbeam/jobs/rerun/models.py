@@ -92,7 +92,7 @@ class JobModels:
             "glossary": _entries(options.glossary),
             "isometric": options.isometric,
             "no_split": not options.split,
-            "prefix": self.plan.arguments["prefix"],
+            "prefix": self.plan.arguments["prompt"] or self.plan.arguments["prefix"],
             "target": self._variety(),
         }
         if self._job.describes:  # All of such an output is about the search.

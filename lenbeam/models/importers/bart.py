@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -109,7 +110,10 @@ def network(model: str, stored: dict[str, Any], tensors: Tensors) -> Network:
         stored_name = embeddings.stored_names().get(name) or prefix + block_weight_name(name)
         return tensors.read(stored_name, shapes[name])
 
-    return Network(model, spec, read, paths=tensors.paths)
+    def read_rows(name: str) -> Iterator[Array]:
+        return tensors.read_rows(embeddings.stored_names()[name], shapes[name])
+
+    return Network(model, spec, read, paths=tensors.paths, read_rows=read_rows)
 
 
 def fairseq_sinusoids(first: int, length: int, width: int) -> Array:

@@ -124,7 +124,8 @@ def mbart(files: ModelFiles, stored: dict[str, Any], network: Network) -> Checkp
 
 
 def _with(network: Network, tokenizer: Tokenizer) -> Checkpoint:
-    return Checkpoint(network.name, network.spec, network.read, tokenizer, paths=network.paths)
+    name, spec, paths = network.name, network.spec, network.paths
+    return Checkpoint(name, spec, network.read, tokenizer, paths=paths, read_rows=network.read_rows)
 
 
 def _like(pattern: str, tokens: Iterable[str]) -> list[str]:

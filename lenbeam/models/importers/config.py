@@ -22,8 +22,12 @@ class Config:
         """`defaults` are what transformers assumes where a config is silent."""
         self.model = model
         self.values = {**defaults, **{k: v for k, v in stored.items() if v is not None}}
-        if "quantization_config" in self.values:
-            raise self.refuse("quantization_config")
+        for key in "quantization_config", "quantization":  # The second is MLX's.
+            if key in self.values:
+                raise ModelError(
+                    f"{model} is quantised already, since its config has a {key}: "
+                    "give the original model, which lenbeam quantises itself"
+                )
 
     def refuse(self, key: str, reason: str = "") -> ModelError:
         return ModelError(

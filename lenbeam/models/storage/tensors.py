@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from lenbeam.models.spec import Architecture, Array
 from lenbeam.models.storage.hub import ModelFiles, read_json
 
 Shape = tuple[int, ...]
+RUN_VALUES = 1 << 20  # In one run of a matrix's rows.
 
 
 def bfloat16() -> np.dtype[Any]:
@@ -24,6 +25,13 @@ def bfloat16() -> np.dtype[Any]:
 
     kind: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
     return kind
+
+
+def in_runs(matrix: NDArray[Any]) -> Iterator[Array]:
+    """Yields a few of its rows at a time, in float32. They may be views."""
+    step = max(RUN_VALUES // matrix.shape[1], 1)
+    for first in range(0, len(matrix), step):
+        yield matrix[first : first + step].astype(np.float32, copy=False)
 
 
 class Tensors(ABC):
@@ -46,6 +54,13 @@ class Tensors(ABC):
                 )
 
     def read(self, name: str, shape: Shape) -> Array:
+        return np.require(self._checked(name, shape), np.float32, ["C", "W"])
+
+    def read_rows(self, name: str, shape: Shape) -> Iterator[Array]:
+        """Yields a matrix in runs of its rows, so that it is never whole in float32."""
+        return in_runs(self._checked(name, shape))
+
+    def _checked(self, name: str, shape: Shape) -> NDArray[Any]:
         if name not in self._originals:
             raise ModelError(f"{self.name} lacks the weight {name}")
         values = self._read(name)
@@ -54,7 +69,7 @@ class Tensors(ABC):
                 f"{self.name}: {name} has the shape {values.shape}, "
                 f"where the model's config gives {shape}"
             )
-        return np.require(values, np.float32, ["C", "W"])
+        return values
 
     @abstractmethod
     def _read(self, name: str) -> NDArray[Any]:

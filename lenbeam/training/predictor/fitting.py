@@ -58,12 +58,15 @@ def fit_predictor(
     max_pairs: int,
     threads: int | None,
 ) -> Predictor:
-    """`asked` has the source, the target and the prefix. Text with no targets is translated."""
+    """`asked` has the source, the target, and the prefix or the prompt.
+
+    Text with no targets is translated.
+    """
     checkpoint = load_checkpoint(name)
-    task = checkpoint.task_for(**asked)
+    plain = Translator(checkpoint, predictor=False, threads=threads, **asked)
+    task = plan_for(plain).pipeline().task
     torch.set_num_threads(checked_threads(threads) or machine.usable_cores())
     torch.manual_seed(SEED)
-    plain = Translator(checkpoint, predictor=False, threads=threads, **asked)
     train, dev = _corpora(checkpoint, task, plain, text, dev_text, max_pairs)
     codec, random = checkpoint.codec(task), np.random.default_rng(SEED)
     sizes = _sizes(train, codec)

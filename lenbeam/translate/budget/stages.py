@@ -68,7 +68,7 @@ def budget_request(
 
 
 def _tokens(sentence: Sentence, text: str) -> list[int]:
-    return sentence.codec.tokenizer.encode_target(text)
+    return sentence.codec.written(text)
 
 
 def _adjusted(budget: Budget, sentence: Sentence, full_tokens: list[int]) -> Budget:

@@ -17,6 +17,7 @@ class Draft:
     log_probability: float = 0.0
     length: int = 0  # In tokens, with EOS.
     capped: bool = False
+    adds_lines: bool = False  # Whether the model wrote several, which `written` has joined.
     spans_are_sure: bool = True
     missed_terms: tuple[Term, ...] = ()
     attention: tuple[Attention, ...] = ()

@@ -21,7 +21,7 @@ only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this build
 def test_under_a_sanitizer(problems, sanitizers):
     runnable = [name for name, runs in _native.instruction_sets().items() if runs]
     driver, names = drivers.sanitized(sanitizers, runnable)
-    verify([driver], names, problems[-6:] if sanitizers == "thread" else problems)
+    verify([driver], names, problems[-8:] if sanitizers == "thread" else problems)
 
 
 @only_x86
@@ -48,7 +48,7 @@ def test_emulated_older_x86(need, problems, cpu, names):
     need("qemu-x86_64")
     command = ["qemu-x86_64", "-cpu", cpu, drivers.as_shipped()]
     assert instruction_sets(command) == names
-    verify(command, names[:1], problems[-6:])  # The models with heads or audio, as qemu is slow.
+    verify(command, names[:1], problems[-8:])  # Those with heads, prompts or audio: qemu is slow.
 
 
 @pytest.mark.parametrize(("cpu", "names"), ARM_CPUS)
@@ -58,5 +58,5 @@ def test_emulated_arm(need, problems, cpu, names):
     command = ["qemu-aarch64", "-cpu", cpu, drivers.for_arm()]
     assert instruction_sets(command) == names
     # They differ only in int8. These models have between them every kernel of float32.
-    exact = [2 * list(models.SPECS).index(name) for name in ("gated", "conv")] + [-2]
+    exact = [2 * list(models.SPECS).index(name) for name in ("gated", "conv")] + [-4, -2]
     verify(command, names[:1], problems[1::2] + [problems[i] for i in exact] * (names[0] == "neon"))

@@ -79,7 +79,7 @@ def test_the_gpu_benchmarks_run_in_miniature(monkeypatch):
 def test_gpu_packages_are_for_the_gpu_machine_and_leave_no_dependency_out():
     """Its Python has PyTorch and transformers, and so what those usually come with."""
     usual = {"click", "huggingface_hub", "ml_dtypes", "numpy", "pyyaml", "regex"}
-    usual |= {"sentencepiece", "tokenizers", "tqdm", "xxhash"}
+    usual |= {"jinja2", "sentencepiece", "tokenizers", "tqdm", "xxhash"}
     dry_run = ["make", "--dry-run", "--old-file=.venv/plain", "gpu-packages"]
     words = subprocess.check_output(dry_run, cwd=ROOT, text=True).split()
     assert "manylinux_2_28_x86_64" in words

@@ -11,7 +11,7 @@ from lenbeam import _native
 from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.native.packing import Rewriter, engine_spec, head_weights
 from lenbeam.backends.sources import Audio, expected_length, tokens_of
-from tests.support.models import random_shortlist
+from tests.support.models import network_of
 
 
 def ints(*values):
@@ -28,7 +28,12 @@ def encode_weight(weight):
     head = listed(list(weight.name.encode()), np.uint8) + ints(
         *weight.values.shape, kind, weight.by_rows
     )
-    return head + listed(weight.values) + listed(weight.bias) + listed(weight.balance())
+    return (
+        head
+        + listed(np.concatenate(list(weight.runs())))
+        + listed(weight.bias)
+        + listed(weight.balance())
+    )
 
 
 class EngineAudio(NamedTuple):
@@ -45,13 +50,14 @@ class EngineSource(NamedTuple):
     tokens: list[int]
     audio: EngineAudio | None
     expected_length: int
+    shared: int
 
     @classmethod
     def of(cls, source):
         audio = None
         if isinstance(source, Audio):
             audio = EngineAudio(source.features, source.positions, source.counts)
-        return cls(tokens_of(source), audio, expected_length(source))
+        return cls(tokens_of(source), audio, expected_length(source), getattr(source, "shared", 0))
 
 
 def numbers(value):
@@ -82,11 +88,10 @@ def encode_weights(weights):
 
 
 def encode_case(spec, weights, precision, requests, predictor):
-    rewriter = Rewriter(
-        spec, lambda name: weights[name].copy(), precision, lambda: random_shortlist(spec)
-    )
+    rewriter = Rewriter(network_of(spec, weights), precision)
     head = head_weights("predictor", predictor.facts.head, spec.width, predictor.weights.get)
-    fields = [1, *(number for each in vars(engine_spec(spec)).values() for number in numbers(each))]
+    shape = vars(engine_spec(spec, precision))
+    fields = [1, *(number for each in shape.values() for number in numbers(each))]
     parts = [np.array(fields, np.float64).tobytes()]
     parts += [ints(_native.Precision[precision].value), encode_weights(rewriter)]
     parts += [encode_weights(itertools.chain(head, rewriter.sketch(predictor.sketch)))]

@@ -7,7 +7,7 @@ import pytest
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.length import NoPenalty
-from tests.support import models, speech
+from tests.support import decoders, models, speech
 from tests.support.native import cases
 from tests.support.requests import (
     assert_int8_scores_are_near,
@@ -55,7 +55,25 @@ def problems():
         checks.append(
             lambda found, m=reference.model, r=rough: assert_int8_scores_are_near(m, r, found)
         )
-    return [*zip(encoded, checks, strict=True), *_speech_problems()]
+    return [*zip(encoded, checks, strict=True), *_decoder_only_problems(), *_speech_problems()]
+
+
+def _decoder_only_problems():
+    spec = replace(decoders.SPECS["gemma"], heads=2, group=2)
+    weights, predictor = models.random_weights(spec.weight_shapes()), models.with_sketch(spec)
+    score, *searches = decoders.some_requests(spec)
+    wanted = models.open_backend("reference", spec, weights, predictor).submit([score, *searches])
+    wanted = wanted.wait()
+    return [
+        (
+            cases.encode_case(spec, weights, "float32", [score, *searches], predictor),
+            lambda found: models.assert_same_results(found, wanted),
+        ),
+        (
+            cases.encode_case(spec, weights, "int8", [score], predictor),
+            lambda found: decoders.assert_int8_scores_are_near(found[0], wanted[0]),
+        ),
+    ]
 
 
 def _speech_problems():

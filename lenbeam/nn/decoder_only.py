@@ -1,0 +1,89 @@
+"""A transformer with no encoder, which reads its source as a prompt and then continues it."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from lenbeam.nn.encoder_decoder import padding_bias
+from lenbeam.nn.transformer import DecoderState, Transformer
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptState(DecoderState):
+    """Its past begins with the padded prompts.
+
+    The first step reads each prompt's last token again, in place of the start token. So the source
+    bias hides that token in the past, along with the padding.
+    """
+
+    last_tokens: Tensor  # [rows]
+    last_places: Tensor  # [rows]
+
+
+class DecoderOnly(Transformer):
+    def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Returns the prompts' states, which a length head reads, and their keys and values."""
+        places = torch.arange(source.shape[1], device=source.device)[None]
+        return self._run_layers(source, places, torch.zeros_like(places, dtype=torch.float32), None)
+
+    def encode(self, source: Tensor, sizes: Tensor | None = None) -> PromptState:
+        sizes = source.new_full(source.shape[:1], source.shape[1]) if sizes is None else sizes
+        states, past = self.run_encoder(source, sizes)
+        return PromptState(
+            [],
+            past,
+            source_bias=padding_bias(source, sizes - 1),
+            last_tokens=source.gather(1, sizes[:, None] - 1)[:, 0],
+            last_places=sizes - 1,
+            **self.run_heads(states, source, sizes),
+        )
+
+    def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
+        x, past, _ = self.run_decoder(state, tokens)
+        length = state.length + tokens.shape[1]
+        return self.project(x), replace(state, past=past, length=length, outputs=x)
+
+    def run_decoder(
+        self, state: DecoderState, tokens: Tensor, remaining: Tensor | None = None
+    ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        assert isinstance(state, PromptState)
+        if state.length == 0:
+            tokens = torch.cat([state.last_tokens[:, None], tokens[:, 1:]], dim=1)
+        rows, prompt_size = state.source_bias.shape
+        in_prompt = torch.arange(prompt_size, device=tokens.device).expand(rows, -1)
+        steps = torch.arange(state.length + tokens.shape[1], device=tokens.device)
+        places = torch.cat([in_prompt, state.last_places[:, None] + steps], dim=1)
+        hidden = torch.cat([state.source_bias, state.source_bias.new_zeros(rows, len(steps))], 1)
+        x, past = self._run_layers(tokens, places, hidden, state.past)
+        return x, past, []
+
+    def reorder(self, state: DecoderState, parents: Tensor) -> PromptState:
+        assert isinstance(state, PromptState) and state.past
+        return replace(
+            state,
+            past=[memory[:, parents] for memory in state.past],
+            source_bias=state.source_bias[parents],
+            last_tokens=state.last_tokens[parents],
+            last_places=state.last_places[parents],
+        )
+
+    def _run_layers(
+        self, tokens: Tensor, places: Tensor, hidden: Tensor, past: list[Tensor] | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """`places` and the bias `hidden` are [rows, keys]. The last keys are those of `tokens`."""
+        spec = self.spec
+        own_places = places[:, None, -tokens.shape[1] :, None]
+        distances = own_places - places[:, None, None]  # [rows, 1, queries, keys]
+        causal = torch.where(distances < 0, -torch.inf, hidden[:, None, None])
+        windowed = causal.masked_fill(distances >= spec.window, -torch.inf)
+        x = self.embedding(tokens) * spec.embedding_scale
+        memories = []
+        for index, layer in enumerate(self.decoder.each_layer):
+            has_window = index in spec.window_layers
+            angles = own_places * self.decoder.frequencies[int(has_window)]
+            bias = windowed if has_window else causal
+            x, memory = layer.self_attention(x, bias, past[index] if past else None, angles)
+            x = layer.feed_forward(x)
+            memories.append(memory)
+        return self.decoder.final_norm(x), memories
