@@ -2,12 +2,21 @@
 
 from lenbeam import length
 from lenbeam.compat.transformers import accelerate
-from lenbeam.errors import LenbeamError, ModelError, OptionError, SentenceError
+from lenbeam.errors import AudioError, LenbeamError, ModelError, OptionError, SentenceError
 from lenbeam.jobs.public import FileReport, file_extensions, translate_file
 from lenbeam.languages import match_language, standard_codes
 from lenbeam.options import Sampling, Tags
-from lenbeam.results import Attention, Flag, Score, Translation
+from lenbeam.results import (
+    Attention,
+    Flag,
+    Score,
+    SpeechSegment,
+    SpokenWord,
+    Transcript,
+    Translation,
+)
 from lenbeam.text.glossary_file import parse_glossary
+from lenbeam.transcriber import Transcriber, format_transcript
 from lenbeam.translate.detection import detect_language, detect_source
 from lenbeam.translator import Translator
 
@@ -15,6 +24,7 @@ __version__ = "0.3.0"
 
 __all__ = [
     "Attention",
+    "AudioError",
     "FileReport",
     "Flag",
     "LenbeamError",
@@ -23,13 +33,18 @@ __all__ = [
     "Sampling",
     "Score",
     "SentenceError",
+    "SpeechSegment",
+    "SpokenWord",
     "Tags",
+    "Transcriber",
+    "Transcript",
     "Translation",
     "Translator",
     "accelerate",
     "detect_language",
     "detect_source",
     "file_extensions",
+    "format_transcript",
     "length",
     "match_language",
     "parse_glossary",

@@ -9,6 +9,17 @@ class ModelError(LenbeamError):
     """A model is missing, damaged or unsupported."""
 
 
+class AudioError(LenbeamError):
+    """A recording cannot be read, has no sound track, or is cut off or damaged."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 class OptionError(LenbeamError):
     """An option is out of range, or does not go with another."""
 

@@ -1,4 +1,4 @@
-"""What a translation gives back."""
+"""What a translation or a transcription gives back."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -92,3 +92,57 @@ class Translation:
     source_language: str | None = field(default=None, compare=False)
     # For lenbeam's own formats: `text` with the spans of its input. A caller's strings have none.
     pieces: Pieces = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SpokenWord:
+    """A word of a transcript.
+
+    Attributes:
+        start, end: When it is said, in seconds.
+        text: With its punctuation and any space before it, so that a segment's words join up.
+        probability: The mean of its tokens' probabilities.
+    """
+
+    start: float
+    end: float
+    text: str
+    probability: float
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechSegment:
+    """A stretch of speech, mostly a sentence or a part of one.
+
+    Attributes:
+        start, end: When it is said, in seconds.
+        flags: The reasons to listen to it. There are none when all is well.
+        words: They are there only if they were asked for.
+        tokens: The ids of its text's tokens.
+        confidence: The mean log-probability of the tokens of its window.
+        no_speech: How likely the model finds it that its window has no speech.
+    """
+
+    start: float
+    end: float
+    text: str
+    flags: frozenset[Flag] = frozenset()
+    words: tuple[SpokenWord, ...] = ()
+    tokens: tuple[int, ...] = field(default=(), repr=False)
+    confidence: float = 0.0
+    no_speech: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """What was said in one recording.
+
+    Attributes:
+        language: As given or as detected. It is None if there was no speech to detect it in.
+        duration: Of the recording, in seconds.
+    """
+
+    text: str
+    language: str | None
+    segments: tuple[SpeechSegment, ...]
+    duration: float

@@ -20,7 +20,7 @@ from click.testing import CliRunner
 from lenbeam import Translator
 from lenbeam._util import machine
 from lenbeam.cli import lenbeam as command
-from tests.support import argos, toy, word
+from tests.support import argos, speech, toy, word
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
 from tests.support.paths import FIXTURES, ROOT
 from tests.support.serving import Server
@@ -118,6 +118,10 @@ def with_stand_ins(page, fixture):
         text = text.replace("google-t5/t5-small --to fr", f"{fixture('tiny_t5')} --to fr")
         Path("text.en").write_text("The house\nis small.\n" * 250)
         Path("text.fr").write_text("The\nsmall house.\n" * 250)
+    elif page == "docs/speech.md":
+        text = text.replace("openai/whisper-base", speech.TINY)
+        Path("talk.mp4").write_bytes(speech.media(speech.recorded_samples(), "mp4", "aac"))
+        shutil.copytree(speech.RECORDING.parent, "recordings")
     elif page == "docs/server.md":
         text = text.replace("http://127.0.0.1:5000", fixture("served").url)
     elif page == "docs/training.md":

@@ -20,10 +20,10 @@ from lenbeam.cli.score import score
 from lenbeam.cli.sections import GroupWithSections
 from lenbeam.cli.serve import serve
 from lenbeam.cli.train import train
+from lenbeam.cli.transcribe import transcribe
 from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
 
-BAD_INPUT = 2
 EXAMPLES = """\b
 Examples:
   lenbeam translate guide.md --from en --to de -o guide.de.md
@@ -43,7 +43,7 @@ def lenbeam(context: click.Context) -> None:
     context.with_resource(process.keeping_a_stop())
 
 
-lenbeam.add_section("Translate", translate, serve, models)
+lenbeam.add_section("Translate", translate, transcribe, serve, models)
 lenbeam.add_section("Measure and inspect", bench, info, evaluate, score, attention)
 lenbeam.add_section("Fit and train", fit_length, train, average)
 
@@ -69,4 +69,4 @@ def main() -> None:
 def _refuse(message: str) -> None:
     click.echo(f"lenbeam: {message}", err=True)
     process.drop_output()
-    sys.exit(BAD_INPUT)
+    sys.exit(process.BAD_INPUT)

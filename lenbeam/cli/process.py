@@ -14,6 +14,7 @@ from lenbeam._util import shutdown, system
 from lenbeam._util.outputs import writing
 
 SECONDS_TO_STOP = 30
+BAD_INPUT = 2  # The exit status.
 
 
 class _Stream(io.RawIOBase):

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from platformdirs import user_data_path
 
-from lenbeam import Translator
+from lenbeam import Transcriber, Translator
 from lenbeam._util import cache, system
 from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
@@ -25,7 +25,7 @@ NEEDS = """
 OPEN_FILES = 8192  # Each connection is one.
 LIMIT_FLAGS = {each: f"--{each.name.replace('_', '-')}" for each in fields(Limits)}
 SECTIONS = {
-    "Common options": "--model --host --port --data",
+    "Common options": "--model --speech-model --host --port --data",
     "Access": "--api-key-file --allow-no-keys --allow-host --cors --access-log",
     "Limits": " ".join([*LIMIT_FLAGS.values(), "--max-models"]),
     "The machine": "--threads --precision --device",
@@ -82,6 +82,11 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
     help="A name on the Hugging Face hub, a model's folder, or a folder of models. Of several, the "
     "first that has a language pair serves it.  [default: the catalogue]",
 )
+@click.option(
+    "--speech-model",
+    metavar="MODEL",
+    help="Whisper, for OpenAI's audio routes. With no --model, the server then has only those.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen at.")
 @click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
 @click.option("--api-key-file", type=shared.FILE, metavar="FILE", help="With one key on each line.")
@@ -109,6 +114,7 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
 def serve(
     *,
     models: tuple[str, ...],
+    speech_model: str | None,
     host: str,
     port: int,
     api_key_file: Path | None,
@@ -119,8 +125,10 @@ def serve(
     access_log: bool,
     **options: Any,
 ) -> None:
-    """Serve a web page, and the HTTP protocols of DeepL and LibreTranslate."""
+    """Serve a web page, and the HTTP protocols of DeepL, LibreTranslate and OpenAI's audio."""
     require_extra("the server", *NEEDS.split(), extra="server")
+    if speech_model is not None:
+        require_extra("--speech-model", "av", extra="speech")
     from lenbeam.server.access import Keys
     from lenbeam.server.app import Server, start_logging
     from lenbeam.server.http.listener import listen
@@ -137,7 +145,12 @@ def serve(
     ):
         with libraries_silenced():
             translators = {name: Translator(name, **options) for name in models}
-            translators = translators or {"the catalogue": Translator(**options)}
+            transcriber = None
+            if speech_model is not None:
+                placement = {name: options[name] for name in ("device", "precision", "threads")}
+                transcriber = Transcriber(speech_model, **placement)
+            elif not translators:
+                translators = {"the catalogue": Translator(**options)}
         service = Service(
             translators,
             keys,
@@ -145,6 +158,7 @@ def serve(
             max_models=options["max_models"],
             data=folder,
             is_lasting=is_lasting,
+            transcriber=transcriber,
         )
         server = Server(service, sites, system.allow_open_files(OPEN_FILES))
         server.run_on(listener, system.STOPPING)

@@ -148,6 +148,15 @@ search_options = _together(
 )
 
 
+def named_input(argument: str | None, option: str) -> str:
+    """Returns the input that a command was given, with -i or without."""
+    if argument is None:
+        return option
+    if option != STANDARD_STREAM:
+        raise OptionError(f"give one input, and not both {argument} and -i {option}")
+    return argument
+
+
 def with_alpha(length: str, alpha: float | None) -> str | Policy:
     if alpha is None:
         return length

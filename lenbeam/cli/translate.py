@@ -155,7 +155,7 @@ def translate(
     **options: Any,
 ) -> None:
     """Translate text, documents, app strings or subtitles."""
-    input_path = _input(input_argument, input_path)
+    input_path = shared.named_input(input_argument, input_path)
     describes = output_format == "jsonl"
     format_options = FormatOptions(**_take_fields(options, FormatOptions))
     if options["n_best"] > 1 and not describes:
@@ -199,14 +199,6 @@ def translate(
         raise RefusalError.of_all(refusals)
     if any(report.pending or (strict and report.flags) for report in reports):
         sys.exit(NEEDS_ATTENTION)
-
-
-def _input(argument: str | None, option: str) -> str:
-    if argument is None:
-        return option
-    if option != STANDARD_STREAM:
-        raise OptionError(f"give one input, and not both {argument} and -i {option}")
-    return argument
 
 
 def _say_how_to_type() -> None:

@@ -5,7 +5,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from lenbeam.backends import Backend
-from lenbeam.driver.call import SENTENCE_SIZE, URGENT_SIZE, Decode, DrivenCall, Sized
+from lenbeam.driver.call import URGENT_SIZE, Decode, DrivenCall, Sized, size_of
 from lenbeam.driver.decoding import Output
 
 
@@ -23,9 +23,10 @@ class StreamCall(DrivenCall[Output]):
 
     def read(self, inputs: Iterator[Sized], announce: Callable[[], None]) -> None:
         """Hands the inputs over, a part ahead at most. It announces each new part, and the end."""
-        most_waiting = max(self.part_size // SENTENCE_SIZE, 1)
+        first_part_size = self.part_size
         try:
             for given in inputs:
+                most_waiting = max(first_part_size // size_of(given), 1)
                 self._waiting.append(given)
                 if len(self._waiting) == 1:
                     announce()

@@ -23,6 +23,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from lenbeam.server import metrics, openapi
+from lenbeam.server.audio import audio_routes
 from lenbeam.server.deepl.glossaries import glossary_routes
 from lenbeam.server.deepl.routes import deepl_routes
 from lenbeam.server.endpoints import ApiCall, Endpoint, Endpoints
@@ -39,6 +40,7 @@ GROUPS = {
     "LibreTranslate": libretranslate_routes,
     "DeepL": deepl_routes,
     "DeepL's glossaries": glossary_routes,
+    "OpenAI's audio": audio_routes,
     "The web page": frontend_routes,
     "Operators": operator_routes,
 }

@@ -39,6 +39,10 @@ class ServedLanguages:
         self.codes = sorted({*self.sources, *self.targets})
         self.resolve = functools.lru_cache(1024)(self._resolve)
 
+    def check_any(self) -> None:
+        if not self.pairs:
+            raise Refusal("This server only transcribes speech: start it with --model.", 404)
+
     def targets_of(self, source: str) -> list[str]:
         return [
             target for target in self.targets if target != source and source in self.pairs[target]
@@ -80,6 +84,7 @@ class ServedLanguages:
 
     def _resolve(self, source: str | None, target: str) -> tuple[str | None, str]:
         """Returns a client's codes as the server's. A source of None is yet to be detected."""
+        self.check_any()
         known_target = match_language(target, self.targets)
         if known_target:
             if source is None:

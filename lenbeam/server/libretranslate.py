@@ -206,6 +206,7 @@ def settings(call: ApiCall) -> Settings:
     """Get what a front end needs to know."""
     service = call.service
     known = service.languages
+    known.check_any()
     source = "en" if "en" in known.sources else known.sources[0]
     pair = {"source": source, "target": (known.targets_of(source) or known.targets)[0]}
     return Settings(

@@ -1,13 +1,14 @@
 """The OpenAPI description, from the routes' own annotations and docstrings."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
+from starlette.responses import Response
 
 from lenbeam import __version__
 from lenbeam.server.endpoints import Endpoint, Endpoints
-from lenbeam.server.refusal import error_name
+from lenbeam.server.refusal import error_name, is_openais
 
 SCHEMES = {
     "header": {
@@ -39,7 +40,7 @@ def describe(groups: Mapping[str, Endpoints]) -> dict[str, Any]:
         }
         operation |= _request(route, known.get(route.fields), components)
         paths.setdefault(route.path, {})[route.method.lower()] = operation
-    about = "The protocols of LibreTranslate and of DeepL. A key is needed if the server has any."
+    about = "Protocols of LibreTranslate, DeepL and OpenAI. A key is needed if the server has any."
     return {
         "openapi": "3.1.0",
         "info": {"title": "lenbeam", "version": __version__, "description": about},
@@ -49,8 +50,11 @@ def describe(groups: Mapping[str, Endpoints]) -> dict[str, Any]:
 
 
 def _answer_of(route: Endpoint) -> Any:
-    is_json = route.media_type == "application/json"
-    return route.handler.__annotations__["return"] if is_json else None
+    if route.media_type != "application/json":
+        return None
+    answer = route.handler.__annotations__["return"]
+    kinds = get_args(answer)
+    return kinds[0] if Response in kinds else answer  # A field may ask for another media type.
 
 
 def _request(route: Endpoint, schema: Any, components: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +79,8 @@ def _responses(route: Endpoint, schema: Any) -> dict[str, Any]:
     if route.status != 204:
         success["content"] = {route.media_type: {"schema": schema} if schema else {}}
     name = error_name(route.path)
-    shape = {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
+    kind = "object" if is_openais(route.path) else "string"
+    shape = {"type": "object", "properties": {name: {"type": kind}}, "required": [name]}
     content = {"application/json": {"schema": shape}}
     causes = {
         "4XX": "Refused: bad input or another host (400), a wrong key or origin (403), an unknown "

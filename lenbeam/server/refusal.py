@@ -86,7 +86,11 @@ def _cause(error: BaseException | None) -> str:
 
 def is_deepls(path: str) -> bool:
     """DeepL's protocol has the paths with a version."""
-    return re.match(r"/v\d+/", path) is not None
+    return re.match(r"/v\d+/", path) is not None and not is_openais(path)
+
+
+def is_openais(path: str) -> bool:
+    return path.startswith("/v1/audio/")
 
 
 def error_name(path: str) -> str:
@@ -103,5 +107,11 @@ def error_response(path: str, refusal: Refusal) -> Response:
     if isinstance(refusal, LanguageRefusal) and is_deepls(path):
         # DeepL's clients look for these words.
         message = f"Value for '{refusal.side}_lang' not supported. {message}"
-    content = msgspec.json.encode({error_name(path): message})
-    return Response(content, refusal.status, headers, "application/json")
+    status = refusal.status
+    error: object = message
+    if is_openais(path):
+        status = 401 if isinstance(refusal, KeyRefusal) else status
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        error = {"message": message, "type": kind, "param": None, "code": None}
+    content = msgspec.json.encode({error_name(path): error})
+    return Response(content, status, headers, "application/json")

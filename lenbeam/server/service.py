@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from lenbeam import Translator
+from lenbeam import Transcriber, Translator
 from lenbeam.server.access import Keys, Rates, Usage
 from lenbeam.server.languages import ServedLanguages
 from lenbeam.server.limits import Limits
 from lenbeam.server.memory import Allowance, Turns
+from lenbeam.server.recordings import Recordings
 from lenbeam.server.storage.database import Database
 from lenbeam.server.storage.documents import Documents
 from lenbeam.server.storage.folders import DocumentFolders
@@ -29,6 +30,7 @@ class Service:
         max_models: int,
         data: Path,
         is_lasting: bool,
+        transcriber: Transcriber | None = None,
     ) -> None:
         self.limits = limits
         self.keys = keys
@@ -36,6 +38,7 @@ class Service:
         self.usage = Usage()
         self.languages = ServedLanguages(translators)
         self.texts = Texts(self.languages, limits, max_models)
+        self.recordings = Recordings(transcriber, limits)
 
         database = Database(data)
         self.glossaries = Glossaries(database, limits.max_glossaries, is_lasting=is_lasting)

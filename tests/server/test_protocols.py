@@ -218,7 +218,7 @@ def test_every_route_that_is_not_open_needs_a_key(server):
         for path, methods in paths.items()
         for method in methods
         for key in (None, KEY[:-1], "\xe4")
-        if server(method, path, key).status_code != 403
+        if server(method, path, key).status_code != (401 if "audio" in path else 403)
     }
     wanted = {"/health", "/languages", "/frontend/settings", "/download_file/{id}"}
     assert is_open == wanted

@@ -1,6 +1,7 @@
 """Tiny models that read audio, windows for them, and a few seconds of speech."""
 
 import functools
+import io
 import json
 import random
 import re
@@ -21,6 +22,7 @@ from tests.support.paths import FIXTURES
 RECORDING = FIXTURES / "speech" / "house.opus"
 SAID = "The house is small. The train leaves early in the morning, and we will be there."
 TINY = "openai/whisper-tiny"
+RATE = 16_000
 
 EOS, FIRST_TIMESTAMP = 150, 161
 # Its window has two blocks of keys, and the second is not full.
@@ -178,3 +180,36 @@ def convert_whisper(source, folder, quantization=None):
 
     converter = TransformersConverter(str(source), copy_files=["tokenizer.json"])
     return converter.convert(str(folder), quantization=quantization, force=True)
+
+
+def tone(seconds, rate=RATE):
+    return (0.3 * np.sin(2 * np.pi * 440 * np.arange(seconds * rate) / rate)).astype(np.float32)
+
+
+def noise(seconds):
+    return 0.05 * np.random.default_rng(0).standard_normal(seconds * RATE, np.float32)
+
+
+def media(
+    samples, container, codec, *, rate=RATE, layout="mono", options=None, video_seconds=0, delay=0
+):
+    """Returns a file with those samples in each channel, if any, and perhaps a black picture."""
+    import av
+
+    file = io.BytesIO()
+    with av.open(file, "w", container, options=options) as output:
+        video = output.add_stream("mpeg4", 1, width=16, height=16) if video_seconds else None
+        sound = None if samples is None else output.add_stream(codec, rate, layout=layout)
+        output.start_encoding()
+        if video:
+            black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+            for second in range(video_seconds):
+                black.pts = second
+                output.mux(video.encode(black))
+            output.mux(video.encode(None))
+        if sound and len(samples):
+            channels = np.repeat(samples, len(av.AudioLayout(layout).channels))[None]
+            frame = av.AudioFrame.from_ndarray(channels, "flt", layout)
+            frame.sample_rate, frame.pts = rate, delay * rate
+            output.mux(sound.encode(frame) + sound.encode(None))
+    return file.getvalue()

@@ -43,13 +43,17 @@ _OPENING_WORDS = {
 }
 
 
+def hanging_words(language: str) -> set[str]:
+    return set(_HANGING_WORDS.get(language, "").split())
+
+
 class SubtitleConventions:
     """How one file is written, which tells what a capital letter or a missing full stop means."""
 
     def __init__(self, cues: Sequence[Cue], language: str) -> None:
         self.language = language
         code = language.partition("-")[0]
-        self._hanging_words = set(_HANGING_WORDS.get(code, "").split())
+        self._hanging_words = hanging_words(code)
         opening_words = set(_OPENING_WORDS.get(code, "").split())
         self._common_words = self._hanging_words | opening_words | _lower_case_words(cues)
         self._speakers = _speakers(cues)

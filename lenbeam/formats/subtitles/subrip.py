@@ -45,6 +45,11 @@ _LIKE_TIMESTAMP = pattern(r"\d+:\d+:\d+[,.]\d")
 _DAMAGED_NUMBER = pattern(r"\d++[^\d\s]{1,2}")
 
 
+def without_markup(text: str) -> str:
+    """Returns text that looks the same, and of which no player takes a part for markup."""
+    return _WITHIN_MARKUP.sub(WORD_JOINER, text)
+
+
 class TaggedSubtitles(Subtitles):
     """Each cue has a line with its timing, and then lines of text with tags like those of HTML."""
 
@@ -88,7 +93,7 @@ class TaggedSubtitles(Subtitles):
     def _escape(self, text: str, cue: Cue) -> str:
         if self._writes_entities(cue):
             text = html.escape(text, quote=False)
-        return _WITHIN_MARKUP.sub(WORD_JOINER, text)
+        return without_markup(text)
 
     def _writes_entities(self, cue: Cue) -> bool:
         return True

@@ -23,15 +23,19 @@ class Timestamp:
 
     def moved_to(self, time: int, decimals: int) -> Edit:
         """Returns the edit that writes another time in the form of this one."""
-        seconds, milliseconds = divmod(time, 1000)
-        minutes, seconds = divmod(seconds, 60)
-        hours, minutes = divmod(minutes, 60)
         point = self._match["point"] or "."
-        fraction = f"{milliseconds:03}"[:decimals]
-        text = f"{minutes:02}:{seconds:02}{point}{fraction}"
-        old_hours = self._match["hours"]
-        if old_hours:
-            text = f"{str(hours).zfill(len(old_hours))}:{text}"
-        elif hours:
-            text = f"{hours:02}:{text}"
+        hour_digits = len(self._match["hours"] or "")
+        text = spelled_time(time, point, decimals, hour_digits)
         return Edit(self.offset, self._match.end(), text)
+
+
+def spelled_time(time: int, point: str, decimals: int = 3, hour_digits: int = 2) -> str:
+    """With no digits for the hours, they are written only if there are any."""
+    seconds, milliseconds = divmod(time, 1000)
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    fraction = f"{milliseconds:03}"[:decimals]
+    text = f"{minutes:02}:{seconds:02}{point}{fraction}"
+    if hours or hour_digits:
+        return f"{str(hours).zfill(hour_digits or 2)}:{text}"
+    return text

@@ -1,0 +1,1 @@
+"""Transcribes a file or a folder, and perhaps translates what was said."""
