@@ -77,7 +77,7 @@ class Installed(unittest.TestCase):
     def test_a_file_has_one_writer_and_is_replaced_whole(self):
         (path := self.folder / "größe 語.txt").write_bytes(b"ka lo\n")
         in_place = *TRANSLATE, "-i", path.name, "-o", path.name
-        with outputs.claim(path, outputs.RECORD):
+        with outputs.claim(path, outputs.JOURNAL):
             self.assertIn(b"another run is writing", self.python(*in_place).stderr)
         done = self.python(*in_place)
         self.assertEqual((done.returncode, done.stderr), (0, b""))
