@@ -48,7 +48,8 @@ WORDS = [
     *("https://example.com/docs", "https://example.com/a_(b)?x=1", "www.example.org"),
     *("first.last@example.com", "example.com/help", "/usr/bin/env", "C:\\temp\\log.txt"),
     *("max_length", "`ls -l`", "<kbd>Ctrl</kbd>", "[[page]]", "settings.ini", "maxLength"),
-    *("CHAIR-RED-01", "#ff0000", "print()", "mode=fast"),
+    *("CHAIR-RED-01", "#ff0000", "print()", "mode=fast", "src/main.c", "__name__", "<%= a %>"),
+    *("java.util.List", "HTMLElement", "SKU12345", "YYYY-MM-DD", "[a/b]", ":doc:`install`"),
 ]
 DIGITS = "0123456789", "۰۱۲۳۴۵۶۷۸۹", "٠١٢٣٤٥٦٧٨٩", "০১২৩৪৫৬৭৮৯", "०१२३४५६७८९", "๐๑๒๓๔๕๖๗๘๙"
 LETTERS = "X", "x", "X ", "X-", "Х", "Χ", "Ｘ", "ایکس ", "एक्स", "এক্স ", "엑스", "เอ็กซ์"
@@ -133,6 +134,7 @@ def test_a_sentinel_is_found_in_any_digits_and_letters(model, frame, word, digit
         ("使用--help查看:name的值", ["--help", ":name"]),
         ("你好{名字}、{姓氏}。", ["{名字}", "{姓氏}"]),
         ("这是**重点**和<名字>小明</名字>", ["**", "**", "<名字>", "</名字>"]),
+        ("把debug: true改成false即可", ["debug: true", "false"]),
         ("영화 <기생충>을 봤다", []),
         ("选择男/女/其他，这个_很重要[是/否]", []),
         ("Это и/или/либо так", []),

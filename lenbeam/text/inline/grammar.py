@@ -223,7 +223,12 @@ RULES = {
     ),
     "backticks": Rule(NAME, "`", r"(?<!\p{LC})``?[^`]{1,200}+``?"),
     "code element": Rule(NAME, "<", r"<(?P<element>code|kbd|samp|tt)>[^<]{0,200}+</(?P=element)>"),
-    "snake case": Rule(NAME, "_", rf"(?:{FIRST}(?:(?!_){NEXT})*+)?_{NEXT}++"),
+    "snake case": Rule(
+        NAME,
+        "_",
+        rf"(?<!{LATIN})__[A-Za-z0-9_]++(?<=\w\w\w__)"
+        rf"|(?:{FIRST}(?:(?!_){NEXT})*+(?!(?<={OTHER})__[A-Za-z]))?_{NEXT}++",
+    ),
     "option": Rule(NAME, "--", rf"(?<!{LATIN}|-)--[a-z](?:{LATIN}|-(?!{OTHER}))*+"),
     "special token": Rule(
         NAME, r"[<\[]", r">>\w{1,99}<<|\[(?:CLS|SEP|PAD|UNK|MASK)\]|<\|\w{1,99}\|>"
@@ -257,12 +262,14 @@ RULES = {
     "setting in prose": Rule(  # As "debug: true".
         NAME,
         ("true", "false", "null"),
-        rf"{_NAME_START}[a-z][A-Za-z0-9_.-]{{0,60}}+: {_LITERAL}(?=[.,;)]|\Z| (?:to|in|if|and)\b)",
+        rf"{_NAME_START}[a-z][A-Za-z0-9_.-]{{0,60}}+: {_LITERAL}"
+        r"(?=[.,;)]|\Z| ?[^ -~]| (?:to|in|if|and)\b)",
     ),
     "literal": Rule(  # Where it cannot be the English word.
         NAME,
         ("true", "false", "null"),
         rf"""\A{_LITERAL}\Z|(?<=["'(])(?:true|false|null)(?=["')])"""
+        rf"|(?<=(?:{OTHER}|[{UNSPACED}]) ?){_LITERAL}(?! ?{LATIN})"
         rf"|(?<=(?:\b(?:to|[Rr]eturns?|[Dd]efault:|to (?:true|false) or)|=) ){_LITERAL}"
         r"(?=[.,;)]|\Z| (?:to|if|when|by|or false|or true)\b)",
     ),
@@ -273,7 +280,7 @@ RULES = {
         rf"{_NAME_START}(?:\.{{0,2}}/)?(?:\.?{_PART}/){{0,20}}+"
         r"(?:[A-Za-z]{2,}+(?:\.[A-Z][A-Za-z0-9]++|\.[a-z]{2,}+(?=\.\w)){2,9}+(?!\.[a-z])"
         rf"|(?:\*?\.|(?![0-9]++\.[a-z]{{5}}|[A-Za-z]\.[a-z]++\.(?!\w)){_PART}\.)"
-        rf"(?:{_PART}\.){{0,9}}(?:[a-z][a-z0-9]|(?<=\w{{3}}\.)[ch](?![\w.])){LATIN}*+"
+        rf"(?:{_PART}\.){{0,9}}(?:[a-z][a-z0-9]|(?<=\w{{3}}\.)[ch](?!{LATIN}|\.\w)){LATIN}*+"
         rf"|{_PART}\.(?:7z|{_EXTENSION_IN_CAPITALS}))"
         rf"{_NAME_END}(?:\(\))?",
     ),
