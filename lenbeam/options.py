@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -176,6 +176,7 @@ class Options:
     tags: Tags | None = None
     glossary: str | os.PathLike[str] | Mapping[str, str] | None = None
     alignment: bool = False
+    memory: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None
 
     def inputs(self, texts: Iterable[str]) -> Iterator[Input]:
         """Pairs each text with its own values. It reads them only as far as it is read itself."""
@@ -247,7 +248,17 @@ def checked_options(**keywords: Any) -> Options:
         values["replace_unknown"] = _checked_replacements(values["replace_unknown"])
     if values["glossary"] is not None and not isinstance(values["glossary"], Mapping):
         values["glossary"] = check_path("glossary, unless it is a mapping,", values["glossary"])
+    if values["memory"] is not None:
+        values["memory"] = memory_paths(values["memory"])
     return Options(**values)
+
+
+def memory_paths(memory: object) -> tuple[Path, ...]:
+    """Returns the files that the option `memory` names."""
+    if memory is None:
+        return ()
+    files = memory if isinstance(memory, Iterable) and _is_list(memory) else [memory]
+    return tuple(check_path("memory, or each item of its list,", file) for file in files)
 
 
 class _PerString:

@@ -79,6 +79,7 @@ class Translation:
             if that was asked for.
         source_language: The language that the source was read as: as given, as detected, or else
             as the model declares it. None if none of those says. It does not count in `==`.
+        from_memory: Whether all of it comes from a translation memory, and none from the model.
     """
 
     text: str
@@ -92,6 +93,7 @@ class Translation:
     source_language: str | None = field(default=None, compare=False)
     # For lenbeam's own formats: `text` with the spans of its input. A caller's strings have none.
     pieces: Pieces = field(default=(), repr=False)
+    from_memory: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ from click.testing import CliRunner
 from lenbeam import Translator
 from lenbeam._util import machine
 from lenbeam.cli import lenbeam as command
-from tests.support import argos, speech, toy, word
+from tests.support import argos, memories, speech, toy, word
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
 from tests.support.paths import FIXTURES, ROOT
 from tests.support.serving import Server
@@ -61,6 +61,7 @@ FILES = {
     "guide.md": "# The house\n",
     "index.html": "<p>The house is small.\n",
     "products.csv": "id,description\n1,The house is small.\n",
+    "legal.tmx": memories.tmx({"en": "Ask {name}.", "de": "Bitte wenden Sie sich an {name}."}),
     "terms.tsv": "house\tGebäude\n",
     "english/news.txt": "The house is small.\n",
     "film.en.srt": "1\n00:00:01,000 --> 00:00:03,000\nThe house is small.\n",

@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -26,11 +27,12 @@ from lenbeam.jobs.stream import Engine
 from lenbeam.length.policies import POLICIES
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.models import Models
+from lenbeam.options import memory_paths
 
-TARGET = "{to}"  # In the output's name.
+TARGET = "{to}"  # In the name of the output, or of a memory.
 NEEDS_ATTENTION = 1  # The exit status of --check and --strict.
 SECTIONS = {
-    "Common options": "--to --from --input --output --model --glossary --preset",
+    "Common options": "--to --from --input --output --model --glossary --memory --preset",
     "Reruns": "--check --strict --force --retranslate-fuzzy",
     "Files": "--format --encoding --field --output-field --output-format --n-best",
     "Limits on length": "--max-chars --isometric --max-cps --retime --min-length --max-length",
@@ -111,6 +113,12 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 @click.option(
     "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
 )
+@click.option(
+    "--memory",
+    metavar="FILE",
+    multiple=True,
+    help="Translations to use where they match: TMX, PO, XLIFF or TSV. It may be repeated.",
+)
 @click.option("--sample", is_flag=True, help="Draw each token. The next four options imply it.")
 @click.option("--temperature", type=float, help="[default: 1]")
 @click.option("--top-k", type=int, help="Draw from so many of the likeliest tokens.")
@@ -160,6 +168,7 @@ def translate(
     format_options = FormatOptions(**_take_fields(options, FormatOptions))
     if options["n_best"] > 1 and not describes:
         raise OptionError("--n-best needs --output-format jsonl, which has room for a list")
+    outputs = _outputs(targets, output_path)
     prepare = functools.partial(
         FileJob.prepare,
         input_path,
@@ -170,8 +179,9 @@ def translate(
         resume=resume,
         force=force,
         checks=check,
+        shared_memories=_shared_memories(options["memory"], outputs),
     )
-    jobs = {target: prepare(name) for target, name in _outputs(targets, output_path).items()}
+    jobs = {target: prepare(name) for target, name in outputs.items()}
     first_job = next(iter(jobs.values()))
     if len(jobs) > 1 and not first_job.pairs[0].can_reread_input():
         raise OptionError("several targets need a file or a folder for -i")
@@ -224,6 +234,12 @@ def _outputs(targets: tuple[str, ...], output_path: str) -> dict[str | None, str
     return {code: output_path.replace(TARGET, code) for code in codes}
 
 
+def _shared_memories(names: tuple[str, ...], targets: Collection[str | None]) -> tuple[Path, ...]:
+    if None in targets and any(TARGET in name for name in names):
+        raise OptionError(f"--memory has {TARGET}, so it needs --to")
+    return memory_paths([name for name in names if TARGET not in name and len(targets) > 1])
+
+
 def _plans(targets: list[str | None], options: dict[str, Any], *, needs_model: bool) -> list[Any]:
     """Returns each target's plan. They share their models, and none is loaded yet."""
     drawing = _take_fields(options, Sampling)
@@ -234,7 +250,12 @@ def _plans(targets: list[str | None], options: dict[str, Any], *, needs_model: b
     if needs_model:
         shared.check_names_model(options)
     models = Models(TranslatorArguments(**shared.take_translator_arguments(options)))
-    return [models.plan(**options), *(models.plan(target=code, **options) for code in targets[1:])]
+    names = options.pop("memory")
+    plans = []
+    for target in targets:
+        memory = [name.replace(TARGET, target or "") for name in names] or None
+        plans.append(models.plan(target=target if plans else None, memory=memory, **options))
+    return plans
 
 
 def _ray_engine(address: str, device: str) -> Engine:

@@ -156,6 +156,7 @@ class UnitResult(NamedTuple):
         text: What a reader sees of it. It may hold any character, so escape it.
         pieces: The same, with each of the unit's spans exactly once. Pairs nest as they did, but
             may change their order, or come back empty. A MARK or a WORD may enter or leave a pair.
+            Only a memory may drop, repeat or number a placeholder that is a message's `Code`.
         alignment: If it was asked for: pairs of ranges, in the unit's `plain` text and in `text`.
         unchanged: Whether it is its source again, or for pieces differs only in the kind of white
             space. Then write the file's own bytes.
@@ -212,7 +213,7 @@ class Unit(NamedTuple):
         else:
             source = merged(self.text)
             pieces = translation.pieces or merged([translation.text])
-            if not _has_spans_of(pieces, source):
+            if not translation.from_memory and not has_spans_of(pieces, source):
                 pieces = _with_spans_of(pieces, source)
                 flags |= {Flag.SPAN_GUESSED}
             unchanged = _with_single_spaces(pieces) == _with_single_spaces(source)
@@ -264,6 +265,14 @@ class Document(ABC):
         self._options = options
         self._earlier = earlier
 
+    @property
+    def languages(self) -> FileLanguages:
+        return self._languages
+
+    @property
+    def options(self) -> FormatOptions:
+        return self._options
+
     @abstractmethod
     def units(self) -> Iterator[Unit]:
         """Yields the texts to translate. It is called once, and raises LineError for a fault."""
@@ -278,6 +287,14 @@ class Document(ABC):
     def outline(self) -> Outline:
         """Reads the file as a translation, in place of `units`, and cuts it into blocks."""
         raise MergeError("lenbeam cannot merge changes into a file of its format")
+
+    def in_target_language(self, source: Source) -> "Document":
+        """Returns a translation of it, to be read as a source is."""
+        target = self._languages.target or self._languages.source
+        languages = self._languages._replace(source=target)
+        document = type(self)(source, languages, self._options)
+        document.is_verbatim = self.is_verbatim
+        return document
 
     def outline_of(self, translation: bytes) -> Outline:
         """Returns the outline of another file of its format."""
@@ -330,6 +347,7 @@ def summed(text: str, flags: Iterable[Flag], parts: Sequence[Translation]) -> Tr
         flags=frozenset(flags),
         length=sum(part.length for part in parts),
         attention=tuple(attention for part in parts for attention in part.attention),
+        from_memory=bool(parts) and all(part.from_memory for part in parts),
     )
 
 
@@ -337,7 +355,7 @@ def _is_break(piece: Piece) -> bool:
     return isinstance(piece, Inline) and piece.role is Role.BREAK
 
 
-def _has_spans_of(pieces: Pieces, source: Pieces) -> bool:
+def has_spans_of(pieces: Pieces, source: Pieces) -> bool:
     """Tells whether it has each span once, and whether its pairs nest as they did."""
     spans = spans_of(pieces)
     wanted = spans_of(source)

@@ -5,15 +5,15 @@ from pathlib import Path
 from lenbeam import __version__
 from lenbeam._util import cache
 from lenbeam.models.importers.argos.package import is_package, package_files
-from lenbeam.options import Options
+from lenbeam.options import Options, memory_paths
 from lenbeam.translate.call import Call
 from lenbeam.translate.plan import Route
 
 _MODEL_FILES = "*.json", "*.model", "*.spm", "*.safetensors", "*.bin", "merges.txt"
 
 
-def files_read(call: Call) -> list[Path]:
-    """Lists the files of the models, the predictor, the dictionary and the glossary."""
+def files_read(call: Call, options: Options) -> list[Path]:
+    """Lists the files of the models, the predictor, the dictionary, the glossary and memories."""
     files = [path for pipeline in call.pipelines for path in pipeline.paths]
     for folder in {path.parent for path in files}:
         if is_package(folder.parent):
@@ -21,11 +21,10 @@ def files_read(call: Call) -> list[Path]:
         elif (folder / "config.json").exists():
             for pattern in _MODEL_FILES:
                 files += folder.glob(pattern)
-    options = call.plan.options
     for word_list in options.replace_unknown, options.glossary:
         if isinstance(word_list, Path):
             files.append(word_list)
-    return files
+    return [*files, *memory_paths(options.memory)]
 
 
 def stamp_of(route: Route, options: Options) -> str:

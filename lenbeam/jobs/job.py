@@ -27,6 +27,7 @@ class FileJob:
         force: Whether to redo lenbeam's own texts, and to replace what cannot be merged.
         checks: Whether only to list what is missing or stale.
         keeps_records: Whether a new output gets a record.
+        shared_memories: Those that the jobs for other target languages use too.
     """
 
     formats: dict[FilePair, str]
@@ -40,6 +41,7 @@ class FileJob:
     force: bool
     checks: bool
     keeps_records: bool
+    shared_memories: Collection[Path]
 
     @classmethod
     def prepare(
@@ -55,6 +57,7 @@ class FileJob:
         force: bool = False,
         checks: bool = False,
         keeps_records: bool = True,
+        shared_memories: Collection[Path] = (),
     ) -> Self:
         """Finds the files, and raises a LenbeamError for a bad name or option.
 
@@ -94,6 +97,7 @@ class FileJob:
             force=force,
             checks=checks,
             keeps_records=keeps_records,
+            shared_memories=shared_memories,
         )
         if resume and not job.is_resumable():
             raise OptionError("--resume needs a file or a folder for both -i and -o")

@@ -9,7 +9,7 @@ import itertools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import xxhash
 
@@ -24,11 +24,14 @@ from lenbeam.jobs.pair import FilePair
 from lenbeam.jobs.rerun.models import JobModels
 from lenbeam.jobs.rerun.output import Output, RefusalError
 from lenbeam.jobs.rerun.planning import Planner, SourceFile, keeps_record
-from lenbeam.jobs.rerun.updates import Refuse, Update
+from lenbeam.jobs.rerun.updates import MergeInto, Refuse, Update
 from lenbeam.jobs.snapshot import Snapshot
 from lenbeam.options import Input
 from lenbeam.translate.call import Checked
 from lenbeam.translate.foreign import ForeignTally
+
+if TYPE_CHECKING:
+    from lenbeam.translate.memory.entries import Entry
 
 MOST_HELD_BYTES = 4 << 20  # Of the files. Once parsed, they take about 50 times as much.
 
@@ -124,6 +127,24 @@ class JobFile:
             if self._planned is None:
                 self._planned = self._plan()
             return self._planned
+
+    def corrections(self) -> "list[Entry]":
+        """Returns what people have translated or corrected in its output, as a memory's entries."""
+        output = self.output
+        if not (output and output.digest and self.is_recorded()) or output.is_unedited:
+            return []
+        update = self._planned.update if self._planned else None
+        if isinstance(update, Refuse):
+            return []
+        from lenbeam.jobs.rerun.corrections import corrections_in  # It needs all of the memory.
+
+        try:
+            if not isinstance(update, MergeInto):
+                planner = Planner(self._job, self.pair, self._models, self._source())
+                update = planner.merge_into(output)
+            return list(corrections_in(update, output)) if update else []
+        except LenbeamError:  # Its own turn will tell of that, if it matters.
+            return []
 
     def release(self) -> None:
         self._planned = None

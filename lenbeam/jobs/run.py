@@ -24,7 +24,7 @@ from lenbeam.jobs.rerun.models import JobModels, Loading
 from lenbeam.jobs.rerun.output import OutputChangedError, RefusalError
 from lenbeam.jobs.rerun.planning import may_replace, refusal
 from lenbeam.jobs.rerun.updates import Refuse
-from lenbeam.jobs.stream import Engine, UnitStream
+from lenbeam.jobs.stream import Engine, Recaller, UnitStream, recaller
 from lenbeam.translate.plan import Plan
 
 Progress = Callable[[int, int], object]  # It is told how many units are done, and of how many.
@@ -52,7 +52,7 @@ def run_job(
     else:
         run.update(files)
     # Where an output is simply replaced, all its texts are new, and a filter should say nothing.
-    report.close(tells_outcomes=any(file.is_recorded() for file in files))
+    report.close(tells_outcomes=models.names_memory or any(file.is_recorded() for file in files))
     if run.refusals:
         raise RefusalError.of_all(run.refusals)
 
@@ -71,6 +71,7 @@ class _Run:
         self._report = report
         self._progress = progress
         self._engine = engine
+        self._recaller: Recaller | None = None
         self.refusals: list[RefusalError] = []
 
     def list_pending(self, files: Sequence[JobFile]) -> None:
@@ -94,12 +95,11 @@ class _Run:
     ) -> list[JobFile]:
         """Returns those whose merge has failed, and which may be written anew."""
         unmerged = []
-        with (
-            self._unit_counter(text_count) as count_unit,
-            closing(UnitStream(files, self._models, self._engine, journal, count_unit)) as stream,
-        ):
+        recall = self._recall(files) if text_count or self._is_piped() else None
+        stream = UnitStream(files, self._models, self._engine, journal, recall)
+        with self._unit_counter(text_count) as count_unit, closing(stream):
             for file in files:
-                translated = choices.joined(stream.next_file())
+                translated = choices.joined(stream.next_file(count_unit))
                 try:
                     self._write(file, translated)
                 except RefusalError as error:
@@ -116,6 +116,17 @@ class _Run:
                 file.release()
             stream.finish()
         return unmerged
+
+    def _recall(self, files: Sequence[JobFile]) -> Recaller | None:
+        """What people have written in any of the outputs counts as the last of the memories."""
+        if self._recaller is None:
+            corrections = [entry for file in files for entry in file.corrections()]
+            if corrections or self._models.names_memory:
+                self._recaller = recaller(self._models, corrections)
+        return self._recaller
+
+    def _is_piped(self) -> bool:
+        return not self._job.pairs[0].can_reread_input()
 
     def _write(self, file: JobFile, translated: Translated) -> None:
         update = file.planned().update
@@ -149,7 +160,7 @@ class _Run:
             has_texts_to_keep = output and output.digest and not self._job.force
             record = output.record if output and has_texts_to_keep else None
             if record and record.model != self._models.model:
-                advice = "from another model or search; --force translates them again"
+                advice = "from another model, memory or search; --force translates them again"
                 report.counts[f"file has texts {advice}", f"files have texts {advice}"] += 1
 
     @contextmanager
@@ -202,7 +213,7 @@ class _Run:
             progress(0, total)
             yield lambda: progress(next(done), total)
             return
-        is_piped = not job.pairs[0].can_reread_input()
+        is_piped = self._is_piped()
         is_typed = is_piped and sys.stdin.isatty()
         is_watched = job.output_name == STANDARD_STREAM and sys.stdout.isatty()
         shows_bar = sys.stderr.isatty() and not is_typed and not is_watched and (total or is_piped)

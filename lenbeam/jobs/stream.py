@@ -1,9 +1,10 @@
 """Translates the texts of all a job's files as one stream, so that small files fill a batch too."""
 
+import functools
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lenbeam._util.files import LineError
 from lenbeam.errors import SentenceError
@@ -16,10 +17,15 @@ from lenbeam.jobs.rerun.models import JobModels
 from lenbeam.options import Input
 from lenbeam.results import Translation
 from lenbeam.translate.call import Checked
-from lenbeam.translate.plan import Plan
+from lenbeam.translate.plan import Plan, Route
+
+if TYPE_CHECKING:
+    from lenbeam.translate.memory.entries import Entry
+    from lenbeam.translate.memory.recall import Recall
 
 # It takes the place of this process's own models, and may read its inputs in another thread.
 Engine = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
+Recaller = Callable[[Input, Route], "Recall | None"]  # It looks a text up in the memories.
 
 # It holds the place of a known answer on its way through the model's stream, at no cost.
 _NOTHING = Text(Unit(0, ""), Input(""), Checked(Input("")))
@@ -31,13 +37,22 @@ class _Entry(NamedTuple):
     text: Text  # After each file's own comes _NOTHING.
     known: Translation | None  # Its translation, if the model need not be asked.
     key: int | None = None  # For the journal.
+    recalled: "Recall | None" = None  # If memories have a part of it. `text` is then the rest.
 
 
 _Answers = Generator[tuple[_Entry, Translation]]
 
 
+def recaller(models: JobModels, corrections: "list[Entry]") -> Recaller:
+    from lenbeam.translate.memory.index import Memory
+
+    own = Memory(models.call.languages()[1])
+    own.add(corrections)
+    return functools.partial(models.memories().recall, further=own)
+
+
 class UnitStream:
-    """A unit's translation comes from the journal of a stopped job, or else from the model."""
+    """A unit's translation comes from a memory, the journal of a stopped job, or the model."""
 
     def __init__(
         self,
@@ -45,22 +60,24 @@ class UnitStream:
         models: JobModels,
         engine: Engine | None,
         journal: Journal | None,
-        count_unit: Callable[[], object],
+        recall: Recaller | None,
     ) -> None:
         self._files = files
         self._models = models
         self._engine = engine
         self._journal = journal
-        self._count_unit = count_unit
+        self._recall = recall
         self._stamps: dict[str | None, str] = {}  # By the source language.
         self._answers = self._answer_all()
 
-    def next_file(self) -> Iterator[tuple[Unit, UnitResult]]:
+    def next_file(self, count_unit: Callable[[], object]) -> Iterator[tuple[Unit, UnitResult]]:
         """Yields each unit of the next file, with its result."""
         for entry, translation in self._answers:
             if entry.text is _NOTHING:
                 return
-            self._count_unit()
+            count_unit()
+            if entry.recalled:
+                translation = entry.recalled.translation(translation)
             yield entry.text.unit, entry.text.unit.result(translation)
 
     def finish(self) -> None:
@@ -77,9 +94,18 @@ class UnitStream:
             yield _Entry(file, _NOTHING, _END_OF_FILE)
 
     def _entry(self, file: JobFile, text: Text) -> _Entry:
+        route = self._models.call.route_of(text.checked) if self._recall else None
+        recalled = None
+        if self._recall and route and not text.checked.document:
+            recalled = self._recall(text.checked.input, route)
+        if recalled and recalled.rest is None:
+            return _Entry(file, text, recalled.translation())
+        if recalled and recalled.rest:
+            rest = recalled.rest._replace(source=text.input.source)
+            text = Text(text.unit, rest, text.checked._replace(input=recalled.rest))
         key = self._journal_key(text) if self._journal else None
         stored = self._journal.take(key) if self._journal and key is not None else None
-        return _Entry(file, text, stored and portable.attached(stored, text.input), key)
+        return _Entry(file, text, stored and portable.attached(stored, text.input), key, recalled)
 
     def _journal_key(self, text: Text) -> int | None:
         """A text that goes to no model has none."""

@@ -29,7 +29,7 @@ LONGEST_MINOR_WORD = 4  # In letters. Title Case may leave it in lower case.
 SHORTEST_SHOUT = 3  # In words. One or two are as often an acronym or code, such as ORDER BY.
 
 _DOTTED_I_LANGUAGES = ("az", "tr")
-_CAPITAL_NOUN_LANGUAGES = ("de", "lb")
+CAPITAL_NOUN_LANGUAGES = ("de", "lb")
 _WORD = pattern(r"(?P<stem>[\p{L}\p{M}\p{N}]++)(?P<ending>['\u2019]\p{L}{1,2}+\b)?")
 # A long word in lower case, or a script with no case. Nearly every sentence has one, and no shout.
 _ORDINARY = pattern(rf"(?<![\w'\u2019-])\p{{Ll}}{{{LONGEST_MINOR_WORD + 1}}}|[^\P{{Lo}}\xaa\xba]")
@@ -79,13 +79,13 @@ class Truecased:
     def _in_capitals(self, translation: str, language: str) -> str:
         """Words such as km and iPhone keep the form that the original gave them."""
         forms = {word.upper(): word for word in _stems(self._original) if len(word) > 1}
-        return _with_forms(_upper(translation, language), forms)
+        return _with_forms(in_capitals(translation, language), forms)
 
     def _with_heading_in_capitals(self, translation: str, language: str) -> str:
         heading = _HEADING.match(self._original)
         translated = _HEADING.match(translation)
         if heading and heading[0].isupper() and translated:
-            return _upper(translated[0], language) + translation[translated.end() :]
+            return in_capitals(translated[0], language) + translation[translated.end() :]
         return translation
 
     def _with_names_restored(self, translation: str) -> str:
@@ -134,11 +134,11 @@ class _WordFrequencies:
 
     def is_common_word(self, form: str, margin: float = CLEAR_MARGIN) -> bool:
         """Tells whether it is an everyday word, which is seldom written with these capitals."""
-        lowered = self.rarity(_lower(form, self._language))
+        lowered = self.rarity(in_lower_case(form, self._language))
         return lowered < RARE and self.rarity(form) - lowered > margin
 
     def is_name(self, form: str) -> bool:
-        lowered = self.rarity(_lower(form, self._language))
+        lowered = self.rarity(in_lower_case(form, self._language))
         return lowered - self.rarity(form) > CLEAR_MARGIN
 
     def _tokenise(self, form: str) -> tuple[bool, list[int]]:
@@ -174,7 +174,7 @@ class _Truecaser:
             words = list(self._shouted_words())
         letters = list(self._text)
         for word, form in zip(words, self._usual_forms(words), strict=True):
-            ending = _lower(word["ending"] or "", self._language)
+            ending = in_lower_case(word["ending"] or "", self._language)
             letters[word.start() : word.end()] = form + ending
         return "".join(letters)
 
@@ -188,7 +188,7 @@ class _Truecaser:
             return False
         frequencies = self._frequencies
         surely_common = sum(map(frequencies.is_common_word, capitalised))
-        if self._language in _CAPITAL_NOUN_LANGUAGES:
+        if self._language in CAPITAL_NOUN_LANGUAGES:
             return surely_common > 2 and not lowered
         if lowered and self._text.endswith("."):  # It may name a button, as in "Go to Settings."
             return surely_common > max(len(lowered), 2)
@@ -239,7 +239,7 @@ class _Truecaser:
     def _usual_form(self, word: Word, name_penalty: float) -> str:
         frequencies = self._frequencies
         as_written: str = word["stem"]
-        lowered = _lower(as_written, self._language)
+        lowered = in_lower_case(as_written, self._language)
         capitalised = as_written[0] + lowered[1:]
         if len(as_written) == 1:
             if self._text.startswith(".", word.end()):  # It is an initial.
@@ -293,14 +293,14 @@ def _with_forms(text: str, forms: dict[str, str]) -> str:
     return _WORD.sub(form_of, text)
 
 
-def _lower(word: str, language: str) -> str:
+def in_lower_case(word: str, language: str) -> str:
     """The length stays the same. Only the capital I with a dot would grow."""
     if language in _DOTTED_I_LANGUAGES:
         word = word.replace("I", "\u0131")
     return word.replace("\u0130", "i").lower()
 
 
-def _upper(text: str, language: str) -> str:
+def in_capitals(text: str, language: str) -> str:
     def upper(part: regex.Match[str]) -> str:
         letters = part[0]
         if language in _DOTTED_I_LANGUAGES:

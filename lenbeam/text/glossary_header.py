@@ -24,7 +24,7 @@ _VARIETY = pattern(r"(?:[a-z]{2}|\d{3}|han[st]|latn|cyrl|simplified|traditional)
 _LONGEST_CODE = 3
 
 
-class _Heading(NamedTuple):
+class Heading(NamedTuple):
     """What a cell such as `Target term (de-AT)` says of its column. Either may be empty."""
 
     side: str = ""
@@ -38,7 +38,7 @@ def header_columns(
 
     `below` is the next row. Raises LineError if the header does not fit the model's languages.
     """
-    source, target = (_heading(language).language for language in languages)
+    source, target = (heading_of(language).language for language in languages)
     # A model that does not name its languages is taken to read English, which may be untrue.
     wanted = [source if languages[1] and source != target else "", target]
     headings = _headings(cells, below)
@@ -49,7 +49,7 @@ def header_columns(
         other = 1 - first_two.index("english")
         if "ngl" in first_two[other]:  # English,Englisch is an entry.
             return None
-        headings[other] = _Heading(side=_SIDES[1 - wanted.index("en")])
+        headings[other] = Heading(side=_SIDES[1 - wanted.index("en")])
         warnings.warn(f"{file_name}, line {line}: is taken as a header, not a term", stacklevel=2)
 
     named_languages = [heading.language for heading in headings.values()]
@@ -73,20 +73,20 @@ def header_columns(
     raise LineError(file_name, line, cause)
 
 
-def _headings(cells: list[str], below: list[str]) -> dict[int, _Heading]:
+def _headings(cells: list[str], below: list[str]) -> dict[int, Heading]:
     """Returns those that say something, by column."""
     headings = {}
     for column, cell in enumerate(cells):
         # In a row such as car,Wagen,EN,DE the codes head nothing, and the next row has them too.
         is_repeated = column >= 2 and below[column : column + 1] == [cell]
-        heading = _heading(cell)
+        heading = heading_of(cell)
         if any(heading) and not is_repeated:
             headings[column] = heading
     return headings
 
 
 def _only_look_like_codes(
-    cells: list[str], headings: dict[int, _Heading], wanted: list[str]
+    cells: list[str], headings: dict[int, Heading], wanted: list[str]
 ) -> bool:
     """Short words do, as in the entry it,es."""
     return not any(
@@ -95,9 +95,7 @@ def _only_look_like_codes(
     )
 
 
-def _choose_columns(
-    cells: list[str], headings: dict[int, _Heading], wanted: list[str]
-) -> list[int]:
+def _choose_columns(cells: list[str], headings: dict[int, Heading], wanted: list[str]) -> list[int]:
     """Returns the source's column and the target's, as far as there are any that fit."""
     chosen: list[int] = []
     for side, language in zip(_SIDES, wanted, strict=True):
@@ -115,19 +113,19 @@ def _choose_columns(
     return chosen
 
 
-def _heading(cell: str) -> _Heading:
+def heading_of(cell: str) -> Heading:
     """A cell that has any other word says nothing."""
     words = _WORD.findall(cell.casefold())
     side = next((_SIDE_OF_WORD[word] for word in words if word in _SIDE_OF_WORD), "")
     if words in (["term"], ["terms"]):
-        return _Heading(side="source")
+        return Heading(side="source")
     others = [word for word in words if word not in _SIDE_OF_WORD and word not in _FILLERS]
     if not others:
-        return _Heading(side)
+        return Heading(side)
     language = _language_codes().get(" ".join(others))
     if not language and _VARIETY.fullmatch(" ".join(others[1:])):
         language = _language_codes().get(others[0])
-    return _Heading(side, language) if language else _Heading()
+    return Heading(side, language) if language else Heading()
 
 
 @functools.cache

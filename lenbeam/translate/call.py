@@ -28,6 +28,7 @@ from lenbeam.translate.plan import Plan, Route
 
 if TYPE_CHECKING:
     from lenbeam.translate.documents import StringDocument
+    from lenbeam.translate.memory.recall import Memories
 
 WRONG_LANGUAGE = frozenset([Flag.WRONG_LANGUAGE])
 
@@ -66,6 +67,7 @@ class Call:
             route = plan.route()
             self._source = plan.source if self._is_named else route.first.pipeline.task.source
             self._routes[self._source] = route
+        self._memories = self._open_memories() if plan.options.memory else None
 
     @property
     def routes(self) -> list[Route]:
@@ -144,6 +146,8 @@ class Call:
             if given.source not in self._routes:  # It is in the target's script already.
                 return Checked(given)
         route = self._routes[given.source]
+        if self._memories:  # A bad file is refused here, and not amid the other calls' work.
+            self._memories.of(route)
         document = self._read(route, index, given)
         others = self._other_languages(route, document.input if document else given)
         if others and not self._is_named:
@@ -164,13 +168,27 @@ class Call:
             return Translation(
                 given.text, 0, flags=flags, source_language=given.source, pieces=given.pieces
             )
-        if route.is_direct:
-            translation = yield from strings.translate(route.last, self._repeats, index, given)
+        recalled = self._memories.recall(given, route) if self._memories else None
+        if recalled is None:
+            translation = yield from self._by_model(route, index, given)
+        elif recalled.rest is None:
+            translation = recalled.translation()
         else:
-            translation = yield from pivot.translate(route, self._repeats, index, given)
+            of_rest = yield from self._by_model(route, index, recalled.rest)
+            translation = recalled.translation(of_rest)
         if flags:
             translation = _flagged(translation, flags)
         return document.written(translation) if document else translation
+
+    def _by_model(self, route: Route, index: int, given: Input) -> Decoding[Translation]:
+        if route.is_direct:
+            return strings.translate(route.last, self._repeats, index, given)
+        return pivot.translate(route, self._repeats, index, given)
+
+    def _open_memories(self) -> "Memories":
+        from lenbeam.translate.memory.recall import Memories  # It needs the formats too.
+
+        return Memories(self.plan, self.routes)
 
     def _other_languages(self, route: Route, given: Input) -> tuple[str, ...]:
         """Returns the likeliest, if the text is plainly not in the call's one source language."""
@@ -205,8 +223,7 @@ class Call:
             return None
         from lenbeam.translate.documents import read_string  # The formats would slow every start.
 
-        languages = route.first.pipeline.source_language, route.last.pipeline.target_language
-        return read_string(index, given, options, (*languages, self.plan.target or ""))
+        return read_string(index, given, options, self.plan.languages(route))
 
     def _checked(self, texts: Iterable[str]) -> list[Checked]:
         inputs = list(driver.checked(self.check, self.plan.options.listed_inputs(texts)))

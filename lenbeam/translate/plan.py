@@ -78,6 +78,11 @@ class Plan:
             self._routes[source] = _make_route(self._pipelines(source), self.options)
         return self._routes[source]
 
+    def languages(self, route: Route) -> tuple[str, str, str]:
+        """Returns the route's source and target as short codes, and the target as it was named."""
+        source = route.first.pipeline.source_language
+        return source, route.last.pipeline.target_language, self.target or ""
+
     def pipeline(self, purpose: str = "evaluation") -> Pipeline:
         """Returns the pair's own pipeline, for a purpose that cannot go through English."""
         pipelines = self._pipelines(self.options.source)

@@ -64,7 +64,7 @@ def _variants(unit: Unit, document: Document) -> list[Unit]:
     if unit.aligned or (spans_of(pieces) and not document.repeats_spans):
         return left_whole
     try:
-        message = Message(pieces, placeholders.USUAL, document._languages)
+        message = Message(pieces, placeholders.USUAL, document.languages)
     except icu.MessageError:
         return left_whole
     texts = {variant_key(text): text for text in message.texts()}

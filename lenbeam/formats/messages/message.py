@@ -100,7 +100,9 @@ class _Assembly:
         self.translations.append(result.translation)
         if not result.unchanged:
             self.is_changed = True
-        pieces = self._with_positional_in_order(result.pieces, source)
+        pieces = result.pieces
+        if not result.translation.from_memory:
+            pieces = self._with_positional_in_order(pieces, source)
         return merged(placeholders.escaped(pieces, self._message.syntax, source))
 
     def _with_positional_in_order(self, pieces: Pieces, source: Pieces) -> Pieces:

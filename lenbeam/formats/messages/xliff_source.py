@@ -14,7 +14,7 @@ LEAST_COPY = 4  # In words. A shorter target that is its source again may be a n
 
 _XML_SPACE = "http://www.w3.org/XML/1998/namespace space"
 _CONTAINERS = "file", "body", "group", "unit"
-_PAIRED_ELEMENTS = "g", "pc", "mrk"  # What the other inline elements hold is the original's code.
+PAIRED_ELEMENTS = "g", "pc", "mrk"  # What the other inline elements hold is the original's code.
 _ROLES = {
     **dict.fromkeys(["bx", "bpt", "sc", "sm"], Role.OPEN),
     **dict.fromkeys(["ex", "ept", "ec", "em"], Role.CLOSE),
@@ -203,14 +203,14 @@ class XliffSource:
                 yield node.text if keeps_space else _INDENTED_LINE_BREAK.sub(" ", node.text)
             elif isinstance(node, Opaque):
                 yield self.xml.opaque_span(node)
-            elif node.name in _PAIRED_ELEMENTS and node.children and not _is_protected(node):
+            elif node.name in PAIRED_ELEMENTS and node.children and not _is_protected(node):
                 is_segment = node.attributes.get("mtype") == "seg"
                 opener, closer = self.xml.tag_spans(node, is_block=is_segment)
                 yield opener
                 yield from self.read_pieces(node, keeps_space=keeps_space)
                 yield closer
             else:
-                role = _role(node)
+                role = inline_role(node.name, node.attributes, is_empty=not node.children)
                 shown = "x" if role is Role.WORD else ""  # What it stands for is not known.
                 yield Inline(role, self.xml.raw(node.start, node.end), shown)
 
@@ -277,9 +277,8 @@ def _is_protected(element: Element) -> bool:
     return attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
 
 
-def _role(element: Element) -> Role:
+def inline_role(element: str, attributes: Mapping[str, str], *, is_empty: bool) -> Role:
     """Returns that of an inline element that is kept whole."""
-    attributes = element.attributes
     # Angular writes each tag as an <x>, with a name such as START_LINK.
     name = attributes.get("equiv") or attributes.get("id", "")
     is_line_break = attributes.get("ctype") == "lb" or attributes.get("subType") == "xlf:lb"
@@ -289,7 +288,7 @@ def _role(element: Element) -> Role:
         return Role.OPEN
     if name.startswith("CLOSE_"):
         return Role.CLOSE
-    is_empty_pair = element.name in _PAIRED_ELEMENTS and not element.children
+    is_empty_pair = element in PAIRED_ELEMENTS and is_empty
     if is_empty_pair or attributes.get("isolated") == "yes":
         return Role.MARK
-    return _ROLES.get(element.name, Role.WORD)
+    return _ROLES.get(element, Role.WORD)

@@ -50,6 +50,7 @@ class Merge:
         obsolete: Those that the catalogue itself keeps as comments.
         adopted: The source's entries that have no row, each with the output's entry that stays.
         strangers: The output's entries that the source is not known ever to have had.
+        corrected: The output's part for each text of the source that a person has translated.
     """
 
     def __init__(self, source: Outline, *, renews: bool = False) -> None:
@@ -66,6 +67,7 @@ class Merge:
         self.obsolete: list[Block] = []
         self.adopted: list[tuple[Block, Block]] = []
         self.strangers: list[Block] = []
+        self.corrected: dict[Part, Part] = {}
 
     def add_document(self, output: Outline, rows: Sequence[Row], *, forced: bool) -> None:
         to_source = alignment.pair_with_source(rows, self._source.blocks)
@@ -320,6 +322,8 @@ class Merge:
             self._renewed[source] = old
             return [source]
         self._kept_parts[source] = recorded
+        if old and source.is_text and recorded.written != hash_of(old.content):
+            self.corrected[source] = old
         return [old] if old else []
 
 

@@ -4,22 +4,27 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from lenbeam._util.files import open_input, read_bytes
+from lenbeam.errors import OptionError
 from lenbeam.formats.document import FileLanguages
 from lenbeam.jobs.dependencies import files_read
 from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.paths import check_job_apart
 from lenbeam.jobs.rerun.record import Record, hash_of
 from lenbeam.languages import match_language
-from lenbeam.options import AUTO
+from lenbeam.options import AUTO, memory_paths
 from lenbeam.translate.call import Call
 from lenbeam.translate.plan import Plan
+
+if TYPE_CHECKING:
+    from lenbeam.translate.memory.recall import Memories
 
 Loading = Callable[[], AbstractContextManager[object]]  # The models are loaded within it.
 
@@ -34,9 +39,14 @@ class Reading(NamedTuple):
 
 
 class JobModels:
+    """The job looks its texts up in the memories itself, so `plan` names none."""
+
     def __init__(self, job: FileJob, plan: Plan, loading: Loading) -> None:
         self._job = job
+        self._asked = plan
         self.plan = plan
+        if plan.options.memory:
+            self.plan = replace(plan, options=replace(plan.options, memory=None))
         self._loading = loading
         self._call: Call | None = None
 
@@ -46,9 +56,28 @@ class JobModels:
         if self._call is None:
             with self._loading():
                 call = Call(self.plan)
-            check_job_apart(self._job.pairs, self._job.output_name, files_read(call))
+            other_inputs = files_read(call, self._asked.options)
+            check_job_apart(self._job.pairs, self._job.output_name, other_inputs)
             self._call = call
         return self._call
+
+    def memories(self) -> "Memories":
+        """Opens them for the language pairs of the texts that have been checked."""
+        from lenbeam.translate.memory.recall import Memories  # Most jobs need none.
+
+        memories = Memories(self._asked, self.call.routes)
+        unnamed = [path for route in self.call.routes for path in memories.of(route).unnamed]
+        for path in unnamed:
+            if path in self._job.shared_memories:
+                raise OptionError(
+                    f"the memory {path} does not name its language, so it cannot serve several"
+                    " targets. Give it a header such as en<tab>de, or put {to} in its name"
+                )
+        return memories
+
+    @property
+    def names_memory(self) -> bool:
+        return bool(self._asked.options.memory)
 
     def reading(self, record: Record | None = None, *, is_sure: bool = False) -> Reading:
         """Unless it must be sure, or knows already, it goes by the options and the record.
@@ -101,13 +130,15 @@ class JobModels:
 
     @cached_property
     def model(self) -> str:
-        """A hash of the model's name, the same on any machine, and of the options of its search."""
+        """A hash of the names of the model and the memories, and of the options of the search."""
         members = self.plan.arguments["model"]
         members = members if isinstance(members, list | tuple) else [members]
         names = [Path(each).name for each in members if isinstance(each, str | os.PathLike)]
         options = self.plan.options
         search = [options.beam, options.preset, options.min_length, options.max_length]
-        return _hash_of_values({"model": names, "search": [*search, options.n_best]})
+        memory = [path.name for path in memory_paths(self._asked.options.memory)]
+        search.append(options.n_best)
+        return _hash_of_values({"model": names, "search": search, "memory": memory})
 
 
 def is_same_language(one: str, other: str) -> bool:

@@ -97,6 +97,11 @@ class Planner:
             update = self._rewrite(output)
         return self._if_writable(update, output)
 
+    def merge_into(self, output: Output) -> MergeInto | None:
+        """Pairs the output's parts with the source's, even if the source has not changed."""
+        update = self._merge(output, may_skip=False)
+        return update if isinstance(update, MergeInto) else None
+
     def _if_writable(self, update: Update, output: Output | None) -> Update:
         replaces = isinstance(update, Write) or (
             isinstance(update, MergeInto) and update.changes_output
@@ -120,14 +125,14 @@ class Planner:
         has_rows = not document.streams or self._source.size <= MOST_MERGED_LINES_BYTES
         return WriteAndRecord(document, self._n_best(), output, record, has_rows)
 
-    def _merge(self, output: Output) -> Update:
+    def _merge(self, output: Output, *, may_skip: bool = True) -> Update:
         record = self._record = output.record
         self.reading = self._models.reading(record)
         renews = self._job.force
         if record:
             self._check_record(record)
             renews = renews or record.settings != self._models.settings
-            if record.source == self._source.digest and not renews:
+            if record.source == self._source.digest and not renews and may_skip:
                 return self._keep(output, record)
         if self._job.describes or (output.size > MOST_MERGED_LINES_BYTES and self._streams()):
             raise MergeError(_no_record(output) if record is None else "its source has changed")

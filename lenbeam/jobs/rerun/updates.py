@@ -61,6 +61,10 @@ class Update:
         """Takes the place of all the others, for --check."""
         report.outcomes += self.outcomes
 
+    def _count_as_recalled(self, outcome: Outcome, count: int) -> None:
+        self.outcomes[outcome] -= count
+        self.outcomes[Outcome.FROM_MEMORY] += count
+
 
 class Refuse(Update):
     def __init__(self, error: RefusalError) -> None:
@@ -80,6 +84,7 @@ class Write(Update):
         super().__init__()
         self.document = document
         self._n_best = n_best
+        self._recalled = 0
 
     def units(self) -> Iterator[Unit]:
         for unit in self.document.units():
@@ -88,12 +93,19 @@ class Write(Update):
 
     def new_output(self, translated: Translated, report: Report) -> Iterable[bytes]:
         note = partial(report.note, self.document.name)
+        translated = self._with_memory_counted(translated)
         if self._n_best:
             return describe(self.document.described(translated), note, self._n_best)
         return _rendered(self.document, translated, note)
 
+    def _with_memory_counted(self, translated: Translated) -> Translated:
+        for unit, result in translated:
+            self._recalled += result.translation.from_memory
+            yield unit, result
+
     def tell(self, report: Report) -> None:
         report.counts += self.document.counts
+        self._count_as_recalled(self._outcome, self._recalled)
         super().tell(report)
 
     def list_pending(self, report: Report) -> None:
@@ -149,7 +161,7 @@ class WriteAndRecord(Write):
 
 
 class MergeInto(Update):
-    """Translates what has changed, and merges that into the output."""
+    """Translates what has changed, and merges that into the output, whose outline is `old`."""
 
     document: Document
 
@@ -167,27 +179,27 @@ class MergeInto(Update):
         super().__init__()
         self.document = document
         self._output = output
-        self._old = old
-        self._units = list(document.units())
+        self.old = old
+        self.all_units = list(document.units())
         self._source = document.source_outline()
-        self._merge = Merge(self._source, renews=renews)
+        self.merge = Merge(self._source, renews=renews)
         rows = output.record.read_rows() if output.record else []
-        add = self._merge.add_catalogue if old.has_keys else self._merge.add_document
+        add = self.merge.add_catalogue if old.has_keys else self.merge.add_document
         add(old, rows, forced=forced)
-        for block in self._merge.set_aside:
+        for block in self.merge.set_aside:
             old.check_can_set_aside(block, self._source)
 
         self._follows_source = output.is_unedited and not old.covers_file
-        self.changes_output = self._follows_source or not self._merge.leaves_as_it_is(old)
+        self.changes_output = self._follows_source or not self.merge.leaves_as_it_is(old)
         self._wanted = self._wanted_units()
         self.outcomes.update(self._wanted.values())
-        self.outcomes[Outcome.KEPT] = len(self._units) - len(self._wanted)
-        self.outcomes[Outcome.SET_ASIDE] = len(self._merge.set_aside + self._merge.obsolete)
-        kept = [unit for index, unit in enumerate(self._units) if index not in self._wanted]
+        self.outcomes[Outcome.KEPT] = len(self.all_units) - len(self._wanted)
+        self.outcomes[Outcome.SET_ASIDE] = len(self.merge.set_aside + self.merge.obsolete)
+        kept = [unit for index, unit in enumerate(self.all_units) if index not in self._wanted]
         self.kept_characters = sum(len(plain(_pieces(unit))) for unit in kept)
 
-        asides = [*record.asides, *(block.readable() for block in self._merge.set_aside)]
-        self._record = replace(record, text_count=len(self._units))
+        asides = [*record.asides, *(block.readable() for block in self.merge.set_aside)]
+        self._record = replace(record, text_count=len(self.all_units))
         self._record = replace(self._record, asides=list(dict.fromkeys(asides)))
         if not self.changes_output:
             self._finish_record(self._source, output.digest)
@@ -197,14 +209,14 @@ class MergeInto(Update):
         """Returns why each of them is to be translated, by its index."""
         places = sorted(
             (place, index)
-            for index, unit in enumerate(self._units)
+            for index, unit in enumerate(self.all_units)
             for place in self.document.places(unit)
         )
         wanted = {}
         if self._follows_source:  # What lies outside the outline comes from the fresh file.
-            unplaced = set(range(len(self._units))) - {index for _, index in places}
+            unplaced = set(range(len(self.all_units))) - {index for _, index in places}
             wanted = dict.fromkeys(unplaced, Outcome.CHANGED)
-        for part, outcome in self._merge.wanted.items():
+        for part, outcome in self.merge.wanted.items():
             first = bisect.bisect_left(places, (part.start, 0))
             end = bisect.bisect_left(places, (part.end, 0))
             for _, index in places[first:end]:
@@ -215,22 +227,24 @@ class MergeInto(Update):
         return Update(kept=self.outcomes[Outcome.KEPT])
 
     def units(self) -> list[Unit]:
-        return [self._units[index] for index in self._wanted]
+        return [self.all_units[index] for index in self._wanted]
 
     def new_output(self, translated: Translated, report: Report) -> list[bytes] | None:
         results = dict(zip(self._wanted, (result for _, result in translated), strict=True))
+        for index, result in results.items():
+            self._count_as_recalled(self._wanted[index], result.translation.from_memory)
         if not self.changes_output:
             return None
-        pairs = [(unit, results.get(i) or unit.kept()) for i, unit in enumerate(self._units)]
-        kept_lines = {unit.line for unit in self._units} - {unit.line for unit in self.units()}
+        pairs = [(unit, results.get(i) or unit.kept()) for i, unit in enumerate(self.all_units)]
+        kept_lines = {unit.line for unit in self.all_units} - {unit.line for unit in self.units()}
 
         def note(line: int, flags: frozenset[Flag]) -> None:
             if line not in kept_lines:
                 report.note(self.document.name, line, flags)
 
         fresh = self._read_back(b"".join(_rendered(self.document, pairs, note)))
-        merged = self._merge.merged(fresh, is_unedited=self._output.is_unedited)
-        data = _encoded(self._old.merged(fresh, merged))
+        merged = self.merge.merged(fresh, is_unedited=self._output.is_unedited)
+        data = _encoded(self.old.merged(fresh, merged))
         self._read_back(data)
         digest = xxhash.xxh3_128_hexdigest(data)
         self._finish_record(fresh, digest)
@@ -244,7 +258,7 @@ class MergeInto(Update):
 
     def _finish_record(self, fresh: Outline, digest: str | None) -> None:
         record = replace(self._record, output=digest if self._output.is_unedited else None)
-        self._record = _with_rows(record, self._merge, fresh)
+        self._record = _with_rows(record, self.merge, fresh)
 
     def new_record(self) -> Record | None:
         return self._record
@@ -252,26 +266,26 @@ class MergeInto(Update):
     def tell(self, report: Report) -> None:
         name = self._output.name
         homes = [
-            (self._merge.set_aside, self._output.record_path.name),
-            (self._merge.obsolete, "the file, behind #~"),
+            (self.merge.set_aside, self._output.record_path.name),
+            (self.merge.obsolete, "the file, behind #~"),
         ]
         for blocks, home in homes:
             for block in blocks:
                 what = f"{_quoted(block.readable())}{_for_label(block)}"
                 report.tell(f"lenbeam: {name}, line {block.line}: set aside {what} in {home}")
-        for source, block in self._merge.adopted:
-            if self._old.has_other_placeholders(block, source):
+        for source, block in self.merge.adopted:
+            if self.old.has_other_placeholders(block, source):
                 where = f"{name}, line {block.line}"
                 report.tell(f"lenbeam: {where}: it has other placeholders than its source")
         if self._output.record is None:
             stay = "entry that the source lacks stays", "entries that the source lacks stay"
-            report.counts[stay] += len(self._merge.strangers)
+            report.counts[stay] += len(self.merge.strangers)
         if self.changes_output:
             report.counts += self.document.counts
         super().tell(report)
 
     def list_pending(self, report: Report) -> None:
-        wanted = self._merge.wanted
+        wanted = self.merge.wanted
         listed = report.pending
         for block in self._source.blocks:
             outcomes = [wanted[part] for part in block.parts if part in wanted]
@@ -279,7 +293,7 @@ class MergeInto(Update):
                 is_new = all(outcome is Outcome.NEW for outcome in outcomes)
                 where = f"{self._output.name}, for {self.document.name}, line {block.line}"
                 report.list_pending(where, "missing" if is_new else "stale", _label(block))
-        for block in self._merge.removed:
+        for block in self.merge.removed:
             where = f"{self._output.name}, line {block.line}"
             report.list_pending(where, "gone from the source", _label(block))
         if self.changes_output and report.pending == listed:

@@ -209,7 +209,7 @@ def test_a_column_of_translations_follows_its_source_column(rerun, translated):
 def test_other_settings_redo_the_machines_texts_and_no_others(rerun, translated, option):
     source, output = translated("md", "First one.\n\nSecond one.\n")
     edit(output, "FIRST ONE", "Erstens")
-    assert "from another model or search; --force" in rerun(source, output, beam=2).said
+    assert "from another model, memory or search; --force" in rerun(source, output, beam=2).said
     assert rerun(source, output, str.title, **option).seen == ["Second one."]
     assert output.read_text() == "Erstens.\n\nSecond One.\n"
 

@@ -65,6 +65,12 @@ def plural_numbers(header: str) -> plurals.Numbers | None:
         return None
 
 
+def plural_formula(header: str) -> str:
+    """Returns that of its Plural-Forms, or "" if it has none."""
+    rule = _plural_rule(header)
+    return rule["formula"] if rule else ""
+
+
 def _plural_rule(header: str) -> re.Match[str] | None:
     return _PLURAL_RULE.search(field(header, "Plural-Forms"))
 

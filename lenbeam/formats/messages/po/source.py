@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +16,14 @@ _STRINGS_LINE = re.compile(
 )
 _STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
 _OBSOLETE = re.compile(r"\A[ \t]*#~(?:(?P<previous>\|)| ?)")
+_STRINGS = r'(?:"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"\s*+)++'
+_FORM = re.compile(rf"(msgid_plural|msgstr\[\d\]) ({_STRINGS})")
+_TIDY_ENTRY = re.compile(
+    rf"\s*+(?P<comments>(?:#.*+\s*+)*+)(?:msgctxt {_STRINGS})?msgid (?P<msgid>{_STRINGS})"
+    rf"(?:msgstr (?P<msgstr>{_STRINGS})|(?P<forms>(?:{_FORM.pattern}){{2,}}+))"
+    r"(?=#.*+\s*+[^\"]|msgctxt |msgid |\Z)"
+)
+_FLAGS_LINE = re.compile(r"(?m)^\s*#,(.*)")
 _MAY_FOLLOW = {
     "": ["msgctxt", "msgid"],
     "msgctxt": ["msgid"],
@@ -164,6 +173,37 @@ class PoSource:
 
     def _ended(self, lines: list[str]) -> str:
         return "".join(line + self._newline for line in lines)
+
+
+def quick_entries(source: Source) -> Iterator[PoEntry]:
+    """Yields the entries with only their flags and their texts, three times as fast as PoSource.
+
+    Raises LineError for a malformed catalogue.
+    """
+    text = source.text()
+    position = 0
+    while match := _TIDY_ENTRY.match(text, position):
+        position = match.end()
+        comments, msgid, msgstr, forms = match.group("comments", "msgid", "msgstr", "forms")
+        strings = {"msgid": _joined(msgid)}
+        if forms:
+            strings |= {keyword: _joined(each) for keyword, each in _FORM.findall(forms)}
+        else:
+            strings["msgstr"] = _joined(msgstr)
+        flags = []
+        if "#," in comments:  # Those before an obsolete entry are its own.
+            lines = _FLAGS_LINE.findall(comments.rpartition("\n#~")[2])
+            flags = " ".join(lines).replace(",", " ").split()
+        yield PoEntry(flags, strings)
+    skipped_lines = [""] * text.count("\n", 0, position)
+    yield from _Parser(source.name).parse(skipped_lines + split_lines(text[position:]))
+
+
+def _joined(strings: str) -> str:
+    """Returns the text of some quoted strings."""
+    if strings.count('"') == 2:
+        return _unescaped(strings.rstrip()[1:-1])
+    return _unescaped("".join(_STRING.findall(strings)))
 
 
 def _first_line(entry: PoEntry) -> int:
