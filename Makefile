@@ -127,7 +127,7 @@ gpu-check: .venv/dev engine
 GPU_PYTHON_VERSION ?= 3.12
 GPU_ARCH ?= x86_64
 GPU_PLATFORMS := $(foreach tag,manylinux_2_28 manylinux_2_17 manylinux2014,--platform $(tag)_$(GPU_ARCH))
-GPU_PACKAGES := langcodes markdown-it-py mdit-py-plugins msgspec platformdirs safetensors sentencex
+GPU_PACKAGES := langcodes markdown-it-py mdit-py-plugins msgspec pathspec platformdirs safetensors sentencex
 GPU_PACKAGES += httpx2 httpcore2 anyio h11 truststore
 GPU_RUN := PYTHONPATH=$(CURDIR)/build/gpu-packages$(if $(PYTHONPATH),:$(PYTHONPATH)) $(PYTHON)
 

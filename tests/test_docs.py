@@ -59,6 +59,7 @@ FILES = {
     "examples/sample.en": "The house is small.\n",
     "articles.txt": "The house is small.\n",
     "guide.md": "# The house\n",
+    "docs/guide.md": "# The house\n",
     "index.html": "<p>The house is small.\n",
     "products.csv": "id,description\n1,The house is small.\n",
     "legal.tmx": memories.tmx({"en": "Ask {name}.", "de": "Bitte wenden Sie sich an {name}."}),

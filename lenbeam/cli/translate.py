@@ -23,6 +23,7 @@ from lenbeam.jobs.pair import STANDARD_STREAM
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.rerun.output import RefusalError
 from lenbeam.jobs.run import run_job
+from lenbeam.jobs.selection import Selection
 from lenbeam.jobs.stream import Engine
 from lenbeam.length.policies import POLICIES
 from lenbeam.opening.arguments import TranslatorArguments
@@ -35,6 +36,7 @@ SECTIONS = {
     "Common options": "--to --from --input --output --model --glossary --memory --preset",
     "Reruns": "--check --strict --force --retranslate-fuzzy",
     "Files": "--format --encoding --field --output-field --output-format --n-best",
+    "Folders": "--include --exclude --copy-others",
     "Limits on length": "--max-chars --isometric --max-cps --retime --min-length --max-length",
     "The search": "--beam --length --alpha --no-split",
     "Sampling": "--sample --temperature --top-k --top-p --seed",
@@ -87,6 +89,11 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 @click.option(
     "--encoding", default="UTF-8", show_default=True, help="The input's. Output is UTF-8."
 )
+@click.option(
+    "--include", metavar="GLOB", multiple=True, help="Translate only these files, as in '*.md'."
+)
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Ignore these files and folders.")
+@click.option("--copy-others", is_flag=True, help="Copy what is not translated, such as pictures.")
 @click.option("--field", help="The field of JSON Lines, or the column of CSV, to translate.")
 @click.option("--output-field", help="Where its translation goes.  [default: in its place]")
 @click.option(
@@ -155,6 +162,9 @@ def translate(
     encoding: str,
     output_format: str,
     targets: tuple[str, ...],
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    copy_others: bool,
     check: bool,
     strict: bool,
     force: bool,
@@ -179,6 +189,7 @@ def translate(
         resume=resume,
         force=force,
         checks=check,
+        selection=Selection(input_path, include, exclude, copies_others=copy_others),
         shared_memories=_shared_memories(options["memory"], outputs),
     )
     jobs = {target: prepare(name) for target, name in outputs.items()}
@@ -251,7 +262,7 @@ def _plans(targets: list[str | None], options: dict[str, Any], *, needs_model: b
         shared.check_names_model(options)
     models = Models(TranslatorArguments(**shared.take_translator_arguments(options)))
     names = options.pop("memory")
-    plans = []
+    plans: list[Any] = []
     for target in targets:
         memory = [name.replace(TARGET, target or "") for name in names] or None
         plans.append(models.plan(target=target if plans else None, memory=memory, **options))

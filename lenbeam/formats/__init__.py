@@ -91,7 +91,8 @@ _FOLDER_OF_MESSAGES = re.compile(r"(?i)locales?|i18n|l10n|lang(?:uage)?s?|transl
 def format_of(name: str, requested: str | None = None, *, in_folder: bool = False) -> str | None:
     """Returns the name of a file's format, or None if the file is not supported.
 
-    A format that is requested for a folder is not meant for its pictures.
+    A format that is requested for a folder is not meant for its pictures. With none requested, a
+    file of an unknown kind in a folder, such as a Makefile, is not taken for text.
     """
     path = Path(name)
     extension = path.suffix.lower()
@@ -103,7 +104,7 @@ def format_of(name: str, requested: str | None = None, *, in_folder: bool = Fals
         return _format_of_xml(path)
     if in_folder and EXTENSIONS.get(extension) == "yaml" and not _is_yaml_catalogue(path):
         return None
-    return EXTENSIONS.get(extension, "text")
+    return EXTENSIONS.get(extension, None if in_folder else "text")
 
 
 def _is_yaml_catalogue(path: Path) -> bool:

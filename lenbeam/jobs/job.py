@@ -12,6 +12,7 @@ from lenbeam.formats import FORMATS, format_of
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.pair import FilePair
 from lenbeam.jobs.paths import names_folder, pair_of_file, pairs_of_folder
+from lenbeam.jobs.selection import Selection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +21,9 @@ class FileJob:
 
     Attributes:
         formats: The files to translate, in order, each with the name of its format.
-        unsupported: The other files of a folder, which are skipped.
-        output_name: Of the file, or of the folder.
+        others: The other files of a folder, unless they are excluded. They are copied or skipped.
+        unsupported: The names of those that were to be translated, and cannot be.
+        input_name, output_name: Of the file, or of the folder.
         requested_format: The format that the user named, if any.
         describes: Whether to write facts in JSON, in place of the format's own output.
         force: Whether to redo lenbeam's own texts, and to replace what cannot be merged.
@@ -31,7 +33,10 @@ class FileJob:
     """
 
     formats: dict[FilePair, str]
+    others: list[FilePair]
     unsupported: list[str]
+    selection: Selection
+    input_name: str
     output_name: str
     is_folder: bool
     requested_format: str | None
@@ -58,6 +63,7 @@ class FileJob:
         checks: bool = False,
         keeps_records: bool = True,
         shared_memories: Collection[Path] = (),
+        selection: Selection | None = None,
     ) -> Self:
         """Finds the files, and raises a LenbeamError for a bad name or option.
 
@@ -69,14 +75,18 @@ class FileJob:
         check_path("-i", input_name)
         check_path("-o", output_name)
         is_folder = names_folder(input_name)
+        selection = selection or Selection()
         if is_folder:
-            pairs = pairs_of_folder(input_name, output_name)
+            pairs = pairs_of_folder(input_name, output_name, selection)
+            included = _included(pairs, input_name, selection)
+        elif selection.is_default():
+            included = pairs = [pair_of_file(input_name, output_name)]
         else:
-            pairs = [pair_of_file(input_name, output_name)]
+            raise OptionError("--include, --exclude and --copy-others need a folder for -i")
 
         formats = {}
         unsupported = []
-        for pair in pairs:
+        for pair in included:
             format_name = format_of(pair.input_name, requested_format, in_folder=is_folder)
             if format_name:
                 formats[pair] = format_name
@@ -87,7 +97,10 @@ class FileJob:
         _check_options_apply(format_options, set(formats.values()))
         job = cls(
             formats=formats,
+            others=[pair for pair in pairs if pair not in formats],
             unsupported=unsupported,
+            selection=selection,
+            input_name=input_name,
             output_name=output_name,
             is_folder=is_folder,
             requested_format=requested_format,
@@ -109,9 +122,30 @@ class FileJob:
     def pairs(self) -> list[FilePair]:
         return list(self.formats)
 
+    @property
+    def copied(self) -> list[FilePair]:
+        return self.others if self.selection.copies_others else []
+
+    @property
+    def written(self) -> list[FilePair]:
+        return [*self.formats, *self.copied]
+
+    @property
+    def all_pairs(self) -> list[FilePair]:
+        return [*self.formats, *self.others]
+
     def is_resumable(self) -> bool:
         """Tells whether it reads and writes only files."""
         return all(pair.can_reread_input() and pair.can_replace_output() for pair in self.formats)
+
+
+def _included(pairs: list[FilePair], folder: str, selection: Selection) -> list[FilePair]:
+    included = [
+        each for each in pairs if selection.includes(Path(each.input_name).relative_to(folder))
+    ]
+    if not included:
+        raise OptionError(f"--include matches no file in {folder}")
+    return included
 
 
 def _check_encoding(encoding: str) -> None:
@@ -130,8 +164,9 @@ def _not_supported(input_name: str, example: str) -> OptionError:
     subject = f"{input_name} is"
     if example != input_name:
         subject = f"{input_name} has only files such as {example},"
+    extension = Path(example).suffix or "no extension"
     return OptionError(
-        f"{subject} of a format ({Path(example).suffix}) that is not supported."
+        f"{subject} of a format ({extension}) that is not supported."
         " With --format text, lenbeam translates each line as plain text"
     )
 

@@ -9,6 +9,7 @@ from lenbeam._util.files import open_input
 from lenbeam._util.outputs import FOLDER_JOURNAL, JOURNAL, NEXT_RECORD, PARTIAL, RECORD, hidden_file
 from lenbeam.errors import OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, STDERR, STDIN, File, FilePair, identity, name_of
+from lenbeam.jobs.selection import Selection
 
 
 def names_folder(name: str) -> bool:
@@ -23,56 +24,76 @@ def pair_of_file(input_name: str, output_name: str) -> FilePair:
     return FilePair(input_name, output_name)
 
 
-def pairs_of_folder(input_name: str, output_name: str) -> list[FilePair]:
-    """Each file gets an output of the same name."""
-    input_folder = Path(input_name)
-    output_folder = Path(output_name)
-    if output_name == STANDARD_STREAM or output_folder.is_file():
+def pairs_of_folder(input_name: str, output_name: str, selection: Selection) -> list[FilePair]:
+    """Each file that is not excluded gets an output of the same name."""
+    if output_name == STANDARD_STREAM or Path(output_name).is_file():
         raise OptionError(f"{input_name} is a folder, so -o must name a folder too")
+    folder = _InputFolder(Path(input_name), Path(output_name), selection)
     pairs = [
-        FilePair(str(path), str(output_folder / path.relative_to(input_folder)))
-        for path in _files_in(input_folder, output_folder.resolve())
+        FilePair(str(path), str(Path(output_name, path.relative_to(input_name))))
+        for path in folder.files_in(Path(input_name))
     ]
     if not pairs:
-        raise OptionError(f"the folder {input_name} has no files")
-    _check_outputs_of_folder([pair.output_name for pair in pairs], input_name)
+        others = "" if selection.is_default() else " that are not excluded"
+        raise OptionError(f"the folder {input_name} has no files{others}")
+    folder.check_outputs([pair.output_name for pair in pairs])
     return pairs
 
 
-def _files_in(folder: Path, output: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Yields those that are not hidden, through links too. `above` has the folders on the way."""
-    real_folder = folder.resolve()
-    if real_folder in above:
-        raise OptionError(f"cannot read {folder}: it is a link to a folder that holds it")
-    if output.is_relative_to(real_folder):
-        raise OptionError(f"{output} must lie outside {folder}, or it would be translated too")
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if path.is_dir():
-            yield from _files_in(path, output, (*above, real_folder))
-        elif path.is_file():
-            yield path
-        elif path.exists():
-            raise OptionError(f"cannot read {path}: it is not a regular file")
-        else:
-            raise OptionError(f"cannot read {path}: it is a link that leads nowhere")
+class _InputFolder:
+    def __init__(self, root: Path, output: Path, selection: Selection) -> None:
+        self._root = root
+        self._real_root = root.resolve()
+        self._output = output.resolve()
+        self._selection = selection
 
+    def files_in(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+        """Yields those that are not hidden, through links too. `above` has the folders so far."""
+        real_folder = folder.resolve()
+        if real_folder in above:
+            raise OptionError(f"cannot read {folder}: it is a link to a folder that holds it")
+        if self._output.is_relative_to(real_folder):
+            within = folder.relative_to(self._root) / self._output.relative_to(real_folder)
+            if not self._is_excluded(within, is_folder=True):
+                raise OptionError(
+                    f"{self._output} must lie outside {folder}, or it would be translated too."
+                    " --exclude can leave it out"
+                )
+        for path in sorted(folder.iterdir()):
+            relative = path.relative_to(self._root)
+            if path.name.startswith(".") or self._selection.excludes(relative, path.is_dir()):
+                continue
+            if path.is_dir():
+                yield from self.files_in(path, (*above, real_folder))
+            elif path.is_file():
+                yield path
+            elif path.exists():
+                raise OptionError(f"cannot read {path}: it is not a regular file")
+            else:
+                raise OptionError(f"cannot read {path}: it is a link that leads nowhere")
 
-def _check_outputs_of_folder(names: list[str], input_name: str) -> None:
-    """An output may be a link, and so lead anywhere."""
-    input_folder = Path(input_name).resolve()
-    names_by_path: dict[Path, str] = {}
-    for name in names:
-        path = check_path("an output", name).resolve()
-        if path.is_relative_to(input_folder):
-            raise OptionError(f"cannot write {name}: it lies among the inputs, in {input_name}")
-        if path.is_dir():
-            raise OptionError(f"cannot write {name}: it names a folder")
-        if path in names_by_path:
-            other_name = names_by_path[path]
-            raise OptionError(f"cannot write both {other_name} and {name}: they are one file")
-        names_by_path[path] = name
+    def check_outputs(self, names: list[str]) -> None:
+        """An output may be a link, and so lead anywhere."""
+        names_by_path: dict[Path, str] = {}
+        for name in names:
+            path = check_path("an output", name).resolve()
+            if self._is_among_inputs(path):
+                raise OptionError(f"cannot write {name}: it lies among the inputs, in {self._root}")
+            if path.is_dir():
+                raise OptionError(f"cannot write {name}: it names a folder")
+            if path in names_by_path:
+                other_name = names_by_path[path]
+                raise OptionError(f"cannot write both {other_name} and {name}: they are one file")
+            names_by_path[path] = name
+
+    def _is_among_inputs(self, path: Path) -> bool:
+        if not path.is_relative_to(self._real_root):
+            return False
+        return not self._is_excluded(path.relative_to(self._real_root), is_folder=False)
+
+    def _is_excluded(self, relative: Path, *, is_folder: bool) -> bool:
+        """The folder itself never is."""
+        return bool(relative.parts) and self._selection.excludes(relative, is_folder)
 
 
 def check_apart(inputs: Iterable[File], outputs: Iterable[File]) -> None:

@@ -1,7 +1,7 @@
 """Files from Python. `import lenbeam` reads this module, so the job is imported by the call."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from types import MappingProxyType
 from typing import Any
@@ -38,6 +38,9 @@ def translate_file(
     resume: bool = False,
     force: bool = False,
     record: bool = True,
+    include: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    copy_others: bool = False,
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
 ) -> FileReport:
@@ -48,6 +51,7 @@ def translate_file(
         resume: A stopped job always carries on. This only refuses a job that could not.
         force: As --force, which docs/reruns.md explains.
         record: False leaves no record beside a new output, so a later run cannot update it.
+        include, exclude, copy_others: For a folder, as --include, --exclude and --copy-others.
         progress: It is called with the number of texts done and their total, first with none done.
             If it raises, the job stops, and the output stays as it was.
         options: Those of `Translator.translate`, and those of the formats, such as `max_cps`.
@@ -60,6 +64,7 @@ def translate_file(
     from lenbeam.jobs.job import FileJob
     from lenbeam.jobs.report import Outcome, Report
     from lenbeam.jobs.run import run_job
+    from lenbeam.jobs.selection import Selection
 
     if "target_lengths" in options:
         raise OptionError("target_lengths is for a list of strings, and not for a file")
@@ -76,6 +81,7 @@ def translate_file(
         resume=resume,
         force=force,
         keeps_records=record,
+        selection=Selection(input_name, include, exclude, copies_others=copy_others),
     )
     report = Report(names_files=job.is_folder, tell=say_nothing)
 

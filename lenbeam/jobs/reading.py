@@ -59,8 +59,11 @@ class JobFile:
         may_merge: A run clears it if a merge has failed, and the output may be written anew.
     """
 
-    def __init__(self, job: FileJob, pair: FilePair, models: JobModels) -> None:
+    def __init__(
+        self, job: FileJob, pair: FilePair, models: JobModels, linked_anchors: frozenset[str]
+    ) -> None:
         self._job = job
+        self._linked_anchors = linked_anchors
         self._models = models
         self.pair = pair
         self.snapshot = Snapshot(pair.open_input) if pair.can_reread_input() else None
@@ -185,7 +188,8 @@ class JobFile:
         """A pipe is read into memory if its output has a record, since it is needed twice."""
         source = self.pair.source(self._job.encoding)
         if self.snapshot:
-            return SourceFile(source, self.snapshot.digest, self.snapshot.version.size)
+            size = self.snapshot.version.size
+            return SourceFile(source, self.snapshot.digest, size, self._linked_anchors)
         if self._piped is None and self.is_recorded():
             data = source.data()
             source = Source(source.name, lambda: io.BytesIO(data), source.encoding)

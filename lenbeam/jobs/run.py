@@ -10,6 +10,7 @@ from typing import BinaryIO
 from tqdm import tqdm
 
 from lenbeam._util.outputs import FOLDER_JOURNAL, JOURNAL, hidden_file, writing
+from lenbeam.errors import LenbeamError
 from lenbeam.formats.document import Translated
 from lenbeam.formats.messages import choices
 from lenbeam.formats.outline import MergeError
@@ -24,6 +25,9 @@ from lenbeam.jobs.rerun.models import JobModels, Loading
 from lenbeam.jobs.rerun.output import OutputChangedError, RefusalError
 from lenbeam.jobs.rerun.planning import may_replace, refusal
 from lenbeam.jobs.rerun.updates import Refuse
+from lenbeam.jobs.site.copies import Copy
+from lenbeam.jobs.site.links import linked_anchors
+from lenbeam.jobs.site.orphans import orphans
 from lenbeam.jobs.stream import Engine, Recaller, UnitStream, recaller
 from lenbeam.translate.plan import Plan
 
@@ -43,9 +47,10 @@ def run_job(
 
     An output that is refused stays as it is. RefusalError is raised once the others are done.
     """
-    check_job_apart(job.pairs, job.output_name, [])
+    check_job_apart(job.written, job.output_name, [])
     models = JobModels(job, plan, loading)
-    files = [JobFile(job, pair, models) for pair in job.pairs]
+    anchors = linked_anchors(job)
+    files = [JobFile(job, pair, models, anchors.get(pair, frozenset())) for pair in job.pairs]
     run = _Run(job, models, report, progress, engine)
     if job.checks:
         run.list_pending(files)
@@ -73,6 +78,7 @@ class _Run:
         self._engine = engine
         self._recaller: Recaller | None = None
         self.refusals: list[RefusalError] = []
+        self._copies = list(self._planned_copies())
 
     def list_pending(self, files: Sequence[JobFile]) -> None:
         for file in files:
@@ -80,6 +86,10 @@ class _Run:
             if isinstance(update, Refuse):
                 self.refusals.append(update.error)
             update.list_pending(self._report)
+        for copy in self._copies:
+            copy.list_pending(self._report)
+        for output, source in orphans(self._job):
+            self._report.list_pending(str(output), "gone from the source", str(source))
 
     def update(self, files: Sequence[JobFile]) -> None:
         text_count = check_files(files)
@@ -89,6 +99,24 @@ class _Run:
             unmerged = self._write_all(files, text_count, journal)
             if unmerged:
                 self._write_all(unmerged, check_files(unmerged), journal)
+            self._write_copies()
+        for output, source in orphans(self._job):
+            self._report.tell(f"lenbeam: {output} is kept, though its source {source} is gone")
+            self._report.counts["output has no source", "outputs have no source"] += 1
+
+    def _planned_copies(self) -> Iterator[Copy]:
+        for pair in self._job.copied:
+            try:
+                yield Copy(pair, keeps_record=self._job.keeps_records)
+            except LenbeamError as error:
+                self.refusals.append(RefusalError(str(error)))
+
+    def _write_copies(self) -> None:
+        for copy in self._copies:
+            try:
+                copy.write(self._report)
+            except RefusalError as error:
+                self.refusals.append(error)
 
     def _write_all(
         self, files: Sequence[JobFile], text_count: int, journal: Journal | None
@@ -147,9 +175,10 @@ class _Run:
 
     def _tell_of_exceptions(self, files: Sequence[JobFile]) -> None:
         report = self._report
-        for name in self._job.unsupported:
+        skipped = [] if self._job.copied else self._job.unsupported
+        for name in skipped:
             report.tell(f"lenbeam: skipping {name}, whose format is not supported")
-        report.counts["file was skipped", "files were skipped"] += len(self._job.unsupported)
+        report.counts["file was skipped", "files were skipped"] += len(skipped)
         for file in files:
             if file.writes and file.reads_page_as_lines():
                 name = file.pair.name
@@ -159,7 +188,7 @@ class _Run:
                 report.tell(f"lenbeam: {output.record_path} is damaged, and counts as absent")
             has_texts_to_keep = output and output.digest and not self._job.force
             record = output.record if output and has_texts_to_keep else None
-            if record and record.model != self._models.model:
+            if record and not record.is_of_copy and record.model != self._models.model:
                 advice = "from another model, memory or search; --force translates them again"
                 report.counts[f"file has texts {advice}", f"files have texts {advice}"] += 1
 
@@ -173,7 +202,7 @@ class _Run:
             yield None
             return
         with self._lock() as lock:
-            for file in files:
+            for file in self._with_copies(files):
                 if file.output:
                     file.output.clear_up()
             journal = Journal(lock) if lock and self._job.is_resumable() else None
@@ -188,15 +217,19 @@ class _Run:
 
     def _has_work(self, files: Sequence[JobFile]) -> bool:
         """A run with none touches nothing, not even a folder's time."""
-        if any(file.writes or (file.output and file.output.has_leftovers()) for file in files):
-            return True
+        for file in self._with_copies(files):
+            if file.writes or (file.output and file.output.has_leftovers()):
+                return True
         ending = FOLDER_JOURNAL if self._job.is_folder else JOURNAL
         is_refused = any(isinstance(file.planned().update, Refuse) for file in files)
         return not is_refused and hidden_file(self._job.output_name, ending).exists()
 
+    def _with_copies(self, files: Sequence[JobFile]) -> list[JobFile | Copy]:
+        return [*files, *self._copies]
+
     def _lock(self) -> AbstractContextManager[BinaryIO | None]:
         job = self._job
-        outputs = [Path(pair.output_name) for pair in job.pairs if pair.can_replace_output()]
+        outputs = [Path(pair.output_name) for pair in job.written if pair.can_replace_output()]
         if job.is_folder:
             return lock_folder(Path(job.output_name), outputs)
         if outputs:

@@ -1,7 +1,16 @@
+from functools import partial
+
 import pytest
 from click.testing import CliRunner
 
+from lenbeam import Translator
 from lenbeam.cli import lenbeam as command
+from tests.support import reruns
+
+
+@pytest.fixture(scope="package")
+def rerun(tiny_t5):
+    return partial(reruns.rerun, Translator(tiny_t5, target="de"))
 
 
 @pytest.fixture(scope="module")

@@ -129,10 +129,10 @@ def test_a_file_that_lines_would_ruin_is_refused(translator, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("options", "skipped"), [([], ["b.png", "c.yml"]), (["--format", "text"], ["b.png"])]
+    ("options", "skipped"), [([], ["a.en", "b.png", "c.yml"]), (["--format", "text"], ["b.png"])]
 )
 def test_a_folders_other_files_are_skipped_and_listed(tmp_path, options, skipped):
-    files = {"a.en": "", "b.png": "\0", "c.yml": ""}
+    files = {"a.en": "", "b.png": "\0", "c.yml": "", "d.txt": ""}
     said = run("-i", write(tmp_path / "en", files), "-o", tmp_path / "de", *options).stderr
     assert re.findall(r"skipping .*/(\S+),", said) == skipped
     assert read(tmp_path / "de").keys() == files.keys() - skipped

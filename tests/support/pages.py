@@ -38,13 +38,15 @@ def parse(kind, text):
         name, words = node.tag.rpartition("}")[2], "".join(node.itertext())
         fixed = {str(k): v for k, v in node.items() if k not in PROSE | FOLLOWS}
         if kind == "markdown" and fixed.get("href", "").startswith("#"):
-            links.append(unquote(fixed.pop("href")[1:]).lower())
+            links.append(unquote(fixed["href"][1:]).lower())
         if re.fullmatch(r"h\d", name):
             anchor = stem = re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-")
             for count in range(1, len(anchors) + 2):
                 anchor = f"{stem}-{count}" if anchor in anchors else anchor
             anchors.add(anchor)
-        elements.append((f"{path}/{name}", sorted(fixed.items())))
+        is_kept_anchor = re.search(r"/h\d$", path) and (name, *fixed, words) == ("a", "id", "")
+        if not is_kept_anchor:
+            elements.append((f"{path}/{name}", sorted(fixed.items())))
         if name in KEPT or node.get("translate") == "no" or "notranslate" in node.get("class", ""):
             kept.append(words)
             return

@@ -9,6 +9,7 @@ from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.rerun.record import Record
 from lenbeam.jobs.run import run_job
+from lenbeam.jobs.selection import Selection
 from lenbeam.translator import plan_for
 from tests.support.documents import fake
 
@@ -36,7 +37,8 @@ def rerun(translator, source, output, change=str.upper, **options):
 
     format_options = FormatOptions(**taken(field.name for field in fields(FormatOptions)))
     arguments = str(source), str(output), options.pop("format", None), format_options, "UTF-8"
-    job = FileJob.prepare(*arguments, **taken(JOB_KEYWORDS))
+    selection = Selection(str(source), **taken(["include", "exclude", "copies_others"]))
+    job = FileJob.prepare(*arguments, selection=selection, **taken(JOB_KEYWORDS))
     report = Report(names_files=job.is_folder, tell=said.append)
     run_job(job, plan_for(translator, **options), report, engine=engine)
     counts = {str(outcome): count for outcome, count in report.outcomes.items() if count}

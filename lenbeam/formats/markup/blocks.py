@@ -1,7 +1,7 @@
 """Cuts HTML and XML into blocks at their tags, so that it does not matter where the lines end."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from lenbeam.formats.outline import (
     LINE_END,
@@ -23,6 +23,7 @@ class TagOutline(Outline):
 
 class MarkdownOutline(Outline):
     block_break = "\n\n"
+    anchors: Set[str] = frozenset()  # Those that its headings end with.
 
 
 def element_stretches(text: str, spans: list[Placed], runs: Iterable[Range]) -> Iterator[Stretch]:

@@ -15,7 +15,7 @@ from lenbeam._util.files import LineError
 from lenbeam.formats.document import Unit, UnitResult
 from lenbeam.formats.markup.base import EMPHASIS, Extent, MarkupDocument
 from lenbeam.formats.markup.blocks import MarkdownOutline
-from lenbeam.formats.markup.markdown_anchors import following_links
+from lenbeam.formats.markup.markdown_anchors import kept_anchors, tail_of
 from lenbeam.formats.markup.markdown_blocks import Leaf, Leaves
 from lenbeam.formats.markup.markdown_dialects import IS_MDX, parse_blocks
 from lenbeam.formats.markup.markdown_inline import ATTRIBUTES, spans_in
@@ -25,11 +25,9 @@ from lenbeam.formats.markup.tags import Attribute, Tag, find_tags
 from lenbeam.formats.outline import Outline, Part, collapsed, on_their_lines
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import Inline, Piece, Placed, Role, cut_out, plain, prose, spans_of
-from lenbeam.text.alignment import Range
 from lenbeam.text.inline.grammar import VOID_ELEMENT
 
 _BADGE = re.compile(r"badge|shields\.io")
-_FRAGMENT = re.compile(r"\](?:\(|:)\s*<?#([^\s<>()]+)")
 _USED_LABEL = re.compile(r"\]\[([^\[\]^]{1,99})\]")
 # A link's title, at the end of its target.
 _TITLE = regex.compile(
@@ -47,8 +45,7 @@ class Markdown(MarkupDocument):
 
     def units(self) -> Iterator[Unit]:
         self._read_blocks()
-        self._headings: dict[int, str] = {}  # The text of each, by its start.
-        self._fragments: list[Range] = []  # Of the links to places in this page.
+        self._headings: dict[int, str] = {}  # The words of each, by their end.
         self._labels: dict[int, str] = {}  # Of the links whose text is their label, by their "]".
 
         yield from self._setting_units()
@@ -66,12 +63,26 @@ class Markdown(MarkupDocument):
 
     def outline(self) -> Outline:
         self._read_blocks()
-        return self.source_outline()
+        outline = self._outline(added={})
+        headings = [leaf for leaf in self._leaves if leaf.is_heading]
+        tails = [tail_of(self._view, leaf.start, leaf.end) for leaf in headings]
+        outline.anchors = {anchor for _, anchors in tails for anchor in anchors}
+        return outline
 
     def source_outline(self) -> Outline:
+        """An anchor is markup, so it comes and goes while a person's heading stays.
+
+        Whether it is written depends on the heading's translation, so the words count for it too.
+        """
+        return self._outline({end: new + self._headings[end] for end, new in self._anchors.items()})
+
+    def _outline(self, added: Mapping[int, str]) -> MarkdownOutline:
         texts = self._setting_parts()
         texts += [self._text_part(leaf) for leaf in self._leaves if leaf.block]
         stretches = list(on_their_lines(self._text, texts))
+        for stretch in stretches:
+            last = stretch.parts[-1]
+            last.content = added.get(last.start, "") + last.content
         for leaf in self._leaves:
             if not leaf.block:
                 stretches += self._markup_stretches(leaf.start, leaf.end)
@@ -80,8 +91,9 @@ class Markdown(MarkupDocument):
 
     def _text_part(self, leaf: Leaf) -> Part:
         """Two spaces at the end of a line are no mere layout."""
-        content = collapsed(self._view[leaf.start : leaf.end].replace("  \n", "\\\n"))
-        return Part(leaf.start, leaf.end, self._text[leaf.start : leaf.end], content, is_text=True)
+        start, end = leaf.start, self._words_end(leaf)
+        content = collapsed(self._view[start:end].replace("  \n", "\\\n"))
+        return Part(start, end, self._text[start:end], content, is_text=True)
 
     def _read_blocks(self) -> None:
         self._read()
@@ -105,7 +117,6 @@ class Markdown(MarkupDocument):
         for definition in self._env["references"].values():
             if "map" in definition:
                 start, end = (self._line_starts[line] for line in definition["map"])
-                self._note_fragment(start, end)
                 yield from self._title_unit(start, end, definition["title"], definition["href"])
 
     def _kept_edges(self, leaves: list[Leaf]) -> list[int]:
@@ -116,6 +127,7 @@ class Markdown(MarkupDocument):
         return [edge for kept in self._structure(only_html, 0).kept for edge in kept]
 
     def _inline_units(self, leaf: Leaf, block: Block) -> Iterator[Unit]:
+        leaf = leaf._replace(end=self._words_end(leaf))
         text = self._view[leaf.start : leaf.end]
         if _SETTINGS.fullmatch(text):
             return
@@ -125,7 +137,7 @@ class Markdown(MarkupDocument):
         yield from self._link_units(leaf, parsed, {span.start for span in spans})
         pieces = self._pieces(leaf.start, leaf.end, spans)
         if leaf.is_heading:
-            self._headings[leaf.start] = plain(pieces)
+            self._headings[leaf.end] = plain(pieces)
         yield from self._unit(self._extent(leaf, block, leaf.start, leaf.end, spans), pieces)
 
     def _link_units(
@@ -144,7 +156,6 @@ class Markdown(MarkupDocument):
                 if start in visible:
                     title = str(link.attrs.get("title", ""))
                     yield from self._title_unit(start, end, title, str(link.attrs["href"]))
-                self._note_fragment(start, end)
                 if self._view[start:end] in _ENDS_OWN_LABEL:
                     self._labels[start] = " ".join(self._view[text_start:start].split())
             elif token.type == "image" and not open_links and start in visible:
@@ -249,30 +260,26 @@ class Markdown(MarkupDocument):
             return False
         return _without_spaces(prose(read)) == _without_spaces(prose(wanted))
 
-    def _see_tag(self, tag: Tag, attributes: Mapping[str, Attribute]) -> None:
-        link = attributes.get("href")
-        if link and link.value.startswith("#"):
-            self._fragments.append((link.start + 1, link.end))
-
     def _prose_attributes(self, tag: Tag, attributes: Mapping[str, Attribute]) -> list[str]:
         is_badge = "src" in attributes and _BADGE.search(attributes["src"].value)
         return [] if is_badge else super()._prose_attributes(tag, attributes)
 
-    def _note_fragment(self, start: int, end: int) -> None:
-        match = _FRAGMENT.search(self._text, start, end)
-        if match:
-            self._fragments.append(match.span(1))
+    def _words_end(self, leaf: Leaf) -> int:
+        """A heading's anchors and attributes are no part of its text."""
+        return tail_of(self._view, leaf.start, leaf.end)[0] if leaf.is_heading else leaf.end
 
-    def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterable[Edit]:
-        if not self._fragments:
-            return ()
-        translations = dict(self._headings)
+    @functools.cached_property
+    def _anchors(self) -> dict[int, str]:
+        """What to add at the end of each heading's words. An anchor that the output has stays."""
+        earlier = self._earlier.anchors if isinstance(self._earlier, MarkdownOutline) else set()
+        return kept_anchors(self._text, self._headings, self.linked_anchors | earlier)
+
+    def _other_edits(self, pairs: list[tuple[Unit, UnitResult]]) -> Iterator[Edit]:
         for unit, result in pairs:
             extent: Extent = unit.context
-            if extent.start in self._headings and extent.write(result.pieces):
-                translations[extent.start] = result.text
-        headings = self._headings.values()
-        return following_links(self._text, self._fragments, headings, translations.values())
+            may_differ = result.is_kept or not result.unchanged
+            if may_differ and not extent.is_inner and extent.end in self._anchors:
+                yield Edit(extent.end, extent.end, self._anchors[extent.end])
 
 
 class Mdx(Markdown):

@@ -57,7 +57,7 @@ class JobModels:
             with self._loading():
                 call = Call(self.plan)
             other_inputs = files_read(call, self._asked.options)
-            check_job_apart(self._job.pairs, self._job.output_name, other_inputs)
+            check_job_apart(self._job.written, self._job.output_name, other_inputs)
             self._call = call
         return self._call
 

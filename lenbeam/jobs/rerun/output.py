@@ -72,6 +72,13 @@ class Output:
     def is_unedited(self) -> bool:
         return self.record is not None and self.record.output == (self.digest or "")
 
+    @property
+    def is_unedited_copy(self) -> bool:
+        """Whether it is what --copy-others wrote."""
+        if self.record is None or not self.record.is_of_copy:
+            return False
+        return self.record.output == self.digest
+
     def source(self) -> Source:
         return Source(self.name, self._open)
 

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+import xxhash
+
 from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.formats import EXTENSIONS, FORMATS
 from lenbeam.formats.document import Document, Source
@@ -32,6 +34,15 @@ class SourceFile(NamedTuple):
     source: Source
     digest: str | None
     size: int
+    linked_anchors: frozenset[str] = frozenset()
+
+    @property
+    def version(self) -> str | None:
+        """A hash of all that its translation is made from."""
+        if not (self.digest and self.linked_anchors):
+            return self.digest
+        words = " ".join([self.digest, *sorted(self.linked_anchors)])
+        return xxhash.xxh3_128_hexdigest(words.encode(errors="replace"))
 
 
 def keeps_record(job: FileJob, pair: FilePair, output: Output) -> bool:
@@ -85,6 +96,8 @@ class Planner:
         return self._if_writable(Write(self._document(), self._n_best()), output)
 
     def with_record(self, output: Output, *, may_merge: bool = True) -> Update:
+        if output.is_unedited_copy:
+            return self._if_writable(self._rewrite(output), output)
         if output.digest in (None, self._source.digest):  # People begin with a copy of the source.
             is_own_copy = output.digest is not None and output.is_unedited
             if not is_own_copy:
@@ -132,7 +145,7 @@ class Planner:
         if record:
             self._check_record(record)
             renews = renews or record.settings != self._models.settings
-            if record.source == self._source.digest and not renews and may_skip:
+            if record.source == self._source.version and not renews and may_skip:
                 return self._keep(output, record)
         if self._job.describes or (output.size > MOST_MERGED_LINES_BYTES and self._streams()):
             raise MergeError(_no_record(output) if record is None else "its source has changed")
@@ -227,7 +240,7 @@ class Planner:
             target_language=self.reading.languages.target,
             settings=self._models.settings,
             model=old.model if old and not renews else self._models.model,
-            source=self._source.digest,
+            source=self._source.version,
             asides=old.asides if old else [],
         )
 
@@ -238,6 +251,7 @@ class Planner:
         options = self._job.format_options
         document = kind(source or self._source.source, self.reading.languages, options, earlier)
         document.is_verbatim = not self.reading.handles_text
+        document.linked_anchors = self._source.linked_anchors
         return document
 
 

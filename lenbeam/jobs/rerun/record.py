@@ -20,9 +20,10 @@ before it. A catalogue's rows are sorted, and a document's are in its order. The
 WRITTEN is "?" for a person's translation. The marks are short hashes of a few of the words that
 lenbeam wrote. They find a text again after it has been corrected, split or joined to another.
 
-`source` has a hash of the whole source file, and the number of its texts. `output` has that of the
-output, unless a person's changes were merged into it. A catalogue has neither line, so git can
-merge two branches that change different strings.
+`source` has a hash of the whole source file with the anchors that other pages link to, and the
+number of its texts. `output` has that of the output, unless a person's changes were merged into it.
+A catalogue has neither line, so git can merge two branches that change different strings. A file
+that is only copied has the format `copy`, and no rows.
 """
 
 import json
@@ -37,6 +38,7 @@ from lenbeam.errors import LenbeamError
 
 FORMAT_VERSION = 1
 PERSONS = "?"
+COPY = "copy"  # The format of a file that is not translated.
 WORDS_FOR_A_MARK = 4
 MARK_DIGITS = 4
 
@@ -182,6 +184,22 @@ class Record:
             rows=match["rows"],
             asides=asides,
         )
+
+    @classmethod
+    def of_copy(cls, digest: str | None) -> "Record":
+        return cls(
+            format=COPY,
+            is_verbatim=False,
+            source_language="",
+            target_language="",
+            settings=_EMPTY,
+            model=_EMPTY,
+            output=digest,
+        )
+
+    @property
+    def is_of_copy(self) -> bool:
+        return self.format == COPY
 
     def read_rows(self) -> list[Row]:
         rows = []

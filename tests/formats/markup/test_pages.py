@@ -246,20 +246,23 @@ def test_the_parser_that_threads_share_has_no_table_left_to_fill(monkeypatch):
     assert texts("markdown", MARKDOWN) == wanted
 
 
-def test_links_follow_their_headings():
-    content = "# Use\n# Use\n# Own {#own}\n"
-    content += "[a](#use-1) [b][c] <a href='#use'>d</a> [e](#own) [f](g#use)\n\n[c]: #Use"
-    written = documents.run(
-        "markdown", content, lambda text: text.replace("Use", "Für uns!")
-    ).written
-    assert re.findall(r"#[\w-]+", written) == [
-        "#own",
-        "#für-uns-1",
-        "#für-uns",
-        "#own",
-        "#use",
-        "#für-uns",
-    ]
+def test_a_heading_that_is_linked_to_keeps_its_anchor():
+    links = "[a](#use-1) [b][c] <a href='#use_2'>d</a> [e](#own) [f](g#use-it)\n\n[c]: #Use"
+    content = f"# Use\n# Use {{.wide}} #\n\nUse\n---\n# Use it\n# Use {{#own}}\n{links}"
+    written = documents.run("markdown", content, lambda text: text.replace("Use", "Für")).written
+    assert written == (
+        '# Für<a id="use"></a>\n# Für<a id="use-1"></a> {.wide} #\n\nFür<a id="use_2"></a>\n---\n'
+        f"# Für it\n# Für {{#own}}\n{links}"
+    )
+
+
+@pytest.mark.parametrize("kind", ["markdown", "mdx"])
+def test_anchors_by_the_rules_of_github_and_of_mkdocs(kind):
+    content = "## Café & *bar* `a_b`\n\n[a](#caf%C3%A9--bar-a_b) [b](#cafe-bar-a_b)\n"
+    written = documents.run(kind, content).written
+    assert written.startswith(
+        '## CAFÉ & *BAR* `a_b`<a id="café--bar-a_b"></a><a id="cafe-bar-a_b">'
+    )
 
 
 @each_kind
