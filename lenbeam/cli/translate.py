@@ -22,7 +22,7 @@ from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.pair import STANDARD_STREAM
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.rerun.output import RefusalError
-from lenbeam.jobs.run import run_job
+from lenbeam.jobs.run import remove_journal, run_job
 from lenbeam.jobs.selection import Selection
 from lenbeam.jobs.stream import Engine
 from lenbeam.length.policies import POLICIES
@@ -196,6 +196,9 @@ def translate(
     first_job = next(iter(jobs.values()))
     if len(jobs) > 1 and not first_job.pairs[0].can_reread_input():
         raise OptionError("several targets need a file or a folder for -i")
+    for target, job in jobs.items():
+        if TARGET in output_path and job.pairs[0].is_in_place():
+            raise OptionError(f"the output for {target} is the input: leave it out of --to")
     _warn_of_misnamed_output(first_job)
     # A pipe's writer would die with the terminal, and its cut-off text would pass for whole.
     if first_job.is_resumable():
@@ -206,16 +209,21 @@ def translate(
         _say_how_to_type()
 
     reports = []
+    finished = []
     refusals = []
+    run = functools.partial(run_job, engine=engine, loading=process.libraries_silenced)
     for job, plan in zip(jobs.values(), plans, strict=True):
         name = job.output_name if len(jobs) > 1 else ""
         reports.append(Report(names_files=job.is_folder, name=name))
         if TARGET in output_path and not check:
             Path(job.output_name).parent.mkdir(parents=True, exist_ok=True)
         try:
-            run_job(job, plan, reports[-1], engine=engine, loading=process.libraries_silenced)
+            run(job, plan, reports[-1], keeps_journal=len(jobs) > 1)
+            finished.append(job)
         except RefusalError as error:
             refusals.append(error)
+    for job in finished if len(jobs) > 1 else ():
+        remove_journal(job)
     if refusals:
         raise RefusalError.of_all(refusals)
     if any(report.pending or (strict and report.flags) for report in reports):
@@ -236,6 +244,8 @@ def _take_fields(options: dict[str, Any], kind: Any) -> dict[str, Any]:
 def _outputs(targets: tuple[str, ...], output_path: str) -> dict[str | None, str]:
     """Returns the output of each target. With no --to, the model's own target is None."""
     codes = [code.strip() for value in targets for code in value.split(",")]
+    if "" in codes and len(codes) > 1:
+        raise OptionError("--to has an empty code: write the list as in de,fr")
     if TARGET in output_path and not codes:
         raise OptionError(f"-o has {TARGET}, so it needs --to")
     if TARGET not in output_path and len(set(codes)) > 1:

@@ -42,8 +42,9 @@ def run_job(
     progress: Progress | None = None,
     engine: Engine | None = None,
     loading: Loading = nullcontext,
+    keeps_journal: bool = False,
 ) -> None:
-    """`progress` takes the place of the bar.
+    """`progress` takes the place of the bar. A journal that is kept waits for `remove_journal`.
 
     An output that is refused stays as it is. RefusalError is raised once the others are done.
     """
@@ -55,11 +56,18 @@ def run_job(
     if job.checks:
         run.list_pending(files)
     else:
-        run.update(files)
+        run.update(files, keeps_journal=keeps_journal)
     # Where an output is simply replaced, all its texts are new, and a filter should say nothing.
     report.close(tells_outcomes=models.names_memory or any(file.is_recorded() for file in files))
     if run.refusals:
         raise RefusalError.of_all(run.refusals)
+
+
+def remove_journal(job: FileJob) -> None:
+    """For a job on one file, which has kept it in case a later job of the same command stopped."""
+    if not job.checks and hidden_file(job.output_name, JOURNAL).exists():
+        with writing(job.output_name), lock_file(Path(job.output_name)) as journal:
+            journal.truncate(0)
 
 
 class _Run:
@@ -91,7 +99,7 @@ class _Run:
         for output, source in orphans(self._job):
             self._report.list_pending(str(output), "gone from the source", str(source))
 
-    def update(self, files: Sequence[JobFile]) -> None:
+    def update(self, files: Sequence[JobFile], *, keeps_journal: bool) -> None:
         text_count = check_files(files)
         self._report.characters = sum(file.characters for file in files)
         self._tell_of_exceptions(files)
@@ -100,6 +108,11 @@ class _Run:
             if unmerged:
                 self._write_all(unmerged, check_files(unmerged), journal)
             self._write_copies()
+            # Only the journal spares an output with no record a second translation.
+            is_needed = keeps_journal and not self._job.is_folder and not files[0].is_recorded()
+            is_unwritten = any(isinstance(each, OutputChangedError) for each in self.refusals)
+            if journal and not is_needed and not is_unwritten:
+                journal.clear()
         for output, source in orphans(self._job):
             self._report.tell(f"lenbeam: {output} is kept, though its source {source} is gone")
             self._report.counts["output has no source", "outputs have no source"] += 1
@@ -194,10 +207,7 @@ class _Run:
 
     @contextmanager
     def _locked_journal(self, files: Sequence[JobFile]) -> Iterator[Journal | None]:
-        """Holds the lock on the output. Only a job that could be resumed has a journal.
-
-        The journal goes when the job ends, unless it ends with translations that no output has.
-        """
+        """Holds the lock on the output. Only a job that could be resumed has a journal."""
         if not self._has_work(files):
             yield None
             return
@@ -212,8 +222,6 @@ class _Run:
                 if journal and not journal.is_empty:
                     self._report.tell("lenbeam: stopped; the same command carries on from here")
                 raise
-            if journal and not any(isinstance(each, OutputChangedError) for each in self.refusals):
-                journal.clear()
 
     def _has_work(self, files: Sequence[JobFile]) -> bool:
         """A run with none touches nothing, not even a folder's time."""

@@ -78,6 +78,8 @@ def test_each_target_gets_its_output(translate, tmp_path):
         (["--to", "de", "--to", "fr", "-i", "en", "-o", "de"], "several targets, -o needs {to}"),
         (["--to", "de,fr", "-o", "{to}.txt"], "several targets need a file or a folder"),
         (["--to", "de,ja", "-i", "en", "-o", "{to}"], "does not translate to 'ja'"),
+        (["--to", "de,", "-i", "en", "-o", "{to}"], "--to has an empty code"),
+        (["--to", "de,en", "-i", "en/a.md", "-o", "{to}/a.md"], "the output for en is the input"),
         (["-i", "en", "-o", "{to}"], "-o has {to}, so it needs --to"),
         (["--to", "de", "-i", "en/a.md", "--check"], "--check cannot tell"),
         (["--to", "de", "-i", "en", "-o", "de", "--check", "--force"], "does not go with --force"),
@@ -105,3 +107,21 @@ def test_ctrl_c_says_that_the_same_command_carries_on(translate, tmp_path, monke
     assert translate(*files).returncode == 0
     assert list(json.loads((tmp_path / "de.json").read_text())["menu"]) == ["open", "shut"]
     assert [path.name for path in tmp_path.glob(".*")] == [".de.json.lenbeam"]
+
+
+def test_a_finished_target_is_not_redone_if_a_later_one_stops(translate, tmp_path, monkeypatch):
+    (tmp_path / "a.txt").write_text("The house.\n")
+    files = "-i", "a.txt", "-o", "a.{to}"
+    assert translate("--to", "de,ja", *files).returncode == 2
+    wanted = (tmp_path / "a.de").read_text()
+    add = Journal.add
+
+    def counted(*given):
+        with (tmp_path / "added").open("a") as file:
+            file.write("x")
+        add(*given)
+
+    monkeypatch.setattr(Journal, "add", counted)
+    assert translate("--to", "de,fr", *files).returncode == 0
+    assert ((tmp_path / "added").read_text(), (tmp_path / "a.de").read_text()) == ("x", wanted)
+    assert list(tmp_path.glob(".*")) == []

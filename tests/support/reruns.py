@@ -23,7 +23,7 @@ class Rerun(NamedTuple):
     pending: int
 
 
-def rerun(translator, source, output, change=str.upper, **options):
+def rerun(translator, source, output, /, change=str.upper, **options):
     """The translator only checks the texts, and names their languages."""
     seen, said = [], []
 

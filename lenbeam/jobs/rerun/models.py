@@ -138,7 +138,15 @@ class JobModels:
         search = [options.beam, options.preset, options.min_length, options.max_length]
         memory = [path.name for path in memory_paths(self._asked.options.memory)]
         search.append(options.n_best)
-        return _hash_of_values({"model": names, "search": search, "memory": memory})
+        values: dict[str, object] = {
+            "model": names,
+            "source": self.plan.source,  # In a catalogue, it picks the model.
+            "memory": memory,
+            "search": search,
+            "length": None if options.length == "auto" else repr(options.length),
+            "sampling": options.sampling,
+        }
+        return _hash_of_values(values)
 
 
 def is_same_language(one: str, other: str) -> bool:

@@ -266,7 +266,10 @@ def refusal(output: Output, cause: object) -> RefusalError:
 
 def _no_record(output: Output) -> str:
     if not output.has_record:
-        return "it has no record, so all of it counts as a person's work"
+        return (
+            "it has no record, so all of it counts as a person's work."
+            " To keep it, move it away, run again, and move it back"
+        )
     return (
         f"its record {output.record_path.name} is damaged or has a merge conflict."
         " Restore either version of the record, and run again"

@@ -214,14 +214,17 @@ class MergeInto(Update):
         )
         wanted = {}
         if self._follows_source:  # What lies outside the outline comes from the fresh file.
-            unplaced = set(range(len(self.all_units))) - {index for _, index in places}
-            wanted = dict.fromkeys(unplaced, Outcome.CHANGED)
+            wanted = dict.fromkeys(self._unplaced_units(), Outcome.CHANGED)
         for part, outcome in self.merge.wanted.items():
             first = bisect.bisect_left(places, (part.start, 0))
             end = bisect.bisect_left(places, (part.end, 0))
             for _, index in places[first:end]:
                 wanted[index] = outcome
         return dict(sorted(wanted.items()))
+
+    def _unplaced_units(self) -> list[int]:
+        units = enumerate(self.all_units)
+        return [index for index, unit in units if not list(self.document.places(unit))]
 
     def settled(self) -> Update:
         return Update(kept=self.outcomes[Outcome.KEPT])
@@ -280,6 +283,10 @@ class MergeInto(Update):
         if self._output.record is None:
             stay = "entry that the source lacks stays", "entries that the source lacks stay"
             report.counts[stay] += len(self.merge.strangers)
+        if not self._follows_source and not self.old.covers_file:
+            cause = f"outside the paragraphs of {name}, which a person has edited"
+            phrases = f"text was not updated {cause}", f"texts were not updated {cause}"
+            report.counts[phrases] += len(self._unplaced_units())
         if self.changes_output:
             report.counts += self.document.counts
         super().tell(report)

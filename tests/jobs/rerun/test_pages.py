@@ -227,3 +227,20 @@ def test_lines_that_are_too_many_to_merge_are_redone_or_refused(rerun, tmp_path,
     edit(source, "six", "ten")
     with pytest.raises(LenbeamError, match="is left as it is, because its source has changed"):
         rerun(*folders)
+
+
+def test_a_page_that_is_moved_away_and_back_gets_a_record(rerun, translated):
+    source, output = translated("md", "First one.\n\nSecond one.\n")
+    output.write_text("Erstens.\n\nZweitens.\n")
+    assert rerun(source, output).counts == {"kept": 2}
+    edit(source, "Second", "Next")
+    rerun(source, output)
+    assert (output.read_text(), asides_of(output)) == ("Erstens.\n\nNEXT ONE.\n", ["Zweitens."])
+
+
+@pytest.mark.parametrize("option", [{"source": "en"}, {"length": "norm"}, {"preset": "fast"}])
+def test_another_search_redoes_nothing_and_says_so(rerun, translated, option):
+    files = translated("md", "First one.\n")
+    assert "--force" not in rerun(*files).said
+    ran = rerun(*files, **option)
+    assert (ran.seen, "--force translates them again" in ran.said) == ([], True)

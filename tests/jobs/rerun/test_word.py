@@ -10,6 +10,7 @@ from docx.oxml.ns import nsdecls
 
 from lenbeam import LenbeamError
 from tests.support import word
+from tests.support.paths import FIXTURES
 from tests.support.reruns import asides_of
 
 
@@ -113,3 +114,21 @@ def test_a_new_header_reaches_only_an_output_that_nobody_has_edited(rerun, files
     output.write_bytes(original)
     assert rerun(source, output).seen == ["At the top"]
     assert word.opened(output.read_bytes()).sections[0].header.paragraphs[0].text == "AT THE TOP"
+
+
+def test_the_label_of_a_list_follows_its_source_until_the_output_is_edited(rerun, tmp_path):
+    source, output = tmp_path / "en.docx", tmp_path / "de.docx"
+    parts = word.parts_of((FIXTURES / "word/numbering-words.docx").read_bytes())
+    numbering = "word/numbering.xml"
+
+    def with_label(label):
+        content = parts[numbering].replace(b"Chapter", label)
+        source.write_bytes(word.zipped(parts | {numbering: content}))
+        return rerun(source, output).said
+
+    for label in b"Chapter", b"Section":
+        assert "not updated" not in with_label(label)
+        assert label.upper() in word.parts_of(output.read_bytes())[numbering]
+    changed(output, lambda it: it.paragraphs[0].add_run(" bitte"))
+    assert "1 text was not updated outside the paragraphs" in with_label(b"Part")
+    assert b"SECTION" in word.parts_of(output.read_bytes())[numbering]
