@@ -57,6 +57,20 @@ class Kernels:
         banned: Sequence[int],
     ) -> NDArray[np.void]: ...
 
+class CoverageMeter:
+    def __init__(
+        self,
+        unaligned: float,
+        aligned: float,
+        longest_run: float,
+        large_part: float,
+        fewest_letters: int,
+        /,
+    ) -> None: ...
+    def measure(
+        self, weights: _Array, strength: float, source_letters: bytes, target_letters: bytes, /
+    ) -> tuple[list[float], list[float], tuple[int, int], tuple[int, int]]: ...
+
 class Linear:
     def __init__(
         self,

@@ -57,7 +57,7 @@ def test_no_letter_is_hidden_from_a_vocabulary_of_bytes(folder, languages, firef
 
 def hidden_words(settings, line):
     """Returns all that has letters of the source's script, and that the model does not see."""
-    segmented, _ = cut(settings, Input(line))
+    segmented = cut(settings, Input(line)).segmented
     unseen = [span.text for segment in segmented.segments for span in spans_of(segment.pieces)]
     unseen += [text for gap in segmented.gaps for text in gap]
     language = settings.pipeline.source_language
@@ -100,7 +100,7 @@ def played_back(playback, lines, outputs):
     played = flagged = changed = 0
     for line, output in zip(lines, outputs, strict=True):
         line = " ".join(line.split())
-        _, sentences = cut(settings, Input(line))
+        sentences = cut(settings, Input(line)).sentences
         parts = [output.strip()] if len(sentences) == 1 else sentences_of(output, target)
         if len(parts) != len(sentences):
             continue

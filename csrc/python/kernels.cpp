@@ -1,10 +1,23 @@
-// Single kernels: for the torch back end, the tests and the benchmarks.
+// Single kernels: for the torch back end, the check of coverage, the tests and the benchmarks.
+#include "cpu/coverage.h"
 #include "cpu/given_logits.h"
 #include "engine/model.h"
 #include "python/bindings.h"
 
 namespace lenbeam {
 namespace {
+
+// Returns the source's shares and the target's, and then the range of each that is suspect.
+py::tuple coverage_of(const CoverageLimits& limits, py::array_t<float> weights, float strength,
+                      const py::bytes& source_letters, const py::bytes& target_letters) {
+  require(weights.ndim() == 2, "the weights must be a matrix");
+  if (weights.strides(1) != sizeof(float)) weights = Array(weights);
+  CoveredSide source{source_letters}, target{target_letters};
+  measure_coverage(weights.data(), weights.shape(0), weights.shape(1),
+                   weights.strides(0) / int(sizeof(float)), strength, limits, source, target);
+  return py::make_tuple(source.shares, target.shares, std::pair(source.first, source.end),
+                        std::pair(target.first, target.end));
+}
 
 // One matrix kernel on its own, for tests and benchmarks.
 struct Linear {
@@ -130,6 +143,10 @@ void bind_kernels(py::module_& module) {
             return py::array_t<Candidate>({sentences, 2 * beam}, best.data());
           },
           "logits"_a, "sums"_a, "eos_bonus"_a, "beam"_a, "eos"_a, "banned"_a);
+
+  py::class_<CoverageLimits>(module, "CoverageMeter")
+      .def(py::init<double, double, double, double, int>())
+      .def("measure", &coverage_of);
 
   py::class_<Linear>(module, "Linear")
       .def(py::init([](const Kernels& kernels, const Array& weights, const MaybeArray& bias,

@@ -61,6 +61,12 @@ def ask(backend: Backend, requests: Sequence[Request]) -> Decoding[list[Answer]]
     return answers
 
 
+def answer_to(backend: Backend, request: Request) -> Decoding[Answer]:
+    """Is `ask` for a single request."""
+    answers: list[Answer] = yield Ask(backend, (request,))
+    return answers[0]
+
+
 def batched(
     function: Callable[[list[Item]], Sequence[Output]], items: Sequence[Item]
 ) -> Decoding[Sequence[Output]]:

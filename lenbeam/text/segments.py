@@ -3,7 +3,8 @@
 import bisect
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from lenbeam._util.patterns import pattern
 from lenbeam.pieces import (
@@ -38,9 +39,11 @@ _JOINTS = (
     pattern(r"[\s\u200b]"),  # Khmer and Burmese mark their words with the latter.
     pattern(r"\X"),
 )
+_OPENING_MARKS = frozenset("\"'(\u00a1\u00ab\u00bf\u2018\u201c\u201e")
+_NO_GAPS = (), ()  # Those of a text that is a single segment.
 
 
-class Segment(NamedTuple):
+class Segment(Struct, frozen=True, gc=False):
     """A sentence, a part of one, or with no text handling a whole line."""
 
     text: str
@@ -55,9 +58,9 @@ class Segment(NamedTuple):
     def has_spans(self) -> bool:
         return self.pieces != (self.text,)
 
-    def format_spans(self) -> list[Inline]:
+    def format_spans(self) -> tuple[Inline, ...]:
         """Returns the spans that its translation's pieces have too."""
-        return spans_of(unprotected(self.pieces))
+        return tuple(spans_of(unprotected(self.pieces))) if self.has_spans() else ()
 
     def width(self) -> int:
         """Returns its length, with some room for each span that a reader does not see."""
@@ -65,18 +68,20 @@ class Segment(NamedTuple):
 
     def shape(self) -> Hashable:
         """Returns a key. Segments with the same one have the same translation, but for spans."""
-        return tuple(map(_shape, self.pieces)), self.cut
+        return (tuple(map(_shape, self.pieces)), self.cut) if self.has_spans() else self
 
 
-class Segmented(NamedTuple):
+class Segmented(Struct, frozen=True):
     """A text as its segments, and what is kept as it is: before, between and after them."""
 
     segments: list[Segment]
-    gaps: list[Pieces]
+    gaps: Sequence[Pieces]
     respaced: Mapping[int, Pieces] = {}  # The gaps that the target language spaces otherwise.
 
     def join(self, translations: Iterable[str]) -> str:
         """Returns what a reader sees of the whole translation."""
+        if self.gaps is _NO_GAPS:
+            return "".join(translations)
         parts = [plain(self.gaps[0])]
         for index, text in enumerate(translations):
             parts.append(text)
@@ -114,7 +119,7 @@ Fullness = Callable[[Segment], float]  # It is 1 for the longest segment that th
 def whole(text: str) -> Segmented:
     if not text.strip():
         return Segmented([], [(text,)])
-    return Segmented([Segment.of(text)], [(), ()])
+    return Segmented([Segment.of(text)], _NO_GAPS)
 
 
 def by_line(text: str) -> Segmented:
@@ -133,10 +138,11 @@ def by_sentence(
     is_plain = isinstance(content, str)
     pieces = (content,) if isinstance(content, str) else content
     syntax = grammar.PLAIN_TEXT if is_plain else grammar.FORMAT_TEXT
-    if len(pieces) == 1 and _is_one_plain_sentence(pieces[0], language, syntax, reader):
-        only = Segment(plain(pieces), pieces)
+    text = pieces[0] if len(pieces) == 1 else None
+    if isinstance(text, str) and _is_one_plain_sentence(text, language, syntax, reader):
+        only = Segment(text, pieces)
         if fullness(only) <= 1:
-            return Segmented([only], [(), ()])
+            return Segmented([only], _NO_GAPS)
 
     source = _Outline(pieces)
     lines = _plain_lines(content) if isinstance(content, str) else source.lines()
@@ -161,12 +167,12 @@ def by_sentence(
 
 
 def _is_one_plain_sentence(
-    text: Piece, language: str, syntax: grammar.Syntax, reader: Reader
+    text: str, language: str, syntax: grammar.Syntax, reader: Reader
 ) -> bool:
     """Most strings are, and this is quick to see. It may miss some."""
     return (
-        isinstance(text, str)
-        and text[:1].isalpha()
+        (text[:1].isalnum() or text[:1] in _OPENING_MARKS)
+        and any(map(str.isalpha, text))
         and text.isprintable()
         and text[-1] != " "
         and "   " not in text

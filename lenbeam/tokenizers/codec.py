@@ -1,15 +1,15 @@
 """A sentence as one model takes and gives it for one task: with its prefix and special tokens."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lenbeam.languages import JOINERS, is_wide
+from lenbeam.languages import JOINERS
+from lenbeam.tokenizers.letters import TokenLetters
 from lenbeam.tokenizers.tokenizer import BYTE_PIECES, Tokenizer, bare, encode_all, pieces_by_token
 from lenbeam.tokenizers.words import WordTokenizer, cut_words
 
@@ -23,13 +23,6 @@ class Frame:
     start: int | None = None  # In place of the model's own start token.
     forced: tuple[int, ...] = ()  # Before the target.
     hidden: frozenset[int] = frozenset()  # What the model may write and has no text, such as tags.
-
-
-def _letters(piece: str) -> int:
-    """A character of Chinese says as much as three letters."""
-    if piece in BYTE_PIECES:
-        return 1
-    return sum(3 if is_wide(each) else 1 for each in bare(piece) if each.isalnum())
 
 
 @dataclass(frozen=True)
@@ -62,11 +55,8 @@ class Codec:
         return pieces_by_token(self.tokenizer)
 
     @cached_property
-    def _letters(self) -> list[Callable[[int], int]]:
-        def of(pieces: dict[int, str]) -> Callable[[int], int]:
-            return functools.cache(lambda token: _letters(pieces.get(token, "")))
-
-        return list(map(of, self._pieces))
+    def _letters(self) -> list[TokenLetters]:
+        return list(map(TokenLetters, self._pieces))
 
     def source_pieces(self, text: str) -> tuple[str, ...]:
         """The name of each token of `source`. A word that is unknown keeps its own."""
@@ -98,9 +88,9 @@ class Codec:
             len(self.frame.before) + len(self._prefix_tokens), size - 1 - len(self.frame.after)
         )
 
-    def letters(self, side: int, tokens: Iterable[int]) -> list[int]:
+    def letters(self, side: int, tokens: Sequence[int]) -> bytes:
         """Of each token of the source (0) or the target (1)."""
-        return list(map(self._letters[side], tokens))
+        return self._letters[side].of(tokens)
 
     def overhead(self) -> int:
         """The tokens of every source besides its own text and EOS."""
@@ -142,7 +132,7 @@ class Codec:
 
     def has_stray_byte(self, tokens: list[int]) -> bool:
         """Whether a target has one that is part of no character."""
-        if self.byte_tokens[1].keys().isdisjoint(tokens):
+        if not self.byte_tokens[1] or self.byte_tokens[1].keys().isdisjoint(tokens):
             return False
         try:
             bytes(map(self.byte_tokens[1].get, tokens, itertools.repeat(0))).decode()
@@ -177,7 +167,7 @@ class Codec:
     def decode(self, tokens: list[int]) -> str:
         """As one line."""
         written = tokens[len(self.frame.forced) :]
-        if not self.frame.hidden.isdisjoint(written):
+        if self.frame.hidden and not self.frame.hidden.isdisjoint(written):
             written = [each for each in written if each not in self.frame.hidden]
         text = self.tokenizer.decode(written)
         return " ".join(text.strip().splitlines())

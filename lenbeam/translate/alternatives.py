@@ -5,6 +5,8 @@ It runs only if the caller wants alternatives, and never changes which draft is 
 
 from dataclasses import replace
 
+from msgspec import structs
+
 from lenbeam.driver.decoding import Decoding, together
 from lenbeam.results import Flag
 from lenbeam.translate import search
@@ -34,7 +36,7 @@ def checked(decoded: Decoded) -> Decoding[Decoded]:
     best, *others = search.distinct(decoded.drafts)
     others = yield from together(_judged(decoded.sentence, other, best) for other in others)
     others.sort(key=lambda draft: (bool(draft.flags - best.flags), -draft.score))
-    return decoded._replace(drafts=[best, *others])
+    return structs.replace(decoded, drafts=[best, *others])
 
 
 def _judged(sentence: Sentence, draft: Draft, best: Draft) -> Decoding[Draft]:

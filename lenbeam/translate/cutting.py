@@ -4,7 +4,8 @@ import functools
 import math
 from collections.abc import Set
 from dataclasses import replace
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from lenbeam.errors import SentenceError
 from lenbeam.options import Input
@@ -13,14 +14,12 @@ from lenbeam.text.glossary import Glossary, Term
 from lenbeam.text.segments import Fullness, Segment, Segmented
 from lenbeam.text.terms import find_terms
 from lenbeam.translate.sentence import Sentence
-from lenbeam.translate.settings import Settings
+from lenbeam.translate.settings import LONGEST_SENTENCE, Settings
 
-# In tokens. Models learn from single sentences, and leave out parts of anything far longer.
-LONGEST_SENTENCE = 128
 HUGE_SENTENCE = 50 * LONGEST_SENTENCE  # In characters. It cannot fit, and is slow to tokenise.
 
 
-class Cut(NamedTuple):
+class Cut(Struct, frozen=True):
     """An input's segments, and the sentence that the model sees for each."""
 
     segmented: Segmented
@@ -44,8 +43,9 @@ def cut(settings: Settings, given: Input) -> Cut:
     if not settings.reader:
         split = segments.by_line if settings.options.split else segments.whole
         return _with_sentences(settings, split(given.text))
-    segmented = _by_sentence(settings, given, lambda segment: 0)
-    if any(segment.width() > HUGE_SENTENCE for segment in segmented.segments):
+    segmented = _by_sentence(settings, given, _never_full)
+    may_be_huge = given.pieces or len(given.text) > HUGE_SENTENCE
+    if may_be_huge and any(segment.width() > HUGE_SENTENCE for segment in segmented.segments):
         return _cut_to_size(settings, given)
     return _with_sentences(settings, segmented)
 
@@ -57,25 +57,28 @@ def fitted(
 
     Raises SentenceError with `index` if the model cannot take the text.
     """
-    segmented, sentences = first
-    if settings.reader and any(_fullness(sentence) > 1 for sentence in sentences):
-        segmented, sentences = _cut_to_size(settings, given)
+    parts = first
+    if settings.reader:
+        for sentence in first.sentences:
+            if sentence.size() > settings.sentence_room:
+                parts = _cut_to_size(settings, given)
+                break
     if glossary and glossary.entries:
-        sentences = [_with_terms(sentence, glossary) for sentence in sentences]
-    for sentence in sentences:
+        parts = _with_terms(parts, glossary)
+    for sentence in parts.sentences:
         fault = settings.pipeline.members.fault(sentence.shown, sentence.source)
         if fault:
             raise SentenceError(index, fault)
-    return Cut(segmented, sentences)
+    return parts
 
 
 def terms_in(settings: Settings, index: int, given: Input, glossary: Glossary) -> list[Term]:
     """Returns the terms of all its sentences, with their ranges in the whole text."""
-    segmented, sentences = prepare(settings, index, given, glossary)
-    starts = segmented.starts(segment.text for segment in segmented.segments)
+    parts = prepare(settings, index, given, glossary)
+    starts = parts.segmented.starts(segment.text for segment in parts.segmented.segments)
     return [
         term._replace(start=start + term.start, end=start + term.end)
-        for (start, _), sentence in zip(starts, sentences, strict=True)
+        for (start, _), sentence in zip(starts, parts.sentences, strict=True)
         for term in sentence.terms
     ]
 
@@ -97,18 +100,19 @@ def _with_sentences(settings: Settings, segmented: Segmented) -> Cut:
     return Cut(segmented, [Sentence(settings, segment) for segment in segmented.segments])
 
 
-def _with_terms(sentence: Sentence, glossary: Glossary) -> Sentence:
-    terms = find_terms(sentence.segment, glossary)
-    return replace(sentence, terms=terms) if terms else sentence
+def _with_terms(parts: Cut, glossary: Glossary) -> Cut:
+    sentences = []
+    for sentence in parts.sentences:
+        terms = find_terms(sentence.segment, glossary)
+        sentences.append(replace(sentence, terms=terms) if terms else sentence)
+    return Cut(parts.segmented, sentences)
+
+
+def _never_full(segment: Segment) -> float:
+    return 0
 
 
 def _segment_fullness(settings: Settings, too_long: Set[Segment], segment: Segment) -> float:
     if segment.width() > HUGE_SENTENCE or segment in too_long:
         return math.inf
-    return _fullness(Sentence(settings, segment))
-
-
-def _fullness(sentence: Sentence) -> float:
-    pipeline = sentence.settings.pipeline
-    room = min(LONGEST_SENTENCE, pipeline.spec.max_source - pipeline.codec.overhead())
-    return sentence.size() / max(room, 1)
+    return Sentence(settings, segment).size() / settings.sentence_room

@@ -4,7 +4,8 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+
+from msgspec import Struct, structs
 
 from lenbeam.backends import Answer
 from lenbeam.backends.requests import Draws, Pruning, SearchRequest
@@ -22,14 +23,14 @@ from lenbeam.translate.sentence import Sentence
 LEAST_ASKED_SHARE = 0.6  # Of the predicted length. Less cannot say the same.
 
 
-class Decoded(NamedTuple):
+class Decoded(Struct, frozen=True):
     sentence: Sentence  # As it was shown for these drafts.
     drafts: list[Draft]
     predicted_length: int | None
     needs_cutting: bool = False  # Its translation broke off, and no other search would get further.
 
 
-class _Goal(NamedTuple):
+class _Goal(Struct, frozen=True):
     """What every search for one sentence has in common."""
 
     draft_count: int
@@ -102,7 +103,7 @@ def _expectation(sentence: Sentence, length: float | None, answer: Answer) -> Ex
         return None
     expected = Expectation.of(answer.predicted_length, sentence.size())
     if settings.lengths.max_length:
-        return expected._replace(length=min(expected.length, settings.lengths.max_length))
+        return structs.replace(expected, length=min(expected.length, settings.lengths.max_length))
     return expected
 
 
@@ -117,6 +118,8 @@ def _ranked_drafts(sentence: Sentence, answer: Answer, goal: _Goal) -> Decoding[
     best = next(drafts, None)
     if best is None:
         return []
+    if not best.flags and goal.draft_count == 1:
+        return [best]
     if best.flags and _is_beyond_repair(sentence, best, goal):
         return [best]
     # The best draft gets the benefit of a second look. To the others, suspicion is enough.

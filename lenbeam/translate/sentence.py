@@ -6,16 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lenbeam.backends import Answer, Hypothesis
-from lenbeam.backends.requests import (
-    Bans,
-    Prefix,
-    Pruning,
-    ScoreRequest,
-    SearchRequest,
-    Stopping,
-    default_cap,
-)
-from lenbeam.driver.decoding import Decoding, ask
+from lenbeam.backends.requests import Pruning, ScoreRequest, SearchRequest, default_cap
+from lenbeam.driver.decoding import Decoding, answer_to, ask
 from lenbeam.pieces import plain
 from lenbeam.results import Attention
 from lenbeam.text.alignment import Alignment, Range, locate
@@ -87,7 +79,9 @@ class Sentence:
         if cap is None:
             cap = max(default_cap(self.codec.cap_basis(self.source)), lengths.min_length)
             cap = min(cap, pipeline.spec.max_target)
-        allows_unknown = bool(settings.allows_unknown or self.spellings)
+        bans = settings.bans
+        if self.spellings:
+            bans = bans._replace(tokens=pipeline.banned(allows_unknown=True))
         # Pruning would drop the wordings that reach a given length, before that matters.
         may_prune = length is None and lengths.min_length == 1
         return SearchRequest(
@@ -97,9 +91,9 @@ class Sentence:
             beam=settings.options.beam,
             n_best=settings.options.beam,  # The runners-up cost nothing, and may serve.
             target_length=length,
-            prefix=Prefix(self.codec.frame.forced),
-            bans=Bans(pipeline.banned(allows_unknown=allows_unknown), lengths.no_repeat_ngram),
-            stopping=Stopping(narrows=pipeline.spec.narrowing_beam),
+            prefix=settings.prefix,
+            bans=bans,
+            stopping=settings.stopping,
             pruning=settings.pruning if may_prune else Pruning(),
             countdown=pipeline.countdown(length),
             heads=settings.heads,
@@ -108,9 +102,8 @@ class Sentence:
     def search(self, request: SearchRequest) -> Decoding[Answer]:
         backend = self.settings.pipeline.backend
         if self.settings.speller:
-            return (yield from self.settings.speller.search(backend, request, self.spellings))
-        (answer,) = yield from ask(backend, [request])
-        return answer
+            return self.settings.speller.search(backend, request, self.spellings)
+        return answer_to(backend, request)
 
     def score(
         self, hypothesis: Hypothesis, sources: Sequence[list[int]]

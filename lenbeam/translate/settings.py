@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from lenbeam._util import shutdown
 from lenbeam._util.checks import check_count
-from lenbeam.backends.requests import FAST, Pruning
+from lenbeam.backends.requests import FAST, Bans, Prefix, Pruning, Stopping
 from lenbeam.errors import OptionError
 from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
@@ -21,6 +21,9 @@ from lenbeam.text.readable import Reader
 from lenbeam.tokenizers.words import WordTokenizer
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.quality.spelling import Speller
+
+# In tokens. Models learn from single sentences, and leave out parts of anything far longer.
+LONGEST_SENTENCE = 128
 
 
 class LengthRules(NamedTuple):
@@ -96,6 +99,34 @@ class Settings:
             return ()
         heads = self.pipeline.heads
         return heads.numbers if heads else ()
+
+    @functools.cached_property
+    def sentence_room(self) -> int:
+        """The most tokens of its own that a sentence may have, before it is cut into parts."""
+        room = self.pipeline.spec.max_source - self.pipeline.codec.overhead()
+        return max(min(room, LONGEST_SENTENCE), 1)
+
+    @functools.cached_property
+    def lost_tokens(self) -> frozenset[int | None]:
+        """If a source's text has one of these, the model cannot read all of it."""
+        spec = self.pipeline.spec
+        codec = self.pipeline.codec
+        # Text such as "</s>" is read as the special token.
+        special = frozenset([spec.pad, spec.eos, *codec.frame.hidden])
+        return special | {codec.tokenizer.source_unknown} if self.dictionary is None else special
+
+    @functools.cached_property
+    def prefix(self) -> Prefix:
+        return Prefix(self.pipeline.codec.frame.forced)
+
+    @functools.cached_property
+    def stopping(self) -> Stopping:
+        return Stopping(narrows=self.pipeline.spec.narrowing_beam)
+
+    @functools.cached_property
+    def bans(self) -> Bans:
+        banned = self.pipeline.banned(allows_unknown=self.allows_unknown)
+        return Bans(banned, self.lengths.no_repeat_ngram)
 
     def tables(self, size: int, cap: int) -> Tables:
         """Returns the length policy's tables for a source of that size. Sentences share them."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from msgspec import structs
 
 from lenbeam import Flag, OptionError, SentenceError, Translator
 from lenbeam.text.alignment import locate
@@ -184,6 +185,6 @@ def test_the_model_clears_a_sound_translation_that_is_suspected(translator, side
     )
     wanted = translator.translate(texts)
     monkeypatch.setattr(
-        sentence, "measure_coverage", lambda *x: real(*x)._replace(**{side: range(1, 4)})
+        sentence, "measure_coverage", lambda *x: structs.replace(real(*x), **{side: range(1, 4)})
     )
     assert translator.translate(texts) == wanted

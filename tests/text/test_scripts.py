@@ -76,7 +76,7 @@ def model(tmp_path_factory):
 
 
 def seen(playback, text):
-    _, sentences = cut(playback.plan().route().last, Input(text))
+    sentences = cut(playback.plan().route().last, Input(text)).sentences
     return " | ".join(sentence.shown for sentence in sentences)
 
 

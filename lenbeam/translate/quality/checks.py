@@ -1,13 +1,15 @@
 """The checks of a draft. They are pure functions, and `check` gives the flags of them all."""
 
+import functools
 import operator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from lenbeam._util.patterns import pattern
 from lenbeam.languages import NOT_LATIN, UNSPACED, has_unspaced, size_in_letters
 from lenbeam.results import Flag
 from lenbeam.text.abbreviations import ends_in_abbreviation
-from lenbeam.translate.quality.draft import Draft
+from lenbeam.translate.quality.draft import NO_FLAGS, Draft
 
 SLACK = 4  # In tokens, so that a short sentence may differ by a word or two.
 LONGEST_LOOP = 8  # In words.
@@ -17,6 +19,7 @@ FEWEST_COPIED_WORDS = 3
 COPIED_SHARE = 0.6
 
 _WORD = pattern(r"\w+")
+_WORD_BEYOND_LATIN_1 = pattern(r"[^\x00-\xff](?<=\w)")
 _WORD_OR_CHARACTER = pattern(rf"[{UNSPACED}]\p{{M}}*+(?<=\w)|[^\W{UNSPACED}]++")
 _DRAWN_OUT = pattern(rf"([{UNSPACED}])\1{{1,4}}+(?!\1)(?<!\1{{6}})")  # As laughter is written.
 _LETTER_WORD = pattern(r"\b\p{L}{2,}+\b")
@@ -31,7 +34,7 @@ _WRITES_NO_STOPS = pattern(r"[\p{Thai}\p{Lao}]")
 _INITIAL_OR_ORDINAL = pattern(r"(?r)\b(?:\p{Lu}|\d\d?)\.")
 
 
-class Expectation(NamedTuple):
+class Expectation(Struct, frozen=True):
     """The expected length in tokens, and the shares of it between which a length is no fault."""
 
     length: float
@@ -55,7 +58,7 @@ class Expectation(NamedTuple):
         return self.most_share * self.length + SLACK
 
 
-class Criteria(NamedTuple):
+class Criteria(Struct, frozen=True):
     """What the drafts of one source are held against. A default switches its check off."""
 
     source: str = ""  # As the model read it.
@@ -69,7 +72,7 @@ def check(draft: Draft, criteria: Criteria) -> frozenset[Flag]:
     flags = set()
     if criteria.expected:
         flags |= length_flags(draft, criteria.source, criteria.expected)
-    if Flag.LOOP not in flags and breaks_off(draft, criteria):
+    if breaks_off(draft, criteria) and Flag.LOOP not in flags:
         flags.add(Flag.TOO_SHORT)
     if criteria.judges_meaning:
         flags |= meaning_flags(draft, criteria.source)
@@ -79,7 +82,7 @@ def check(draft: Draft, criteria: Criteria) -> frozenset[Flag]:
         flags.add(Flag.SPAN_GUESSED)
     if draft.missed_terms:
         flags.add(Flag.TERM_MISSED)
-    return frozenset(flags)
+    return frozenset(flags) if flags else NO_FLAGS
 
 
 def length_flags(draft: Draft, source: str, expected: Expectation) -> set[Flag]:
@@ -155,7 +158,7 @@ def loops(source: str, text: str) -> bool:
         written = words(_DRAWN_OUT.sub(r"\1", text))
         longest = LONGEST_UNSPACED_LOOP
     else:
-        written = _WORD.findall(text.casefold())
+        written = _words_as_written(text.casefold())
         longest = LONGEST_LOOP
     # A phrase that comes three times has each of its words twice too often. That bounds its size.
     surplus = len(written) - len(set(written))
@@ -165,14 +168,31 @@ def loops(source: str, text: str) -> bool:
 
 def is_copy(source: str, text: str) -> bool:
     """Names are copied rightly, so only words in lower case count."""
-    source_words = set(_LOWER_CASE_WORD.findall(source))
     if source == text:
         has_several_words = len(_LETTER_WORD.findall(source)) > 1
-        return bool(source_words) and has_several_words and not _CODE.fullmatch(source)
-    needed = max(COPIED_SHARE * len(source_words), FEWEST_COPIED_WORDS)
-    if sum(map(text.__contains__, source_words)) < needed:  # This is quick, and mostly settles it.
+        has_lower_case = bool(_LOWER_CASE_WORD.search(source))
+        return has_lower_case and has_several_words and not _CODE.fullmatch(source)
+    shared = set(_words_as_written(source)).intersection(_words_as_written(text))
+    if len(shared) < FEWEST_COPIED_WORDS:  # This is quick, and mostly settles it.
         return False
-    return len(source_words.intersection(_LOWER_CASE_WORD.findall(text))) >= needed
+    copied = _LOWER_CASE_WORD.findall(" ".join(shared))
+    if len(copied) < FEWEST_COPIED_WORDS:
+        return False
+    return len(copied) >= COPIED_SHARE * len(set(_LOWER_CASE_WORD.findall(source)))
+
+
+def _words_as_written(text: str) -> list[str]:
+    """Returns the matches of _WORD. A table of bytes finds them in a third of the time."""
+    if not text.isascii() and _WORD_BEYOND_LATIN_1.search(text):
+        found: list[str] = _WORD.findall(text)
+        return found
+    return text.encode("latin-1", "replace").translate(_word_bytes()).decode("latin-1").split()
+
+
+@functools.cache
+def _word_bytes() -> bytes:
+    """Returns a table that makes a space of each character of Latin-1 that is in no word."""
+    return bytes(code if _WORD.match(chr(code)) else ord(" ") for code in range(256))
 
 
 def words(text: str) -> list[str]:

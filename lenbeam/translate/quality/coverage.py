@@ -5,15 +5,13 @@ Attention names the suspects, at no cost. The model's own probabilities then con
 
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
-import numpy as np
+from msgspec import Struct
 
+from lenbeam._native import CoverageMeter
 from lenbeam.backends import Hypothesis
 from lenbeam.driver.decoding import Decoding, together
-from lenbeam.text.alignment import best_run
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.translate.quality.heads import Heads
 
@@ -29,11 +27,15 @@ LEAST_DEPENDENCE = 1.4  # Of a token's log-probability on the source, in nats.
 LEAST_NEED = 4.0  # What a translation must lose in log-probability if a part of its source goes.
 LEAST_RELIEF = 1.0  # What one must gain by that, to count as lacking even a short word.
 
+# It finds the worst run of unaligned tokens on each side. If both sides are unaligned on average,
+# the whole of each is suspect.
+_METER = CoverageMeter(UNALIGNED, ALIGNED, LONGEST_RUN, LARGE_PART, FEWEST_LETTERS)
+
 # Gives the log-probabilities of a hypothesis's tokens, for each of these sources.
 Scorer = Callable[[Hypothesis, Sequence[list[int]]], Decoding[list[Sequence[float]]]]
 
 
-class Coverage(NamedTuple):
+class Coverage(Struct, frozen=True):
     """How much attention each token of the text got, or gave, as a share of the heads' strength."""
 
     hypothesis: Hypothesis
@@ -51,22 +53,11 @@ def measure_coverage(
     hypothesis: Hypothesis, source: list[int], codec: Codec, heads: Heads
 ) -> Coverage:
     weights = heads.weights(hypothesis, codec, len(source))
-    source_shares = (np.maximum.reduce(weights, 0, initial=0) / heads.strength).tolist()
-    target_shares = (np.maximum.reduce(weights, 1, initial=0) / heads.strength).tolist()
     source_letters = codec.letters(0, source[codec.text_range(len(source))])
     target_letters = codec.letters(1, hypothesis.tokens[len(codec.frame.forced) :])
-    are_unrelated = (
-        _mean(source_shares, source_letters) < UNALIGNED
-        and _mean(target_shares, target_letters) < UNALIGNED
-        and sum(source_letters) >= FEWEST_LETTERS
-    )
-    if are_unrelated:
-        omitted = range(len(source_shares))
-        invented = range(len(target_shares))
-    else:
-        omitted = _unaligned_run(source_shares, source_letters)
-        invented = _unaligned_run(target_shares, target_letters)
-    return Coverage(hypothesis, source_shares, target_shares, omitted, invented)
+    measured = _METER.measure(weights, heads.strength, source_letters, target_letters)
+    source_shares, target_shares, omitted, invented = measured
+    return Coverage(hypothesis, source_shares, target_shares, range(*omitted), range(*invented))
 
 
 def confirm(coverage: Coverage, source: list[int], codec: Codec, score: Scorer) -> Decoding[bool]:
@@ -128,23 +119,3 @@ def _without(source: list[int], part: range, codec: Codec) -> list[int]:
     """`part` counts the tokens of the text, after any prefix."""
     start = codec.text_range(len(source)).start
     return source[: start + part.start] + source[start + part.stop :]
-
-
-def _mean(shares: Sequence[float], letters: Sequence[int]) -> float:
-    """Each token counts by its letters."""
-    return sum(map(operator.mul, shares, letters)) / max(sum(letters), 1)
-
-
-def _unaligned_run(shares: Sequence[float], letters: Sequence[int]) -> range:
-    """Returns the worst run of unaligned tokens, or an empty one if that is too short to matter."""
-    if min(shares, default=1) >= UNALIGNED:
-        return range(0)
-    unaligned_letters = [
-        count * (1 - (share if share < ALIGNED else ALIGNED) / UNALIGNED)
-        for share, count in zip(shares, letters, strict=False)
-    ]
-    total, first, end = best_run(unaligned_letters)
-    large_part = max(LARGE_PART * sum(letters), FEWEST_LETTERS)
-    if total > LONGEST_RUN or sum(letters[first:end]) >= large_part:
-        return range(first, end)
-    return range(0)

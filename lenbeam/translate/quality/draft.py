@@ -8,6 +8,8 @@ from lenbeam.text.alignment import Link
 from lenbeam.text.glossary import Term
 from lenbeam.translate.quality.coverage import Coverage
 
+NO_FLAGS: frozenset[Flag] = frozenset()  # All that have none share it.
+
 
 @dataclass(slots=True, unsafe_hash=True)  # Not frozen, which would take five times as long to make.
 class Draft:
@@ -23,7 +25,7 @@ class Draft:
     attention: tuple[Attention, ...] = ()
     links: tuple[Link, ...] = ()
     coverage: Coverage | None = field(default=None, compare=False)
-    flags: frozenset[Flag] = frozenset()
+    flags: frozenset[Flag] = NO_FLAGS
     restored: Pieces = ()  # The text with its format's spans, if the sentence has any spans.
 
     @property

@@ -6,7 +6,7 @@ the word or leaves it out. So it may write the token, and is then asked which le
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Protocol
 
 import regex
@@ -14,9 +14,9 @@ import regex
 from lenbeam._util.patterns import pattern
 from lenbeam.backends import Answer, Backend
 from lenbeam.backends.requests import Bans, ScoreRequest, SearchRequest
-from lenbeam.driver.decoding import Decoding, ask
+from lenbeam.driver.decoding import Decoding, answer_to, ask
 from lenbeam.tokenizers.codec import Codec
-from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT
+from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, pieces_by_token
 
 FIRST_NON_ASCII = 0x80
 _GAPPED_WORD = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
@@ -57,17 +57,17 @@ class _LetterSpeller:
         self._codec = codec
         self._forms = forms
         self._unknown = codec.tokenizer.unknown
+        self._pieces_with = cache(self._find_pieces_with)
 
     def search(
         self, backend: Backend, request: SearchRequest, spellings: Spellings
     ) -> Decoding[Answer]:
         """If an unknown token cannot be spelt, it searches again with that token banned."""
         allowing = replace(request, bans=_without_ban(request.bans, self._unknown))
-        (answer,) = yield from ask(backend, [allowing])
+        answer = yield from answer_to(backend, allowing)
         words = self._gapped_words(answer)
         if words is None:
-            (answer,) = yield from ask(backend, [request])
-            return answer
+            return (yield from answer_to(backend, request))
         for word in words:
             spellings[word[0]] = yield from self._likeliest_spelling(backend, allowing, word)
         return answer
@@ -120,15 +120,15 @@ class _LetterSpeller:
 
         The model has seldom seen the word in this form, so its score alone is a poor guide.
         """
+        pieces = self._pieces_with(word[0])
         for count in range(len(word)):
-            if word[: count + 1] not in self._vocabulary:
+            if word[: count + 1] not in pieces:
                 return count
         return len(word)
 
-    @cached_property
-    def _vocabulary(self) -> str:
-        _, target = self._codec.tokenizer.vocabularies()
-        return " ".join(target)
+    def _find_pieces_with(self, letter: str) -> str:
+        _, target = pieces_by_token(self._codec.tokenizer)
+        return " ".join(piece for piece in target.values() if letter in piece)
 
 
 class _ByteSpeller:
@@ -141,12 +141,12 @@ class _ByteSpeller:
         self, backend: Backend, request: SearchRequest, spellings: Spellings
     ) -> Decoding[Answer]:
         """If each hypothesis has a stray byte, it searches again with no bytes past ASCII."""
-        (answer,) = yield from ask(backend, [request])
+        answer = yield from answer_to(backend, request)
         if all(self._codec.has_stray_byte(each.tokens) for each in answer.hypotheses):
             _, byte_tokens = self._codec.byte_tokens
             non_ascii = [token for token, byte in byte_tokens.items() if byte >= FIRST_NON_ASCII]
             bans = request.bans._replace(tokens=(*request.bans.tokens, *non_ascii))
-            (answer,) = yield from ask(backend, [replace(request, bans=bans)])
+            answer = yield from answer_to(backend, replace(request, bans=bans))
         return answer
 
 

@@ -70,7 +70,7 @@ def test_the_closing_mark_is_paid_for_first_and_copies_are_banned(plan, pipeline
 def test_a_kept_beginning_counts_in_the_log_probability(plan, pipeline):
     request = searches(plan, LONG)[2][1]
     assert request.prefix.tokens
-    (sentence,) = prepare(plan.route().last, 0, Input(LONG))[1]
+    (sentence,) = prepare(plan.route().last, 0, Input(LONG)).sentences
     (result,) = pipeline.backend.submit([request]).wait()
     tokens = (*result.hypotheses[0].tokens, pipeline.spec.eos)
     scoring = ScoreRequest(request.source, request.start, tokens, request.bans.tokens)

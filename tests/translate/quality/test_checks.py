@@ -1,8 +1,10 @@
 """The checks, as the pure functions that they are."""
 
 import pytest
+import regex
 
 from lenbeam import Flag
+from lenbeam.translate.quality import checks
 from lenbeam.translate.quality.checks import Criteria, Expectation, breaks_off, check
 from lenbeam.translate.quality.draft import Draft
 
@@ -60,3 +62,16 @@ def test_with_no_known_cutoff_only_a_lost_full_stop_counts():
     assert breaks_off(draft("Es is", 114), Criteria("It is."))
     assert not breaks_off(draft("Es is", 114), Criteria("It is"))
     assert not breaks_off(draft("a dit M.", 114), Criteria("said Mr. Lee."))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(map(chr, range(256))),
+        "x".join(map(chr, range(256))),
+        "„Größe“ \u2013 so\u2019s 10² €",
+        "cafe\u0301 œuvre, दुनिया",
+    ],
+)
+def test_the_quick_way_finds_the_same_words(text):
+    assert checks._words_as_written(text) == regex.findall(r"\w+", text)
