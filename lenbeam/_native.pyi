@@ -119,7 +119,7 @@ class Stop(Enum):
     best = ...
 
 # The first five fields of lenbeam.backends.Hypothesis.
-_Hypothesis = tuple[list[int], float, float, bool, int | None, _Array | None]
+_Hypothesis = tuple[list[int], float, float, bool, _Array | None, None, int | None]
 # Its failure, predicted length, hypotheses, log-probabilities and attention.
 _Answer = tuple[int, int, list[_Hypothesis], list[float], _Array | None]
 

@@ -181,6 +181,8 @@ class Options:
     def inputs(self, texts: Iterable[str]) -> Iterator[Input]:
         """Pairs each text with its own values. It reads them only as far as it is read itself."""
         check_texts(texts)
+        if self.target_lengths is None and self.max_chars is None:
+            return (Input(text) for text in texts)
         lengths = _PerString("target_lengths", self.target_lengths, texts)
         budgets = _PerString("max_chars", self.max_chars, texts)
 

@@ -78,14 +78,18 @@ auto without_gil(int milliseconds, Wait wait) {
   return wait(std::chrono::milliseconds(milliseconds));
 }
 
-py::object or_none(const std::vector<float>& values) {
-  return values.empty() ? py::object(py::none()) : Array(values.size(), values.data());
+// [row][source position].
+py::object attention_or_none(const std::vector<float>& values, size_t positions) {
+  if (values.empty()) return py::none();
+  return Array({values.size() / positions, positions}, values.data());
 }
 
-py::list to_tuples(const std::vector<Hypothesis>& hypotheses) {
+py::list to_tuples(const std::vector<Hypothesis>& hypotheses, size_t positions) {
   py::list tuples;
-  for (const auto& [tokens, score, log_probability, capped, last, end, attention] : hypotheses)
-    tuples.append(py::make_tuple(tokens, score, log_probability, capped, end, or_none(attention)));
+  for (const auto& [tokens, score, log_probability, capped, last, end, aligned] : hypotheses) {
+    tuples.append(py::make_tuple(tokens, score, log_probability, capped,
+                                 attention_or_none(aligned, positions), py::none(), end));
+  }
   return tuples;
 }
 
@@ -93,8 +97,10 @@ py::list results_of(const Job& job) {
   require(job.over(), "the job is not over");
   py::list results;
   for (const auto& [failure, length, hypotheses, scores, attention] : job.results()) {
-    results.append(
-        py::make_tuple(int(failure), length, to_tuples(hypotheses), scores, or_none(attention)));
+    const size_t positions = std::visit([](const auto& request) { return request.source.size(); },
+                                        job.requests[results.size()]);
+    results.append(py::make_tuple(int(failure), length, to_tuples(hypotheses, positions), scores,
+                                  attention_or_none(attention, positions)));
   }
   return results;
 }

@@ -74,3 +74,13 @@ def checked(check: Callable[[int, Item], AnyInput], inputs: Iterable[Item]) -> I
         with shutdown.postponed():
             sound = check(index, given)
         yield sound
+
+
+def all_checked(check: Callable[[int, Item], AnyInput], inputs: Iterable[Item]) -> list[AnyInput]:
+    """Gives the same as a list, and at less cost. Reading the inputs must not wait."""
+    sound = []
+    with shutdown.postponed():
+        for index, given in enumerate(inputs):
+            shutdown.make_way()
+            sound.append(check(index, given))
+    return sound

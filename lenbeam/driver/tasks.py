@@ -71,7 +71,7 @@ class Tasks(Generic[Output]):
         start = 0
         for task, items in group:
             end = start + len(items)
-            self._wake(task, values[start:end])
+            self._ready.append((task, values[start:end], None))
             start = end
 
     def fail_input(self, index: int, error: BaseException) -> None:
@@ -89,9 +89,11 @@ class Tasks(Generic[Output]):
 
     def advance(self) -> list[tuple[Backend, Group]]:
         """Runs the decodings until none is ready. Returns what they newly ask of each back end."""
-        while self._ready or self._batches:
-            if self._ready:
-                self._run(*self._ready.popleft())
+        ready = self._ready
+        while ready or self._batches:
+            if ready:
+                task, value, error = ready.popleft()
+                self._run(task, value, error)
             else:
                 function, group = self._batches.popitem()
                 self.share_out(group, function(items_of(group)))

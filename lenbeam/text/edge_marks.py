@@ -31,7 +31,7 @@ def mend_edges(source: str, translation: str, language: str, *, quotes: bool = T
 
 
 def without_opening_dash(source: str, translation: str) -> str:
-    dash = _FIRST_DASH.match(translation)
+    dash = None if translation[:1].isalnum() else _FIRST_DASH.match(translation)
     if dash and not _MAY_OPEN_WITH_DASH.match(source):
         return translation[dash.end() :]
     return translation

@@ -84,9 +84,8 @@ class Codec:
 
     def text_range(self, size: int) -> slice:
         """Where the text alone lies in a source of so many tokens."""
-        return slice(
-            len(self.frame.before) + len(self._prefix_tokens), size - 1 - len(self.frame.after)
-        )
+        before, after = self._margins
+        return slice(before, size - 1 - after)
 
     def letters(self, side: int, tokens: Sequence[int]) -> bytes:
         """Of each token of the source (0) or the target (1)."""
@@ -94,7 +93,13 @@ class Codec:
 
     def overhead(self) -> int:
         """The tokens of every source besides its own text and EOS."""
-        return len(self.frame.before) + len(self._prefix_tokens) + len(self.frame.after)
+        before, after = self._margins
+        return before + after
+
+    @cached_property
+    def _margins(self) -> tuple[int, int]:
+        """How many tokens a source has before its text, and after its EOS."""
+        return len(self.frame.before) + len(self._prefix_tokens), len(self.frame.after)
 
     def cap_basis(self, source: list[int]) -> int:
         """The length from which a search's usual cap is worked out."""

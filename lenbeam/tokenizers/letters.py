@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from lenbeam.languages import is_wide
-from lenbeam.tokenizers.tokenizer import BYTE_PIECES, bare
+from lenbeam.tokenizers.tokenizer import BYTE_PIECES, WORD_START, bare
 
 _NOT_COUNTED = 255
 
@@ -21,19 +21,21 @@ class TokenLetters:
         try:
             counts = bytes([table[token] for token in tokens])
         except IndexError:  # A model may have more ids than its tokenizer.
-            return bytes(map(self._count, tokens))
-        return bytes(map(self._count, tokens)) if _NOT_COUNTED in counts else counts
-
-    def _count(self, token: int) -> int:
-        if token not in self._pieces:
-            return 0
-        if self._counts[token] == _NOT_COUNTED:
-            self._counts[token] = min(_letters(self._pieces[token]), _NOT_COUNTED - 1)
-        return self._counts[token]
+            table.extend(bytes(max(max(tokens) + 1 - len(table), 0)))
+            return self.of(tokens)
+        if _NOT_COUNTED not in counts:
+            return counts
+        for token in tokens:
+            if table[token] == _NOT_COUNTED:
+                table[token] = min(_letters(self._pieces.get(token, "")), _NOT_COUNTED - 1)
+        return self.of(tokens)
 
 
 def _letters(piece: str) -> int:
     """A character of Chinese says as much as three letters."""
     if piece in BYTE_PIECES:
         return 1
+    word = piece.lstrip(WORD_START)
+    if word.isascii() and word.isalnum():  # As most are.
+        return len(word)
     return sum(3 if is_wide(each) else 1 for each in bare(piece) if each.isalnum())

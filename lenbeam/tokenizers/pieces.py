@@ -1,6 +1,7 @@
 """Tokenizers in two halves: a cutter turns text into pieces, and a vocabulary numbers those."""
 
 import functools
+import itertools
 import re
 from pathlib import Path
 from typing import Protocol
@@ -15,6 +16,8 @@ REMEMBERED_WORDS = 1 << 16
 class Cutter(Protocol):
     def cut(self, text: str) -> list[str]: ...
 
+    def cut_all(self, texts: list[str]) -> list[list[str]]: ...
+
     def join(self, pieces: list[str]) -> str: ...
 
 
@@ -24,6 +27,9 @@ class SentencePieceCutter:
 
     def cut(self, text: str) -> list[str]:
         return list(self.model.encode(text, out_type=str))
+
+    def cut_all(self, texts: list[str]) -> list[list[str]]:
+        return list(self.model.encode(texts, out_type=str, num_threads=1))
 
     def join(self, pieces: list[str]) -> str:
         """SentencePiece joins a character's bytes, and leaves a piece that it lacks as it is."""
@@ -55,6 +61,9 @@ class MosesCutter:
     def cut(self, text: str) -> list[str]:
         words = self._words.tokenize(self._normalizer.normalize(text))
         return [piece for word in words for piece in self._cut_word(word)]
+
+    def cut_all(self, texts: list[str]) -> list[list[str]]:
+        return list(map(self.cut, texts))
 
     def join(self, pieces: list[str]) -> str:
         words = re.sub(f"{CONTINUES}( |$)", "", " ".join(pieces)).split(" ")
@@ -88,10 +97,16 @@ class PieceTokenizer:
         self.source_unknown: int | None = source[1][unknown]
 
     def encode(self, text: str) -> list[int]:
-        return self._number(text, *self._source)
+        cutter, vocabulary = self._source
+        return self._number(cutter.cut(text), vocabulary)
+
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        cutter, vocabulary = self._source
+        return [self._number(pieces, vocabulary) for pieces in cutter.cut_all(texts)]
 
     def encode_target(self, text: str) -> list[int]:
-        return self._number(text, *self._target)
+        cutter, vocabulary = self._target
+        return self._number(cutter.cut(text), vocabulary)
 
     def decode(self, tokens: list[int]) -> str:
         return self._target[0].join([self._texts[each] for each in tokens if each in self._texts])
@@ -99,6 +114,5 @@ class PieceTokenizer:
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
         return self._source[1], self._target[1]
 
-    def _number(self, text: str, cutter: Cutter, vocabulary: Vocabulary) -> list[int]:
-        unknown = vocabulary[self._unknown]
-        return [vocabulary.get(piece, unknown) for piece in cutter.cut(text)]
+    def _number(self, pieces: list[str], vocabulary: Vocabulary) -> list[int]:
+        return list(map(vocabulary.get, pieces, itertools.repeat(vocabulary[self._unknown])))

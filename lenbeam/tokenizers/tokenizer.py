@@ -48,8 +48,9 @@ class Tokenizer(Protocol):
 
 def encode_all(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
     """Many go to a library's own threads, which do not hold the GIL."""
-    if len(texts) >= LEAST_BATCH and isinstance(tokenizer, JsonTokenizer | SentencePieceTokenizer):
-        return tokenizer.encode_batch(texts)
+    if len(texts) >= LEAST_BATCH and hasattr(tokenizer, "encode_batch"):
+        tokens: list[list[int]] = tokenizer.encode_batch(texts)
+        return tokens
     return list(map(tokenizer.encode, texts))
 
 
@@ -186,9 +187,11 @@ class SentencePieceTokenizer:
         return list(self._target.encode(text))
 
     def decode(self, tokens: list[int]) -> str:
-        if max(tokens, default=0) >= self._size:
-            tokens = [token for token in tokens if token < self._size]
-        return str(self._target.decode(tokens)).replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
+        try:
+            text: str = self._target.decode(tokens)
+        except IndexError:
+            text = self._target.decode([token for token in tokens if token < self._size])
+        return text.replace(" \N{DOUBLE QUESTION MARK} ", UNKNOWN_TEXT)
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:
         def numbered(pieces: Any) -> Vocabulary:
@@ -225,13 +228,24 @@ class RenumberedTokenizer:
     def encode(self, text: str) -> list[int]:
         return self._number(text, *self._source)
 
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        cut, vocabulary = self._source
+        unknown = itertools.repeat(vocabulary[UNKNOWN_TEXT])
+        all_pieces = cut.encode(texts, out_type=str, num_threads=1)
+        has_added = self._added.search
+        return [
+            self.encode(text) if has_added(text) else list(map(vocabulary.get, pieces, unknown))
+            for text, pieces in zip(texts, all_pieces, strict=True)
+        ]
+
     def encode_target(self, text: str) -> list[int]:
         return self._number(text, *self._target)
 
     def decode(self, tokens: list[int]) -> str:
         # Not by the SentencePiece model, which may lack pieces that a shared vocabulary has.
-        text = "".join(self._texts.get(token, "") for token in tokens)
-        text = re.sub(r"(?:<0x[0-9A-F]{2}>)+", _joined_bytes, text)
+        text = "".join(map(self._texts.get, tokens, itertools.repeat("")))
+        if "<0x" in text:
+            text = re.sub(r"(?:<0x[0-9A-F]{2}>)+", _joined_bytes, text)
         return text.replace(WORD_START, " ").strip()
 
     def vocabularies(self) -> tuple[Vocabulary, Vocabulary]:

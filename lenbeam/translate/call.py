@@ -25,6 +25,7 @@ from lenbeam.translate.detection import SourceDetector, detector_for
 from lenbeam.translate.foreign import Foreign, ForeignTally
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.plan import Plan, Route
+from lenbeam.translate.quality.draft import NO_FLAGS
 
 if TYPE_CHECKING:
     from lenbeam.translate.documents import StringDocument
@@ -38,12 +39,12 @@ class Checked(NamedTuple):
 
     input: Input
     document: "StringDocument | None" = None  # It writes the translation in the string's format.
-    flags: frozenset[Flag] = frozenset()
+    flags: frozenset[Flag] = NO_FLAGS
     foreign: Foreign | None = None  # If the caller's translator cannot read it.
 
     @property
     def size(self) -> int:
-        return self.input.size
+        return len(self.input.text)
 
 
 class Call:
@@ -159,11 +160,19 @@ class Call:
             strings.check_input(route.last, index, given)
         else:
             pivot.check(route, index, given)
-        return Checked(given, document, WRONG_LANGUAGE if others else frozenset())
+        return Checked(given, document, WRONG_LANGUAGE if others else NO_FLAGS)
 
     def translate(self, index: int, checked: Checked) -> Decoding[Translation]:
+        route = self._routes.get(checked.input.source)
+        if route is None or self._memories or checked.document or checked.flags:
+            return self._with_extras(route, index, checked)
+        return self._by_model(route, index, checked.input)
+
+    def _with_extras(
+        self, route: Route | None, index: int, checked: Checked
+    ) -> Decoding[Translation]:
+        """Adds to the model's work what a memory, a format or the check asks for."""
         given, document, flags, _ = checked
-        route = self._routes.get(given.source)
         if route is None:  # It is in the target language or a foreign one, or has no letters.
             return Translation(
                 given.text, 0, flags=flags, source_language=given.source, pieces=given.pieces
@@ -226,7 +235,7 @@ class Call:
         return read_string(index, given, options, self.plan.languages(route))
 
     def _checked(self, texts: Iterable[str]) -> list[Checked]:
-        inputs = list(driver.checked(self.check, self.plan.options.listed_inputs(texts)))
+        inputs = driver.all_checked(self.check, self.plan.options.listed_inputs(texts))
         tally = ForeignTally()
         for index, checked in enumerate(inputs):
             tally.add(index, checked.size, checked.foreign)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from msgspec import Struct
@@ -24,6 +24,14 @@ class Cut(Struct, frozen=True):
 
     segmented: Segmented
     sentences: list[Sentence]
+
+    def shown(self) -> list[str]:
+        return [sentence.shown for sentence in self.sentences]
+
+    def take_sources(self, sources: Sequence[list[int] | None]) -> None:
+        """Takes the tokens of what is shown, from a batch with that of other inputs."""
+        for number, sentence in enumerate(self.sentences):
+            sentence.source = sources[number] or []
 
 
 def prepare(

@@ -50,7 +50,7 @@ def _checked_inputs(settings: Settings, texts: Iterable[str]) -> list[Input]:
         check_input(settings, index, given)
         return given
 
-    return list(driver.checked(check, settings.options.listed_inputs(texts)))
+    return driver.all_checked(check, settings.options.listed_inputs(texts))
 
 
 def _predict_length(settings: Settings, index: int, given: Input) -> Decoding[int]:

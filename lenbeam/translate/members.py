@@ -53,7 +53,7 @@ class EnsembleMembers(tuple[Member, ...]):
             limit = member.spec.max_source
             if len(source) > limit:
                 return f"has {len(source):,} tokens, and the model takes at most {limit:,} tokens"
-            highest = max(source, default=0)
+            highest = max(source) if source else 0
             if highest >= member.spec.source_tokens():
                 return f"has the token {highest}, which the tokenizer knows and the model lacks"
         return None

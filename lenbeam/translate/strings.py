@@ -105,7 +105,8 @@ def _translate(
     """Every line of a corpus comes through here, so what few need is in functions of its own."""
     options = settings.options
     parts = cut(settings, given)
-    yield from _tokenise(settings, parts.sentences)
+    sources = yield from batched(settings.pipeline.codec.sources, parts.shown())
+    parts.take_sources(sources)
     parts = fitted(settings, index, given, glossary, parts)
 
     windows = windows_for(given.original or given.text, given.max_chars, options.isometric)
@@ -126,14 +127,6 @@ def _translate(
     if len(ranked) == 1:
         return ranked[0]
     return replace(ranked[0], alternatives=tuple(ranked[1 : options.n_best]))
-
-
-def _tokenise(settings: Settings, sentences: list[Sentence]) -> Decoding[None]:
-    """Gives the sentences their sources, in one batch with those of the other strings."""
-    shown = [sentence.shown for sentence in sentences]
-    sources = yield from batched(settings.pipeline.codec.sources, shown)
-    for number, sentence in enumerate(sentences):
-        sentence.source = sources[number] or []
 
 
 def _within_budget(joiner: Joiner, decoded: list[Decoded]) -> Decoding[list[Translation]]:

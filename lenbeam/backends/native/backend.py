@@ -16,7 +16,7 @@ from lenbeam.backends.requests import Request
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.models.checkpoint import Network
 from lenbeam.models.predictor import Predictor
-from lenbeam.models.spec import Array, ModelSpec
+from lenbeam.models.spec import ModelSpec
 
 LOOKAHEAD = 256  # In sentences, for each thread.
 # For each Failure of csrc/engine/job.h.
@@ -117,17 +117,8 @@ class NativeJob:
         for index, (failure, length, found, scores, attention) in enumerate(self._job.results()):
             if cause := _CAUSES[failure]:
                 raise SentenceError(index, cause)
-            request = self._requests[index]
-            rows = (-1, len(request.source))
-            if attention is not None:
-                attention = attention.reshape((len(scores), *rows) if request.apart else rows)
-            hypotheses = [
-                Hypothesis(tokens, score, plain, capped, _shaped(aligned, rows), None, end)
-                for tokens, score, plain, capped, end, aligned in found
-            ]
+            if attention is not None and self._requests[index].apart:
+                attention = attention.reshape(len(scores), -1, attention.shape[1])
+            hypotheses = list(map(Hypothesis._make, found))
             results.append(Answer(hypotheses, length or None, scores, attention))
         return results
-
-
-def _shaped(weights: Array | None, shape: tuple[int, ...]) -> Array | None:
-    return None if weights is None else weights.reshape(shape)

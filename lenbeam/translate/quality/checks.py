@@ -141,13 +141,10 @@ def _may_go_on_after_its_dot(text: str, language: str) -> bool:
 
 def lacks_a_number(source: str, text: str) -> bool:
     """A small one may be spelt out, and one that was rewritten, like 1990s as 90er, is not lost."""
-    wanted = numbers(source)
-    if not wanted:
+    wanted_count = len(_NUMBER.findall(source))
+    if not wanted_count or len(_NUMBER.findall(text)) >= wanted_count:
         return False
-    written = numbers(text)
-    if len(written) >= len(wanted):
-        return False
-    digits = "".join(written)
+    digits = "".join(numbers(text))
     wanted = numbers(_DECADE.sub("", source))  # Many languages write "the seventies".
     return any(len(number.strip("0")) > 2 and number not in digits for number in wanted)
 
@@ -162,6 +159,8 @@ def loops(source: str, text: str) -> bool:
         longest = LONGEST_LOOP
     # A phrase that comes three times has each of its words twice too often. That bounds its size.
     surplus = len(written) - len(set(written))
+    if surplus < 2:
+        return False
     count = _most_repeats(written, min(surplus // 2, longest))
     return count > 2 and count > 1.5 * repeats(source)
 
