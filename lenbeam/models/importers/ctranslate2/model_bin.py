@@ -1,13 +1,16 @@
 """The variables in CTranslate2's model.bin, of any age, under the names that it writes today."""
 
 import math
+import mmap
 import struct
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lenbeam._util import system
 from lenbeam.errors import ModelError
 from lenbeam.models.storage.tensors import bfloat16
 
@@ -27,11 +30,15 @@ Variables = dict[str, NDArray[Any]]
 class ModelBin(NamedTuple):
     variables: Variables  # Views of the mapped file. An alias is the same array as its original.
     config: dict[str, Any] | None  # What a later version has in config.json.
+    drop_pages: Callable[[], None] = lambda: None  # Frees the memory of what has been read.
 
 
 def read_model_bin(path: Path, *, speech: bool = False) -> ModelBin:
     try:
-        return _parse(path, _Cursor(np.memmap(path, mode="r")), speech)
+        with path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        parsed = _parse(path, _Cursor(np.frombuffer(mapped, np.uint8)), speech)
+        return parsed._replace(drop_pages=lambda: system.drop_pages(mapped, 0, len(mapped)))
     except ModelError:
         raise
     except (OSError, ValueError, LookupError) as error:
@@ -40,7 +47,7 @@ def read_model_bin(path: Path, *, speech: bool = False) -> ModelBin:
 
 class _Cursor:
     def __init__(self, data: NDArray[np.uint8]) -> None:
-        self.rest = np.asarray(data)
+        self.rest = data
 
     def take(self, size: int) -> NDArray[np.uint8]:
         if size > len(self.rest):

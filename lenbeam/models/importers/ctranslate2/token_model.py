@@ -87,7 +87,7 @@ def is_converted(files: ModelFiles) -> bool:
 
 
 def load_converted(files: ModelFiles) -> TokenModel:
-    variables, stored = read_model_bin(path := files.require("model.bin"))
+    variables, stored, _ = read_model_bin(path := files.require("model.bin"))
     converted = Converted(path, variables)
     config = _Config(**stored) if stored else read_json(files.require("config.json"), _Config)
     source, target = (

@@ -10,7 +10,7 @@ from lenbeam.models.importers.ctranslate2.converted import SOURCE, TARGET, Conve
 from lenbeam.models.importers.ctranslate2.model_bin import read_model_bin
 from lenbeam.models.importers.ctranslate2.token_model import read_tokens
 from lenbeam.models.importers.whisper import read_tokenizer
-from lenbeam.models.spec import ModelSpec
+from lenbeam.models.spec import Array, ModelSpec
 from lenbeam.models.speech import Index, SpecialTokens, SpeechModel, with_timestamps
 from lenbeam.models.storage.hub import ModelFiles
 
@@ -35,7 +35,7 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> SpeechModel:
     except msgspec.ValidationError as error:
         raise ModelError(f"{files.name}: its config.json cannot be read: {error}") from None
     path = files.require("model.bin")
-    variables = read_model_bin(path, speech=True).variables
+    variables, _, drop_pages = read_model_bin(path, speech=True)
     for name, original in FROM_THE_DECODER.items():
         if original in variables:
             variables.setdefault(name, variables[original])
@@ -49,10 +49,17 @@ def load(files: ModelFiles, stored: dict[str, Any]) -> SpeechModel:
     assert isinstance(found.spec, ModelSpec)
     if not found.spec.mel_bins:
         raise ModelError(f"{path} is damaged: it has no convolutions")
+    drop_pages()
+
+    def read(weight: str) -> Array:
+        """The file's pages would otherwise count as memory beside the packed weights."""
+        drop_pages()
+        return found.read(weight)
+
     return SpeechModel(
         found.name,
         replace(found.spec, attention_layer=-1, attention_heads=0),
-        found.read,
+        read,
         vocabulary,
         special,
         lambda: read_tokenizer(files),
