@@ -23,7 +23,7 @@ from lenbeam.results import Transcript
 
 if TYPE_CHECKING:
     from lenbeam.speech.audio import RecordingSource
-    from lenbeam.speech.listening import SpeechSettings
+    from lenbeam.speech.search import SpeechSettings
 
 TASKS = "transcribe", "translate"
 
@@ -146,7 +146,7 @@ def settings_for(
     prompt: str | None,
 ) -> "SpeechSettings":
     """Checks the options of a call. It is the way behind the front door, for lenbeam's own jobs."""
-    from lenbeam.speech.listening import SpeechSettings
+    from lenbeam.speech.search import SpeechSettings
 
     model, backend = transcriber._model, transcriber._backend
     if backend is None:

@@ -11,8 +11,9 @@ from lenbeam.errors import AudioError, ModelError, SentenceError
 from lenbeam.results import SpeechSegment, Transcript
 from lenbeam.speech import guards
 from lenbeam.speech.audio import Recording
-from lenbeam.speech.listening import Listener, SpeechSettings
+from lenbeam.speech.listening import Listener
 from lenbeam.speech.pauses import Excerpt, excerpts
+from lenbeam.speech.search import SpeechSettings
 from lenbeam.speech.writing import joined
 
 # To the driver, a window counts as so many sentences. That sets how many are in memory at once.

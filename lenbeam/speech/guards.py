@@ -11,6 +11,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lenbeam.backends import Hypothesis
 from lenbeam.languages import size_in_letters
 from lenbeam.results import Flag
 from lenbeam.speech.pauses import Excerpt
@@ -34,7 +35,8 @@ SURE_WORDS = -0.5  # A confidence, as is the next.
 HOPELESS_WORDS = -1.0
 
 REACH = 15  # In positions. A timestamp is often so far off.
-LEAST_SKIPPED = 1.0  # In seconds of speech, as is the next.
+LEAST_WORD = 0.2  # In seconds of speech, as are the next two.
+LEAST_SKIPPED = 1.0
 LEAST_THIN = 3.0
 LEAST_GAIN = 1.25  # A second hearing with fewer times the letters has found nothing new.
 SAID_AGAIN = 0.6  # The share of a text's words that makes it a repeat of another.
@@ -67,6 +69,14 @@ def falls_short(text: str, speech_seconds: float, share: float) -> bool:
 
 def says_more(text: str, first: str) -> bool:
     return size_in_letters(text) > LEAST_GAIN * size_in_letters(first)
+
+
+def carries_on(longer: Hypothesis, begun: Hypothesis) -> bool:
+    """Tells whether to believe what a search added, when it was not allowed to end."""
+    added = len(longer.tokens) - len(begun.tokens)
+    if added < 1 or longer.capped:
+        return False
+    return longer.log_probability / (added + 1) >= HOPELESS_WORDS
 
 
 def is_repetitive(text: str) -> bool:

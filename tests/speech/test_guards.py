@@ -37,8 +37,9 @@ class Scripted:
         self.searches.append(request)
         text, confidence = self.script.pop(0)
         tokens = []
-        for seconds, words in re.findall(r"<([\d.]+)>([^<]*)", text):
-            tokens.append(self._settings.model.special.first_timestamp + round(50 * float(seconds)))
+        for seconds, words in re.findall(r"<(\d*)>([^<]*)", text):
+            if seconds:
+                tokens.append(self._settings.model.special.first_timestamp + 50 * int(seconds))
             tokens += self._settings.tokenizer.encode(f" {words}") if words else []
         total = confidence * (len(tokens) + 1)
         return Answer([Hypothesis([*request.prefix.tokens, *tokens], total, total, False)])
@@ -123,6 +124,16 @@ def test_speech_that_was_skipped_gets_its_own_window_and_its_place(hear):
     transcript, _ = hear((f"<0>{FIRST}<5><10>{THIRD}<15>", -0.2), (f"<0>{SECOND}<5>", -0.2))
     assert [segment.text for segment in transcript.segments] == [FIRST, SECOND, THIRD]
     assert transcript.segments[1].start == pytest.approx(5, abs=0.2)
+
+
+def test_a_transcript_that_breaks_off_carries_on_in_its_window(hear):
+    begun = f"<0>{FIRST}<5><5>{SECOND}<10><10>"
+    transcript, (first, second) = hear((begun, -0.2), (f"<>{THIRD}<15>", -0.2))
+    assert [segment.text for segment in transcript.segments] == [FIRST, SECOND, THIRD]
+    assert second.source is first.source and 50257 in second.bans.at_start  # That is EOS.
+
+    doubtful = (begun, -0.2), ("<>Thanks for watching!<15>", -2), (f"<0>{THIRD}<5>", -0.2)
+    assert hear(*doubtful)[0].text == transcript.text
 
 
 def test_a_wrong_timestamp_doubles_nothing(hear):

@@ -28,7 +28,7 @@ from lenbeam.jobs.snapshot import Snapshot
 from lenbeam.results import FLAG_MEANINGS, Flag, Transcript
 from lenbeam.speech import call
 from lenbeam.speech.audio import Recording, clock
-from lenbeam.speech.listening import SpeechSettings
+from lenbeam.speech.search import SpeechSettings
 from lenbeam.speech.writing import WRITERS
 
 SPEECH_FLAG_MEANINGS = {
