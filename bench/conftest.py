@@ -32,6 +32,7 @@ def pytest_addoption(parser):
     parser.addoption("--documents", type=Path, help="a folder with .md and .html files")
     parser.addoption("--year", type=int, default=2014, help="of test_alignment.py's news")
     parser.addoption("--every", type=int, help="time every Nth line (default: 10)")
+    parser.addoption("--every-clip", type=int, default=1, help="take every Nth clip of speech")
     parser.addoption("--rounds", type=int, help="of each timing (default: 3)")
     parser.addoption("--quick", action="store_true", help="few lines, one round and no limits")
     parser.addoption("--miniature", action="store_true", help="try bench/gpu on the CPU, tiny")

@@ -12,7 +12,7 @@ def speech_folder(given):
 @pytest.fixture(scope="session")
 def clips(request, speech_folder):
     """Gives the clips of `english` or `fleurs`."""
-    step = 10 if request.config.getoption("--quick") else 1
+    step = 10 if request.config.getoption("--quick") else request.config.getoption("--every-clip")
     return lambda name: labelled_clips(speech_folder / name)[::step]
 
 

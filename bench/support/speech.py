@@ -5,6 +5,8 @@ a file's name and its words. A clip of FLEURS is named for its language, as in `
 in `unlabelled` have no transcripts, and are the only ones that anything is tuned on.
 """
 
+import functools
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -34,13 +36,29 @@ def labelled_clips(folder: Path) -> list[Clip]:
     return clips
 
 
+def joined_clips(clips: Sequence[Clip], pauses: Sequence[np.ndarray]) -> Clip:
+    """Returns one recording of them all, with the pauses between them in turn."""
+    parts = [(clip.samples, pause) for clip, pause in zip(clips, itertools.cycle(pauses))]
+    transcript = " ".join(clip.transcript for clip in clips)
+    return Clip(np.concatenate(list(itertools.chain(*parts))), clips[0].language, transcript)
+
+
+def normalized(text: str, language: str) -> list[str]:
+    """Returns its words, after Whisper's own normalisers."""
+    normalize = _english_normalizer() if language == "en" else BasicTextNormalizer()
+    return normalize(text).split()
+
+
+@functools.cache
+def _english_normalizer() -> EnglishTextNormalizer:
+    return EnglishTextNormalizer(ModelFiles("openai/whisper-tiny").read_json("normalizer.json"))
+
+
 def word_errors(clips: Sequence[Clip], texts: Sequence[str]) -> np.ndarray:
-    """Returns each clip's errors and its transcript's words, after Whisper's own normalisers."""
-    english = EnglishTextNormalizer(ModelFiles("openai/whisper-tiny").read_json("normalizer.json"))
+    """Returns each clip's errors and its transcript's words."""
     counts = []
     for clip, text in zip(clips, texts, strict=True):
-        normalize = english if clip.language == "en" else BasicTextNormalizer()
-        said, written = normalize(clip.transcript).split(), normalize(text).split()
+        said, written = normalized(clip.transcript, clip.language), normalized(text, clip.language)
         counts.append((edit_distance(said, written), len(said)))
     return np.array(counts)
 
