@@ -127,6 +127,16 @@ def hidden_file(path: str | Path, ending: str) -> Path:
     path = Path(os.path.realpath(path))
     if ending == FOLDER_JOURNAL:
         return path / f".{ending}"
+    return _beside(path, ending)
+
+
+def hidden_files(path: str | Path) -> list[Path]:
+    """Returns all that a job may write beside an output."""
+    path = Path(os.path.realpath(path))
+    return [_beside(path, ending) for ending in (PARTIAL, JOURNAL, RECORD, NEXT_RECORD)]
+
+
+def _beside(path: Path, ending: str) -> Path:
     name = path.name
     name_bytes = os.fsencode(name)
     if len(name_bytes) > LONGEST_NAME:

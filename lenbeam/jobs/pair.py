@@ -50,9 +50,13 @@ class FilePair(NamedTuple):
 
     def is_in_place(self) -> bool:
         """Tells whether both are one entry of one folder. Two names of one file are not."""
-        if self.input == STDIN or not self.can_replace_output():
+        source, output = Path(self.input_name), Path(self.output_name)
+        if self.input == STDIN or source.name != output.name:
             return False
-        return _folder_entry(self.input_name) == _folder_entry(self.output_name)
+        try:
+            return source.parent.samefile(output.parent) and self.can_replace_output()
+        except OSError:  # The output's folder is still to be made.
+            return False
 
     def source(self, encoding: str) -> Source:
         return Source(self.name, self.open_input, encoding)
@@ -96,8 +100,3 @@ def identity(file: File) -> tuple[int, int] | None:
     """Returns the same for all the names of a regular file, and None for anything else."""
     state = file_state(file)
     return (state.st_dev, state.st_ino) if state else None
-
-
-def _folder_entry(name: str) -> Path:
-    path = Path(name)
-    return Path(os.path.realpath(path.parent), path.name)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lenbeam._util.checks import check_path
 from lenbeam._util.files import open_input
-from lenbeam._util.outputs import FOLDER_JOURNAL, JOURNAL, NEXT_RECORD, PARTIAL, RECORD, hidden_file
+from lenbeam._util.outputs import FOLDER_JOURNAL, hidden_file, hidden_files
 from lenbeam.errors import OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, STDERR, STDIN, File, FilePair, identity, name_of
 from lenbeam.jobs.selection import Selection
@@ -110,15 +110,12 @@ def check_apart(inputs: Iterable[File], outputs: Iterable[File]) -> None:
 
 def check_job_apart(pairs: list[FilePair], output_name: str, other_inputs: list[Path]) -> None:
     """Checks all that a job writes, with its hidden files. A file may get its own translation."""
-    hidden_files = []
-    for pair in pairs:
-        if pair.can_replace_output():
-            endings = PARTIAL, JOURNAL, RECORD, NEXT_RECORD
-            hidden_files += [hidden_file(pair.output_name, ending) for ending in endings]
-    hidden_files.append(hidden_file(output_name, FOLDER_JOURNAL))
+    hidden = [hidden_file(output_name, FOLDER_JOURNAL)]
+    for pair in filter(FilePair.can_replace_output, pairs):
+        hidden += hidden_files(pair.output_name)
 
     outputs = [pair.output for pair in pairs]
-    check_apart(other_inputs, [*hidden_files, *outputs])
+    check_apart(other_inputs, [*hidden, *outputs])
     inputs = [pair.input for pair in pairs]
     outputs_elsewhere = [pair.output for pair in pairs if not pair.is_in_place()]
-    check_apart(inputs, [*hidden_files, *outputs_elsewhere])
+    check_apart(inputs, [*hidden, *outputs_elsewhere])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lenbeam._util.checks import check_path
-from lenbeam._util.outputs import JOURNAL, NEXT_RECORD, PARTIAL, RECORD, hidden_file
+from lenbeam._util.outputs import hidden_files
 from lenbeam.errors import OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, FilePair
 from lenbeam.jobs.paths import check_apart, names_folder, pair_of_file
@@ -43,8 +43,7 @@ def recording_pairs(input_name: str, output_name: str, format: str) -> tuple[lis
         pairs, others = [pair_of_file(input_name, output_name)], 0
     written = [pair.output for pair in pairs]
     for pair in filter(FilePair.can_replace_output, pairs):
-        endings = PARTIAL, JOURNAL, RECORD, NEXT_RECORD
-        written += [hidden_file(pair.output_name, ending) for ending in endings]
+        written += hidden_files(pair.output_name)
     check_apart([pair.input for pair in pairs], written)
     return pairs, others
 

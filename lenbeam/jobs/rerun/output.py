@@ -166,7 +166,9 @@ class Output:
             file.truncate(0)
             file.write(record.encoded())
             file.flush()
-            os.fsync(file.fileno())
+            # A first record holds nobody's work, and a new output need not wait for the disk twice.
+            if self._snapshot or self.has_record:
+                os.fsync(file.fileno())
 
     def _keep_damaged_record(self) -> None:
         """What was set aside in it must not go with it. It may have been saved as UTF-16."""
