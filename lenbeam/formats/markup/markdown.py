@@ -127,7 +127,8 @@ class Markdown(MarkupDocument):
         return [edge for kept in self._structure(only_html, 0).kept for edge in kept]
 
     def _inline_units(self, leaf: Leaf, block: Block) -> Iterator[Unit]:
-        leaf = leaf._replace(end=self._words_end(leaf))
+        tail = self._view[self._words_end(leaf) : leaf.end]
+        leaf = leaf._replace(end=leaf.end - len(tail))
         text = self._view[leaf.start : leaf.end]
         if _SETTINGS.fullmatch(text):
             return
@@ -136,7 +137,7 @@ class Markdown(MarkupDocument):
         yield from self._attribute_units(tags)
         yield from self._link_units(leaf, parsed, {span.start for span in spans})
         pieces = self._pieces(leaf.start, leaf.end, spans)
-        if leaf.is_heading:
+        if leaf.is_heading and "#" not in tail:  # With {#id}, its words make no anchor.
             self._headings[leaf.end] = plain(pieces)
         yield from self._unit(self._extent(leaf, block, leaf.start, leaf.end, spans), pieces)
 

@@ -18,7 +18,8 @@ from lenbeam._util.patterns import pattern
 
 _EXPLICIT_ID = re.compile(r"""(?:<a\s[^<>]*?\bname|\sid)=["']?([^\s"'<>]+)|\{:? ?#([^\s{}]+)""")
 _LINK = re.compile(
-    r"""(?:\]\(|\]:|\b(?:href|to)=)\s*+["'<]?(?P<path>[^\s"'<>()#]*+)#(?P<anchor>[^\s"'<>()]++)"""
+    r"""(?:\]\(|\]:|\b(?:href|to)=)\s*+["'<]?(?P<path>[^\s"'<>()#]{0,999}+)"""
+    r"""#(?P<anchor>[^\s"'<>()]++)"""
 )
 _ANCHOR = r'<a id="(?P<id>[^"<>]*+)"></a>'
 # Attributes such as {.wide} must stay last.

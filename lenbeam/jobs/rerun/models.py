@@ -45,6 +45,8 @@ class JobModels:
         self._job = job
         self._asked = plan
         self.plan = plan
+        for path in memory_paths(plan.options.memory):  # Even a run with nothing to do needs them.
+            open_input(path, str(path)).close()
         if plan.options.memory:
             self.plan = replace(plan, options=replace(plan.options, memory=None))
         self._loading = loading

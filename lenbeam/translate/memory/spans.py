@@ -22,6 +22,7 @@ from lenbeam.pieces import (
     plain,
     spans_of,
 )
+from lenbeam.text.inline.grammar import LINE_SPACE
 from lenbeam.text.inline.scanning import PLACEHOLDER_NAME
 from lenbeam.translate.memory.entries import folded
 from lenbeam.translate.memory.wording import Ended
@@ -112,7 +113,7 @@ def carried(
         if origin in text_spans:
             pieces.append(_numbered_like(piece, text_spans[origin], origin))
         elif origin is None and (keeps_markup or piece not in markup) and piece.text.strip():
-            pieces.append(piece.text)
+            pieces.append(LINE_SPACE.sub(" ", piece.text))
         elif piece.role is Role.BREAK and _parts_words(target, index):
             pieces.append(" ")
     return merged(pieces)

@@ -248,9 +248,12 @@ def test_the_parser_that_threads_share_has_no_table_left_to_fill(monkeypatch):
 
 def test_a_heading_that_is_linked_to_keeps_its_anchor():
     links = "[a](#use-1) [b][c] <a href='#use_2'>d</a> [e](#own) [f](g#use-it)\n\n[c]: #Use"
-    content = f"# Use\n# Use {{.wide}} #\n\nUse\n---\n# Use it\n# Use {{#own}}\n{links}"
+    content = (
+        f"# Use {{#first}}\n# Use\n# Use {{.wide}} #\n\nUse\n---\n# Use it\n# Use {{#own}}\n{links}"
+    )
     written = documents.run("markdown", content, lambda text: text.replace("Use", "Für")).written
     assert written == (
+        "# Für {#first}\n"
         '# Für<a id="use"></a>\n# Für<a id="use-1"></a> {.wide} #\n\nFür<a id="use_2"></a>\n---\n'
         f"# Für it\n# Für {{#own}}\n{links}"
     )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lenbeam import OptionError, Translator, translate_file
+from lenbeam import LenbeamError, OptionError, Translator, translate_file
 from tests.support import documents, reruns
 from tests.support.memories import po, tmx, write_tsv
 from tests.support.reruns import edit
@@ -117,6 +117,29 @@ def test_a_correction_serves_the_other_files_before_a_named_memory(rerun, tmp_pa
     # Nothing tells which link became which, so that correction is not used.
     wanted = "HI. *Das Heft* lesen.\n\nSEE [ONE](3) OR [TWO](4).\n"
     assert (tmp_path / "de/a.md").read_text() == wanted
+
+
+def test_a_missing_memory_is_refused_even_with_nothing_to_do(rerun, tmp_path):
+    (tmp_path / "en.md").write_text("Cats.\n")
+    rerun("en.md", "de.md")
+    with pytest.raises(LenbeamError, match=r"cannot read none\.tmx"):
+        rerun("en.md", "de.md", memory="none.tmx")
+
+
+def test_a_stopped_job_keeps_the_models_part_of_a_text(rerun, tmp_path):
+    memory = write_tsv(tmp_path / "memory.tsv", ("Cats.", "Katzen."))
+    (tmp_path / "en.md").write_text("*Dogs* bark. Cats. Mice run.\n\nThe end.\n")
+
+    def stop_at_end(text):
+        if "end" in text:
+            raise KeyboardInterrupt
+        return text.upper()
+
+    with pytest.raises(KeyboardInterrupt):
+        rerun("en.md", "de.md", change=stop_at_end, memory=memory)
+    write_tsv(memory, ("Cats.", "Kater."))
+    assert rerun("en.md", "de.md", memory=memory).seen == ["The end."]
+    assert (tmp_path / "de.md").read_text() == "*DOGS* BARK. Kater. MICE RUN.\n\nTHE END.\n"
 
 
 def test_a_memory_is_no_output(tiny_t5, tmp_path):

@@ -27,6 +27,7 @@ def matched(text, *entries, language="de"):
         ("%s in %d", "%2$d hat %1$s", "%s in %u", "%2$u hat %1$s"),
         ("%s to %s", "%2$s von %1$s", "%s to %s", "%2$s von %1$s"),
         ("Open <file>", "<Datei> öffnen", "Open <file>", "<Datei> öffnen"),
+        ("One two", "Eins {a\nb}", "One two", "Eins {a b}"),
         ("%d file", "Eine Datei", "%d file", "Eine Datei"),
         ("Run `a` now", "Jetzt `a` starten", "Run `b c` now", "Jetzt `b c` starten"),
         ("Go <b>home</b>", "<b>Heim</b> gehen", "Go <i>home</i>", "<i>Heim</i> gehen"),
