@@ -58,5 +58,5 @@ def test_a_large_memory_opens_quickly_and_costs_no_more(
     times = race(calls, rounds)
     large.unlink()
     assert all(translation.from_memory for translation in times.outputs[large])
-    figures.at_most("Time against ten entries", times.time_of(large, against=small), 1.2, goal=1)
+    figures.at_most("Time against ten entries", times.time_of(large, against=small), 1.2)
     figures.at_most("Microseconds for a sentence", times.median(large) / SENTENCES * 1e6, 300)
