@@ -1,6 +1,7 @@
 """lenbeam translate"""
 
 import functools
+import gc
 import os
 import sys
 from collections.abc import Collection
@@ -31,6 +32,7 @@ from lenbeam.opening.models import Models
 from lenbeam.options import memory_paths
 
 TARGET = "{to}"  # In the name of the output, or of a memory.
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 NEEDS_ATTENTION = 1  # The exit status of --check and --strict.
 SECTIONS = {
     "Common options": "--to --from --input --output --model --glossary --memory --preset",
@@ -173,6 +175,8 @@ def translate(
     **options: Any,
 ) -> None:
     """Translate text, documents, app strings or subtitles."""
+    # At its usual pace, the collector takes a tenth of the time to walk the lines under way.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     input_path = shared.named_input(input_argument, input_path)
     describes = output_format == "jsonl"
     format_options = FormatOptions(**_take_fields(options, FormatOptions))

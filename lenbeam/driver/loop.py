@@ -64,7 +64,10 @@ class Driver:
             self._turns.remove(call.number)
 
     def step(self) -> None:
-        """Does the next thing. Answers come first, so that new calls do not delay older ones."""
+        """Does the next thing. Answers come before a new call, so that it delays no older one.
+
+        A call that has begun starts its next part first, which the back end works on meanwhile.
+        """
         shutdown.check()
         is_idle = not self._callers and self._turns.current() is None
         first_message = self._messages.get() if is_idle else None
@@ -75,11 +78,12 @@ class Driver:
             while not self._messages.empty():
                 message = self._messages.get()
                 message(self)
-            if self._ended:
-                self._end_round(self._ended.popleft())
-            elif call := self._next_to_admit():
+            call = self._next_to_admit()
+            if call and (call.size_under_way or not self._ended):
                 self._turns.end_turn()
                 self._serve(call, call.start_part)
+            elif self._ended:
+                self._end_round(self._ended.popleft())
             elif self._threadless:
                 self._work()
             elif self._callers:

@@ -10,6 +10,9 @@ from lenbeam.backends import Backend
 from lenbeam.driver.decoding import Ask, Batched, Decoding, Event, Output, Together, Wait
 from lenbeam.errors import SentenceError
 
+# So many of the decodings that run `together` are under way at a time. One input may be a book.
+MOST_TOGETHER = 512
+
 
 class DecodingTask:
     """The decoding of an input, or one of those that another task runs `together`."""
@@ -144,7 +147,7 @@ class Tasks(Generic[Output]):
                 DecodingTask(decoding, task.index, task) for decoding in wait.decodings
             ]
             task.unfinished = len(task.children)
-            for child in task.children:
+            for child in task.children[:MOST_TOGETHER]:
                 self._wake(child)
         elif isinstance(wait, Event):
             wait.wakers.append(functools.partial(self._wake, task))
@@ -160,7 +163,9 @@ class Tasks(Generic[Output]):
             return
         task.output = output
         parent.unfinished -= 1
-        if parent.unfinished == 0:
+        if parent.unfinished >= MOST_TOGETHER:  # The next one takes its place.
+            self._wake(parent.children[MOST_TOGETHER - parent.unfinished - 1])
+        elif parent.unfinished == 0:
             self._wake(parent, [child.output for child in parent.children])
             parent.children = ()
 

@@ -10,6 +10,7 @@ from lenbeam.backends import ThreadlessJob
 from lenbeam.driver.call import SENTENCE_SIZE
 from lenbeam.driver.decoding import ask, batched, together
 from lenbeam.driver.repeats import Repeats
+from lenbeam.driver.tasks import MOST_TOGETHER
 
 BAD = -1
 
@@ -175,3 +176,19 @@ def test_the_oldest_and_the_smallest_take_turns():
         turns.remove(number)
         turns.end_turn()
     assert order == [0, 2, 1, 4, 3]
+
+
+def test_only_so_many_decodings_of_one_input_are_under_way():
+    backend, under_way, most = Multiplier(2), set(), [0]
+
+    def part(number):
+        under_way.add(number)
+        most[0] = max(most[0], len(under_way))
+        (answer,) = yield from ask(backend, [number + 1000])
+        under_way.remove(number)
+        return answer
+
+    count = 2 * MOST_TOGETHER + 3
+    (found,) = driver.run(lambda *_: together(map(part, range(count))), [Window(0)], [backend])
+    assert found == [2 * (number + 1000) for number in range(count)]
+    assert most == [MOST_TOGETHER]
