@@ -19,6 +19,7 @@ from lenbeam.pieces import Pieces, prose
 
 AUTO = "auto"  # As the source language.
 PRESETS = ("exact", "fast")
+USUAL_BEAM = 4  # Unless the caller or the model's profile asks for another.
 TEXT_FORMATS = ("text", "html", "markdown", "xml")
 ENSEMBLES = ("linear", "log-linear")
 MAX_THREADS = 1024
@@ -158,7 +159,7 @@ class Options:
 
     source: str | None = None
     target: str | None = None
-    beam: int = 4
+    beam: int | None = None
     length: str | Policy = "auto"
     target_lengths: float | Iterable[float] | None = None
     n_best: int = 1
@@ -166,7 +167,7 @@ class Options:
     max_length: int | None = None
     allow_unknown: bool = False
     split: bool = True
-    preset: str = "exact"
+    preset: str | None = None
     max_chars: int | Iterable[int | None] | None = None
     isometric: bool = False
     sampling: Sampling | None = None
@@ -225,15 +226,18 @@ def checked_options(**keywords: Any) -> Options:
     for name in "allow_unknown", "split", "isometric", "attention", "alignment":
         if name in keywords:
             values[name] = _checked_switch(name, values[name])
-    check_choice("preset", values["preset"], PRESETS)
+    if values["preset"] is not None:
+        check_choice("preset", values["preset"], PRESETS)
     check_choice("format", values["format"], TEXT_FORMATS)
     check_tags(values["tags"])
     if values["tags"] and values["format"] == "text":
         raise OptionError("tags goes with the format html, xml or markdown")
 
-    values["beam"] = check_count("beam", values["beam"], MAX_BEAM)
+    if values["beam"] is not None:
+        values["beam"] = check_count("beam", values["beam"], MAX_BEAM)
     if values["sampling"] is None:
-        values["n_best"] = check_count("n_best", values["n_best"], values["beam"], " (the beam)")
+        beam = values["beam"] or USUAL_BEAM
+        values["n_best"] = check_count("n_best", values["n_best"], beam, " (the beam)")
     elif isinstance(values["sampling"], Sampling):
         values["n_best"] = check_count("n_best", values["n_best"], MAX_SAMPLES)
     else:

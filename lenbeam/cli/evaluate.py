@@ -15,6 +15,7 @@ from lenbeam.cli.tables import print_table
 from lenbeam.errors import LenbeamError, OptionError, SentenceError
 from lenbeam.evaluation.lengths import TOLERANCE
 from lenbeam.length.policies import NO_PREDICTOR, POLICIES, Predicted
+from lenbeam.options import USUAL_BEAM
 from lenbeam.text.parallel import read_parallel
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def evaluate(
         if report:
             with writing(report):
                 report.mkdir(parents=True, exist_ok=True)
+        if options["beam"] is None:  # A policy needs hypotheses to choose among.
+            options["beam"] = USUAL_BEAM
         outputs = {
             name: compare.run_system(translator, text.sources, length=policy, **options)
             for name, policy in policies.items()

@@ -137,12 +137,12 @@ _running_options = _together(
 translator_options = _together(_model_options, task_options, _running_options)
 options_for_many_targets = _together(_model_options, _task_options_for_many, _running_options)
 search_options = _together(
-    click.option("--beam", default=4, show_default=True, help="From 1 to 64."),
+    click.option("--beam", type=int, help="From 1 to 64.  [default: 4, or 1 for Firefox's models]"),
     click.option(
         "--preset",
         type=click.Choice(PRESETS),
-        default="exact",
-        help="fast prunes the search, for more speed and nearly the same quality.",
+        help="fast prunes the search, for more speed and nearly the same quality.  "
+        "[default: exact, or fast for Firefox's models]",
     ),
     click.option("--alpha", type=float, help="The predicted length's weight.  [default: as tuned]"),
 )

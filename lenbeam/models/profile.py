@@ -29,6 +29,9 @@ class Profile:
         knows_capitals: Whether it was trained on capitals and Title Case, and so reads them as
             they are.
         closes_quotations: Whether it can be left to close the quotations that it opens.
+        preset: The preset of a call that names none.
+        is_greedy: Whether it was distilled for a greedy search, which the fast preset then runs
+            unless the call asks for a beam or needs one.
     """
 
     framings: tuple[Framing, ...] = ()
@@ -37,3 +40,5 @@ class Profile:
     guided_head: int | None = None
     knows_capitals: bool = False
     closes_quotations: bool = False
+    preset: str = "exact"
+    is_greedy: bool = False

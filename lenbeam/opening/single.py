@@ -124,7 +124,8 @@ class OpenModel:
             search_defaults = SearchDefaults()
         heads = [member.head for member in fitted if member.head]
         alphas = [member.alpha for member in fitted if member.alpha is not None]
-        is_alone = len(fitted) == 1
+        # A GPU computes every logit anyway, so to narrow the vocabulary would only add work.
+        may_narrow = len(fitted) == 1 and self._placement.device == "cpu"
         paths = self._model_paths()
         if self._predictor_path:
             paths.append(self._predictor_path)
@@ -139,8 +140,8 @@ class OpenModel:
             head=heads[0] if heads else None,
             alpha=statistics.fmean(alphas) if alphas else None,
             counts=(predictor and predictor.facts.counts) or model.counts,
-            has_sketch=is_alone and bool(predictor and predictor.sketch),
-            has_shortlist=is_alone and isinstance(model, Checkpoint) and bool(model.shortlist),
+            has_sketch=may_narrow and bool(predictor and predictor.sketch),
+            has_shortlist=may_narrow and isinstance(model, Checkpoint) and bool(model.shortlist),
             find_heads=self._head_finder(backend, members, tasks, model.profile),
             paths=tuple(paths),
             identity=cache.stamp([], weights_identity, tasks, alphas, machine.instruction_set()),

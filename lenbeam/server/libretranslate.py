@@ -1,7 +1,6 @@
 """LibreTranslate's protocol."""
 
 import asyncio
-import inspect
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Annotated, Any, Literal
@@ -11,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from lenbeam import Flag, Translation, Translator
+from lenbeam import Flag, Translation
 from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import name_of
@@ -19,7 +18,7 @@ from lenbeam.server.storage.names import extension_of
 from lenbeam.server.texts import TextResult
 
 libretranslate_routes = Endpoints()
-DEFAULT_BEAM = inspect.signature(Translator.translate).parameters["beam"].default
+LEAST_BEAM_FOR_ALTERNATIVES = 4
 # Some callers, such as Discourse, look for these codes in the list before they translate.
 OTHER_CODES = {"nb": "no", "he": "iw"}
 
@@ -28,7 +27,7 @@ class Translating(Struct, kw_only=True):
     source: Annotated[Code, Meta(description="A language's code, or auto.", examples=["en"])]
     target: Annotated[Code, Meta(examples=["de"])]
     max_chars: Budget | None = None
-    preset: Preset = "exact"
+    preset: Preset | None = None
     glossary_id: Annotated[str, Meta(description="lenbeam's own: see /v3/glossaries.")] = ""
 
     def known_source(self) -> str | None:
@@ -72,7 +71,7 @@ async def translate(call: ApiCall, given: Query) -> Translated:
     options = await given.options(call) | {"format": given.format, "alignment": given.alignment}
     if given.alternatives:
         # The whole beam, since some of it may not be fit to offer.
-        beam = max(given.alternatives + 1, DEFAULT_BEAM)
+        beam = max(given.alternatives + 1, LEAST_BEAM_FOR_ALTERNATIVES)
         options |= {"n_best": beam, "beam": beam}
     work = call.service.texts.translate(texts, source, given.target, **options)
     results = await call.while_connected(work)

@@ -25,7 +25,7 @@ def are_checked(settings: Settings) -> bool:
 
 def decode(sentence: Sentence, length: float | None) -> Decoding[Decoded]:
     """Takes the whole beam, since some of its drafts may be equal or unsound."""
-    decoded = yield from search.decode(sentence, length, sentence.settings.options.beam)
+    decoded = yield from search.decode(sentence, length, sentence.settings.beam)
     return (yield from checked(decoded))
 
 

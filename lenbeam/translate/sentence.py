@@ -28,6 +28,9 @@ from lenbeam.translate.quality.repairs import Presentation
 from lenbeam.translate.quality.spelling import Spellings, spell
 from lenbeam.translate.settings import Settings
 
+MOST_WORDS_IN_LABEL = 4
+LONGEST_LABEL = 16  # In tokens.
+
 
 @dataclass
 class Sentence:
@@ -83,13 +86,13 @@ class Sentence:
         if self.spellings:
             bans = bans._replace(tokens=pipeline.banned(allows_unknown=True))
         # Pruning would drop the wordings that reach a given length, before that matters.
-        may_prune = length is None and lengths.min_length == 1
+        may_prune = length is None and lengths.min_length == 1 and not self._is_label()
         return SearchRequest(
             pipeline.members.joined(self.shown, self.source),
             pipeline.spec.start,
             settings.tables(self.size(), cap),
-            beam=settings.options.beam,
-            n_best=settings.options.beam,  # The runners-up cost nothing, and may serve.
+            beam=settings.beam,
+            n_best=settings.beam,  # The runners-up cost nothing, and may serve.
             target_length=length,
             prefix=settings.prefix,
             bans=bans,
@@ -156,6 +159,12 @@ class Sentence:
                 )
             draft.flags = check(draft, criteria)
             yield draft
+
+    def _is_label(self) -> bool:
+        """A few words leave the model in doubt, so pruning loses most, and a full beam is cheap."""
+        if self.settings.beam == 1 or not self.settings.reader:
+            return False
+        return self.size() <= LONGEST_LABEL and self._unframed.count(" ") < MOST_WORDS_IN_LABEL
 
     def _mask(self, reader: Reader) -> Masked | None:
         """Returns None if there is nothing to hide from the model or to put back."""

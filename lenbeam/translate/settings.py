@@ -13,7 +13,7 @@ from lenbeam.errors import OptionError
 from lenbeam.length.policies import choose_policy
 from lenbeam.length.trust import FittedHead
 from lenbeam.models.checkpoint import SearchDefaults
-from lenbeam.options import Input, Options, Policy, Tables
+from lenbeam.options import USUAL_BEAM, Input, Options, Policy, Tables
 from lenbeam.text.dictionary import read_dictionary
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.glossary_file import open_glossary
@@ -46,6 +46,7 @@ class Settings:
 
     pipeline: Pipeline
     options: Options
+    beam: int
     lengths: LengthRules
     pruning: Pruning
     dictionary: Mapping[str, str] | None
@@ -80,11 +81,15 @@ class Settings:
         if options.alignment and not pipeline.spec.attends():
             raise OptionError("this model has no attention, and so no alignment")
 
+        is_fast = (options.preset or pipeline.profile.preset) == "fast"
+        is_greedy = is_fast and pipeline.profile.is_greedy and not _needs_a_beam(options)
+        beam = options.beam or (1 if is_greedy else USUAL_BEAM)
         return cls(
             pipeline=pipeline,
             options=options,
+            beam=beam,
             lengths=lengths,
-            pruning=_pruning(pipeline, options),
+            pruning=_pruning(pipeline, options, beam) if is_fast else Pruning(),
             dictionary=dictionary,
             allows_unknown=allows_unknown,
             reader=pipeline.reader if handles_text else None,
@@ -140,12 +145,16 @@ class Settings:
         return replace(self, options=replace(self.options, alignment=True))
 
     @functools.cached_property
+    def _with_a_beam(self) -> "Settings":
+        return replace(self, beam=USUAL_BEAM)
+
+    @functools.cached_property
     def without_target_lengths(self) -> "Settings":
         options = replace(self.options, target_lengths=None, length="auto")
         return replace(self, options=options, lengths=_length_rules(self.pipeline, options))
 
     def for_input(self, given: Input) -> "Settings":
-        """Returns these settings with an alignment, if the input needs one.
+        """Returns these settings with an alignment or a budget's beam, if the input needs one.
 
         All such inputs get the same object, and so share their repeated sentences.
         """
@@ -153,6 +162,8 @@ class Settings:
             raise _needs_text_handling(
                 "a file with inline markup, unless it is read as --format text,"
             )
+        if given.max_chars is not None and self.options.beam is None and self.beam < USUAL_BEAM:
+            return self._with_a_beam.for_input(given)
         return self._aligning if given.aligned and not self.options.alignment else self
 
 
@@ -175,14 +186,20 @@ def _dictionary(pipeline: Pipeline, options: Options) -> Mapping[str, str] | Non
     return dictionary
 
 
-def _pruning(pipeline: Pipeline, options: Options) -> Pruning:
-    if options.preset == "exact" or options.sampling:
+def _needs_a_beam(options: Options) -> bool:
+    """A list of translations does, and so does all that chooses among their lengths."""
+    steers_length = options.length not in ("auto", "none") or options.target_lengths is not None
+    return options.n_best > 1 or steers_length or options.isometric or bool(options.min_length)
+
+
+def _pruning(pipeline: Pipeline, options: Options, beam: int) -> Pruning:
+    if options.sampling:
         return Pruning()
     uses_sketch = pipeline.has_sketch and not pipeline.has_shortlist
     return FAST._replace(
         # A list of translations needs the hypotheses that pruning would drop.
         margin=FAST.margin if options.n_best == 1 else 0,
-        rescored=max(FAST.rescored, 2 * options.beam) if uses_sketch else 0,
+        rescored=max(FAST.rescored, 2 * beam) if uses_sketch else 0,
         listed=pipeline.has_shortlist,
     )
 

@@ -151,7 +151,7 @@ def _decode_all(
     decodings = []
     for sentence, share in zip(sentences, _length_shares(length, sentences), strict=True):
         if repeats is None:  # Any draft of the whole beam may be the one that fits.
-            decodings.append(search.decode(sentence, share, sentence.settings.options.beam))
+            decodings.append(search.decode(sentence, share, sentence.settings.beam))
         else:
             decodings.append(_decode_once(repeats, sentence, share))
     return together(decodings)

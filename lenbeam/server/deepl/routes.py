@@ -31,6 +31,13 @@ LINE_BREAK = re.compile(r"(?<=\S)[ \t]*+\r?\n[ \t]*+(?=\S)")
 PATIENCE = 1  # Seconds that a status waits for the end, since a client then sleeps for five.
 Demand = Annotated[Any, Meta(description="Refused, since lenbeam cannot follow it.")]
 
+# With no type, the model's own preset serves.
+PRESET_OF_MODEL_TYPE = {
+    "latency_optimized": "fast",
+    "quality_optimized": "exact",
+    "prefer_quality_optimized": "exact",
+}
+
 
 class Translating(Struct, kw_only=True):
     target_lang: Annotated[Code, Meta(examples=["DE"])]
@@ -46,7 +53,7 @@ class Translating(Struct, kw_only=True):
     custom_instructions: Demand = None
     max_chars: Budget | None = None
     preset: Preset | None = None
-    model_type: Annotated[str, Meta(description="latency_optimized picks the preset fast.")] = ""
+    model_type: Annotated[str, Meta(description="It picks a preset, as `preset` does.")] = ""
 
     def source(self) -> str | None:
         return None if self.source_lang.lower() in ("", "auto") else self.source_lang
@@ -67,7 +74,7 @@ class Translating(Struct, kw_only=True):
         if len(ids) > 5:
             raise Refusal("A request may use at most 5 glossaries.")
         glossary = await call.terms(ids, self.glossary_source(), self.target_lang)
-        preset = "fast" if self.is_fast() else "exact"
+        preset = self.preset or PRESET_OF_MODEL_TYPE.get(self.model_type)
         return {"max_chars": self.max_chars, "preset": preset, "glossary": glossary}
 
 

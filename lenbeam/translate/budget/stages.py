@@ -41,7 +41,7 @@ def budget_request(
     settings = sentence.settings
     request = sentence.request()
     full_tokens = _tokens(sentence, full.written)
-    beam = min(settings.options.beam * stage.widening, MAX_BEAM)
+    beam = min(settings.beam * stage.widening, MAX_BEAM)
 
     # A copy of the source is likely and has the right length, so it would fill the beam.
     source_pairs = set(itertools.pairwise(_tokens(sentence, sentence.shown)[:-1]))

@@ -24,6 +24,9 @@ from lenbeam.models.importers.marian.vocabulary import read_vocabulary
 from lenbeam.models.importers.marian.weights import open_items
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.shortlist import Shortlist, with_spellings
+from lenbeam.options import Input
+from lenbeam.translate.cutting import prepare
+from lenbeam.translator import plan_for
 from tests.support import toy
 from tests.support.marian import firefox
 from tests.support.paths import FIXTURES
@@ -32,7 +35,12 @@ HERE = FIXTURES / "marian"
 RESULTS = json.loads((HERE / "results.json").read_text())
 LINES, INT8 = RESULTS["lines"], "model.xxen.intgemm.alphas.bin"
 PLAIN = {"split": False, "length": "none"}
-SEARCHES = {"beam 1": {"beam": 1}, "beam 4": {}, "shortlist": {"beam": 1, "preset": "fast"}}
+SIX_WORDS = Input("ka lo mi nu ka lo")
+SEARCHES = {
+    "beam 1": {"beam": 1, "preset": "exact"},
+    "beam 4": {"preset": "exact"},
+    "shortlist": {"beam": 1, "preset": "fast"},
+}
 
 
 def copy_of(name, tmp_path):
@@ -106,11 +114,42 @@ def test_firefoxs_files_give_what_fxtranslate_gives(tmp_path, precision, ending)
         assert ours.text == theirs
 
 
+def search_of(translator, given=SIX_WORDS, **options):
+    """Returns the beam of its first search, and whether that has the shortlist."""
+    settings = plan_for(translator, **options).route().last.for_input(given)
+    request = prepare(settings, 0, given).sentences[0].request()
+    return request.beam, request.pruning.listed
+
+
+def test_firefoxs_models_are_searched_as_in_firefox_unless_a_call_needs_more(tmp_path):
+    shutil.copy(HERE / INT8, tmp_path)
+    shutil.copy(HERE / "student/vocab.spm", tmp_path / "vocab.xxen.spm")
+    assert search_of(Translator(tmp_path)) == (4, False)
+    shutil.copy(HERE / "student/lex.s2t.bin", tmp_path)
+    translator = Translator(tmp_path)
+    assert search_of(translator) == search_of(translator, preset="fast") == (1, True)
+    assert search_of(translator, Input("ka")) == (1, True)
+    assert search_of(translator, preset="exact") == (4, False)
+    assert search_of(translator, beam=2) == (2, True)
+    for options in {"n_best": 2}, {"isometric": True}, {"length": "norm"}:
+        assert search_of(translator, **options) == (4, True)
+    with_budget = SIX_WORDS._replace(max_chars=20)
+    assert search_of(translator, with_budget) == (4, True)
+    assert search_of(translator, with_budget, beam=1) == (1, True)
+
+
+def test_another_student_keeps_its_beam_and_searches_a_label_in_full():
+    translator = Translator(HERE / "student")
+    assert search_of(translator) == (4, True)
+    assert search_of(translator, Input("ka lo mi nu")) == (4, False)
+    assert search_of(translator, Input("ka lo mi nu"), split=False) == (4, True)
+
+
 @pytest.mark.slow
 def test_all_of_lenbeam_works_on_a_student(lenbeam, tmp_path):
     model, (sources, targets) = HERE / "student", toy.pairs(20, seed=3)
     translator = Translator(model, source="xx", target="en", precision="float32")
-    found = translator.translate(sources, n_best=2, attention=True, **PLAIN)
+    found = translator.translate(sources, n_best=2, attention=True, preset="exact", **PLAIN)
     assert [each.text for each in found] == targets
     assert all(each.alternatives and each.attention for each in found)
     scores = [each.log_probability for each in translator.score(sources, targets)]

@@ -104,7 +104,7 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
         read,
         tokenizer,
         tuple(Task(source, tag[2:-2], f"{tag} ") for tag in tags) or (Task(source, target, ""),),
-        profile=_profile(spec, settings, names, target),
+        profile=_profile(spec, settings, names, target, has_shortlist=bool(files.shortlist)),
         paths=tuple(files.paths()),
         shortlist=shortlist if files.shortlist else None,
         release=items.cache_clear,
@@ -112,7 +112,12 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
 
 
 def _profile(
-    spec: ModelSpec, settings: dict[str, Any], names: list[str], target: str | None
+    spec: ModelSpec,
+    settings: dict[str, Any],
+    names: list[str],
+    target: str | None,
+    *,
+    has_shortlist: bool,
 ) -> Profile:
     """A student has an SSRU. Firefox's also have the scales of its int8 arithmetic."""
     if not spec.ssru:
@@ -125,6 +130,8 @@ def _profile(
         guided_head=guided_layer * spec.heads,  # Marian guides a layer's first head.
         knows_capitals=is_firefoxs and short_code(target or "en") not in UNTRAINED_ON_CAPITALS,
         closes_quotations=is_firefoxs,
+        preset="fast" if has_shortlist else "exact",
+        is_greedy=is_firefoxs,
     )
 
 
