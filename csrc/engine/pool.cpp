@@ -12,6 +12,8 @@ constexpr int kBatchRows = 128;
 // the larger the weights, the more rows it takes to pay for streaming them. Only very long sources
 // may pass that bound, since they would leave so few rows.
 constexpr double kShareOfWeights = 0.36, kLeastBytes = 4e6, kMostBytes = 192e6;
+// A decoder-only model reads its prompts in passes of their own, so its steps need fewer rows.
+constexpr double kMostDecoderOnlyBytes = 144e6;
 // That is for two threads. Each further one adds only this share of it, and all divide the sum.
 constexpr double kFurtherShare = 0.25;
 constexpr int kFewRows = 16, kLongSourceAllowance = 5;
@@ -24,8 +26,20 @@ constexpr std::chrono::nanoseconds kMostCredit = std::chrono::seconds(2);
 // The positions that a batch may keep.
 size_t room_for(const Model& model, int threads) {
   const double share = std::min((2 + kFurtherShare * (threads - 2)) / threads, 1.0);
-  const double bytes = share * std::min(kShareOfWeights * model.bytes, kMostBytes);
+  const double most = model.spec.is_decoder_only() ? kMostDecoderOnlyBytes : kMostBytes;
+  const double bytes = share * std::min(kShareOfWeights * model.bytes, most);
   return std::max(bytes, kLeastBytes) / std::max<size_t>(model.position_bytes(), 1);
+}
+
+// Among how many batches so many sentences like `item` are divided. No cache holds a decoder-only
+// model, so with few rows a step only waits for memory. Then one team reads the weights once, where
+// each further batch would read them again.
+int batches_for(const Pool::Client& client, const JobItem& item, int sentences) {
+  if (!client.model.spec.is_decoder_only()) return client.threads;
+  Load one{client.model};
+  one.add(item);
+  const int teams = ceil_div(client.threads, kLargestTeam);
+  return std::clamp<int64_t>(int64_t(sentences) * one.rows / kFewRows, teams, client.threads);
 }
 
 }  // namespace
@@ -210,12 +224,13 @@ void Pool::take(Held& held, bool urgent) {
   const auto fits = [&](int rows, size_t positions) {
     return rows <= kBatchRows && positions <= room * (rows > kFewRows ? 1 : kLongSourceAllowance);
   };
-  if (!client.may_use(held.worker) ||
+  if (!queue.size() || !client.may_use(held.worker) ||
       (load.rows > kFewRows &&
        !fits(load.rows + kRefillRows, load.positions + room / kRefillShare)))
     return;
   // No more than an equal share, so that a few sentences still use every core.
-  const int share = ceil_div<int>(client.running[urgent] + queue.size(), client.threads);
+  const int sentences = client.running[urgent] + queue.size();
+  const int share = ceil_div(sentences, batches_for(client, queue.peek(), sentences));
   for (; queue.size() && load.sentences < share; queue.pop()) {
     const JobItem& item = queue.peek();
     if (item.job->over()) continue;
