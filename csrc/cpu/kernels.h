@@ -98,6 +98,7 @@ struct KeptWeights {
   const int* parts = nullptr;  // For each head, or -1.
   int part_count = 0;
   float share = 0;
+  int length = 0;  // Of nodes, only so many first positions are kept.
 };
 
 struct Nodes {
@@ -166,7 +167,7 @@ struct AttentionKernels {
   void (*write_node)(const float* key_and_value, Heads heads, void* place);
   // Up to kQueryTile queries read their nodes. Meanwhile it prefetches `ahead`.
   void (*attend_nodes)(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
-                       PositionBias bias, Rows out, Scratch& scratch);
+                       PositionBias bias, Rows out, KeptWeights kept, Scratch& scratch);
 };
 
 constexpr int kConvTaps = 3;

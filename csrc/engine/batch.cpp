@@ -92,7 +92,7 @@ void Batch::keep_heads(Sentence& sentence, const std::vector<int>& heads, bool a
   Encoded& source = sentence.source;
   source.parts.assign(model_.spec.decoder_layers * model_.spec.head_count, -1);
   for (int i = 0; i < count; ++i) source.parts[heads[i]] = apart ? i : 0;
-  source.kept = {nullptr, nullptr, apart ? count : 1, apart ? 1 : 1.0f / count};
+  source.kept = {nullptr, nullptr, apart ? count : 1, apart ? 1 : 1.0f / count, source.length};
 }
 
 // Follows the hypothesis back through the rows that it went through.

@@ -17,8 +17,6 @@ void known(const std::vector<int>& tokens, const Stack& stack) {
 }
 
 void known_heads(const std::vector<int>& heads, const Spec& spec) {
-  if (spec.is_decoder_only() && !heads.empty())
-    throw std::invalid_argument("the model has no cross-attention");
   for (int head : heads)
     in_range(head >= 0 && head < spec.decoder_layers * spec.head_count, "a head");
 }
@@ -106,7 +104,6 @@ void check(const Request& request, const Model& model, const Predictor* predicto
     const size_t length = score->target.size();
     in_range(length >= 1 && length <= size_t(model.spec.max_target), "the target");
     known_heads(score->heads, model.spec);
-    if (score->attends) known_heads(model.spec.shown_heads, model.spec);
     for (const auto& tokens : {score->target, score->banned, {score->start}})
       known(tokens, model.decoder);
   }

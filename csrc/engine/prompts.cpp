@@ -32,6 +32,7 @@ std::vector<Encoded> PromptReader::read(const std::vector<const Source*>& prompt
   std::vector<Encoded> encoded;
   for (size_t i = 0; i < prompts.size(); ++i) {
     Encoded& own = encoded.emplace_back(std::move(readings[i].encoded));
+    own.length = prompts[i]->size();
     if (!predictor) continue;
     own.predicted_length = transformer_.predict_length(*prompts[i], readings[i].states, *predictor);
     cache_.release(std::exchange(own.last_node, Cache::hold(own.last_node->parent)));

@@ -429,9 +429,16 @@ void Transformer::attend_ancestors(const std::vector<DecoderRow>& rows, size_t l
   worker_.share(ancestry_.groups.size(), [&](int index, int end, Scratch& scratch) {
     for (; index < end; ++index) {
       const Ancestry::Group& group = ancestry_.groups[index];
+      const DecoderRow& first = rows[group.first];
+      KeptWeights kept = {};
+      if (first.attention && model_.spec.is_decoder_only()) {  // Its source is among its ancestors.
+        kept = first.source->kept;
+        kept.sums = first.attention;
+        kept.parts = &first.source->parts[layer * model_.spec.head_count];
+      }
       attention.attend_nodes(projected_.slice(group.first, group.count), group.kin, group.ahead,
                              offset, heads_, block.bias, mixed_.slice(group.first, group.count),
-                             scratch);
+                             kept, scratch);
     }
   });
   int64_t pairs = 0;

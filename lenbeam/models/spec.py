@@ -64,10 +64,10 @@ class Interface:
         return False
 
     def attends(self) -> bool:
-        return not self.is_decoder_only()
+        return True
 
     def cross_heads(self) -> int:
-        """How many heads of cross-attention it can report. They are numbered layer by layer."""
+        """How many heads' attention to the source it can report, numbered layer by layer."""
         return int(self.attends())
 
     def shown_heads(self) -> list[int]:
@@ -175,7 +175,7 @@ class ModelSpec(Architecture):
         return self.encoder_layers == 0
 
     def cross_heads(self) -> int:
-        return self.decoder_layers * self.heads if self.attends() else 0
+        return self.decoder_layers * self.heads
 
     def shown_heads(self) -> list[int]:
         first = self.attention_layer % max(self.decoder_layers, 1) * self.heads
@@ -222,7 +222,7 @@ class ModelSpec(Architecture):
             recurs = self.ssru and stack == "decoder"
             blocks = {"recurrence": {}} if recurs else {"self_attention": attention}
             blocks["feed_forward"] = feed_forward
-            if stack == "decoder" and self.attends():
+            if stack == "decoder" and not self.is_decoder_only():
                 blocks["cross_attention"] = attention
             for layer in range(layers):
                 for block, matrices in blocks.items():

@@ -25,7 +25,9 @@ class DecoderOnly(Transformer):
     def run_encoder(self, source: Tensor, sizes: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Returns the prompts' states, which a length head reads, and their keys and values."""
         places = torch.arange(source.shape[1], device=source.device)[None]
-        return self._run_layers(source, places, torch.zeros_like(places, dtype=torch.float32), None)
+        hidden = torch.zeros_like(places, dtype=torch.float32)
+        states, past, _ = self._run_layers(source, places, hidden, None)
+        return states, past
 
     def encode(self, source: Tensor, sizes: Tensor | None = None) -> PromptState:
         sizes = source.new_full(source.shape[:1], source.shape[1]) if sizes is None else sizes
@@ -39,11 +41,6 @@ class DecoderOnly(Transformer):
             **self.run_heads(states, source, sizes),
         )
 
-    def decode(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        x, past, _ = self.run_decoder(state, tokens)
-        length = state.length + tokens.shape[1]
-        return self.project(x), replace(state, past=past, length=length, outputs=x)
-
     def run_decoder(
         self, state: DecoderState, tokens: Tensor, remaining: Tensor | None = None
     ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
@@ -55,8 +52,14 @@ class DecoderOnly(Transformer):
         steps = torch.arange(state.length + tokens.shape[1], device=tokens.device)
         places = torch.cat([in_prompt, state.last_places[:, None] + steps], dim=1)
         hidden = torch.cat([state.source_bias, state.source_bias.new_zeros(rows, len(steps))], 1)
-        x, past = self._run_layers(tokens, places, hidden, state.past)
-        return x, past, []
+        x, past, layers = self._run_layers(tokens, places, hidden, state.past)
+        # The attention to the prompt, whose last token has its weight in the first step's place.
+        is_last = (in_prompt == state.last_places[:, None])[:, None, None]
+        to_prompt = [
+            torch.where(is_last, weights[..., prompt_size, None], weights[..., :prompt_size])
+            for weights in layers
+        ]
+        return x, past, to_prompt
 
     def reorder(self, state: DecoderState, parents: Tensor) -> PromptState:
         assert isinstance(state, PromptState) and state.past
@@ -70,20 +73,26 @@ class DecoderOnly(Transformer):
 
     def _run_layers(
         self, tokens: Tensor, places: Tensor, hidden: Tensor, past: list[Tensor] | None
-    ) -> tuple[Tensor, list[Tensor]]:
-        """`places` and the bias `hidden` are [rows, keys]. The last keys are those of `tokens`."""
+    ) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        """Returns the states, each layer's keys and values, and with a past each layer's weights.
+
+        `places` and the bias `hidden` are [rows, keys]. The last keys are those of `tokens`.
+        """
         spec = self.spec
         own_places = places[:, None, -tokens.shape[1] :, None]
         distances = own_places - places[:, None, None]  # [rows, 1, queries, keys]
         causal = torch.where(distances < 0, -torch.inf, hidden[:, None, None])
         windowed = causal.masked_fill(distances >= spec.window, -torch.inf)
         x = self.embedding(tokens) * spec.embedding_scale
-        memories = []
+        memories, attentions = [], []
         for index, layer in enumerate(self.decoder.each_layer):
             has_window = index in spec.window_layers
             angles = own_places * self.decoder.frequencies[int(has_window)]
             bias = windowed if has_window else causal
-            x, memory = layer.self_attention(x, bias, past[index] if past else None, angles)
+            before = past[index] if past else None
+            x, memory, weights = layer.self_attention(x, bias, before, angles)
             x = layer.feed_forward(x)
             memories.append(memory)
-        return self.decoder.final_norm(x), memories
+            if past:
+                attentions.append(weights)
+        return self.decoder.final_norm(x), memories, attentions

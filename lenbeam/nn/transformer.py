@@ -133,8 +133,8 @@ class RotaryAttention(Attention):
 
     def forward(
         self, x: Tensor, bias: Tensor, past: KeysValues | None, angles: Tensor
-    ) -> tuple[Tensor, KeysValues]:
-        """`angles` are [batch, 1, length, half a head's width]."""
+    ) -> tuple[Tensor, KeysValues, Tensor]:
+        """`angles` are [batch, 1, length, half a head's width]. It returns the weights too."""
         normed = self.begin(x)
         queries = self.turned(self.split_heads(self.query(normed)), self.query_norm, angles)
         keys = self.turned(self.split_heads(self.key(normed)), self.key_norm, angles)
@@ -144,7 +144,7 @@ class RotaryAttention(Attention):
             memory = torch.cat([past, memory], dim=3)
         keys, values = memory.repeat_interleave(self.spec.group, dim=2)
         weights = (queries @ keys.mT * self.spec.attention_scale + bias).softmax(dim=-1)
-        return self.end(x, (weights @ values).transpose(1, 2).flatten(2)), memory
+        return self.end(x, (weights @ values).transpose(1, 2).flatten(2)), memory, weights
 
 
 class Recurrence(Block):
@@ -229,7 +229,7 @@ class Stack(nn.Module):
             self.length_encoder = LengthEncoder(max_length, spec.width)
         self.embedding_norm = make_norm(spec) if spec.embedding_norm else nn.Identity()
         self.dropout = nn.Dropout(0)
-        attends_source = is_decoder and spec.attends()
+        attends_source = is_decoder and not spec.is_decoder_only()
         self.each_layer = [Layer(spec, attends_source) for _ in range(layers)]  # With their type.
         self.layers = nn.ModuleList(self.each_layer)
         self.final_norm = make_norm(spec) if spec.final_norm else nn.Identity()

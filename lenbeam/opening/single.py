@@ -17,6 +17,7 @@ from lenbeam.languages import short_code
 from lenbeam.models.checkpoint import Checkpoint, Pair, SearchDefaults, Task, instruction_for
 from lenbeam.models.predictor import Predictor, load_predictor
 from lenbeam.models.profile import Profile
+from lenbeam.models.prompts import PromptedCheckpoint
 from lenbeam.models.spec import ModelSpec
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.fitting import FittedModel, check_partners, fit, load_member
@@ -177,6 +178,11 @@ class OpenModel:
         self, backend: Backend, members: EnsembleMembers, tasks: Tasks, profile: Profile
     ) -> Callable[[], Heads | None]:
         """Returns what finds the heads that align words, or reads them from the cache."""
+        first = self._members[0]
+        if isinstance(first, PromptedCheckpoint) and not tasks[0].prefix:
+            # Its commonest words are English, and the same heads serve all its pairs.
+            tasks = (first.task_for("en", "fr", None),)
+            members = EnsembleMembers([Member(first.spec, first.codec(tasks[0]))])
         find = functools.partial(find_heads, backend, members, tasks[0].source, profile.guided_head)
         if not self._has_files():
             return find

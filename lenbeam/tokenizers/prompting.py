@@ -7,6 +7,8 @@ from pathlib import Path
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import LEAST_BATCH, JsonTokenizer, using
 
+LONGEST_CHARACTER = 4  # In bytes.
+
 
 class PromptTokenizer(JsonTokenizer):
     """Its `encode` spells a special token out, like any other text."""
@@ -82,11 +84,23 @@ class PromptCodec(Codec):
         return len(self._samples[0]) - 2
 
     def text_range(self, size: int) -> slice:
-        first = len(self._start)
+        first = self._first_of_text
         return slice(first, max(first + size - self.overhead() - 1, first))
 
     def text_tokens(self, source: list[int]) -> list[int]:
         return source[self.text_range(len(source))]
+
+    def source_pieces(self, text: str) -> tuple[str, ...]:
+        return tuple(self.target_texts(self.source(text) or []))
+
+    def target_texts(self, tokens: list[int]) -> list[str]:
+        """A byte-level vocabulary's pieces are no text, and a character may take several."""
+        texts, first = [""] * len(tokens), 0
+        for end in range(1, len(tokens) + 1):
+            text = self.tokenizer.decode(tokens[first:end])
+            if not text.endswith("\ufffd") or end - first == LONGEST_CHARACTER:
+                texts[first], first = text.strip().strip("\ufffd"), end
+        return texts
 
     def cap_basis(self, source: list[int]) -> int:
         return self.growth * max(len(source) - self.overhead(), 1)
@@ -122,9 +136,12 @@ class PromptCodec(Codec):
 
     @cached_property
     def _start(self) -> list[int]:
-        columns = list(zip(*self._samples, strict=False))
-        size = next((at for at, tokens in enumerate(columns) if len(set(tokens)) > 1), 0)
-        return self._samples[0][:size]
+        return self._samples[0][: _common_size(self._samples)]
+
+    @cached_property
+    def _first_of_text(self) -> int:
+        """Before a digit, some tokenizers cut the prompt otherwise. So only the letters count."""
+        return _common_size(self._samples[:2])
 
     @cached_property
     def _separator(self) -> str:
@@ -144,3 +161,9 @@ class PromptCodec(Codec):
             return tokens
         before, after = self._encode([self.before, self.after])
         return [*before, *self.tokenizer.encode(text), *after]
+
+
+def _common_size(prompts: list[list[int]]) -> int:
+    """Returns how many first tokens they have in common."""
+    columns = enumerate(zip(*prompts, strict=False))
+    return next((place for place, tokens in columns if len(set(tokens)) > 1), 0)

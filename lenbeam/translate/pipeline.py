@@ -88,8 +88,13 @@ class Pipeline:
             return None
 
     @functools.cached_property
+    def coverage_heads(self) -> Heads | None:
+        """Those that show what was left out. With a decoder-only model's, repairs do harm."""
+        return None if self.spec.is_decoder_only() else self.heads
+
+    @functools.cached_property
     def judges_meaning(self) -> bool:
-        """Whether a copy is a fault, and its attention, if any, can show what is unfaithful."""
+        """Whether a copy, a preface and what `coverage_heads` show count as faults."""
         if self.target_language:
             translates = self.target_language != self.source_language
         else:  # A prefix of the caller's own may ask for something other than a translation.

@@ -153,9 +153,9 @@ class Sentence:
                 draft.missed_terms = missing(self.terms, draft.pieces)
             if self.settings.options.attention:
                 draft.attention = self._attention(hypothesis)
-            if with_coverage and pipeline.heads and hypothesis.aligned is not None:
+            if with_coverage and pipeline.coverage_heads and hypothesis.aligned is not None:
                 draft.coverage = measure_coverage(
-                    hypothesis, self.source, self.codec, pipeline.heads
+                    hypothesis, self.source, self.codec, pipeline.coverage_heads
                 )
             draft.flags = check(draft, criteria)
             yield draft

@@ -38,6 +38,12 @@ def problems(name):
     searches += [each for each in fast_requests(spec)[::3] if not each.pruning.listed]
     searches += [random_request(chance, spec, range(3, 30)) for _ in range(8)]
     requests = decoders.some_requests(spec) + decoders.prompted(spec, searches)
+    heads = 0, spec.heads - 1, spec.heads, 2 * spec.heads - 1
+    requests[1:8] = [replace(each, heads=heads) for each in requests[1:8]]
+    requests += [
+        replace(requests[0], attends=True),
+        replace(requests[0], attends=True, heads=heads, apart=True),
+    ]
     requests += map(LengthRequest, decoders.prompts(spec, [1, 30]))
     return requests, answers(open_backend("reference", spec), requests)
 
@@ -101,7 +107,7 @@ def test_no_bit_depends_on_the_batch_the_threads_or_a_shared_start(precision):
     together = answers(open_backend(precision, spec, threads=1), requests)
     engine = open_backend(precision, spec, threads=3)
     alone = [answers(engine, [replace(each, source=list(each.source))])[0] for each in requests]
-    assert alone == together
+    np.testing.assert_equal(alone, together)
 
 
 def test_a_shared_start_is_read_once_until_others_push_it_out():
@@ -151,10 +157,7 @@ def test_a_broken_weight_fails_the_request(precision):
         answers(open_backend(precision, LLAMA_LIKE, weights), problems("llama")[0][:3])
 
 
-def test_the_engine_refuses_attention_and_a_start_that_leaves_no_token():
+def test_the_engine_refuses_a_start_that_leaves_no_token():
     engine, plain = open_backend("float32", LLAMA_LIKE), models.request([5, 6])
     with pytest.raises(ValueError, match="shared start"):
         engine.submit([replace(plain, source=Prompt([5, 6], 1, shared=2))])
-    for request in replace(plain, heads=(0,)), ScoreRequest([5], 0, [6], attends=True):
-        with pytest.raises(ValueError, match="no cross-attention"):
-            engine.submit([request])

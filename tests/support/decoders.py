@@ -158,7 +158,9 @@ def save_tokenizer(folder, template=TEMPLATE):
     from tokenizers.models import BPE
 
     tokenizer = Tokenizer(BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    # As SmolLM2's: before a digit, two line breaks are one word, and before a letter they are two.
+    cutters = [pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(cutters)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", START)])
     trainer = trainers.BpeTrainer(
@@ -167,7 +169,7 @@ def save_tokenizer(folder, template=TEMPLATE):
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train_from_iterator(models.SENTENCES, trainer)
+    tokenizer.train_from_iterator([*models.SENTENCES, *["\n\n"] * 20], trainer)
     tokenizer.save(str(folder / "tokenizer.json"))
     settings = {"bos_token": "<s>", "eos_token": "<|end|>", "chat_template": template}
     settings |= {"pad_token": "<pad>", "tokenizer_class": "PreTrainedTokenizerFast"}

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -129,3 +130,23 @@ def test_bad_text_is_refused(lenbeam, trained, tmp_path):
 def test_the_shipped_predictor_is_small():
     (path,) = SHIPPED.glob("*.safetensors")
     assert path.stat().st_size < 1e6
+
+
+def test_a_decoder_only_models_head_reads_its_prompt(decoder, tmp_path, monkeypatch):
+    monkeypatch.setattr("lenbeam.training.predictor.head_fitting.MAX_EPOCHS", 4)
+    model, (source, target) = decoder("qwen3"), toy.write_pairs(tmp_path, "text", 500)
+    arguments = ["--model", model, "--prompt", "Say: {text}", "--threads", 1, "--source", source]
+    arguments += ["--target", target, "-o", path := tmp_path / "predictor"]
+    CliRunner().invoke(fit_length, list(map(str, arguments)), catch_exceptions=False)
+
+    engine, reference = (
+        Translator(model, prompt="Say: {text}", predictor=path, precision="float32", backend=name)
+        for name in ("native", "reference")
+    )
+    sources, targets = toy.pairs(30, seed=2)
+    lengths = engine.predict_length(sources)
+    assert lengths == reference.predict_length(sources)
+    true = [len(score.tokens) for score in engine.score(sources, targets)]
+    assert statistics.correlation(lengths, true) > 0.7
+    with pytest.raises(ModelError, match="was fitted for"):
+        Translator(model, prompt="Other: {text}", predictor=path)

@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 
+import numpy as np
 import pytest
 from transformers import AutoTokenizer
 
@@ -12,6 +13,7 @@ from lenbeam.backends import Answer, Hypothesis
 from lenbeam.text.segments import whole
 from lenbeam.tokenizers.prompting import PromptTokenizer
 from lenbeam.translate.quality.checks import Expectation
+from lenbeam.translate.quality.heads import Heads
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translator import plan_for
 from tests.support import decoders, models
@@ -149,6 +151,8 @@ def test_lengths_count_the_text_alone_and_the_start_is_shared(decoder, translato
     assert request.cap == 3 * request.source.expected_length + 10
     start = codec_of(translator).tokenizer.decode(request.source[: request.source.shared])
     assert start.rstrip() == f"<s><|user|>{ASKED}".rstrip()
+    own = codec_of(translator).text_tokens(request.source)
+    assert codec_of(translator).tokenizer.decode(own) == TEXT
     into_tamil = Translator(decoder("qwen3"), source="en", target="ta")
     assert sentence_of(into_tamil).request().cap > 2.5 * request.cap
 
@@ -188,6 +192,21 @@ def test_the_features_of_a_call_agree_with_the_reference(decoder, translator):
     assert found.log_probability == pytest.approx(wanted.log_probability, abs=1e-4)
 
 
+def test_words_are_aligned_by_the_attention_to_the_text_within_the_prompt(decoder):
+    translator = Translator(decoder("qwen3"), source="de", target="ru")
+    vars(plan_for(translator).pipeline())["heads"] = Heads((0,), 0, 1.0)
+    sentence = sentence_of(translator, "Größe zählt")
+    sentence = Sentence(plan_for(translator, alignment=True).route().last, sentence.segment)
+    codec, words = sentence.codec, ["Важен", " размер"]
+    first = codec.text_range(len(sentence.source)).start
+    places = [first + len(codec.written("Größe")) + 1, first]
+    rows = [place for word, place in zip(words, places, strict=True) for _ in codec.written(word)]
+    weights = np.eye(len(sentence.source), dtype=np.float32)[[*rows, 0]]
+    answer = Answer([Hypothesis(codec.written("".join(words)), 0, 0, False, weights)])
+    (draft,) = sentence.drafts(answer)
+    assert draft.links == (((0, 5), (6, 12)), ((6, 11), (0, 5)))
+
+
 def test_the_command_takes_a_prompt(lenbeam, decoder):
     prompt = "Say in {target}: {text}"
     arguments = "--model", decoder("qwen3"), "--to", "fr", "--prompt", prompt, "--max-length", 6
@@ -196,7 +215,7 @@ def test_the_command_takes_a_prompt(lenbeam, decoder):
     assert done.stdout.decode().strip() == translator.translate([TEXT], max_length=6)[0].text
 
 
-def test_each_mistake_has_its_message(decoder, copy, tiny_t5, translator):
+def test_each_mistake_has_its_message(decoder, copy, tiny_t5):
     chat = decoder("qwen3")
     for model, arguments, cause in [
         (chat, {"prompt": "Translate"}, "must have {text} once"),
@@ -213,8 +232,6 @@ def test_each_mistake_has_its_message(decoder, copy, tiny_t5, translator):
             Translator(model, **arguments)
     with pytest.raises(OptionError, match="needs a source language"):
         Translator(chat, target="de").translate([TEXT])
-    with pytest.raises(OptionError, match="no attention"):
-        translator.translate([TEXT], alignment=True)
 
 
 @pytest.mark.parametrize(

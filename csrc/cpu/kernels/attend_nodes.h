@@ -95,14 +95,22 @@ struct NodePass {
   }
 };
 
-// A row's queries for successive heads lie a group apart.
+// Of a head that is kept, in the sums of that query.
+inline void keep_weights(const KeptWeights& kept, int query, int head, const float* weights) {
+  if (kept.parts[head] < 0) return;
+  float* sums = kept.sums + (size_t(query) * kept.part_count + kept.parts[head]) * kept.length;
+  for (int i = 0; i < kept.length; ++i) sums[i] += weights[i] * kept.share;
+}
+
+// A row's queries for successive heads lie a group apart. The rows may be one query's heads.
 template <class Value, int kStep, bool kIsOneStep, int kRows = kQueryTile>
 void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
-                     PositionBias bias, Rows out, Scratch& scratch) {
+                     PositionBias bias, Rows out, KeptWeights kept, bool rows_are_heads,
+                     Scratch& scratch) {
   if constexpr (kRows > 1)
     if (queries.count < kRows)
-      return attend_nodes_by<Value, kStep, kIsOneStep, kRows - 1>(queries, kin, ahead, offset,
-                                                                  heads, bias, out, scratch);
+      return attend_nodes_by<Value, kStep, kIsOneStep, kRows - 1>(
+          queries, kin, ahead, offset, heads, bias, out, kept, rows_are_heads, scratch);
   const int shared = kin.shared.count, width = heads.width;
   // A row that continues the one before it is longer.
   const size_t stride = round_up(shared + kin.own[kRows - 1].count, kLanes);
@@ -133,6 +141,8 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
         std::fill_n(scores[row], length - bias.window, -INFINITY);
       softmax(scores[row], bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr,
               length);
+      const int query = rows_are_heads ? 0 : row;
+      if (kept.sums) keep_weights(kept, query, head * heads.group + row - query, scores[row]);
     }
     values.template mix<kRows, false>(scores, kin.shared, mixed);
     for (int row = 0; row < kRows; ++row) {
@@ -149,7 +159,7 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
 
 template <class Value>
 void attend_nodes(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
-                  PositionBias bias, Rows out, Scratch& scratch) {
+                  PositionBias bias, Rows out, KeptWeights kept, Scratch& scratch) {
   constexpr int kUsualWidth = 64;
   const int width = heads.width;
   auto attend = attend_nodes_by<Value, kMaxLanes, false>;
@@ -163,6 +173,8 @@ void attend_nodes(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Head
       return Rows{rows.data + member * width, std::min(together, heads.group - member),
                   size_t(width)};
     };
-    attend(part(queries), kin, ahead, offset, heads, bias, part(out), scratch);
+    KeptWeights own = kept;
+    if (own.sums) own.parts += member;
+    attend(part(queries), kin, ahead, offset, heads, bias, part(out), own, together > 1, scratch);
   }
 }

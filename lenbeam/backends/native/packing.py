@@ -204,7 +204,7 @@ class Rewriter:
                     yield from self._recurrence(f"{prefix}.recurrence")
                 else:
                     yield from self._attention(f"{prefix}.self_attention", ["query_key_value"])
-                if stack == "decoder" and self._spec.attends():
+                if stack == "decoder" and not self._spec.is_decoder_only():
                     yield from self._attention(f"{prefix}.cross_attention", ["query", "key_value"])
                 yield from self._feed_forward(f"{prefix}.feed_forward")
                 yield from self._connection(f"{prefix}.connection")

@@ -143,7 +143,7 @@ def common_words(codec: Codec, language: str | None) -> list[str]:
     words = []
     for _, _, token, piece in ranked:
         word = bare(piece)
-        if language and not is_in_script(language, word[-1]):
+        if not word or (language and not is_in_script(language, word[-1])):
             continue
         if tokenizer.encode(f" {word}")[-1:] == [token]:
             words.append(word)

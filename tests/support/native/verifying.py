@@ -62,6 +62,7 @@ def _decoder_only_problems():
     spec = replace(decoders.SPECS["gemma"], heads=2, group=2)
     weights, predictor = models.random_weights(spec.weight_shapes()), models.with_sketch(spec)
     score, *searches = decoders.some_requests(spec)
+    score = replace(score, attends=True)
     wanted = models.open_backend("reference", spec, weights, predictor).submit([score, *searches])
     wanted = wanted.wait()
     return [
