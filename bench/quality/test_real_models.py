@@ -1,6 +1,6 @@
 """Published models, each beside its own engine, from English to German. `make real-models` runs it.
 
-It downloads about 3 GB. With --stand-ins or --quick it downloads nothing, and tries itself on tiny
+It downloads about 4 GB. With --stand-ins or --quick it downloads nothing, and tries itself on tiny
 models. Either way, too little agreement fails it.
 """
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from bench.contenders import with_argos
 from bench.support import data
@@ -21,11 +21,13 @@ from lenbeam._util import machine
 from lenbeam.benchmark.timing import timed
 from lenbeam.models.catalogue import install
 from lenbeam.models.importers.marian.files import find_marian
-from tests.support import argos, families, toy
+from tests.support import argos, decoders, families, toy
 from tests.support.marian import engines, firefox
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
 
 HUB = {"marian": "Helsinki-NLP/opus-mt-en-de", "nllb": "facebook/nllb-200-distilled-600M"}
+DECODER_ONLY = "NiuTrans/LMT-60-0.6B"
+ITS_PROMPT = "Translate the following text from English into German.\nEnglish: {}\nGerman: "
 ARGOS_INDEX = "https://raw.githubusercontent.com/argosopentech/argospm-index/main/index.json"
 BATCH = 16
 # Greedy search is the same in every engine, so any disagreement comes from the model's arithmetic.
@@ -154,6 +156,37 @@ def test_a_model_from_the_hub(figures, mock, news, tmp_path, family):
         "transformers, float32",
         partial(timed_when_warm, theirs),
     )
+
+
+def test_a_decoder_only_model(figures, mock, news, tmp_path):
+    name = decoders.save(tmp_path / "LMT-60", "qwen3") if mock else DECODER_ONLY
+    tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
+    network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+    specials = {token for token, added in tokenizer.added_tokens_decoder.items() if added.special}
+    ends = torch.tensor(network.generation_config.eos_token_id).flatten().tolist()
+    cap = 12 if mock else 256
+    # Its own config asks for sampling.
+    search = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "max_new_tokens": cap}
+    search["suppress_tokens"] = sorted(specials - set(ends))
+    torch.set_num_threads(machine.usable_cores())
+
+    def theirs(lines):
+        found = []
+        for first in range(0, len(lines), BATCH):
+            turns = [
+                [{"role": "user", "content": ITS_PROMPT.format(line)}]
+                for line in lines[first : first + BATCH]
+            ]
+            inputs = tokenizer.apply_chat_template(
+                turns, add_generation_prompt=True, padding=True, return_tensors="pt"
+            )
+            written = network.generate(**inputs, **search)[:, inputs["input_ids"].shape[1] :]
+            found += tokenizer.batch_decode(written, skip_special_tokens=True)
+        return [" ".join(text.strip().splitlines()) for text in found]
+
+    text = news or [families.sentences(50)] * 2
+    by_transformers = partial(timed_when_warm, theirs)
+    compare(figures, name, text, "transformers, float32", by_transformers, max_length=cap)
 
 
 def test_an_argos_package(figures, mock, news, tmp_path):
