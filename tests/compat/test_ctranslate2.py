@@ -9,7 +9,6 @@ import weakref
 from collections import Counter
 
 import ctranslate2 as theirs
-import numpy as np
 import pytest
 from ctranslate2.converters import TransformersConverter
 
@@ -21,12 +20,11 @@ from lenbeam.compat import ctranslate2 as ours
 from lenbeam.models.loading import load_checkpoint
 from tests.support import families
 from tests.support.converted import SAMPLES
+from tests.support.converted_results import ALONE, assert_same, assert_same_scores
 
 # CTranslate2 cannot convert a Marian model with two vocabularies.
 NAMES = [name for name in families.NAMES if name != "marian-separate"]
 SHORT = {"max_decoding_length": 20}
-# In a batch, CTranslate2's beam search gives a first token the attention of another sentence's.
-ALONE = {"max_batch_size": 1}
 
 
 @pytest.fixture(scope="module")
@@ -59,20 +57,6 @@ def tokens(family, name, count=5):
 def trio(family, converted):
     folder = converted("marian")
     return theirs.Translator(folder), ours.Translator(folder), tokens(family, "marian")[0]
-
-
-def assert_same(found, wanted, context=None):
-    assert [each.hypotheses for each in found] == [each.hypotheses for each in wanted], context
-    for one, other in zip(found, wanted, strict=True):
-        assert one.scores == pytest.approx(other.scores, abs=1e-4, rel=1e-5), context
-        for rows, wanted_rows in zip(one.attention, other.attention, strict=True):
-            np.testing.assert_allclose(rows, wanted_rows, atol=1e-4, err_msg=str(context))
-
-
-def assert_same_scores(found, wanted):
-    for one, other in zip(found, wanted, strict=True):
-        assert one.tokens == other.tokens
-        assert one.log_probs == pytest.approx(other.log_probs, abs=1e-4)
 
 
 def random_options(chance, common):
