@@ -23,6 +23,7 @@ _BAD_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
 class LineError(LenbeamError):
     def __init__(self, file: str, number: int, cause: str) -> None:
         super().__init__(f"{file}, line {number}: {cause}")
+        self.file = file
 
 
 class EncodingError(LineError):

@@ -177,7 +177,7 @@ class JobFile:
         except LenbeamError as error:
             return PlannedFile(Refuse(RefusalError(str(error))), ())
         self._planner = Planner(self._job, self.pair, self._models, self._source())
-        with _advising_encoding():
+        with _advising_encoding(self.pair.name):
             if self.output and self.is_recorded():
                 update = self._planner.with_record(self.output, may_merge=self.may_merge)
             else:
@@ -205,7 +205,7 @@ class JobFile:
         tally.add(0, update.kept_characters, None)
         note = tally.add_and_check if self._is_pipe() else tally.add
         try:
-            with _advising_encoding():
+            with _advising_encoding(self.pair.name):
                 for unit in choices.expanded(update.document, update.units()):
                     unit_input = unit.input()
                     checked = self._check(unit, unit_input, next(verdicts, None))
@@ -266,8 +266,11 @@ def check_files(files: Sequence[JobFile]) -> int:
 
 
 @contextmanager
-def _advising_encoding() -> Iterator[None]:
+def _advising_encoding(input_name: str) -> Iterator[None]:
+    """--encoding is for the input alone, and not for a glossary that is read meanwhile."""
     try:
         yield
     except EncodingError as error:
+        if error.file != input_name:
+            raise
         raise LenbeamError(f"{error}; --encoding names the file's encoding") from None

@@ -103,6 +103,16 @@ def test_an_input_in_another_encoding_is_told_of_the_option(translator, tmp_path
         translate_file(translator, tmp_path / name, tmp_path / "out")
 
 
+def test_a_glossary_is_not_told_of_an_option_that_does_not_apply_to_it(translator, tmp_path):
+    (tmp_path / "a.txt").write_text("The house.")
+    (tmp_path / "terms.tsv").write_text("house\tCafé\n", "cp1252")
+    with pytest.raises(LenbeamError, match=r"terms\.tsv, line 1: is not UTF-8") as refusal:
+        translate_file(
+            translator, tmp_path / "a.txt", tmp_path / "out", glossary=tmp_path / "terms.tsv"
+        )
+    assert "--encoding" not in str(refusal.value)
+
+
 def test_an_earlier_output_is_not_told_of_an_option_that_does_not_apply_to_it(job, tmp_path):
     (tmp_path / "de").mkdir()
     (tmp_path / "de/a.json").write_text('{"a": "Ein Café"}', "cp1252")
