@@ -116,6 +116,7 @@ class Tags:
     line_breaks: bool = False
 
     def __post_init__(self) -> None:
+        """Keeps its own sorted copy of each list, so that equal rules hash alike in a record."""
         for name in "split", "join", "ignore":
             elements = getattr(self, name)
             is_list = isinstance(elements, Collection) and not isinstance(elements, str)
@@ -155,7 +156,7 @@ class Input(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """A caller's come from `checked_options`. Lengths are in tokens, with EOS."""
+    """The keywords of a call, which `checked_options` makes. Lengths are in tokens, with EOS."""
 
     source: str | None = None
     target: str | None = None

@@ -25,7 +25,7 @@ from lenbeam.jobs.report import Report
 from lenbeam.jobs.rerun.output import RefusalError
 from lenbeam.jobs.run import remove_journal, run_job
 from lenbeam.jobs.selection import Selection
-from lenbeam.jobs.stream import Engine
+from lenbeam.jobs.stream import Cluster
 from lenbeam.length.policies import POLICIES
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.models import Models
@@ -118,7 +118,9 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 @click.option("--isometric", is_flag=True, help="Stay within 10% of the source's characters.")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
 @click.option("--replace-unknown", is_flag=True, help="Copy the source word in place of <unk>.")
-@click.option("--dictionary", type=FILE, metavar="FILE", help="The same, but look it up first.")
+@click.option(
+    "--dictionary", type=FILE, metavar="FILE", help="Write the source word's entry for <unk>."
+)
 @click.option(
     "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
 )
@@ -207,7 +209,7 @@ def translate(
     # A pipe's writer would die with the terminal, and its cut-off text would pass for whole.
     if first_job.is_resumable():
         process.outlive_terminal()
-    engine = None if ray is None else _ray_engine(ray, options["device"])
+    cluster = None if ray is None else _ray_cluster(ray, options["device"])
     plans = _plans(list(jobs), options, needs_model=not check)
     if input_path == STANDARD_STREAM and sys.stdin.isatty():
         _say_how_to_type()
@@ -215,7 +217,7 @@ def translate(
     reports = []
     finished = []
     refusals = []
-    run = functools.partial(run_job, engine=engine, loading=process.libraries_silenced)
+    run = functools.partial(run_job, cluster=cluster, loading=process.libraries_silenced)
     for job, plan in zip(jobs.values(), plans, strict=True):
         name = job.output_name if len(jobs) > 1 else ""
         reports.append(Report(names_files=job.is_folder, name=name))
@@ -283,7 +285,7 @@ def _plans(targets: list[str | None], options: dict[str, Any], *, needs_model: b
     return plans
 
 
-def _ray_engine(address: str, device: str) -> Engine:
+def _ray_cluster(address: str, device: str) -> Cluster:
     require_extra("--ray", "ray", extra="ray")
     if device != "cpu":
         raise OptionError("--ray translates on CPUs only")

@@ -1,5 +1,10 @@
 """Work on whole files: in bounded memory, kept up to date, or shared out on a cluster.
 
-job.py checks what was asked for, and run.py carries it out. For each file, rerun/ decides what its
-output needs, and reading.py checks those texts. stream.py translates those of all the files.
+A file takes this way:
+
+1. job.py finds the files and their formats, and refuses bad options. run.py does the rest.
+2. reading.py has rerun/planning.py choose the output's `Update`, which has a format's `Document`.
+   It checks each of that update's units with the job's one `Call`, which rerun/models.py makes.
+3. stream.py answers each unit from a memory or the journal, or else sends it to that `Call`.
+4. The update renders the document, and rerun/output.py replaces the output and its record.
 """

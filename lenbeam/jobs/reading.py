@@ -1,4 +1,4 @@
-"""Plans each file of a job, and finds its faults before hours are spent on the good ones.
+"""Parses each file of a job, and finds its faults before hours are spent on the good ones.
 
 What the check has parsed is held for the translation, within a bound on memory. A file beyond that
 bound is read again when its turn comes, and only the verdicts on its texts are held.
@@ -23,7 +23,7 @@ from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.pair import FilePair
 from lenbeam.jobs.rerun.models import JobModels
 from lenbeam.jobs.rerun.output import Output, RefusalError
-from lenbeam.jobs.rerun.planning import Planner, SourceFile, keeps_record
+from lenbeam.jobs.rerun.planning import SourceFile, UpdatePlanner, keeps_record
 from lenbeam.jobs.rerun.updates import MergeInto, Refuse, Update
 from lenbeam.jobs.snapshot import Snapshot
 from lenbeam.options import Input
@@ -73,7 +73,7 @@ class JobFile:
         self.writes = True
 
         self._piped: SourceFile | None = None
-        self._planner: Planner | None = None
+        self._planner: UpdatePlanner | None = None
         self._planned: PlannedFile | None = None
         self._awaits_turn = False
         self._verdicts = _Verdicts()
@@ -94,8 +94,8 @@ class JobFile:
         return self._planner is not None and self._planner.reads_page_as_lines()
 
     def check(self, *, hold: bool) -> int:
-        """Plans the file and checks each text. Returns how many there are to translate."""
-        update, texts = self._plan()
+        """Plans its update and checks each text. Returns how many there are to translate."""
+        update, texts = self._plan_update()
         self.writes = update.writes
         self._awaits_turn = True
         if self._is_pipe():
@@ -116,9 +116,9 @@ class JobFile:
             self._planned = PlannedFile(update, held)
         return count
 
-    def plan_only(self) -> Update:
-        """For --check."""
-        return self._plan().update
+    def pending_update(self) -> Update:
+        """Returns what a run would do, for --check."""
+        return self._plan_update().update
 
     def planned(self) -> PlannedFile:
         """Returns the same to the thread that reads the units and to the one that writes."""
@@ -128,7 +128,7 @@ class JobFile:
                 self._verdicts = _Verdicts()
             self._awaits_turn = False
             if self._planned is None:
-                self._planned = self._plan()
+                self._planned = self._plan_update()
             return self._planned
 
     def corrections(self) -> "list[Entry]":
@@ -143,7 +143,7 @@ class JobFile:
 
         try:
             if not isinstance(update, MergeInto):
-                planner = Planner(self._job, self.pair, self._models, self._source())
+                planner = UpdatePlanner(self._job, self.pair, self._models, self._source())
                 update = planner.merge_into(output)
             return list(corrections_in(update, output)) if update else []
         except LenbeamError:  # Its own turn will tell of that, if it matters.
@@ -170,13 +170,13 @@ class JobFile:
             return True
         return self._planner.has_guessed_wrong()
 
-    def _plan(self) -> PlannedFile:
+    def _plan_update(self) -> PlannedFile:
         try:
             if self.output is None and self.pair.can_replace_output():
                 self.output = Output(self.pair)
         except LenbeamError as error:
             return PlannedFile(Refuse(RefusalError(str(error))), ())
-        self._planner = Planner(self._job, self.pair, self._models, self._source())
+        self._planner = UpdatePlanner(self._job, self.pair, self._models, self._source())
         with _advising_encoding(self.pair.name):
             if self.output and self.is_recorded():
                 update = self._planner.with_record(self.output, may_merge=self.may_merge)

@@ -28,7 +28,7 @@ from lenbeam.jobs.rerun.updates import Refuse
 from lenbeam.jobs.site.copies import Copy
 from lenbeam.jobs.site.links import linked_anchors
 from lenbeam.jobs.site.orphans import orphans
-from lenbeam.jobs.stream import Engine, Recaller, UnitStream, recaller
+from lenbeam.jobs.stream import Cluster, Recaller, UnitStream, recaller
 from lenbeam.translate.plan import Plan
 
 Progress = Callable[[int, int], object]  # It is told how many units are done, and of how many.
@@ -40,7 +40,7 @@ def run_job(
     report: Report,
     *,
     progress: Progress | None = None,
-    engine: Engine | None = None,
+    cluster: Cluster | None = None,
     loading: Loading = nullcontext,
     keeps_journal: bool = False,
 ) -> None:
@@ -52,7 +52,7 @@ def run_job(
     models = JobModels(job, plan, loading)
     anchors = linked_anchors(job)
     files = [JobFile(job, pair, models, anchors.get(pair, frozenset())) for pair in job.pairs]
-    run = _Run(job, models, report, progress, engine)
+    run = _Run(job, models, report, progress, cluster)
     if job.checks:
         run.list_pending(files)
     else:
@@ -77,20 +77,20 @@ class _Run:
         models: JobModels,
         report: Report,
         progress: Progress | None,
-        engine: Engine | None,
+        cluster: Cluster | None,
     ) -> None:
         self._job = job
         self._models = models
         self._report = report
         self._progress = progress
-        self._engine = engine
+        self._cluster = cluster
         self._recaller: Recaller | None = None
         self.refusals: list[RefusalError] = []
         self._copies = list(self._planned_copies())
 
     def list_pending(self, files: Sequence[JobFile]) -> None:
         for file in files:
-            update = file.plan_only()
+            update = file.pending_update()
             if isinstance(update, Refuse):
                 self.refusals.append(update.error)
             update.list_pending(self._report)
@@ -137,7 +137,7 @@ class _Run:
         """Returns those whose merge has failed, and which may be written anew."""
         unmerged = []
         recall = self._recall(files) if text_count or self._is_piped() else None
-        stream = UnitStream(files, self._models, self._engine, journal, recall)
+        stream = UnitStream(files, self._models, self._cluster, journal, recall)
         with self._unit_counter(text_count) as count_unit, closing(stream):
             for file in files:
                 translated = choices.joined(stream.next_file(count_unit))
@@ -201,7 +201,7 @@ class _Run:
                 report.tell(f"lenbeam: {output.record_path} is damaged, and counts as absent")
             has_texts_to_keep = output and output.digest and not self._job.force
             record = output.record if output and has_texts_to_keep else None
-            if record and not record.is_of_copy and record.model != self._models.model:
+            if record and not record.is_of_copy and record.model != self._models.model_hash:
                 advice = "from another model, memory or search; --force translates them again"
                 report.counts[f"file has texts {advice}", f"files have texts {advice}"] += 1
 

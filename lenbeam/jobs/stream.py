@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from lenbeam.translate.memory.entries import Entry
     from lenbeam.translate.memory.recall import Recall
 
-# It takes the place of this process's own models, and may read its inputs in another thread.
-Engine = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
+# It translates in place of this process's own models, and may read its inputs in another thread.
+Cluster = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
 Recaller = Callable[[Input, Route], "Recall | None"]  # It looks a text up in the memories.
 
 # It holds the place of a known answer on its way through the model's stream, at no cost.
@@ -58,13 +58,13 @@ class UnitStream:
         self,
         files: Sequence[JobFile],
         models: JobModels,
-        engine: Engine | None,
+        cluster: Cluster | None,
         journal: Journal | None,
         recall: Recaller | None,
     ) -> None:
         self._files = files
         self._models = models
-        self._engine = engine
+        self._cluster = cluster
         self._journal = journal
         self._recall = recall
         self._stamps: dict[str | None, str] = {}  # By the source language.
@@ -144,6 +144,6 @@ class UnitStream:
             raise LineError(entry.file.pair.name, entry.text.unit.line, error.cause) from None
 
     def _translate(self, texts: Iterator[Text]) -> Iterator[Translation]:
-        if self._engine:
-            return self._engine(self._models.plan, (text.input for text in texts))
+        if self._cluster:
+            return self._cluster(self._models.plan, (text.input for text in texts))
         return self._models.call.stream_checked(text.checked for text in texts)

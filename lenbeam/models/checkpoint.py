@@ -66,7 +66,7 @@ class SearchDefaults:
 
 
 @dataclass(frozen=True)
-class Tags:
+class LanguageTags:
     """The tokens by which a multilingual model is told both languages."""
 
     tokens: Mapping[str, int]  # By the model's own codes.
@@ -88,7 +88,7 @@ class Checkpoint(Network):
     tasks: tuple[Task, ...] = ()  # That it declares.
     alpha: float = DEFAULT_ALPHA  # For its own length head, if it has one.
     frame: Frame = field(default_factory=Frame)
-    tags: Tags | None = None
+    tags: LanguageTags | None = None
     search_defaults: Mapping[str, SearchDefaults] = field(default_factory=dict)  # By prefix.
     counts: LengthCounts | None = None  # Of its training data.
     profile: Profile = field(default_factory=Profile)
@@ -147,7 +147,9 @@ class Checkpoint(Network):
             f"{self.name} does not translate {asked}: it translates {listing(self.tasks)}"
         )
 
-    def _tagged(self, tags: Tags, source: str | None, target: str | None, prefix: str) -> Task:
+    def _tagged(
+        self, tags: LanguageTags, source: str | None, target: str | None, prefix: str
+    ) -> Task:
         def own_code(code: str, reading: bool = False) -> str:
             match matching(code, tags.tokens, reading=reading):
                 case [found]:

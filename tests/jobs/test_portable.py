@@ -1,4 +1,4 @@
-"""Pieces keep their meaning on their way through the resume record and through Ray."""
+"""Pieces keep their meaning on their way through the journal and through Ray."""
 
 import pickle
 import threading

@@ -27,7 +27,7 @@ def rerun(translator, source, output, /, change=str.upper, **options):
     """The translator only checks the texts, and names their languages."""
     seen, said = [], []
 
-    def engine(plan, inputs):
+    def fake_cluster(plan, inputs):
         for given in inputs:
             seen.extend([given.text] if given.text else [])
             yield fake(given, change)
@@ -40,7 +40,7 @@ def rerun(translator, source, output, /, change=str.upper, **options):
     selection = Selection(str(source), **taken(["include", "exclude", "copies_others"]))
     job = FileJob.prepare(*arguments, selection=selection, **taken(JOB_KEYWORDS))
     report = Report(names_files=job.is_folder, tell=said.append)
-    run_job(job, plan_for(translator, **options), report, engine=engine)
+    run_job(job, plan_for(translator, **options), report, cluster=fake_cluster)
     counts = {str(outcome): count for outcome, count in report.outcomes.items() if count}
     return Rerun(seen, counts, "\n".join(said), report.pending)
 

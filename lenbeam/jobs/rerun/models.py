@@ -99,13 +99,13 @@ class JobModels:
             return Reading(FileLanguages(source, target, asked), self.call.handles_text)
         source = _plain_code(plan.source or "") or (record.source_language if record else "en")
         handles_text = plan.options.split
-        if record and record.settings == self.settings:
+        if record and record.settings == self.settings_hash:
             handles_text = not record.is_verbatim
         return Reading(FileLanguages(source, target, asked), handles_text)
 
     def _asks_target_of(self, record: Record) -> bool:
         if self._variety():
-            return record.settings == self.settings
+            return record.settings == self.settings_hash
         return is_same_language(self.plan.target or "", record.target_language)
 
     def _variety(self) -> str:
@@ -114,7 +114,7 @@ class JobModels:
         return "" if target == _plain_code(target) else target
 
     @cached_property
-    def settings(self) -> str:
+    def settings_hash(self) -> str:
         """A hash of what the output must be like. When it changes, lenbeam's texts are redone."""
         options = self.plan.options
         asked = vars(self._job.format_options) | {
@@ -127,11 +127,11 @@ class JobModels:
             "target": self._variety(),
         }
         if self._job.describes:  # All of such an output is about the search.
-            asked["search"] = self.model
+            asked["search"] = self.model_hash
         return _hash_of_values(asked)
 
     @cached_property
-    def model(self) -> str:
+    def model_hash(self) -> str:
         """A hash of the names of the model and the memories, and of the options of the search."""
         members = self.plan.arguments["model"]
         members = members if isinstance(members, list | tuple) else [members]

@@ -59,11 +59,11 @@ def keeps_record(job: FileJob, pair: FilePair, output: Output) -> bool:
     return pair.can_reread_input() or output.digest is not None  # A pipe need not fit in memory.
 
 
-class Planner:
-    """Plans one output.
+class UpdatePlanner:
+    """Chooses the Update of one output, and opens its input as a Document of its format.
 
     Attributes:
-        reading: What the plan has assumed of the models.
+        reading: What it has assumed of the models.
     """
 
     reading: Reading | None = None
@@ -144,7 +144,7 @@ class Planner:
         renews = self._job.force
         if record:
             self._check_record(record)
-            renews = renews or record.settings != self._models.settings
+            renews = renews or record.settings != self._models.settings_hash
             if record.source == self._source.version and not renews and may_skip:
                 return self._keep(output, record)
         if self._job.describes or (output.size > MOST_MERGED_LINES_BYTES and self._streams()):
@@ -238,8 +238,8 @@ class Planner:
             is_verbatim=not self.reading.handles_text,
             source_language=self.reading.languages.source,
             target_language=self.reading.languages.target,
-            settings=self._models.settings,
-            model=old.model if old and not renews else self._models.model,
+            settings=self._models.settings_hash,
+            model=old.model if old and not renews else self._models.model_hash,
             source=self._source.version,
             asides=old.asides if old else [],
         )

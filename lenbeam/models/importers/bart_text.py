@@ -10,7 +10,7 @@ import msgspec
 
 from lenbeam.errors import ModelError
 from lenbeam.languages import is_one_language
-from lenbeam.models.checkpoint import Checkpoint, Network, Place, Tags, Task
+from lenbeam.models.checkpoint import Checkpoint, LanguageTags, Network, Place, Task
 from lenbeam.models.importers.config import Config, read_search_defaults
 from lenbeam.models.storage.hub import ModelFiles, read_json
 from lenbeam.tokenizers.codec import Frame
@@ -183,4 +183,4 @@ def _tagged(
     source = str(files.optional_json("tokenizer_config.json").get("src_lang") or "en")
     target = next((code for code, token in tags.items() if token == tuned), None)
     frame = Frame(hidden=frozenset([FAIRSEQ_FIRST.index("<s>"), *tags.values()]))
-    return replace(checkpoint, frame=frame, tags=Tags(tags, place, source, target))
+    return replace(checkpoint, frame=frame, tags=LanguageTags(tags, place, source, target))
