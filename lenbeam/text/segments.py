@@ -80,7 +80,7 @@ class Segmented(Struct, frozen=True):
 
     def join(self, translations: Iterable[str]) -> str:
         """Returns what a reader sees of the whole translation."""
-        if self.gaps is _NO_GAPS:
+        if self.gaps == _NO_GAPS:
             return "".join(translations)
         parts = [plain(self.gaps[0])]
         for index, text in enumerate(translations):
@@ -163,7 +163,7 @@ def by_sentence(
             segments.append(segment)
             position = line_start + end
     gaps.append(source.between(position, source.width))
-    return Segmented(segments, gaps, respaced)
+    return Segmented(segments, tuple(gaps), respaced)
 
 
 def _is_one_plain_sentence(

@@ -19,6 +19,8 @@ from lenbeam.models.predictor import Predictor
 from lenbeam.models.spec import ModelSpec
 
 LOOKAHEAD = 256  # In sentences, for each thread.
+# A student empties its queue in about the time that Python spends on the answers to one part.
+STUDENT_LOOKAHEAD = 2 * LOOKAHEAD
 # For each Failure of csrc/engine/job.h.
 _CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
 
@@ -36,7 +38,7 @@ class NativeBackend:
         shape = self._kernels, engine_spec(self.spec, precision), _native.Precision[precision]
         self._engine = _native.Engine(*shape, weights, threads or cores, cores)
         self._predictor: _native.Predictor | None = None
-        self.lookahead = LOOKAHEAD * (threads or cores)
+        self.lookahead = (STUDENT_LOOKAHEAD if self.spec.ssru else LOOKAHEAD) * (threads or cores)
 
     def with_predictor(self, predictor: Predictor | None) -> Self:
         """It shares this one's weights, threads and batches."""
