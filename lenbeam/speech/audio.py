@@ -32,6 +32,7 @@ _HAVE_NO_GAPS = {"flac", "ogg"}
 
 BLOCK_SAMPLES = 4 * SAMPLE_RATE
 LOUDEST = 4  # Full scale is 1, which a lossy codec may overshoot.
+OPPOSED = -0.5  # The correlation below which two channels cancel each other.
 # These are in seconds.
 LEAST_GAP = 0.1  # Between two frames. A shorter one may be the rounding of their times.
 NOTABLE_GAP = 1
@@ -102,7 +103,10 @@ class Recording:
                 self.seconds = media.claimed_seconds
                 yield from media.blocks()
             except av.FFmpegError as error:
-                raise AudioError(self.name, f"is damaged ({error.strerror})") from None
+                cause = f"is damaged ({error.strerror})"
+                if not source.seekable():
+                    cause += ", or cannot be read from a pipe, as most MP4 files cannot"
+                raise AudioError(self.name, cause) from None
             except OSError as error:
                 raise AudioError(self.name, f"cannot be read: {error.strerror or error}") from None
 
@@ -240,8 +244,15 @@ class _Mixer:
 
 
 def _mono(frame: "AudioFrame") -> Array:
-    channels = frame.to_ndarray().reshape(frame.samples, -1).T
-    mono: Array = np.ascontiguousarray(channels, np.float32).mean(axis=0)
+    """A miswired cable turns one channel upside down, and a plain mean would then be silent."""
+    interleaved = frame.to_ndarray().reshape(frame.samples, -1)
+    channels = np.ascontiguousarray(interleaved.T, np.float32)
+    with np.errstate(all="ignore"):  # A sample that is no number is reported later.
+        norms = np.linalg.norm(channels, axis=1)
+        loudest = norms.argmax()
+        products = (channels * channels[loudest]).sum(axis=1)
+        channels[products < OPPOSED * norms * norms[loudest]] *= -1
+        mono: Array = channels.mean(axis=0)
     return mono
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from lenbeam import AudioError, OptionError
 from lenbeam.speech.audio import Recording
-from tests.support.speech import RATE, media, tone
+from tests.support.speech import RATE, media, noise, tone
 
 
 def samples_of(source):
@@ -30,6 +30,14 @@ def test_channels_that_have_no_names(channels):
         output.setparams((channels, 2, RATE, 0, "NONE", ""))
         output.writeframes(np.repeat(32768 * tone(1), channels).astype("<i2").tobytes())
     assert abs(samples_of(file.getvalue()) - tone(1)).max() < 0.001
+
+
+def test_opposed_channels_do_not_cancel():
+    file = io.BytesIO()
+    with wave.open(file, "wb") as output:
+        output.setparams((2, 2, RATE, 0, "NONE", ""))
+        output.writeframes(np.outer(32768 * tone(5), [1, -1]).astype("<i2").tobytes())
+    assert abs(samples_of(file.getvalue()) - tone(5)).max() < 0.001
 
 
 FORMATS = {
@@ -59,6 +67,15 @@ def test_damage_is_named_with_its_time(container):
     content[middle : middle + 1500] = np.random.default_rng(0).bytes(1500)
     with pytest.raises(AudioError, match=r"it is damaged at 0:0[12]"):
         samples_of(bytes(content))
+
+
+def test_a_pipe_is_named_as_the_cause():
+    class Pipe(io.BytesIO):
+        def seekable(self):
+            return False
+
+    with pytest.raises(AudioError, match="cannot be read from a pipe"):
+        samples_of(Pipe(media(noise(20), "mov", "aac")))
 
 
 def test_files_as_programs_really_write_them():
