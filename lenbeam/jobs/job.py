@@ -12,6 +12,7 @@ from lenbeam.formats import FORMATS, format_of
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.pair import FilePair
 from lenbeam.jobs.paths import names_folder, pair_of_file, pairs_of_folder
+from lenbeam.jobs.recordings.files import MEDIA_EXTENSIONS
 from lenbeam.jobs.selection import Selection
 
 
@@ -165,10 +166,10 @@ def _not_supported(input_name: str, example: str) -> OptionError:
     if example != input_name:
         subject = f"{input_name} has only files such as {example},"
     extension = Path(example).suffix or "no extension"
-    return OptionError(
-        f"{subject} of a format ({extension}) that is not supported."
-        " With --format text, lenbeam translates each line as plain text"
-    )
+    advice = "With --format text, lenbeam translates each line as plain text"
+    if extension.lower() in MEDIA_EXTENSIONS:
+        advice = "For sound or video, use `lenbeam transcribe`, or lenbeam.Transcriber"
+    return OptionError(f"{subject} of a format ({extension}) that is not supported. {advice}")
 
 
 def _check_options_apply(options: FormatOptions, format_names: Collection[str]) -> None:

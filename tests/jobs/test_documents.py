@@ -116,6 +116,12 @@ def test_without_text_handling_a_page_is_read_as_lines(tmp_path):
         run("-i", source, "--no-split", "--format", "markdown")
 
 
+def test_a_recording_is_sent_to_the_command_for_it(translator, tmp_path):
+    source = write(tmp_path, {"talk.MP4": "No text."}) / "talk.MP4"
+    with pytest.raises(LenbeamError, match="use `lenbeam transcribe`"):
+        translate_file(translator, source, tmp_path / "out")
+
+
 @pytest.mark.parametrize("name", ["a.toml", "a.TEX", "a.pdf"])
 def test_a_file_that_lines_would_ruin_is_refused(translator, tmp_path, name):
     source = write(tmp_path, {name: "The house is small.\n"}) / name
