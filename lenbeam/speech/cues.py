@@ -45,6 +45,16 @@ def cues_of(transcript: Transcript) -> list[NewCue]:
     return list(map(NewCue, _timings(groups), map(_lines, groups)))
 
 
+def cues_within(timing: Timing, text: str, language: str) -> list[NewCue]:
+    """Cuts a text that is too long for one cue. Its parts share that cue's time by their sizes."""
+    words = list(_spread(SpeechSegment(timing.start / 1000, timing.end / 1000, text)))
+    parts = list(_parts(words, hanging_words(language)))
+    starts = [round(1000 * part[0].start) for part in parts]
+    ends = [max(later - LEAST_GAP, start + 1) for start, later in itertools.pairwise(starts)]
+    timings = map(Timing, starts, [*ends, timing.end])
+    return list(map(NewCue, timings, map(_lines, parts)))
+
+
 def ends_sentence(text: str, language: str | None) -> bool:
     if text.endswith(".") and ends_in_abbreviation(text[:-1], language or ""):
         return False

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from lenbeam.backends import Hypothesis
 from lenbeam.languages import size_in_letters
-from lenbeam.results import Flag
+from lenbeam.results import Flag, SpeechSegment
 from lenbeam.speech.pauses import Excerpt
 from lenbeam.speech.requests import Detection
 from lenbeam.translate.quality.checks import Expectation, repeats, words
@@ -31,6 +31,7 @@ MOST_REPEATS = 4  # People do say a thing several times.
 LIKELY_SILENCE = 0.5
 LIKELY_SILENCE_IF_SKIPPED = 0.3  # The model has passed over that sound once already.
 SURE_LANGUAGE = 0.7
+DOUBTFUL_LANGUAGE = 0.5
 SURE_WORDS = -0.5  # A confidence, as is the next.
 HOPELESS_WORDS = -1.0
 
@@ -99,6 +100,17 @@ def is_invented(draft: Draft, detection: Detection, *, was_skipped: bool) -> boo
         return False
     # A loop is sure of itself.
     return draft.confidence < SURE_WORDS or Flag.LOOP in draft.flags or is_repetitive(draft.text)
+
+
+def is_in_no_language(detection: Detection) -> bool:
+    """An English-only model cannot tell."""
+    return max(detection.languages.values(), default=1) < DOUBTFUL_LANGUAGE
+
+
+def is_on_music(segment: SpeechSegment, detection: Detection) -> bool:
+    """Music may pass for speech. Then it gets a few unsure words, in no particular language."""
+    is_few_and_unsure = Flag.TOO_SHORT in segment.flags and segment.confidence < SURE_WORDS
+    return is_few_and_unsure and is_in_no_language(detection)
 
 
 def is_on_silence(passage: Passage, excerpt: Excerpt) -> bool:

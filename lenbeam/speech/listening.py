@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from dataclasses import replace
 
 from lenbeam.driver.decoding import Decoding, ask, together
 from lenbeam.results import Flag, SpeechSegment, SpokenWord
@@ -17,7 +18,7 @@ from lenbeam.speech.requests import (
 )
 from lenbeam.speech.search import SpeechSettings, WindowSearch
 from lenbeam.speech.windows import SHORT, window_of
-from lenbeam.speech.words import split_words
+from lenbeam.speech.words import split_words, without_stretches
 from lenbeam.translate.quality.draft import Draft
 
 MOST_DEPTH = 2  # A part of a window may be heard again, and then a part of that.
@@ -52,9 +53,14 @@ class Listener:
             return []
         draft = yield from search.repaired(first)
         self._passages = search.passages[draft]
+        if Flag.LOOP in first.flags and guards.is_in_no_language(self._detection):
+            # On noise, a repair only makes the words look likelier.
+            draft = replace(draft, flags=first.flags)
         segments = yield from self._segments(draft)
-        if self._depth == MOST_DEPTH or Flag.LOOP in draft.flags:
+        if Flag.LOOP in draft.flags:
             return segments
+        if self._depth == MOST_DEPTH:
+            return [each for each in segments if not guards.is_on_music(each, self._detection)]
         decodings = list(map(self._filled_in, self._passages, segments))
         for start, end in guards.skipped_ranges(self._passages, self._excerpt):
             decodings.append(self._heard_again(start, end))
@@ -67,6 +73,8 @@ class Listener:
         if not guards.falls_short(segment.text, seconds, guards.THIN_SHARE):
             return [segment]
         heard = yield from self._heard_again(passage.start, passage.end, in_halves=True)
+        if guards.is_on_music(segment, self._detection):
+            return heard
         text = " ".join(each.text for each in heard)
         return heard if guards.says_more(text, segment.text) else [segment]
 
@@ -141,6 +149,6 @@ class Listener:
                 start, end = self._excerpt.seconds(starts[first], starts[last])
                 probability = statistics.fmean(times.probabilities[first:last])
                 own.append(SpokenWord(start, end, word.text, probability))
-            words.append(tuple(own))
+            words.append(tuple(without_stretches(own)))
             offset += len(passage.tokens)
         return words

@@ -62,7 +62,7 @@ class WindowSearch:
         self._window = window
         self._prompt = [*settings.context, *task_tokens(settings.model, language, settings.task)]
         most = math.ceil(len(excerpt) * SECONDS_PER_POSITION * MOST_TOKENS_PER_SECOND)
-        room = settings.model.spec.max_target - len(self._prompt)
+        room = settings.model.spec.max_target - len(self._prompt) - 2  # An alignment has two more.
         self._cap = min(FEWEST_ALLOWED_TOKENS + most, room)
         self.passages: dict[Draft, list[Passage]] = {}
 
@@ -127,7 +127,7 @@ class WindowSearch:
         return self._excerpt.speech_seconds(positions[1]) >= guards.LEAST_WORD
 
     def _read_passages(self, tokens: list[int]) -> list[Passage]:
-        """One that lacks its last timestamp runs to the end of the sound."""
+        """One that lacks its last timestamp runs to the end. One of marks alone is dropped."""
         passages = []
         start = 0
         text: list[int] = []
@@ -141,5 +141,8 @@ class WindowSearch:
                 start = position
                 text = []
         passages.append(Passage(start, len(self._excerpt), text))
-        written = [passage for passage in passages if self._settings.text_of(passage.tokens)]
+        written = [passage for passage in passages if self._has_words(passage)]
         return [passage for passage in written if not guards.is_on_silence(passage, self._excerpt)]
+
+    def _has_words(self, passage: Passage) -> bool:
+        return any(map(str.isalnum, self._settings.text_of(passage.tokens)))

@@ -1,13 +1,18 @@
-"""Groups a passage's tokens into words."""
+"""Groups a passage's tokens into words, and keeps each to a likely time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from lenbeam._util.patterns import pattern
-from lenbeam.languages import UNSPACED
+from lenbeam.formats.subtitles.breaks import follows_punctuation
+from lenbeam.languages import UNSPACED, size_in_letters
+from lenbeam.results import SpokenWord
 from lenbeam.tokenizers.tokenizer import Tokenizer
 
 LONGEST_CHARACTER = 4  # In tokens, which may be single bytes.
+LONGEST_WORD = 2.0  # In seconds, as is the next.
+SLOW_LETTER = 0.1
 _HAS_WORD = pattern(r"[\p{L}\p{N}]")
 _OPENS = pattern(r"\s*+[\p{Ps}\p{Pi}\"\u00bf\u00a1$#]")
 _BEGINS_UNSPACED = pattern(rf"(?=[\p{{L}}\p{{N}}])[{UNSPACED}]")
@@ -28,6 +33,23 @@ def split_words(tokenizer: Tokenizer, tokens: Sequence[int]) -> list[WordTokens]
         else:
             words.append(piece)
     return words
+
+
+def without_stretches(words: Sequence[SpokenWord]) -> Iterator[SpokenWord]:
+    """An alignment gives all the sound to some word, so one beside music lasts as long as that.
+
+    The music lies before a word that opens a passage or a clause, and after any other.
+    """
+    opens = True
+    for word in words:
+        likely = SLOW_LETTER * size_in_letters(word.text)
+        if word.end - word.start <= max(likely, LONGEST_WORD):
+            yield word
+        elif opens:
+            yield replace(word, start=round(word.end - likely, 2))
+        else:
+            yield replace(word, end=round(word.start + likely, 2))
+        opens = follows_punctuation(word.text, len(word.text))
 
 
 def _extended(word: WordTokens, piece: WordTokens) -> WordTokens:

@@ -5,15 +5,18 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 
+from lenbeam._util.patterns import pattern
 from lenbeam.formats.subtitles.body import without_controls
 from lenbeam.formats.subtitles.breaks import space_between
-from lenbeam.formats.subtitles.cues import LONGEST_PAUSE
+from lenbeam.formats.subtitles.cues import LONGEST_PAUSE, Timing
 from lenbeam.formats.subtitles.subrip import ARROW, without_markup
-from lenbeam.formats.subtitles.timestamps import spelled_time
+from lenbeam.formats.subtitles.timestamps import TIMESTAMP, Timestamp, spelled_time
 from lenbeam.results import SpeechSegment, Transcript
-from lenbeam.speech.cues import NewCue, cues_of, ends_sentence
+from lenbeam.speech.cues import MOST_LINES, NewCue, cues_of, cues_within, ends_sentence
 
 LONGEST_SENTENCE = 60  # In seconds. The model may write no full stop for minutes.
+_TIMESTAMP = pattern(TIMESTAMP)
+_WRITTEN_CUE = pattern(rf"(?m)^(?P<timing>\S++ {ARROW} \S++)\n(?P<body>(?:.++\n)*+)")
 
 
 def joined(texts: Iterable[str]) -> str:
@@ -56,14 +59,28 @@ def _json_lines(transcript: Transcript) -> Iterator[str]:
         yield f"{json.dumps(row, ensure_ascii=False)}\n"
 
 
-def _subrip(transcript: Transcript) -> Iterator[str]:
-    for number, cue in enumerate(cues_of(transcript), 1):
+def refitted(subtitles: str, format: str, language: str) -> str:
+    """Takes a translation of this module's subtitles, and cuts each cue that has too many lines."""
+    cues = []
+    for match in _WRITTEN_CUE.finditer(subtitles):
+        timing = Timing(*(Timestamp(each).time for each in _TIMESTAMP.finditer(match["timing"])))
+        body = html.unescape(match["body"]) if format == "vtt" else match["body"]
+        lines = body.splitlines()
+        if len(lines) > MOST_LINES:
+            cues += cues_within(timing, joined(lines), language)
+        else:
+            cues.append(NewCue(timing, lines))
+    return "".join(_webvtt(cues) if format == "vtt" else _subrip(cues))
+
+
+def _subrip(cues: list[NewCue]) -> Iterator[str]:
+    for number, cue in enumerate(cues, 1):
         yield f"{number}\n{_cue(cue, ',', without_markup)}"
 
 
-def _webvtt(transcript: Transcript) -> Iterator[str]:
+def _webvtt(cues: list[NewCue]) -> Iterator[str]:
     yield "WEBVTT\n\n"
-    for cue in cues_of(transcript):
+    for cue in cues:
         yield _cue(cue, ".", lambda line: without_markup(html.escape(line, quote=False)))
 
 
@@ -75,7 +92,7 @@ def _cue(cue: NewCue, point: str, escape: Callable[[str], str]) -> str:
 
 WRITERS: Mapping[str, Callable[[Transcript], Iterator[str]]] = {
     "text": _text,
-    "srt": _subrip,
-    "vtt": _webvtt,
+    "srt": lambda transcript: _subrip(cues_of(transcript)),
+    "vtt": lambda transcript: _webvtt(cues_of(transcript)),
     "jsonl": _json_lines,
 }

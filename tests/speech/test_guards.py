@@ -103,6 +103,11 @@ def test_a_loop_that_stays_is_flagged(hear):
     assert flags_of(transcript) == {Flag.LOOP}
 
 
+def test_a_loop_in_no_language_stays_flagged_after_its_repair(hear):
+    transcript, _ = hear((LOOP, -0.3), (WHOLE, -0.25), no_speech=0.4, surest=0.4)
+    assert THIRD in transcript.text and flags_of(transcript) == {Flag.LOOP}
+
+
 def test_a_segment_far_short_of_its_speech_is_heard_again_in_halves(hear):
     thin = f"<0>{FIRST}<5><5>We will.<15>"
     transcript, _ = hear((thin, -0.3), (f"<0>{SECOND}<5>", -0.2), (f"<0>{THIRD}<5>", -0.2))
@@ -113,6 +118,18 @@ def test_one_that_stays_so_is_flagged(hear):
     thin = f"<0>{FIRST}<5><5>{SECOND}<10><10>Go home.<15>"
     transcript, _ = hear((thin, -0.3), ("<0>Go<4>", -0.3), ("<0>home.<4>", -0.3))
     assert [segment.flags for segment in transcript.segments] == [set(), set(), {Flag.TOO_SHORT}]
+
+
+def test_a_few_unsure_words_in_no_language_stay_only_if_a_half_is_sure_of_them(hear):
+    thanks = "<0>Thanks for watching!<15>", -0.9
+    assert hear(thanks, thanks, thanks, no_speech=0.2, surest=0.4)[0].text == ""
+    assert hear(thanks, ("<0>Go.<7>", -0.3), thanks, no_speech=0.2, surest=0.4)[0].text == "Go."
+    assert "Thanks" in hear(thanks, thanks, thanks, no_speech=0.2, surest=0.9)[0].text
+
+
+def test_marks_alone_are_no_segment(hear):
+    transcript, _ = hear((f"<0>{FIRST} {SECOND} {THIRD}<15><15>. __<15>", -0.2))
+    assert len(transcript.segments) == 1
 
 
 def test_a_repeat_that_fits_its_time_is_kept_and_flagged(hear):

@@ -6,9 +6,10 @@ import pytest
 import srt
 import webvtt
 
-from lenbeam import Flag, SpeechSegment, Transcript, format_transcript
+from lenbeam import Flag, SpeechSegment, SpokenWord, Transcript, format_transcript
 from lenbeam.models.loading import load_speech_model
-from lenbeam.speech.words import split_words
+from lenbeam.speech.words import split_words, without_stretches
+from lenbeam.speech.writing import refitted
 from tests.support.speech import TINY
 
 LONG = (
@@ -41,6 +42,25 @@ def test_cues_are_fit_to_read():
     in_webvtt = webvtt.from_buffer(io.StringIO(format_transcript(TALK, "vtt")))
     assert [cue.text for cue in in_webvtt] == [cue.content for cue in cues]
     assert in_webvtt[-1].start == "01:01:40.000"
+
+
+@pytest.mark.parametrize("format", ["srt", "vtt"])
+def test_a_cue_that_grew_in_translation_is_cut_within_its_time(format):
+    written = format_transcript(transcript_of((1, 7, "A & <b>B</b>."), (9, 15, "Long.")), format)
+    assert refitted(written, format, "de") == written
+
+    lines = [
+        "Margaret sagte, Herr Hale, als",
+        "er zurückkehrte, nachdem er",
+        "seinen Gast nach unten brachte.",
+    ]
+    cut = refitted(written.replace("Long.", "\n".join(lines)), format, "de")
+    assert cut.startswith(written.partition("00:00:09")[0])
+    read = webvtt.from_buffer(io.StringIO(cut), format=format)
+    assert [(cue.start, cue.end, cue.text) for cue in read[1:]] == [
+        ("00:00:09.000", "00:00:12.120", "Margaret sagte, Herr Hale,\nals er zurückkehrte,"),
+        ("00:00:12.200", "00:00:15.000", "nachdem er seinen Gast nach unten brachte."),
+    ]
 
 
 def test_a_script_without_spaces_gets_none():
@@ -77,3 +97,10 @@ def test_text_has_whole_sentences_and_json_has_the_segments():
 def test_words_take_their_marks_and_whole_characters(text, wanted):
     tokenizer = load_speech_model(TINY).read_tokenizer()
     assert [word.text for word in split_words(tokenizer, tokenizer.encode(text))] == wanted
+
+
+def test_a_word_does_not_last_through_the_music_beside_it():
+    timed = [(0, 20, " Well"), (20, 30, " now."), (30, 40, " Go"), (40, 41.5, " home.")]
+    words = without_stretches([SpokenWord(*each, 1.0) for each in timed])
+    times = [(word.start, word.end) for word in words]
+    assert times == [(19.5, 20), (20, 20.5), (39.7, 40), (40, 41.5)]

@@ -13,7 +13,7 @@ from lenbeam.jobs.report import Report
 from lenbeam.jobs.run import run_job
 from lenbeam.languages import match_language
 from lenbeam.results import Flag, Transcript
-from lenbeam.speech.writing import WRITERS, in_whole_sentences
+from lenbeam.speech.writing import WRITERS, in_whole_sentences, refitted
 from lenbeam.translator import Translator, plan_for
 
 SUBTITLES = "srt", "vtt"
@@ -58,7 +58,7 @@ class TranscriptTranslator:
             )
             plan = plan_for(self.translator, **options)
             run_job(job, plan, _CueReport(text, tell), progress=lambda done, total: None)
-            return output.read_bytes().decode()
+            return refitted(output.read_bytes().decode(), format, self.target)
 
 
 class _CueReport(Report):
