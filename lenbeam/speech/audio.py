@@ -104,7 +104,7 @@ class Recording:
                 yield from media.blocks()
             except av.FFmpegError as error:
                 cause = f"is damaged ({error.strerror})"
-                if not source.seekable():
+                if not isinstance(source, str | os.PathLike) and not source.seekable():
                     cause += ", or cannot be read from a pipe, as most MP4 files cannot"
                 raise AudioError(self.name, cause) from None
             except OSError as error:
