@@ -12,8 +12,8 @@ from lenbeam.formats import FORMATS, format_of
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.pair import FilePair
 from lenbeam.jobs.paths import names_folder, pair_of_file, pairs_of_folder
-from lenbeam.jobs.recordings.files import MEDIA_EXTENSIONS
 from lenbeam.jobs.selection import Selection
+from lenbeam.speech.extensions import MEDIA_EXTENSIONS
 
 
 @dataclass(frozen=True, kw_only=True)

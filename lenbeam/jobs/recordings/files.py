@@ -9,14 +9,9 @@ from lenbeam._util.outputs import hidden_files
 from lenbeam.errors import OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, FilePair
 from lenbeam.jobs.paths import check_apart, names_folder, pair_of_file
+from lenbeam.speech.extensions import MEDIA_EXTENSIONS
 
 EXTENSIONS = {"text": ".txt", "srt": ".srt", "vtt": ".vtt", "jsonl": ".jsonl"}
-_MEDIA = """
-    .aac .ac3 .aif .aifc .aiff .amr .ape .au .caf .dts .eac3 .flac .m4a .m4b .mka .mp2 .mp3 .mpga
-    .oga .ogg .opus .sph .spx .w64 .wav .weba .wma .wv
-    .3g2 .3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .vob .webm .wmv
-"""
-MEDIA_EXTENSIONS = frozenset(_MEDIA.split())
 
 
 def output_format(input_name: str, output_name: str, requested: str | None) -> str:
