@@ -27,7 +27,9 @@ def test_the_commands_are_in_order_of_use():
 
 
 @pytest.mark.parametrize("name", group.commands)
-def test_each_option_is_listed_once(name):
+def test_each_option_is_listed_once(name, monkeypatch):
+    # click remembers it, and without -h if another test has run the command outside the group.
+    monkeypatch.setattr(group.commands[name], "_help_option", None, raising=False)
     starts = re.findall(r"^  (-[\w-]+)", help_of(name).split("Examples:")[0], re.MULTILINE)
     options = [each for each in group.commands[name].params if isinstance(each, click.Option)]
     shown = [min(option.opts, key=lambda flag: flag.startswith("--")) for option in options]
