@@ -87,6 +87,7 @@ def test_it_does_less_work_and_keeps_names():
     assert work("fast") < 0.7 * work("exact")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steering", [{"min_length": 25}, {"target_lengths": [25]}])
 def test_a_search_that_is_steered_to_a_length_is_exact(steering):
     translator, texts = Translator(T5, target="de"), ["Where is the station?"]

@@ -38,6 +38,7 @@ def test_a_rival_that_cannot_run_the_model_is_named_with_the_reason(lenbeam, sen
     assert "transformers was not timed: the model is not in its format" in output
 
 
+@pytest.mark.slow
 def test_another_language_than_english_needs_sentences(lenbeam, family):
     done = lenbeam("bench", "--model", family("nllb"), "--from", "fr", "--to", "de")
     assert done.returncode == 2

@@ -21,6 +21,7 @@ def translate(lenbeam, tiny_t5, tmp_path, monkeypatch):
     return lambda *more: lenbeam("translate", "--model", "model", "--max-length", 6, *more)
 
 
+@pytest.mark.slow
 def test_check_and_a_rerun_with_nothing_to_do_need_no_model(translate, lenbeam, tmp_path):
     files = "--to", "de", "-i", "en", "-o", "de"
     missing = lenbeam("translate", *files, "--check")
@@ -50,6 +51,7 @@ def test_check_and_a_rerun_with_nothing_to_do_need_no_model(translate, lenbeam, 
     }
 
 
+@pytest.mark.slow
 def test_strict_fails_on_a_flagged_line_once_the_output_is_written(translate, tmp_path):
     done = translate("--to", "de", "-i", "en/a.md", "-o", "a.md", "--min-length", 6, "--strict")
     assert (done.returncode, (tmp_path / "a.md").exists()) == (1, True)
@@ -57,6 +59,7 @@ def test_strict_fails_on_a_flagged_line_once_the_output_is_written(translate, tm
     assert translate("--to", "de", "-i", "numbers.md", "-o", "b.md", "--strict").returncode == 0
 
 
+@pytest.mark.slow
 def test_each_target_gets_its_output(translate, tmp_path):
     done = translate("--to", "de,fr", "--to", "de-CH", "-i", "en/b.json", "-o", "out/{to}/b.json")
     assert "lenbeam: out/fr/b.json: 2 new, 0 changed" in done.stderr

@@ -169,6 +169,7 @@ def test_int8_is_near_and_not_equal(trio):
     assert 1e-5 < (wanted - found).abs().max() < 0.2
 
 
+@pytest.mark.slow
 def test_a_predictor_gives_the_search_of_the_translator(family, tmp_path):
     folder, head = family("flan"), HeadSpec("additive", 1.0)
     checkpoint = load_checkpoint(folder)

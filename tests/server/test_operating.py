@@ -73,6 +73,7 @@ def test_the_limits(tmp_path, students):
         assert server.log().count("\n") == 2 and "--cors" in server.log()
 
 
+@pytest.mark.slow
 def test_a_full_queue_and_the_catalogue(tmp_path, monkeypatch):
     with MockCatalogue() as mock:
         mock.add("de", "en", STUDENT)

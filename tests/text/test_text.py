@@ -84,6 +84,7 @@ def protect(text, style="X"):
     return Masked(with_spans(text), READER, style)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(mixed | st.text(), st.integers(5, 200), st.sampled_from(["en", "en", "de", "ko", "he"]))
 def test_joining_undoes_splitting_and_no_word_is_left_out(text, longest, language):

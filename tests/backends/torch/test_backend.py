@@ -58,6 +58,7 @@ def random_rules(spec, reference, count, seed):
         yield replace(asked, **changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "post-norm"])
 def test_random_rules_share_a_batch_and_equal_the_reference(default, device, name):
     backend, reference = open_both(default, device, SPECS[name], rows=40, sketched=True)

@@ -20,6 +20,7 @@ def cuda_is_the_device(monkeypatch, device):
     monkeypatch.setattr(devices, "find_device", lambda name: device)
 
 
+@pytest.mark.slow
 def test_ctranslate2(family):
     folder = family("marian")
     tokenizer = families.open_tokenizer(folder, "marian")

@@ -82,6 +82,7 @@ def test_a_pair_of_tags_that_is_cut_is_closed_in_each_cue():
     assert all(cue.count("<i>") == cue.count("</i>") == 1 for cue in cues_of(written.written))
 
 
+@pytest.mark.slow
 def test_a_real_model_puts_each_word_into_its_own_cue(tmp_path):
     content = subrip("Hamburg, 1962", "My brother and his wife", "live in a <i>small</i> house.")
     (source := tmp_path / "in.SRT").write_text(content)

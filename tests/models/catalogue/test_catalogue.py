@@ -391,6 +391,7 @@ def test_a_later_format_is_refused(home):
         Translator(source="de", target="en")
 
 
+@pytest.mark.slow
 def test_the_models_command(home, lenbeam):
     def listed():
         return [line.split() for line in lenbeam("models", "list").stdout.decode().splitlines()]
@@ -442,6 +443,7 @@ def installing(**streams):
     return subprocess.Popen(command, **streams)
 
 
+@pytest.mark.slow
 def test_two_processes_install_one_model_and_a_terminal_shows_a_bar(mock, home, monkeypatch):
     asked, released = hold_the_weights(mock)
     screen, terminal = pty.openpty()
