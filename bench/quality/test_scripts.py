@@ -72,10 +72,12 @@ def test_real_translations_come_out_as_they_were_written(folder, languages, figu
     rows = []
     for language in sorted(set(languages) - {"en"}):
         # No real vocabulary is at hand, so this one is trained on the pair's own lines.
+        # A unigram model of so little text cuts most words up, which makes sentences too long.
         paths = [folder / "flores.en", *folder.glob(f"*.{language}")]
         paths.append(folder / f"firefox.{language}-en.en")
         text = [line for path in paths for line in read_file(path)]
-        pieces = train_pieces(text, VOCABULARY_SIZE), verbatim_pieces(text, VOCABULARY_SIZE)
+        source_pieces = train_pieces(text, VOCABULARY_SIZE, model_type="bpe")
+        pieces = source_pieces, verbatim_pieces(text, VOCABULARY_SIZE)
         for source, target in ("en", language), (language, "en"):
             playback = Playback(source, target, *pieces)
             lines = read_file(folder / f"flores.{source}")
@@ -83,7 +85,7 @@ def test_real_translations_come_out_as_they_were_written(folder, languages, figu
             rows.append([f"{source}-{target}", *played_back(playback, lines, outputs)])
     print()
     table(["Pair", "Lines played", "Flagged", "Changed"], rows)
-    # Most of the flags are right: the model has left out a year or a sum.
+    # Each flag is right: the model left out a year or a sum, repeated a word, or broke off.
     worst = max(flagged / played for _, played, flagged, _ in rows)
     figures.at_most("share flagged in the worst direction", worst, 0.025, goal=0.01)
     # Text handling gives a translation its source's last mark, and its ampersand.

@@ -7,7 +7,9 @@ from lenbeam._util.patterns import pattern
 _WORD = pattern(r"\p{L}{2}|\p{Lo}")
 # A formula, a truth value or an error, which a spreadsheet does not read as text.
 _VALUE = pattern(r"=|[-+@][A-Z.]++\d*+[(:+*/]|(?:TRUE|FALSE|#[A-Z/0]++[!?]?)$")
-_TOKENS = pattern(r"[!-~]++(?:(?<=[/.]\w{1,9},) [!-~]++)*+")  # One, or a list of addresses.
+_AMOUNT = r"\d[\d.,]*+ (?:[A-Z]{3}|[kmc]?[gml]|lbs?|oz|[kKMGT]B)|[A-Z]{3} \d[\d.,]*+"
+# One token, a list of addresses, or an amount such as 12 EUR.
+_TOKENS = pattern(rf"[!-~]++(?:(?<=[/.]\w{{1,9}},) [!-~]++)*+|{_AMOUNT}")
 # It has a digit or a sign within it, is in camel case, or is a truth value or as short as XL.
 _CODE = pattern(r"\d|\w[_./:]\w|[@#]|^[a-z]++[A-Z]|^(?i:true|false|null)$|^[A-Z]{1,3}$")
 _HANDLE = pattern(r"[a-z\d]++(?:-[a-z\d]++)++|[A-Z\d]++(?:-[A-Z\d]++)++")

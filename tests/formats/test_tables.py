@@ -67,6 +67,12 @@ def test_tables_as_people_save_them(content, options, wanted):
     assert run("csv", content, **options).written == wanted
 
 
+def test_a_column_of_amounts_is_left_alone():
+    content = "chair,12 EUR,3 kg\ntable,USD 9.50,400 g\nlamp,7 EUR,1 kg\n"
+    written = run("csv", content, lambda _: "x").written
+    assert written == "x,12 EUR,3 kg\nx,USD 9.50,400 g\nx,7 EUR,1 kg\n"
+
+
 def test_tsv_with_bare_quotation_marks():
     content = '"Go," he said.\t"no\n5" nail\tyes\n'
     assert run("tsv", content).written == content.upper()

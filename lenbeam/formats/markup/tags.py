@@ -11,9 +11,11 @@ import regex
 
 from lenbeam._util.patterns import pattern
 from lenbeam.formats.markup.jsx import COMPONENT
+from lenbeam.formats.markup.templates import CODE_AMONG_TAGS, CODE_IN_TAG
 from lenbeam.pieces import Inline, Role, partners
 
 _QUOTED = r""" "[^"]*+"|'[^']*+' """
+_VALUE = rf""" "(?:[^"<{{]++|{CODE_IN_TAG}|[<{{])*+"|'[^']*+' """
 _COMMENT = r"<!--.*?(?:-->|\Z)"
 _CDATA = r"<!\[CDATA\[.*?(?:\]\]>|\Z)"
 _XML_INSTRUCTION = r"<\?.*?(?:\?>|\Z)"
@@ -23,19 +25,22 @@ _INTERNAL_SUBSET = rf"\[(?:{_COMMENT}|{_XML_INSTRUCTION}|{_QUOTED}|[^\]])*+"
 _ANY_TAG = rf"""
     {_COMMENT}|{_CDATA}
     |(?:<!\p{{L}}(?:{_QUOTED}|{_INTERNAL_SUBSET}|[^<>])*+  # A DOCTYPE.
-       |</?[\p{{L}}_](?:[^<>=]++|=\s*+(?:{_QUOTED})?)*+  # An element's tag.
+       |</?[\p{{L}}_](?:[^<>={{@]++|=\s*+(?:{_VALUE})?|{CODE_IN_TAG}|[{{@])*+  # An element's tag.
        |<[!?][^<>]*+
     )(?:>|(?P<unclosed>))"""
 _FLAGS = regex.DOTALL | regex.IGNORECASE | regex.VERBOSE
-_HTML_TAG = pattern(f"{_RAW_ELEMENT}|{_HTML_INSTRUCTION}|{_ANY_TAG}", _FLAGS)
+_PASSED_OVER = rf"(?:{CODE_AMONG_TAGS})(?P<unclosed>)"  # So i<n in a loop begins no tag.
+_HTML_TAG = pattern(f"{_RAW_ELEMENT}|{_HTML_INSTRUCTION}|{_ANY_TAG}|{_PASSED_OVER}", _FLAGS)
 _XML_TAG = pattern(f"{_XML_INSTRUCTION}|{_ANY_TAG}", _FLAGS)
 _NAME = pattern(r"<(?P<closes>/?)(?P<name>[\p{L}_][\w:.-]*)")
 _COMPONENT = pattern(COMPONENT)
 _ATTRIBUTE = pattern(
-    r"""(?P<name>[^\s=/>"']++)"""
+    rf"(?P<code>{CODE_IN_TAG})"
+    r"""|(?P<name>[^\s=/>"']++)"""
     r"""(?:\s*+=\s*+(?:(?P<quote>")(?P<value>[^"]*+)"|(?P<quote>')(?P<value>[^']*+)'"""
     r"|(?P<value>[^\s>]*+)))?"
-    r"|(?P<end>>)"
+    r"|(?P<end>>)",
+    regex.DOTALL,
 )
 
 
@@ -69,6 +74,8 @@ class Tag(NamedTuple):
         for match in _ATTRIBUTE.finditer(self.text, 1 + len(self.name)):
             if match["end"]:
                 break
+            if match["code"]:
+                continue
             has_value = match["value"] is not None
             start, end = match.span("value") if has_value else (match.end(), match.end())
             attribute = Attribute(

@@ -4,12 +4,63 @@ from collections.abc import Iterator
 
 from lenbeam._util.patterns import pattern
 from lenbeam.pieces import Inline, Placed, Role
-from lenbeam.text.inline.grammar import TEMPLATE_STATEMENT
+from lenbeam.text.inline.grammar import FREEMARKER_BODY, TEMPLATE_STATEMENT
 
-# No sentence runs across a statement or a comment.
-TEMPLATE = (
-    rf"(?P<statement>{TEMPLATE_STATEMENT}|\{{#(?:(?![{{}}]).){{0,999}}?#\}})"
-    r"|(?P<value>\{\{(?!\w+\}[^}])(?:(?!\{\{).){0,999}?\}\}\}?|<%=(?:(?!<%).){0,999}?%>)"
+_IN_PARENTHESES = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
+
+
+def _between(start: str, end: str, *, never: str = "(?!)") -> str:
+    """Returns the pattern of a short piece of code between two marks."""
+    return rf"{start}(?:(?!{start}|{never}).){{0,999}}?{end}"
+
+
+# In all of these, a dot must match a line's end.
+_STATEMENTS = (
+    TEMPLATE_STATEMENT,
+    _between(r"\{#", r"#\}", never="[{}]"),  # A comment.
+    _between(r"\[%[- ]++[A-Z]{2}", r"%\]"),  # Of Template Toolkit.
+    rf"</?@[A-Za-z]{FREEMARKER_BODY}(?<!/)>",  # A macro around some text.
+)
+_VALUES = (
+    r"(?!\{\{\w+\}[^}])" + _between(r"\{\{", r"\}\}\}?"),
+    _between("<%=", "%>", never="<%"),
+    _between(r"\{!!", r"!!\}"),  # Of Blade.
+    _between(r"\[%[- ]", r"%\]"),
+    rf"<@[A-Za-z]{FREEMARKER_BODY}>",
+    r"(?:\$\{(?!\{)|\{\$)[^{}\n]{1,200}+\}",  # Of FreeMarker, JSP and Smarty.
+    rf"(?<![\w@])@{_IN_PARENTHESES}",  # Of Razor.
+)
+# No sentence runs across a statement.
+TEMPLATE = f"(?P<statement>{'|'.join(_STATEMENTS)})|(?P<value>{'|'.join(_VALUES)})"
+
+# A template is filled in before its HTML is read, so a < or a > in its code belongs to no tag.
+_END_TAG = r"</\w"  # With one of these between them, two marks are only spoken of.
+CODE_AMONG_TAGS = "|".join(
+    [_between("<%", "%>", never=_END_TAG), _between(r"\{%", r"%\}", never=_END_TAG)]
+)
+CODE_IN_TAG = "|".join(
+    [
+        CODE_AMONG_TAGS,
+        _between(r"<\?", r"\?>"),
+        _between(r"\{\{", r"\}\}", never=_END_TAG),
+        _between(r"\{!!", r"!!\}"),
+        rf"</?[\#@][A-Za-z]{FREEMARKER_BODY}>",
+        rf"@\w*+[ ]?{_IN_PARENTHESES}",
+    ]
+)
+
+# A template's comment may hold tags.
+_COMMENT_MARKS = [
+    (r"\{#[\s-]", r"#\}"),  # Jinja and Twig.
+    (r"\{\{!?--", r"--\}\}"),  # Handlebars and Blade.
+    ("<%--", "--%>"),  # JSP and ASP.
+    ("<#--", "-->"),  # FreeMarker.
+    (r"@\*\s", r"\*@"),  # Razor.
+    (r"\{\*\s", r"\*\}"),  # Smarty.
+    (r"#\*\s", r"\*#"),  # Velocity.
+]
+_COMMENT = pattern(
+    "|".join(rf"{start}(?:(?!{start}|{end})(?s:.))*+{end}" for start, end in _COMMENT_MARKS)
 )
 
 _SHORTCODE = r"\[(?P<closes>/)?(?P<name>[A-Za-z][\w-]{0,40}+)(?:[ =][^\[\]]{0,999}+)?\](?!\()"
@@ -27,7 +78,6 @@ _HOLDS_CODE = pattern(
     r"|\{\{<.*\s(?:code)?lang="
 )
 
-_IN_PARENTHESES = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _CONDITION = rf"(?:\s+if)?\s*+{_IN_PARENTHESES}"
 _KEYWORD = "if|else|elseif|unless|for|foreach|forelse|while|switch|case|defer|placeholder|loading"
 # Those of Angular, Blade and Razor. The braces of their blocks are told from others by counting.
@@ -40,10 +90,19 @@ _DIRECTIVE = pattern(
     r"|@let \w++ =[^;@]{1,999}+;"
     r"|(?m:^)@(?:model|using|page|inject|layout) [^\n]*+"
     rf"|(?<=\}}\s{{0,99}})else(?:{_CONDITION})?(?=\s*+\{{)"
-    r")(?P<opens>\s*+\{(?![{%]))?"
+    r")(?P<opens>\s*+\{(?![{%#*!]))?"
     r"|(?P<brace>[{}])"
 )
 _HAS_DIRECTIVE = pattern(r"(?<![\w@])@[a-z{]")
+# Those of Velocity and Leaf. Only in a page that has one of the first kind is #end no hashtag.
+_HASH = "#(?<!</?#)"  # After a <, it is FreeMarker's.
+_HASH_STATEMENT = pattern(
+    rf"{_HASH}\{{?(?:if|elseif|for|foreach|set|parse|include|macro|define)\}}? ?{_IN_PARENTHESES}:?"
+)
+_HASH_DIRECTIVE = pattern(
+    rf"{_HASH_STATEMENT.pattern}|{_HASH}(?:else:?|end(?:if|for)?|break|stop)(?!\w)"
+    rf"|#\{{(?:else|end)\}}|{_HASH}[A-Za-z]\w*+{_IN_PARENTHESES}|(?m:^)[ \t]*+##[^\r\n]*+"
+)
 
 
 def placed_span(role: Role, start: int, end: int, *, text: str = "", name: str = "") -> Placed:
@@ -67,6 +126,11 @@ def code_ends(text: str) -> dict[int, int]:
 def template_spans(text: str, offset: int) -> list[Placed]:
     """Returns the spans that only the whole of a page shows. They may lie within one another."""
     spans = [*_shortcodes(text, offset), *_directives(text, offset)]
+    statements = list(_COMMENT.finditer(text))
+    if _HASH_STATEMENT.search(text):
+        statements += _HASH_DIRECTIVE.finditer(text)
+    for match in statements:
+        spans.append(placed_span(Role.BREAK, offset + match.start(), offset + match.end()))
     for start, end in code_ends(text).items():
         is_inline = text.startswith("[", start) and "\n" not in text[start:end]
         spans.append(

@@ -15,7 +15,7 @@ from lenbeam.text.inline import grammar, scanning
 from lenbeam.text.inline.grammar import Meaning, Syntax, meaning_of, message_syntax
 
 _NAMES = "double braces", "argument in braces"
-_USUAL = "likely printf", *_NAMES, "bar"
+_USUAL = "likely printf", *_NAMES, "word in brackets", "bar"
 
 USUAL = message_syntax(*_USUAL)
 NAMES = message_syntax(*_NAMES)
@@ -50,9 +50,11 @@ _GETTEXT_FORMATS = {
     "object-pascal": _GettextFormat(("pascal",), "%"),
 }
 
-# A name that a program looks up, such as #ff0000, ../add, menu.file, a/b/c, saveButton or rtl.
+# A name that a program looks up, such as #ff0000, ../add, menu.file, a/b/c, saveButton or rtl,
+# or the classes of an icon.
 _IDENTIFIER = re.compile(
     r"(?a)(?=[\w#./:@-]*\Z)(?:#|\.*/|.*\w[._]\w\w|.*/.*/|[a-z]+[A-Z]|(?:ltr|rtl)\Z)"
+    r"|(?:[a-z-]+ )*(?:fa|bi|mdi|glyphicon|icon)-[a-z-]+\Z"
 )
 _DATE_PATTERN = Syntax(("date pattern", "date field", "date letters"))
 _TAG_START = pattern(r"<(?=[\w/!])")

@@ -97,6 +97,11 @@ _LABEL = rf"{NEXT}(?:-*+{NEXT})*+"  # Of a domain.
 _FILE_NAME = rf"(?:[.-]*+{NEXT})++"
 _EXTENSION_IN_CAPITALS = "JPE?G|PNG|GIF|PDF|TXT|CSV|XML|ZIP|EXE|DLL|MP[34]|MOV|DOCX?|XLSX?"
 _LITERAL = rf"(?:true|false|null){_NAME_END}"
+_MEDIA_TYPE = (
+    "text/(?:html|plain|css|csv|xml|javascript|markdown)|application/(?:json|xml|pdf|zip|javascript)"
+    "|image/(?:png|jpeg|gif|webp|svg)|(?:audio|video)/(?:mp4|mpeg|ogg|wav|webm)"
+    "|(?:application|multipart)/(?:x|vnd|octet|form)(?=[-.][a-z])"
+)
 _NUMBER_WITH_UNIT = r"-?\d[\d.]*+(?:px|r?em|pt|ms|v[hw])"
 _VALUE = r"""(?:"[^"]{0,200}+"|'[^']{0,200}+'|[A-Za-z0-9_#./:,=+*~-]{1,200}(?<![.,:]|-(?=\w)))"""
 
@@ -123,8 +128,10 @@ _DATE_JOINT = r"(?:[-/.,: ]{1,3}(?:'[^']{1,20}' ?)?|'[^']{1,20}'|[T\u5e74\u6708\
 _SURE_DATE_FIELD = r"YY|MMM|MM[-/. ][dDyY]|[-/. ]MM|EEE|LLL|[-/.]yy|yy[-/.]|[Hh]:mm|mm:ss"
 _DATE_LETTER = "[dDjlFMmnYyHhGgisAaEP]"  # As PHP and Django have them.
 
+# Within quotation marks or parentheses, a > does not end one of its tags.
+FREEMARKER_BODY = r"""(?:"[^"]{0,200}+"|\([^()]{0,200}+\)|[^<>]){0,400}+"""
 # A template's tag that writes nothing itself. It is Jinja's, Liquid's, ERB's or Hugo's, or a block
-# of Handlebars, Mustache, Go's templates, Svelte or Smarty.
+# of Handlebars, Mustache, Go's templates, Svelte, Smarty, FreeMarker, Twine or Yarn.
 TEMPLATE_STATEMENT = (
     r"\{%(?:(?!\{%)(?s:.)){0,999}?%\}"
     r"|<%(?![=\w])(?:(?!<%)(?s:.)){0,999}?%>"
@@ -132,6 +139,8 @@ TEMPLATE_STATEMENT = (
     r"(?:(?!\{\{)(?s:.)){0,999}?\}\}"
     r"|\{(?:[#/](?:if|each|await|key|snippet|foreach)|:?else|:then|:catch|(?:if|elseif|foreach)\s)"
     r"(?<!\w(?=\w))[^{}]{0,200}+\}"
+    rf"|</?#(?![0-9a-fA-F]{{3,8}}>)[a-z]{FREEMARKER_BODY}>"
+    r"|<<(?:/[a-z]++|else|endif|(?:if|elseif|set|jump|goto|for|switch|case) (?:(?!<<).){1,200}?)>>"
 )
 
 RULES = {
@@ -244,6 +253,21 @@ RULES = {
         r"(?:[^\[]++|\[(?!/?(?P=element))){0,40}+\[/(?P=element)\])",
     ),
     "game variable": Rule(NAME, r"\[", r"\\[NnPpVv]\[\d{1,4}\]"),  # As RPG Maker has them.
+    # As Ren'Py's [name] and a shortcode. Alone, as [source] is, such a word is a label.
+    "word in brackets": Rule(
+        NAME,
+        r"\[",
+        rf"(?<!{LATIN}|[\[\]])(?!\A\[[a-z]++\]\Z)\[[a-z][A-Za-z0-9_.-]{{1,60}}+(?:[!:]\S{{1,9}}?)?\]"
+        r"(?![(\[])",
+    ),
+    "handle": Rule(  # Also a value of Razor's.
+        NAME, "@", rf"(?<!{LATIN}|@)@[A-Za-z_]{LATIN}++(?:\.[A-Za-z]{LATIN}++)*+"
+    ),
+    "media type": Rule(
+        NAME,
+        r"/(?<=(?:text|application|image|audio|video|multipart)/)",
+        rf"{_NAME_START}(?:{_MEDIA_TYPE})(?:[-+.][a-z0-9]++)*+{_NAME_END}",
+    ),
     # The rules of last resort, for syntax that has no row: what no language writes is not prose.
     "brackets with signs": Rule(
         NAME,
@@ -257,7 +281,8 @@ RULES = {
         NAME,
         r": (?<=\A[\s:-]{0,20}[a-z][\w.-]{0,99}: )",
         r"\A[\s:-]{0,20}+(?:[a-z][a-z0-9]*+[A-Z_.][A-Za-z0-9_.-]*+: +[!-~]++"
-        rf"|[a-z][a-z0-9-]*+: +(?:{_LITERAL}|{_NUMBER_WITH_UNIT}|\d++|[#/][!-~]++))\s*+\Z",
+        rf"|[a-z][a-z0-9-]*+: +(?:{_LITERAL}|{_NUMBER_WITH_UNIT}|\d++|[#/][!-~]++)"
+        r"|(?:layout|template|theme|slug|lang): +[a-z][a-z0-9_-]*+)\s*+\Z",
     ),
     "setting in prose": Rule(  # As "debug: true".
         NAME,
@@ -272,6 +297,12 @@ RULES = {
         rf"|(?<=(?:{OTHER}|[{UNSPACED}]) ?){_LITERAL}(?! ?{LATIN})"
         rf"|(?<=(?:\b(?:to|[Rr]eturns?|[Dd]efault:|to (?:true|false) or)|=) ){_LITERAL}"
         r"(?=[.,;)]|\Z| (?:to|if|when|by|or false|or true)\b)",
+    ),
+    "python literal": Rule(  # Within a sentence, the English word would have no capital.
+        NAME,
+        r"[TFN](?:rue|alse|one)",
+        rf"(?<=(?:\b(?:to|is|or|be|[Rr]eturns?)|[Dd]efault:) )(?:True|False|None){_NAME_END}"
+        r"(?! \p{Lu}|-)",
     ),
     # As settings.ini, src/main.c, .gitignore, os.path and Acme.Web.App, but not e.g. or "said.The".
     "dotted name": Rule(
@@ -302,6 +333,12 @@ RULES = {
         rf"{_NAME_START}(?=[A-Z-]{{1,60}}+[0-9])[A-Z][A-Z0-9]*+"
         rf"(?:(?:-[A-Z0-9]++){{2,9}}+|(?<=\w\w)-(?:0[0-9]|[0-9]{{3}})[A-Z0-9]*+"
         rf"|(?<=[0-9]{{5}})(?<!\b(?:EUR|USD|GBP|CHF)\d+)){_NAME_END}",
+    ),
+    "code in capitals": Rule(  # As BLUE-TABLE-XL, unless the words beside it have capitals too.
+        NAME,
+        r"-(?<=[A-Z]-)[A-Z]++-[A-Z]",
+        rf"{_NAME_START}(?<![A-Z]{{2}}[,:]? )(?![A-Z-]{{0,60}}-(?:OF|THE|TO|AND|IN|BY|A)-)"
+        rf"[A-Z]{{2,}}+(?:-[A-Z]++){{2,9}}+{_NAME_END}(?!,? [A-Z]{{2}})",
     ),
     "hash": Rule(  # Also a colour, and a UUID.
         NAME,
@@ -390,6 +427,12 @@ RULES = {
     "terminal colour": Rule(ANCHOR, r"\x1b", r"\x1b\[[\d;]{0,20}m"),
     "game colour": Rule(  # As RPG Maker and Minecraft have them. A digit alone is a law's section.
         ANCHOR, r"[\[\u00a7]", r"\\[CcIi]\[\d{1,4}\]|\u00a7(?:[a-fk-or]|\d(?=\u00a7|\p{L}{3}))"
+    ),
+    "colour code": Rule(  # As GTA, World of Warcraft and Quake have them.
+        ANCHOR,
+        r"[~|^]",
+        r"(?<!~)~[a-z]~(?!~)|\|c[0-9a-fA-F]{8}|\|r(?<=\|c[0-9a-fA-F]{8}[^|]{0,200}\|r)"
+        r"|(?<![\p{L}\p{N})])\^\d(?=\p{L}{2})",
     ),
     "ampersand colour": Rule(ANCHOR, "&", r"(?<![A-Z])&[0-9a-fk-or](?![a-z]*+[;=])"),
     # Symbols.
@@ -488,6 +531,7 @@ _SUBTITLE_TAGS = "subtitle style", "subtitle override"
 # These too would pass for words, or for a tag of HTML.
 _APP_TAGS = (
     "game colour",
+    "colour code",
     "game variable",
     "code in bracket tags",
     "bracket tag",
@@ -502,7 +546,14 @@ _APP_TAGS = (
     "template value",
 )
 # These may be words after all, so a glossary may translate them.
-_LIKELY_NAMES = "dotted name", "function", "camel case", "article number", "hash"
+_LIKELY_NAMES = (
+    "dotted name",
+    "function",
+    "camel case",
+    "article number",
+    "code in capitals",
+    "hash",
+)
 _WORDS = (
     "setting",
     "address",
@@ -510,6 +561,8 @@ _WORDS = (
     "domain",
     "windows path",
     "unix path",
+    "handle",
+    "media type",
     "per cent",
     "apple plural",
     "printf in prose",
@@ -533,6 +586,7 @@ _WORDS = (
     "snake case",
     "option",
     "literal",
+    "python literal",
 )
 _TAGS = "tag", "comment", "subtitle time", "terminal colour"
 _SYMBOLS = "keycap", "emoji", "escape"

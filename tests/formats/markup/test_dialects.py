@@ -64,6 +64,20 @@ HTML = [
     "@section('a') BB @endsection @php c d @endphp @code { e { f } g } HH",
     "{% comment %}a <img alt=b>{% endcomment %} CC",
     "[note]<p>AA</p>[/note] [code]b c[/code] [DD]",
+    # Code within a tag.
+    '<option <?php if ($a->b) echo "c"; ?> value="d">EE</option>',
+    '<a href="<?php echo $a["b"] ?>">CC</a>',
+    '<li <% if a > 1 %>class="b"<% end %> title="CC">DD</li>',
+    '<li <#if a>class="b"</#if>>CC</li> <li {% if a > 1 %}class="b"{% endif %}>DD</li>',
+    '<li @if ($a->b) class="c" @endif {{ $d->merge(["e" => "f"]) }}>GG</li>',
+    "<% for (i = 0; i<n; i++) { %>AA<% } %> {% if a<b and c>d %}EE{% endif %}",
+    "<p>AA {!! $a->b !!} {$c->d} ${e > 1} <@f g='h'/> [% i > 1 %] @(j > k) BB</p>",
+    "<#list a as b><li>CC</li></#list>\n<#if (d > e)>FF<#else>GG</#if>",
+    '#if ($a > 1)\nBB\n#else\nCC\n#end\n#set ($d = "e f")\n## g h\n#* <p>i</p> *#',
+    "<#-- <p>a</p> -->{# <p>b</p> #}{{-- <p>c</p> --}}<%-- <p>d</p> --%>@* <p>e</p> *@ FF",
+    "<@a.b c='d'>EE</@a.b> [% IF f > 1 %]GG[% END %]",
+    "<code>{%</code> AA <code>%}</code> BB",
+    "@endsection\n{# a b #} CC",
 ]
 PAGES = [
     *(("markdown", page) for page in MARKDOWN),

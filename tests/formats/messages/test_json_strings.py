@@ -72,6 +72,11 @@ def test_the_pattern_of_a_date_is_no_prose(text):
     assert [unit.text for unit in run("json", json.dumps([text, "Add"])).units] == ["Add"]
 
 
+def test_the_classes_of_an_icon_are_no_prose():
+    content = '["fa-solid fa-house", "bi bi-x-lg"]'
+    assert run("json", content).written == content
+
+
 def test_a_name_and_a_linked_message_are_no_prose():
     written = run("json", '["saveButton", "see @:menu.open now"]').written
     assert written == '["saveButton", "SEE @:menu.open NOW"]'

@@ -43,6 +43,9 @@ TAGS = [
     ("{{#if a}}Come in.{{else}}Go away.{{/if}}", "|Come in.|Go away.|"),
     ("{{- if .A }}Come in{{ end }} {% if b %}now{% endif %}", "|Come in| |now|"),
     ("{#if a}Come in{:else}Go away{/if}", "|Come in|Go away|"),
+    ("<<if $a > 5>>Come in<<else>>Go away<</if>>", "|Come in|Go away|"),
+    ("<#if (a > 5)>Come in<#else>Go away</#if>", "|Come in|Go away|"),
+    ("A ~r~red~s~ and |cff00ff00green|r and ^4blue dog", "A red and green and blue dog"),
     ("{0} No books|[1,19] Some books|[20,*] Many books", "|No books|Some books|Many books"),
     ("{0}No books|{1}One book|]1,Inf[Many books", "|No books|One book|Many books"),
 ]
@@ -70,6 +73,10 @@ NAMES = [
     "TextField",
     "CHAIR-RED-01",
     "SKU-1001",
+    "BLUE-TABLE-XL",
+    "@item.Name",
+    "text/html",
+    "application/x-www-form-urlencoded",
     "#ff0000",
     "68d9a2f",
     "123e4567-e89b-12d3-a456-426614174000",
@@ -86,6 +93,7 @@ WHOLE_TEXTS = [
     "true",
     "sidebar_position: first",
     "draft: false",
+    "layout: default",
     ":width: 200px",
     "permalink: /garden/",
     "EEEE, MMMM d",
@@ -108,6 +116,9 @@ PROSE = [
     "error: unknown",
     "Note: 3",
     "N/A",
+    "A STATE-OF-THE-ART and ALL-IN-ONE tool for text/image and audio/video, in 10^3m.",
+    "THE TWENTY-YEAR-OLD MAN",
+    "None of it is True Love.",
     "The NGOs paid EUR15000 at EURO2020, a*b*c, and one thing: true love.",
     "A decade faded, and 2 ** 3 is 8.",
 ]
@@ -144,6 +155,20 @@ def test_a_value_has_nothing_to_translate(text):
 
 def test_a_literal_is_told_from_the_word():
     assert sentences('Set it to true, not "null".') == ['Set it to X, not "X".']
+    assert sentences("Set it to True or False.") == ["Set it to X or X."]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("[name] has [gold:.1f] coins, [player.title!t].", "X has X coins, X."),
+        ("See [recent-posts] below", "See X below"),
+        ("[source]", "[source]"),
+        ("Delete the file[s] [Today at] [and so on]", "Delete the file[s] [Today at] [and so on]"),
+    ],
+)
+def test_a_word_in_brackets_is_a_variable_in_an_apps_message(text, wanted):
+    assert shown(placeholders.marked([text], placeholders.USUAL)) == wanted
 
 
 @pytest.mark.parametrize("text", PROSE)
