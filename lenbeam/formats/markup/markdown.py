@@ -297,10 +297,12 @@ class Mdx(Markdown):
             elif tag.role is Role.CLOSE and opened and opened[-1].name == tag.name:
                 opened.pop()
             elif tag.role is Role.CLOSE and not VOID_ELEMENT.fullmatch(tag.name):
-                wanted = f"</{opened[-1].name}>" if opened else "no closing tag"
-                raise self._fault(tag.start, f"has </{tag.name}> where MDX wants {wanted}")
+                wanted = f"</{opened[-1].written_name()}>" if opened else "no closing tag"
+                cause = f"has </{tag.written_name()}> where MDX wants {wanted}"
+                raise self._fault(tag.start, cause)
         if opened:
-            raise self._fault(opened[-1].start, f"has a <{opened[-1].name}> that is not closed")
+            cause = f"has a <{opened[-1].written_name()}> that is not closed"
+            raise self._fault(opened[-1].start, cause)
 
     def _jsx_tags(self) -> Iterator[Tag]:
         for leaf in self._leaves:

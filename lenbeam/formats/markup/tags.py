@@ -63,6 +63,10 @@ class Tag(NamedTuple):
     def is_component(self) -> bool:
         return self.name[:1].isupper()
 
+    def written_name(self) -> str:
+        """Returns its name in the file's own case."""
+        return self.text.lstrip("</")[: len(self.name)]
+
     def span(self) -> Inline:
         return Inline(self.role, (self.start, self.end), name=self.name)
 

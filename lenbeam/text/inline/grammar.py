@@ -230,7 +230,9 @@ RULES = {
         rf"""(?<!{LATIN}|{OTHER}|[:.!?%*>\p{{Pe}}]|[\w.!?]["'\p{{Pi}}\p{{Pf}}]):"""
         rf"(?!(?P<mouth>\w)(?P=mouth)*+{_NAME_END})[A-Za-z]{LATIN}++:?",
     ),
-    "backticks": Rule(NAME, "`", r"(?<!\p{LC})``?[^`]{1,200}+``?"),
+    "backticks": Rule(  # GNU's messages quote a name as `this'.
+        NAME, "`", r"(?<!\p{LC})(?:`[^\s`']{1,200}+'(?=[\s.,;:!?)]|\Z)|``?[^`]{1,200}+``?)"
+    ),
     "code element": Rule(NAME, "<", r"<(?P<element>code|kbd|samp|tt)>[^<]{0,200}+</(?P=element)>"),
     "snake case": Rule(
         NAME,

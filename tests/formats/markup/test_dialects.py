@@ -153,6 +153,7 @@ def test_whatever_the_model_writes_stays_text_in_mdx(text):
         ("a\n\nb {c\n\nd", r"line 3: has a \{ that is not closed"),
         ('a\n\n<A1 b="c>\n', "line 3: has a tag that is malformed"),
         ("<Tabs>\n\n<Tab>\n\na\n\n</Tabs>", "line 7: has </Tabs> where MDX wants </Tab>"),
+        ("<FAQ>a</TOC>", "line 1: has </TOC> where MDX wants </FAQ>"),
         ("a\n\nb <Note> c", "line 3: has a <Note> that is not closed"),
         ("a\n\nexport const b = {\n\nc", "line 3: has an import or an export with a bracket"),
     ],

@@ -153,6 +153,11 @@ def test_a_value_has_nothing_to_translate(text):
     assert sentences(text) == []
 
 
+def test_the_words_between_two_of_gnus_quotations_are_prose():
+    assert sentences("The value `a_b' is no list, but `%r'.") == ["The value X is no list, but X."]
+    assert sentences("Run `echo 'a b'` or `don't go` now") == ["Run X or X now"]
+
+
 def test_a_literal_is_told_from_the_word():
     assert sentences('Set it to true, not "null".') == ['Set it to X, not "X".']
     assert sentences("Set it to True or False.") == ["Set it to X or X."]
