@@ -74,7 +74,7 @@ class Transcriber:
         preset: str = "exact",
         words: bool = False,
         prompt: str | None = None,
-        progress: Callable[[int, float], object] | None = None,
+        progress: Callable[[int, float, float | None], object] | None = None,
     ) -> list[Transcript]:
         """Transcribes each recording. Pass all that you have: their windows share batches.
 
@@ -85,8 +85,8 @@ class Transcriber:
             preset: "fast" spends less time on the silence that fills up a short clip's window.
             words: Whether to time each word.
             prompt: Text that is taken to come before each window, such as names to spell right.
-            progress: It is called with a recording's index, and with its seconds that are done.
-                If it raises, the call stops.
+            progress: It is called with a recording's index, its seconds that are done, and their
+                total, which is None if the file does not say. If it raises, the call stops.
 
         Raises:
             AudioError: A recording cannot be read, or is cut off or damaged.
@@ -108,7 +108,7 @@ class Transcriber:
                 if step.outcome:
                     transcripts.append(step.outcome)
                 if progress:
-                    progress(step.number, step.seconds)
+                    progress(step.number, step.seconds, step.total)
         return transcripts
 
     def close(self) -> None:

@@ -83,10 +83,10 @@ def test_it_reads_only_a_little_ahead(tiny_whisper):
 
 
 def test_progress_may_stop_a_call(tiny_whisper):
-    def stop(index, seconds):
-        raise LookupError(index, seconds)
+    def stop(index, seconds, total):
+        raise LookupError(index, seconds, total)
 
-    with pytest.raises(LookupError, match=r"\(0, 30.0\)"):
+    with pytest.raises(LookupError, match=r"\(0, 30.0, 100.0\)"):
         Transcriber(tiny_whisper).transcribe([0 * tone(100)], progress=stop)
 
 

@@ -32,10 +32,10 @@ class Recordings:
             raise busy("recordings", 5)
         is_cancelled = threading.Event()
 
-        def check(index: int, seconds: float) -> None:
+        def check(index: int, seconds: float, total: float | None) -> None:
             if is_cancelled.is_set():
                 raise CancelledError
-            if seconds > self._limits.max_audio:
+            if (total or seconds) > self._limits.max_audio:
                 limit = f"{self._limits.max_audio:,} seconds"
                 raise Refusal(f"The recording exceeds the limit of {limit}.", 413)
 

@@ -63,6 +63,7 @@ class Texts:
         return results
 
     async def rank(self, text: str) -> list[tuple[str, float]]:
+        self._languages.check_any()
         with self._place(False):
             return await run_in_threadpool(self._rank, text)
 

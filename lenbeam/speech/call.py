@@ -25,6 +25,7 @@ class Progress(NamedTuple):
 
     number: int  # Of the recording.
     seconds: float  # That are done.
+    total: float | None  # None if it does not say how long it is.
     language: str | None
     outcome: Transcript | AudioError | None = None
 
@@ -51,7 +52,7 @@ def transcribe(settings: SpeechSettings, recordings: Iterable[Recording]) -> Gen
                 if step.is_last and not outcome:
                     text = joined(segment.text for segment in segments)
                     outcome = Transcript(text, known or guess, tuple(segments), step.seconds)
-                yield Progress(step.number, step.seconds, known, outcome)
+                yield Progress(step.number, step.seconds, step.total, known, outcome)
                 if step.is_last:
                     segments, guess = [], None
         except SentenceError as error:  # The engine's, which no sound can cause.
@@ -92,6 +93,7 @@ class _Step(NamedTuple):
     number: int
     language: _Language
     seconds: float
+    total: float | None = None
     excerpt: Excerpt | None = None
     turn: int = 0  # How many excerpts of its recording come before it.
     is_last: bool = False
@@ -114,9 +116,13 @@ def _steps(settings: SpeechSettings, recordings: Iterable[Recording]) -> Iterato
         turn = 0
         try:
             for excerpt, seconds in excerpts(recording.blocks(), settings.model.spec.max_source):
-                yield _Step(number, language, seconds, excerpt, turn)
-                turn += excerpt is not None
+                total = recording.seconds and max(recording.seconds, seconds)
+                step = _Step(number, language, seconds, total)
+                if excerpt is not None and excerpt.speech_seconds():
+                    step = step._replace(excerpt=excerpt, turn=turn)
+                    turn += 1
+                yield step
         except AudioError as error:
             yield _Step(number, language, 0, is_last=True, error=error)
         else:
-            yield _Step(number, language, recording.seconds or 0, is_last=True)
+            yield _Step(number, language, recording.seconds or 0, recording.seconds, is_last=True)

@@ -77,6 +77,7 @@ def test_a_wrong_key(listening):
 def test_each_kind_of_server_says_what_it_lacks(listening, server):
     with pytest.raises(openai.NotFoundError, match="--speech-model"):
         audio_of(server).transcriptions.create(file=RECORDING, **FAST)
-    for response in listening.translate(), listening("GET", "/frontend/settings"):
+    detected = listening("POST", "/detect", json={"q": "The house"})
+    for response in listening.translate(), detected, listening("GET", "/frontend/settings"):
         assert response.status_code == 404 and "--model" in response.json()["error"]
     assert listening("GET", "/languages").json() == []

@@ -152,7 +152,7 @@ class _Run:
             bar = stack.enter_context(tqdm(disable=not sys.stderr.isatty(), leave=False))
             for step in steps:
                 file = files[step.number]
-                _show(bar, file.pair.name, step.seconds, recordings[step.number].seconds)
+                _show(bar, file.pair.name, step.seconds, step.total)
                 if len(files) == 1:
                     self._check(step.language)
                 if isinstance(step.outcome, AudioError):
@@ -204,7 +204,7 @@ def _recording(pair: FilePair) -> Recording:
 def _show(bar: "tqdm[Any]", name: str, seconds: float, total: float | None) -> None:
     if not bar.disable:
         bar.set_description_str(name, refresh=False)
-        bar.total = total and max(total, seconds)
+        bar.total = total
         bar.bar_format = _BAR if total else _BAR_WITHOUT_TOTAL
         bar.update(seconds - bar.n)
 
