@@ -149,7 +149,9 @@ class _Run:
         with ExitStack() as stack:
             recordings = [_recording(file.pair) for file in files]
             steps = stack.enter_context(closing(call.transcribe(self._settings, recordings)))
-            bar = stack.enter_context(tqdm(disable=not sys.stderr.isatty(), leave=False))
+            bar = stack.enter_context(
+                tqdm(disable=not sys.stderr.isatty(), leave=False, bar_format="{desc}")
+            )
             for step in steps:
                 file = files[step.number]
                 _show(bar, file.pair.name, step.seconds, step.total)
