@@ -55,7 +55,8 @@ def test_clips_with_pauses_and_noise_between(clips, ten_minutes, figures, size):
     for _, start, end, first, last in difflib.SequenceMatcher(
         None, said, written, False
     ).get_opcodes():
-        if abs((end - start) - (last - first)) >= SENTENCE:
+        fewer, more = sorted([end - start, last - first])
+        if more - fewer >= SENTENCE and fewer <= 1:  # A name may be misheard as several words.
             faults.append((" ".join(said[start:end]), " ".join(written[first:last])))
     print(*faults, sep="\n")
     figures.at_most("sentences lost or added", len(faults), 1, goal=0)

@@ -96,7 +96,9 @@ def is_invented(draft: Draft, detection: Detection, *, was_skipped: bool) -> boo
         return False
     if draft.confidence < HOPELESS_WORDS:
         return True
-    if max(detection.languages.values(), default=0) >= SURE_LANGUAGE:
+    is_language_sure = max(detection.languages.values(), default=0) >= SURE_LANGUAGE
+    is_twice_doubted = was_skipped and detection.no_speech >= LIKELY_SILENCE
+    if is_language_sure and not is_twice_doubted:
         return False
     # A loop is sure of itself.
     return draft.confidence < SURE_WORDS or Flag.LOOP in draft.flags or is_repetitive(draft.text)

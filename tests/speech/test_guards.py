@@ -143,6 +143,11 @@ def test_speech_that_was_skipped_gets_its_own_window_and_its_place(hear):
     assert transcript.segments[1].start == pytest.approx(5, abs=0.2)
 
 
+def test_doubtful_words_on_sound_that_was_skipped_go_in_any_language(hear):
+    script = (f"<0>{FIRST}<5><5>{SECOND}<10>", -0.2), (f"<0>{THIRD}<5>", -0.8)
+    assert hear(*script, no_speech=0.8, surest=0.9)[0].text == f"{FIRST} {SECOND}"
+
+
 def test_a_transcript_that_breaks_off_carries_on_in_its_window(hear):
     begun = f"<0>{FIRST}<5><5>{SECOND}<10><10>"
     transcript, (first, second) = hear((begun, -0.2), (f"<>{THIRD}<15>", -0.2))
