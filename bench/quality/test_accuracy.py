@@ -117,7 +117,7 @@ def test_the_fast_preset_keeps_the_bleu_of_the_exact_one(figures, whole_test_set
     ("text", "target", "limit", "goal"),
     [
         ("captions", "de", 0.5, 0.5),
-        ("short_entries", "de", 1.5, 0.3),
+        ("short_entries", "de", 0.3, 0.3),
         ("french_entries", "fr", 1, 0.5),
     ],
 )

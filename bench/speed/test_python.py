@@ -23,7 +23,7 @@ NEXT_TO_NOTHING = {
 
 
 @pytest.mark.parametrize(
-    ("split", "limit"), [(False, 9), (True, 30)], ids=["bare", "text handling"]
+    ("split", "limit"), [(False, 9), (True, 22)], ids=["bare", "text handling"]
 )
 def test_the_calling_thread(figures, workload, rounds, split, limit):
     pieces = sentencepiece.SentencePieceProcessor(str(ModelFiles(MODEL).require("spiece.model")))

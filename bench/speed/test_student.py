@@ -16,7 +16,7 @@ from bench.support.shapes import student
 from bench.support.tables import table
 from lenbeam import Translator
 from lenbeam._util import machine
-from lenbeam.benchmark.timing import timed, with_range
+from lenbeam.benchmark.timing import race, timed, with_range
 from tests.support.marian import engines
 
 FAST = {"beam": 1, "preset": "fast"}
@@ -121,6 +121,35 @@ def test_speed(figures, marian_tools, folder, pieces, lines, rounds):
     bare = speed_of("lenbeam, split=False")
     figures.at_least("Speed with split=False", bare, by_cpu(vnni=2.5, without=1.7), goal=2.5)
     figures.at_least("Speed with text handling", speed_of("lenbeam"), 1.5, goal=2.5)
+
+
+def test_the_command(figures, marian_tools, folder, lines, rounds, tmp_path):
+    """With no option, and both programs from start to exit."""
+    kind, batch = marian_at_its_best(folder, lines, lambda run: 1 / run(lines[:400])[1])
+    (source := tmp_path / "news.txt").write_text("\n".join(lines) + "\n")
+    command = [sys.executable, "-m", "lenbeam", "translate", "--model", folder, "-i", source]
+    calls = {
+        "Marian": partial(by_marian, folder, kind, batch, lines),
+        "lenbeam": partial(subprocess.check_output, command, stderr=subprocess.DEVNULL),
+    }
+    calls["lenbeam"]()  # It packs the weights.
+    times = race(calls, rounds)
+    assert len(times.outputs["lenbeam"].splitlines()) == len(lines)
+    print(f"Marian, {kind}, batches of {batch}: {times.median('Marian'):.2f} s")
+    print(f"lenbeam: {times.median('lenbeam'):.2f} s")
+    speed = times.speed_of("lenbeam", against="Marian")
+    figures.at_least("Speed of the command", speed, 1.2, goal=by_cpu(vnni=3.5, without=2))
+
+
+def test_what_text_handling_adds(figures, folder, lines, rounds):
+    translate = partial(Translator(folder).translate, lines)
+    calls = {"split=False": partial(translate, split=False), "the default call": translate}
+    translate()
+    times = race(calls, rounds)
+    for name in calls:
+        print(f"\n{name}: {len(lines) / times.median(name):,.0f} lines a second", end="")
+    ratios = times.time_of("the default call", against="split=False")
+    figures.at_most("Time with text handling, against without", ratios, 1.5, goal=1.15)
 
 
 def test_memory_and_start(figures, folder, lines, tmp_path, monkeypatch):

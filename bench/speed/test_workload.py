@@ -66,16 +66,18 @@ class Claim(NamedTuple):
         figures.at_least(f"{self.ours}, against {self.theirs}", speed, floor, goal=goal)
 
 
-INT8_CLAIMS = [
+HEADLINE_CLAIMS = [
+    Claim(Entrant("lenbeam, the default call"), rival(4), floors=(2, 1.5), goals=(3, 2.2)),
+    Claim(Entrant("lenbeam fast, text handling"), rival(4), floors=(4.3, 3.6), goals=(7.5, 5.8)),
     Claim(Entrant("lenbeam int8"), rival(4), floors=(2.2, 1.8), goals=(3.2, 2.4)),
+]
+INT8_CLAIMS = [
     Claim(Entrant("lenbeam int8", 2), rival(2), floors=(2.1, 1.7)),
     Claim(Entrant("lenbeam int8", 1), rival(1), floors=(1.8, 1.6), goals=(2.6, 2.2)),
-    Claim(Entrant("lenbeam, the default call"), rival(4), floors=(2, 1.5), goals=(3, 2.2)),
     Claim(Entrant("lenbeam fast"), rival(4), floors=(5.2, 4.8), goals=(6, 4.5)),
     # That is the rival's fastest setting within 0.2 BLEU.
     Claim(Entrant("lenbeam fast"), rival(2), floors=(3, 2.6)),
     Claim(Entrant("lenbeam fast, no predictor"), rival(4), floors=(3.6, 3.4)),
-    Claim(Entrant("lenbeam fast, text handling"), rival(4), floors=(4.3, 3.6), goals=(7.5, 5.8)),
 ]
 FLOAT32_CLAIM = Claim(
     Entrant("lenbeam float32"), Entrant("CTranslate2 float32"), floors=(1.2, 1), goals=(1.3, 1.1)
@@ -155,9 +157,10 @@ def run(contender_for, workload, points):
     return run_and_print
 
 
-def test_int8(figures, run, rounds):
-    times = run([claim.ours for claim in INT8_CLAIMS], rounds)
-    for claim in INT8_CLAIMS:
+@pytest.mark.parametrize("claims", [HEADLINE_CLAIMS, INT8_CLAIMS], ids=["headline", "the rest"])
+def test_int8(figures, run, rounds, claims):
+    times = run([claim.ours for claim in claims], rounds)
+    for claim in claims:
         claim.judge(figures, times)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from lenbeam import driver
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
-from lenbeam.driver.decoding import Decoding, ask
+from lenbeam.driver.decoding import Decoding, ask, batched
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.length.policies import NO_PREDICTOR
 from lenbeam.options import Input, check_texts
@@ -67,7 +67,8 @@ def _predict_length(settings: Settings, index: int, given: Input) -> Decoding[in
 def _score(pipeline: Pipeline, targets: list[str], index: int, given: Input) -> Decoding[Score]:
     codec = pipeline.codec
     source_text = given.text.strip()
-    source = codec.source(source_text) or codec.blank_source()
+    (tokens,) = yield from batched(codec.sources, [source_text])
+    source = tokens or codec.blank_source()
     target = codec.target(targets[index].strip()) or [*codec.frame.forced, pipeline.spec.eos]
     fault = pipeline.members.fault(source_text, source) or _target_fault(pipeline, target)
     if fault:
