@@ -92,6 +92,7 @@ def switches():
     yield "truecasing", "text.casing._Truecaser.truecase", lambda truecaser, _: truecaser._text
     yield "capital of a part", "translate.sentence.without_opening_capital", unchanged
     yield "opening dash", "text.edge_marks.without_opening_dash", unchanged
+    yield "closing dash", "text.edge_marks.without_closing_dash", unchanged
     yield "added full stop", "text.edge_marks.without_added_stop", unchanged
     yield "closing quote", "text.edge_marks.with_closing_quote", unchanged
     for number, stage in enumerate(STAGES, 1):

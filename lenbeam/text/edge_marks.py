@@ -9,6 +9,8 @@ _CLOSING = r"""[\s"'\p{Pe}\p{Pi}\p{Pf}]"""
 # Before a digit it is a minus sign, and some languages open a quotation with one.
 _FIRST_DASH = pattern(rf"(?:{_DASH}++(?!\d)\s*+)++(?=\S)")
 _MAY_OPEN_WITH_DASH = pattern(rf"""\s*+(?:{_DASH}|["'\p{{Pi}}\p{{Pf}}\u201e\u201a\u300c\u2212])""")
+_LAST_DASH = pattern(rf"(?r)(?<=\S)\s++{_DASH}++")
+_IS_DASH = pattern(_DASH)
 _LAST_SIGN = pattern(rf"(?r)(?P<sign>.){_CLOSING}*+")
 _LAST_STOP = pattern(
     rf"(?r)(?P<word>[\w.]*+)(?P<stop>\s?[.\u3002\uff0e\u0964\u06d4\u0589\u1362]){_CLOSING}*+"
@@ -26,6 +28,7 @@ def mend_edges(source: str, translation: str, language: str, *, quotes: bool = T
     translation = without_opening_dash(source, translation)
     if source.endswith("."):  # Most do, and then nothing is added or lost at the end.
         return translation
+    translation = without_closing_dash(source, translation)
     translation = without_added_stop(source, translation, language)
     return with_closing_quote(source, translation, language) if quotes else translation
 
@@ -34,6 +37,13 @@ def without_opening_dash(source: str, translation: str) -> str:
     dash = None if translation[:1].isalnum() else _FIRST_DASH.match(translation)
     if dash and not _MAY_OPEN_WITH_DASH.match(source):
         return translation[dash.end() :]
+    return translation
+
+
+def without_closing_dash(source: str, translation: str) -> str:
+    dash = _LAST_DASH.match(translation)
+    if dash and not _IS_DASH.match(_last_sign(source)):
+        return translation[: dash.start()]
     return translation
 
 

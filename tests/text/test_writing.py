@@ -159,10 +159,13 @@ def test_capitals_and_title_case_translate_as_ordinary_case_does(translator):
     ("source", "written", "finished"),
     [
         ("hour", "- Stunde", "Stunde"),
+        ("items", "-Elemente -", "Elemente"),
         ("course", "-Kurs", "Kurs"),
+        ("writing", "schriftlich. -", "schriftlich"),
         ("Yes.", "- Ja.", "Ja."),
         ("minus five", "-5", "-5"),
         ('"Yes"', "\u2014 Ja", "\u2014 Ja"),
+        ("wait -", "warte -", "warte -"),
         ("Not found", "Nicht gefunden.", "Nicht gefunden"),
         ("Not found", "未找到。", "未找到"),
         ('Open "it"', 'Öffne "es."', 'Öffne "es"'),
