@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lenbeam.formats.outline import Block, Part
 from lenbeam.jobs.rerun.pairing import Keys, Pairing, best_pairs, without_crossings
-from lenbeam.jobs.rerun.record import MARK_DIGITS, Row, all_marks, hash_of, marks_of
+from lenbeam.jobs.rerun.record import MARK_DIGITS, RecordedPart, Row, all_marks, hash_of, marks_of
 
 # Likeness is about the share of a row's marks that a block has.
 ALIKE_IN_PLACE = 0.3
@@ -314,6 +314,48 @@ class Entry(NamedTuple):
 
 def key_hash(block: Block) -> str:
     return hash_of(repr(block.key))
+
+
+def with_their_rows(
+    blocks: Sequence[Block], rows: Sequence[Row], sources: Sequence[Block]
+) -> list[Entry]:
+    """Gives each of the output's entries the row of its key, or else the row of its texts.
+
+    Other tools put lenbeam's texts under new keys. An editor renames a key in every language, and
+    msgmerge copies a fuzzy entry to each new source that looks like its own. Such a text is still
+    the translation of its row's source.
+    """
+    rows_by_key = {row.place: row for row in rows}
+    sources_by_key = {source.key: source for source in sources}
+    live_keys = {key_hash(block) for block in [*blocks, *sources]}
+    rows_by_texts = {_Hashed.of_written(row).texts: row for row in rows if row.has_text()}
+    entries = []
+    for block in blocks:
+        row = None if block.is_obsolete else rows_by_key.get(key_hash(block))
+        if row is None and block.key in sources_by_key and not block.is_obsolete:
+            other = rows_by_texts.get(_Hashed.of_block(block).texts)
+            # A person may choose the same word. Only gettext and XLIFF mark a text as a draft.
+            if other and (other.place not in live_keys or block.origin is not None):
+                row = _with_markup_of(other, block, sources_by_key[block.key])
+        entries.append(Entry(block, row))
+    return entries
+
+
+def _with_markup_of(row: Row, block: Block, source: Block) -> Row:
+    """Returns the row's texts within the markup, such as a key, that both blocks have."""
+    texts = (part for part in row.parts if part.is_text)
+    source_contents = {part.content for part in source.parts}
+    parts = []
+    for part in block.parts:
+        if part.is_text:
+            parts.append(next(texts))
+        elif part.content in source_contents:
+            parts.append(as_it_is(part))
+    return Row(row.place, parts)
+
+
+def as_it_is(source: Part) -> RecordedPart:
+    return RecordedPart(hash_of(source.content), hash_of(source.content), source.is_text)
 
 
 def pair_entries(sources: Sequence[Block], entries: Sequence[Entry]) -> dict[Block, Entry]:

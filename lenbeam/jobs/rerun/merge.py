@@ -27,7 +27,7 @@ from lenbeam.formats.outline import (
 )
 from lenbeam.jobs.report import Outcome
 from lenbeam.jobs.rerun import alignment
-from lenbeam.jobs.rerun.alignment import Entry, Group, is_edited
+from lenbeam.jobs.rerun.alignment import Entry, Group, as_it_is, is_edited
 from lenbeam.jobs.rerun.record import PERSONS, RecordedPart, Row, hash_of, marks_of
 
 LARGEST_GROUP = 10  # In blocks. No more is set aside for one change in the source.
@@ -97,11 +97,7 @@ class Merge:
         self._blocks = weave.items()
 
     def add_catalogue(self, output: Outline, rows: Sequence[Row], *, forced: bool) -> None:
-        rows_by_key = {row.place: row for row in rows}
-        entries = [
-            Entry(block, None if block.is_obsolete else rows_by_key.get(alignment.key_hash(block)))
-            for block in output.blocks
-        ]
+        entries = alignment.with_their_rows(output.blocks, rows, self._source.blocks)
         paired = alignment.pair_entries(self._source.blocks, entries)
         for source in self._source.blocks:
             if source in paired:
@@ -183,7 +179,7 @@ class Merge:
         while weave.anchor + 1 in added:
             addition = added[weave.anchor + 1]
             if _is_same_markup(addition, source):
-                self._kept_rows[source] = Row("", [_as_it_is(part) for part in source.parts])
+                self._kept_rows[source] = Row("", [as_it_is(part) for part in source.parts])
                 del added[addition.index]
                 weave.put(addition.index, [MergedBlock(addition, source, addition.parts)])
                 return
@@ -244,7 +240,8 @@ class Merge:
         # An entry that shows its source knows better: a person may have translated the new one.
         is_row_wrong = False
         if row and old.origin is not None and is_current != alignment.has_same_texts(row, source):
-            is_row_wrong = not is_current or (is_edited([row], old) and not source.has_target)
+            has_persons_text = is_edited([row], Block(old.line, old.texts()))
+            is_row_wrong = not is_current or (has_persons_text and not source.has_target)
         if row is None or is_row_wrong:
             if len(old.texts()) != len(source.texts()):  # Nothing tells which item is which.
                 is_current = False
@@ -391,10 +388,6 @@ def _is_same_markup(block: Block, source: Block) -> bool:
     return not source.texts() and contents[0] == contents[1]
 
 
-def _as_it_is(source: Part) -> RecordedPart:
-    return RecordedPart(hash_of(source.content), hash_of(source.content), source.is_text)
-
-
 def _adopted(source: Block, old: Block, *, is_current: bool) -> Row:
     """Returns a row for an entry that lenbeam is not known to have written.
 
@@ -403,7 +396,7 @@ def _adopted(source: Block, old: Block, *, is_current: bool) -> Row:
     old_texts = {part.content for part in old.texts()}
     parts = []
     for part in source.parts:
-        recorded = _as_it_is(part)
+        recorded = as_it_is(part)
         is_copy = part.content in old_texts
         if part.is_text and not is_copy:
             recorded = recorded._replace(written=PERSONS)

@@ -273,7 +273,7 @@ class MergeInto(Update):
             (self.merge.obsolete, "the file, behind #~"),
         ]
         for blocks, home in homes:
-            for block in blocks:
+            for block in sorted(blocks, key=lambda block: block.line):
                 what = f"{_quoted(block.readable())}{_for_label(block)}"
                 report.tell(f"lenbeam: {name}, line {block.line}: set aside {what} in {home}")
         for source, block in self.merge.adopted:

@@ -357,3 +357,31 @@ def test_an_empty_catalogue_is_filled(rerun, files, suffix, content, empty):
     source, output = files(suffix, content, empty)
     rerun(source, output)
     assert output.read_text() == content.replace("Open", "OPEN")
+
+
+@pytest.mark.parametrize("comment", ["", "# Prüfen.\n"])
+def test_a_draft_that_msgmerge_gives_to_a_new_source_is_stale(rerun, files, need, comment):
+    need("msgmerge")
+    header = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n'
+    entry = '\nmsgid "%s"\nmsgstr ""\n'
+    source, output = files(".po", header + entry % "Delete the file" + entry % "Open the door")
+    rerun(source, output)
+    edit(output, '#, fuzzy\nmsgid "Delete', f'{comment}#, fuzzy\nmsgid "Delete')
+    edit(source, "Delete the file", "Never delete the file")
+    source.write_text(source.read_text() + entry % "Open the doors")
+    subprocess.run(["msgmerge", "--quiet", "--update", output, source], check=True)
+    assert output.read_text().count('"OPEN THE DOOR"') == 2
+    assert rerun(source, output, checks=True).pending == 2
+    assert rerun(source, output).counts == {"changed": 2, "kept": 1}
+    assert all(each.msgstr == each.msgid.upper() for each in polib.pofile(output))
+    assert comment in output.read_text()
+
+
+def test_a_key_that_is_renamed_in_both_files_is_still_lenbeams(rerun, files):
+    source, output = files(".json", '{"a": "Open", "b": "Clear", "c": "Cancel"}')
+    rerun(source, output)
+    source.write_text('{"x": "Open", "y": "Keep", "c": "Cancel", "d": "Abort"}')
+    output.write_text('{"x": "OPEN", "y": "CLEAR", "c": "CANCEL", "d": "CANCEL"}')
+    assert rerun(source, output).seen == ["Keep"]
+    rerun(source, output, str.lower, force=True)
+    assert output.read_text() == '{"x": "open", "y": "keep", "c": "cancel", "d": "CANCEL"}'
