@@ -60,10 +60,19 @@ class AndroidStrings(AppStrings):
                 self._add_string(resource, resource)
 
     def outline(self) -> Outline:
-        return _AndroidOutline(_parse(self._source), self._source.bom)
+        xml = _parse(self._source)
+        return _AndroidOutline(xml, xml.root.elements(), self._source.bom)
 
     def source_outline(self) -> Outline:
-        return _AndroidOutline(self._xml, asked={message.place for message in self._asked})
+        left_out = set(self._left_out())
+        resources = [each for each in self._xml.root.elements() if each not in left_out]
+        asked = {message.place for message in self._asked}
+        return _AndroidOutline(self._xml, resources, asked=asked)
+
+    def _left_out(self) -> list[Element]:
+        """Android finds these in the source, and its lint rejects a translation that has them."""
+        resources = self._xml.root.elements() if self.keeps_source else []
+        return [resource for resource in resources if not _is_translatable(resource)]
 
     def _add_string(self, element: Element, resource: Element) -> None:
         pieces = android_text.read_pieces(self._xml, element)
@@ -100,6 +109,9 @@ class AndroidStrings(AppStrings):
             edits += self._string_edits(target)
         for resource, targets in self._plurals:
             edits += self._plural_edits(resource, targets)
+        for resource in self._left_out():
+            start = resource.start - len(self._xml.indent(resource))
+            edits.append(Edit(start, self._xml.end_of_comments(resource), ""))
         return self._source.bom + spliced(self._xml.data, edits)
 
     def _string_edits(self, target: _Target) -> list[Edit]:
@@ -144,11 +156,13 @@ class AndroidStrings(AppStrings):
 class _AndroidOutline(XmlCatalogue):
     """Each resource is an entry. An array's items are its parts, since they have no names."""
 
-    def __init__(self, xml: XmlSource, bom: str = "", asked: Set[int] = frozenset()) -> None:
+    def __init__(
+        self, xml: XmlSource, resources: list[Element], bom: str = "", asked: Set[int] = frozenset()
+    ) -> None:
         """A translation need not have a resource none of whose places was `asked` for."""
         self._xml = xml
         entries = []
-        for resource in xml.root.elements():
+        for resource in resources:
             block = Block(resource.line, self._parts(resource), label=_key(resource).name)
             block.is_optional = not any(part.start in asked for part in block.parts)
             entries.append(entry_node(xml, resource, tuple(_key(resource)), block))
@@ -156,7 +170,8 @@ class _AndroidOutline(XmlCatalogue):
 
     def _parts(self, resource: Element) -> list[Part]:
         xml = self._xml
-        if resource.name == "string-array":
+        is_text = resource.name in _RESOURCE_KINDS and _is_translatable(resource)
+        if is_text and resource.name == "string-array":
             parts = [
                 child_part(
                     xml, child, self._content(child), f"\n{xml.content(child)}", is_text=True
@@ -167,10 +182,7 @@ class _AndroidOutline(XmlCatalogue):
             ]
             return within_tags(xml, resource, parts)
         raw = xml.raw(resource.start, resource.end)
-        is_text = resource.name in _RESOURCE_KINDS
         content = self._content(resource) if is_text else collapsed(raw)
-        if not _is_translatable(resource):  # A string that has become so loses its translation.
-            content = collapsed(raw)
         words = xml.content(resource) if is_text else raw
         return [Part(resource.start, resource.end, raw, content, is_text, words)]
 

@@ -385,3 +385,33 @@ def test_a_key_that_is_renamed_in_both_files_is_still_lenbeams(rerun, files):
     assert rerun(source, output).seen == ["Keep"]
     rerun(source, output, str.lower, force=True)
     assert output.read_text() == '{"x": "open", "y": "keep", "c": "cancel", "d": "CANCEL"}'
+
+
+UNTRANSLATABLE = """<resources>
+  <string name="id" translatable="false">keep me</string> <!-- For the server -->
+  <string name="a">Open</string>
+  <string-array name="codes" translatable="false"><item>one</item></string-array>
+  <string name="b">Close</string>
+</resources>
+"""
+
+
+def test_an_android_output_never_gains_what_is_not_translatable(rerun, files):
+    source, output = files(".xml", UNTRANSLATABLE)
+    rerun(source, output)
+    opened = '<resources>\n  <string name="a">OPEN</string>\n'
+    assert output.read_text() == opened + '  <string name="b">CLOSE</string>\n</resources>\n'
+    edit(output, "CLOSE", "Zu")
+    edit(source, '"b"', '"b" translatable="false"')
+    rerun(source, output)
+    assert (output.read_text(), asides_of(output)) == (opened + "</resources>\n", ["Zu"])
+    edit(source, '"id" translatable="false"', '"id"')
+    assert rerun(source, output).seen == ["keep me"]
+
+
+def test_what_is_not_translatable_stays_in_a_file_that_has_it(rerun, files):
+    translated = UNTRANSLATABLE.replace("Open", "OPEN").replace("Close", "CLOSE")
+    source, output = files(".xml", UNTRANSLATABLE, translated)
+    assert "source lacks" not in rerun(source, output).said
+    rerun(source, source)
+    assert source.read_text() == output.read_text() == translated
