@@ -23,7 +23,8 @@ lenbeam wrote. They find a text again after it has been corrected, split or join
 `source` has a hash of the whole source file with the anchors that other pages link to, and the
 number of its texts. `output` has that of the output, unless a person's changes were merged into it.
 A catalogue has neither line, so git can merge two branches that change different strings. A file
-that is only copied has the format `copy`, and no rows.
+that is only copied has the format `copy`, and no rows. A line `unplaced` may follow `output`, with
+a hash of the source's texts that lie in no block, such as the labels of Word's lists.
 """
 
 import json
@@ -52,6 +53,7 @@ _RECORD = re.compile(
     rf"model (?P<model>{_HASH})\n"
     r"(?:source (?P<source>[0-9a-f]{32}) (?P<texts>[0-9]{1,12})\n)?"
     r"(?:output (?P<output>[0-9a-f]{32})\n)?"
+    rf"(?:unplaced (?P<unplaced>{_HASH})\n)?"
     rf"(?P<rows>(?:[0-9a-f]{{4,12}}(?: (?:{_PART}))++\n)*+)"
     r'(?P<asides>(?:aside ".*"\n)*+)'
     r"end\n"
@@ -147,6 +149,7 @@ class Record:
     source: str | None = None
     text_count: int = 0
     output: str | None = None
+    unplaced: str | None = None
     rows: str = ""
     asides: list[str] = field(default_factory=list)
 
@@ -181,6 +184,7 @@ class Record:
             source=match["source"],
             text_count=int(match["texts"] or 0),
             output=match["output"],
+            unplaced=match["unplaced"],
             rows=match["rows"],
             asides=asides,
         )
@@ -218,6 +222,7 @@ class Record:
             f"model {self.model}\n",
             f"source {self.source} {self.text_count}\n" if self.source else "",
             f"output {self.output}\n" if self.output else "",
+            f"unplaced {self.unplaced}\n" if self.unplaced else "",
             self.rows,
             *(f"aside {json.dumps(text, ensure_ascii=False)}\n" for text in self.asides),
             "end\n",

@@ -16,7 +16,7 @@ from lenbeam.formats.outline import Block, MergeError, Outline, collapsed
 from lenbeam.jobs.report import Outcome, Report
 from lenbeam.jobs.rerun.merge import Merge
 from lenbeam.jobs.rerun.output import Output, RefusalError
-from lenbeam.jobs.rerun.record import Record, spelled_rows
+from lenbeam.jobs.rerun.record import Record, hash_of, spelled_rows
 from lenbeam.pieces import Piece, plain
 from lenbeam.results import Flag
 
@@ -133,6 +133,13 @@ class WriteAndRecord(Write):
         self._outcome = Outcome.CHANGED if output.digest and output.record else Outcome.NEW
         self._digest = xxhash.xxh3_128()
         self._written: list[bytes] = []
+        self._units: list[Unit] = []
+
+    def units(self) -> Iterator[Unit]:
+        for unit in super().units():
+            if not self.document.streams:
+                self._units.append(unit)
+            yield unit
 
     def new_output(self, translated: Translated, report: Report) -> Iterator[bytes]:
         for part in super().new_output(translated, report):
@@ -148,6 +155,8 @@ class WriteAndRecord(Write):
             return record
         try:
             source = self.document.source_outline()
+            unplaced = _unplaced_units(self.document, source, self._units)
+            record = replace(record, unplaced=_hash_of_units(unplaced.values()))
             fresh = self.document.outline_of(b"".join(self._written))
             return _with_rows(record, Merge(source), fresh)
         except LenbeamError:  # The output is sound all the same.
@@ -191,6 +200,10 @@ class MergeInto(Update):
 
         self._follows_source = output.is_unedited and not old.covers_file
         self.changes_output = self._follows_source or not self.merge.leaves_as_it_is(old)
+        self._unplaced = _unplaced_units(document, self._source, self.all_units)
+        record = replace(record, unplaced=_hash_of_units(self._unplaced.values()))
+        was_unplaced = output.record.unplaced if output.record else record.unplaced
+        self._misses_unplaced = not self._follows_source and was_unplaced != record.unplaced
         self._wanted = self._wanted_units()
         self.outcomes.update(self._wanted.values())
         self.outcomes[Outcome.KEPT] = len(self.all_units) - len(self._wanted)
@@ -214,17 +227,13 @@ class MergeInto(Update):
         )
         wanted = {}
         if self._follows_source:  # What lies outside the outline comes from the fresh file.
-            wanted = dict.fromkeys(self._unplaced_units(), Outcome.CHANGED)
+            wanted = dict.fromkeys(self._unplaced, Outcome.CHANGED)
         for part, outcome in self.merge.wanted.items():
             first = bisect.bisect_left(places, (part.start, 0))
             end = bisect.bisect_left(places, (part.end, 0))
             for _, index in places[first:end]:
                 wanted[index] = outcome
         return dict(sorted(wanted.items()))
-
-    def _unplaced_units(self) -> list[int]:
-        units = enumerate(self.all_units)
-        return [index for index, unit in units if not list(self.document.places(unit))]
 
     def settled(self) -> Update:
         return Update(kept=self.outcomes[Outcome.KEPT])
@@ -281,12 +290,16 @@ class MergeInto(Update):
                 where = f"{name}, line {block.line}"
                 report.tell(f"lenbeam: {where}: it has other placeholders than its source")
         if self._output.record is None:
+            cause = "in a catalogue that had no record"
+            taken = f"string counts as a person's, {cause}", f"strings count as people's, {cause}"
+            report.counts[taken] += sum(bool(block.readable()) for _, block in self.merge.adopted)
             stay = "entry that the source lacks stays", "entries that the source lacks stay"
             report.counts[stay] += len(self.merge.strangers)
-        if not self._follows_source and not self.old.covers_file:
-            cause = f"outside the paragraphs of {name}, which a person has edited"
-            phrases = f"text was not updated {cause}", f"texts were not updated {cause}"
-            report.counts[phrases] += len(self._unplaced_units())
+        if self._misses_unplaced:
+            report.tell(
+                f"lenbeam: {name} has been edited, so its texts outside the paragraphs were not"
+                f" updated. Compare them with the source's: {self._unplaced_excerpts()}"
+            )
         if self.changes_output:
             report.counts += self.document.counts
         super().tell(report)
@@ -305,7 +318,25 @@ class MergeInto(Update):
             report.list_pending(where, "gone from the source", _label(block))
         if self.changes_output and report.pending == listed:
             report.list_pending(self._output.name, "stale", "its order, its keys or its layout")
+        if self._misses_unplaced:
+            where = f"{self._output.name}, outside its paragraphs"
+            report.list_pending(where, "stale", self._unplaced_excerpts())
         super().list_pending(report)
+
+    def _unplaced_excerpts(self) -> str:
+        return ", ".join(dict.fromkeys(map(_excerpt, self._unplaced.values()))) or "there are none"
+
+
+def _unplaced_units(document: Document, outline: Outline, units: list[Unit]) -> dict[int, Unit]:
+    """Returns those that lie in no block, by their index."""
+    if outline.covers_file:
+        return {}
+    return {index: unit for index, unit in enumerate(units) if not list(document.places(unit))}
+
+
+def _hash_of_units(units: Iterable[Unit]) -> str | None:
+    texts = sorted({plain(_pieces(unit)) for unit in units})
+    return hash_of(repr(texts)) if texts else None
 
 
 def _rendered(document: Document, translated: Translated, note: Note) -> Iterator[bytes]:

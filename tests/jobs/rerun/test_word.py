@@ -124,11 +124,14 @@ def test_the_label_of_a_list_follows_its_source_until_the_output_is_edited(rerun
     def with_label(label):
         content = parts[numbering].replace(b"Chapter", label)
         source.write_bytes(word.zipped(parts | {numbering: content}))
+        assert rerun(source, output, checks=True).pending == 1
         return rerun(source, output).said
 
     for label in b"Chapter", b"Section":
         assert "not updated" not in with_label(label)
         assert label.upper() in word.parts_of(output.read_bytes())[numbering]
     changed(output, lambda it: it.paragraphs[0].add_run(" bitte"))
-    assert "1 text was not updated outside the paragraphs" in with_label(b"Part")
+    assert "were not updated. Compare them with the source's: \"Part" in with_label(b"Part")
     assert b"SECTION" in word.parts_of(output.read_bytes())[numbering]
+    changed(source, lambda it: it.add_paragraph("The end"))
+    assert "not updated" not in rerun(source, output).said
