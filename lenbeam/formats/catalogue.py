@@ -110,11 +110,14 @@ class _Editor:
         self._obsolete = set(merged.obsolete)
         self._staying: dict[Block, MergedBlock] = {}  # By the output's block.
         self._coming: dict[Block, MergedBlock] = {}  # By the fresh one.
+        self._renamed: set[Block] = set()  # The output's, if they stay in their group.
         for entry in merged.blocks:
             if entry.old and (entry.new is None or entry.new.key == entry.old.key):
                 self._staying[entry.old] = entry
             elif entry.new:
                 self._coming[entry.new] = entry
+                if entry.old and entry.old.key[:-1] == entry.new.key[:-1]:
+                    self._renamed.add(entry.old)
         fresh_edits = [
             Edit(node.start, node.end, output.entry_text(self._coming[node.block]))
             for node in fresh.root.entries()
@@ -130,7 +133,7 @@ class _Editor:
             partner = fresh_children.get(child.key)
             is_alike = partner is not None and _are_alike(child, partner)
             if self._goes(child, is_in_source=is_alike):
-                yield from _removal(child)
+                yield from self._removal(child)
                 continue
             if partner and not is_alike and self._brings_entries(partner):
                 raise MergeError(f"line {child.line} is not laid out as it is in the source")
@@ -144,6 +147,17 @@ class _Editor:
         if is_in_source or not node.is_bare or not node.children:
             return False
         return all(self._goes(child, is_in_source=False) for child in node.children)
+
+    def _removal(self, node: Node) -> Iterator[Edit]:
+        """A comment after it keeps its line, unless the entry comes back here under a new name."""
+        end = node.end + (node.separator_at == node.end)
+        comment = self._output.text[end : node.after or end].lstrip()
+        is_own_line = "\n" in node.indent and node.separator_at in (None, node.end)
+        if comment and node.after and is_own_line and node.block not in self._renamed:
+            yield Edit(node.start, node.after - len(comment), "")
+        else:
+            yield Edit(node.start - len(node.indent), node.end, "")
+            yield from _without_separator(node)
 
     def _brings_entries(self, fresh: Node) -> bool:
         return any(node.block in self._coming for node in fresh.entries())
@@ -232,11 +246,6 @@ class _Editor:
 
 def _are_alike(node: Node, other: Node) -> bool:
     return (node.block is None, node.kind) == (other.block is None, other.kind)
-
-
-def _removal(node: Node) -> Iterator[Edit]:
-    yield Edit(node.start - len(node.indent), node.end, "")
-    yield from _without_separator(node)
 
 
 def _without_separator(node: Node) -> Iterator[Edit]:

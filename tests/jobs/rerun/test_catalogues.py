@@ -415,3 +415,23 @@ def test_what_is_not_translatable_stays_in_a_file_that_has_it(rerun, files):
     assert "source lacks" not in rerun(source, output).said
     rerun(source, source)
     assert source.read_text() == output.read_text() == translated
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source_text", "entry", "comment"),
+    [
+        (".yml", "a: |\n  Open\nb: Close\nc: Go\n", "b: Close", "# Kurz."),
+        (".json", '{\n "a": "Open",\n "b": "Close",\n "c": "Go"\n}', '"b": "Close",', "// Kurz."),
+    ],
+)
+def test_a_comment_after_an_entry_that_goes_keeps_its_line(
+    rerun, files, suffix, source_text, entry, comment
+):
+    source, output = files(suffix, source_text)
+    rerun(source, output)
+    written = entry.replace("Close", "CLOSE")
+    wanted = output.read_text().replace(written, comment)
+    edit(output, written, f"{written} {comment}")
+    edit(source, entry, "")
+    rerun(source, output)
+    assert output.read_text() == wanted
