@@ -96,8 +96,8 @@ class _Run:
             update.list_pending(self._report)
         for copy in self._copies:
             copy.list_pending(self._report)
-        for output, source in orphans(self._job):
-            self._report.list_pending(str(output), "gone from the source", str(source))
+        for orphan in orphans(self._job):
+            orphan.list_pending(self._report)
 
     def update(self, files: Sequence[JobFile], *, keeps_journal: bool) -> None:
         text_count = check_files(files)
@@ -113,9 +113,8 @@ class _Run:
             is_unwritten = any(isinstance(each, OutputChangedError) for each in self.refusals)
             if journal and not is_needed and not is_unwritten:
                 journal.clear()
-        for output, source in orphans(self._job):
-            self._report.tell(f"lenbeam: {output} is kept, though its source {source} is gone")
-            self._report.counts["output has no source", "outputs have no source"] += 1
+        for orphan in orphans(self._job):
+            orphan.tell(self._report)
 
     def _planned_copies(self) -> Iterator[Copy]:
         for pair in self._job.copied:

@@ -262,14 +262,18 @@ def may_replace(job: FileJob, output: Output, error: LenbeamError) -> bool:
 
 
 def refusal(output: Output, cause: object) -> RefusalError:
-    return RefusalError(f"{output.name} is left as it is, because {cause}. --force overrides this")
+    return RefusalError(
+        f"{output.name} is left as it is, because {cause}."
+        " --force overrides this, and what it replaces is gone"
+    )
 
 
 def _no_record(output: Output) -> str:
     if not output.has_record:
         return (
             "it has no record, so all of it counts as a person's work."
-            " To keep it, move it away, run again, and move it back"
+            f" If you have renamed it, rename its record to {output.record_path.name}."
+            " Otherwise, to keep it, move it away, run again, and move it back"
         )
     return (
         f"its record {output.record_path.name} is damaged or has a merge conflict."
