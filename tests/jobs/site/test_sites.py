@@ -155,14 +155,14 @@ def test_a_run_says_how_to_carry_corrections_over_a_rename(rerun):
     write("app/new.json", '{"a": "Open", "b": "Keep"}')
     assert "move this output and .old.json.lenbeam to the new name" in rerun("app", "de").said
 
-    os.replace("de/old.json", "de/new.json")
+    Path("de/old.json").replace("de/new.json")
     Path("de/.new.json.lenbeam").unlink()
     said = rerun("app", "de").said.replace(os.sep, "/")
     assert "the record de/.old.json.lenbeam has no output" in said
     assert "2 strings count as people's" in said
     assert rerun("app", "de", checks=True).pending == 0
 
-    os.replace("de/.old.json.lenbeam", "de/.new.json.lenbeam")
+    Path("de/.old.json.lenbeam").replace("de/.new.json.lenbeam")
     assert "record" not in rerun("app", "de").said
     assert Path("de/new.json").read_text() == '{"a": "Auf", "b": "KEEP"}'
 
