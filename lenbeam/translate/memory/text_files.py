@@ -120,7 +120,9 @@ def _rows(source: Source) -> Iterator[list[str]]:
     """A quotation mark is mere text, unless only a quoted cell can explain a line with no tab."""
     row = ""
     row_number = 0
-    for number, line in enumerate(source.lines(), 1):
+    # Excel on a Mac ends a line with a carriage return alone.
+    lines = (line for joined in source.lines() for line in joined.split("\r"))
+    for number, line in enumerate(lines, 1):
         lacks_tab = "\t" not in line or "\t" not in row
         if lacks_tab and number - row_number < MOST_LINES_IN_A_ROW and _OPEN_CELL.search(row):
             row += f"\n{line}"

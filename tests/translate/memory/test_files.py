@@ -41,6 +41,7 @@ FILES = {
     ),
     "a.tsv": '"Hi,\t"Hallo,\n\nThe dog\t\nThe house \tDas Häuschen\ta note\n',
     "header.tsv": "id\tfr\tde-DE\tEnglish\n1\tLa maison\tDas Häuschen\tThe house\n",
+    "mac.tsv": "en\tde\rThe dog\tDer Hund\rThe house\tDas Häuschen\r",
     "sides.txt": "Translation\tSource\nDas Häuschen\tThe house\n",
     "quoted.tsv": '"source"\t"target"\n"A\nb"\t"C\nd"\n"The house"\t"Das Häuschen"\n',
 }
