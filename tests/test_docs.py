@@ -108,6 +108,8 @@ def with_stand_ins(page, fixture):
         Path(name).write_text(content)
     if page == "docs/documents.md":
         Path("report.docx").write_bytes(word.with_paragraphs(word.r("The house.")))
+    elif page == "docs/decoders.md":
+        text = text.replace("tencent/Hy-MT2-1.8B", str(fixture("decoder")("qwen3")))
     elif page == "docs/languages.md":
         write_student("models/de-en", "de", "en")
         write_student("models/en-fr", "en", "fr")

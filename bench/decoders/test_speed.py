@@ -22,7 +22,8 @@ from tests.support.paths import ROOT
 OUTPUT = 32  # The tokens of a German sentence of news. Random weights never end one.
 FIXED = {"split": False, "min_length": OUTPUT, "max_length": OUTPUT}
 LINES = 128
-RIVALS_BATCH = 64  # It is 2% faster than 32, and 9% faster than 16.
+RIVALS_BATCH = 64  # On the smaller shape it is 2% faster than 32, and 9% faster than 16.
+BATCHES = {"Hy-MT2-1.8B": 32}  # With 64, a round would take several minutes.
 
 
 @pytest.fixture
@@ -65,7 +66,9 @@ def speed(seconds, ours, theirs):
 def test_a_file(figures, rival, lines, rounds, quick, name):
     model = shapes.named(name, quick=quick)
     translator = warm(shapes.saved(*model))
-    sizes = own_tokens(translator, lines), OUTPUT, min(RIVALS_BATCH, len(lines))
+    batch = min(BATCHES.get(name, RIVALS_BATCH), len(lines))
+    lines = lines[: 2 * batch]
+    sizes = own_tokens(translator, lines), OUTPUT, batch
     theirs = {
         kind: partial(llama_cpp.seconds_a_sentence, llama_cpp.saved(*model, kind), *sizes)
         for kind in ("Q8_0", "Q4_0")
@@ -74,8 +77,15 @@ def test_a_file(figures, rival, lines, rounds, quick, name):
         rounds, {"greedy": partial(translator.translate, lines, beam=1, **FIXED)}, theirs
     )
     against_q8, against_q4 = (speed(seconds, "greedy", kind) for kind in theirs)
-    figures.at_least("Against Q8_0", against_q8, 1.2, goal=by_cpu(vnni=3, without=1.8))
-    figures.at_least("Against Q4_0", against_q4, 0.8, goal=by_cpu(vnni=1.8, without=1.2))
+    figures.at_least(
+        "Against Q8_0", against_q8, by_cpu(vnni=3, without=1.2), goal=by_cpu(vnni=3, without=1.8)
+    )
+    figures.at_least(
+        "Against Q4_0",
+        against_q4,
+        by_cpu(vnni=1.8, without=0.8),
+        goal=by_cpu(vnni=1.8, without=1.2),
+    )
 
 
 @pytest.mark.parametrize("name", shapes.SHAPES)

@@ -16,7 +16,7 @@ from lenbeam.models.importers.argos.package import is_package, package_files
 from lenbeam.models.importers.marian.files import find_marian
 from lenbeam.models.importers.marian.model import load_marian
 from lenbeam.models.speech import SpeechModel
-from lenbeam.models.storage.hub import ModelFiles
+from lenbeam.models.storage.hub import WEIGHTS, ModelFiles
 from lenbeam.models.storage.tensors import Tensors
 
 Importer = TypeVar("Importer")
@@ -66,7 +66,8 @@ def _is_gguf(path: Path) -> bool:
     """On the hub, such a model's name ends so."""
     if not path.is_dir():
         return path.name.lower().endswith((".gguf", "-gguf"))
-    return any(path.glob("*.gguf")) and not any(path.glob("*.safetensors"))
+    suffixes = {file.suffix for file in path.glob("*")}
+    return ".gguf" in suffixes and suffixes.isdisjoint(WEIGHTS)
 
 
 def _load(files: ModelFiles) -> Checkpoint:

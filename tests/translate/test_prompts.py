@@ -18,6 +18,7 @@ from lenbeam.translate.sentence import Sentence
 from lenbeam.translator import plan_for
 from tests.support import decoders, models
 from tests.support.decoders import ASSISTANT, END, OTHER_END, START, USER
+from tests.support.serving import GERMAN, Server
 
 TEXT = "The cat sleeps."
 ASKED = "Translate this English text into German. Reply with only the translation.\n\n"
@@ -213,6 +214,23 @@ def test_the_command_takes_a_prompt(lenbeam, decoder):
     done = lenbeam("translate", *arguments, stdin=TEXT.encode())
     translator = Translator(decoder("qwen3"), target="fr", prompt=prompt)
     assert done.stdout.decode().strip() == translator.translate([TEXT], max_length=6)[0].text
+
+
+@pytest.mark.slow
+def test_the_server_offers_the_models_languages(copy, tmp_path):
+    folder = copy("Hy-MT2-1.8B")
+    with Server(tmp_path, "--model", folder, "--threads=1") as server:
+        codes = {each["code"] for each in server("GET", "/languages").json()}
+        answers = [server.translate(GERMAN, source=code, target="ja") for code in ("de", "auto")]
+    assert {"de", "ja", "yue"} <= codes
+    assert "sv" not in codes
+    (wanted,) = Translator(folder).translate([GERMAN], source="de", target="ja")
+    assert [each.json()["translatedText"] for each in answers] == [wanted.text] * 2
+
+
+def test_a_prompt_that_names_no_source_takes_any_language(copy):
+    (found,) = Translator(copy("Hy-MT2-1.8B"), target="ja").translate([GERMAN], max_length=4)
+    assert Flag.WRONG_LANGUAGE not in found.flags
 
 
 def test_each_mistake_has_its_message(decoder, copy, tiny_t5):
