@@ -21,7 +21,9 @@ class ChatTemplate:
             given = {"messages": messages, "add_generation_prompt": True, **self.tokens}
             return str(self._compiled.render(given | variables))
         except Exception as error:  # A template may raise anything.
-            raise ModelError(f"the chat template of {self.model} failed: {error}") from None
+            line = getattr(error, "lineno", None)  # Only an error of syntax has one.
+            cause = f"{error}, on line {line}" if line else error
+            raise ModelError(f"the chat template of {self.model} failed: {cause}") from None
 
     @cached_property
     def _compiled(self) -> Any:

@@ -100,7 +100,9 @@ class Pipeline:
         else:  # A prefix of the caller's own may ask for something other than a translation.
             translates = not self.codec.prefix
         if self.spec.is_decoder_only():
-            return translates
+            # If it is told only its target, it reads any language, and not just English.
+            reads_any_language = bool(self.task.target) and self.task.source is None
+            return translates or reads_any_language
         return translates and self.heads is not None and self.heads.are_trusted
 
     @functools.cached_property

@@ -175,6 +175,13 @@ def test_a_preface_an_answer_and_a_copy_are_flagged(translator, written, flags):
     assert draft.flags == flags
 
 
+def test_a_preface_in_english_is_flagged_if_the_prompt_names_no_source(copy):
+    sentence = sentence_of(Translator(copy("Hy-MT2-1.8B"), target="en"), "Die Katze schläft.")
+    answer = Answer([Hypothesis(sentence.codec.written(f"Sure:\n{TEXT}"), 0, 0, False)])
+    (draft,) = sentence.drafts(answer, with_coverage=True)
+    assert draft.flags == {Flag.UNFAITHFUL}
+
+
 def test_the_features_of_a_call_agree_with_the_reference(decoder, translator):
     reference = Translator(decoder("qwen3"), backend="reference", **PAIR)
     for options in [
@@ -256,7 +263,7 @@ def test_each_mistake_has_its_message(decoder, copy, tiny_t5):
     ("template", "cause"),
     [
         ("{{ raise_exception('Roles must alternate') }}", "failed: Roles must alternate"),
-        ("{% if %}", "failed: Expected an expression"),
+        ("\n{% if %}", "failed: Expected an expression.*, on line 2"),
         ("{{ messages.append(1) }}", "failed: .* unsafe"),
         ("Hello", "does not show a user's text"),
     ],
