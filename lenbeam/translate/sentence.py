@@ -87,6 +87,8 @@ class Sentence:
             bans = bans._replace(tokens=pipeline.banned(allows_unknown=True))
         # Pruning would drop the wordings that reach a given length, before that matters.
         may_prune = length is None and lengths.min_length == 1 and not self._is_label()
+        # A decoder-only model's heads serve only to align, and it takes seconds to find them.
+        uses_attention = self._is_aligned() or not pipeline.spec.is_decoder_only()
         return SearchRequest(
             pipeline.members.joined(self.shown, self.source),
             pipeline.spec.start,
@@ -99,7 +101,7 @@ class Sentence:
             stopping=settings.stopping,
             pruning=settings.pruning if may_prune else Pruning(),
             countdown=pipeline.countdown(length),
-            heads=settings.heads,
+            heads=settings.heads if uses_attention else (),
         )
 
     def search(self, request: SearchRequest) -> Decoding[Answer]:
@@ -147,7 +149,7 @@ class Sentence:
                 capped=hypothesis.capped,
                 adds_lines=self.codec.adds_lines(hypothesis.tokens),
             )
-            if self._masked or self.settings.options.alignment:
+            if self._is_aligned():
                 self._restore(draft, hypothesis)
             if self.terms:
                 draft.missed_terms = missing(self.terms, draft.pieces)
@@ -159,6 +161,10 @@ class Sentence:
                 )
             draft.flags = check(draft, criteria)
             yield draft
+
+    def _is_aligned(self) -> bool:
+        """Whether it has spans to put back, or the caller wants its links."""
+        return self._masked is not None or self.settings.options.alignment
 
     def _is_label(self) -> bool:
         """A few words leave the model in doubt, so pruning loses most, and a full beam is cheap."""

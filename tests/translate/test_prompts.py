@@ -200,6 +200,15 @@ def test_the_features_of_a_call_agree_with_the_reference(decoder, translator):
     assert found.log_probability == pytest.approx(wanted.log_probability, abs=1e-4)
 
 
+def test_the_heads_are_sought_only_once_a_text_has_a_span(decoder):
+    translator = Translator(decoder("qwen3"), **PAIR)
+    pipeline = plan_for(translator).pipeline()
+    translator.translate([TEXT], max_length=4)
+    assert "heads" not in vars(pipeline)
+    translator.translate(["A <b>cat</b> sleeps."], format="html", max_length=4)
+    assert "heads" in vars(pipeline)
+
+
 def test_words_are_aligned_by_the_attention_to_the_text_within_the_prompt(decoder):
     translator = Translator(decoder("qwen3"), source="de", target="ru")
     vars(plan_for(translator).pipeline())["heads"] = Heads((0,), 0, 1.0)
