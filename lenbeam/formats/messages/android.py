@@ -25,7 +25,8 @@ from lenbeam.pieces import Pieces, plain
 _RESOURCE_KINDS = "string", "string-array", "plurals"
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _OPENING_TAG = re.compile(rf"<(?P<name>[^\s/>]+)(?P<attributes>(?:\s+[^\s=]+\s*=\s*{_QUOTED})*)")
-_NAMING_ATTRIBUTE = re.compile(rf"\s+(?:name|product)\s*=\s*{_QUOTED}")
+_ATTRIBUTE = re.compile(rf"\s+(?P<name>[^\s=]+)\s*=\s*{_QUOTED}")
+_NAMING_ATTRIBUTES = "name", "product"  # All that tells a resource from another of its kind.
 
 
 class _ResourceKey(NamedTuple):
@@ -195,15 +196,21 @@ class _AndroidOutline(XmlCatalogue):
 
     def entry_text(self, entry: MergedBlock) -> str:
         text = super().entry_text(entry)
-        if entry.old is None or entry.new is None or entry.old.key == entry.new.key:
+        if entry.old is None or entry.new is None:
             return text
-        # All that tells a resource from another is in its opening tag.
-        fresh_tag = _OPENING_TAG.match(entry.new.parts[0].raw)
         tag = _OPENING_TAG.match(text)
-        assert tag and fresh_tag
-        names = "".join(_NAMING_ATTRIBUTE.findall(fresh_tag["attributes"]))
-        others = _NAMING_ATTRIBUTE.sub("", tag["attributes"])
-        return f"<{tag['name']}{names}{others}{text[tag.end() :]}"
+        assert tag
+        old, new = _attributes(entry.old.parts[0].raw), _attributes(entry.new.parts[0].raw)
+        attributes = _attributes(text)
+        # The output may have attributes of a person's, such as tools:ignore.
+        attributes |= {name: old[name] for name in old if name not in attributes}
+        if entry.old.key != entry.new.key:
+            names = {name: new[name] for name in new if name in _NAMING_ATTRIBUTES}
+            others = {
+                name: attributes[name] for name in attributes if name not in _NAMING_ATTRIBUTES
+            }
+            attributes = names | others
+        return f"<{tag['name']}{''.join(attributes.values())}{text[tag.end() :]}"
 
     def has_other_placeholders(self, block: Block, source: Block) -> bool:
         if source.parts[0].raw.startswith("<plurals"):  # A form may leave its number out.
@@ -223,6 +230,13 @@ def _parse(source: Source) -> XmlSource:
         )
         raise LineError(source.name, xml.root.line, cause)
     return xml
+
+
+def _attributes(resource: str) -> dict[str, str]:
+    """Returns each attribute of its opening tag as it is written, with the space before it."""
+    tag = _OPENING_TAG.match(resource)
+    assert tag
+    return {found["name"]: found[0] for found in _ATTRIBUTE.finditer(tag["attributes"])}
 
 
 def _translatable(xml: XmlSource) -> list[Element]:

@@ -435,3 +435,15 @@ def test_a_comment_after_an_entry_that_goes_keeps_its_line(
     edit(source, entry, "")
     rerun(source, output)
     assert output.read_text() == wanted
+
+
+def test_an_attribute_that_a_person_added_outlasts_a_change_of_the_source(rerun, files):
+    source, output = files(".xml", '<resources><string name="a">Open it</string></resources>')
+    rerun(source, output)
+    before = etree.parse(output).find("string").text
+    edit(output, 'name="a"', 'name="a" formatted="false"')
+    edit(source, "Open it", "Close it")
+    rerun(source, output)
+    string = etree.parse(output).find("string")
+    assert string.text != before
+    assert string.attrib == {"name": "a", "formatted": "false"}
