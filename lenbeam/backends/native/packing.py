@@ -42,6 +42,15 @@ class Runs:
         columns = change(np.zeros((1, self.shape[1]), np.float32)).shape[1]
         return Runs((self.shape[0], columns), lambda: map(change, self.read()))
 
+    def rows(self, numbers: NDArray[np.integer]) -> Array:
+        found = np.empty((len(numbers), self.shape[1]), np.float32)
+        first = 0
+        for run in self.read():
+            is_within = (first <= numbers) & (numbers < first + len(run))
+            found[is_within] = run[numbers[is_within] - first]
+            first += len(run)
+        return found
+
     def column_means(self) -> Array:
         """They are summed row by row, so that no bit depends on where the runs end."""
         sums = np.zeros(self.shape[1], np.float32)
@@ -251,8 +260,9 @@ class Rewriter:
         yield Weight("sketch.tokens", tokens.astype(np.int32).view(np.float32)[None])
         at_mean = np.concatenate([run @ sketch.mean for run in weights.read()])
         at_mean += 0 if bias is None else bias
-        up = np.concatenate([run @ sketch.up for run in weights.read()])
-        yield Weight("sketch.up", up[tokens], self._precision, at_mean[tokens])
+        # In parts, since BLAS keeps a buffer of the size of its largest operand for good.
+        up = np.concatenate([part @ sketch.up for part in np.array_split(weights.rows(tokens), 32)])
+        yield Weight("sketch.up", up, self._precision, at_mean[tokens])
         yield self._matrix("sketch.rows", weights, bias)._replace(by_rows=True)
 
     def _output(self, weights: Runs | None = None) -> tuple[Runs, Array]:
