@@ -17,7 +17,7 @@ from lenbeam.results import (
 )
 from lenbeam.text.glossary_file import parse_glossary
 from lenbeam.transcriber import Transcriber, format_transcript
-from lenbeam.translate.detection import detect_language, detect_source
+from lenbeam.translate.language_id.detection import detect_language, detect_source
 from lenbeam.translator import Translator
 
 __version__ = "0.3.0"

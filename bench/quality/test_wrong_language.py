@@ -9,8 +9,8 @@ from pathlib import Path
 import polib
 import pytest
 
-from lenbeam.translate.common_words import COMMON_WORDS, other_languages
-from lenbeam.translate.detection import SourceDetector
+from lenbeam.translate.language_id.common_words import COMMON_WORDS, other_languages
+from lenbeam.translate.language_id.detection import SourceDetector
 
 CHECKS = {
     "common words": lambda text, source: bool(other_languages(text, source)),

@@ -28,7 +28,7 @@ from lenbeam.jobs.rerun.updates import MergeInto, Refuse, Update
 from lenbeam.jobs.snapshot import Snapshot
 from lenbeam.options import Input
 from lenbeam.translate.call import Checked
-from lenbeam.translate.foreign import ForeignTally
+from lenbeam.translate.language_id.foreign import ForeignTally
 
 if TYPE_CHECKING:
     from lenbeam.translate.memory.entries import Entry

@@ -20,9 +20,9 @@ from lenbeam.languages import (
 from lenbeam.options import AUTO, Input
 from lenbeam.results import Flag, Translation
 from lenbeam.translate import pivot, strings
-from lenbeam.translate.common_words import other_languages
-from lenbeam.translate.detection import SourceDetector, detector_for
-from lenbeam.translate.foreign import Foreign, ForeignTally
+from lenbeam.translate.language_id.common_words import other_languages
+from lenbeam.translate.language_id.detection import SourceDetector, detector_for
+from lenbeam.translate.language_id.foreign import Foreign, ForeignTally
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.plan import Plan, Route
 from lenbeam.translate.quality.draft import NO_FLAGS

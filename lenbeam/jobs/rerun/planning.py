@@ -16,7 +16,7 @@ from lenbeam.jobs.rerun.output import Output, RefusalError
 from lenbeam.jobs.rerun.record import Record
 from lenbeam.jobs.rerun.updates import MergeInto, Refuse, Update, Write, WriteAndRecord
 from lenbeam.languages import name_of, short_code
-from lenbeam.translate.common_words import other_languages
+from lenbeam.translate.language_id.common_words import other_languages
 
 MOST_MERGED_LINES_BYTES = 16 << 20  # A larger file of lines is streamed, and so is not merged.
 DESCRIBED = "described"  # The format, in a record, of --output-format jsonl.

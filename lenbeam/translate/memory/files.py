@@ -10,7 +10,7 @@ from lenbeam._util.files import file_state, open_input
 from lenbeam.errors import OptionError
 from lenbeam.formats.document import FileLanguages, Source
 from lenbeam.languages import matching
-from lenbeam.translate.common_words import other_languages
+from lenbeam.translate.language_id.common_words import other_languages
 from lenbeam.translate.memory.entries import Forms, Text
 from lenbeam.translate.memory.index import Memory
 from lenbeam.translate.memory.sides import Found, Sides

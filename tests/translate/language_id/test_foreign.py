@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from lenbeam import Flag, LenbeamError, SentenceError, Translator, detect_source, translate_file
-from lenbeam.translate.common_words import other_languages
+from lenbeam.translate.language_id.common_words import other_languages
 from tests.support.serving import FRENCH, GERMAN, HAUS, HOUSE, T5
 
 BY_NAME = "seems to be in French, and not in English; --from"
@@ -62,7 +62,7 @@ def test_a_few_foreign_strings_stay_and_are_flagged(translator, source, tmp_path
 
 
 def test_the_target_language_is_not_reworded_and_needs_no_detector(translator, monkeypatch):
-    monkeypatch.setattr("lenbeam.translate.detection._identifier", sys.exit)
+    monkeypatch.setattr("lenbeam.translate.language_id.detection._identifier", sys.exit)
     for text, format in (HAUS, "text"), (f"<b>{GERMAN}</b>", "html"):
         (result,) = translator.translate([text], format=format)
         assert (result.text, result.flags) == (text, {Flag.UNTRANSLATED})

@@ -1,0 +1,1 @@
+"""Tells which language a text is in, and refuses one that a translator cannot read."""
