@@ -1,4 +1,4 @@
-"""The lenbeam command. Each subcommand has a file of its own."""
+"""The lenbeam command."""
 
 import os
 import sys
@@ -9,19 +9,19 @@ import click
 from lenbeam import __version__
 from lenbeam._util.progress import say
 from lenbeam.cli import process
-from lenbeam.cli.attention import attention
-from lenbeam.cli.average import average
-from lenbeam.cli.bench import bench
-from lenbeam.cli.evaluate import evaluate
-from lenbeam.cli.fit_length import fit_length
-from lenbeam.cli.info import info
-from lenbeam.cli.models import models
-from lenbeam.cli.score import score
+from lenbeam.cli.commands.attention import attention
+from lenbeam.cli.commands.average import average
+from lenbeam.cli.commands.bench import bench
+from lenbeam.cli.commands.evaluate import evaluate
+from lenbeam.cli.commands.fit_length import fit_length
+from lenbeam.cli.commands.info import info
+from lenbeam.cli.commands.models import models
+from lenbeam.cli.commands.score import score
+from lenbeam.cli.commands.serve import serve
+from lenbeam.cli.commands.train import train
+from lenbeam.cli.commands.transcribe import transcribe
+from lenbeam.cli.commands.translate import translate
 from lenbeam.cli.sections import GroupWithSections
-from lenbeam.cli.serve import serve
-from lenbeam.cli.train import train
-from lenbeam.cli.transcribe import transcribe
-from lenbeam.cli.translate import translate
 from lenbeam.errors import LenbeamError, is_out_of_memory
 
 EXAMPLES = """\b

@@ -44,7 +44,7 @@ _SPACES = re.compile(r"\s+")
 
 @dataclass(frozen=True, kw_only=True)
 class FormatOptions:
-    """Each is a keyword of `translate_file`, and may have an option in lenbeam/cli/translate.py.
+    """Each is a keyword of `translate_file`, and may have an option in `lenbeam translate`.
 
     One that rows of FORMATS name is refused for the other formats. Its default is None or False.
     """

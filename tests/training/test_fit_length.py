@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from lenbeam import ModelError, OptionError, Translator
-from lenbeam.cli.fit_length import fit_length
+from lenbeam.cli.commands.fit_length import fit_length
 from lenbeam.length import Predicted
 from lenbeam.models.predictor import SHIPPED, Predictor
 from tests.support import toy

@@ -16,7 +16,7 @@ from lenbeam import OptionError
 from lenbeam.backends.torch import devices, graphs
 from lenbeam.backends.torch.fused import checker, proofs
 from lenbeam.backends.torch.fused import choice as kernels
-from lenbeam.cli.info import info
+from lenbeam.cli.commands.info import info
 from lenbeam.kernels.layout import RULES, WORD_OF
 from lenbeam.length import heads
 

@@ -19,7 +19,7 @@ import pytest
 from click.testing import CliRunner
 
 from lenbeam import LenbeamError, ModelError, OptionError, Translator
-from lenbeam.cli.models import models
+from lenbeam.cli.commands.models import models
 from lenbeam.models.catalogue import download, index, install
 from lenbeam.translator import plan_for
 from tests.support import toy
