@@ -12,7 +12,8 @@ from hypothesis import settings
 
 from lenbeam import _native
 from lenbeam._util import cache, machine
-from tests.support import forking, models, toy
+from tests.support import forking
+from tests.support.networks import models, toy
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("quick")
@@ -124,7 +125,7 @@ def tiny_t5(once):
 @pytest.fixture(scope="session")
 def tiny_whisper(once):
     """A folder that transformers saved, with random weights and a window of one second."""
-    from tests.support import speech
+    from tests.support.networks import speech
 
     return once("tiny-whisper", speech.save_whisper)
 
@@ -132,7 +133,7 @@ def tiny_whisper(once):
 @pytest.fixture(scope="session")
 def decoder(once):
     """Gives the folder of a tiny chat model, for any family of `decoders.CONFIGS`."""
-    from tests.support import decoders
+    from tests.support.networks import decoders
 
     return lambda name: once(name, lambda folder: decoders.save(folder, name))
 
@@ -140,7 +141,7 @@ def decoder(once):
 @pytest.fixture(scope="session")
 def family(once):
     """Gives the folder of a small model, for any of `families.NAMES`."""
-    from tests.support import families
+    from tests.support.networks import families
 
     return lambda name: once(name, lambda folder: families.save(folder, name))
 

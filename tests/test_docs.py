@@ -20,8 +20,9 @@ from click.testing import CliRunner
 from lenbeam import Translator
 from lenbeam._util import machine
 from lenbeam.cli import lenbeam as command
-from tests.support import argos, memories, speech, toy, word
+from tests.support.files import memories, word
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
+from tests.support.networks import argos, speech, toy
 from tests.support.paths import FIXTURES, ROOT
 from tests.support.serving import Server
 

@@ -8,7 +8,7 @@ from lenbeam import AudioError, ModelError, OptionError, Transcriber
 from lenbeam.speech import call
 from lenbeam.speech.audio import Recording
 from lenbeam.transcriber import settings_for
-from tests.support.speech import (
+from tests.support.networks.speech import (
     RATE,
     RECORDING,
     SAID,

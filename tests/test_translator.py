@@ -14,8 +14,8 @@ import pytest
 
 from lenbeam import Flag, OptionError, SentenceError, Translation, Translator, length
 from lenbeam._util import machine
-from tests.support import models
-from tests.support.models import SENTENCES
+from tests.support.networks import models
+from tests.support.networks.models import SENTENCES
 
 SHORT = {"max_length": 12}
 

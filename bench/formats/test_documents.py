@@ -14,7 +14,7 @@ import pytest
 from bench.support.metrics import percent
 from lenbeam.pieces import Role
 from lenbeam.text.sentences import sentence_ends
-from tests.support import documents, pages
+from tests.support.files import documents, pages
 
 SUFFIXES = {"markdown": ".md", "html": ".html"}
 MOST_FILES, MOST_BYTES = 200, 60_000

@@ -13,8 +13,8 @@ import pytest
 from bench.contenders import MODEL
 from lenbeam import translate_file
 from lenbeam.benchmark.timing import race, timed
-from tests.support.jobs import read_folder
-from tests.support.reruns import asides_of, edit
+from tests.support.files.jobs import read_folder
+from tests.support.files.reruns import asides_of, edit
 
 PAGES = 200
 KILLS = 100

@@ -3,8 +3,8 @@
 import pytest
 
 from lenbeam.benchmark.workload import sample
-from tests.support import samples
-from tests.support.word import BOLD, r, with_paragraphs
+from tests.support.files import samples
+from tests.support.files.word import BOLD, r, with_paragraphs
 
 LINES = sample("everyday")[:100]
 

@@ -6,7 +6,7 @@ import pytest
 
 from bench.support.data import TOY_MODEL
 from lenbeam import Translator
-from tests.support import toy
+from tests.support.networks import toy
 
 CALLS = {
     "lenbeam": {},

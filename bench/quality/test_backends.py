@@ -11,7 +11,7 @@ from lenbeam import Translator
 from lenbeam.backends.torch import devices
 from lenbeam.backends.torch.sharing import GPU_LIMITS, SharedDevice
 from lenbeam.translator import plan_for
-from tests.support import toy
+from tests.support.networks import toy
 from tests.support.torch_backends import watch_as_on_a_gpu
 
 TERMS = {"said": "äußerte", "people": "Leute", "government": "Regierung", "year": "Jahr"}

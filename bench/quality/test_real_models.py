@@ -21,9 +21,9 @@ from lenbeam._util import machine
 from lenbeam.benchmark.timing import timed
 from lenbeam.models.catalogue import install
 from lenbeam.models.importers.marian.files import find_marian
-from tests.support import argos, decoders, families, toy
 from tests.support.marian import engines, firefox
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
+from tests.support.networks import argos, decoders, families, toy
 
 HUB = {"marian": "Helsinki-NLP/opus-mt-en-de", "nllb": "facebook/nllb-200-distilled-600M"}
 DECODER_ONLY = "NiuTrans/LMT-60-0.6B"

@@ -8,7 +8,7 @@ from transformers import WhisperForConditionalGeneration
 from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.models.loading import load_speech_model
-from tests.support.speech import convert_whisper, random_window, save_whisper
+from tests.support.networks.speech import convert_whisper, random_window, save_whisper
 
 # The width, the layers of the encoder and of the decoder, the mel bins, and the languages.
 SHAPES = {

@@ -20,7 +20,7 @@ from bench.support.shapes import argos
 from lenbeam import Translator
 from lenbeam._util import machine
 from lenbeam.benchmark.timing import timed
-from tests.support import toy
+from tests.support.networks import toy
 from tests.support.serving import Server, save_students, until
 
 CLIENTS, CORES = 64, machine.usable_cores()

@@ -5,7 +5,7 @@ from pathlib import Path
 from lenbeam._util.files import read_file
 from tests.support.paths import ROOT
 
-TOY_MODEL = ROOT / "tests/fixtures/stored/2/run"  # It has learnt tests/support/toy.py.
+TOY_MODEL = ROOT / "tests/fixtures/stored/2/run"  # It has learnt tests/support/networks/toy.py.
 
 
 def news(folder: Path | None, year: int, every: int = 1) -> tuple[list[str], list[str]]:

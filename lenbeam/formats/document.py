@@ -9,8 +9,8 @@ glossaries and budgets then work with it. For "Press <b>Enter</b> &amp; wait, {n
                 " & wait, ", Inline(Role.WORD, "{name}", text="{name}"), "."])
 
 and writes `"".join(escape(p) if isinstance(p, str) else p.data for p in result.pieces)`.
-`Role`, in lenbeam/pieces.py, lists the kinds of span. tests/support/documents.py runs a format
-with a fake model.
+`Role`, in lenbeam/pieces.py, lists the kinds of span. tests/support/files/documents.py runs a
+format with a fake model.
 
 With `outline` and `places`, a rerun merges its changes into an output that people have edited.
 outline.py says how to cut a document, and catalogue.py how to give a catalogue's entries.

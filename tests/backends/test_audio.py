@@ -8,9 +8,9 @@ import pytest
 from lenbeam import SentenceError, _native
 from lenbeam.backends.requests import LengthRequest, Probe, Timestamps
 from lenbeam.backends.sources import Audio
-from tests.support import models
-from tests.support.models import open_backend
-from tests.support.speech import (
+from tests.support.networks import models
+from tests.support.networks.models import open_backend
+from tests.support.networks.speech import (
     FIRST_TIMESTAMP,
     WHISPER_LIKE,
     assert_int8_scores_follow,

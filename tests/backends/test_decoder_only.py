@@ -11,8 +11,8 @@ from lenbeam import SentenceError, _native
 from lenbeam.backends.native.packing import hadamard
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.backends.sources import Prompt
-from tests.support import decoders, models
-from tests.support.decoders import LLAMA_LIKE, SPECS
+from tests.support.networks import decoders, models
+from tests.support.networks.decoders import LLAMA_LIKE, SPECS
 from tests.support.requests import (
     budget_requests,
     fast_requests,

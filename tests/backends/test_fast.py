@@ -10,8 +10,8 @@ from lenbeam import ModelError, OptionError, Translator, _native
 from lenbeam.backends.requests import Pruning
 from lenbeam.length import NoPenalty
 from lenbeam.models.predictor import SHIPPED, Predictor
-from tests.support import models
-from tests.support.models import (
+from tests.support.networks import models
+from tests.support.networks.models import (
     SENTENCES,
     SPECS,
     open_backend,

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from tests.support import models
-from tests.support.models import SPECS, open_backend
+from tests.support.networks import models
+from tests.support.networks.models import SPECS, open_backend
 from tests.support.requests import random_request
 
 

@@ -8,8 +8,8 @@ import torch
 
 from lenbeam import OptionError, Sampling, Translator
 from lenbeam.length import NoPenalty
-from tests.support import models
-from tests.support.models import PAD, SENTENCES, SPECS, UNKNOWN, open_backend
+from tests.support.networks import models
+from tests.support.networks.models import PAD, SENTENCES, SPECS, UNKNOWN, open_backend
 from tests.support.requests import SETTINGS, assert_frequencies, sample, sampling_requests
 
 

@@ -13,8 +13,8 @@ from lenbeam import OptionError, SentenceError, Translator
 from lenbeam.backends.requests import Bans, Prefix, ScoreRequest
 from lenbeam.backends.sources import Prompt, expected_length
 from lenbeam.translator import plan_for
-from tests.support import families, models, toy
-from tests.support.models import SENTENCES, SPECS, open_backend
+from tests.support.networks import families, models, toy
+from tests.support.networks.models import SENTENCES, SPECS, open_backend
 from tests.support.requests import budget_requests, varied_requests
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from lenbeam.length import GNMT, NoPenalty, Norm, Predicted, Reward
 from lenbeam.nn.transformer import Transformer
-from tests.support import models
-from tests.support.models import EOS, PAD, UNKNOWN, open_backend, request
+from tests.support.networks import models
+from tests.support.networks.models import EOS, PAD, UNKNOWN, open_backend, request
 
 START, A, B, C, SINK = PAD, 3, 4, 5, 6
 

@@ -10,7 +10,7 @@ from lenbeam.benchmark.contender import fastest_settings
 from lenbeam.benchmark.workload import TaskModel
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.translator import plan_for
-from tests.support import families
+from tests.support.networks import families
 from tests.support.paths import ROOT
 
 LINES = families.sentences(12)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support import families
+from tests.support.networks import families
 from tests.support.paths import ROOT
 
 STUDENT = ROOT / "tests/fixtures/marian/student"

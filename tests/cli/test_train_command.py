@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from lenbeam.training.config import read_config
-from tests.support import toy
+from tests.support.networks import toy
 from tests.support.paths import ROOT
 
 

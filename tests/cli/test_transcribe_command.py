@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from lenbeam import OptionError
 from lenbeam.cli import lenbeam as command
+from tests.support.networks.speech import RECORDING, SAID, TINY, media, tone, words_of
 from tests.support.serving import T5
-from tests.support.speech import RECORDING, SAID, TINY, media, tone, words_of
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pytest
 
 from lenbeam import Translator, translate_file
 from lenbeam.jobs.journal import Journal
-from tests.support.jobs import read_folder
+from tests.support.files.jobs import read_folder
 
 
 @pytest.fixture

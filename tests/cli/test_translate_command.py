@@ -14,7 +14,7 @@ import pytest
 
 from lenbeam import Translator
 from lenbeam._util import machine
-from tests.support.models import SENTENCES
+from tests.support.networks.models import SENTENCES
 
 LINES = [SENTENCES[0], "", SENTENCES[1]]
 CLEAN = "".join(f"{line}\n" for line in LINES).encode()

@@ -15,8 +15,8 @@ from lenbeam import ModelError, OptionError, SentenceError
 from lenbeam.length.spec import HeadSpec
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.predictor import Facts, Predictor, fingerprint
-from tests.support import families, models
-from tests.support.generating import SCORED, batch, random_options
+from tests.support.networks import families, models
+from tests.support.networks.generating import SCORED, batch, random_options
 from tests.support.requests import assert_frequencies
 
 pytestmark = pytest.mark.filterwarnings("error:lenbeam does not support")

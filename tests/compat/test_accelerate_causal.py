@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import lenbeam
-from tests.support import decoders
-from tests.support.decoders import CONFIGS, END, OTHER_END, PAD
-from tests.support.generating import SCORED, random_options
+from tests.support.networks import decoders
+from tests.support.networks.decoders import CONFIGS, END, OTHER_END, PAD
+from tests.support.networks.generating import SCORED, random_options
 
 
 def batch(sizes, seed=0):

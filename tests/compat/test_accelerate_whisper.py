@@ -14,7 +14,7 @@ from transformers import (
 
 import lenbeam
 from lenbeam import _native
-from tests.support.speech import SAID, TINY, recorded_samples, words_of
+from tests.support.networks.speech import SAID, TINY, recorded_samples, words_of
 
 FEATURES = torch.randn(2, 80, 250, generator=torch.Generator().manual_seed(0))
 SHORT = {"input_features": FEATURES[..., :100], "max_new_tokens": 12}

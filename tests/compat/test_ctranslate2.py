@@ -18,9 +18,9 @@ from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.compat import ctranslate2 as ours
 from lenbeam.models.loading import load_checkpoint
-from tests.support import families
-from tests.support.converted import SAMPLES
-from tests.support.converted_results import ALONE, assert_same, assert_same_scores
+from tests.support.networks import families
+from tests.support.networks.converted import SAMPLES
+from tests.support.networks.converted_results import ALONE, assert_same, assert_same_scores
 
 # CTranslate2 cannot convert a Marian model with two vocabularies.
 NAMES = [name for name in families.NAMES if name != "marian-separate"]

@@ -12,7 +12,7 @@ from lenbeam import ModelError, OptionError
 from lenbeam.compat import ctranslate2 as ours
 from lenbeam.models.loading import load_speech_model
 from lenbeam.speech.requests import task_tokens
-from tests.support.speech import SAID, TINY, convert_whisper, recorded_samples, words_of
+from tests.support.networks.speech import SAID, TINY, convert_whisper, recorded_samples, words_of
 
 FEATURES = np.random.default_rng(0).standard_normal((2, 80, 100), np.float32)
 EVERYTHING = {"return_scores": True, "return_no_speech_prob": True, "max_length": 30}

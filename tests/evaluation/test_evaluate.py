@@ -13,7 +13,7 @@ from lenbeam.evaluation.alpha import tune_alpha
 from lenbeam.evaluation.compare import Output, character_error_rate, score_systems
 from lenbeam.evaluation.lengths import accuracy
 from lenbeam.text.parallel import read_parallel
-from tests.support import toy
+from tests.support.networks import toy
 
 
 @pytest.fixture

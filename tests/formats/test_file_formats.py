@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenbeam import LenbeamError
-from tests.support import documents
-from tests.support.samples import PO
+from tests.support.files import documents
+from tests.support.files.samples import PO
 
 NASTY = st.lists(
     st.sampled_from(["-->", "--", ">", '"', "\\", "<b", "&", "%", "%n", "a", " ", "1", "long" * 4]),

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenbeam import LenbeamError
-from tests.support.documents import run
-from tests.support.samples import saved
+from tests.support.files.documents import run
+from tests.support.files.samples import saved
 
 SIGNS = [",", ";", "\t", '"', "\n", "\r\n", " ", "|", "\\", "'", "é", "word", "1"]
 TEXT = st.lists(st.sampled_from(SIGNS), max_size=5).map(lambda parts: "a bc" + "".join(parts))

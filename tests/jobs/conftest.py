@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from lenbeam import Translator
 from lenbeam.cli import lenbeam as command
-from tests.support import reruns
+from tests.support.files import reruns
 
 
 @pytest.fixture(scope="package")

@@ -21,7 +21,7 @@ from lenbeam import (
 from lenbeam.cli import lenbeam as command
 from lenbeam.formats import FORMATS
 from lenbeam.jobs.journal import Journal
-from tests.support.documents import AROUND, text_of, write_every_format
+from tests.support.files.documents import AROUND, text_of, write_every_format
 from tests.support.paths import FIXTURES
 
 BY_EXTENSION = {name for name, row in FORMATS.items() if row.extensions}

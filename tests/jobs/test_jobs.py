@@ -11,11 +11,11 @@ import pytest
 from lenbeam import LenbeamError
 from lenbeam._util.outputs import claim
 from lenbeam.jobs.journal import Journal
-from tests.support.documents import write_every_format
-from tests.support.jobs import read_outputs
-from tests.support.models import SENTENCES
+from tests.support.files.documents import write_every_format
+from tests.support.files.jobs import read_outputs
+from tests.support.files.samples import PO, SRT, VTT
+from tests.support.networks.models import SENTENCES
 from tests.support.paths import ROOT
-from tests.support.samples import PO, SRT, VTT
 
 CONTENTS = {
     "a.srt": SRT,

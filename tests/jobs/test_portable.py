@@ -9,7 +9,7 @@ from lenbeam import Translation
 from lenbeam.formats.document import Unit
 from lenbeam.jobs import portable
 from lenbeam.pieces import Inline, Role
-from tests.support.documents import translation_of
+from tests.support.files.documents import translation_of
 
 
 def test_the_very_same_spans_come_back_whatever_their_data():

@@ -10,7 +10,7 @@ from lenbeam import LenbeamError, Translator, translate_file
 from lenbeam.formats.messages.json.document import JsonStrings
 from lenbeam.jobs import reading, snapshot
 from lenbeam.jobs.snapshot import Snapshot
-from tests.support.jobs import read_outputs
+from tests.support.files.jobs import read_outputs
 
 CATALOGUE = '{"a": "The house."}'
 

@@ -15,7 +15,7 @@ import pytest
 from lenbeam import LenbeamError
 from lenbeam.jobs.journal import Journal
 from lenbeam.jobs.pair import FilePair
-from tests.support.jobs import read_folder, read_outputs
+from tests.support.files.jobs import read_folder, read_outputs
 from tests.support.mock_catalogue import STUDENT
 from tests.support.paths import ROOT
 

@@ -14,9 +14,15 @@ from lenbeam.models.predictor import Facts, Predictor
 from lenbeam.nn.transformer import Transformer
 from lenbeam.training.data import Batch
 from lenbeam.training.losses import Losses
-from tests.support import models
-from tests.support.conv_head import as_published, conv_problem
-from tests.support.models import SPECS, open_backend, random_sources, random_weights, request
+from tests.support.networks import models
+from tests.support.networks.conv_head import as_published, conv_problem
+from tests.support.networks.models import (
+    SPECS,
+    open_backend,
+    random_sources,
+    random_weights,
+    request,
+)
 
 SIZES = [1, 7, 8, 9, 33, 199, 200, 201, 260]
 both_kinds = pytest.mark.parametrize("kind", ["additive", "conv"])

@@ -13,7 +13,7 @@ from lenbeam.length.trust import Trust
 from lenbeam.models.predictor import Predictor
 from lenbeam.text.parallel import ParallelText
 from lenbeam.training.predictor.own_translations import with_phrases
-from tests.support import toy
+from tests.support.networks import toy
 from tests.support.paths import FIXTURES
 
 FORMATS = FIXTURES / "stored"

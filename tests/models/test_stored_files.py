@@ -13,7 +13,7 @@ from lenbeam.models.predictor import Predictor
 from lenbeam.training.checkpoints import Checkpoints
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
-from tests.support import models, toy
+from tests.support.networks import models, toy
 from tests.support.paths import FIXTURES
 
 FOLDERS = sorted((FIXTURES / "stored").iterdir())

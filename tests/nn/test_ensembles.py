@@ -15,7 +15,7 @@ from lenbeam.training.averaging import average
 from lenbeam.training.checkpoints import Checkpoints, read_checkpoint
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
-from tests.support import toy
+from tests.support.networks import toy
 from tests.support.paths import ROOT
 
 

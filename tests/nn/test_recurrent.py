@@ -16,9 +16,9 @@ from lenbeam.text.dictionary import read_dictionary
 from lenbeam.tokenizers.words import WordTokenizer, commonest_words
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
-from tests.support import models, toy
-from tests.support.models import open_backend
-from tests.support.recurrent import KINDS, PLAIN, variant, weights_for
+from tests.support.networks import models, toy
+from tests.support.networks.models import open_backend
+from tests.support.networks.recurrent import KINDS, PLAIN, variant, weights_for
 from tests.support.requests import sampling_requests
 
 

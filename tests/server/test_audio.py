@@ -4,8 +4,8 @@ import openai
 import pytest
 import srt
 
+from tests.support.networks.speech import RECORDING, SAID, TINY, media, tone, words_of
 from tests.support.serving import KEY, Server
-from tests.support.speech import RECORDING, SAID, TINY, media, tone, words_of
 
 # The client calls its route for translations deprecated.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:deprecated")]

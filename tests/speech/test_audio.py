@@ -8,7 +8,7 @@ import pytest
 
 from lenbeam import AudioError, OptionError
 from lenbeam.speech.audio import Recording
-from tests.support.speech import RATE, media, noise, tone
+from tests.support.networks.speech import RATE, media, noise, tone
 
 
 def samples_of(source):

@@ -12,7 +12,7 @@ from lenbeam.backends import Answer, Hypothesis, ThreadlessJob
 from lenbeam.speech import call
 from lenbeam.speech.audio import Recording
 from lenbeam.transcriber import settings_for
-from tests.support.speech import RATE, TINY, recorded_samples
+from tests.support.networks.speech import RATE, TINY, recorded_samples
 
 FIRST = "The house is small. The train leaves early in the morning."
 SECOND = "We will be there at noon, and then we all walk home together."

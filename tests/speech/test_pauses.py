@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lenbeam.speech.pauses import excerpts
-from tests.support.speech import RATE, noise, recorded_samples, tone
+from tests.support.networks.speech import RATE, noise, recorded_samples, tone
 
 
 def cut(samples, block=10**9):

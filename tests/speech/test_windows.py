@@ -9,7 +9,7 @@ from transformers import WhisperFeatureExtractor
 
 from lenbeam.speech.features import SAMPLE_RATE, log_mel
 from lenbeam.speech.windows import Thinning, window_of, window_of_features, window_samples
-from tests.support.speech import WHISPER_LIKE, recorded_samples
+from tests.support.networks.speech import WHISPER_LIKE, recorded_samples
 
 
 @pytest.mark.parametrize("mel_bins", [80, 128])

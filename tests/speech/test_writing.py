@@ -10,7 +10,7 @@ from lenbeam import Flag, SpeechSegment, SpokenWord, Transcript, format_transcri
 from lenbeam.models.loading import load_speech_model
 from lenbeam.speech.words import split_words, without_stretches
 from lenbeam.speech.writing import refitted
-from tests.support.speech import TINY
+from tests.support.networks.speech import TINY
 
 LONG = (
     "When Dr. Brown came home from the station late that evening, he found that the door of the "

@@ -9,8 +9,8 @@ from lenbeam import Sampling
 from lenbeam._native import Stop
 from lenbeam.backends.requests import Budget, Countdown, Draws, Prefix, Pruning, Stopping
 from lenbeam.length import GNMT, NoPenalty, Norm, Predicted, Reward
-from tests.support import models
-from tests.support.models import EOS, random_sources, request
+from tests.support.networks import models
+from tests.support.networks.models import EOS, random_sources, request
 
 
 def varied_requests(spec):

@@ -9,7 +9,7 @@ from lenbeam.backends.torch.sharing import Limits, SharedDevice
 from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.length import Predicted
 from lenbeam.length.heads import ConvHead
-from tests.support import models
+from tests.support.networks import models
 
 
 def static_model(kernels, device, spec, weights, dtype=torch.float32, predictor=None):

@@ -19,7 +19,7 @@ from lenbeam.text.edge_marks import mend_edges
 from lenbeam.text.inline import grammar, scanning
 from lenbeam.text.readable import Reader
 from lenbeam.translate.cutting import cut
-from tests.support.models import SENTENCES
+from tests.support.networks.models import SENTENCES
 from tests.support.playback import Playback, train_pieces, verbatim_pieces
 
 # Each has {} where a span goes, with no space wherever the script allows that.

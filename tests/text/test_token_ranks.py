@@ -6,7 +6,7 @@ from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.origins import SOURCE, rank, source_ranges
 from lenbeam.tokenizers.tokenizer import RenumberedTokenizer, SentencePieceTokenizer
 from lenbeam.translate.quality.heads import common_words
-from tests.support.models import SENTENCES
+from tests.support.networks.models import SENTENCES
 from tests.support.playback import EOS, train_pieces
 
 RUSSIAN = ["\u0434\u043e\u043c \u0433\u043e\u0440\u043e\u0434 \u0434\u043e\u0436\u0434\u044c"] * 50

@@ -12,7 +12,7 @@ from lenbeam import ModelError, OptionError, Translator
 from lenbeam.cli.commands.fit_length import fit_length
 from lenbeam.length import Predicted
 from lenbeam.models.predictor import SHIPPED, Predictor
-from tests.support import toy
+from tests.support.networks import toy
 
 SOURCES = toy.pairs(30, seed=2)[0]
 

@@ -10,7 +10,7 @@ from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.training.config import read_config
 from lenbeam.training.countdown import noisy_bounds
 from lenbeam.training.run import train
-from tests.support import toy
+from tests.support.networks import toy
 
 LONGER = {"red": "dark red", "sun": "the hot sun", "two": "just two", "one": "only one"}
 

@@ -24,7 +24,7 @@ from lenbeam.training.data import make_batches
 from lenbeam.training.losses import smoothed_cross_entropy
 from lenbeam.training.run import train
 from lenbeam.training.updates import learning_rate
-from tests.support import toy
+from tests.support.networks import toy
 from tests.support.paths import ROOT
 
 SOURCES, TARGETS = toy.pairs(100, seed=2)

@@ -12,8 +12,8 @@ import pytest
 
 from lenbeam import ModelError, OptionError, Sampling, SentenceError, Translator
 from lenbeam.opening import memo
-from tests.support import models
-from tests.support.models import SENTENCES
+from tests.support.networks import models
+from tests.support.networks.models import SENTENCES
 
 T5 = "google-t5/t5-small"
 SHORT = {"max_length": 12}

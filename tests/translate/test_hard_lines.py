@@ -12,7 +12,7 @@ import pytest
 from lenbeam import Flag, OptionError, Sampling, Translator
 from lenbeam.translate.budget.faithfulness import is_whole
 from lenbeam.translate.budget.windows import without_spaces
-from tests.support.models import SENTENCES
+from tests.support.networks.models import SENTENCES
 from tests.support.paths import FIXTURES
 
 CASES = list(map(json.loads, (FIXTURES / "hard_lines.jsonl").read_bytes().splitlines()))

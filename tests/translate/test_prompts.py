@@ -16,8 +16,8 @@ from lenbeam.translate.quality.checks import Expectation
 from lenbeam.translate.quality.heads import Heads
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translator import plan_for
-from tests.support import decoders, models
-from tests.support.decoders import ASSISTANT, END, OTHER_END, START, USER
+from tests.support.networks import decoders, models
+from tests.support.networks.decoders import ASSISTANT, END, OTHER_END, START, USER
 from tests.support.serving import GERMAN, Server
 
 TEXT = "The cat sleeps."

@@ -13,7 +13,7 @@ from lenbeam.driver import repeats
 from lenbeam.text import segments, sentences
 from lenbeam.text.inline.grammar import PLAIN_TEXT
 from lenbeam.text.readable import Reader
-from tests.support.models import SENTENCES, edit_weights
+from tests.support.networks.models import SENTENCES, edit_weights
 from tests.support.serving import save_students
 
 OPTIONS = {"max_length": 8, "beam": 2}

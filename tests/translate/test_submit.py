@@ -16,7 +16,7 @@ from lenbeam import OptionError, SentenceError, Translator
 from lenbeam.backends.torch.jobs import TorchJob
 from lenbeam.driver.loop import BOUND
 from lenbeam.translate import strings
-from tests.support.models import SENTENCES
+from tests.support.networks.models import SENTENCES
 
 SHORT = {"max_length": 12}
 ENDLESS = {"beam": 16, "min_length": 12_000, "max_length": 12_000}

@@ -20,7 +20,7 @@ from lenbeam._util.outputs import (
 from lenbeam.jobs.locks import lock_file
 from lenbeam.models.importers.argos import archive
 from lenbeam.text.glossary_file import open_glossary
-from tests.support import argos
+from tests.support.networks import argos
 
 
 @pytest.fixture

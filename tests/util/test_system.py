@@ -12,8 +12,8 @@ from lenbeam import Translator, _native
 from lenbeam._util import cache, machine
 from lenbeam.models.catalogue import install
 from lenbeam.models.storage.hub import ModelFiles
-from tests.support import argos
 from tests.support.mock_catalogue import STUDENT, MockCatalogue
+from tests.support.networks import argos
 from tests.support.paths import ROOT
 
 

@@ -8,9 +8,9 @@ import platform
 import pytest
 
 from lenbeam import _native
-from tests.support import models
 from tests.support.native import drivers, verifying
 from tests.support.native.verifying import ARM_CPUS, OLD_X86, instruction_sets, verify
+from tests.support.networks import models
 
 pytestmark = pytest.mark.slow
 problems = verifying.problems  # A fixture.

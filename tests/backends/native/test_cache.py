@@ -9,7 +9,7 @@ import pytest
 
 from lenbeam import Translator, _native
 from lenbeam._util import cache
-from tests.support import models
+from tests.support.networks import models
 
 
 @pytest.fixture

@@ -10,8 +10,15 @@ import pytest
 from lenbeam import SentenceError
 from lenbeam.backends.requests import Bans, ScoreRequest
 from lenbeam.length import NoPenalty, Predicted
-from tests.support import models
-from tests.support.models import EOS, SPECS, open_backend, random_sources, random_weights, request
+from tests.support.networks import models
+from tests.support.networks.models import (
+    EOS,
+    SPECS,
+    open_backend,
+    random_sources,
+    random_weights,
+    request,
+)
 from tests.support.requests import assert_int8_scores_are_near, budget_requests, varied_requests
 
 

@@ -14,8 +14,16 @@ from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.precision import without_cudnn
 from lenbeam.length import NoPenalty, Predicted
 from lenbeam.nn.transformer import Transformer
-from tests.support import models, recurrent, toy
-from tests.support.models import EOS, PAD, SPECS, UNKNOWN, random_sources, random_weights, request
+from tests.support.networks import models, recurrent, toy
+from tests.support.networks.models import (
+    EOS,
+    PAD,
+    SPECS,
+    UNKNOWN,
+    random_sources,
+    random_weights,
+    request,
+)
 from tests.support.requests import (
     budget_requests,
     random_request,

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from lenbeam.backends.torch.fused import proofs
-from tests.support.conv_head import as_published, conv_problem
+from tests.support.networks.conv_head import as_published, conv_problem
 
 
 def moved(tensors, device):

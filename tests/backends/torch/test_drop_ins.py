@@ -11,8 +11,8 @@ import lenbeam
 from lenbeam.backends.torch import devices
 from lenbeam.backends.torch.scheduler import TorchBackend
 from lenbeam.compat import ctranslate2
-from tests.support import families
-from tests.support.generating import batch, random_options
+from tests.support.networks import families
+from tests.support.networks.generating import batch, random_options
 
 
 @pytest.fixture(autouse=True)

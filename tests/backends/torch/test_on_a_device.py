@@ -12,8 +12,8 @@ from lenbeam.backends.torch.fused.choice import kernels_for
 from lenbeam.backends.torch.graphs import graphs_of
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
-from tests.support import toy
-from tests.support.models import PAD, SPECS
+from tests.support.networks import toy
+from tests.support.networks.models import PAD, SPECS
 from tests.support.torch_backends import assert_same, many_requests, open_both
 
 

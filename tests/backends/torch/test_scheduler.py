@@ -19,8 +19,8 @@ from lenbeam.backends.torch.sharing import Limits, SharedDevice
 from lenbeam.backends.torch.static import StaticTransformer
 from lenbeam.length import heads
 from lenbeam.translator import plan_for
-from tests.support import models, toy
-from tests.support.models import PAD, SPECS, request
+from tests.support.networks import models, toy
+from tests.support.networks.models import PAD, SPECS, request
 from tests.support.requests import budget_requests, sampling_requests, varied_requests
 from tests.support.serving import save_students
 from tests.support.torch_backends import assert_same, many_requests, open_both, watch_as_on_a_gpu

@@ -10,7 +10,7 @@ from lenbeam.backends.reference.search import beam_search
 from lenbeam.backends.requests import Bans
 from lenbeam.backends.torch.fused import proofs
 from lenbeam.length import Predicted
-from tests.support.models import EOS, PAD, assert_same_results, request
+from tests.support.networks.models import EOS, PAD, assert_same_results, request
 
 CAP = 3
 

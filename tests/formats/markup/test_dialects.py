@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from lenbeam import LenbeamError
 from lenbeam.pieces import Inline, Role
-from tests.support import documents
+from tests.support.files import documents
 
 MARKDOWN = [
     "AA\n{% highlight ruby %}\ndef a\n\n  b c\n{% endhighlight %}\nBB",

@@ -14,7 +14,7 @@ from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions
 from lenbeam.formats.markup import markdown_dialects, markdown_inline
 from lenbeam.pieces import Role, plain
-from tests.support import documents, pages
+from tests.support.files import documents, pages
 
 MARKDOWN = r"""---
 title: My first post

@@ -6,9 +6,9 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.app_strings import ANDROID
-from tests.support.documents import run
-from tests.support.samples import NASTY
+from tests.support.files.app_strings import ANDROID
+from tests.support.files.documents import run
+from tests.support.files.samples import NASTY
 
 
 def compiled(folder, content):

@@ -4,8 +4,8 @@ import pytest
 
 from lenbeam import LenbeamError
 from lenbeam.formats import format_of
-from tests.support.app_strings import ANDROID, ARB, EXTENSION, I18NEXT, XLIFF_1, XLIFF_2
-from tests.support.documents import run
+from tests.support.files.app_strings import ANDROID, ARB, EXTENSION, I18NEXT, XLIFF_1, XLIFF_2
+from tests.support.files.documents import run
 
 FILES = [("json", I18NEXT), ("json", EXTENSION), ("android", ANDROID)]
 

@@ -14,8 +14,8 @@ from lenbeam import Flag, LenbeamError
 from lenbeam.formats import FORMATS
 from lenbeam.formats.messages import plurals
 from lenbeam.pieces import plain
-from tests.support.documents import run
-from tests.support.samples import NASTY
+from tests.support.files.documents import run
+from tests.support.files.samples import NASTY
 
 INBOX = "You have {count, plural, one {# new message} other {# new messages}} in your inbox."
 

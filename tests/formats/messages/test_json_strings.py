@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.app_strings import ARB, EXTENSION, I18NEXT
-from tests.support.documents import run
-from tests.support.samples import NASTY
+from tests.support.files.app_strings import ARB, EXTENSION, I18NEXT
+from tests.support.files.documents import run
+from tests.support.files.samples import NASTY
 
 
 def test_i18next_keeps_its_keys_placeholders_and_layout():

@@ -5,9 +5,9 @@ from hypothesis import given
 from lxml import etree
 
 from lenbeam import LenbeamError
-from tests.support.app_strings import XLIFF_1, XLIFF_2
-from tests.support.documents import run
-from tests.support.samples import NASTY
+from tests.support.files.app_strings import XLIFF_1, XLIFF_2
+from tests.support.files.documents import run
+from tests.support.files.samples import NASTY
 
 
 def test_xliff_1_gets_the_targets_that_it_lacks():

@@ -3,7 +3,7 @@
 import pytest
 
 from lenbeam.formats import format_of
-from tests.support.documents import run
+from tests.support.files.documents import run
 
 STATE = 'state="needs-review-translation"'
 DONE = "<trans-unit id='0'><source>a</source><target>b</target></trans-unit>"

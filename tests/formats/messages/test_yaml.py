@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from lenbeam import LenbeamError
 from lenbeam.formats import format_of
-from tests.support.documents import run
+from tests.support.files.documents import run
 
 RAILS = """# The shop's texts.
 ---

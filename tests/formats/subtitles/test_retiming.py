@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lenbeam import Flag
-from tests.support.documents import run
-from tests.support.samples import SRT, subrip
-from tests.support.subtitles import HEAD
+from tests.support.files.documents import run
+from tests.support.files.samples import SRT, subrip
+from tests.support.files.subtitles import HEAD
 
 
 def test_a_reading_speed_gives_each_sentence_its_cues_room():

@@ -5,9 +5,9 @@ import re
 import pytest
 import webvtt
 
-from tests.support.documents import run
-from tests.support.samples import VTT, subrip
-from tests.support.subtitles import cues_of, shouted, texts_of
+from tests.support.files.documents import run
+from tests.support.files.samples import VTT, subrip
+from tests.support.files.subtitles import cues_of, shouted, texts_of
 
 ROLLING = """WEBVTT
 

@@ -8,9 +8,9 @@ from lenbeam import Translation, Translator, translate_file
 from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions
 from lenbeam.pieces import plain
-from tests.support.documents import run, source_of
-from tests.support.samples import SRT, subrip
-from tests.support.subtitles import cues_of, shouted, substation, texts_of
+from tests.support.files.documents import run, source_of
+from tests.support.files.samples import SRT, subrip
+from tests.support.files.subtitles import cues_of, shouted, substation, texts_of
 
 
 def shared(cues, words, **options):

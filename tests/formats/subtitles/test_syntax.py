@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from lenbeam import LenbeamError
 from lenbeam.formats.subtitles.base import WORD_JOINER
 from lenbeam.formats.subtitles.breaks import LINE_WIDTH
-from tests.support.documents import run
-from tests.support.samples import SRT, VTT, subrip
-from tests.support.subtitles import HEAD, cues_of, shouted, substation, texts_of
+from tests.support.files.documents import run
+from tests.support.files.samples import SRT, VTT, subrip
+from tests.support.files.subtitles import HEAD, cues_of, shouted, substation, texts_of
 
 ONE_CUE = "1\n00:00:01,000 --> 00:00:02,000\nHello.\n"
 ASS = (

@@ -8,9 +8,9 @@ import re
 import pytest
 
 from lenbeam.pieces import plain
-from tests.support.documents import run
+from tests.support.files.documents import run
+from tests.support.files.word import BODY, opened, parts_of, r, with_paragraphs, zipped
 from tests.support.paths import FIXTURES
-from tests.support.word import BODY, opened, parts_of, r, with_paragraphs, zipped
 
 
 def fixture(name):

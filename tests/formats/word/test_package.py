@@ -8,8 +8,8 @@ from docx.oxml.ns import nsdecls
 
 from lenbeam import LenbeamError
 from lenbeam.formats.word import package as word
-from tests.support.documents import run
-from tests.support.word import BODY, opened, parts_of, r, saved, with_paragraphs, zipped
+from tests.support.files.documents import run
+from tests.support.files.word import BODY, opened, parts_of, r, saved, with_paragraphs, zipped
 
 
 def test_every_story_is_translated_and_the_rest_keeps_its_bytes():

@@ -11,8 +11,8 @@ from lenbeam import Translator, translate_file
 from lenbeam.formats import FORMATS
 from lenbeam.formats.document import FileLanguages, FormatOptions
 from lenbeam.pieces import plain
-from tests.support.documents import from_notation, notation, run, source_of
-from tests.support.word import (
+from tests.support.files.documents import from_notation, notation, run, source_of
+from tests.support.files.word import (
     BODY,
     BOLD,
     ITALIC,

@@ -9,8 +9,8 @@ import pytest
 from lxml import etree
 
 from lenbeam import LenbeamError
-from tests.support.app_strings import ANDROID, ARB, EXTENSION, I18NEXT, XLIFF_1, XLIFF_2
-from tests.support.reruns import asides_of, edit, record_of
+from tests.support.files.app_strings import ANDROID, ARB, EXTENSION, I18NEXT, XLIFF_1, XLIFF_2
+from tests.support.files.reruns import asides_of, edit, record_of
 
 
 @pytest.fixture

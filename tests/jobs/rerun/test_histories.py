@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support import word
-from tests.support.jobs import read_folder
-from tests.support.reruns import asides_of
+from tests.support.files import word
+from tests.support.files.jobs import read_folder
+from tests.support.files.reruns import asides_of
 
 SEEDS = 4
 ROUNDS = 5

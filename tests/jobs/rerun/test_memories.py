@@ -5,9 +5,9 @@ import json
 import pytest
 
 from lenbeam import LenbeamError, OptionError, Translator, translate_file
-from tests.support import documents, reruns
-from tests.support.memories import po, tmx, write_tsv
-from tests.support.reruns import edit
+from tests.support.files import documents, reruns
+from tests.support.files.memories import po, tmx, write_tsv
+from tests.support.files.reruns import edit
 
 RUSSIAN_RULE = (
     "nplurals=3; plural=(n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && "

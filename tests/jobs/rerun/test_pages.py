@@ -4,7 +4,7 @@ import pytest
 
 from lenbeam import LenbeamError
 from lenbeam.jobs.rerun import planning
-from tests.support.reruns import asides_of, edit, record_of
+from tests.support.files.reruns import asides_of, edit, record_of
 
 PAGE = """---
 title: The guide

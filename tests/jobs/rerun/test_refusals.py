@@ -9,9 +9,9 @@ import warnings
 import pytest
 
 from lenbeam import LenbeamError
-from tests.support.jobs import read_folder
+from tests.support.files.jobs import read_folder
+from tests.support.files.reruns import asides_of, edit, record_of
 from tests.support.paths import FIXTURES
-from tests.support.reruns import asides_of, edit, record_of
 
 SOURCES = {
     "md": "First one.\n\nSecond one.\n",

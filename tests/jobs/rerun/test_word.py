@@ -9,9 +9,9 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from lenbeam import LenbeamError
-from tests.support import word
+from tests.support.files import word
+from tests.support.files.reruns import asides_of
 from tests.support.paths import FIXTURES
-from tests.support.reruns import asides_of
 
 
 def picture(shade):

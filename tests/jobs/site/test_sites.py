@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from lenbeam import OptionError
-from tests.support.jobs import read_folder, read_outputs
-from tests.support.reruns import edit
+from tests.support.files.jobs import read_folder, read_outputs
+from tests.support.files.reruns import edit
 
 SITE = {
     "index.md": "# Home\n\nSee [the menu](guide/menu.md#cafe-menu).\n",

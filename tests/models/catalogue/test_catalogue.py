@@ -22,8 +22,8 @@ from lenbeam import LenbeamError, ModelError, OptionError, Translator
 from lenbeam.cli.commands.models import models
 from lenbeam.models.catalogue import download, index, install
 from lenbeam.translator import plan_for
-from tests.support import toy
 from tests.support.mock_catalogue import INDEX, STUDENT, MockCatalogue
+from tests.support.networks import toy
 
 LINES = toy.pairs(5, seed=3)[0]
 

@@ -21,8 +21,8 @@ from lenbeam.models.loading import load_checkpoint
 from lenbeam.opening import pool
 from lenbeam.options import Input
 from lenbeam.translator import plan_for
-from tests.support import argos, models, toy
 from tests.support.mock_catalogue import STUDENT
+from tests.support.networks import argos, models, toy
 from tests.support.paths import FIXTURES
 
 TOY = FIXTURES / "stored" / "2/run"

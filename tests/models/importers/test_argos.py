@@ -16,7 +16,7 @@ from lenbeam.compat.ctranslate2 import install
 from lenbeam.models.importers.argos.package import package_pair
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.tokenizers.pieces import MosesCutter, SentencePieceCutter
-from tests.support import argos
+from tests.support.networks import argos
 
 KINDS = {"plain": {}, "prefixed": {"target_prefix": "__de__"}, "bpe": {"bpe": True}}
 SHORT = {"beam": 1, "max_length": 12, "split": False}

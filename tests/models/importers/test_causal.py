@@ -14,8 +14,8 @@ from lenbeam.backends.requests import ScoreRequest
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.storage import tensors
 from lenbeam.nn.architectures import load_model
-from tests.support import decoders, models
-from tests.support.decoders import CONFIGS, END, OTHER_END
+from tests.support.networks import decoders, models
+from tests.support.networks.decoders import CONFIGS, END, OTHER_END
 
 TOKENS = torch.randint(6, decoders.VOCABULARY, (1, 60), generator=torch.Generator().manual_seed(0))
 

@@ -19,8 +19,8 @@ from lenbeam.models.loading import load_checkpoint
 from lenbeam.models.predictor import Facts, Predictor, fingerprint
 from lenbeam.nn.transformer import Transformer
 from lenbeam.tokenizers.tokenizer import LEAST_BATCH
-from tests.support import families, models
-from tests.support.families import LANGUAGES, NAMES, NLLB_CODES
+from tests.support.networks import families, models
+from tests.support.networks.families import LANGUAGES, NAMES, NLLB_CODES
 
 SOURCES = families.sentences(6)
 ROMANCE = ["es", "es_AR", "es_ES", "es_MX", "pt", "pt_BR", "pt_PT", "pt_br"]

@@ -27,8 +27,8 @@ from lenbeam.models.shortlist import Shortlist, with_spellings
 from lenbeam.options import Input
 from lenbeam.translate.cutting import prepare
 from lenbeam.translator import plan_for
-from tests.support import toy
 from tests.support.marian import firefox
+from tests.support.networks import toy
 from tests.support.paths import FIXTURES
 
 HERE = FIXTURES / "marian"

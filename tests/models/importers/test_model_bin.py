@@ -14,9 +14,9 @@ from lenbeam.compat import ctranslate2 as ours
 from lenbeam.models.importers.ctranslate2.model_bin import read_model_bin
 from lenbeam.models.importers.ctranslate2.token_model import load_converted
 from lenbeam.models.storage.hub import ModelFiles
-from tests.support import converted
-from tests.support.converted import HEADS, LETTERS, SAMPLES
-from tests.support.converted_results import ALONE, assert_same, assert_same_scores
+from tests.support.networks import converted
+from tests.support.networks.converted import HEADS, LETTERS, SAMPLES
+from tests.support.networks.converted_results import ALONE, assert_same, assert_same_scores
 
 RELEASES = ["1.20.1", "2.24.0", "3.0.0"]
 SOURCES = [list("abc"), list("hzgfedcbaabc"), ["d"]]

@@ -11,8 +11,8 @@ from lenbeam import ModelError, Translator
 from lenbeam.models.importers import t5
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.nn.transformer import Transformer
-from tests.support import models
-from tests.support.models import SENTENCES
+from tests.support.networks import models
+from tests.support.networks.models import SENTENCES
 
 T5_SMALL = "google-t5/t5-small"
 PREFIX = "translate English to German: "

@@ -16,8 +16,8 @@ from lenbeam.backends.requests import ScoreRequest
 from lenbeam.models.loading import load_speech_model
 from lenbeam.nn.architectures import load_model
 from lenbeam.speech.requests import task_tokens
-from tests.support import models
-from tests.support.speech import convert_whisper, random_window, save_whisper
+from tests.support.networks import models
+from tests.support.networks.speech import convert_whisper, random_window, save_whisper
 
 LANGUAGES = [f"l{number}" for number in range(100)]
 # What sets each published shape apart, at a small width. `make speech` has them at their full size.

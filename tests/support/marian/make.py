@@ -10,8 +10,8 @@ from pathlib import Path
 
 import sentencepiece
 
-from tests.support import toy
 from tests.support.marian import engines, firefox
+from tests.support.networks import toy
 from tests.support.paths import FIXTURES
 
 HERE = FIXTURES / "marian"

@@ -7,8 +7,8 @@ import pytest
 
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.length import NoPenalty
-from tests.support import decoders, models, speech
 from tests.support.native import cases
+from tests.support.networks import decoders, models, speech
 from tests.support.requests import (
     assert_int8_scores_are_near,
     budget_requests,

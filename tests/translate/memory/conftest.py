@@ -2,7 +2,7 @@ import pytest
 
 from lenbeam import Translator
 from lenbeam.translate import strings
-from tests.support.documents import fake
+from tests.support.files.documents import fake
 
 
 @pytest.fixture(scope="package")

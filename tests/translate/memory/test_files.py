@@ -7,7 +7,7 @@ from lenbeam.formats.document import FileLanguages
 from lenbeam.pieces import plain
 from lenbeam.translate.memory.files import open_memory
 from lenbeam.translate.memory.matching import Matcher
-from tests.support.memories import po, tmx, write_tsv
+from tests.support.files.memories import po, tmx, write_tsv
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -4,7 +4,7 @@ import pytest
 
 from lenbeam import Flag, Translator
 from lenbeam.backends.native.backend import NativeBackend
-from tests.support.memories import write_tsv
+from tests.support.files.memories import write_tsv
 
 ENTRIES = [
     ("The house is small.", "Das Häuschen ist winzig."),

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from lenbeam import Flag, Translator, translate_file
 from lenbeam.formats.messages.po.source import quoted
 from lenbeam.pieces import Inline, Role, plain
-from tests.support import documents
-from tests.support.documents import run
-from tests.support.samples import NASTY
+from tests.support.files import documents
+from tests.support.files.documents import run
+from tests.support.files.samples import NASTY
 
 TEMPLATE = r"""#, fuzzy
 msgid ""

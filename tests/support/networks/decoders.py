@@ -8,7 +8,7 @@ import torch
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.backends.sources import Prompt
 from lenbeam.length import NoPenalty, Predicted
-from tests.support import models
+from tests.support.networks import models
 
 LLAMA_LIKE = replace(
     models.T5_LIKE,

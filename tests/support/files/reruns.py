@@ -11,7 +11,7 @@ from lenbeam.jobs.rerun.record import Record
 from lenbeam.jobs.run import run_job
 from lenbeam.jobs.selection import Selection
 from lenbeam.translator import plan_for
-from tests.support.documents import fake
+from tests.support.files.documents import fake
 
 JOB_KEYWORDS = "force", "checks", "describes"
 

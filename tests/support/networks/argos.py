@@ -8,7 +8,7 @@ from pathlib import Path
 import sentencepiece
 from ctranslate2.specs import TransformerSpec
 
-from tests.support import converted
+from tests.support.networks import converted
 from tests.support.paths import ROOT
 
 TEXT = [

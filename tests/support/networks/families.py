@@ -16,7 +16,7 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_100_CODES
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
 
-from tests.support.models import SENTENCES, edit_config
+from tests.support.networks.models import SENTENCES, edit_config
 from tests.support.paths import ROOT
 
 TEXT = [*SENTENCES, *(ROOT / "LICENSE").read_text().split("\n")]

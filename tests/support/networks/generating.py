@@ -2,7 +2,7 @@
 
 import torch
 
-from tests.support import families
+from tests.support.networks import families
 
 SCORED = {"return_dict_in_generate": True, "output_scores": True}
 

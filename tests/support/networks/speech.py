@@ -15,7 +15,7 @@ from lenbeam.backends.requests import Draws, Prefix, Probe, ScoreRequest, Stoppi
 from lenbeam.length import NoPenalty
 from lenbeam.options import Sampling
 from lenbeam.speech.windows import Thinning, window_of_features
-from tests.support import models
+from tests.support.networks import models
 from tests.support.paths import FIXTURES
 
 # Piper's voice en_US-ljspeech-medium says it. That was trained on LJ Speech, in the public domain.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lenbeam.length.spec import HeadSpec
 from lenbeam.models.recurrent import RecurrentSpec
-from tests.support import models
+from tests.support.networks import models
 
 PLAIN = RecurrentSpec(
     **{"vocabulary": 203, "max_source": 300, "max_target": 100, "start": 3, "eos": 1, "pad": 0},

@@ -1,7 +1,7 @@
 """Small models with random weights, written by CTranslate2's own code, of whatever release.
 
-`python -I tests/support/converted.py RELEASE`, with that release installed, writes its sample into
-tests/fixtures/ctranslate2. For 1.20.1 that takes Python 3.7, so this file keeps to that.
+`python -I tests/support/networks/converted.py RELEASE`, with that release installed, writes its
+sample into tests/fixtures/ctranslate2. For 1.20.1 that takes Python 3.7, which this file keeps to.
 """
 
 import shutil
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from ctranslate2.specs import TransformerSpec, common_spec, model_spec
 
-SAMPLES = Path(__file__).parents[1] / "fixtures/ctranslate2"
+SAMPLES = Path(__file__).parents[2] / "fixtures/ctranslate2"
 LETTERS = ["<unk>", "<blank>", "<s>", "</s>", *"abcdefgh"]
 HEADS = 2
 DISTANCE = 3  # Of Shaw's positions.

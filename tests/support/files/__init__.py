@@ -1,0 +1,1 @@
+"""Small files of each format, and ways to translate and inspect them."""

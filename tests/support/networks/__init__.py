@@ -1,0 +1,1 @@
+"""Tiny models of each kind, and inputs for them."""
