@@ -12,6 +12,7 @@ import shlex
 import shutil
 import subprocess
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ from tests.support.serving import Server
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 MAX_PAGES = 26
 MAX_WORDS = 30_000
+MAX_FILES = 16
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 
 # The commands that have one of these patterns are not run, for that reason. Their make targets,
@@ -324,3 +326,9 @@ def test_the_picture_has_the_layers_that_the_linter_holds():
     ((_, picture),) = BLOCK.findall(text_of("docs/architecture.md"))
     drawn = re.findall(r"^  (\w+(?: \| \w+)*)", picture.partition("C++")[0], re.MULTILINE)
     assert drawn == [re.sub(r"[()]", "", layer) for layer in contract["layers"]]
+
+
+def test_no_folder_has_more_python_files_than_a_reader_takes_in():
+    paths = [path for top in ("lenbeam", "tests", "bench") for path in (ROOT / top).rglob("*.py")]
+    sizes = Counter(str(path.parent) for path in paths)
+    assert {folder: size for folder, size in sizes.items() if size > MAX_FILES} == {}
