@@ -109,8 +109,9 @@ class Codec:
         """The tokens in which the model would write that translation."""
         return self.tokenizer.encode_target(text)
 
-    def adds_lines(self, tokens: list[int]) -> bool:
-        """Whether a target has several lines, as one with a preface or a comment does."""
+    @property
+    def is_prompted(self) -> bool:
+        """Whether the model is asked to translate, and so may do something else."""
         return False
 
     def target(self, text: str) -> list[int] | None:

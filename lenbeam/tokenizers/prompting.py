@@ -114,8 +114,9 @@ class PromptCodec(Codec):
         """After a plain prompt's "German:", a model writes a space."""
         return self.tokenizer.encode_target(self._separator + text) if text else []
 
-    def adds_lines(self, tokens: list[int]) -> bool:
-        return len(self.tokenizer.decode(tokens).strip().splitlines()) > 1
+    @property
+    def is_prompted(self) -> bool:
+        return True
 
     @cached_property
     def never_written(self) -> tuple[int, ...]:

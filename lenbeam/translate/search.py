@@ -140,8 +140,8 @@ def distinct(drafts: Iterable[Draft]) -> Iterator[Draft]:
 
 def is_unfaithful(sentence: Sentence, draft: Draft) -> Decoding[bool]:
     """Takes a second look at a draft that its attention makes suspect."""
-    if draft.adds_lines:
-        return True  # It has a preface or a comment.
+    if draft.is_reply:
+        return True
     assert draft.coverage
     if len(sentence.settings.pipeline.members) > 1:
         return True  # An ensemble's other members cut the source elsewhere, so it can't be changed.

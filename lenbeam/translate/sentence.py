@@ -25,6 +25,7 @@ from lenbeam.translate.quality.checks import Criteria, Expectation, check
 from lenbeam.translate.quality.coverage import measure_coverage
 from lenbeam.translate.quality.draft import Draft
 from lenbeam.translate.quality.repairs import Presentation
+from lenbeam.translate.quality.replies import is_reply
 from lenbeam.translate.quality.spelling import Spellings, spell
 from lenbeam.translate.settings import Settings
 
@@ -147,7 +148,7 @@ class Sentence:
                 hypothesis.log_probability,
                 length=len(hypothesis.tokens) + (not hypothesis.capped),
                 capped=hypothesis.capped,
-                adds_lines=self.codec.adds_lines(hypothesis.tokens),
+                is_reply=self.codec.is_prompted and self._is_reply(hypothesis, written),
             )
             if self._is_aligned():
                 self._restore(draft, hypothesis)
@@ -161,6 +162,10 @@ class Sentence:
                 )
             draft.flags = check(draft, criteria)
             yield draft
+
+    def _is_reply(self, hypothesis: Hypothesis, written: str) -> bool:
+        lines = self.codec.tokenizer.decode(hypothesis.tokens).strip().splitlines()
+        return len(lines) > 1 or is_reply(self._unframed, written)
 
     def _is_aligned(self) -> bool:
         """Whether it has spans to put back, or the caller wants its links."""

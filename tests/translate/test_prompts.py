@@ -163,6 +163,7 @@ def test_lengths_count_the_text_alone_and_the_start_is_shared(decoder, translato
     [
         ("Die Katze schläft.", set()),
         ("Ja:\nDie Katze.", {Flag.UNFAITHFUL}),
+        ("Ja: Die Katze.", {Flag.UNFAITHFUL}),
         ("Cats sleep for about fifteen hours a day, mostly in warm places.", {Flag.LOOP}),
         (TEXT, {Flag.UNTRANSLATED}),
     ],

@@ -19,7 +19,7 @@ class Draft:
     log_probability: float = 0.0
     length: int = 0  # In tokens, with EOS.
     capped: bool = False
-    adds_lines: bool = False  # Whether the model wrote several, which `written` has joined.
+    is_reply: bool = False  # Whether a prompted model answered, or added a preface or a comment.
     spans_are_sure: bool = True
     missed_terms: tuple[Term, ...] = ()
     attention: tuple[Attention, ...] = ()
