@@ -19,6 +19,7 @@ from lenbeam._util import machine, outputs
 MARIAN = Path(__file__).resolve().parents[1] / "tests/fixtures/marian"
 RESULTS = json.loads((MARIAN / "results.json").read_bytes())
 LINES, WANTED = RESULTS["lines"][:8], RESULTS["student"]["beam 4"][:8]
+MARIANS_SEARCH = {"preset": "exact", "split": False, "length": "none"}
 TRANSLATE = "-m", "lenbeam", "translate", "--model", str(MARIAN / "student")
 STOPPED_IN_A_FINALIZER = """
 import signal
@@ -54,7 +55,7 @@ class Installed(unittest.TestCase):
             for precision in ("float32", "int8"):
                 os.environ[machine.INSTRUCTION_SET_VARIABLE] = name
                 with Translator(MARIAN / "student", precision=precision, threads=2) as translator:
-                    found = translator.submit(LINES, split=False, length="none").result()
+                    found = translator.submit(LINES, **MARIANS_SEARCH).result()
                 for ours, (text, score) in zip(found, WANTED, strict=True):
                     self.assertEqual(ours.text, text, (name, precision))
                     if precision == "float32":

@@ -76,7 +76,9 @@ def test_detecting_swapping_and_undoing(visitor, server):
         expect(visitor.text).to_have_value(text)
 
     def english_of(text, source):
-        return server.translate(text, source=source, target="en").json()["translatedText"]
+        """The page asks for other wordings too, which takes a beam where the default is greedy."""
+        answer = server.translate(text, source=source, target="en", alternatives=3)
+        return answer.json()["translatedText"]
 
     visitor.open(server, languages="auto en")
     for name, code, text in ("French", "fr", FRENCH), ("German", "de", GERMAN):
