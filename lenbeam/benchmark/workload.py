@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lenbeam._util.files import read_file
+from lenbeam.backends.requests import default_cap
 from lenbeam.models.checkpoint import Checkpoint, Task
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.tokenizers.codec import Codec
@@ -35,7 +36,8 @@ def sources_of(lines: list[str], codec: Codec) -> list[list[int]]:
 
 def length_cap(sources: list[list[int]], checkpoint: Checkpoint) -> int:
     """Returns lenbeam's own cap for the longest source, so that a loop costs a rival no more."""
-    return min(3 * max(map(len, sources), default=0) + 10, checkpoint.spec.max_target - 1)
+    longest = max(map(len, sources), default=0)
+    return min(default_cap(longest), checkpoint.spec.max_target - 1)
 
 
 def sample(name: str) -> list[str]:

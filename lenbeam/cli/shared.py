@@ -89,6 +89,14 @@ _task_options_for_many = _together(
     _prefix_option,
     _prompt_option,
 )
+source_file_option = click.option(
+    "--source",
+    "source_file",
+    type=FILE,
+    metavar="FILE",
+    required=True,
+    help="Sentences, one a line.",
+)
 threads_option = click.option(
     "--threads", type=int, help="[default: the cores that this process may use]"
 )

@@ -24,14 +24,7 @@ if TYPE_CHECKING:
 
 @click.command(cls=CommandWithLists)
 @shared.translator_options
-@click.option(
-    "--source",
-    "source_file",
-    type=FILE,
-    metavar="FILE",
-    required=True,
-    help="Sentences, one a line.",
-)
+@shared.source_file_option
 @click.option(
     "--reference", type=FILE, metavar="FILE", required=True, help="Their translations by people."
 )

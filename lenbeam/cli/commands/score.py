@@ -18,14 +18,7 @@ PAIRS_AT_ONCE = 1024
 
 @click.command()
 @shared.translator_options
-@click.option(
-    "--source",
-    "source_file",
-    type=FILE,
-    metavar="FILE",
-    required=True,
-    help="Sentences, one a line.",
-)
+@shared.source_file_option
 @click.option(
     "--target",
     "target_file",
