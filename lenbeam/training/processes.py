@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
+
+# The optimizer imports this too, and its functions keep the process group of that moment as their
+# default. Such a group is never freed, and its threads can abort the process as Python exits.
+import torch.distributed.nn
 from torch import distributed
 
 from lenbeam._util import machine

@@ -107,6 +107,25 @@ def test_mixed_precision_trains_and_resumes(tmp_path, precision):
     )
 
 
+# The threads of a process group that outlives the command now and then abort its process.
+COMMAND_THAT_FREES_ITS_GROUP = """
+import weakref
+from torch import distributed
+from lenbeam import cli
+
+groups = []
+destroy = distributed.destroy_process_group
+
+def destroy_and_watch():
+    groups.append(weakref.ref(distributed.group.WORLD))
+    destroy()
+
+distributed.destroy_process_group = destroy_and_watch
+cli.lenbeam(standalone_mode=False)
+assert [group() for group in groups] == [None]
+"""
+
+
 @pytest.mark.slow
 def test_two_processes_make_the_updates_of_one(tmp_path):
     settings = {"steps": 3, "accumulate": 4, "validate_every": 2}
@@ -116,7 +135,9 @@ def test_two_processes_make_the_updates_of_one(tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
     config = toy.write_config(tmp_path / "two", **settings)
-    subprocess.run([*torchrun, "-m", "lenbeam", "train", config], check=True, timeout=300)
+    command = tmp_path / "command.py"
+    command.write_text(COMMAND_THAT_FREES_ITS_GROUP)
+    subprocess.run([*torchrun, command, "train", config], check=True, timeout=300)
     shared_progress, shared = last_state(tmp_path / "two")
     assert shared_progress.batches == progress.batches == 12
     # The running means of the gradients, since Adam's own steps hide a gradient's size.
