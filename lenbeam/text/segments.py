@@ -23,6 +23,7 @@ from lenbeam.pieces import (
 from lenbeam.text import spacing
 from lenbeam.text.alignment import Range
 from lenbeam.text.inline import grammar, scanning
+from lenbeam.text.inline.rules.breaks import LINE_SPACE
 from lenbeam.text.readable import Reader
 from lenbeam.text.sentences import sentence_ends
 
@@ -155,7 +156,7 @@ def by_sentence(
         line = _Line(scanning.protect(unwrapped, syntax, reader), fullness)
         for (start, end), segment in line.segments(language):
             gaps.append(source.between(position, line_start + start))
-            if position > line_start and not grammar.LINE_SPACE.search(prose(gaps[-1])):
+            if position > line_start and not LINE_SPACE.search(prose(gaps[-1])):
                 gap = line.between(position - line_start, start)
                 new_gap = spacing.respaced(segments[-1].text, gap, segment.text, target)
                 if new_gap is not None:
@@ -192,9 +193,7 @@ def _plain_lines(text: str) -> Iterator[Range]:
 
 def _unwrapped(line: Pieces) -> Pieces:
     """Within a format's text, a line break is only a space."""
-    return tuple(
-        grammar.LINE_SPACE.sub(" ", piece) if isinstance(piece, str) else piece for piece in line
-    )
+    return tuple(LINE_SPACE.sub(" ", piece) if isinstance(piece, str) else piece for piece in line)
 
 
 def _width(piece: Piece) -> int:

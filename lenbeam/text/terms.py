@@ -9,6 +9,7 @@ from lenbeam.pieces import Inline, Piece, Pieces, Placed, Protected, Role, cut_o
 from lenbeam.text.alignment import WORD, Range
 from lenbeam.text.glossary import Glossary, Term, folded
 from lenbeam.text.inline import grammar, scanning
+from lenbeam.text.inline.rules.rule import ENTITY
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment
 
@@ -89,7 +90,7 @@ def _characters_read(pieces: Pieces) -> Iterator[tuple[str, Range]]:
 
 
 def _unescaped_characters(text: str, offset: int) -> Iterator[tuple[str, Range]]:
-    entities = {match.start(): match[0] for match in grammar.ENTITY.finditer(text)}
+    entities = {match.start(): match[0] for match in ENTITY.finditer(text)}
     start = 0
     while start < len(text):
         spelling = entities.get(start, text[start])

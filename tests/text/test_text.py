@@ -14,6 +14,7 @@ from lenbeam.text.abbreviations import CONVENTIONS
 from lenbeam.text.alignment import Alignment
 from lenbeam.text.inline import grammar, scanning
 from lenbeam.text.inline.masking import Masked
+from lenbeam.text.inline.rules import RULES
 from lenbeam.text.inline.sentinels import STYLES
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
@@ -228,7 +229,7 @@ def test_an_overlong_sentence_is_cut_at_its_clauses():
 
 @given(st.sampled_from([*SPANS, "mailto:x", "a.io", "\x1b[0m", "\\n", "#\u20e3"]) | mixed)
 def test_the_quick_look_for_spans_misses_none(text):
-    for rule in grammar.RULES.values():
+    for rule in RULES.values():
         assert all(
             regex.search(rule.sign, match[0]) for match in regex.finditer(rule.pattern, text)
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lenbeam._util.patterns import pattern
 from lenbeam.pieces import Inline, Placed, Role
-from lenbeam.text.inline.grammar import FREEMARKER_BODY, TEMPLATE_STATEMENT
+from lenbeam.text.inline.rules.breaks import FREEMARKER_BODY, TEMPLATE_STATEMENT
 
 _IN_PARENTHESES = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 

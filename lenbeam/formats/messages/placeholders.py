@@ -1,6 +1,6 @@
 """The syntaxes of a program's messages, and how a translation's text stays text in each.
 
-text/inline/grammar.py has the rules that they are made of.
+text/inline/rules has the rules that they are made of.
 """
 
 import re
@@ -12,7 +12,8 @@ import regex
 from lenbeam._util.patterns import pattern
 from lenbeam.pieces import Inline, Piece, Pieces, Protected, Role, merged, partners, spans_of
 from lenbeam.text.inline import grammar, scanning
-from lenbeam.text.inline.grammar import Meaning, Syntax, meaning_of, message_syntax
+from lenbeam.text.inline.grammar import Syntax, meaning_of, message_syntax
+from lenbeam.text.inline.rules.rule import Meaning
 
 _NAMES = "double braces", "argument in braces"
 _USUAL = "likely printf", *_NAMES, "word in brackets", "bar"

@@ -23,8 +23,8 @@ from lenbeam.pieces import (
     unprotected,
 )
 from lenbeam.text.alignment import Alignment, Link, Range, locate
-from lenbeam.text.inline.grammar import ENTITY
 from lenbeam.text.inline.placement import Hidden, arrange
+from lenbeam.text.inline.rules.rule import ENTITY
 from lenbeam.text.inline.sentinels import Sentinels, find_sentinels
 from lenbeam.text.readable import Reader
 

@@ -1,6 +1,6 @@
 """Finds the parts of a text that must come out of a translation unchanged, and makes spans of them.
 
-grammar.py says what they look like. This module gives them their roles.
+The tables in rules/ say what they look like. This module gives them their roles.
 """
 
 import html
@@ -24,8 +24,9 @@ from lenbeam.pieces import (
     unprotected,
 )
 from lenbeam.text.inline import grammar
-from lenbeam.text.inline.grammar import Meaning, Syntax
+from lenbeam.text.inline.grammar import Syntax
 from lenbeam.text.inline.letters import TOUCHING
+from lenbeam.text.inline.rules.rule import ENTITY, Meaning
 from lenbeam.text.readable import Reader
 
 PLACEHOLDER_NAME = "%"  # The `name` of every placeholder's span, so that two can be a pair.
@@ -70,7 +71,7 @@ def is_prose(span: Protected) -> bool:
     """Tells whether a span is only entities, likely names, or what the model cannot read."""
     if spans_of(span.holds):
         return False
-    return not any(grammar.SURELY_NOT_PROSE.matches(grammar.ENTITY.sub("", span.text)))
+    return not any(grammar.SURELY_NOT_PROSE.matches(ENTITY.sub("", span.text)))
 
 
 def scan(text: str, syntax: Syntax) -> list[Piece]:
@@ -190,7 +191,7 @@ def _holds_positional(text: str, syntax: Syntax) -> bool:
 
 def spelled_letter(text: str) -> str | None:
     """Returns the letter or the apostrophe that an entity such as &eacute; spells, if it does."""
-    if not (text.startswith("&") and grammar.ENTITY.fullmatch(text)):
+    if not (text.startswith("&") and ENTITY.fullmatch(text)):
         return None
     character = html.unescape(text)
     return character if character.isalpha() or character in ("'", "\u2019") else None

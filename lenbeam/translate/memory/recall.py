@@ -12,7 +12,7 @@ from lenbeam.pieces import Inline, Piece, Pieces, Role, merged, plain, prose, sp
 from lenbeam.results import Flag, Translation
 from lenbeam.text import segments
 from lenbeam.text.alignment import Link, moved
-from lenbeam.text.inline.grammar import LINE_SPACE
+from lenbeam.text.inline.rules.breaks import LINE_SPACE
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import Segment, Segmented
 from lenbeam.translate.budget.windows import Window, windows_for

@@ -22,7 +22,7 @@ from lenbeam.pieces import (
     plain,
     spans_of,
 )
-from lenbeam.text.inline.grammar import LINE_SPACE
+from lenbeam.text.inline.rules.breaks import LINE_SPACE
 from lenbeam.text.inline.scanning import PLACEHOLDER_NAME
 from lenbeam.translate.memory.entries import folded
 from lenbeam.translate.memory.wording import Ended

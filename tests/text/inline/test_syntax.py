@@ -6,6 +6,7 @@ from lenbeam.formats.messages import placeholders
 from lenbeam.pieces import Role, plain
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.inline import grammar
+from lenbeam.text.inline.rules import RULES
 from lenbeam.text.readable import Reader
 from lenbeam.text.segments import by_sentence
 from lenbeam.text.terms import find_terms
@@ -193,8 +194,13 @@ def test_a_glossary_may_translate_a_likely_name_but_no_part_of_one():
     assert [term.target for term in terms] == ["b"]
 
 
-@pytest.mark.parametrize("name", grammar.RULES)
+@pytest.mark.parametrize("name", RULES)
 def test_each_match_holds_the_sign_of_its_rule(name):
     syntax = grammar.Syntax((name,))
     for text in [*(text for text, _ in TAGS), *NAMES, *WHOLE_TEXTS]:
         assert syntax.has_sign(text) or not syntax.pattern().search(text), text
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_each_rule_finds_its_example(name):
+    assert any(grammar.Syntax((name,)).matches(RULES[name].example))
