@@ -9,6 +9,15 @@ Sections = Mapping[str, str]  # Under each title, names with spaces between them
 REST = "Other options"
 
 
+class OptionWithoutRange(click.Option):
+    """Its help leaves out the bounds, such as 1<=x<=2147483648, that only guard against slips."""
+
+    def get_help_extra(self, ctx: click.Context) -> Any:
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
+
 class CommandWithSections(click.Command):
     """An option that no section names is listed last."""
 

@@ -10,6 +10,7 @@ import click
 from lenbeam import OptionError, Translator
 from lenbeam._util.checks import check_path
 from lenbeam.cli.process import libraries_silenced
+from lenbeam.cli.sections import CommandWithSections
 from lenbeam.jobs.pair import STANDARD_STREAM
 from lenbeam.jobs.paths import check_apart
 from lenbeam.length import Predicted
@@ -26,6 +27,12 @@ class _File(click.Path):
 
 FILE = _File()
 PLACE: dict[str, Any] = {"metavar": "FILE", "default": STANDARD_STREAM, "type": os.path.expanduser}
+
+# The sections of help for those of `translator_options` that few people need.
+TRANSLATOR_SECTIONS = {
+    "The model": "--prefix --prompt --predictor --weight --ensemble",
+    "The machine": "--threads --precision --device --backend",
+}
 
 
 def open_translator(given: dict[str, Any]) -> Translator:
@@ -59,7 +66,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 model_option = click.option(
-    "--model", required=True, help="A name on the Hugging Face hub, or a folder."
+    "--model", metavar="MODEL", required=True, help="A name on the Hugging Face hub, or a folder."
 )
 _prefix_option = click.option(
     "--prefix", help="A task prefix of your own, in place of --from and --to."
@@ -103,6 +110,7 @@ threads_option = click.option(
 _model_options = _together(
     click.option(
         "--model",
+        metavar="MODEL",
         multiple=True,
         callback=lambda context, option, models: models or None,
         help="A name on the Hugging Face hub, a model's folder, or a folder of models. Give it "
@@ -114,18 +122,20 @@ _model_options = _together(
         type=float,
         multiple=True,
         callback=lambda context, option, weights: weights or None,
-        help="Once for each --model.  [default: equal]",
+        help="A model's weight in an ensemble. Give it once for each --model.  [default: equal]",
     ),
     click.option(
         "--ensemble",
         type=click.Choice(ENSEMBLES),
         default="linear",
         show_default=True,
-        help="How to combine the models' probabilities.",
+        help="How an ensemble combines its models' probabilities.",
     ),
 )
 _running_options = _together(
-    click.option("--predictor", type=FILE, metavar="FILE", help="A file from fit-length."),
+    click.option(
+        "--predictor", type=FILE, metavar="FILE", help="A length predictor from fit-length."
+    ),
     click.option(
         "--precision",
         metavar="NAME",
@@ -145,7 +155,11 @@ _running_options = _together(
 translator_options = _together(_model_options, task_options, _running_options)
 options_for_many_targets = _together(_model_options, _task_options_for_many, _running_options)
 search_options = _together(
-    click.option("--beam", type=int, help="From 1 to 64.  [default: 4, or 1 for Firefox's models]"),
+    click.option(
+        "--beam",
+        type=int,
+        help="How many hypotheses to keep, from 1 to 64.  [default: 4, or 1 for Firefox's models]",
+    ),
     click.option(
         "--preset",
         type=click.Choice(PRESETS),
@@ -173,7 +187,7 @@ def with_alpha(length: str, alpha: float | None) -> str | Policy:
     return Predicted(alpha)
 
 
-class CommandWithLists(click.Command):
+class CommandWithLists(CommandWithSections):
     """An option that may be repeated also takes several values at once, as a shell's * gives."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

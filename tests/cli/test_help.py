@@ -36,6 +36,13 @@ def test_each_option_is_listed_once(name, monkeypatch):
     assert sorted(starts) == sorted([*shown, "-h"])
 
 
+@pytest.mark.parametrize("name", group.commands)
+def test_no_help_is_blank_or_cut_off(name):
+    options = [each for each in group.commands[name].params if isinstance(each, click.Option)]
+    assert [option.name for option in options if not option.help] == []
+    assert not re.search(r"[a-z]\.\.\.$", help_of(name), re.MULTILINE)
+
+
 def test_the_common_options_come_first():
     assert re.search(r"^(\w.*):\n  --to, --target", help_of("translate"), re.MULTILINE)[1] == (
         "Common options"

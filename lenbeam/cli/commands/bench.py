@@ -28,6 +28,7 @@ Examples:
 @click.command(epilog=EXAMPLES, short_help="Measure lenbeam's speed here, beside its rivals.")
 @click.option(
     "--model",
+    metavar="MODEL",
     help=f"A name on the Hugging Face hub, or a folder.  [default: {DEFAULT_MODEL}, or with "
     "--from and --to the catalogue's]",
 )
@@ -41,13 +42,18 @@ Examples:
     help="Sentences, one on each line.  [default: English ones that come with lenbeam]",
 )
 @click.option(
-    "--precision", type=click.Choice(["int8", "float32"]), default="int8", show_default=True
+    "--precision",
+    type=click.Choice(["int8", "float32"]),
+    default="int8",
+    show_default=True,
+    help="For lenbeam and CTranslate2.",
 )
 @shared.threads_option
 def bench(*, input_path: Path | None, **arguments: Any) -> None:
-    """Measure lenbeam's speed on this machine's CPU, in about two minutes.
+    """Measure lenbeam's speed on this machine's CPU.
 
     If CTranslate2 or transformers is installed, it runs the same model on the same lines.
+    With both, it takes about two minutes.
     """
     from lenbeam.benchmark.comparison import compare
 

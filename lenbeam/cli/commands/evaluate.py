@@ -21,8 +21,20 @@ from lenbeam.text.parallel import read_parallel
 if TYPE_CHECKING:
     from lenbeam.evaluation.compare import MetricScore, System
 
+COLUMNS = ["policy", "BLEU", "chrF", "CharacTER", "length ratio", "tokens/s", "capped"]
+SECTIONS = {
+    "Common options": "--source --reference --model --from --to --json --report",
+    "The search": "--length --beam --preset --alpha",
+    **shared.TRANSLATOR_SECTIONS,
+}
+EXAMPLES = """\b
+Examples:
+  lenbeam evaluate --model google-t5/t5-small --to de --source news.en --reference news.de
+  lenbeam evaluate --model runs/multi30k --source test.de --reference test.en --length norm gnmt
+"""
 
-@click.command(cls=CommandWithLists)
+
+@click.command(cls=CommandWithLists, sections=SECTIONS, epilog=EXAMPLES)
 @shared.translator_options
 @shared.source_file_option
 @click.option(
@@ -95,27 +107,8 @@ def evaluate(
 def _print_table(
     systems: list["System"], accuracies: dict[str, float] | None, signatures: dict[str, str]
 ) -> None:
-    def shown(found: "MetricScore") -> str:
-        p_value = "" if found.p_value is None else f" (p {found.p_value:.3f})"
-        return f"{found.score:.2f} ± {found.interval:.2f}{p_value}"
-
-    rows = (
-        [["policy", "BLEU", "chrF", "CharacTER", "length ratio", "tokens/s", "capped"]]
-        if systems
-        else []
-    )
-    for each in systems:
-        figures = f"{each.character:.2f} {each.length_ratio:.3f} {each.tokens_per_second:,.0f}"
-        rows.append(
-            [
-                each.name,
-                shown(each.bleu),
-                shown(each.chrf),
-                *figures.split(),
-                str(each.capped_lines),
-            ]
-        )
-    print_table(rows)
+    if systems:
+        print_table([COLUMNS, *map(_row, systems)])
     if accuracies:
         click.echo(
             f"length accuracy at {TOLERANCE:.0%}: {accuracies['head']:.1f}% "
@@ -123,3 +116,20 @@ def _print_table(
         )
     for name, signature in signatures.items():
         click.echo(f"{name}: {signature}")
+
+
+def _row(system: "System") -> list[str]:
+    return [
+        system.name,
+        _with_interval(system.bleu),
+        _with_interval(system.chrf),
+        f"{system.character:.2f}",
+        f"{system.length_ratio:.3f}",
+        f"{system.tokens_per_second:,.0f}",
+        str(system.capped_lines),
+    ]
+
+
+def _with_interval(metric: "MetricScore") -> str:
+    p_value = "" if metric.p_value is None else f" (p {metric.p_value:.3f})"
+    return f"{metric.score:.2f} ± {metric.interval:.2f}{p_value}"

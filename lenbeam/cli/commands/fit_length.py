@@ -14,6 +14,15 @@ from lenbeam.length.spec import HeadKind
 from lenbeam.text.parallel import SourceText, read_parallel, read_sources
 
 Files = tuple[Path, ...]
+SECTIONS = {
+    "Common options": "--model --from --to --source --target --output",
+    "The fitting": "--dev-source --dev-target --head --max-pairs --threads",
+    "The model": "--prefix --prompt",
+}
+EXAMPLES = """\b
+Examples:
+  lenbeam fit-length --model google-t5/t5-small --to fr --source text.en -o en-fr.safetensors
+"""
 
 
 def _files(*names: str, **settings: Any) -> Callable[[Any], Any]:
@@ -24,25 +33,37 @@ def _read(sources: Files, targets: Files) -> SourceText:
     return read_parallel(sources, targets) if targets else read_sources(sources)
 
 
-@click.command(cls=CommandWithLists, short_help="Fit a length predictor to a model.")
+@click.command(
+    cls=CommandWithLists,
+    sections=SECTIONS,
+    epilog=EXAMPLES,
+    short_help="Fit a length predictor to a model.",
+)
 @model_option
 @task_options
 @_files("--source", "sources", required=True, help="Sentences, one a line.")
 @_files("--target", "targets", help="Their translations.  [default: the model's own]")
 @_files("--dev-source", help="For stopping and tuning.  [default: a part held out of --source]")
-@_files("--dev-target")
+@_files("--dev-target", help="The translations of --dev-source.")
 @click.option(
-    "--head", type=click.Choice(get_args(HeadKind)), default="additive", show_default=True
+    "--head",
+    type=click.Choice(get_args(HeadKind)),
+    default="additive",
+    show_default=True,
+    help="The kind of length head.",
 )
 @click.option(
     "--max-pairs",
     type=click.IntRange(min=1000),
+    metavar="N",
     default=50_000,
     show_default=True,
     help="From more pairs, this many are taken at random.",
 )
 @threads_option
-@click.option("-o", "--output", type=FILE, metavar="FILE", required=True)
+@click.option(
+    "-o", "--output", type=FILE, metavar="FILE", required=True, help="The predictor's file."
+)
 def fit_length(
     *,
     model: str,

@@ -7,6 +7,12 @@ from lenbeam.errors import ModelError, OptionError
 from lenbeam.models.catalogue.install import Catalogue
 from lenbeam.models.catalogue.routing import ModelPair, pair_name, pair_named
 
+EXAMPLES = """\b
+Examples:
+  lenbeam models list --installed
+  lenbeam models install en-de de-fr
+"""
+
 
 def _named_pairs(context: object, argument: object, names: tuple[str, ...]) -> list[ModelPair]:
     for name in names:
@@ -23,12 +29,12 @@ unreleased_option = click.option(
 )
 
 
-@click.group()
+@click.group(epilog=EXAMPLES)
 def models() -> None:
     """List, install and remove the catalogue's models."""
 
 
-@models.command("list")
+@models.command("list", short_help="List the pairs, and which of them are installed.")
 @click.option("--installed", is_flag=True, help="Only those that are here. It needs no network.")
 @unreleased_option
 def list_models(installed: bool, unreleased: bool) -> None:

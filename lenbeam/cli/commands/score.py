@@ -9,14 +9,23 @@ from tqdm import tqdm
 
 from lenbeam._util.files import LineError
 from lenbeam.cli import shared
+from lenbeam.cli.sections import CommandWithSections
 from lenbeam.cli.shared import FILE, open_translator
 from lenbeam.errors import SentenceError
 from lenbeam.text.parallel import read_parallel
 
 PAIRS_AT_ONCE = 1024
+SECTIONS = {
+    "Common options": "--source --target --model --from --to --json",
+    **shared.TRANSLATOR_SECTIONS,
+}
+EXAMPLES = """\b
+Examples:
+  lenbeam score --model google-t5/t5-small --to de --source news.en --target news.de
+"""
 
 
-@click.command()
+@click.command(cls=CommandWithSections, sections=SECTIONS, epilog=EXAMPLES)
 @shared.translator_options
 @shared.source_file_option
 @click.option(

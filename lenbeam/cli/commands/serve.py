@@ -15,7 +15,7 @@ from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import shared
 from lenbeam.cli.process import libraries_silenced
-from lenbeam.cli.sections import CommandWithSections
+from lenbeam.cli.sections import CommandWithSections, OptionWithoutRange
 from lenbeam.server.limits import Limits
 
 NEEDS = """
@@ -41,10 +41,12 @@ def _limit_options(command: shared.Command) -> shared.Command:
     for each, flag in reversed(LIMIT_FLAGS.items()):
         command = click.option(
             flag,
+            cls=OptionWithoutRange,
             type=click.IntRange(each.metadata["lowest"], 10**12),
             metavar="N",
             default=each.default,
-            help=f"{each.metadata['meaning']}  [default: {each.default}]",
+            show_default=True,
+            help=each.metadata["meaning"],
         )(command)
     return command
 
@@ -78,6 +80,7 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
 @click.option(
     "--model",
     "models",
+    metavar="MODEL",
     multiple=True,
     help="A name on the Hugging Face hub, a model's folder, or a folder of models. Of several, the "
     "first that has a language pair serves it.  [default: the catalogue]",
@@ -88,8 +91,18 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
     help="Whisper, for OpenAI's audio routes. With no --model, the server then has only those.",
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen at.")
-@click.option("--port", type=click.IntRange(0, 65535), default=5000, show_default=True)
-@click.option("--api-key-file", type=shared.FILE, metavar="FILE", help="With one key on each line.")
+@click.option(
+    "--port",
+    cls=OptionWithoutRange,
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    default=5000,
+    show_default=True,
+    help="The port to listen at.",
+)
+@click.option(
+    "--api-key-file", type=shared.FILE, metavar="FILE", help="Accept only its keys, one a line."
+)
 @click.option("--allow-no-keys", is_flag=True, help="Listen beyond this machine with no keys.")
 @click.option(
     "--allow-host",
@@ -104,10 +117,14 @@ def _data_folder(given: Path | None) -> Iterator[tuple[Path, bool]]:
     metavar="FOLDER",
     help="For glossaries and files.  [default: in the platform's data folder]",
 )
-@click.option("--cors", metavar="ORIGIN", multiple=True, help="Whose pages may call it, or *.")
+@click.option(
+    "--cors", metavar="ORIGIN", multiple=True, help="A site whose pages may call it, or *."
+)
 @click.option("--access-log", is_flag=True, help="Log each request's route, status and time.")
 @_limit_options
-@click.option("--max-models", default=8, show_default=True, help="How many stay loaded.")
+@click.option(
+    "--max-models", metavar="N", default=8, show_default=True, help="Models that stay loaded."
+)
 @click.option("--precision", metavar="NAME", help="As for translate.")
 @click.option("--device", metavar="NAME", default="cpu", help="As for translate.")
 @shared.threads_option

@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 
 from lenbeam._util.checks import require_extra
+from lenbeam.cli.sections import OptionWithoutRange
 from lenbeam.cli.shared import FILE
 from lenbeam.training.config import MAX_COUNT, read_config
 
@@ -20,12 +21,17 @@ Examples:
 @click.argument("config", type=FILE, metavar="CONFIG.toml")
 @click.option(
     "--steps",
+    cls=OptionWithoutRange,
     type=click.IntRange(1, MAX_COUNT),
     metavar="N",
     help="Train up to this step.  [default: the config's]",
 )
 def train(config: Path, steps: int | None) -> None:
-    """Train a translation model, or go on with a run that was stopped."""
+    """Train a translation model, or go on with a run that was stopped.
+
+    The config names the data and the model's shape. lenbeam's source has some in examples/, and
+    docs/training.md lists the keys.
+    """
     settings = read_config(config)
     if steps:
         settings = replace(settings, training=replace(settings.training, steps=steps))

@@ -40,7 +40,12 @@ Examples:
     short_help="Transcribe sound or video, as text or subtitles.",
 )
 @click.argument("input_argument", metavar="[FILE]", required=False, type=os.path.expanduser)
-@click.option("--model", required=True, help="Whisper, such as openai/whisper-base, or its folder.")
+@click.option(
+    "--model",
+    metavar="MODEL",
+    required=True,
+    help="Whisper, such as openai/whisper-base, or its folder.",
+)
 @click.option(
     "-i",
     "--input",
@@ -48,15 +53,29 @@ Examples:
     help="A file or a folder. The -i may be left out.  [default: standard input]",
     **PLACE,
 )
-@click.option("-o", "--output", "output_path", help="[default: standard output]", **PLACE)
+@click.option(
+    "-o", "--output", "output_path", help="A file or a folder.  [default: standard output]", **PLACE
+)
 @click.option(
     "--format", type=click.Choice(list(EXTENSIONS)), help="[default: by -o's extension, or text]"
 )
-@click.option("--from", "source", metavar="CODE", help="The language spoken.  [default: detected]")
-@click.option("--to", "target", metavar="CODE", help="Translate the transcript into this language.")
-@click.option("--translator", metavar="MODEL", help="For --to.  [default: the catalogue's]")
-@click.option("--glossary", type=FILE, metavar="FILE", help="For --to: terms, as TSV or CSV.")
-@click.option("--max-cps", type=float, help="For --to: the most characters a second in subtitles.")
+@click.option(
+    "--from", "--source", "source", metavar="CODE", help="The language spoken.  [default: detected]"
+)
+@click.option(
+    "--to",
+    "--target",
+    "target",
+    metavar="CODE",
+    help="Translate the transcript into this language.",
+)
+@click.option(
+    "--translator", metavar="MODEL", help="The model that translates.  [default: the catalogue's]"
+)
+@click.option(
+    "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
+)
+@click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
 @click.option("--retime", is_flag=True, help="Lengthen a cue that is over --max-cps into silence.")
 @click.option(
     "--task",
@@ -66,7 +85,9 @@ Examples:
 )
 @click.option("--prompt", help="Text that shows how to spell names and terms.")
 @click.option("--words", is_flag=True, help="For jsonl: give each word's times.")
-@click.option("--beam", default=5, show_default=True, help="From 1 to 64.")
+@click.option(
+    "--beam", default=5, show_default=True, help="How many hypotheses to keep, from 1 to 64."
+)
 @click.option(
     "--preset",
     type=click.Choice(PRESETS),
@@ -87,7 +108,7 @@ def transcribe(
     **options: Any,
 ) -> None:
     """Transcribe a file of sound or video, or a folder of them, and perhaps translate it."""
-    require_extra("lenbeam transcribe", "av", extra="speech")
+    require_extra("transcribe", "av", extra="speech")
     from lenbeam.jobs.recordings.run import RecordingJob, run_recordings
     from lenbeam.jobs.recordings.translation import SUBTITLES, TranscriptTranslator
 
