@@ -289,6 +289,6 @@ def _ray_cluster(address: str, device: str) -> Cluster:
     require_extra("--ray", "ray", extra="ray")
     if device != "cpu":
         raise OptionError("--ray translates on CPUs only")
-    from lenbeam.jobs.ray import translate_on_ray
+    from lenbeam.jobs.workers.ray import translate_on_ray
 
     return functools.partial(translate_on_ray, address)

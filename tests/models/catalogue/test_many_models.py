@@ -14,7 +14,7 @@ import pytest
 
 from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator
 from lenbeam.jobs.journal import Journal
-from lenbeam.jobs.ray import RayWorker
+from lenbeam.jobs.workers.ray import RayWorker
 from lenbeam.length import Predicted
 from lenbeam.models.catalogue.routing import find_route, pair_named
 from lenbeam.models.loading import load_checkpoint
