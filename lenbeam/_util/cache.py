@@ -50,6 +50,10 @@ def stand_in(read_only: Path, variable: str) -> Path:
     return Path(made)
 
 
+def has_stand_in() -> bool:
+    return stand_in.cache_info().currsize > 0
+
+
 def entry(paths: Sequence[Path], name: str) -> Path:
     """Where to keep `name` for the model that has those files."""
     return folder() / xxhash.xxh3_64_hexdigest(_owner(paths)) / name

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 if sys.platform != "win32":
     import fcntl
@@ -16,6 +16,8 @@ if sys.platform != "win32":
     STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
     HANGUP: signal.Signals | None = signal.SIGHUP
     STREAM_ENCODING: str | None = None  # The locale's.
+    # For Popen. Such a child gets neither Ctrl-C nor the hang-up, and its parent decides its end.
+    APART_FROM_TERMINAL: dict[str, Any] = {"start_new_session": True}
 
     def allowed_cores() -> int:
         """By this process's affinity. macOS has none."""
@@ -62,12 +64,14 @@ else:
     import ctypes
     import faulthandler
     import msvcrt
+    import subprocess
     import time
     from ctypes.wintypes import DWORD, HANDLE, LPCWSTR, LPVOID
 
     STOPPING = signal.SIGINT, signal.SIGTERM, signal.SIGBREAK
     HANGUP = None
     STREAM_ENCODING = "utf-8"  # Python's choice for a pipe or a file is the ANSI code page.
+    APART_FROM_TERMINAL: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW}
 
     _READ_AND_WRITE, _SHARE_ALL, _OPEN_ALWAYS, _OPEN_REPARSE_POINT = 0xC0000000, 7, 4, 0x00200000
     _LOCK_VIOLATION = 33

@@ -1,4 +1,4 @@
-"""Lets inputs and translations leave the process, for the journal and for Ray.
+"""Lets inputs and translations leave the process, for the journal and for workers.
 
 A span's `data` may be a part of a parsed file, and the span is known by its identity. So outside,
 its data is its number among the spans of its input.

@@ -1,13 +1,15 @@
 """Files from Python. `import lenbeam` reads this module, so the job is imported by the call."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from types import MappingProxyType
 from typing import Any
 
-from lenbeam._util.checks import check_path
+from lenbeam._util.checks import check_count, check_path
 from lenbeam.errors import OptionError
+from lenbeam.options import MAX_THREADS
 from lenbeam.results import Flag
 from lenbeam.translator import Translator, plan_for
 
@@ -41,6 +43,7 @@ def translate_file(
     include: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
     copy_others: bool = False,
+    processes: int | None = None,
     progress: Callable[[int, int], object] | None = None,
     **options: Any,
 ) -> FileReport:
@@ -52,6 +55,7 @@ def translate_file(
         force: As --force, which docs/reruns.md explains.
         record: False leaves no record beside a new output, so a later run cannot update it.
         include, exclude, copy_others: For a folder, as --include, --exclude and --copy-others.
+        processes: How many share the translating. By default, a large job on many cores has some.
         progress: It is called with the number of texts done and their total, first with none done.
             If it raises, the job stops, and the output stays as it was.
         options: Those of `Translator.translate`, and those of the formats, such as `max_cps`.
@@ -65,9 +69,12 @@ def translate_file(
     from lenbeam.jobs.report import Outcome, Report
     from lenbeam.jobs.run import run_job
     from lenbeam.jobs.selection import Selection
+    from lenbeam.jobs.workers.local import translate_on_machine
 
     if "target_lengths" in options:
         raise OptionError("target_lengths is for a list of strings, and not for a file")
+    if processes is not None:
+        check_count("processes", processes, MAX_THREADS)
     input_name = _file_name("path", path)
     output_name = _file_name("output", output)
     format_keywords = {field.name for field in fields(FormatOptions)} & options.keys()
@@ -92,8 +99,10 @@ def translate_file(
         except OSError as error:
             raise _ProgressError(error) from None
 
+    translate = functools.partial(translate_on_machine, processes=processes)
+    plan = plan_for(translator, **options)
     try:
-        run_job(job, plan_for(translator, **options), report, progress=tell_progress)
+        run_job(job, plan, report, progress=tell_progress, translate=translate)
     except _ProgressError as wrapper:
         raise wrapper.args[0] from None
     file_report = FileReport(report.flags)

@@ -28,8 +28,12 @@ from lenbeam.jobs.rerun.updates import Refuse
 from lenbeam.jobs.site.copies import Copy
 from lenbeam.jobs.site.links import linked_anchors
 from lenbeam.jobs.site.orphans import orphans
-from lenbeam.jobs.stream import Cluster, Recaller, UnitStream, recaller
+from lenbeam.jobs.stream import Recaller, UnitStream, recaller
+from lenbeam.jobs.workers.local import translate_on_machine
+from lenbeam.jobs.workers.shares import Translate
 from lenbeam.translate.plan import Plan
+
+LINE_CHARACTERS = 128  # About those of a sentence of news.
 
 Progress = Callable[[int, int], object]  # It is told how many units are done, and of how many.
 
@@ -40,7 +44,7 @@ def run_job(
     report: Report,
     *,
     progress: Progress | None = None,
-    cluster: Cluster | None = None,
+    translate: Translate = translate_on_machine,
     loading: Loading = nullcontext,
     keeps_journal: bool = False,
 ) -> None:
@@ -52,7 +56,7 @@ def run_job(
     models = JobModels(job, plan, loading)
     anchors = linked_anchors(job)
     files = [JobFile(job, pair, models, anchors.get(pair, frozenset())) for pair in job.pairs]
-    run = _Run(job, models, report, progress, cluster)
+    run = _Run(job, models, report, progress, translate)
     if job.checks:
         run.list_pending(files)
     else:
@@ -77,13 +81,13 @@ class _Run:
         models: JobModels,
         report: Report,
         progress: Progress | None,
-        cluster: Cluster | None,
+        translate: Translate,
     ) -> None:
         self._job = job
         self._models = models
         self._report = report
         self._progress = progress
-        self._cluster = cluster
+        self._translate = translate
         self._recaller: Recaller | None = None
         self.refusals: list[RefusalError] = []
         self._copies = list(self._planned_copies())
@@ -136,7 +140,8 @@ class _Run:
         """Returns those whose merge has failed, and which may be written anew."""
         unmerged = []
         recall = self._recall(files) if text_count or self._is_piped() else None
-        stream = UnitStream(files, self._models, self._cluster, journal, recall)
+        lines = None if self._is_piped() else _lines_worth(files, text_count)
+        stream = UnitStream(files, self._models, self._translate, lines, journal, recall)
         with self._unit_counter(text_count) as count_unit, closing(stream):
             for file in files:
                 translated = choices.joined(stream.next_file(count_unit))
@@ -259,6 +264,11 @@ class _Run:
         shows_bar = sys.stderr.isatty() and not is_typed and not is_watched and (total or is_piped)
         with tqdm(total=total or None, unit=" lines", disable=not shows_bar) as bar:
             yield bar.update
+
+
+def _lines_worth(files: Sequence[JobFile], text_count: int) -> int:
+    """A paragraph costs as much as its sentences would, each on a line."""
+    return max(text_count, sum(file.characters for file in files) // LINE_CHARACTERS)
 
 
 def _write_parts(parts: Iterable[bytes], target: BinaryIO, *, flushes: bool) -> None:

@@ -14,17 +14,16 @@ from lenbeam.jobs.dependencies import stamp_of
 from lenbeam.jobs.journal import Journal, key_of
 from lenbeam.jobs.reading import JobFile, Text
 from lenbeam.jobs.rerun.models import JobModels
+from lenbeam.jobs.workers.shares import Translate
 from lenbeam.options import Input
 from lenbeam.results import Translation
 from lenbeam.translate.call import Checked
-from lenbeam.translate.plan import Plan, Route
+from lenbeam.translate.plan import Route
 
 if TYPE_CHECKING:
     from lenbeam.translate.memory.entries import Entry
     from lenbeam.translate.memory.recall import Recall
 
-# It translates in place of this process's own models, and may read its inputs in another thread.
-Cluster = Callable[[Plan, Iterator[Input]], Iterator[Translation]]
 Recaller = Callable[[Input, Route], "Recall | None"]  # It looks a text up in the memories.
 
 # It holds the place of a known answer on its way through the model's stream, at no cost.
@@ -58,13 +57,16 @@ class UnitStream:
         self,
         files: Sequence[JobFile],
         models: JobModels,
-        cluster: Cluster | None,
+        translate: Translate,
+        lines: int | None,
         journal: Journal | None,
         recall: Recaller | None,
     ) -> None:
+        """`lines` is how many lines' worth the files have to translate, or None for a pipe."""
         self._files = files
         self._models = models
-        self._cluster = cluster
+        self._translate = translate
+        self._lines = lines
         self._journal = journal
         self._recall = recall
         self._stamps: dict[str | None, str] = {}  # By the source language.
@@ -117,7 +119,7 @@ class UnitStream:
         return key_of(stamp, portable.detached_input(text.input)) if stamp else None
 
     def _answer_all(self) -> _Answers:
-        """No model is asked, and no cluster is joined, before some text needs it."""
+        """No model is asked, and no worker is started, before some text needs it."""
         entries = self._entries()
         for entry in entries:
             if entry.known is None:
@@ -128,13 +130,13 @@ class UnitStream:
     def _ask_model(self, entries: Iterator[_Entry]) -> _Answers:
         waiting: deque[_Entry] = deque()
 
-        def texts() -> Iterator[Text]:
+        def texts() -> Iterator[Checked]:
             for entry in entries:
                 waiting.append(entry)
-                yield _NOTHING if entry.known else entry.text
+                yield _NOTHING.checked if entry.known else entry.text.checked
 
         try:
-            for translation in self._translate(texts()):
+            for translation in self._translate(self._models.call, texts(), self._lines):
                 entry = waiting.popleft()
                 if self._journal and entry.key is not None and not entry.known:
                     self._journal.add(entry.key, portable.detached(translation, entry.text.input))
@@ -142,8 +144,3 @@ class UnitStream:
         except SentenceError as error:  # All that came before the bad unit have been answered.
             entry = waiting[0]
             raise LineError(entry.file.pair.name, entry.text.unit.line, error.cause) from None
-
-    def _translate(self, texts: Iterator[Text]) -> Iterator[Translation]:
-        if self._cluster:
-            return self._cluster(self._models.plan, (text.input for text in texts))
-        return self._models.call.stream_checked(text.checked for text in texts)

@@ -126,6 +126,12 @@ class Call:
         """Takes inputs that have passed this call's `check`."""
         return driver.stream(self.translate, inputs, self._backends())
 
+    def take_over(self, given: Input, flags: frozenset[Flag]) -> Checked:
+        """For an input that the same call in another process has checked, and found a route for."""
+        if given.source not in self._routes:
+            self._routes[given.source] = self.plan.route(given.source)
+        return Checked(given, flags=flags)
+
     def route_of(self, checked: Checked) -> Route | None:
         """Returns None for an input that stays as it is."""
         return self._routes.get(checked.input.source)

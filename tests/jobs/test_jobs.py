@@ -71,6 +71,8 @@ def test_flags_are_described_and_counted(run, tmp_path):
         (["--format", "srt", "--max-cps", "nan"], "above 0"),
         (["--format", "srt", "--retime"], "--retime needs --max-cps"),
         (["--field", "en"], "--field is for --format jsonl"),
+        (["--processes", "0"], "--processes must be a whole number"),
+        (["--processes", "2", "--ray", "local"], "does not go with --ray"),
         (["--encoding", "rot13"], "no text encoding"),
         (["--resume", "-o", "/dev/null"], "--resume needs a file"),
         (["-i", sys.executable], "line 1: (is not UTF-8|has a NUL)"),

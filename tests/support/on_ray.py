@@ -24,7 +24,7 @@ subprocess.run([Path(sys.executable).with_name("ray"), *start, *quiet], check=Tr
 def translating_worker():
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            is_worker = (process / "cmdline").read_bytes().startswith(b"ray::MapWorker")
+            is_worker = (process / "cmdline").read_bytes().startswith(b"ray::")
             if is_worker and ".packed" in (process / "maps").read_text():
                 return int(process.name)
         except OSError:

@@ -1,7 +1,6 @@
 """lenbeam translate"""
 
 import functools
-import gc
 import os
 import sys
 from collections.abc import Collection
@@ -12,7 +11,8 @@ from typing import Any
 import click
 
 from lenbeam import OptionError, Sampling
-from lenbeam._util.checks import require_extra
+from lenbeam._util import garbage
+from lenbeam._util.checks import check_count, require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
 from lenbeam.cli.sections import CommandWithSections
@@ -25,14 +25,14 @@ from lenbeam.jobs.report import Report
 from lenbeam.jobs.rerun.output import RefusalError
 from lenbeam.jobs.run import remove_journal, run_job
 from lenbeam.jobs.selection import Selection
-from lenbeam.jobs.stream import Cluster
+from lenbeam.jobs.workers.local import translate_on_machine
+from lenbeam.jobs.workers.shares import Translate
 from lenbeam.length.policies import POLICIES
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.models import Models
-from lenbeam.options import memory_paths
+from lenbeam.options import MAX_THREADS, memory_paths
 
 TARGET = "{to}"  # In the name of the output, or of a memory.
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
 NEEDS_ATTENTION = 1  # The exit status of --check and --strict.
 SECTIONS = {
     "Common options": "--to --from --input --output --model --glossary --memory --preset",
@@ -44,7 +44,7 @@ SECTIONS = {
     "Sampling": "--sample --temperature --top-k --top-p --seed",
     "Unknown words": "--allow-unknown --replace-unknown --dictionary",
     "The model": "--prefix --prompt --predictor --weight --ensemble",
-    "The machine": "--threads --precision --device --backend --ray",
+    "The machine": "--threads --processes --precision --device --backend --ray",
 }
 EXAMPLES = """\b
 Examples:
@@ -155,6 +155,11 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 )
 @click.option("--resume", is_flag=True, help="Not needed: a stopped run always carries on.")
 @click.option(
+    "--processes",
+    type=int,
+    help="How many share the threads.  [default: several for a large job on many cores, or else 1]",
+)
+@click.option(
     "--ray", metavar="ADDRESS", help="Translate on a Ray cluster: HOST:PORT, auto or local."
 )
 def translate(
@@ -173,12 +178,12 @@ def translate(
     strict: bool,
     force: bool,
     resume: bool,
+    processes: int | None,
     ray: str | None,
     **options: Any,
 ) -> None:
     """Translate text, documents, app strings or subtitles."""
-    # At its usual pace, the collector takes a tenth of the time to walk the lines under way.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    garbage.collect_rarely()
     input_path = shared.named_input(input_argument, input_path)
     describes = output_format == "jsonl"
     format_options = FormatOptions(**_take_fields(options, FormatOptions))
@@ -209,7 +214,7 @@ def translate(
     # A pipe's writer would die with the terminal, and its cut-off text would pass for whole.
     if first_job.is_resumable():
         process.outlive_terminal()
-    cluster = None if ray is None else _ray_cluster(ray, options["device"])
+    where = _where_to_translate(ray, processes, options["device"])
     plans = _plans(list(jobs), options, needs_model=not check)
     if input_path == STANDARD_STREAM and sys.stdin.isatty():
         _say_how_to_type()
@@ -217,7 +222,7 @@ def translate(
     reports = []
     finished = []
     refusals = []
-    run = functools.partial(run_job, cluster=cluster, loading=process.libraries_silenced)
+    run = functools.partial(run_job, translate=where, loading=process.libraries_silenced)
     for job, plan in zip(jobs.values(), plans, strict=True):
         name = job.output_name if len(jobs) > 1 else ""
         reports.append(Report(names_files=job.is_folder, name=name))
@@ -285,10 +290,16 @@ def _plans(targets: list[str | None], options: dict[str, Any], *, needs_model: b
     return plans
 
 
-def _ray_cluster(address: str, device: str) -> Cluster:
+def _where_to_translate(ray_address: str | None, processes: int | None, device: str) -> Translate:
+    if ray_address is None:
+        if processes is not None:
+            check_count("--processes", processes, MAX_THREADS)
+        return functools.partial(translate_on_machine, processes=processes)
     require_extra("--ray", "ray", extra="ray")
     if device != "cpu":
         raise OptionError("--ray translates on CPUs only")
+    if processes is not None:
+        raise OptionError("--processes is for this machine alone, and does not go with --ray")
     from lenbeam.jobs.workers.ray import translate_on_ray
 
-    return functools.partial(translate_on_ray, address)
+    return functools.partial(translate_on_ray, ray_address)

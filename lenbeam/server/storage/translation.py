@@ -46,6 +46,7 @@ def translate_upload(
             target=target,
             encoding="UTF-16" if marked_encoding else "UTF-8",
             record=False,
+            processes=1,  # Workers would not give way to other requests.
             progress=progress,
             **order.options,
         )

@@ -12,14 +12,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lenbeam import Flag, ModelError, OptionError, Sampling, SentenceError, Translator
+from lenbeam import (
+    Flag,
+    ModelError,
+    OptionError,
+    Sampling,
+    SentenceError,
+    Translator,
+    translate_file,
+)
 from lenbeam.jobs.journal import Journal
-from lenbeam.jobs.workers.ray import RayWorker
 from lenbeam.length import Predicted
 from lenbeam.models.catalogue.routing import find_route, pair_named
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.opening import pool
-from lenbeam.options import Input
 from lenbeam.translator import plan_for
 from tests.support.mock_catalogue import STUDENT
 from tests.support.networks import argos, models, toy
@@ -384,10 +390,9 @@ def test_markdown_goes_through_english(small):
     assert re.sub(r"^> (.*)\[(.+)\]\(a.md\)", r"\1\2", found.text) == wanted.text != found.text
 
 
-def test_a_ray_worker_goes_through_english(small):
+def test_workers_go_through_english(small, tmp_path):
     translator = Translator(small, **PAIR)
-    worker = RayWorker(
-        pickle.loads(pickle.dumps(plan_for(translator).arguments)), {"max_length": 4}
-    )
-    (found,) = worker({"inputs": [pickle.dumps(list(map(Input, LINES)))]})["answers"]
-    assert pickle.loads(found) == translator.translate(LINES, max_length=4)
+    (source := tmp_path / "in.txt").write_text("".join(f"{line}\n" for line in LINES))
+    translate_file(translator, source, tmp_path / "out.txt", max_length=4, processes=2)
+    found = (tmp_path / "out.txt").read_text().splitlines()
+    assert found == texts(translator.translate(LINES, max_length=4))

@@ -27,8 +27,8 @@ def rerun(translator, source, output, /, change=str.upper, **options):
     """The translator only checks the texts, and names their languages."""
     seen, said = [], []
 
-    def fake_cluster(plan, inputs):
-        for given in inputs:
+    def fake_model(call, texts, lines):
+        for given in (checked.input for checked in texts):
             seen.extend([given.text] if given.text else [])
             yield fake(given, change)
 
@@ -40,7 +40,7 @@ def rerun(translator, source, output, /, change=str.upper, **options):
     selection = Selection(str(source), **taken(["include", "exclude", "copies_others"]))
     job = FileJob.prepare(*arguments, selection=selection, **taken(JOB_KEYWORDS))
     report = Report(names_files=job.is_folder, tell=said.append)
-    run_job(job, plan_for(translator, **options), report, cluster=fake_cluster)
+    run_job(job, plan_for(translator, **options), report, translate=fake_model)
     counts = {str(outcome): count for outcome, count in report.outcomes.items() if count}
     return Rerun(seen, counts, "\n".join(said), report.pending)
 
