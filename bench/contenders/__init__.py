@@ -12,7 +12,6 @@ from lenbeam.benchmark.timing import Race, race, timed, with_range
 
 MODEL = "google-t5/t5-small"
 PREFIX = "translate English to German: "
-BEAM = 4
 
 
 class Contender(contender.Contender):

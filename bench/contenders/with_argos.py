@@ -5,8 +5,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from bench.contenders import BEAM
 from lenbeam.benchmark.contender import Translate
+from lenbeam.benchmark.workload import BEAM
 
 
 def load(model: str, *, precision: str = "auto", beam: int = BEAM, **changes: object) -> Translate:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bench.contenders import BEAM
 from lenbeam import Translator
+from lenbeam.benchmark.workload import BEAM
 
 
 def load(

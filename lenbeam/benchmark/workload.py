@@ -26,8 +26,7 @@ class TaskModel(NamedTuple):
 
     def start(self) -> int:
         """Returns the decoder's first token."""
-        own = self.codec().frame.start
-        return self.checkpoint().spec.start if own is None else own
+        return self.codec().frame.start_token(self.checkpoint().spec.start)
 
 
 def sources_of(lines: list[str], codec: Codec) -> list[list[int]]:

@@ -24,6 +24,10 @@ class Frame:
     forced: tuple[int, ...] = ()  # Before the target.
     hidden: frozenset[int] = frozenset()  # What the model may write and has no text, such as tags.
 
+    def start_token(self, models_own: int) -> int:
+        """Returns the decoder's first token."""
+        return models_own if self.start is None else self.start
+
 
 @dataclass(frozen=True)
 class Codec:

@@ -24,9 +24,7 @@ class EnsembleMembers(tuple[Member, ...]):
     def spec(self) -> Interface:
         """Returns the first member's spec, with the pair's start token and the tightest limit."""
         first = self[0]
-        start = first.codec.frame.start
-        if start is None:
-            start = first.spec.start
+        start = first.codec.frame.start_token(first.spec.start)
         max_target = min(member.spec.max_target for member in self)
         # The members may count in different units, so each is told that any length will do.
         encoding = first.spec.length_encoding if len(self) == 1 else None
