@@ -1,8 +1,11 @@
 """What each of a search's rules means, in plain PyTorch."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from lenbeam._native import BUDGET_CHOICES, Stop
@@ -10,8 +13,17 @@ from lenbeam.backends import Hypothesis
 from lenbeam.backends.requests import Bans, Budget, SearchRequest, Timestamps
 from lenbeam.backends.sources import tokens_of
 from lenbeam.models.shortlist import MULTIPLE, Shortlist
+from lenbeam.options import Tables
 
 SPOILT_SCORE = -1e10
+
+
+class Candidate(NamedTuple):
+    """A hypothesis and one more token."""
+
+    score: float
+    parent: int  # The hypothesis's row.
+    token: int
 
 
 def of_heads(weights: Tensor, heads: Sequence[int], *, apart: bool = False) -> Tensor:
@@ -22,7 +34,8 @@ def of_heads(weights: Tensor, heads: Sequence[int], *, apart: bool = False) -> T
 
 def edit(values: Tensor, bans: Bans, histories: Sequence[list[int]]) -> None:
     """Changes a row of `values` for each history, which begins with the start token."""
-    size, penalty = bans.no_repeat_ngram, bans.repetition_penalty
+    size = bans.no_repeat_ngram
+    penalty = bans.repetition_penalty
     for row, history in zip(values, histories, strict=True):
         seen = history[bans.unseen :]
         row[seen] = torch.where(row[seen] < 0, row[seen] * penalty, row[seen] / penalty)
@@ -54,17 +67,19 @@ def ban_by_timestamps(row: Tensor, written: list[int], rules: Timestamps, eos: i
 def charge(
     scores: Tensor, budget: Budget, histories: Sequence[list[int]], beam: int, eos: int
 ) -> None:
+    """Changes the scores [hypothesis, token] as `Budget` says."""
     widths = torch.from_numpy(budget.widths).long()
     counts = torch.stack([widths[history[1:]].sum() for history in histories])
     for row, count in zip(scores, counts, strict=True):
         ranked = row.argsort(descending=True, stable=True)
-        row[ranked[ranked != eos][max(beam, BUDGET_CHOICES) :]] = -torch.inf
+        unlikely = ranked[ranked != eos][max(beam, BUDGET_CHOICES) :]
+        row[unlikely] = -torch.inf
         totals = count + widths
         row[totals > budget.most] = -torch.inf
         if totals[eos] < budget.least:
             row[eos] = -torch.inf
         row -= budget.cost * widths.float()
-    for shared in set(counts.tolist()):
+    for shared in set(counts.tolist()):  # Of hypotheses with one count, each token keeps the best.
         twins = scores[counts == shared]
         beaten = torch.arange(len(twins))[:, None] != twins.argmax(dim=0)
         scores[counts == shared] = twins.masked_fill(beaten, -torch.inf)
@@ -82,55 +97,90 @@ def budget_costs(request: SearchRequest, tokens: list[int]) -> float:
 def sketched(
     logits: Tensor, sketch: Tensor, request: SearchRequest, ends: list[int], copies: bool
 ) -> Tensor:
-    """`copies` says whether the source's tokens are of the target's vocabulary."""
+    """Keeps the logits of the ends, of the sketch's best tokens, and with `copies` the source's.
+
+    `copies` says whether the source's tokens are of the target's vocabulary.
+    """
     possible = torch.zeros_like(logits, dtype=torch.bool)
     ranked = sketch.argsort(dim=1, descending=True, stable=True)
     possible.scatter_(1, ranked[:, : request.pruning.rescored], True)
     possible &= sketch > -torch.inf
-    possible[:, [*ends, *tokens_of(request.source)] if copies else ends] = True
+    possible[:, ends] = True
+    if copies:
+        possible[:, list(tokens_of(request.source))] = True
     return logits.masked_fill(~possible, -torch.inf)
 
 
 def listed(logits: Tensor, shortlist: Shortlist, request: SearchRequest, eos: int) -> Tensor:
-    first, starts, tokens, copies = shortlist
-    possible = torch.arange(logits.shape[1]) < first
+    """Keeps the logits of the tokens that the shortlist gives for the source."""
     source = tokens_of(request.source)
-    possible[[eos, *request.prefix.tokens, *(source if copies else ())]] = True
+    possible = torch.arange(logits.shape[1]) < shortlist.first
+    possible[[eos, *request.prefix.tokens]] = True
+    if shortlist.copies:
+        possible[list(source)] = True
     for token in source:
-        possible[tokens[starts[token] : starts[token + 1]].tolist()] = True
-    possible[(~possible).nonzero()[: -int(possible.sum()) % MULTIPLE]] = True
+        start, end = shortlist.starts[token : token + 2]
+        possible[shortlist.tokens[start:end].tolist()] = True
+    short_of_multiple = -int(possible.sum()) % MULTIPLE
+    lowest_others = (~possible).nonzero()[:short_of_multiple]
+    possible[lowest_others] = True
     return logits.masked_fill(~possible, -torch.inf)
 
 
 def pruned(
-    candidates: list[tuple[float, int, int]],
+    candidates: list[Candidate],
     histories: Sequence[list[int]],
     request: SearchRequest,
     eos: int | None,
-) -> list[tuple[float, int, int]]:
-    (margin, merge, *_), kept, endings = request.pruning, [], []
-    best = max((score for score, _, token in candidates if token != eos), default=-torch.inf)
-    for rank, (score, parent, token) in enumerate(candidates):
-        ending = [*histories[parent], token][-merge:]
-        is_wanted = rank < request.beam if token == eos else not (merge and ending in endings)
-        if is_wanted and score >= best - margin:
-            kept.append((score, parent, token))
+) -> list[Candidate]:
+    """Drops those that are far below the best, or end in the same tokens as a better one."""
+    merge = request.pruning.merge
+    best = max((each.score for each in candidates if each.token != eos), default=-torch.inf)
+    kept = []
+    endings = []
+    for rank, candidate in enumerate(candidates):
+        ending = [*histories[candidate.parent], candidate.token][-merge:]
+        if candidate.token == eos:
+            is_wanted = rank < request.beam
+        else:
+            is_wanted = not merge or ending not in endings
+        if is_wanted and candidate.score >= best - request.pruning.margin:
+            kept.append(candidate)
             endings.append(ending)
     return kept
+
+
+def hopeful(
+    survivors: list[Candidate],
+    finished: list[Hypothesis],
+    tables: Tables,
+    eos_bonuses: NDArray[np.float32],
+    next_step: int,
+) -> list[Candidate]:
+    """Drops those that would lose to a finished hypothesis even if EOS came next, at no cost."""
+    if not finished or next_step == len(eos_bonuses):
+        return survivors
+    best = max(hypothesis.score for hypothesis in finished)
+    sum_to_beat = (best - tables.offset[next_step]) / tables.scale[next_step]
+    return [each for each in survivors if each.score + eos_bonuses[next_step] > sum_to_beat]
 
 
 def forced_token(request: SearchRequest, step: int, eos: int) -> int | None:
     if request.stopping.forced_eos and step + 1 == request.cap:
         return eos
-    return request.prefix.tokens[step] if step < len(request.prefix.tokens) else None
+    prefix = request.prefix.tokens
+    return prefix[step] if step < len(prefix) else None
 
 
 def admitted(
-    candidates: list[tuple[float, int, int]], request: SearchRequest, step: int, eos: int
-) -> list[tuple[float, int, int]]:
+    candidates: list[Candidate], request: SearchRequest, step: int, eos: int
+) -> list[Candidate]:
+    """Applies what `Prefix.demotes_eos` says, and what `Stopping` says of the cap."""
     if request.prefix.demotes_eos and step == len(request.prefix.tokens):
-        others = [(SPOILT_SCORE, c[1], 0) if c[2] == eos else c for c in candidates[1:]]
-        candidates = candidates[:1] + others
+        candidates = [
+            Candidate(SPOILT_SCORE, each.parent, 0) if rank > 0 and each.token == eos else each
+            for rank, each in enumerate(candidates)
+        ]
     if request.stopping.rule is not Stop.own and step + 1 == request.cap:
         return candidates[: request.beam]
     return candidates
@@ -139,11 +189,17 @@ def admitted(
 def stops(
     request: SearchRequest, step: int, finished: list[Hypothesis], best_sum: float, best_ended: bool
 ) -> bool:
-    (rule, finishers, bound_scale, *_), scales = request.stopping, request.tables.scale
-    count = finishers or request.beam
-    if len(finished) < count or (rule is not Stop.own and step + 1 == len(scales)):
+    """Tells whether the search is over, as `Stopping` says."""
+    stopping = request.stopping
+    finishers = stopping.finishers or request.beam
+    if len(finished) < finishers:
         return False
-    if rule is Stop.bound:
-        worst = sorted(hypothesis.score for hypothesis in finished)[-count]
-        return best_sum * (bound_scale or float(scales[step])) <= worst
-    return best_ended or rule is not Stop.best
+    if stopping.rule is not Stop.own and step + 1 == request.cap:
+        return False  # So that the others finish too, as capped ones.
+    if stopping.rule is Stop.bound:
+        worst = sorted(hypothesis.score for hypothesis in finished)[-finishers]
+        scale = stopping.bound_scale or float(request.tables.scale[step])
+        return best_sum * scale <= worst
+    if stopping.rule is Stop.best:
+        return best_ended
+    return True

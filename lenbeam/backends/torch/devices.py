@@ -7,7 +7,7 @@ import torch
 
 from lenbeam.backends import Backend
 from lenbeam.backends.placement import PRECISIONS, Placement
-from lenbeam.backends.reference.search import ReferenceBackend
+from lenbeam.backends.reference.backend import ReferenceBackend
 from lenbeam.backends.torch.batch import BatchedModel
 from lenbeam.backends.torch.dynamic import DynamicModel
 from lenbeam.backends.torch.fused.checker import describe

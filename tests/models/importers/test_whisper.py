@@ -11,7 +11,7 @@ from transformers import WhisperForConditionalGeneration
 
 from lenbeam import ModelError, Translator
 from lenbeam.backends.native.backend import NativeBackend
-from lenbeam.backends.reference.search import ReferenceBackend
+from lenbeam.backends.reference.backend import ReferenceBackend
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.models.loading import load_speech_model
 from lenbeam.nn.architectures import load_model

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lenbeam.backends.native.backend import NativeBackend
-from lenbeam.backends.reference.search import ReferenceBackend
+from lenbeam.backends.reference.backend import ReferenceBackend
 from lenbeam.backends.requests import Bans, SearchRequest
 from lenbeam.backends.torch.devices import open_torch
 from lenbeam.length import Norm
