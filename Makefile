@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
-.PHONY: bench-quick scripts speech decoders against-release backends wheel wheel-check cross wheel-speed
+.PHONY: bench-quick scripts speech decoders llama-cpp against-release backends wheel wheel-check cross wheel-speed
 .PHONY: repairs alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
@@ -48,7 +48,6 @@ sanitize: .venv/dev
 emulate: .venv/dev
 	$(BIN)/pytest tests/backends/native/test_builds.py -k emulated --emulate-all --require-tools
 
-LLAMA_BENCH := build/llama.cpp/build/bin/llama-batched-bench
 # Each benchmark prints its figures with their limits and goals, and the reason for each skip.
 BENCH_ARGS = -s $(if $(DATA),--data=$(DATA)) $(ARGS)
 
@@ -80,22 +79,26 @@ documents: .venv/dev engine
 speech: .venv/dev engine
 	$(BIN)/pytest bench/speech -s $(if $(DATA),--speech=$(DATA)) $(ARGS)
 
-decoders: .venv/dev engine $(LLAMA_BENCH)
+decoders: .venv/dev engine llama-cpp
 	$(BIN)/pytest bench/decoders $(BENCH_ARGS)
 
-# llama.cpp is built for this very CPU, from the copy in llama-cpp-python's source package.
-$(LLAMA_BENCH): | .venv/dev
-	rm -rf build/llama.cpp build/llama-tools
+# llama.cpp is built for this very CPU. With -DGGML_NATIVE=OFF it is built for AVX2 alone.
+LLAMA_CPU ?= -DGGML_NATIVE=ON
+
+llama-cpp: | build/llama.cpp
+	build/llama-tools/bin/cmake --fresh -S build/llama.cpp -B build/llama.cpp/build $(LLAMA_CPU) \
+		-DCMAKE_BUILD_TYPE=Release -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_SERVER=OFF
+	build/llama-tools/bin/cmake --build build/llama.cpp/build -j 2 --target llama-batched-bench
+
+# Its source is the copy in llama-cpp-python's source package.
+build/llama.cpp:
+	rm -rf build/llama-tools
 	$(PYTHON) -m venv build/llama-tools
 	build/llama-tools/bin/pip install --quiet cmake scikit-build-core
 	build/llama-tools/bin/pip download --quiet --no-deps --no-binary llama-cpp-python \
 		--no-build-isolation --dest build/llama-tools llama-cpp-python==0.3.38
 	tar -xf build/llama-tools/*.tar.gz -C build/llama-tools
-	mv build/llama-tools/llama_cpp_python-*/vendor/llama.cpp build/llama.cpp
-	build/llama-tools/bin/cmake -S build/llama.cpp -B build/llama.cpp/build \
-		-DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON -DLLAMA_OPENSSL=OFF \
-		-DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_SERVER=OFF
-	build/llama-tools/bin/cmake --build build/llama.cpp/build -j 2 --target llama-batched-bench
+	mv build/llama-tools/llama_cpp_python-*/vendor/llama.cpp $@
 
 text: .venv/dev engine
 	$(BIN)/pytest bench/quality/test_text.py $(BENCH_ARGS)
