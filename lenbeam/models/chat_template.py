@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 from lenbeam.errors import ModelError
 from lenbeam.models.storage.hub import ModelFiles
@@ -17,26 +16,15 @@ class ChatTemplate:
 
     def render(self, messages: list[dict[str, Any]], **variables: object) -> str:
         """Returns the messages as the model reads them, up to where its answer begins."""
+        from lenbeam.models.template_sandbox import render  # Jinja is slow to import.
+
         try:
             given = {"messages": messages, "add_generation_prompt": True, **self.tokens}
-            return str(self._compiled.render(given | variables))
+            return render(self.text, given | variables)
         except Exception as error:  # A template may raise anything.
             line = getattr(error, "lineno", None)  # Only an error of syntax has one.
             cause = f"{error}, on line {line}" if line else error
             raise ModelError(f"the chat template of {self.model} failed: {cause}") from None
-
-    @cached_property
-    def _compiled(self) -> Any:
-        from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        return environment.from_string(self.text, {"raise_exception": _raise})
-
-
-def _raise(message: str) -> NoReturn:
-    raise ValueError(message)
 
 
 def read_chat_template(files: ModelFiles, settings: dict[str, Any]) -> ChatTemplate | None:
