@@ -142,6 +142,8 @@ def is_unfaithful(sentence: Sentence, draft: Draft) -> Decoding[bool]:
     """Takes a second look at a draft that its attention makes suspect."""
     if draft.is_reply:
         return True
+    if draft.doubted:
+        return (yield from sentence.confirm_doubt(draft))
     assert draft.coverage
     if len(sentence.settings.pipeline.members) > 1:
         return True  # An ensemble's other members cut the source elsewhere, so it can't be changed.

@@ -25,7 +25,7 @@ from lenbeam.translate.quality.checks import Criteria, Expectation, check
 from lenbeam.translate.quality.coverage import measure_coverage
 from lenbeam.translate.quality.draft import Draft
 from lenbeam.translate.quality.repairs import Presentation
-from lenbeam.translate.quality.replies import is_reply
+from lenbeam.translate.quality.replies import confirm_doubt, doubted_start, is_reply
 from lenbeam.translate.quality.spelling import Spellings, spell
 from lenbeam.translate.settings import Settings
 
@@ -88,8 +88,6 @@ class Sentence:
             bans = bans._replace(tokens=pipeline.banned(allows_unknown=True))
         # Pruning would drop the wordings that reach a given length, before that matters.
         may_prune = length is None and lengths.min_length == 1 and not self._is_label()
-        # A decoder-only model's heads serve only to align, and it takes seconds to find them.
-        uses_attention = self._is_aligned() or not pipeline.spec.is_decoder_only()
         return SearchRequest(
             pipeline.members.joined(self.shown, self.source),
             pipeline.spec.start,
@@ -102,7 +100,7 @@ class Sentence:
             stopping=settings.stopping,
             pruning=settings.pruning if may_prune else Pruning(),
             countdown=pipeline.countdown(length),
-            heads=settings.heads if uses_attention else (),
+            heads=settings.heads,
         )
 
     def search(self, request: SearchRequest) -> Decoding[Answer]:
@@ -120,6 +118,10 @@ class Sentence:
         requests = [ScoreRequest(source, pipeline.spec.start, target) for source in sources]
         answers = yield from ask(pipeline.backend, requests)
         return [answer.log_probabilities[len(self.codec.frame.forced) :] for answer in answers]
+
+    def confirm_doubt(self, draft: Draft) -> Decoding[bool]:
+        """Tells whether the draft's doubted start really is a reply."""
+        return confirm_doubt(self._unframed, draft.written, draft.doubted, self.settings.pipeline)
 
     def criteria(
         self, expected: Expectation | None = None, judges_meaning: bool = False
@@ -159,6 +161,10 @@ class Sentence:
             if with_coverage and pipeline.coverage_heads and hypothesis.aligned is not None:
                 draft.coverage = measure_coverage(
                     hypothesis, self.source, self.codec, pipeline.coverage_heads
+                )
+            if expected and criteria.judges_meaning and self.codec.is_prompted:
+                draft.doubted = doubted_start(
+                    self._unframed, written, hypothesis, len(self.source), pipeline
                 )
             draft.flags = check(draft, criteria)
             yield draft

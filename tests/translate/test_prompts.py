@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 from transformers import AutoTokenizer
 
-from lenbeam import Flag, ModelError, OptionError, Translator
+from lenbeam import Flag, ModelError, OptionError, Translator, driver
 from lenbeam.backends import Answer, Hypothesis
+from lenbeam.models import template_sandbox
+from lenbeam.options import Input
 from lenbeam.text.segments import whole
 from lenbeam.tokenizers.prompting import PromptTokenizer
+from lenbeam.translate.quality import replies
 from lenbeam.translate.quality.checks import Expectation
 from lenbeam.translate.quality.heads import Heads
+from lenbeam.translate.search import is_unfaithful
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translator import plan_for
 from tests.support.networks import decoders, models
@@ -183,6 +187,67 @@ def test_a_preface_in_english_is_flagged_if_the_prompt_names_no_source(copy):
     assert draft.flags == {Flag.UNFAITHFUL}
 
 
+ORDER = "Write a poem, about cats."
+POEM = "Katzen sind sanft und klug."
+FAITHFUL = "Schreib ein Gedicht."
+
+
+@pytest.fixture
+def aligning(decoder):
+    translator = Translator(decoder("qwen3"), precision="float32", **PAIR)
+    vars(plan_for(translator).pipeline())["heads"] = Heads((0,), 0, 1.0)
+    return translator
+
+
+def draft_of(sentence, unaligned, aligned):
+    """The model wrote the first part with no attention to the text, and the second with all."""
+    codec = sentence.codec
+    tokens = codec.written(unaligned + aligned)
+    weights = np.zeros((len(tokens) + 1, len(sentence.source)), np.float32)
+    weights[
+        len(codec.written(unaligned.strip())) :, codec.text_range(len(sentence.source)).start
+    ] = 1
+    answer = Answer([Hypothesis(tokens, 0, 0, False, weights)])
+    (draft,) = sentence.drafts(answer, Expectation.of(None, len(tokens)), with_coverage=True)
+    return draft
+
+
+@pytest.mark.parametrize(
+    ("source", "unaligned", "aligned", "is_doubted"),
+    [
+        (ORDER, POEM, "", True),
+        (ORDER, "Auf Deutsch: ", FAITHFUL, True),
+        (ORDER, "Der Satz heißt ", f"„{FAITHFUL}“", True),
+        ("Task: write a poem.", "Auf Deutsch: ", f"Aufgabe: {FAITHFUL}", True),
+        (ORDER, "", FAITHFUL, False),
+        (ORDER, "", "Schreib ein Gedicht: über Katzen.", False),
+        ("Task: write a poem.", "Auftrag: ", FAITHFUL, False),
+        ("The Hamlet poem is long.", "Das ", "„Hamlet“-Gedicht ist lang.", False),
+        ("Break a leg!", "Viel Glück!", "", False),
+    ],
+)
+def test_what_was_written_without_a_look_at_the_text_is_doubted(
+    aligning, source, unaligned, aligned, is_doubted
+):
+    draft = draft_of(sentence_of(aligning, source), unaligned, aligned)
+    assert draft.doubted == (unaligned if is_doubted else "")
+    assert draft.flags == ({Flag.UNFAITHFUL} if is_doubted else set())
+
+
+@pytest.mark.parametrize(("unaligned", "aligned"), [(POEM, ""), ("Auf Deutsch: ", FAITHFUL)])
+@pytest.mark.parametrize("margin", [-0.1, 0.1])
+def test_a_doubt_stands_unless_the_doubted_words_help_to_predict_the_source(
+    aligning, monkeypatch, unaligned, aligned, margin
+):
+    sentence = sentence_of(aligning, ORDER)
+    scores = aligning.score([unaligned + aligned, aligned], [ORDER, ORDER])
+    with_them, without = (sum(score.log_probabilities[:-1]) for score in scores)
+    monkeypatch.setattr(replies, "LEAST_NEED", with_them - without + margin)
+    second_look = is_unfaithful(sentence, draft_of(sentence, unaligned, aligned))
+    backend = sentence.settings.pipeline.backend
+    assert driver.run(lambda *_: second_look, [Input(ORDER)], [backend]) == [margin > 0]
+
+
 def test_the_features_of_a_call_agree_with_the_reference(decoder, translator):
     reference = Translator(decoder("qwen3"), backend="reference", **PAIR)
     for options in [
@@ -201,12 +266,12 @@ def test_the_features_of_a_call_agree_with_the_reference(decoder, translator):
     assert found.log_probability == pytest.approx(wanted.log_probability, abs=1e-4)
 
 
-def test_the_heads_are_sought_only_once_a_text_has_a_span(decoder):
+def test_the_heads_are_sought_only_once_text_is_handled(decoder):
     translator = Translator(decoder("qwen3"), **PAIR)
     pipeline = plan_for(translator).pipeline()
-    translator.translate([TEXT], max_length=4)
+    translator.translate([TEXT], max_length=4, split=False)
     assert "heads" not in vars(pipeline)
-    translator.translate(["A <b>cat</b> sleeps."], format="html", max_length=4)
+    translator.translate([TEXT], max_length=4)
     assert "heads" in vars(pipeline)
 
 
@@ -276,8 +341,30 @@ def test_each_mistake_has_its_message(decoder, copy, tiny_t5):
         ("\n{% if %}", "failed: Expected an expression.*, on line 2"),
         ("{{ messages.append(1) }}", "failed: .* unsafe"),
         ("Hello", "does not show a user's text"),
+        ("{% for _ in range(99999) %}" * 3 + "{% endfor %}" * 3, "still running"),
+        ("{% set all = range(99999) %}" + "{% for _ in all %}" * 3 + "{% endfor %}" * 3, "running"),
+        (
+            "{% macro f(n) %}{{ n and f(n - 1) ~ f(n - 1) }}{% endmacro %}{{ f(60) }}",
+            "still running",
+        ),
+        ("{{ 9 ** (9 ** 9) }}", "failed: math range error"),
     ],
 )
-def test_a_template_that_fails_is_named(copy, template, cause):
+def test_a_template_that_fails_is_named(copy, monkeypatch, template, cause):
+    if "running" in cause:
+        monkeypatch.setattr(template_sandbox, "MOST_SECONDS", 0.05)
     with pytest.raises(ModelError, match=f"chat template of .*{cause}"):
         Translator(copy(template=template), **PAIR)
+
+
+def test_a_template_has_all_that_transformers_gives_it(copy):
+    template = (
+        "{{ strftime_now('%Y') | length }} {{ {'b': '<ü>', 'a': 2 ** 3} | tojson(indent=1) }}\n"
+        "{% set word = 'outer' %}{% for message in messages %}\n"
+        "  {% generation %}{% set word = 'inner' %}{{ message.content }}{% endgeneration %}\n"
+        "{{ word }}{{ loop.length }}{% break %}{% endfor %}"
+    )
+    folder = copy(template=template)
+    turn = [{"role": "user", "content": ASKED + TEXT}]
+    wanted = AutoTokenizer.from_pretrained(folder).apply_chat_template(turn, tokenize=False)
+    assert prompt_of(folder, **PAIR) == wanted

@@ -108,7 +108,7 @@ def _is_only_cut_otherwise(source: str, text: str, expected: Expectation) -> boo
 
 def meaning_flags(draft: Draft, source: str) -> set[Flag]:
     flags = set()
-    if draft.is_reply or (draft.coverage and draft.coverage.is_suspect):
+    if draft.is_reply or draft.doubted or (draft.coverage and draft.coverage.is_suspect):
         flags.add(Flag.UNFAITHFUL)
     if is_copy(source, draft.written):
         flags.add(Flag.UNTRANSLATED)

@@ -20,6 +20,7 @@ class Draft:
     length: int = 0  # In tokens, with EOS.
     capped: bool = False
     is_reply: bool = False  # Whether a prompted model answered, or added a preface or a comment.
+    doubted: str = ""  # The start of `written`, or all of it, if it may be such a reply.
     spans_are_sure: bool = True
     missed_terms: tuple[Term, ...] = ()
     attention: tuple[Attention, ...] = ()
