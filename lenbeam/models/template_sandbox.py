@@ -38,7 +38,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if time.thread_time() > self.deadline:
             raise TimeoutError(f"it was still running after {MOST_SECONDS} s")
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         self.check_time()
         return super().call(context, function, *args, **kwargs)
 
