@@ -121,7 +121,10 @@ class Sentence:
 
     def confirm_doubt(self, draft: Draft) -> Decoding[bool]:
         """Tells whether the draft's doubted start really is a reply."""
-        return confirm_doubt(self._unframed, draft.written, draft.doubted, self.settings.pipeline)
+        pipeline = self.settings.pipeline
+        return confirm_doubt(
+            self._unframed, draft.written, draft.doubted, pipeline.members, pipeline.backend
+        )
 
     def criteria(
         self, expected: Expectation | None = None, judges_meaning: bool = False
@@ -163,15 +166,20 @@ class Sentence:
                     hypothesis, self.source, self.codec, pipeline.coverage_heads
                 )
             if expected and criteria.judges_meaning and self.codec.is_prompted:
-                draft.doubted = doubted_start(
-                    self._unframed, written, hypothesis, len(self.source), pipeline
-                )
+                draft.doubted = self._doubted_start(hypothesis, written)
             draft.flags = check(draft, criteria)
             yield draft
 
     def _is_reply(self, hypothesis: Hypothesis, written: str) -> bool:
         lines = self.codec.tokenizer.decode(hypothesis.tokens).strip().splitlines()
         return len(lines) > 1 or is_reply(self._unframed, written)
+
+    def _doubted_start(self, hypothesis: Hypothesis, written: str) -> str:
+        heads = self.settings.pipeline.heads
+        if heads is None or hypothesis.aligned is None or not hypothesis.tokens:
+            return ""
+        attention = heads.weights(hypothesis, self.codec, len(self.source)).sum(axis=1)
+        return doubted_start(self._unframed, written, attention / heads.strength, self.codec)
 
     def _is_aligned(self) -> bool:
         """Whether it has spans to put back, or the caller wants its links."""

@@ -10,12 +10,16 @@ bench/decoders/test_replies.py measures what they catch.
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from lenbeam._util.patterns import pattern
-from lenbeam.backends import Hypothesis
+from lenbeam.backends import Backend
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.driver.decoding import Decoding, ask
 from lenbeam.languages import size_in_letters
-from lenbeam.translate.pipeline import Pipeline
+from lenbeam.tokenizers.codec import Codec
+from lenbeam.translate.members import EnsembleMembers
 from lenbeam.translate.quality.coverage import LEAST_NEED, UNALIGNED
 
 UNALIGNED_PREFACE = UNALIGNED / 2  # A share of the heads' strength, as that is.
@@ -46,17 +50,11 @@ def is_reply(source: str, text: str) -> bool:
     return bool(_PREFACE.match(text)) and not _MAY_BECOME_COLON.search(source)
 
 
-def doubted_start(
-    source: str, text: str, hypothesis: Hypothesis, source_size: int, pipeline: Pipeline
-) -> str:
-    """Returns a preface of the text, or all of it, if that was written with little attention to
-    the source. Otherwise it returns nothing.
+def doubted_start(source: str, text: str, shares: NDArray[np.float32], codec: Codec) -> str:
+    """Returns a preface of the text, or all of it, if that pays little attention to the source.
+
+    `shares` has each token's attention to the source, as a share of the heads' strength.
     """
-    heads = pipeline.heads
-    if heads is None or hypothesis.aligned is None or not hypothesis.tokens:
-        return ""
-    codec = pipeline.codec
-    shares = heads.weights(hypothesis, codec, source_size).sum(axis=1) / heads.strength
     preface = _possible_preface(source, text)
     if preface and shares[: len(codec.written(preface.strip()))].mean() < UNALIGNED_PREFACE:
         return preface
@@ -73,16 +71,18 @@ def _possible_preface(source: str, text: str) -> str:
     return opening[0] if opening and not _QUOTES.search(source) else ""
 
 
-def confirm_doubt(source: str, text: str, doubted: str, pipeline: Pipeline) -> Decoding[bool]:
+def confirm_doubt(
+    source: str, text: str, doubted: str, members: EnsembleMembers, backend: Backend
+) -> Decoding[bool]:
     """Tells whether the text, in the source's place in the prompt, predicts the source hardly
     better than it does without its doubted start.
 
     The prompt stays as it is, since one with the languages exchanged cannot always be made.
     """
-    codec = pipeline.codec
-    members = pipeline.members
+    codec = members[0].codec
+    spec = members.spec()
     target = codec.target(source)
-    if target is None or len(target) > pipeline.spec.max_target:
+    if target is None or len(target) > spec.max_target:
         return False
     requests = []
     for shown in text, text.removeprefix(doubted).strip():
@@ -90,7 +90,7 @@ def confirm_doubt(source: str, text: str, doubted: str, pipeline: Pipeline) -> D
         if members.fault(shown, tokens):
             return False
         prompt = members.joined(shown, tokens)
-        requests.append(ScoreRequest(prompt, pipeline.spec.start, target[:-1]))
-    answers = yield from ask(pipeline.backend, requests)
+        requests.append(ScoreRequest(prompt, spec.start, target[:-1]))
+    answers = yield from ask(backend, requests)
     with_it, without = (math.fsum(answer.log_probabilities) for answer in answers)
     return with_it < without + LEAST_NEED
