@@ -13,6 +13,7 @@ from lenbeam import LenbeamError, ModelError, SentenceError
 
 log = logging.getLogger("lenbeam.server")
 NO_SNIFFING = {"X-Content-Type-Options": "nosniff"}
+ASKS_FOR_ANOTHER_FILE = ", and upload it again."
 _NO_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
@@ -23,6 +24,7 @@ class Refusal(Exception):
         self.message = message
         self.status = status
         self.retry_after = retry_after
+        self.headers = {"Retry-After": str(retry_after)} if retry_after else {}
 
 
 class KeyRefusal(Refusal):
@@ -30,6 +32,23 @@ class KeyRefusal(Refusal):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, 403)
+        self.headers["WWW-Authenticate"] = "Bearer"
+
+
+class FileRefusal(Refusal):
+    """The same file would be refused again. `advice` says how to make one that is not."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(f"{cause.rstrip('.')}. {advice}{ASKS_FOR_ANOTHER_FILE}")
+        self.headers["Lenbeam-Needs-Another-File"] = "true"
+
+
+class EntryRefusal(Refusal):
+    """One line of a glossary is at fault. The first has the `number` 1."""
+
+    def __init__(self, number: int, cause: str) -> None:
+        super().__init__(f"Entry {number} {cause}.")
+        self.headers["Lenbeam-Entry"] = str(number)
 
 
 class LanguageRefusal(Refusal):
@@ -98,11 +117,6 @@ def error_name(path: str) -> str:
 
 
 def error_response(path: str, refusal: Refusal) -> Response:
-    headers = dict(NO_SNIFFING)
-    if refusal.retry_after:
-        headers["Retry-After"] = str(refusal.retry_after)
-    if isinstance(refusal, KeyRefusal):
-        headers["WWW-Authenticate"] = "Bearer"
     message = refusal.message
     if isinstance(refusal, LanguageRefusal) and is_deepls(path):
         # DeepL's clients look for these words.
@@ -114,4 +128,4 @@ def error_response(path: str, refusal: Refusal) -> Response:
         kind = "server_error" if status >= 500 else "invalid_request_error"
         error = {"message": message, "type": kind, "param": None, "code": None}
     content = msgspec.json.encode({error_name(path): error})
-    return Response(content, status, headers, "application/json")
+    return Response(content, status, NO_SNIFFING | refusal.headers, "application/json")

@@ -8,7 +8,7 @@ from lenbeam import OptionError
 from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Code
 from lenbeam.server.languages import ServedPair
-from lenbeam.server.refusal import Refusal
+from lenbeam.server.refusal import EntryRefusal, Refusal
 from lenbeam.server.storage.glossaries import (
     Dictionary,
     Direction,
@@ -60,7 +60,7 @@ def _usable(pair: ServedPair, numbered: list[NumberedEntry]) -> Entries:
     except OptionError as error:
         if len(numbered) == 1:
             cause = str(error).removeprefix("the glossary ")
-            raise Refusal(f"Entry {numbered[0].number} {cause}.") from None
+            raise EntryRefusal(numbered[0].number, cause) from None
         middle = len(numbered) // 2
         _usable(pair, numbered[:middle])
         _usable(pair, numbered[middle:])

@@ -15,7 +15,6 @@ from lenbeam.server.endpoints import ApiCall, Endpoints
 from lenbeam.server.http.fields import Budget, Code, Preset
 from lenbeam.server.languages import ServedLanguages, language_of, name_of
 from lenbeam.server.refusal import Refusal
-from lenbeam.server.storage.documents import STOPPED
 from lenbeam.server.storage.names import extension_of
 
 deepl_routes = Endpoints()
@@ -261,6 +260,9 @@ class Status(Struct, omit_defaults=True):
     interrupted: Annotated[
         bool, Meta(description="lenbeam's own: the error is only that the server stopped.")
     ] = False
+    needs_another_file: Annotated[
+        bool, Meta(description="lenbeam's own: the same file would get the same error.")
+    ] = False
     flags: Annotated[dict[str, int] | None, Meta(description="How many texts have each.")] = None
 
 
@@ -278,7 +280,8 @@ async def document_status(call: ApiCall, given: DocumentKey) -> Status:
         status.flags = msgspec.json.decode(document.flags or b"{}")
     elif document.status == "error":
         status.error_message = document.error
-        status.interrupted = document.error == STOPPED
+        status.interrupted = document.was_interrupted()
+        status.needs_another_file = document.needs_another_file()
     return status
 
 

@@ -12,6 +12,8 @@ export class RequestError extends Error {
     this.status = status;
     this.retryAfter = Number(headers.get("Retry-After"));
     this.wantsKey = status === 403 && headers.has("WWW-Authenticate");
+    this.needsAnotherFile = headers.has("Lenbeam-Needs-Another-File");
+    this.entry = Number(headers.get("Lenbeam-Entry")); // The line of a glossary at fault, or 0.
     this.mayPass = PASSING_STATUSES.includes(status);
   }
 }

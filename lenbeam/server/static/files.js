@@ -15,8 +15,10 @@ const MOST_UPLOADS = 3; // Of one file, in case it is what stops the server.
 const LONGEST_PAUSE = 8; // Seconds.
 const POLL_SECONDS = 0.25;
 const NO_TEXT = "This file has no text to translate. Check that it is the right one.";
-const NEEDS_ANOTHER_FILE = /upload it again|the right one/;
 const running = new Map(); // Each job's AbortController.
+
+/** It is no use to try again with a file that `needsAnotherFile`. */
+const failure = (message, needsAnotherFile) => Object.assign(new Error(message), { needsAnotherFile });
 
 /** A watcher. */
 export function runQueue() {
@@ -40,7 +42,7 @@ async function run(job) {
     outcome = { stage: "done", upload: null, ...await translate(job, controller.signal) };
   } catch (error) {
     outcome = { stage: "failed", problem: error.message };
-    if (NEEDS_ANOTHER_FILE.test(error.message)) outcome.upload = null; // It is no use to try again.
+    if (error.needsAnotherFile) outcome.upload = null;
   }
   if (controller.signal.aborted) return;
   running.delete(job);
@@ -76,9 +78,9 @@ async function follow(job, patiently, signal) {
   for (;;) {
     const status = await patiently(() => post(path, job.handle, signal));
     if (status.interrupted) return null;
-    if (status.status === "error") throw new Error(status.error_message);
+    if (status.status === "error") throw failure(status.error_message, status.needs_another_file);
     if (status.status === "done") {
-      if (status.billed_characters === 0) throw new Error(NO_TEXT);
+      if (status.billed_characters === 0) throw failure(NO_TEXT, true);
       const result = await patiently(() => post(`${path}/result`, job.handle, signal));
       return { result, resultName: status.filename, flags: status.flags };
     }

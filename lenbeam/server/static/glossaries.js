@@ -10,7 +10,6 @@ import {
   translates, update,
 } from "./state.js";
 
-const NUMBERED_ENTRY = /^Entry (\d+) /; // How the server names the line that it refuses.
 const CHANGED_MEANWHILE = 412;
 const UNDECODABLE = "\uFFFD"; // What the browser reads in place of a byte of another encoding.
 let latestLoad = null;
@@ -84,9 +83,9 @@ async function attempt(editor, work) {
   try {
     await work();
   } catch (error) {
-    const [, number] = NUMBERED_ENTRY.exec(error.message) ?? [];
-    const problem = error.message.replace(NUMBERED_ENTRY, "The marked row ");
-    update({ problem, badRow: error.row ?? editor.rows[number - 1] }, editor);
+    const { entry, message } = error;
+    const problem = entry ? message.replace(`Entry ${entry}`, "The marked row") : message;
+    update({ problem, badRow: entry ? editor.rows[entry - 1] : error.row }, editor);
   }
   update({ isBusy: false }, editor);
 }

@@ -27,7 +27,14 @@ from lenbeam.server import metrics
 from lenbeam.server.access import Usage, digest
 from lenbeam.server.languages import DocumentLanguages
 from lenbeam.server.limits import Limits
-from lenbeam.server.refusal import NO_SNIFFING, Refusal, busy, refusal_of
+from lenbeam.server.refusal import (
+    ASKS_FOR_ANOTHER_FILE,
+    NO_SNIFFING,
+    FileRefusal,
+    Refusal,
+    busy,
+    refusal_of,
+)
 from lenbeam.server.storage.database import Database
 from lenbeam.server.storage.folders import UPLOAD, DocumentFolders, new_id
 from lenbeam.server.storage.names import extension_of, safe_name, translated_name
@@ -54,6 +61,13 @@ class Document(NamedTuple):
     error: str | None
     flags: bytes | None
     touched: float
+
+    # Of an error, the database has only the message.
+    def was_interrupted(self) -> bool:
+        return self.error == STOPPED
+
+    def needs_another_file(self) -> bool:
+        return self.error is not None and self.error.endswith(ASKS_FOR_ANOTHER_FILE)
 
 
 class DocumentJob(NamedTuple):
@@ -86,10 +100,8 @@ class Documents:
         """`key` is a secret of this document alone, or is empty."""
         name = safe_name(file.filename or "")
         if extension_of(name) not in self.extensions:
-            raise Refusal(
-                f"The file's format is not supported. Save it as one of "
-                f"{', '.join(self.extensions)}, and upload it again."
-            )
+            advice = f"Save it as one of {', '.join(self.extensions)}"
+            raise FileRefusal("The file's format is not supported", advice)
         self.check_room()
         job = DocumentJob(new_id(), Future())
         job.ended.set_running_or_notify_cancel()  # So that no waiter can cancel it.

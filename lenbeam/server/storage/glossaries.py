@@ -13,7 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from lenbeam.server.languages import language_of
-from lenbeam.server.refusal import Refusal
+from lenbeam.server.refusal import EntryRefusal, Refusal
 from lenbeam.server.storage.database import Database
 
 Entries = dict[str, str]
@@ -61,12 +61,12 @@ def numbered_entries(text: str, format: str, direction: Direction) -> Iterator[N
                 continue
             del cells[2:]
         if len(cells) != 2 or not all(cells):
-            raise Refusal(f"Entry {number} must have a term and its translation, and no more.")
+            raise EntryRefusal(number, "must have a term and its translation, and no more")
         if any(map(CONTROL.search, cells)):
-            raise Refusal(f"Entry {number} has a control character.")
+            raise EntryRefusal(number, "has a control character")
         term, translation = cells
         if seen.setdefault(term, translation) != translation:
-            raise Refusal(f"Entry {number} gives a second translation for {term!r:.60}.")
+            raise EntryRefusal(number, f"gives a second translation for {term!r:.60}")
         yield NumberedEntry(number, term, translation)
     if not seen:
         raise Refusal(f"There are no entries from {direction[0]} to {direction[1]}.")

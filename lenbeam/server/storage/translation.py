@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 from lenbeam import FileReport, LenbeamError, file_extensions, translate_file
 from lenbeam.server.languages import ServedPair
-from lenbeam.server.refusal import Refusal, refusal_of
+from lenbeam.server.refusal import FileRefusal, Refusal, refusal_of
 
 # A client cannot name an encoding, so the file's mark must.
 ENCODING_OF_MARK = {codecs.BOM_UTF16_LE: "UTF-16-LE", codecs.BOM_UTF16_BE: "UTF-16-BE"}
 # The library's advice on the command's flags, which a client cannot follow.
 FLAG_HINT = re.compile(r"(; |\. With )(?P<flag>--format text|--[a-z-]+).*")
 ADVICE_FOR_FLAG = {
-    "--encoding": "If it is text, save it in the encoding UTF-8, and upload it again.",
-    "--format text": "Save it as Android's strings, XLIFF or plain text, and upload it again.",
-    "--from": "If that is wrong, name the source language, and try again.",
+    "--encoding": "If it is text, save it in the encoding UTF-8",
+    "--format text": "Save it as Android's strings, XLIFF or plain text",
 }
-DAMAGED = "Correct it, or save it anew from the program that made it, and upload it again."
+WRONG_LANGUAGE = "If that is wrong, name the source language, and try again."
+DAMAGED = "Correct it, or save it anew from the program that made it"
 
 
 class FileOrder(NamedTuple):
@@ -55,7 +55,7 @@ def translate_upload(
         if refusal.status != 400:  # The file is not at fault.
             raise refusal from None
         cause = refusal.message.replace(str(upload), order.name).replace(str(result), order.name)
-        raise Refusal(_with_advice(cause)) from None
+        raise _with_advice(cause) from None
 
     # The library ends every line of plain text.
     is_plain_text = file_extensions()[upload.suffix] == "text"
@@ -65,11 +65,14 @@ def translate_upload(
     return report
 
 
-def _with_advice(cause: str) -> str:
+def _with_advice(cause: str) -> Refusal:
     hint = FLAG_HINT.search(cause)
     if hint is None:
-        return f"{cause.rstrip('.')}. {DAMAGED}"
-    return f"{cause[: hint.start()]}. {ADVICE_FOR_FLAG.get(hint['flag'], DAMAGED)}"
+        return FileRefusal(cause, DAMAGED)
+    cause = cause[: hint.start()]
+    if hint["flag"] == "--from":
+        return Refusal(f"{cause}. {WRONG_LANGUAGE}")
+    return FileRefusal(cause, ADVICE_FOR_FLAG.get(hint["flag"], DAMAGED))
 
 
 def _ends_with(path: Path, ending: bytes) -> bool:
