@@ -26,7 +26,8 @@ from lenbeam.errors import LenbeamError, is_out_of_memory
 
 EXAMPLES = """\b
 Examples:
-  lenbeam translate guide.md --from en --to de -o guide.de.md
+  echo "The house is small." | lenbeam translate --model google-t5/t5-small --to de
+  lenbeam translate guide.md --model google-t5/t5-small --to de -o guide.de.md
   lenbeam translate --help
 """
 

@@ -73,6 +73,13 @@ def test_two_inputs_are_refused(lenbeam):
     assert "not both a.txt and -i b.txt" in done.stderr
 
 
+def test_a_sentence_in_place_of_a_file_is_shown_the_way(lenbeam):
+    done = lenbeam("translate", "The house is small.", "--model", STUDENT)
+    assert done.returncode == 2
+    assert "there is no file 'The house is small.'" in done.stderr
+    assert "echo TEXT | lenbeam translate" in done.stderr
+
+
 def test_on_a_terminal_it_says_that_it_is_waiting():
     keyboard, terminal = pty.openpty()
     command = [sys.executable, "-m", "lenbeam", "translate", "--model", STUDENT]

@@ -89,7 +89,10 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
     help=f"{', '.join(FORMATS)}.  [default: by the extension]",
 )
 @click.option(
-    "--encoding", default="UTF-8", show_default=True, help="The input's. Output is UTF-8."
+    "--encoding",
+    default="UTF-8",
+    show_default=True,
+    help="The input's encoding. Output is always UTF-8.",
 )
 @click.option(
     "--include", metavar="GLOB", multiple=True, help="Translate only these files, as in '*.md'."
@@ -104,14 +107,28 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
     default="same",
     help="jsonl gives scores, lengths and flags.",
 )
-@click.option("--n-best", type=int, default=1, help="With --output-format jsonl: list so many.")
+@click.option(
+    "--n-best",
+    type=int,
+    default=1,
+    help="How many translations to give of each line. It needs --output-format jsonl.",
+)
 @shared.search_options
 @click.option(
-    "--length", metavar="POLICY", default="auto", help=f"auto (the default), {', '.join(POLICIES)}."
+    "--length",
+    metavar="POLICY",
+    default="auto",
+    help=f"How the length counts in a score: auto (the default), {', '.join(POLICIES)}.",
 )
-@click.option("--min-length", type=int, help="In tokens, with EOS.")
-@click.option("--max-length", type=int, help="[default: 3 times the source's tokens, and 10]")
-@click.option("--max-chars", type=int, help="For each line, entry or cue, with spaces.")
+@click.option("--min-length", type=int, help="The fewest tokens in a sentence, with its end token.")
+@click.option(
+    "--max-length",
+    type=int,
+    help="The most tokens in a sentence.  [default: 3 times the source's, plus 10]",
+)
+@click.option(
+    "--max-chars", type=int, help="The most characters in each line, entry or cue, with spaces."
+)
 @click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
 @click.option("--retime", is_flag=True, help="Lengthen a cue that is over --max-cps into silence.")
 @click.option("--retranslate-fuzzy", is_flag=True, help="For gettext: redo the fuzzy entries too.")
@@ -130,10 +147,16 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
     multiple=True,
     help="Translations to use where they match: TMX, PO, XLIFF or TSV. It may be repeated.",
 )
-@click.option("--sample", is_flag=True, help="Draw each token. The next four options imply it.")
-@click.option("--temperature", type=float, help="[default: 1]")
+@click.option(
+    "--sample", is_flag=True, help="Draw each token at random. The next four options imply it."
+)
+@click.option("--temperature", type=float, help="Above 1, samples vary more.  [default: 1]")
 @click.option("--top-k", type=int, help="Draw from so many of the likeliest tokens.")
-@click.option("--top-p", type=float, help="Draw from the likeliest that have this share.")
+@click.option(
+    "--top-p",
+    type=float,
+    help="Draw from the likeliest tokens that have this share of the probability.",
+)
 @click.option("--seed", type=int, help="Draw the same samples each time.")
 @click.option(
     "--no-split",
@@ -184,6 +207,7 @@ def translate(
 ) -> None:
     """Translate text, documents, app strings or subtitles."""
     garbage.collect_rarely()
+    _check_is_no_sentence(input_argument)
     input_path = shared.named_input(input_argument, input_path)
     describes = output_format == "jsonl"
     format_options = FormatOptions(**_take_fields(options, FormatOptions))
@@ -239,6 +263,15 @@ def translate(
         raise RefusalError.of_all(refusals)
     if any(report.pending or (strict and report.flags) for report in reports):
         sys.exit(NEEDS_ATTENTION)
+
+
+def _check_is_no_sentence(argument: str | None) -> None:
+    """Other translators' commands take the text itself."""
+    if argument and " " in argument and not os.path.lexists(argument):
+        raise OptionError(
+            f"there is no file {argument!r:.200}. To translate a text, pipe it in: "
+            "echo TEXT | lenbeam translate ..."
+        )
 
 
 def _say_how_to_type() -> None:
