@@ -194,63 +194,91 @@ class ModelSpec(Architecture):
         ]
 
     def weight_shapes(self) -> Shapes:
-        width, inner = self.width, self.heads * self.head_width
+        width = self.width
         shapes = super().weight_shapes()
-
-        def add(name: str, shape: tuple[int, ...], biased: bool) -> None:
-            shapes[f"{name}.weight"] = shape
-            if biased:
-                shapes[f"{name}.bias"] = shape[:1]
-
-        attention = {"query": (inner, width)}
-        attention |= dict.fromkeys(["key", "value"], (inner // self.group, width))
-        attention["out"] = (width, inner)
-        feed_forward = {"hidden": (self.hidden_width, width), "out": (width, self.hidden_width)}
-        if self.gated:
-            feed_forward["linear"] = feed_forward["hidden"]
-
         for stack, layers, max_length in self.stacks():
-            if self.positions == "absolute":
-                shapes[f"{stack}.positions"] = (max_length, width)
-            elif self.positions == "relative":
-                shapes[f"{stack}.position_bias"] = (self.heads, 2 * self.max_distance + 1)
-            elif self.positions == "rotary":  # Of the other layers, and of those with a window.
-                shapes[f"{stack}.frequencies"] = (2, self.head_width // 2)
-            for norm, present in ("embedding", self.embedding_norm), ("final", self.final_norm):
-                if present:
-                    add(f"{stack}.{norm}_norm", (width,), self.norm == "layer")
-            recurs = self.ssru and stack == "decoder"
-            blocks = {"recurrence": {}} if recurs else {"self_attention": attention}
-            blocks["feed_forward"] = feed_forward
-            if stack == "decoder" and not self.is_decoder_only():
-                blocks["cross_attention"] = attention
+            shapes |= self._position_shapes(stack, max_length)
+            if self.embedding_norm:
+                shapes |= self._norm_shapes(f"{stack}.embedding_norm")
+            if self.final_norm:
+                shapes |= self._norm_shapes(f"{stack}.final_norm")
+            of_layer = self._layer_shapes(stack)
             for layer in range(layers):
-                for block, matrices in blocks.items():
-                    prefix = f"{stack}.layers.{layer}.{block}"
-                    add(f"{prefix}.norm", (width,), self.norm == "layer")
-                    if self.branch_norm:
-                        add(f"{prefix}.branch_norm", (width,), self.norm == "layer")
-                    for matrix, shape in matrices.items():
-                        add(f"{prefix}.{matrix}", shape, self.biases)
                 prefix = f"{stack}.layers.{layer}"
-                for part in ("query", "key") if self.head_norm else ():
-                    add(f"{prefix}.self_attention.{part}_norm", (self.head_width,), False)
-                if recurs:
-                    add(f"{prefix}.recurrence.candidate", (width, width), False)
-                    add(f"{prefix}.recurrence.forget", (width, width), True)
-                elif self.positions == "shaw":
-                    for part in "keys", "values":
-                        name = f"{prefix}.self_attention.relative_{part}"
-                        shapes[name] = (2 * self.max_distance + 1, self.head_width)
+                shapes |= {f"{prefix}.{name}": shape for name, shape in of_layer.items()}
 
         if self.length_encoding:
             shapes["decoder.length_encoder.least"] = (self.max_target, width)
             shapes["decoder.length_encoder.most"] = (self.max_target, width)
         if self.mel_bins:
-            add("convolutions.first", (width, self.mel_bins, AUDIO_TAPS), True)
-            add("convolutions.second", (width, width, AUDIO_TAPS), True)
+            shapes |= _weights("convolutions.first", width, self.mel_bins, AUDIO_TAPS, bias=True)
+            shapes |= _weights("convolutions.second", width, width, AUDIO_TAPS, bias=True)
         if not self.tied_output:
             shapes["output_weight"] = (self.vocabulary, width)
         if self.output_bias:
             shapes["output_bias"] = (self.vocabulary,)
         return shapes
+
+    def _position_shapes(self, stack: str, max_length: int) -> Shapes:
+        if self.positions == "absolute":
+            return {f"{stack}.positions": (max_length, self.width)}
+        if self.positions == "relative":
+            return {f"{stack}.position_bias": (self.heads, 2 * self.max_distance + 1)}
+        if self.positions == "rotary":  # Of the other layers, and of those with a window.
+            return {f"{stack}.frequencies": (2, self.head_width // 2)}
+        return {}
+
+    def _layer_shapes(self, stack: str) -> Shapes:
+        width = self.width
+        queries = self.heads * self.head_width
+        keys = queries // self.group
+        attention: Shapes = {
+            "query": (queries, width),
+            "key": (keys, width),
+            "value": (keys, width),
+            "out": (width, queries),
+        }
+        feed_forward: Shapes = {
+            "hidden": (self.hidden_width, width),
+            "out": (width, self.hidden_width),
+        }
+        if self.gated:
+            feed_forward["linear"] = feed_forward["hidden"]
+
+        recurs = self.ssru and stack == "decoder"
+        if recurs:
+            shapes = self._block_shapes("recurrence", {})
+        else:
+            shapes = self._block_shapes("self_attention", attention)
+        shapes |= self._block_shapes("feed_forward", feed_forward)
+        if stack == "decoder" and not self.is_decoder_only():
+            shapes |= self._block_shapes("cross_attention", attention)
+        if self.head_norm:
+            shapes["self_attention.query_norm.weight"] = (self.head_width,)
+            shapes["self_attention.key_norm.weight"] = (self.head_width,)
+        if recurs:
+            shapes |= _weights("recurrence.candidate", width, width, bias=False)
+            shapes |= _weights("recurrence.forget", width, width, bias=True)
+        elif self.positions == "shaw":
+            by_distance = (2 * self.max_distance + 1, self.head_width)
+            shapes["self_attention.relative_keys"] = by_distance
+            shapes["self_attention.relative_values"] = by_distance
+        return shapes
+
+    def _block_shapes(self, block: str, matrices: Shapes) -> Shapes:
+        shapes = self._norm_shapes(f"{block}.norm")
+        if self.branch_norm:
+            shapes |= self._norm_shapes(f"{block}.branch_norm")
+        for matrix, shape in matrices.items():
+            shapes |= _weights(f"{block}.{matrix}", *shape, bias=self.biases)
+        return shapes
+
+    def _norm_shapes(self, name: str) -> Shapes:
+        return _weights(name, self.width, bias=self.norm == "layer")
+
+
+def _weights(name: str, *shape: int, bias: bool) -> Shapes:
+    shapes = {f"{name}.weight": shape}
+    if bias:
+        shapes[f"{name}.bias"] = shape[:1]
+    return shapes

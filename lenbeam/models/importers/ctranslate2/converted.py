@@ -38,6 +38,8 @@ MATRICES = {
 }
 CONVOLUTIONS = {"first": "encoder/conv1", "second": "encoder/conv2"}
 SOURCE, TARGET = "encoder/embeddings_0/weight", "decoder/embeddings/weight"
+FIRST_ATTENTION = "layer_0/self_attention"  # Of either stack.
+FIRST_FEED_FORWARD = "encoder/layer_0/ffn"
 # Any other variable must be zero, which is how CTranslate2 says that a feature is off.
 KNOWN = re.compile(
     r"""(en|de)coder/(
@@ -88,30 +90,19 @@ class Converted:
         return Network(name, spec, read, paths=(self._path,))
 
     def _spec(self, epsilon: float | None, special: dict[str, Any]) -> ModelSpec:
-        has, width = self._variables.__contains__, self._size(TARGET, 1)
-        heads, decoder_layers = int(self._alike("num_heads")), self._layers("decoder")
-        if heads < 1 or (activation := self._alike("activation")) not in ACTIVATIONS:
+        width = self._size(TARGET, 1)
+        heads = int(self._alike("num_heads"))
+        activation = self._alike("activation")
+        if heads < 1 or activation not in ACTIVATIONS:
             raise ModelError(f"{self._path} has an unsupported activation or number of heads")
+        decoder_layers = self._layers("decoder")
         attention_layer = int(self._number("decoder/alignment_layer", -1))
         attention_heads = int(self._number("decoder/alignment_heads", 1))
         if not (-decoder_layers <= attention_layer < decoder_layers and attention_heads >= 0):
             raise ModelError(f"{self._path} is damaged: its alignment layer or heads are not there")
-        attention, feed_forward = "layer_0/self_attention", "encoder/layer_0/ffn"
-        head_width = self._size(f"encoder/{attention}/linear_1/weight", 1) // heads
-        relative = has(f"encoder/{attention}/relative_attention_bias")
-        shaw = any("/relative_position_" in name for name in self._variables)
-        if shaw:
-            max_distance = self._size(f"encoder/{attention}/relative_position_keys", 0) // 2
-        else:
-            max_distance = int(self._alike(f"{attention}/relative_attention_max_distance", 0))
-        tables = [f"{stack}/position_encodings/encodings" for stack in STACKS]
-        lengths = [
-            self._size(table, 0) if has(table) and not shaw else POSITIONS for table in tables
-        ]
-        centred, gated = (
-            has(f"{feed_forward}/layer_norm/beta"),
-            has(f"{feed_forward}/linear_0_noact/weight"),
-        )
+        head_width = self._size(f"encoder/{FIRST_ATTENTION}/linear_1/weight", 1) // heads
+        centred = f"{FIRST_FEED_FORWARD}/layer_norm/beta" in self._variables
+        gated = f"{FIRST_FEED_FORWARD}/linear_0_noact/weight" in self._variables
         # It is a flag for the usual scale, or else the scale itself.
         scale = self._alike("scale_embeddings")
         is_flag = self._get("encoder/scale_embeddings").dtype == np.int8
@@ -121,33 +112,55 @@ class Converted:
             width=width,
             heads=heads,
             head_width=head_width,
-            hidden_width=self._size(f"{feed_forward}/linear_0/weight", 0),
+            hidden_width=self._size(f"{FIRST_FEED_FORWARD}/linear_0/weight", 0),
             encoder_layers=self._layers("encoder"),
             decoder_layers=decoder_layers,
-            max_source=t5.MAX_SOURCE if relative else lengths[0],
-            max_target=t5.MAX_TARGET if relative else lengths[1],
             norm="layer" if centred else "rms",
             norm_epsilon=epsilon or (1e-5 if centred else 1e-6),
             pre_norm=bool(self._alike("pre_norm")),
             final_norm=self._both("layer_norm/gamma"),
             embedding_norm=self._both("layernorm_embedding/gamma"),
-            positions="shaw" if shaw else "relative" if relative else "absolute",
-            max_distance=max_distance,
             zero_start=self.zero_start,
             mel_bins=self._mel_bins(),
             activation=ACTIVATIONS[int(activation)],
             gated=gated,
             biases=any(name.endswith("/bias") and "/layer_" in name for name in self._variables),
-            output_bias=has("decoder/projection/bias"),
+            output_bias="decoder/projection/bias" in self._variables,
             tied_output=self._get("decoder/projection/weight") is self._get(TARGET),
             embedding_scale=(width**0.5 if scale else 1.0) if is_flag else scale,
-            attention_scale=self._alike(f"{attention}/queries_scale", head_width**-0.5),
+            attention_scale=self._alike(f"{FIRST_ATTENTION}/queries_scale", head_width**-0.5),
             output_scale=self._number("decoder/scale_outputs", 1.0),
             attention_layer=attention_layer,
             attention_heads=min(attention_heads, heads),
             keep_float32=("feed_forward.out",) if gated else (),
+            **self._positions(),
             **special,
         )
+
+    def _positions(self) -> dict[str, Any]:
+        """Returns the spec's fields that say how it tells positions, and how many it has."""
+        has_bias = f"encoder/{FIRST_ATTENTION}/relative_attention_bias" in self._variables
+        is_shaw = any("/relative_position_" in name for name in self._variables)
+        if is_shaw:
+            positions = "shaw"
+            keys = f"encoder/{FIRST_ATTENTION}/relative_position_keys"
+            max_distance = self._size(keys, 0) // 2
+        else:
+            positions = "relative" if has_bias else "absolute"
+            distance = f"{FIRST_ATTENTION}/relative_attention_max_distance"
+            max_distance = int(self._alike(distance, 0))
+
+        def length_of(stack: str) -> int:
+            table = f"{stack}/position_encodings/encodings"
+            return self._size(table, 0) if table in self._variables and not is_shaw else POSITIONS
+
+        max_source, max_target = map(length_of, STACKS)
+        return {
+            "positions": positions,
+            "max_distance": max_distance,
+            "max_source": t5.MAX_SOURCE if has_bias else max_source,
+            "max_target": t5.MAX_TARGET if has_bias else max_target,
+        }
 
     def _mel_bins(self) -> int:
         name = f"{CONVOLUTIONS['first']}/weight"

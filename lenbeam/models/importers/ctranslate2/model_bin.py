@@ -63,39 +63,54 @@ class _Cursor:
 
 
 def _parse(path: Path, cursor: _Cursor, speech: bool) -> ModelBin:
-    if (version := cursor.number("I")) not in VERSIONS:
+    version = cursor.number("I")
+    if version not in VERSIONS:
         raise ModelError(
             f"{path} is damaged, or has the format version {version}; lenbeam reads "
             f"CTranslate2's versions {VERSIONS[0]} to {VERSIONS[-1]}"
         )
     kind = cursor.text()
-    if speech and kind != WHISPER:
-        raise ModelError(f"{path} holds a {kind[:40]!r}, and not a Whisper model")
-    if not speech and kind == WHISPER:
-        raise ModelError(f"{path} holds a Whisper model: open it with ctranslate2.models.Whisper")
-    if not speech and kind not in KINDS:
-        raise ModelError(f"{path} holds a {kind[:40]!r}, and not an encoder-decoder transformer")
-    # The revision of its variables. What a new one adds is refused by name.
-    if (revision := cursor.number("I")) < (3 if speech else 2):
+    _check_kind(path, kind, speech)
+    revision = cursor.number("I")  # Of its variables. What a new one adds is refused by name.
+    if revision < (3 if speech else 2):
         raise ModelError(f"{path} has the unsupported revision {revision}: convert the model again")
-    variables = dict(_variable(cursor, version) for _ in range(cursor.number("I")))
-    for name, value in list(variables.items()):
-        if name.endswith("weight") and value.dtype == np.int16:
-            variables.setdefault(f"{name}_scale", np.array(INT16_SCALE, np.float32))
-    for _ in range(cursor.number("I") if version >= 3 else 0):
-        alias, original = cursor.text(), cursor.text()
-        variables[alias] = variables[original]
-        if f"{original}_scale" in variables:
-            variables.setdefault(f"{alias}_scale", variables[f"{original}_scale"])
+    variables = _variables(cursor, version)
     if len(cursor.rest):
         raise ValueError("it goes on past its end")
     if speech:
         return ModelBin(variables, None)
-    if heads := KINDS[kind]:
-        variables.setdefault("num_heads", np.array(heads))
+    if KINDS[kind] is not None:
+        variables.setdefault("num_heads", np.array(KINDS[kind]))
     if revision < 5:
         _upgrade(variables)
     return ModelBin(variables, _take_config(variables) if version < 6 else None)
+
+
+def _check_kind(path: Path, kind: str, speech: bool) -> None:
+    if speech:
+        if kind != WHISPER:
+            raise ModelError(f"{path} holds a {kind[:40]!r}, and not a Whisper model")
+    elif kind == WHISPER:
+        raise ModelError(f"{path} holds a Whisper model: open it with ctranslate2.models.Whisper")
+    elif kind not in KINDS:
+        raise ModelError(f"{path} holds a {kind[:40]!r}, and not an encoder-decoder transformer")
+
+
+def _variables(cursor: _Cursor, version: int) -> Variables:
+    count = cursor.number("I")
+    variables = dict(_variable(cursor, version) for _ in range(count))
+    for name, value in list(variables.items()):
+        if name.endswith("weight") and value.dtype == np.int16:
+            variables.setdefault(f"{name}_scale", np.array(INT16_SCALE, np.float32))
+
+    alias_count = cursor.number("I") if version >= 3 else 0
+    for _ in range(alias_count):
+        alias = cursor.text()
+        original = cursor.text()
+        variables[alias] = variables[original]
+        if f"{original}_scale" in variables:
+            variables.setdefault(f"{alias}_scale", variables[f"{original}_scale"])
+    return variables
 
 
 def _variable(cursor: _Cursor, version: int) -> tuple[str, NDArray[Any]]:

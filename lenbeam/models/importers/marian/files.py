@@ -12,7 +12,11 @@ from lenbeam.models.storage.hub import read_json
 _WEIGHTS = r".*\.(npz|bin)"
 # A training run's other files, a shortlist, and the weights of transformers.
 _NO_WEIGHTS = r".*\.(optimizer|orig|iter\d+|best-.*)\.npz|lex.*|.*\.s2t\.bin|pytorch_model.*"
-_SOURCE, _TARGET = "(?=.*(src|source))", "(?=.*(trg|target))"  # Anywhere in a name.
+_BEST_OF_RUN = r".*\.best-.*\.npz"
+_SOURCE = "(?=.*(src|source))"  # Anywhere in a name.
+_TARGET = "(?=.*(trg|target))"
+# Another family's. Before 3.0, CTranslate2 wrote only the latter.
+_FOREIGN_FILES = "config.json", "*_vocabulary.txt"
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -49,49 +53,66 @@ class MarianFiles:
 
 def find_marian(path: Path) -> MarianFiles | None:
     """`path` is a folder, or the weights in one. None if it is no model of Marian's."""
-    folder = path if path.is_dir() else path.parent
-    others = "config.json", "*_vocabulary.txt"  # Before 3.0, CTranslate2 wrote only the latter.
-    if not path.exists() or (path == folder and any(any(folder.glob(each)) for each in others)):
+    if not path.exists():
         return None
-    try:
-        files = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
-    except OSError as error:
-        raise ModelError(f"cannot read {folder}: {error.strerror}") from None
-    # Of a file and its gzipped copy, the plain one.
-    named = {each.name.removesuffix(".gz"): each for each in reversed(files) if each.is_file()}
-
-    def matching(pattern: str) -> list[str]:
-        return sorted(filter(re.compile(pattern).fullmatch, named))
-
-    def one(what: str, names: list[str], advice: str = "keep only one") -> Path | None:
-        if len(names) > 1:
-            raise ModelError(f"{folder} has several {what}, {', '.join(names)}: {advice}")
-        return named[names[0]] if names else None
-
-    def sides(pattern: str) -> tuple[Path, Path] | None:
-        what = "vocabularies"
-        first, second = (one(what, matching(side + pattern)) for side in (_SOURCE, _TARGET))
-        if first and second:
-            return first, second
-        if first or second:
-            raise ModelError(
-                f"{folder} has {(first or second or path).name}, but not the other side's"
-            )
-        advice = "put src in the name of the source's, and trg in the target's"
-        return (both, both) if (both := one(what, matching(pattern), advice)) else None
-
-    models = matching(_WEIGHTS)
-    if path == folder:
-        models = [name for name in models if not re.fullmatch(_NO_WEIGHTS, name)] or matching(
-            r".*\.best-.*\.npz"
-        )
-        weights = one("models", models, "give the path of the one that you mean")
+    if path.is_dir():
+        if any(any(path.glob(pattern)) for pattern in _FOREIGN_FILES):
+            return None
+        folder = _Listing(path)
+        weights = folder.weights()
     else:
-        weights = path if path.name.removesuffix(".gz") in models else None
+        folder = _Listing(path.parent)
+        is_weights = path.name.removesuffix(".gz") in folder.matching(_WEIGHTS)
+        weights = path if is_weights else None
     if weights is None:
         return None
-    if not (pieces := sides(r".*\.spm")):
+
+    pieces = folder.vocabularies(r".*\.spm")
+    if pieces is None:
         raise ModelError(f"the model {weights} has no SentencePiece vocabulary (*.spm) beside it")
-    numbers = sides(r".*vocab.*\.yml") or sides(r".*\.vocab")
-    shortlist = one("shortlists", matching(r"lex.*\.bin|.*\.s2t\.bin"))
-    return MarianFiles(weights, *pieces, numbers, shortlist, named.get("metadata.json"))
+    numbers = folder.vocabularies(r".*vocab.*\.yml") or folder.vocabularies(r".*\.vocab")
+    shortlist = folder.only("shortlists", folder.matching(r"lex.*\.bin|.*\.s2t\.bin"))
+    return MarianFiles(weights, *pieces, numbers, shortlist, folder.files.get("metadata.json"))
+
+
+class _Listing:
+    """A folder's files, by their names without any .gz."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            paths = sorted(folder.iterdir())
+        except OSError as error:
+            raise ModelError(f"cannot read {folder}: {error.strerror}") from None
+        self.files: dict[str, Path] = {}
+        for path in paths:
+            if path.is_file() and not path.name.startswith("."):
+                # Of a file and its gzipped copy, the plain one comes first.
+                self.files.setdefault(path.name.removesuffix(".gz"), path)
+
+    def matching(self, pattern: str) -> list[str]:
+        return sorted(name for name in self.files if re.fullmatch(pattern, name))
+
+    def only(self, what: str, names: list[str], advice: str = "keep only one") -> Path | None:
+        """Returns the one file that has those names, if any. Several are an error."""
+        if len(names) > 1:
+            raise ModelError(f"{self._folder} has several {what}, {', '.join(names)}: {advice}")
+        return self.files[names[0]] if names else None
+
+    def weights(self) -> Path | None:
+        names = [name for name in self.matching(_WEIGHTS) if not re.fullmatch(_NO_WEIGHTS, name)]
+        names = names or self.matching(_BEST_OF_RUN)
+        return self.only("models", names, "give the path of the one that you mean")
+
+    def vocabularies(self, pattern: str) -> tuple[Path, Path] | None:
+        """Returns the source's and the target's, which may be one file."""
+        source = self.only("vocabularies", self.matching(_SOURCE + pattern))
+        target = self.only("vocabularies", self.matching(_TARGET + pattern))
+        if source and target:
+            return source, target
+        lone = source or target
+        if lone:
+            raise ModelError(f"{self._folder} has {lone.name}, but not the other side's")
+        advice = "put src in the name of the source's, and trg in the target's"
+        shared = self.only("vocabularies", self.matching(pattern), advice)
+        return (shared, shared) if shared else None
