@@ -26,42 +26,61 @@ from lenbeam.models.spec import ModelSpec
 def make_output(
     call: GenerateCall, results: list[Answer], spec: ModelSpec, original: Callable[[str], Any]
 ) -> Any:
-    config, rows, scores = call.config, [], []
+    config = call.config
+    sequences = _padded(call, _rows(call, results, spec), spec)
+    if not config.return_dict_in_generate:
+        return sequences
+
+    missing = {"cache", "past_key_values"}
+    if config.num_beams == 1:
+        kind: Any = DecoderOnlyGreedyOutput if spec.is_decoder_only() else GreedyOutput
+        output = kind(sequences=sequences)
+    else:
+        missing.add("beam_indices")
+        sequences_scores = None
+        if config.output_scores:
+            missing.add("scores")
+            scores = [each.score for result in results for each in result.hypotheses]
+            sequences_scores = torch.tensor(scores, device=sequences.device)
+        kind = DecoderOnlyBeamOutput if spec.is_decoder_only() else BeamOutput
+        output = kind(sequences=sequences, sequences_scores=sequences_scores)
+    vars(output)["_deferred"] = missing, original
+    return output
+
+
+def _rows(call: GenerateCall, results: list[Answer], spec: ModelSpec) -> list[list[int]]:
+    """Returns each hypothesis's tokens, from the start token to its end."""
     samples = len(results) // len(call.prompts)  # Each is a result of its own.
+    rows = []
     for index, result in enumerate(results):
-        prompt = call.prompts[index // samples]
-        if samples * len(result.hypotheses) < config.num_return_sequences:
+        start = call.prompts[index // samples][0]
+        if samples * len(result.hypotheses) < call.config.num_return_sequences:
             raise Unsupported("a num_return_sequences above the number of possible outputs")
-        for found in result.hypotheses:
-            end = spec.eos if found.end is None else found.end
-            if end != spec.eos and reads_history(config):  # The rule took it for the first one.
+        for hypothesis in result.hypotheses:
+            end = spec.eos if hypothesis.end is None else hypothesis.end
+            if end != spec.eos and reads_history(call.config):  # It took that for the first end.
                 raise Unsupported("a rule on repeats where a later eos_token_id ends the output")
-            rows.append([prompt[0], *found.whole(end)])
-            scores.append(found.score)
-            if found.capped and len(rows[-1]) < call.max_length:
+            row = [start, *hypothesis.whole(end)]
+            if hypothesis.capped and len(row) < call.max_length:
                 raise Unsupported(f"an output of over {spec.max_target:,} tokens")
+            rows.append(row)
+    return rows
+
+
+def _padded(call: GenerateCall, rows: list[list[int]], spec: ModelSpec) -> torch.Tensor:
+    """Returns them as one tensor, after any part of the input that the output repeats."""
+    config = call.config
     fill = spec.eos if config.pad_token_id is None else whole_number(config, "pad_token_id", 0)
     if config.num_beams > 1:
         fill = fill or spec.eos  # The original's beam search takes a pad id of 0 for none.
     width = max(map(len, rows))
-    device = call.inputs.device
-    sequences = torch.tensor([row + [fill] * (width - len(row)) for row in rows], device=device)
-    if call.unsearched:
-        inputs = call.inputs[:, : call.unsearched]
-        sequences = torch.cat([inputs.repeat_interleave(len(rows) // len(inputs), 0), sequences], 1)
-    if not config.return_dict_in_generate:
+    filled = [row + [fill] * (width - len(row)) for row in rows]
+    sequences = torch.tensor(filled, device=call.inputs.device)
+    if not call.unsearched:
         return sequences
-
-    greedy: Any = DecoderOnlyGreedyOutput if spec.is_decoder_only() else GreedyOutput
-    with_beams: Any = DecoderOnlyBeamOutput if spec.is_decoder_only() else BeamOutput
-    if config.num_beams == 1:
-        output, missing = greedy(sequences=sequences), {"cache"}
-    else:
-        wanted = torch.tensor(scores, device=device) if config.output_scores else None
-        output = with_beams(sequences=sequences, sequences_scores=wanted)
-        missing = {"cache", "beam_indices", *(["scores"] if config.output_scores else [])}
-    vars(output)["_deferred"] = missing | {"past_key_values"}, original
-    return output
+    inputs = call.inputs[:, : call.unsearched]
+    repeated = inputs.repeat_interleave(len(rows) // len(inputs), dim=0)
+    return torch.cat([repeated, sequences], dim=1)
 
 
 class _Deferring:

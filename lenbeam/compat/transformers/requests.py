@@ -23,44 +23,46 @@ from lenbeam.options import MAX_SAMPLES, Sampling, Tables
 def make_requests(
     call: GenerateCall, engine: Engine, sources: Sequence[Source]
 ) -> list[SearchRequest]:
-    config, spec = call.config, engine.spec
+    config = call.config
+    spec = engine.spec
     beam = whole_number(config, "num_beams", 1, MAX_BEAM)
-    n_best = whole_number(
-        config, "num_return_sequences", 1, MAX_SAMPLES if config.do_sample else beam
-    )
-    if not spec.other_ends:
-        whole_number(config, "eos_token_id", spec.eos, spec.eos)
-    elif ends_of(config) != [spec.eos, *spec.other_ends]:
-        raise Unsupported(f"eos_token_id={config.eos_token_id!r}")
+    most_outputs = MAX_SAMPLES if config.do_sample else beam
+    n_best = whole_number(config, "num_return_sequences", 1, most_outputs)
+    _check_ends(config, spec)
     if beam == 1 and config.return_dict_in_generate and config.output_scores:
         raise Unsupported("output_scores with one beam")
 
-    suppressed = {
-        int(token) for token in _listed(config.suppress_tokens) if 0 <= token < spec.vocabulary
-    }
+    tokens = _listed(config.suppress_tokens)
+    suppressed = {int(token) for token in tokens if 0 <= token < spec.vocabulary}
     words = _bad_words(config, spec)
-    first = _forced(config, "forced_bos_token_id", suppressed | {spec.eos}, spec)
-    if _forced(config, "forced_eos_token_id", suppressed, spec) not in ((), (spec.eos,)):
+    forced_first = _forced(config, "forced_bos_token_id", suppressed | {spec.eos}, spec)
+    forced_last = _forced(config, "forced_eos_token_id", suppressed, spec)
+    if forced_last not in ((), (spec.eos,)):
         raise Unsupported("a forced_eos_token_id that is not the model's EOS")
-    banned = tuple(sorted(suppressed | {word[0] for word in words if len(word) == 1}))
-    if spec.other_ends:
-        edits_an_end = not suppressed.union(*words).isdisjoint([spec.eos, *spec.other_ends])
-        if edits_an_end or config.renormalize_logits or config.forced_eos_token_id is not None:
-            raise Unsupported("several eos_token_id together with a rule that changes their scores")
-    sequences = tuple(word for word in words if len(word) > 1)
-    bans = _bans(config, beam, banned + spec.other_ends, sequences)
+    bans = _bans(config, spec, beam, suppressed, words)
     tables, stopping = _lengths(call, engine, beam)
     requests = []
     for source, (start, *prompt) in zip(sources, call.prompts, strict=True):
         _check_known("the decoder's first tokens", [start, *prompt], spec)
         if spec.unplaced_pad and spec.pad in (start, *prompt):
             raise Unsupported("padding in decoder_input_ids")
-        rules = Prefix(tuple(prompt) or first), bans, stopping
-        requests.append(SearchRequest(source, start, tables, beam, n_best, None, *rules))
+        prefix = Prefix(tuple(prompt) or forced_first)
+        request = SearchRequest(
+            source, start, tables, beam, n_best, prefix=prefix, bans=bans, stopping=stopping
+        )
+        requests.append(request)
     if not config.do_sample:
         return requests
     sampler = Sampler(_sampling(config, beam))
     return [sample for request in requests for sample in sampler.requests(request, n_best)]
+
+
+def _check_ends(config: Any, spec: ModelSpec) -> None:
+    """The call must name the model's own."""
+    if not spec.other_ends:
+        whole_number(config, "eos_token_id", spec.eos, spec.eos)
+    elif ends_of(config) != [spec.eos, *spec.other_ends]:
+        raise Unsupported(f"eos_token_id={config.eos_token_id!r}")
 
 
 def _sampling(config: Any, beam: int) -> Sampling:
@@ -80,13 +82,25 @@ def _sampling(config: Any, beam: int) -> Sampling:
 
 
 def _bans(
-    config: Any, beam: int, tokens: tuple[int, ...], sequences: tuple[tuple[int, ...], ...]
+    config: Any, spec: ModelSpec, beam: int, suppressed: set[int], words: list[tuple[int, ...]]
 ) -> Bans:
-    if not isinstance(penalty := config.repetition_penalty, Real) or penalty <= 0:
+    if spec.other_ends:
+        edits_an_end = not suppressed.union(*words).isdisjoint([spec.eos, *spec.other_ends])
+        if edits_an_end or config.renormalize_logits or config.forced_eos_token_id is not None:
+            raise Unsupported("several eos_token_id together with a rule that changes their scores")
+    penalty = config.repetition_penalty
+    if not isinstance(penalty, Real) or penalty <= 0:
         raise Unsupported(f"repetition_penalty={penalty!r}")
     size = whole_number(config, "no_repeat_ngram_size", 0) if config.no_repeat_ngram_size else 0
-    renormalize = config.renormalize_logits is True
-    return Bans(tokens, size, sequences, float(penalty), 0, beam == 1, renormalize)
+    single_tokens = {word[0] for word in words if len(word) == 1}
+    return Bans(
+        tokens=(*sorted(suppressed | single_tokens), *spec.other_ends),
+        no_repeat_ngram=size,
+        sequences=tuple(word for word in words if len(word) > 1),
+        repetition_penalty=float(penalty),
+        on_logits=beam == 1,
+        renormalize=config.renormalize_logits is True,
+    )
 
 
 def _lengths(call: GenerateCall, engine: Engine, beam: int) -> tuple[Tables, Stopping]:
@@ -112,30 +126,40 @@ def _lengths(call: GenerateCall, engine: Engine, beam: int) -> tuple[Tables, Sto
 
 
 def token_sources(call: GenerateCall, spec: ModelSpec) -> list[list[int]]:
-    sources, mask = call.inputs.tolist(), None if call.mask is None else call.mask.cpu()
-    for index, row in enumerate(sources):
-        kept = range(len(row)) if mask is None else mask[index].nonzero()[:, 0].tolist()
-        if not kept or kept[-1] - kept[0] >= len(kept):
-            raise Unsupported("an attention_mask with gaps or empty rows")
-        skipped = spec.unplaced_pad and set(row[: kept[0]]) == {spec.pad}
-        if kept[0] and spec.positions == "absolute" and not skipped:
-            raise Unsupported("an attention_mask that pads on the left")
-        source = sources[index] = row[kept[0] : kept[-1] + 1]
-        if spec.unplaced_pad and spec.pad in source:
-            raise Unsupported("padding that no attention_mask hides")
-        if not 0 <= min(source) <= max(source) < spec.source_tokens():
-            token = min(source) if min(source) < 0 else max(source)
-            raise SentenceError(
-                index, f"has the id {token}, outside the vocabulary of {spec.source_tokens():,}"
-            )
-        if len(source) > spec.max_source:
-            if spec.positions != "absolute" or spec.unplaced_pad:  # The original has no limit.
-                raise Unsupported(f"input_ids of over {spec.max_source:,} tokens")
-            raise SentenceError(
-                index,
-                f"has {len(source):,} tokens, and the model has {spec.max_source:,} positions",
-            )
+    """Returns each row of the input without its padding."""
+    masks = None if call.mask is None else call.mask.cpu()
+    sources = []
+    for index, row in enumerate(call.inputs.tolist()):
+        source = row if masks is None else _unmasked(row, masks[index], spec)
+        _check_source(index, source, spec)
+        sources.append(source)
     return sources
+
+
+def _unmasked(row: list[int], mask: torch.Tensor, spec: ModelSpec) -> list[int]:
+    kept = mask.nonzero()[:, 0].tolist()
+    if not kept or kept[-1] - kept[0] >= len(kept):
+        raise Unsupported("an attention_mask with gaps or empty rows")
+    left_padding = row[: kept[0]]
+    takes_no_positions = spec.unplaced_pad and set(left_padding) == {spec.pad}
+    if left_padding and spec.positions == "absolute" and not takes_no_positions:
+        raise Unsupported("an attention_mask that pads on the left")
+    return row[kept[0] : kept[-1] + 1]
+
+
+def _check_source(index: int, source: list[int], spec: ModelSpec) -> None:
+    if spec.unplaced_pad and spec.pad in source:
+        raise Unsupported("padding that no attention_mask hides")
+    vocabulary = spec.source_tokens()
+    for token in min(source), max(source):
+        if not 0 <= token < vocabulary:
+            cause = f"has the id {token}, outside the vocabulary of {vocabulary:,}"
+            raise SentenceError(index, cause)
+    if len(source) > spec.max_source:
+        if spec.positions != "absolute" or spec.unplaced_pad:  # The original has no limit.
+            raise Unsupported(f"input_ids of over {spec.max_source:,} tokens")
+        cause = f"has {len(source):,} tokens, and the model has {spec.max_source:,} positions"
+        raise SentenceError(index, cause)
 
 
 def prompt_sources(call: GenerateCall, engine: Engine) -> list[Prompt]:
