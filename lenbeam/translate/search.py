@@ -7,20 +7,23 @@ from dataclasses import replace
 
 from msgspec import Struct, structs
 
-from lenbeam.backends import Answer
+from lenbeam._native import MAX_BEAM
+from lenbeam.backends import Answer, Hypothesis
 from lenbeam.backends.requests import Draws, Pruning, SearchRequest
 from lenbeam.driver.decoding import Decoding, together
+from lenbeam.length.policies import NoPenalty
 from lenbeam.options import Sampling
 from lenbeam.pieces import merged, unprotected
 from lenbeam.results import Flag
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.translate.quality import repairs
-from lenbeam.translate.quality.checks import Expectation, breaks_off
+from lenbeam.translate.quality.checks import Expectation, breaks_off, lacks_its_full_stop, loops
 from lenbeam.translate.quality.coverage import confirm
 from lenbeam.translate.quality.draft import Draft
 from lenbeam.translate.sentence import Sentence
 
 LEAST_ASKED_SHARE = 0.6  # Of the predicted length. Less cannot say the same.
+WIDER_BEAMS = 16, MAX_BEAM  # For a length that the usual beam does not meet.
 
 
 class Decoded(Struct, frozen=True):
@@ -47,10 +50,10 @@ def decode(sentence: Sentence, length: float | None, count: int) -> Decoding[Dec
     sampling = sentence.settings.options.sampling
     if sampling:
         return (yield from _sample(sentence, sampling, length))
-    request = sentence.request(length)
-    answer = yield from sentence.search(request)
-    if length is not None and sentence.settings.pipeline.countdowns:
-        answer = _within_reach(sentence, length, answer)
+    if length is None or not sentence.settings.pipeline.countdowns:
+        answer = yield from sentence.search(sentence.request(length))
+    else:
+        answer = yield from _search_for_length(sentence, length)
         if not answer.hypotheses:
             free = replace(sentence, settings=sentence.settings.without_target_lengths)
             return (yield from decode(free, None, count))
@@ -80,20 +83,42 @@ def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Dec
     return Decoded(sentence, drafts, answers[0].predicted_length)
 
 
-def _within_reach(sentence: Sentence, length: float, answer: Answer) -> Answer:
-    """Keeps those hypotheses of a model with a length encoding that have the length asked for.
+def _search_for_length(sentence: Sentence, length: float) -> Decoding[Answer]:
+    """Returns the whole hypotheses of a model with a length encoding, if the length is in reach.
 
-    Such a model stops in mid-sentence, or pads, to meet any length. So it keeps none if that is
-    far from the length that the translation should have.
+    Such a model stops in mid-sentence, or loops, to meet any length.
     """
-    expected = Expectation.of(answer.predicted_length, sentence.size())
-    least_share = min(expected.least_share, LEAST_ASKED_SHARE)
-    hypotheses = [hypothesis for hypothesis in answer.hypotheses if not hypothesis.capped]
-    if not least_share <= length / expected.length <= expected.most_share:
-        hypotheses = []
+    request = sentence.request(length)
     if sentence.settings.pipeline.meets_lengths:
-        hypotheses = [each for each in hypotheses if len(each.tokens) + 1 == round(length)]
-    return answer._replace(hypotheses=hypotheses)
+        request = _ending_at(request, round(length))
+    wider_beams = [beam for beam in WIDER_BEAMS if beam > request.beam]
+    for beam in request.beam, *wider_beams:
+        answer = yield from sentence.search(replace(request, beam=beam, n_best=beam))
+        if not _is_plausible(sentence, length, answer):
+            break
+        whole = [each for each in answer.hypotheses if _is_whole(sentence, each)]
+        if whole:
+            return answer._replace(hypotheses=whole)
+    return answer._replace(hypotheses=[])
+
+
+def _ending_at(request: SearchRequest, length: int) -> SearchRequest:
+    """EOS is banned before that length, and never forced: the model must still choose it."""
+    tables = NoPenalty().tables(min(length, request.cap), min_length=length)
+    return replace(request, tables=tables)
+
+
+def _is_plausible(sentence: Sentence, length: float, answer: Answer) -> bool:
+    expected = Expectation.of(answer.predicted_length, sentence.size())
+    shortest = min(expected.least_share, LEAST_ASKED_SHARE) * expected.length
+    shortest = max(shortest, sentence.settings.lengths.min_length)
+    return shortest <= length <= expected.most_share * expected.length
+
+
+def _is_whole(sentence: Sentence, hypothesis: Hypothesis) -> bool:
+    source = sentence.shown
+    text = sentence.codec.decode(hypothesis.tokens)
+    return not (hypothesis.capped or lacks_its_full_stop(source, text) or loops(source, text))
 
 
 def _expectation(sentence: Sentence, length: float | None, answer: Answer) -> Expectation | None:

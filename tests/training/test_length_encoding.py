@@ -58,6 +58,15 @@ def test_a_length_out_of_reach_is_flagged_and_the_text_is_whole(told, length):
 
 
 @pytest.mark.slow
+def test_a_length_is_not_met_by_stopping_within_the_sentence(told):
+    """This model writes no full stop, so to a source with one all its wordings seem cut."""
+    translator = Translator(told("tokens"))
+    whole, cut = translator.translate(["ka lo", "ka lo."], target_lengths=4, split=False)
+    assert (whole.length, whole.flags) == (4, set())
+    assert cut.length != 4 and Flag.LENGTH_MISSED in cut.flags
+
+
+@pytest.mark.slow
 def test_a_budget_takes_one_more_search_which_is_told_of_it(told, monkeypatch):
     translator = Translator(told("characters"))
     budgets = []

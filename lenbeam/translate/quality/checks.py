@@ -126,11 +126,17 @@ def breaks_off(draft: Draft, criteria: Criteria) -> bool:
     if draft.length < LONG or draft.capped or _WRITES_NO_STOPS.search(text):
         return False
     if criteria.training_cutoff is None or draft.length < criteria.training_cutoff:
-        return bool(_SENTENCE_END.search(source)) and not _SENTENCE_END.search(text)
+        return lacks_its_full_stop(source, text)
     if _may_go_on_after_its_dot(text, criteria.target_language):
         return not source.endswith(text.split()[-1])
     ends_as_source = text[-1:] == source[-1:] and text.endswith((",", ":", ";"))
     return not (ends_as_source or _SENTENCE_END.search(text))
+
+
+def lacks_its_full_stop(source: str, text: str) -> bool:
+    """Tells whether the source ends a sentence, and the text does not."""
+    is_open = not (_SENTENCE_END.search(text) or _WRITES_NO_STOPS.search(text))
+    return is_open and bool(_SENTENCE_END.search(source))
 
 
 def _may_go_on_after_its_dot(text: str, language: str) -> bool:
