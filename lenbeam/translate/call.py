@@ -156,7 +156,8 @@ class Call:
         if self._memories:  # A bad file is refused here, and not amid the other calls' work.
             self._memories.of(route)
         document = self._read(route, index, given)
-        others = self._other_languages(route, document.input if document else given)
+        prose = (document.input if document else given).prose
+        others = self._other_languages(route, prose)
         if others and not self._is_named:
             return self._left_as_it_is(route, given, others)
         if document:
@@ -166,7 +167,8 @@ class Call:
             strings.check_input(route.last, index, given)
         else:
             pivot.check(route, index, given)
-        return Checked(given, document, WRONG_LANGUAGE if others else NO_FLAGS)
+        is_suspect = others or self._has_foreign_line(route, prose)
+        return Checked(given, document, WRONG_LANGUAGE if is_suspect else NO_FLAGS)
 
     def translate(self, index: int, checked: Checked) -> Decoding[Translation]:
         route = self._routes.get(checked.input.source)
@@ -205,11 +207,16 @@ class Call:
 
         return Memories(self.plan, self.routes)
 
-    def _other_languages(self, route: Route, given: Input) -> tuple[str, ...]:
+    def _other_languages(self, route: Route, prose: str) -> tuple[str, ...]:
         """Returns the likeliest, if the text is plainly not in the call's one source language."""
         if self._source is None or not route.first.reader:
             return ()
-        return other_languages(given.prose, route.first.pipeline.source_language)
+        return other_languages(prose, route.first.pipeline.source_language)
+
+    def _has_foreign_line(self, route: Route, prose: str) -> bool:
+        """Tells whether one of several lines, such as a quotation, is in another language."""
+        lines = prose.splitlines()
+        return len(lines) > 1 and any(self._other_languages(route, line) for line in lines)
 
     def _left_as_it_is(self, route: Route, given: Input, languages: tuple[str, ...]) -> Checked:
         """The model would only reword it. One that is in the target language needs nothing."""

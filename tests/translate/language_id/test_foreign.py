@@ -61,6 +61,13 @@ def test_a_few_foreign_strings_stay_and_are_flagged(translator, source, tmp_path
         translate_file(translator, path, tmp_path / "c.html", source=source)
 
 
+def test_a_foreign_paragraph_within_a_string_is_flagged(translator):
+    own = f"{HOUSE} It is not the one that we saw with them.\n\n" * 3
+    plain, mixed = translator.translate([own, own + FRENCH])
+    assert (plain.flags, mixed.flags) == (set(), {Flag.WRONG_LANGUAGE})
+    assert mixed.text.startswith(plain.text)
+
+
 def test_the_target_language_is_not_reworded_and_needs_no_detector(translator, monkeypatch):
     monkeypatch.setattr("lenbeam.translate.language_id.detection._identifier", sys.exit)
     for text, format in (HAUS, "text"), (f"<b>{GERMAN}</b>", "html"):
