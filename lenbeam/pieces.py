@@ -97,6 +97,10 @@ def has_letters(pieces: Iterable[Piece]) -> bool:
     return any(map(str.isalpha, prose(pieces)))
 
 
+def is_break(piece: object) -> bool:
+    return isinstance(piece, Inline) and piece.role is Role.BREAK
+
+
 def spans_of(pieces: Iterable[Piece]) -> list[Inline]:
     return [piece for piece in pieces if isinstance(piece, Inline)]
 

@@ -12,14 +12,15 @@ from lenbeam.backends.native.backend import NativeBackend
 from lenbeam.backends.requests import ScoreRequest
 from lenbeam.models.loading import load_speech_model
 from lenbeam.speech.requests import task_tokens, transcript_request, transcript_tokens
-from lenbeam.speech.windows import SHORT, Thinning, window_of, window_samples
+from lenbeam.speech.windows import POSITION_SAMPLES, SHORT, Thinning, window_of
 
 TUNING_CLIPS = 40  # The shortest, which have the most padding.
 CANDIDATES = [Thinning(margin, step) for margin in (16, 64, 128) for step in (8, 16, 32)]
 
 
 def transcribe(model, backend, clip, thinning):
-    window = window_of(clip.samples[: window_samples(model.spec)], model.spec, thinning)
+    samples = clip.samples[: model.spec.max_source * POSITION_SAMPLES]
+    window = window_of(samples, model.spec, thinning)
     request = transcript_request(model, window, task_tokens(model, clip.language), beam=5)
     (answer,) = backend.submit([request]).wait()
     return transcript_tokens(request, answer.hypotheses[0])

@@ -32,7 +32,7 @@ from lenbeam._util.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.errors import OptionError
 from lenbeam.formats.outline import MergeError, Outline
 from lenbeam.options import MAX_CHARS, Input, Tags, check_tags
-from lenbeam.pieces import Inline, Piece, Pieces, Role, merged, partners, plain, spans_of
+from lenbeam.pieces import Inline, Piece, Pieces, is_break, merged, partners, plain, spans_of
 from lenbeam.results import Flag, Translation
 from lenbeam.text.alignment import Link
 
@@ -329,7 +329,7 @@ class Document(ABC):
 
     def _spelled(self, pieces: Sequence[Piece]) -> str:
         """Returns the pieces as `described` shows them. Words that a break parts stay apart."""
-        groups = itertools.groupby(pieces, _is_break)
+        groups = itertools.groupby(pieces, is_break)
         return "\n".join(plain(group) for is_break, group in groups if not is_break)
 
     def _count(self, one: str, many: str, number: int = 1) -> None:
@@ -351,10 +351,6 @@ def summed(text: str, flags: Iterable[Flag], parts: Sequence[Translation]) -> Tr
         attention=tuple(attention for part in parts for attention in part.attention),
         from_memory=bool(parts) and all(part.from_memory for part in parts),
     )
-
-
-def _is_break(piece: Piece) -> bool:
-    return isinstance(piece, Inline) and piece.role is Role.BREAK
 
 
 def has_spans_of(pieces: Pieces, source: Pieces) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from lenbeam._util.files import LineError
+from lenbeam.formats.outline import LINE_END
 
 MOST_DEPTH = 100
 MOST_ALIASED = 1_000_000  # The values that all of a file's aliases stand for.
@@ -34,7 +35,6 @@ _MAY_BE_NO_STRING = re.compile(
 _ENDS_BARE_SCALAR = re.compile(r":\s|\s#|[\s:]\Z")
 _TOO_DEEP = f"it nests deeper than the limit of {MOST_DEPTH} levels"
 _TAB = "it is indented with a tab, and only spaces may indent"
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class YamlKind(Enum):
@@ -134,7 +134,7 @@ def can_be_bare(text: str, *, is_flow: bool) -> bool:
 
 def _as_block(text: str, raw: str) -> str:
     """Writes it below the header of that block scalar, or else in quotation marks."""
-    header, *source_lines = _LINE_END.split(raw)
+    header, *source_lines = LINE_END.split(raw)
     filled = [line for line in source_lines if line.strip()] or [""]
     indent = min((line[: len(line) - len(line.lstrip(" "))] for line in filled), key=len)
     lines = text.rstrip("\n").split("\n")
@@ -144,7 +144,7 @@ def _as_block(text: str, raw: str) -> str:
     body = [indent + line if line else "" for line in lines]
     if not _reads_as(text, "\n".join([f"a: {header[0]}-", *body])) or re.search(r"\d", header[:3]):
         return " ".join([quoted(text), *re.findall("#.*", header)])
-    line_end = _LINE_END.search(raw)
+    line_end = LINE_END.search(raw)
     return (line_end[0] if line_end else "\n").join([header, *body])
 
 

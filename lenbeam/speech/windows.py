@@ -29,11 +29,6 @@ SHORT = Thinning(margin=64, step=16)
 KEPT_AT_THE_END = 2
 
 
-def window_samples(spec: ModelSpec) -> int:
-    """Returns how many samples one window holds."""
-    return spec.max_source * POSITION_SAMPLES
-
-
 def window_of(samples: Array, spec: ModelSpec, thinning: Thinning | None = None) -> Audio:
     """Returns the window for mono samples at 16 kHz, which must fit one."""
     features = log_mel(samples, spec.mel_bins, FRAMES_PER_POSITION * spec.max_source)

@@ -8,7 +8,7 @@ from hypothesis import given, strategies
 from transformers import WhisperFeatureExtractor
 
 from lenbeam.speech.features import SAMPLE_RATE, log_mel
-from lenbeam.speech.windows import Thinning, window_of, window_of_features, window_samples
+from lenbeam.speech.windows import POSITION_SAMPLES, Thinning, window_of, window_of_features
 from tests.support.networks.speech import WHISPER_LIKE, recorded_samples
 
 
@@ -22,7 +22,7 @@ def test_the_features_are_those_of_transformers(mel_bins, size):
 
 
 def test_more_than_a_window_is_refused_and_not_cut():
-    samples = np.zeros(window_samples(WHISPER_LIKE) + 1, np.float32)
+    samples = np.zeros(WHISPER_LIKE.max_source * POSITION_SAMPLES + 1, np.float32)
     assert len(window_of(samples[1:], WHISPER_LIKE)) == WHISPER_LIKE.max_source
     with pytest.raises(ValueError, match="a window holds"):
         window_of(samples, WHISPER_LIKE)

@@ -29,7 +29,7 @@ from lenbeam.formats.markup.structure import (
 )
 from lenbeam.formats.markup.tags import Attribute, Tag, forbids_translation
 from lenbeam.formats.markup.templates import template_spans
-from lenbeam.formats.outline import Part, Stretch, collapsed, text_part
+from lenbeam.formats.outline import LINE_END, Part, Stretch, collapsed, text_part
 from lenbeam.formats.splice import Edit, Splicer
 from lenbeam.options import Tags
 from lenbeam.pieces import (
@@ -48,7 +48,6 @@ from lenbeam.results import Flag
 from lenbeam.text.alignment import Link, Range
 
 EMPHASIS = "md-"  # It begins the name of each pair that is Markdown's emphasis.
-_LINE_END = re.compile(r"\r\n?|\n")
 _PROSE_ATTRIBUTES = frozenset(
     ["alt", "title", "placeholder", "aria-label", "aria-description", "aria-placeholder"]
 )
@@ -80,7 +79,7 @@ class MarkupDocument(Document):
     def _read(self) -> None:
         self._text = self._source.text()
         self._view = self._text  # What is parsed. It has the same offsets.
-        self._line_starts = [0, *(match.end() for match in _LINE_END.finditer(self._text))]
+        self._line_starts = [0, *(match.end() for match in LINE_END.finditer(self._text))]
         # The spans and the runs of each range of markup that `units` has read, by its start.
         self._runs_found: dict[int, tuple[list[Placed], list[Range]]] = {}
         self._rules = self._options.tags or Tags()

@@ -11,7 +11,7 @@ from lenbeam.formats.outline import (
     stretch_around,
     text_part,
 )
-from lenbeam.pieces import Inline, Placed, Role
+from lenbeam.pieces import Placed, is_break
 from lenbeam.text.alignment import Range
 
 _OPENING_TAG = re.compile(r"<([^\s<>/!?]+)[^<]*>")
@@ -29,7 +29,7 @@ class MarkdownOutline(Outline):
 def element_stretches(text: str, spans: list[Placed], runs: Iterable[Range]) -> Iterator[Stretch]:
     """A run of text is a block with the element that holds just it. Each other tag is one too."""
     texts = set(runs)
-    breaks = {(start, end) for start, end, span in spans if _is_break(span) and start < end}
+    breaks = {(start, end) for start, end, span in spans if is_break(span) and start < end}
     ranges = sorted(texts | breaks)
     index = 0
     while index < len(ranges):
@@ -44,10 +44,6 @@ def element_stretches(text: str, spans: list[Placed], runs: Iterable[Range]) -> 
         elif _OPENING_TAG.fullmatch(text, start, end) or not LINE_END.search(text, start, end):
             yield markup_stretch(text, start, end)  # A script of many lines is left to be cut.
         index += 1
-
-
-def _is_break(span: object) -> bool:
-    return isinstance(span, Inline) and span.role is Role.BREAK
 
 
 def _are_a_pair(text: str, opening: Range, closing: Range) -> bool:

@@ -36,8 +36,8 @@ class Syntax(NamedTuple):
         """Returns the rules as one expression, each in a group that is named for its meaning."""
         groups = []
         for meaning, rules in itertools.groupby(_rules(self), lambda rule: rule.meaning):
-            groups.append(f"(?P<{meaning.name}>{_any_of(rule.pattern for rule in rules)})")
-        return f"{_NOT_WITHIN_WORD}(?:{_any_of(groups)})"
+            groups.append(f"(?P<{meaning.name}>{_alternatives(rule.pattern for rule in rules)})")
+        return f"{_NOT_WITHIN_WORD}(?:{_alternatives(groups)})"
 
     def pattern(self) -> regex.Pattern[str]:
         """Returns that expression, compiled. `meaning_of` tells what each of its matches is."""
@@ -67,11 +67,11 @@ def _signs(syntax: Syntax) -> tuple[regex.Pattern[str], list[str]]:
     signs = dict.fromkeys(rule.sign for rule in _rules(syntax))
     patterns = [sign for sign in signs if isinstance(sign, str)]
     strings = [string for sign in signs if isinstance(sign, tuple) for string in sign]
-    any_sign = _any_of(sorted(patterns, key=len))
+    any_sign = _alternatives(sorted(patterns, key=len))
     return regex.compile(f"{MAY_BEGIN_SIGN}(?<=(?={any_sign})(?s:.))"), strings
 
 
-def _any_of(patterns: Iterable[str]) -> str:
+def _alternatives(patterns: Iterable[str]) -> str:
     return "|".join(patterns) or "(?!)"
 
 

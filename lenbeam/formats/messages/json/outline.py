@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from lenbeam.formats.catalogue import Catalogue, Node
 from lenbeam.formats.messages import icu, placeholders
 from lenbeam.formats.messages.json.source import JsonPath, JsonSource, JsonValue
+from lenbeam.formats.messages.plurals import CATEGORIES
 from lenbeam.formats.outline import Block, Part
-
-_PLURAL_FORMS = "zero", "one", "two", "few", "many", "other"
 
 
 class JsonOutline(Catalogue):
@@ -67,7 +66,7 @@ class JsonOutline(Catalogue):
     def has_other_placeholders(self, block: Block, source: Block) -> bool:
         """The form of a plural may leave its number out."""
         texts = [each.parts[-1].content for each in (block, source)]
-        if str(source.key[-1]).rpartition("_")[2] in _PLURAL_FORMS or icu.has_choice(texts[1]):
+        if str(source.key[-1]).rpartition("_")[2] in CATEGORIES or icu.has_choice(texts[1]):
             return False
         names, source_names = (placeholders.names_in(text, placeholders.USUAL) for text in texts)
         return names != source_names
