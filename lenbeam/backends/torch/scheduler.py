@@ -95,13 +95,20 @@ class TorchBackend:
             self._device.lock.release()
 
     def _round(self) -> None:
-        pending, self._pending, self._mark, self._passing = self._pending, [], None, 0
+        pending, self._pending = self._pending, []
+        self._mark = None
+        self._passing = 0
         while pending:
             if more := pending.pop()():
                 self._pending.append(more)
         self._running = [task for task in self._running if not task.is_over()]
         self._device.owners.add(self)
+        self._start_queued()
+        self._run_batches()
+        self._device.drop_idle()
+        self._mark = self._device.mark() if self._pending else None
 
+    def _start_queued(self) -> None:
         while self._arrivals:
             _enqueue(self._queues[0], self._arrivals[0])
             self._arrivals.popleft()
@@ -119,6 +126,8 @@ class TorchBackend:
             else:
                 self._pass(queue)
 
+    def _run_batches(self) -> None:
+        """Launches each batch's next steps. Of idle ones, it keeps the largest of each kind."""
         largest = {kind: batch for batch, kind in self.batches.items()}
         is_hurried = any(task.kind.is_urgent for task in self._running)
         for batch, kind in list(self.batches.items()):
@@ -127,8 +136,6 @@ class TorchBackend:
                 self._pending.append(batch.run(steps))
             elif batch is not largest[kind]:
                 del self.batches[batch]
-        self._device.drop_idle()
-        self._mark = self._device.mark() if self._pending else None
 
     def _take(self, queue: deque[Task], count: int) -> list[Task]:
         tasks: list[Task] = []

@@ -3,7 +3,7 @@
 import functools
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -243,26 +243,37 @@ def translate(
     if input_path == STANDARD_STREAM and sys.stdin.isatty():
         _say_how_to_type()
 
+    run = functools.partial(run_job, translate=where, loading=process.libraries_silenced)
+    makes_folders = TARGET in output_path and not check
+    reports = _run_each(list(jobs.values()), plans, run, makes_folders=makes_folders)
+    if any(report.pending or (strict and report.flags) for report in reports):
+        sys.exit(NEEDS_ATTENTION)
+
+
+def _run_each(
+    jobs: list[FileJob], plans: list[Any], run: Callable[..., object], *, makes_folders: bool
+) -> list[Report]:
+    """Runs each target's job. An output that is refused does not stop the others."""
+    are_several = len(jobs) > 1
     reports = []
     finished = []
     refusals = []
-    run = functools.partial(run_job, translate=where, loading=process.libraries_silenced)
-    for job, plan in zip(jobs.values(), plans, strict=True):
-        name = job.output_name if len(jobs) > 1 else ""
-        reports.append(Report(names_files=job.is_folder, name=name))
-        if TARGET in output_path and not check:
+    for job, plan in zip(jobs, plans, strict=True):
+        report = Report(names_files=job.is_folder, name=job.output_name if are_several else "")
+        reports.append(report)
+        if makes_folders:
             Path(job.output_name).parent.mkdir(parents=True, exist_ok=True)
         try:
-            run(job, plan, reports[-1], keeps_journal=len(jobs) > 1)
+            run(job, plan, report, keeps_journal=are_several)
             finished.append(job)
         except RefusalError as error:
             refusals.append(error)
-    for job in finished if len(jobs) > 1 else ():
-        remove_journal(job)
+    if are_several:
+        for job in finished:
+            remove_journal(job)
     if refusals:
         raise RefusalError.of_all(refusals)
-    if any(report.pending or (strict and report.flags) for report in reports):
-        sys.exit(NEEDS_ATTENTION)
+    return reports
 
 
 def _check_is_no_sentence(argument: str | None) -> None:

@@ -57,7 +57,8 @@ MATRICES = {"query": "q", "key": "k", "value": "v", "hidden": "1", "candidate": 
 
 
 def load_marian(name: str, files: MarianFiles) -> Checkpoint:
-    path, items = files.weights, functools.cache(lambda: open_items(files.weights))
+    path = files.weights
+    items = functools.cache(lambda: open_items(path))
 
     def contents() -> tuple[dict[str, Any], list[str]]:
         if SETTINGS not in items():
@@ -74,16 +75,13 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
         )
     shapes = spec.weight_shapes()
     stored = {each: _stored_name(each, spec, names) for each in shapes if "positions" not in each}
-    for each in sorted(set(stored.values()).symmetric_difference(names)):
-        if each not in names:
-            raise ModelError(f"{path} lacks the weight {each}")
-        if not re.fullmatch(r"special:.*|.*_QuantMultA", each):
-            raise ModelError(f"{path} has the unsupported weight {each!r:.80}")
+    _check_names(path, wanted=set(stored.values()), present=set(names))
 
     def read(weight: str) -> Array:
         if weight not in stored:
             return fairseq_sinusoids(0, *shapes[weight])
-        values, shape = items()[stored[weight]](), shapes[weight]
+        values = items()[stored[weight]]()
+        shape = shapes[weight]
         if len(shape) == 1:
             values = values.ravel()
         elif not stored[weight].endswith(("Wemb", "_Wt")):
@@ -98,17 +96,26 @@ def load_marian(name: str, files: MarianFiles) -> Checkpoint:
         return listed if listed.copies else with_spellings(listed, *tokenizer.vocabularies())
 
     source, target = files.pair
+    tagged_tasks = tuple(Task(source, tag[2:-2], f"{tag} ") for tag in tags)  # Such as >>deu<<.
     return Checkpoint(
         name,
         spec,
         read,
         tokenizer,
-        tuple(Task(source, tag[2:-2], f"{tag} ") for tag in tags) or (Task(source, target, ""),),
+        tagged_tasks or (Task(source, target, ""),),
         profile=_profile(spec, settings, names, target, has_shortlist=bool(files.shortlist)),
         paths=tuple(files.paths()),
         shortlist=shortlist if files.shortlist else None,
         release=items.cache_clear,
     )
+
+
+def _check_names(path: Path, *, wanted: set[str], present: set[str]) -> None:
+    for name in sorted(wanted ^ present):
+        if name in wanted:
+            raise ModelError(f"{path} lacks the weight {name}")
+        if not re.fullmatch(r"special:.*|.*_QuantMultA", name):
+            raise ModelError(f"{path} has the unsupported weight {name!r:.80}")
 
 
 def _profile(
