@@ -24,7 +24,8 @@ CALLS: dict[str, dict[str, Any]] = {
 ROUNDS = 3
 # A pass of lenbeam's is cut to about this time. With both rivals, all then takes about two minutes.
 SECONDS_A_PASS = 1.5
-PROBE_LINES = 32
+FEWEST_LINES = 32
+FEWEST_PROMPTS = 8  # A decoder-only model may take a second for each, and transformers ten.
 
 
 class RivalResult(NamedTuple):
@@ -63,9 +64,10 @@ def compare(
         return [each.text for each in translator.translate(part, **options)]
 
     say("timing lenbeam")
+    fewest = FEWEST_PROMPTS if pipeline.spec.is_decoder_only() else FEWEST_LINES
     for options in CALLS.values():  # The first call of each kind prepares its tables.
-        translate(options, lines[:PROBE_LINES])
-    lines = _enough(lines, partial(translate, CALLS[SAME_SEARCH]))
+        translate(options, lines[:fewest])
+    lines = _enough(lines, fewest, partial(translate, CALLS[SAME_SEARCH]))
     calls = {name: partial(translate, options, lines) for name, options in CALLS.items()}
     times = race(calls, ROUNDS)
 
@@ -113,15 +115,15 @@ def _own_lines(language: str) -> list[str]:
     return lines
 
 
-def _enough(lines: list[str], translate: Callable[[list[str]], object]) -> list[str]:
+def _enough(lines: list[str], fewest: int, translate: Callable[[list[str]], object]) -> list[str]:
     """Returns the first lines, as many as take about SECONDS_A_PASS."""
     # lenbeam translates a repeated line once, and its rivals would not.
     lines = list(dict.fromkeys(lines))
-    count = PROBE_LINES
+    count = fewest
     while True:
         seconds = timed(translate, lines[:count])[1]
         if count >= len(lines) or 2 * seconds > SECONDS_A_PASS:
-            return lines[: max(round(count * SECONDS_A_PASS / seconds), PROBE_LINES)]
+            return lines[: max(round(count * SECONDS_A_PASS / seconds), fewest)]
         count *= 2
 
 

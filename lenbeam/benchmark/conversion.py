@@ -20,6 +20,8 @@ def obstacle(spec: Architecture) -> str | None:
     """Returns why CTranslate2 cannot run such a model, or None if it can."""
     if not isinstance(spec, ModelSpec):
         return "it runs no recurrent model"
+    if spec.is_decoder_only():
+        return "lenbeam converts no decoder-only model to its format"
     if spec.ssru:
         return "it runs no decoder with an SSRU, which Firefox's models have"
     if spec.cross_concat or spec.length_encoding:

@@ -8,12 +8,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from lenbeam._util import machine
 from lenbeam.benchmark import conversion, with_ctranslate2, with_transformers
 from lenbeam.benchmark.contender import Contender, Settings, fastest_settings
 from lenbeam.benchmark.timing import timed
 from lenbeam.benchmark.workload import TaskModel
 from lenbeam.models.loading import NETWORKS
+from lenbeam.models.spec import ModelSpec
 from lenbeam.models.storage.hub import ModelFiles
+
+BYTES_FOR_A_WEIGHT = 6  # Four in float32, one in lenbeam's int8, and one for all else.
 
 
 class Field(NamedTuple):
@@ -65,11 +69,18 @@ def _start_ctranslate2(field: Field) -> tuple[Contender, str]:
 def _transformers_obstacle(model: TaskModel) -> str | None:
     is_package = Path(model.name).is_file()
     config = {} if is_package else ModelFiles(model.name).optional_json("config.json")
-    return None if config.get("model_type") in NETWORKS else "the model is not in its format"
+    if config.get("model_type") not in NETWORKS:
+        return "the model is not in its format"
+    spec = model.checkpoint().spec
+    assert isinstance(spec, ModelSpec)
+    if BYTES_FOR_A_WEIGHT * spec.parameters() > machine.usable_memory():
+        return "in float32, it would not fit into this machine's memory beside lenbeam"
+    return None
 
 
 def _start_transformers(field: Field) -> tuple[Contender, str]:
-    contender = Contender(with_transformers.__name__, field.model, threads=field.threads)
+    adapter = with_transformers.__name__
+    contender = Contender(adapter, field.model, warm_up=2, threads=field.threads)
     return contender, f"float32, batches of {with_transformers.BATCH_SIZE}"
 
 

@@ -5,9 +5,12 @@ import sys
 import pytest
 
 from lenbeam import Translator
+from lenbeam._util import machine
 from lenbeam.benchmark import conversion, with_ctranslate2, with_transformers
 from lenbeam.benchmark.contender import fastest_settings
+from lenbeam.benchmark.rivals import RIVALS
 from lenbeam.benchmark.workload import TaskModel
+from lenbeam.models.checkpoint import Task
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.translator import plan_for
 from tests.support.networks import families
@@ -47,6 +50,28 @@ def test_transformers_writes_the_same_text(greedy):
     model, wanted = greedy
     translate = with_transformers.load(model, threads=1, batch=4, beam=1)
     assert translate(list(wanted)) == list(wanted.values())
+
+
+@pytest.mark.slow
+def test_transformers_writes_the_same_text_with_a_decoder_only_model(decoder):
+    folder = str(decoder("qwen3"))
+    translator = Translator(folder, source="en", target="de", precision="float32")
+    results = translator.translate(LINES, beam=1, split=False, length="norm")
+    wanted = {line: each.text for line, each in zip(LINES, results, strict=True) if not each.flags}
+    assert len(wanted) >= 4
+    model = TaskModel(folder, plan_for(translator).pipeline().task)
+    translate = with_transformers.load(model, threads=1, batch=4, beam=1)
+    assert translate(list(wanted)) == list(wanted.values())
+
+
+def test_each_rival_that_cannot_run_a_decoder_only_model_says_why(decoder, monkeypatch):
+    model = TaskModel(str(decoder("qwen3")), Task("en", "de", ""))
+    checkpoint = model.checkpoint()
+    ctranslate2, transformers = RIVALS
+    assert "decoder-only" in ctranslate2.obstacle(model)
+    assert transformers.obstacle(model) is None
+    monkeypatch.setattr(machine, "usable_memory", lambda: 4 * checkpoint.spec.parameters())
+    assert "memory" in transformers.obstacle(model)
 
 
 @pytest.mark.parametrize(
