@@ -7,9 +7,8 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 from typing import BinaryIO
 
-from tqdm import tqdm
-
 from lenbeam._util.outputs import FOLDER_JOURNAL, JOURNAL, hidden_file, writing
+from lenbeam._util.progress import counting_lines
 from lenbeam.errors import LenbeamError
 from lenbeam.formats.document import Translated
 from lenbeam.formats.messages import choices
@@ -261,9 +260,9 @@ class _Run:
         is_piped = self._is_piped()
         is_typed = is_piped and sys.stdin.isatty()
         is_watched = job.output_name == STANDARD_STREAM and sys.stdout.isatty()
-        shows_bar = sys.stderr.isatty() and not is_typed and not is_watched and (total or is_piped)
-        with tqdm(total=total or None, unit=" lines", disable=not shows_bar) as bar:
-            yield bar.update
+        shows_bar = not is_typed and not is_watched and (total > 0 or is_piped)
+        with counting_lines(total or None, is_shown=shows_bar) as count_line:
+            yield count_line
 
 
 def _lines_worth(files: Sequence[JobFile], text_count: int) -> int:

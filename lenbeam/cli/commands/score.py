@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 import msgspec
-from tqdm import tqdm
 
 from lenbeam._util.files import LineError
 from lenbeam.cli import shared
@@ -39,6 +38,8 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, with each token's score.")
 def score(*, source_file: Path, target_file: Path, as_json: bool, **model: Any) -> None:
     """Print the log-probability of each given translation."""
+    from tqdm import tqdm  # It would slow the start of every other command.
+
     text = read_parallel([source_file], [target_file])
     translator = open_translator(model)
     with tqdm(total=len(text), unit=" lines", disable=None, leave=False) as bar:
