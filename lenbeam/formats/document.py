@@ -32,7 +32,7 @@ from lenbeam._util.files import LineError, read_bytes, read_lines, read_text
 from lenbeam.errors import OptionError
 from lenbeam.formats.outline import MergeError, Outline
 from lenbeam.options import MAX_CHARS, Input, Tags, check_tags
-from lenbeam.pieces import Inline, Piece, Pieces, is_break, merged, partners, plain, spans_of
+from lenbeam.pieces import Inline, Piece, Pieces, is_break, merged, partners, plain, prose, spans_of
 from lenbeam.results import Flag, Translation
 from lenbeam.text.alignment import Link
 
@@ -216,7 +216,7 @@ class Unit(NamedTuple):
             if not translation.from_memory and not has_spans_of(pieces, source):
                 pieces = _with_spans_of(pieces, source)
                 flags |= {Flag.SPAN_GUESSED}
-            unchanged = _with_single_spaces(pieces) == _with_single_spaces(source)
+            unchanged = _is_same_but_for_spaces(pieces, source)
         alignment = translation.alignment
         return UnitResult(plain(pieces), pieces, flags, alignment, unchanged, translation)
 
@@ -381,6 +381,12 @@ def _with_spans_of(pieces: Pieces, source: Pieces) -> Pieces:
     wanted = iter(spans_of(source))
     result = [piece if isinstance(piece, str) else next(wanted, "") for piece in pieces]
     return merged([*result, *wanted])
+
+
+def _is_same_but_for_spaces(pieces: Pieces, source: Pieces) -> bool:
+    if prose(pieces).split() != prose(source).split():  # That is quick, and tells for nearly all.
+        return False
+    return _with_single_spaces(pieces) == _with_single_spaces(source)
 
 
 def _with_single_spaces(pieces: Pieces) -> Pieces:

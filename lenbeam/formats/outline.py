@@ -215,7 +215,9 @@ class Outline:
 
 def collapsed(text: str) -> str:
     """Returns the same for a text however it is wrapped and indented."""
-    return _SPACES.sub(" ", text).strip(" ")
+    if "  " in text or not text.isprintable():  # Most texts have only single spaces.
+        text = _SPACES.sub(" ", text)
+    return text.strip(" ")
 
 
 def count_line_ends(text: str) -> int:

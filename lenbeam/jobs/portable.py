@@ -13,24 +13,28 @@ from lenbeam.results import Translation
 
 
 def detached_input(given: Input) -> Input:
-    if not given.pieces:
+    if not _has_spans(given):
         return given
     return given._replace(pieces=substituted(given.pieces, _numbered(given)))
 
 
 def detached(translation: Translation, given: Input) -> Translation:
     """Returns the translation that `detached_input(given)` would have had."""
-    if not given.pieces:
+    if not _has_spans(given):
         return translation
     return _with_spans(translation, _numbered(given).__getitem__)
 
 
 def attached(translation: Translation, given: Input) -> Translation:
     """Returns a detached translation with the input's own spans again."""
-    if not given.pieces:
+    if not _has_spans(given):
         return translation
     spans = spans_of(given.pieces)
     return _with_spans(translation, lambda span: spans[span.data])
+
+
+def _has_spans(given: Input) -> bool:
+    return bool(given.pieces and spans_of(given.pieces))
 
 
 def _numbered(given: Input) -> dict[Inline, Inline]:

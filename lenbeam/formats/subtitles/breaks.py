@@ -1,9 +1,10 @@
 """Where a subtitle's text may be cut, in any script, and how it is wrapped into lines."""
 
 import bisect
+import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lenbeam._util.patterns import pattern
@@ -120,21 +121,29 @@ class _LineFiller:
             self._cuts = [position for position, cost in costs.items() if cost <= highest_cost]
             if self._widest_word() <= LINE_WIDTH:
                 break
+        self._words = list(self._word_edges())
 
     def line_starts(self, width: int) -> list[int]:
         starts = [0]
-        for word_start, word_end in itertools.pairwise([*self._cuts, len(self._text)]):
-            if self._text[word_end - 1] == " ":
-                word_end -= 1
-            if self._widths[word_end] - self._widths[starts[-1]] > width:
+        margin = width
+        for word_start, right_edge in self._words:
+            if right_edge > margin:
                 starts.append(word_start)
+                margin = self._widths[word_start] + width
         return starts
+
+    def _word_edges(self) -> Iterator[tuple[int, int]]:
+        """Yields the start of each word but the first, and the width up to its last letter."""
+        for start, end in itertools.pairwise([*self._cuts, len(self._text)]):
+            has_space = self._text[end - 1] == " "
+            yield start, self._widths[end - 1 if has_space else end]
 
     def _widest_word(self) -> int:
         words = itertools.pairwise([0, *self._cuts, len(self._text)])
         return max(self._widths[end] - self._widths[start] for start, end in words)
 
 
+@functools.lru_cache(8192)
 def _width(character: str) -> int:
     if character.isascii():
         return 1
