@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 unexport MAKEFLAGS
 
 .PHONY: demo test pytest quick drivers lint format sanitize emulate bench accuracy drop-ins calls text documents reproduce toolbox
-.PHONY: bench-quick scripts speech decoders llama-cpp against-release backends wheel wheel-check cross wheel-speed
+.PHONY: bench-quick interfaces scripts speech decoders llama-cpp against-release backends wheel wheel-check cross wheel-speed
 .PHONY: repairs alignment server marian-tools marian real-models gpu-check gpu-packages gpu-build gpu-test gpu-bench gpu-run build engine clean
 
 demo: build
@@ -72,6 +72,9 @@ drop-ins: .venv/dev engine
 
 calls: .venv/dev engine
 	$(BIN)/pytest bench/speed/test_calls.py bench/speed/test_python.py $(BENCH_ARGS)
+
+interfaces: .venv/dev engine
+	$(BIN)/pytest bench/interfaces --rounds=2 $(BENCH_ARGS)
 
 documents: .venv/dev engine
 	$(BIN)/pytest bench/formats $(BENCH_ARGS)

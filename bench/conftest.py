@@ -35,6 +35,7 @@ def pytest_addoption(parser):
     parser.addoption("--every-clip", type=int, default=1, help="take every Nth clip of speech")
     parser.addoption("--rounds", type=int, help="of each timing (default: 3)")
     parser.addoption("--quick", action="store_true", help="few lines, one round and no limits")
+    parser.addoption("--cpu-time", action="store_true", help="for bench/interfaces, under load")
     parser.addoption("--miniature", action="store_true", help="try bench/gpu on the CPU, tiny")
     parser.addoption("--stand-ins", action="store_true", help="try test_real_models.py, offline")
 

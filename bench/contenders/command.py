@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 from bench.contenders import MODEL
 from lenbeam._util.files import read_file
 
+COMMAND = Path(sys.executable).with_name("lenbeam")  # It starts sooner than `python -m lenbeam`.
 # It prints its peak memory from inside, where its parent's does not count.
 MEASURED_COMMAND = """
 import atexit, bench.contenders, lenbeam.cli

@@ -1,36 +1,12 @@
 """Each format of app strings, against its messages as plain lines. `make documents` runs it."""
 
-import json
-from xml.sax.saxutils import escape
-
 import pytest
 
+from bench.support.documents import write
 from lenbeam.benchmark.workload import sample
-from lenbeam.formats.messages.po.source import quoted
 
 SENTENCES = sample("everyday")[:100]
 MESSAGES = [f"%1$s: {text}" if n % 4 == 0 else text for n, text in enumerate(SENTENCES)]
-
-
-def write(path, texts):
-    rows = list(enumerate(texts))
-    if path.suffix == ".json":
-        content = json.dumps({f"m{n}": text for n, text in rows}, indent=2)
-    elif path.suffix == ".xml":
-        strings = (f'<string name="m{n}">{escape(quoted(text))}</string>\n' for n, text in rows)
-        content = f"<resources>{''.join(strings)}</resources>"
-    elif path.suffix == ".xlf":
-        units = (
-            f'<trans-unit id="{n}"><source>{escape(text)}</source></trans-unit>\n'
-            for n, text in rows
-        )
-        content = f'<xliff version="1.2"><file><body>{"".join(units)}</body></file></xliff>'
-    elif path.suffix == ".pot":
-        content = "".join(f'msgctxt "{n}"\nmsgid {quoted(text)}\nmsgstr ""\n' for n, text in rows)
-    else:
-        content = "".join(f"{text}\n" for text in texts)
-    path.write_text(content)
-    return path
 
 
 @pytest.mark.parametrize("suffix", [".json", ".xml", ".xlf", ".pot"])

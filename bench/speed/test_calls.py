@@ -3,15 +3,13 @@
 import os
 import time
 from concurrent.futures import as_completed
-from functools import partial
 from pathlib import Path
 
 import pytest
 
 from bench.contenders import MODEL
-from bench.support.metrics import texts_of
 from lenbeam import Translator
-from lenbeam.benchmark.timing import race, timed
+from lenbeam.benchmark.timing import timed
 
 
 @pytest.fixture(scope="module")
@@ -59,17 +57,6 @@ def test_one_sentence_behind_a_large_call(figures, translator, workload, all_new
     assert large.cancel(), "the large call ended too soon"
     figures.at_most("Time against its time alone", ratios, 2.5)
     figures.at_most("The same, at the worst", max(ratios), 6, goal=4)
-
-
-def test_scoring_against_greedy_search(figures, translator, workload, rounds):
-    sources = workload[0]
-    targets = texts_of(translator.translate(sources, beam=1))
-    calls = {
-        "search": partial(translator.translate, sources, beam=1),
-        "score": partial(translator.score, sources, targets),
-    }
-    ratios = race(calls, rounds).time_of("score", against="search")
-    figures.at_most("Time against the search", ratios, 1, goal=0.7)
 
 
 def test_ten_thousand_futures(translator, quick):

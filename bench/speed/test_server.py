@@ -19,7 +19,6 @@ from bench.support import load
 from bench.support.shapes import argos
 from lenbeam import Translator
 from lenbeam._util import machine
-from lenbeam.benchmark.timing import timed
 from tests.support.networks import toy
 from tests.support.serving import Server, save_students, until
 
@@ -41,28 +40,6 @@ def server(tmp_path_factory, lines):
     with Server(tmp_path_factory.mktemp("server"), "--model", MODEL) as server:
         load.in_turn(server.port, lines[:CLIENTS], CLIENTS)
         yield server
-
-
-def test_throughput(figures, server, translator, lines, rounds):
-    shares = []
-    for _ in range(rounds):
-        wanted, seconds = timed(translator.translate, lines)
-        answers, rate = load.in_turn(server.port, lines, CLIENTS)
-        assert [each.text for each in answers] == [each.text for each in wanted]
-        shares.append(100 * rate * seconds / len(lines))
-        print(f"\nThe library: {len(lines) / seconds:.1f} a second. {CLIENTS} clients: {rate:.1f}")
-    figures.at_least("Of the library's throughput, %", shares, 80, goal=85)
-
-
-def test_added_time(figures, server, translator, workload):
-    added = []
-    lines = workload[0][:60]
-    for first in range(0, len(lines), 10):
-        part = lines[first : first + 10]
-        alone = [timed(translator.translate, [line])[1] for line in part]
-        answers, _ = load.in_turn(server.port, part, 1)
-        added += (each.seconds - own for each, own in zip(answers, alone, strict=True))
-    figures.at_most("Milliseconds added to a sentence", 1000 * median(added), 5, goal=5)
 
 
 def test_beside_a_document(figures, server, workload, all_news):

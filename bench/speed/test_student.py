@@ -10,6 +10,7 @@ from functools import partial
 
 import pytest
 
+from bench.contenders.command import COMMAND
 from bench.support.figures import by_cpu
 from bench.support.metrics import texts_of
 from bench.support.shapes import student
@@ -127,7 +128,7 @@ def test_the_command(figures, marian_tools, folder, lines, rounds, tmp_path):
     """With no option, and both programs from start to exit."""
     kind, batch = marian_at_its_best(folder, lines, lambda run: 1 / run(lines[:400])[1])
     (source := tmp_path / "news.txt").write_text("\n".join(lines) + "\n")
-    command = [sys.executable, "-m", "lenbeam", "translate", "--model", folder, "-i", source]
+    command = [COMMAND, "translate", "--model", folder, "-i", source]
     calls = {
         "Marian": partial(by_marian, folder, kind, batch, lines),
         "lenbeam": partial(subprocess.check_output, command, stderr=subprocess.DEVNULL),

@@ -1,0 +1,1 @@
+"""Each feature through each interface, with default settings, against its rival or its limit."""
