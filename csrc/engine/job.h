@@ -1,6 +1,7 @@
 // How callers get the results of their requests.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -26,7 +27,7 @@ struct Answer {
 
 using Step = std::pair<int, float>;  // A token of a traced search, and its log-probability.
 
-// The tickets of the jobs that have ended, for one thread to take.
+// The tickets of the jobs that have answers to give, for one thread to take.
 class Completions {
  public:
   void add(int64_t ticket) {
@@ -54,45 +55,51 @@ void check(const Request& request, const Model& model, const Predictor* predicto
 // Requests that were submitted together. Its first failure ends it.
 class Job {
  public:
+  using Numbered = std::pair<size_t, Answer>;  // With the index of its request.
+
   Job(std::vector<Request> requests, const Predictor* predictor)
       : requests(std::move(requests)),
         predictor(predictor),
-        results_(this->requests.size()),
-        traces_(results_.size()),
-        unfinished_(results_.size()),
-        over_(results_.empty()) {}
+        answers_(this->requests.size()),
+        is_answered_(answers_.size()),
+        traces_(answers_.size()),
+        over_(answers_.empty()) {}
 
   const std::vector<Request> requests;
   const Predictor* const predictor;  // It may be null.
 
   // Workers drop its sentences at their next step.
-  void cancel() { finish(0, {Failure::kCancelled}); }
+  void cancel() {
+    std::lock_guard lock(mutex_);
+    const auto open = std::find(is_answered_.begin(), is_answered_.end(), false);
+    if (!over_) add(open - is_answered_.begin(), {Failure::kCancelled});
+  }
   bool over() const { return over_; }
 
-  void finish(size_t sentence, Answer result) {
+  // Only a sentence's first answer counts.
+  void finish(size_t sentence, Answer answer) {
     std::lock_guard lock(mutex_);
-    if (over_) return;
-    results_[sentence] = std::move(result);
-    if (--unfinished_ > 0 && results_[sentence].failure == Failure::kNone) return;
-    over_ = true;
-    changed_.notify_all();
-    if (completions_) completions_->add(ticket_);
+    if (!over_ && !is_answered_[sentence]) add(sentence, std::move(answer));
   }
 
-  // Has the ticket added once it is over.
-  void report_to(std::shared_ptr<Completions> completions, int64_t ticket) {
+  // Has the ticket added once, when it has so many answers or is over.
+  void report_to(std::shared_ptr<Completions> completions, int64_t ticket, size_t count) {
     std::lock_guard lock(mutex_);
-    if (over_) return completions->add(ticket);
     completions_ = std::move(completions);
     ticket_ = ticket;
+    count_to_report_ = count;
+    report_if_due();
   }
 
-  // Whether it is over. From then on `results` does not change.
+  // Whether it is over.
   bool wait(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
     return changed_.wait_for(lock, timeout, [&] { return over(); });
   }
-  const std::vector<Answer>& results() const { return results_; }
+
+  // The answers are in the order in which they came, and never change. A failure is the last.
+  size_t answer_count() const { return count_; }
+  const Numbered& answer(size_t place) const { return answers_[place]; }
 
   void trace(size_t sentence, Step step) {
     std::lock_guard lock(mutex_);
@@ -109,14 +116,32 @@ class Job {
   }
 
  private:
+  void add(size_t sentence, Answer answer) {
+    const bool has_failed = answer.failure != Failure::kNone;
+    answers_[count_] = {sentence, std::move(answer)};
+    is_answered_[sentence] = true;
+    if (++count_ == answers_.size() || has_failed) {
+      over_ = true;
+      changed_.notify_all();
+    }
+    report_if_due();
+  }
+
+  void report_if_due() {
+    if (completions_ && (over_ || count_ >= count_to_report_))
+      std::exchange(completions_, nullptr)->add(ticket_);
+  }
+
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Answer> results_;
+  std::vector<Numbered> answers_;
+  std::atomic<size_t> count_ = 0;  // Of those that have come.
+  std::vector<bool> is_answered_;
   std::vector<std::vector<Step>> traces_;
-  size_t unfinished_;
   std::atomic<bool> over_;
   std::shared_ptr<Completions> completions_;
   int64_t ticket_ = 0;
+  size_t count_to_report_ = 0;
 };
 
 // One request of a job.

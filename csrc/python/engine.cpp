@@ -93,16 +93,18 @@ py::list to_tuples(const std::vector<Hypothesis>& hypotheses, size_t positions) 
   return tuples;
 }
 
-py::list results_of(const Job& job) {
-  require(job.over(), "the job is not over");
-  py::list results;
-  for (const auto& [failure, length, hypotheses, scores, attention] : job.results()) {
-    const size_t positions = std::visit([](const auto& request) { return request.source.size(); },
-                                        job.requests[results.size()]);
-    results.append(py::make_tuple(int(failure), length, to_tuples(hypotheses, positions), scores,
-                                  attention_or_none(attention, positions)));
+// Those that have come so far, but for the `first` that came.
+py::list answers_of(const Job& job, size_t first) {
+  py::list answers;
+  for (size_t place = first, end = job.answer_count(); place < end; ++place) {
+    const auto& [index, answer] = job.answer(place);
+    const auto& [failure, length, hypotheses, scores, attention] = answer;
+    const size_t positions =
+        std::visit([](const auto& request) { return request.source.size(); }, job.requests[index]);
+    answers.append(py::make_tuple(index, int(failure), length, to_tuples(hypotheses, positions),
+                                  scores, attention_or_none(attention, positions)));
   }
-  return results;
+  return answers;
 }
 
 void wait_for_end(Job& job, int milliseconds) {
@@ -140,7 +142,7 @@ void bind_engine(py::module_& module) {
       .def("take", &wait_for_tickets);
   py::class_<Job, std::shared_ptr<Job>>(module, "Job")
       .def("wait", &wait_for_end)
-      .def("results", &results_of)
+      .def("answers", &answers_of)
       .def("steps", &wait_for_steps)
       .def("over", &Job::over)
       .def("cancel", &Job::cancel)

@@ -1,7 +1,7 @@
 """Back ends take token ids and give hypotheses. None of them knows text."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -49,8 +49,14 @@ class Job(Protocol):
 class ThreadedJob(Job, Protocol):
     """A job that ends by itself, in its back end's threads."""
 
-    def report_to(self, completions: Completions, ticket: int) -> None:
-        """In place of waiting: has the ticket added once the job is over."""
+    def report_to(self, completions: Completions, ticket: int, count: int) -> None:
+        """In place of waiting: has the ticket added once it has so many answers, or is over."""
+
+    def answers(self, first: int) -> Iterable[tuple[int, Answer]]:
+        """Yields those that came after the `first` so many, each with its request's index.
+
+        After them it raises the SentenceError of a request that failed.
+        """
 
 
 class Backend(Protocol):
@@ -90,6 +96,10 @@ class ThreadlessJob(ABC):
         if self._error:
             raise SentenceError(*self._error)
         return [self.results[index] for index in range(self._count)]
+
+    def answers(self, first: int) -> Iterable[tuple[int, Answer]]:
+        """They all come at the end, so that the next job is as large."""
+        return enumerate(self.wait()[first:], first)
 
     def cancel(self) -> None:
         self.fail(0, CANCELLED)

@@ -7,13 +7,14 @@ are decoded.
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from lenbeam._util import machine
-from lenbeam.backends import Backend, ThreadedJob, ThreadlessJob
+from lenbeam.backends import Backend
 from lenbeam.backends.native.backend import LOOKAHEAD
 from lenbeam.driver.decoding import Decoding, Output
-from lenbeam.driver.tasks import Group, Tasks, items_of
+from lenbeam.driver.rounds import Round
+from lenbeam.driver.tasks import Tasks, items_of
 from lenbeam.errors import SentenceError
 
 SENTENCE_SIZE = 256  # A smaller input counts as so large: its search takes about as much memory.
@@ -35,15 +36,6 @@ Decode = Callable[[int, AnyInput], Decoding[Output]]  # Is given the input's ind
 
 def size_of(given: Sized) -> int:
     return max(given.size, SENTENCE_SIZE)
-
-
-class Round(NamedTuple):
-    """A job, and the tasks that wait for it."""
-
-    ticket: int
-    job: ThreadedJob | ThreadlessJob
-    backend: Backend
-    group: Group
 
 
 class DrivenCall(Generic[Output]):
@@ -93,15 +85,19 @@ class DrivenCall(Generic[Output]):
         self._note_part(size)
         return self._advance()
 
-    def end_round(self, ticket: int) -> list[Round]:
-        """Gives a job's answers to their decodings, and returns the rounds that follow."""
-        ended = self.rounds.pop(ticket)
+    def take_answers(self, ticket: int) -> list[Round]:
+        """Gives a job's new answers to their decodings, and returns the rounds to wait for next."""
+        reported = self.rounds[ticket]
         try:
-            answers = ended.job.wait()
+            for task, answers in reported.newly_answered():
+                self._tasks.wake(task, answers)
         except SentenceError as error:
-            self._tasks.fail_request(ended.backend, ended.group, error)
+            failed = reported.task_of(error.index)
+            self._tasks.fail_request(reported.backend, reported.unanswered(), failed, error.cause)
         else:
-            self._tasks.share_out(ended.group, answers)
+            if not reported.is_answered():
+                return [reported, *self._advance()]
+        del self.rounds[ticket]
         return self._advance()
 
     def abort(self, error: BaseException) -> None:
@@ -145,8 +141,10 @@ class DrivenCall(Generic[Output]):
 
     def _note_part(self, size: int) -> None:
         self.size_waiting -= size
-        # A back end sorts a large part better, and lets the smaller ones of a new call pass it.
-        self.part_size = min(2 * self.part_size, self.lookahead // 2)
+        # Only the first part is small, to set the back end to work. That takes a part's longest
+        # sentences first, so after a large part only short ones and their repairs end the call.
+        # It also lets the smaller part of a new call pass.
+        self.part_size = self.lookahead // 2
 
     def _collect_outputs(self) -> None:
         for index in list(self._tasks.outputs):

@@ -1,4 +1,4 @@
-"""The driver: it admits the parts of its calls, and hands each job that ends back to its call.
+"""The driver: it admits the parts of its calls, and hands each job that has answers to its call.
 
 A list or a stream has a driver of its own, which the caller's thread runs. Futures share a few.
 """
@@ -12,7 +12,8 @@ from typing import Any
 from lenbeam._native import Completions, Turns
 from lenbeam._util import shutdown
 from lenbeam.backends import ThreadlessJob
-from lenbeam.driver.call import DrivenCall, Round
+from lenbeam.driver.call import DrivenCall
+from lenbeam.driver.rounds import Round
 
 # Both are in lookaheads. A call starts another part only while it has less than its share under
 # way, so a large one leaves room for the others.
@@ -35,7 +36,7 @@ class Driver:
         self._callers: dict[int, DrivenCall[Any]] = {}  # Of the jobs, by their tickets.
         self._threadless: dict[int, ThreadlessJob] = {}  # The jobs whose work is done here.
         self._completions = Completions()  # Where the engine leaves the others' tickets.
-        self._ended: deque[int] = deque()  # The tickets of the jobs that are over.
+        self._reported: deque[int] = deque()  # The tickets of the jobs that have new answers.
 
     def post(self, message: Message) -> None:
         """Has the driver's thread call `message(driver)` at its next step."""
@@ -74,20 +75,20 @@ class Driver:
         with shutdown.postponed(always_ends=True):
             if first_message:
                 first_message(self)
-            self._ended += self._completions.take(0)
+            self._reported += self._completions.take(0)
             while not self._messages.empty():
                 message = self._messages.get()
                 message(self)
             call = self._next_to_admit()
-            if call and (call.size_under_way or not self._ended):
+            if call and (call.size_under_way or not self._reported):
                 self._turns.end_turn()
                 self._serve(call, call.start_part)
-            elif self._ended:
-                self._end_round(self._ended.popleft())
+            elif self._reported:
+                self._take_answers(self._reported.popleft())
             elif self._threadless:
                 self._work()
             elif self._callers:
-                self._ended += self._completions.take(shutdown.WAIT_MILLISECONDS)
+                self._reported += self._completions.take(shutdown.WAIT_MILLISECONDS)
 
     def _next_to_admit(self) -> DrivenCall[Any] | None:
         """The call whose turn it is, if there is room. No other may pass it."""
@@ -98,9 +99,9 @@ class Driver:
         has_room = self._size_under_way + call.part_size <= BOUND * call.lookahead
         return call if has_room else None
 
-    def _end_round(self, ticket: int) -> None:
+    def _take_answers(self, ticket: int) -> None:
         if call := self._callers.pop(ticket, None):  # There is none if it was cancelled.
-            self._serve(call, functools.partial(call.end_round, ticket))
+            self._serve(call, functools.partial(call.take_answers, ticket))
 
     def _serve(self, call: DrivenCall[Any], advance: Callable[[], list[Round]]) -> None:
         """Whatever goes wrong ends this call alone, and its caller raises the error."""
@@ -116,11 +117,11 @@ class Driver:
     def _watch(self, call: DrivenCall[Any], new: Round) -> None:
         self._callers[new.ticket] = call
         if new.job.over():
-            self._ended.append(new.ticket)
+            self._reported.append(new.ticket)
         elif isinstance(new.job, ThreadlessJob):
             self._threadless[new.ticket] = new.job
         else:
-            new.job.report_to(self._completions, new.ticket)
+            new.job.report_to(self._completions, new.ticket, new.count_for_waking())
 
     def _work(self) -> None:
         """Does a little of the oldest threadless job. The jobs that share its batch gain too."""
@@ -133,7 +134,7 @@ class Driver:
             self._end(call)
         for ticket in [ticket for ticket, job in self._threadless.items() if job.over()]:
             del self._threadless[ticket]
-            self._ended.append(ticket)
+            self._reported.append(ticket)
 
     def _end(self, call: DrivenCall[Any]) -> None:
         call.close()

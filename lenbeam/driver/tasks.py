@@ -12,6 +12,8 @@ from lenbeam.errors import SentenceError
 
 # So many of the decodings that run `together` are under way at a time. One input may be a book.
 MOST_TOGETHER = 512
+# Further ones start so many at once. As many small jobs, they would pass those of other calls.
+FURTHER_TOGETHER = MOST_TOGETHER // 2
 
 
 class DecodingTask:
@@ -67,25 +69,20 @@ class Tasks(Generic[Output]):
     def start(self, index: int, decoding: Decoding[Output]) -> None:
         task = DecodingTask(decoding, index)
         self.running[index] = task
-        self._wake(task)
+        self.wake(task)
 
-    def share_out(self, group: Group, values: Sequence[Any]) -> None:
-        """Gives each task of the group the values for its own items."""
-        start = 0
-        for task, items in group:
-            end = start + len(items)
-            self._ready.append((task, values[start:end], None))
-            start = end
+    def wake(self, task: DecodingTask, value: Any = None, error: Exception | None = None) -> None:
+        self._ready.append((task, value, error))
 
     def fail_input(self, index: int, error: BaseException) -> None:
         self.error = error
         self.close(index)
 
-    def fail_request(self, backend: Backend, group: Group, error: SentenceError) -> None:
-        """Raises a job's error in the task at fault. The rest of its group ask again."""
-        owners = [task for task, requests in group for _ in requests]
-        failed = owners[error.index]
-        self._wake(failed, error=SentenceError(failed.index, error.cause))
+    def fail_request(
+        self, backend: Backend, group: Group, failed: DecodingTask, cause: str
+    ) -> None:
+        """Raises a job's error in the task at fault. The rest of the group ask again."""
+        self.wake(failed, error=SentenceError(failed.index, cause))
         for task, requests in group:
             if task is not failed:
                 self._begin_wait(task, Ask(backend, requests))
@@ -99,7 +96,7 @@ class Tasks(Generic[Output]):
                 self._run(task, value, error)
             else:
                 function, group = self._batches.popitem()
-                self.share_out(group, function(items_of(group)))
+                self._share_out(group, function(items_of(group)))
         asked = []
         for backend, group in self._asking.values():
             if live := [(task, requests) for task, requests in group if not task.is_over]:
@@ -118,8 +115,13 @@ class Tasks(Generic[Output]):
         if hasattr(backend, "keep_busy"):
             self._feeds.add(backend.keep_busy)
 
-    def _wake(self, task: DecodingTask, value: Any = None, error: Exception | None = None) -> None:
-        self._ready.append((task, value, error))
+    def _share_out(self, group: Group, values: Sequence[Any]) -> None:
+        """Gives each task of the group the values for its own items."""
+        start = 0
+        for task, items in group:
+            end = start + len(items)
+            self._ready.append((task, values[start:end], None))
+            start = end
 
     def _run(self, task: DecodingTask, value: Any, error: Exception | None) -> None:
         if task.is_over:
@@ -148,9 +150,9 @@ class Tasks(Generic[Output]):
             ]
             task.unfinished = len(task.children)
             for child in task.children[:MOST_TOGETHER]:
-                self._wake(child)
+                self.wake(child)
         elif isinstance(wait, Event):
-            wait.wakers.append(functools.partial(self._wake, task))
+            wait.wakers.append(functools.partial(self.wake, task))
         else:
             raise TypeError(f"a decoding cannot wait for {wait!r}")
 
@@ -163,10 +165,13 @@ class Tasks(Generic[Output]):
             return
         task.output = output
         parent.unfinished -= 1
-        if parent.unfinished >= MOST_TOGETHER:  # The next one takes its place.
-            self._wake(parent.children[MOST_TOGETHER - parent.unfinished - 1])
-        elif parent.unfinished == 0:
-            self._wake(parent, [child.output for child in parent.children])
+        finished = len(parent.children) - parent.unfinished
+        if finished % FURTHER_TOGETHER == 0:  # The next ones take their places.
+            end = MOST_TOGETHER + finished
+            for child in parent.children[end - FURTHER_TOGETHER : end]:
+                self.wake(child)
+        if parent.unfinished == 0:
+            self.wake(parent, [child.output for child in parent.children])
             parent.children = ()
 
     def _fail(self, task: DecodingTask, error: Exception) -> None:
@@ -174,4 +179,4 @@ class Tasks(Generic[Output]):
             self.fail_input(task.index, error)
         else:
             task.parent.close_children()
-            self._wake(task.parent, error=error)
+            self.wake(task.parent, error=error)

@@ -1,5 +1,6 @@
 """The driver alone, with inputs that are no text and back ends that only count."""
 
+import contextlib
 import itertools
 from typing import NamedTuple
 
@@ -46,6 +47,41 @@ class Products(ThreadlessJob):
         return None
 
 
+class Trickling(Multiplier):
+    """Like the engine, its jobs answer out of order. Each does only as much as it must report."""
+
+    def __init__(self, factor):
+        super().__init__(factor)
+        self.answered = []
+
+    def submit(self, requests, *, urgent):
+        self.jobs.append(requests)
+        return Trickle(requests, self)
+
+
+class Trickle:
+    def __init__(self, requests, backend):
+        self.waiting, self.done, self.backend = list(enumerate(requests)), [], backend
+
+    def over(self):
+        return not self.waiting
+
+    def cancel(self):
+        pass
+
+    def report_to(self, completions, ticket, count):
+        while len(self.done) < count:
+            self.done.append(self.waiting.pop())
+        completions.add(ticket)
+
+    def answers(self, first):
+        for index, number in self.done[first:]:
+            if number == BAD:
+                raise SentenceError(index, "is bad")
+            self.backend.answered.append(number)
+            yield index, number * self.backend.factor
+
+
 def as_list(decode, inputs, backends):
     return driver.run(decode, inputs, backends)
 
@@ -59,11 +95,13 @@ def as_future(decode, inputs, backends):
 
 
 every_way = pytest.mark.parametrize("call", [as_list, as_stream, as_future])
+every_job = pytest.mark.parametrize("kind", [Multiplier, Trickling])
 
 
 @every_way
-def test_each_request_goes_to_the_back_end_that_it_names(call):
-    double, triple = Multiplier(2), Multiplier(3)
+@every_job
+def test_each_request_goes_to_the_back_end_that_it_names(call, kind):
+    double, triple = kind(2), kind(3)
 
     def decode(index, window):
         asked = [ask(double, [window.number, 1]), ask(triple, [window.number]), ask(double, [])]
@@ -105,8 +143,9 @@ def test_the_inputs_sizes_bound_how_many_are_under_way(call, size, most):
 
 
 @every_way
-def test_the_earliest_error_is_raised_though_a_later_one_is_met_first(call):
-    backend = Multiplier(1)
+@every_job
+def test_the_earliest_error_is_raised_though_a_later_one_is_met_first(call, kind):
+    backend = kind(1)
 
     def decode(_, window):
         yield from together([ask(backend, [1]), ask(backend, [window.number])])
@@ -116,8 +155,9 @@ def test_the_earliest_error_is_raised_though_a_later_one_is_met_first(call):
     assert caught.value.index == 2
 
 
-def test_a_decoding_may_catch_the_error_of_its_request_and_the_others_lose_nothing():
-    backend = Multiplier(2)
+@every_job
+def test_a_decoding_may_catch_the_error_of_its_request_and_the_others_lose_nothing(kind):
+    backend = kind(2)
 
     def decode(_, window):
         try:
@@ -127,6 +167,28 @@ def test_a_decoding_may_catch_the_error_of_its_request_and_the_others_lose_nothi
 
     found = driver.run(decode, map(Window, [3, BAD, 4]), [backend])
     assert found == [[[2], [6]], 1, [[2], [8]]]
+
+
+def test_a_decoding_goes_on_before_the_others_of_its_job_have_their_answers():
+    backend = Trickling(1)
+
+    def decode(index, _):
+        yield from ask(backend, [index])
+        return len(backend.answered)
+
+    assert driver.run(decode, [Window(0)] * 6, [backend]) == [6, 5, 5, 3, 3, 3]
+    assert backend.jobs == [[0, 1, 2, 3, 4, 5]]
+
+
+def test_after_a_failure_only_those_who_lack_an_answer_ask_again():
+    backend = Trickling(2)
+
+    def decode(_, window):
+        with contextlib.suppress(SentenceError):
+            return (yield from ask(backend, [window.number, 5]))
+
+    found = driver.run(decode, map(Window, [3, BAD, 4]), [backend])
+    assert (found, backend.jobs[1:]) == ([[6, 10], None, [8, 10]], [[3, 5]])
 
 
 def test_any_error_of_a_stream_comes_after_the_outputs_before_it():
@@ -178,8 +240,9 @@ def test_the_oldest_and_the_smallest_take_turns():
     assert order == [0, 2, 1, 4, 3]
 
 
-def test_only_so_many_decodings_of_one_input_are_under_way():
-    backend, under_way, most = Multiplier(2), set(), [0]
+@every_job
+def test_only_so_many_decodings_of_one_input_are_under_way(kind):
+    backend, under_way, most = kind(2), set(), [0]
 
     def part(number):
         under_way.add(number)
@@ -192,3 +255,4 @@ def test_only_so_many_decodings_of_one_input_are_under_way():
     (found,) = driver.run(lambda *_: together(map(part, range(count))), [Window(0)], [backend])
     assert found == [2 * (number + 1000) for number in range(count)]
     assert most == [MOST_TOGETHER]
+    assert len(backend.jobs) <= 4

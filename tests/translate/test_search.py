@@ -27,8 +27,8 @@ class Scripted:
         self.results = [Answer([Hypothesis(each, -1, -1, False)], expected) for each in tokens]
         return self
 
-    def wait(self):
-        return self.results
+    def answers(self, first):
+        return enumerate(self.results)
 
     def over(self):
         return True

@@ -97,8 +97,8 @@ class NativeJob:
     def cancel(self) -> None:
         self._job.cancel()
 
-    def report_to(self, completions: _native.Completions, ticket: int) -> None:
-        self._job.report_to(completions, ticket)
+    def report_to(self, completions: _native.Completions, ticket: int, count: int) -> None:
+        self._job.report_to(completions, ticket, count)
 
     def steps(self, sentence: int) -> Iterator[tuple[int, float]]:
         """Each token of a traced request as it comes, with its log-probability."""
@@ -115,12 +115,14 @@ class NativeJob:
         while not self._job.over():
             with shutdown.postponed():
                 self._job.wait(shutdown.WAIT_MILLISECONDS)
-        results = []
-        for index, (failure, length, found, scores, attention) in enumerate(self._job.results()):
+        by_index = dict(self.answers(0))
+        return [by_index[index] for index in range(len(by_index))]
+
+    def answers(self, first: int) -> Iterator[tuple[int, Answer]]:
+        for index, failure, length, found, scores, attention in self._job.answers(first):
             if cause := _CAUSES[failure]:
                 raise SentenceError(index, cause)
             if attention is not None and self._requests[index].apart:
                 attention = attention.reshape(len(scores), -1, attention.shape[1])
             hypotheses = list(map(Hypothesis._make, found))
-            results.append(Answer(hypotheses, length or None, scores, attention))
-        return results
+            yield index, Answer(hypotheses, length or None, scores, attention)

@@ -85,9 +85,11 @@ std::vector<Request> read_requests() {
 // As a line of JSON.
 std::string describe(Job& job) {
   while (!job.wait(std::chrono::seconds(1))) continue;
+  std::map<size_t, Answer> in_order;
+  for (size_t place = 0; place < job.answer_count(); ++place) in_order.insert(job.answer(place));
   std::ostringstream out;
   out << std::setprecision(9) << "[null";
-  for (const Answer& result : job.results()) {
+  for (const auto& [index, result] : in_order) {
     check(result.failure == Failure::kNone, "a sentence failed");
     out << ",[" << result.predicted_length;
     for (const std::vector<float>* values : {&result.log_probabilities, &result.attention}) {
@@ -123,7 +125,7 @@ void search(const Kernels& kernels) {
     callers.emplace_back([&, i] {
       const auto wanted = pool.submit(clients[i], requests, &predictor, i);
       const auto unwanted = pool.submit(clients[0], requests, &predictor, false);
-      wanted->report_to(completions, i);
+      wanted->report_to(completions, i, 1);
       unwanted->wait(std::chrono::milliseconds(2));
       unwanted->cancel();
       answers[i] = describe(*wanted);
@@ -131,7 +133,7 @@ void search(const Kernels& kernels) {
   }
   for (std::thread& caller : callers) caller.join();
   check(answers[0] == answers[1], "two callers got different results");
-  check(completions->take({}).size() == 2, "a job did not report its end");
+  check(completions->take({}).size() == 2, "a job did not report exactly once");
   // Alone, a sentence is shared among the threads.
   const std::string alone = describe(*pool.submit(clients[0], {requests.back()}, &predictor, true));
   const size_t size = alone.size() - std::strlen("[null");
