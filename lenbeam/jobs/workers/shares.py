@@ -88,7 +88,8 @@ class _SharedJob:
     def over(self) -> bool:
         return all(answer.done() for answer in self._shares)
 
-    def report_to(self, completions: Completions, ticket: int) -> None:
+    def report_to(self, completions: Completions, ticket: int, count: int) -> None:
+        """It reports only its end, whatever the count."""
         unanswered = set(self._shares)
 
         def report(answer: Future[bytes]) -> None:
@@ -99,13 +100,13 @@ class _SharedJob:
         for answer in self._shares:
             answer.add_done_callback(report)
 
-    def wait(self) -> list[Translation | None]:
+    def answers(self, first: int) -> Iterable[tuple[int, Translation | None]]:
         translations: list[Translation | None] = [None] * self._text_count
         for answer, indices in self._shares.items():
             answered = _ANSWER_DECODER.decode(answer.result())
             for index, translation in zip(indices, answered, strict=False):
                 translations[index] = translation
-        return translations
+        return enumerate(translations[first:], first)
 
     def cancel(self) -> None:
         """A job is cancelled only when its stream ends, and the workers end with that."""
