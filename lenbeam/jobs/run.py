@@ -33,6 +33,7 @@ from lenbeam.jobs.workers.shares import Translate
 from lenbeam.translate.plan import Plan
 
 LINE_CHARACTERS = 128  # About those of a sentence of news.
+MOST_LINES_OF_A_TEXT = 16  # A text is never shared out, so a few huge ones make no large job.
 
 Progress = Callable[[int, int], object]  # It is told how many units are done, and of how many.
 
@@ -267,7 +268,8 @@ class _Run:
 
 def _lines_worth(files: Sequence[JobFile], text_count: int) -> int:
     """A paragraph costs as much as its sentences would, each on a line."""
-    return max(text_count, sum(file.characters for file in files) // LINE_CHARACTERS)
+    lines = sum(file.characters for file in files) // LINE_CHARACTERS
+    return min(max(lines, text_count), MOST_LINES_OF_A_TEXT * text_count)
 
 
 def _write_parts(parts: Iterable[bytes], target: BinaryIO, *, flushes: bool) -> None:

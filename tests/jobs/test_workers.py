@@ -86,6 +86,17 @@ def test_only_a_large_job_on_many_cores_has_workers(parameters, cores, memory, l
     assert local.workers_for(parameters, cores, memory, lines) == wanted
 
 
+@pytest.mark.parametrize(("texts", "words", "lines"), [(30, 2, 30), (10, 64, 40), (2, 640, 32)])
+def test_a_job_is_as_large_as_its_lines_or_its_paragraphs(
+    translator, source, monkeypatch, texts, words, lines
+):
+    asked = []
+    monkeypatch.setattr(local, "workers_for", lambda *facts: asked.append(facts[-1]) or 1)
+    source.write_text(f"{'a house ' * words}\n" * texts)
+    translate_file(translator, source, source.with_name("out"), max_length=2)
+    assert asked == [lines]
+
+
 def test_the_same_files_records_and_messages(run, tmp_path, translated_here, monkeypatch):
     folder = write_every_format(tmp_path / "en", "The house is small.")
     (folder / "page.md").write_text("# The *house*\n\nA [train](a) is <b>late</b>.\n")
@@ -112,14 +123,15 @@ def test_the_same_files_records_and_messages(run, tmp_path, translated_here, mon
 
 
 def test_a_pipe_gets_workers_once_it_proves_large(translator, translated_here, monkeypatch):
+    """With a detected source, a worker opens each route only when a text needs it."""
     monkeypatch.setattr(local, "workers_for", lambda *_: 2)
     monkeypatch.setattr(local, "PIPED_LINES", 10)
-    call = Call(plan_for(translator, max_length=12))
+    call = Call(plan_for(translator, source="auto", max_length=12))
     inputs = call.plan.options.inputs(LINES)
     texts = (call.check(index, given) for index, given in enumerate(inputs))
     found = list(local.translate_on_machine(call, texts, None))
     assert translated_here == LINES[:10]
-    assert found == translator.translate(LINES, max_length=12)
+    assert found == translator.translate(LINES, source="auto", max_length=12)
 
 
 @pytest.mark.filterwarnings("error")
