@@ -26,8 +26,14 @@ class DecoderOnly(Transformer):
         """Returns the prompts' states, which a length head reads, and their keys and values."""
         places = torch.arange(source.shape[1], device=source.device)[None]
         hidden = torch.zeros_like(places, dtype=torch.float32)
-        states, past, _ = self._run_layers(source, places, hidden, None)
-        return states, past
+        shared = _shared_size(source)
+        if not shared:
+            states, past, _ = self._run_layers(source, places, hidden, None)
+            return states, past
+        start, past = self.run_encoder(source[:1, :shared], sizes)
+        past = [memory.expand(-1, len(source), -1, -1, -1) for memory in past]
+        states, past, _ = self._run_layers(source[:, shared:], places, hidden, past)
+        return torch.cat([start.expand(len(source), -1, -1), states], dim=1), past
 
     def encode(self, source: Tensor, sizes: Tensor | None = None) -> PromptState:
         sizes = source.new_full(source.shape[:1], source.shape[1]) if sizes is None else sizes
@@ -96,3 +102,11 @@ class DecoderOnly(Transformer):
             if past:
                 attentions.append(weights)
         return self.decoder.final_norm(x), memories, attentions
+
+
+def _shared_size(source: Tensor) -> int:
+    """Returns how many first tokens all rows share. To ask a GPU would mean to wait for it."""
+    if len(source) == 1 or not source.is_cpu:
+        return 0
+    is_same = (source[:, :-1] == source[0, :-1]).all(dim=0)
+    return int(is_same.cumprod(dim=0).sum())

@@ -15,6 +15,7 @@ from lenbeam.translator import Translator, plan_for
 
 PHRASE_SHARE = 0.1  # Of the number of sentences.
 MOST_WORDS = 4
+GOING_ON = frozenset([Flag.LENGTH_CAP, Flag.LOOP, Flag.UNFAITHFUL])
 # In a script with no spaces, a word is taken to be two characters.
 _WORD = pattern(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['\u2019-][^\W{UNSPACED}]+)*")
 
@@ -34,7 +35,7 @@ def translated(
     say(
         f"{text.name}: translated {len(pairs):,} lines; skipped {len(text) - len(lines):,} that "
         f"are empty or have over {max_length:,} tokens, and {len(lines) - len(pairs):,} whose "
-        "translation did not end"
+        "translation did not end or was a reply"
     )
     return pairs
 
@@ -75,7 +76,10 @@ def _phrase(line: str, random: np.random.Generator) -> str:
 
 def _finished(translator: Translator, lines: list[str]) -> Iterator[tuple[str, Translation]]:
     """The policy is `norm`, so that no earlier predictor has a say in the lengths."""
-    found = translator.stream(lines, length="norm", split=False)
+    pipeline = plan_for(translator).pipeline()
+    # A head that learnt the lengths of a model's comments would not hold them back.
+    checks_replies = pipeline.codec.is_prompted and pipeline.judges_meaning
+    found = translator.stream(lines, length="norm", split=checks_replies)
     for line, each in zip(lines, tqdm(found, "translating", len(lines), disable=None), strict=True):
-        if Flag.LENGTH_CAP not in each.flags:
+        if GOING_ON.isdisjoint(each.flags):
             yield line, each
