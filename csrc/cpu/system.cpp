@@ -1,5 +1,6 @@
 #include "cpu/system.h"
 
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 
@@ -67,6 +68,7 @@ void* allocate_aligned(size_t bytes) {
 }
 
 void free_aligned(void* data) { _aligned_free(data); }
+void drop_mapped_pages(const void*, size_t) {}
 int process_id() { return _getpid(); }
 #else
 void* allocate_aligned(size_t bytes) {
@@ -80,6 +82,13 @@ void* allocate_aligned(size_t bytes) {
 }
 
 void free_aligned(void* data) { std::free(data); }
+
+void drop_mapped_pages(const void* data, size_t bytes) {
+  const uintptr_t page = sysconf(_SC_PAGESIZE), start = reinterpret_cast<uintptr_t>(data);
+  const uintptr_t first = (start + page - 1) / page * page, end = (start + bytes) / page * page;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
+
 int process_id() { return getpid(); }
 #endif
 

@@ -22,6 +22,10 @@ void free_aligned(void* data);
 // Hands freed memory back, where the allocator would otherwise keep it.
 void trim_heap();
 
+// The whole pages in this part of a mapped file stop counting as the process's memory, until they
+// are read again. It would wipe any other kind of memory.
+void drop_mapped_pages(const void* data, size_t bytes);
+
 // A forked child has another.
 int process_id();
 

@@ -7,6 +7,7 @@ namespace lenbeam {
 namespace {
 
 constexpr int kAnySize = 0;
+constexpr unsigned kRowsBetweenDrops = 32;
 
 std::atomic<uint64_t> models_made = 0;
 
@@ -67,6 +68,10 @@ void Embedding::copy(int token, int width, float* to) const {
     for (int i = 0; i < width; ++i)
       to[i] = levels[i] * scale * rows->balance[i] * factors[i] + terms[i];
     return;
+  }
+  if (drops_pages) {
+    static std::atomic<unsigned> rows_read = 0;
+    if (++rows_read % kRowsBetweenDrops == 0) drop_mapped_pages(table->values, table->bytes);
   }
   const float* row = (*table)[token];
   if (!halved) return void(std::copy_n(row, width, to));
@@ -174,6 +179,8 @@ Stack Model::stack(const std::string& name, int layers, int max_length, bool is_
     stack.embedding = {tied, false, weights_.matrix("shortlist.rows", kAnySize, width)};
   if (!stack.embedding.table && is_decoder) stack.embedding = encoder.embedding;
   require(stack.embedding.table, name + ".embedding");
+  // Only such a model does enough for each token to hide the cost of a page fault.
+  stack.embedding.drops_pages = spec.is_decoder_only() && stack.embedding.table->is_mapped;
   stack.positions = weights_.table(name + ".positions", max_length, width);
   stack.least_remaining = weights_.table(name + ".length_encoder.least", max_length, width);
   stack.most_remaining = weights_.table(name + ".length_encoder.most", max_length, width);

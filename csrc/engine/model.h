@@ -60,6 +60,7 @@ struct Table {
   size_t stride;  // With zeros for padding, like the rows of a RowBuffer and a vector more.
   size_t bytes;
   const float* values;
+  bool is_mapped = false;  // Whether the values lie in a mapped file.
 
  private:
   Buffer<float> owned_;
@@ -71,6 +72,8 @@ struct Embedding {
   const Table* table;
   bool halved;
   const Matrix* rows = nullptr;
+  // To read one row may map 2 MB, so a text's rows would soon bring the whole table into memory.
+  bool drops_pages = false;
 
   int count() const { return rows ? rows->outputs : table->count; }
   void copy(int token, int width, float* to) const;

@@ -85,8 +85,11 @@ void bind_model(py::module_& module) {
           py::keep_alive<1, 2>())
       .def(
           "add_table",
-          [](Weights& self, const Bytes& data, const std::string& name, int count, int columns) {
-            add_view(self.tables, name, Table(count, columns, data.data()), data);
+          [](Weights& self, const Bytes& data, const std::string& name, int count, int columns,
+             bool is_mapped) {
+            Table table(count, columns, data.data());
+            table.is_mapped = is_mapped;
+            add_view(self.tables, name, std::move(table), data);
           },
           py::keep_alive<1, 2>());
 }

@@ -77,9 +77,9 @@ class NativeBackend:
 
     def _weights(self, packed: list[Packed]) -> _native.Weights:
         weights = _native.Weights()
-        for name, rows, columns, kind, by_rows, data in packed:
+        for name, rows, columns, kind, by_rows, data, is_mapped in packed:
             if kind is None:
-                weights.add_table(data, name, rows, columns)
+                weights.add_table(data, name, rows, columns, is_mapped)
             else:
                 layout = self._kernels, _native.Precision[kind], by_rows
                 weights.add_matrix(data, name, rows, columns, *layout)

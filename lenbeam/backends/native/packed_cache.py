@@ -66,7 +66,7 @@ def _write(path: Path, stamp: str, weights: Iterable[Packed]) -> None:
             file.write(content)
             digest.update(content)
 
-        for *facts, data in weights:
+        for *facts, data, _ in weights:
             add(bytes(-file.tell() % ALIGNMENT))
             index.append([*facts, file.tell(), file.tell() + len(data)])
             add(data.data)
@@ -90,7 +90,7 @@ def _map(path: Path, stamp: str) -> list[Packed] | None:
         return None
     text = mapped[int.from_bytes(mapped[-2 * NUMBER : -NUMBER]) : -2 * NUMBER]
     return [
-        Packed(name, rows, columns, precision, by_rows, data[first:end])
+        Packed(name, rows, columns, precision, by_rows, data[first:end], is_mapped=True)
         for name, rows, columns, precision, by_rows, first, end in msgspec.json.decode(
             text, type=_Index
         )

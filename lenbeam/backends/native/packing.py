@@ -29,6 +29,7 @@ class Packed(NamedTuple):
     precision: str | None  # None for a table.
     by_rows: bool
     data: NDArray[np.uint8]
+    is_mapped: bool = False  # Whether the data lie in a mapped file.
 
 
 @dataclass(frozen=True)

@@ -100,3 +100,19 @@ def test_a_model_that_is_gone_leaves_the_cache(model):
     translate(model.rename(model.with_name("moved")))
     assert len(packed()) == 1
     assert bystander.exists()
+
+
+def test_embeddings_whose_pages_are_dropped_are_read_again(decoder, tmp_path, monkeypatch):
+    """Weights that could not be cached are in no file, and to drop their pages would wipe them."""
+
+    def translations():
+        translator = Translator(decoder("mistral"), source="en", target="de")
+        return translator.translate(models.SENTENCES, max_length=9, split=False)
+
+    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path / "cache"))
+    mapped = translations()
+    assert packed()
+    (tmp_path / "file").touch()
+    monkeypatch.setenv(cache.FOLDER_VARIABLE, str(tmp_path / "file" / "cache"))
+    with pytest.warns(UserWarning, match="cannot write"):
+        assert translations() == mapped
