@@ -19,6 +19,7 @@ from lenbeam.backends.requests import ScoreRequest
 from lenbeam.driver.decoding import ask
 from lenbeam.options import Input
 from lenbeam.text.segments import whole
+from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.quality.checks import Expectation
 from lenbeam.translate.search import is_unfaithful
 from lenbeam.translate.sentence import Sentence
@@ -27,8 +28,10 @@ from lenbeam.translator import plan_for
 PREFACES = ["The English version is: ", "In English, this means: ", "Translated text: "]
 
 
-@pytest.fixture(scope="module")
-def translator():
+@pytest.fixture(params=["heads", "no heads"])
+def translator(request, monkeypatch):
+    if request.param == "no heads":
+        monkeypatch.setattr(Pipeline, "heads", None)
     return Translator(SMOL.format("360M"))
 
 
@@ -52,7 +55,8 @@ def judge(translator, source_language, target_language, source, output):
         target = sentence.codec.target(output)
         score = ScoreRequest(search.source, search.start, target, attends=True, heads=search.heads)
         (scored,) = yield from ask(backend, [score])
-        answer = Answer([Hypothesis(target[:-1], 0, 0, False, scored.attention)])
+        total = sum(scored.log_probabilities)
+        answer = Answer([Hypothesis(target[:-1], total, total, False, scored.attention)])
         expected = Expectation.of(None, sentence.size())
         (draft,) = sentence.drafts(answer, expected, with_coverage=True)
         is_flagged = Flag.UNFAITHFUL in draft.flags and (yield from is_unfaithful(sentence, draft))

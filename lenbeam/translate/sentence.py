@@ -25,7 +25,12 @@ from lenbeam.translate.quality.checks import Criteria, Expectation, check
 from lenbeam.translate.quality.coverage import measure_coverage
 from lenbeam.translate.quality.draft import Draft
 from lenbeam.translate.quality.repairs import Presentation
-from lenbeam.translate.quality.replies import confirm_doubt, doubted_start, is_reply
+from lenbeam.translate.quality.replies import (
+    confirm_doubt,
+    doubted_start,
+    doubted_without_heads,
+    is_reply,
+)
 from lenbeam.translate.quality.spelling import Spellings, spell
 from lenbeam.translate.settings import Settings
 
@@ -166,7 +171,7 @@ class Sentence:
                     hypothesis, self.source, self.codec, pipeline.coverage_heads
                 )
             if expected and criteria.judges_meaning and self.codec.is_prompted:
-                draft.doubted = self._doubted_start(hypothesis, written)
+                draft.doubted = self._doubted_start(draft, hypothesis)
             draft.flags = check(draft, criteria)
             yield draft
 
@@ -174,12 +179,12 @@ class Sentence:
         lines = self.codec.tokenizer.decode(hypothesis.tokens).strip().splitlines()
         return len(lines) > 1 or is_reply(self._unframed, written)
 
-    def _doubted_start(self, hypothesis: Hypothesis, written: str) -> str:
+    def _doubted_start(self, draft: Draft, hypothesis: Hypothesis) -> str:
         heads = self.settings.pipeline.heads
         if heads is None or hypothesis.aligned is None or not hypothesis.tokens:
-            return ""
+            return doubted_without_heads(self._unframed, draft.written, draft.confidence)
         attention = heads.weights(hypothesis, self.codec, len(self.source)).sum(axis=1)
-        return doubted_start(self._unframed, written, attention / heads.strength, self.codec)
+        return doubted_start(self._unframed, draft.written, attention / heads.strength, self.codec)
 
     def _is_aligned(self) -> bool:
         """Whether it has spans to put back, or the caller wants its links."""

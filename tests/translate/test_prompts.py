@@ -234,6 +234,21 @@ def test_what_was_written_without_a_look_at_the_text_is_doubted(
     assert draft.flags == ({Flag.UNFAITHFUL} if is_doubted else set())
 
 
+@pytest.mark.parametrize(
+    ("written", "confidence", "doubted"),
+    [(POEM, -1.0, POEM), (FAITHFUL, -0.2, ""), (f"Deutsch: {FAITHFUL}", -0.2, "Deutsch: ")],
+)
+def test_with_no_heads_an_unsure_text_or_a_possible_preface_is_doubted(
+    aligning, written, confidence, doubted
+):
+    vars(plan_for(aligning).pipeline())["heads"] = None
+    sentence = sentence_of(aligning, ORDER)
+    tokens = sentence.codec.written(written)
+    answer = Answer([Hypothesis(tokens, 0, confidence * len(tokens), False)])
+    (draft,) = sentence.drafts(answer, Expectation.of(None, len(tokens)), with_coverage=True)
+    assert draft.doubted == doubted
+
+
 @pytest.mark.parametrize(("unaligned", "aligned"), [(POEM, ""), ("Auf Deutsch: ", FAITHFUL)])
 @pytest.mark.parametrize("margin", [-0.1, 0.1])
 def test_a_doubt_stands_unless_the_doubted_words_help_to_predict_the_source(

@@ -23,6 +23,7 @@ from lenbeam.translate.members import EnsembleMembers
 from lenbeam.translate.quality.coverage import LEAST_NEED, UNALIGNED
 
 UNALIGNED_PREFACE = UNALIGNED / 2  # A share of the heads' strength, as that is.
+LEAST_CONFIDENCE = -0.5  # The mean log-probability of the tokens.
 SHORTEST_DOUBTED = 18  # In letters. A label or an idiom is rarely translated word for word.
 
 _QUESTION_MARK = r"[?\uff1f\u061f\u055e\u1367\u037e]"
@@ -60,6 +61,14 @@ def doubted_start(source: str, text: str, shares: NDArray[np.float32], codec: Co
         return preface
     is_unaligned = shares.mean() < UNALIGNED
     return text if is_unaligned and size_in_letters(source) >= SHORTEST_DOUBTED else ""
+
+
+def doubted_without_heads(source: str, text: str, confidence: float) -> str:
+    """The same for a model that shows no alignment. A reply has more ways to go on than a
+    translation has, so the model is less sure of its tokens.
+    """
+    is_unsure = confidence < LEAST_CONFIDENCE and size_in_letters(source) >= SHORTEST_DOUBTED
+    return _possible_preface(source, text) or (text if is_unsure else "")
 
 
 def _possible_preface(source: str, text: str) -> str:
