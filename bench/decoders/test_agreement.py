@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import lenbeam
 from bench.decoders.shapes import SMOL
+from bench.support.figures import by_cpu
 from bench.support.metrics import percent
 from lenbeam import Translator
 from lenbeam.backends.requests import Probe, SearchRequest
@@ -69,7 +70,8 @@ def test_int8_keeps_the_distribution(figures, german_news, quick, size):
         ):
             divergences += (wanted.exp() * (wanted - found)).sum(dim=1).tolist()
     print(f"\n{len(ours)} tokens. Q8_0's rounding, simulated: {sum(theirs) / len(theirs):.4f}")
-    figures.at_most("KL divergence of int8 from float32", sum(ours) / len(ours), 0.04, goal=0.01)
+    limit = by_cpu(vnni=0.009, without=0.033)
+    figures.at_most("KL divergence of int8 from float32", sum(ours) / len(ours), limit, goal=0.01)
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -78,12 +78,12 @@ def test_a_file(figures, rival, lines, rounds, quick, name):
     )
     against_q8, against_q4 = (speed(seconds, "greedy", kind) for kind in theirs)
     figures.at_least(
-        "Against Q8_0", against_q8, by_cpu(vnni=3, without=1.2), goal=by_cpu(vnni=3, without=1.8)
+        "Against Q8_0", against_q8, by_cpu(vnni=3, without=2.5), goal=by_cpu(vnni=3, without=1.8)
     )
     figures.at_least(
         "Against Q4_0",
         against_q4,
-        by_cpu(vnni=1.8, without=0.8),
+        2.2,
         goal=by_cpu(vnni=1.8, without=1.2),
     )
 
@@ -99,7 +99,7 @@ def test_one_sentence(figures, rival, lines, rounds, quick, name):
     }
     seconds = race(rounds, ours, {"Q8_0": partial(llama_cpp.seconds_a_sentence, *sizes)})
     goal = by_cpu(vnni=1, without=0.8)
-    figures.at_least("Beam 4 against greedy Q8_0", speed(seconds, "beam 4", "Q8_0"), 0.6, goal=goal)
+    figures.at_least("Beam 4 against greedy Q8_0", speed(seconds, "beam 4", "Q8_0"), 1.2, goal=goal)
 
 
 def test_the_fast_preset(figures, rival, german_news, rounds, quick):
@@ -125,7 +125,8 @@ def test_the_fast_preset(figures, rival, german_news, rounds, quick):
     seconds = race(rounds, ours, {"Q8_0": by_rival})
     print({name: f"BLEU {bleu(texts_of(each), references):.1f}" for name, each in results.items()})
     goal = by_cpu(vnni=2, without=1.2)
-    figures.at_least("Fast against greedy Q8_0", speed(seconds, "fast", "Q8_0"), 0.8, goal=goal)
+    floor = by_cpu(vnni=3, without=2)
+    figures.at_least("Fast against greedy Q8_0", speed(seconds, "fast", "Q8_0"), floor, goal=goal)
 
 
 PEAK = """
@@ -150,4 +151,4 @@ def test_the_memory_of_a_first_start(figures, lines, tmp_path, quick, name):
     )
     weights = load_checkpoint(folder).spec.parameters()
     print(f"\nThe peak is {int(peak) / 1e6:,.0f} MB, and the weights take {weights / 1e6:,.0f} MB.")
-    figures.at_most("MB beside the int8 weights", (int(peak) - weights) / 1e6, 800, goal=600)
+    figures.at_most("MB beside the int8 weights", (int(peak) - weights) / 1e6, 500, goal=600)
