@@ -19,6 +19,7 @@ from lenbeam.tokenizers.codec import Codec
 from lenbeam.tokenizers.tokenizer import UNKNOWN_TEXT, pieces_by_token
 
 FIRST_NON_ASCII = 0x80
+WORDS_OF_CONTEXT = 3  # Before a word whose spellings are scored. More cost time, and mend nothing.
 _GAPPED_WORD = pattern(rf"(?<![\w>])(\p{{L}}*+){UNKNOWN_TEXT}(\p{{Ll}}++)")
 
 Spellings = dict[str, str]  # For each word with an unknown token, the whole word.
@@ -100,7 +101,8 @@ class _LetterSpeller:
         self, backend: Backend, search: SearchRequest, word: regex.Match[str]
     ) -> Decoding[str]:
         choices = self._choices(word)
-        before = word.string[: word.start()]
+        *words_before, start_of_word = word.string[: word.start()].split(" ")
+        before = " ".join([*words_before[-WORDS_OF_CONTEXT:], start_of_word])
         requests = [self._score_request(search, before + form) for form in choices.values()]
         answers = yield from ask(backend, requests)
         merits = [
