@@ -62,6 +62,10 @@ class DrivenCall(Generic[Output]):
         """Whether a part could start now."""
         return bool(self._waiting) and self._tasks.error is None
 
+    def is_near_end(self) -> bool:
+        """Whether at most one part has yet to start."""
+        return self.size_waiting <= self.part_size
+
     def is_done(self) -> bool:
         if self._tasks.running:
             return False

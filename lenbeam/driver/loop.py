@@ -121,7 +121,8 @@ class Driver:
         elif isinstance(new.job, ThreadlessJob):
             self._threadless[new.ticket] = new.job
         else:
-            new.job.report_to(self._completions, new.ticket, new.count_for_waking())
+            count = new.count_for_waking(is_near_end=call.is_near_end())
+            new.job.report_to(self._completions, new.ticket, count)
 
     def _work(self) -> None:
         """Does a little of the oldest threadless job. The jobs that share its batch gain too."""

@@ -41,10 +41,13 @@ class Round:
     def is_answered(self) -> bool:
         return self._count == len(self._answers)
 
-    def count_for_waking(self) -> int:
-        """Returns how many answers the job is to have when it next reports."""
-        missing = len(self._answers) - self._count
-        return self._count + math.ceil(SHARE_FOR_WAKING * missing)
+    def count_for_waking(self, *, is_near_end: bool) -> int:
+        """Returns how many answers the job is to have when it next reports.
+
+        Far from its call's end nothing is gained by haste, since other inputs fill the batches.
+        """
+        share = SHARE_FOR_WAKING if is_near_end else 1
+        return self._count + math.ceil(share * (len(self._answers) - self._count))
 
     def newly_answered(self) -> Iterator[tuple[DecodingTask, list[Any]]]:
         """Yields each task whose answers are now complete. Then it raises the job's error."""

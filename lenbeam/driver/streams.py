@@ -39,6 +39,9 @@ class StreamCall(DrivenCall[Output]):
         self._has_read_all = True
         announce()
 
+    def is_near_end(self) -> bool:
+        return self._has_read_all
+
     def take_outputs(self) -> list[Output]:
         """Returns those that are next in order."""
         outputs = list(self._outputs.values())

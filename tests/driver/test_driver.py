@@ -180,6 +180,19 @@ def test_a_decoding_goes_on_before_the_others_of_its_job_have_their_answers():
     assert backend.jobs == [[0, 1, 2, 3, 4, 5]]
 
 
+def test_far_from_a_calls_end_a_job_gives_all_its_answers_at_once():
+    backend = Trickling(1)
+
+    def decode(index, _):
+        yield from ask(backend, [index])
+        return len(backend.answered)
+
+    counts = driver.run(decode, [Window(0)] * 300, [backend])
+    first, last = backend.jobs[0], backend.jobs[-1]
+    assert len({counts[index] for index in first}) == 1 < len(first)
+    assert len({counts[index] for index in last}) > 1
+
+
 def test_after_a_failure_only_those_who_lack_an_answer_ask_again():
     backend = Trickling(2)
 
