@@ -39,6 +39,8 @@ class _Goal(Struct, frozen=True):
     draft_count: int
     length: float | None  # The caller's own, in place of the predicted one.
     expected: Expectation | None  # None switches the checks of length and meaning off.
+    # Of the second looks, by what the model saw and wrote. A retry often finds the same again.
+    verdicts: dict[tuple[str, str], bool] = {}
 
 
 def decode(sentence: Sentence, length: float | None, count: int) -> Decoding[Decoded]:
@@ -148,8 +150,12 @@ def _ranked_drafts(sentence: Sentence, answer: Answer, goal: _Goal) -> Decoding[
     if best.flags and _is_beyond_repair(sentence, best, goal):
         return [best]
     # The best draft gets the benefit of a second look. To the others, suspicion is enough.
-    if Flag.UNFAITHFUL in best.flags and not (yield from is_unfaithful(sentence, best)):
-        best.flags -= {Flag.UNFAITHFUL}
+    if Flag.UNFAITHFUL in best.flags:
+        pair = sentence.shown, best.written
+        if pair not in goal.verdicts:
+            goal.verdicts[pair] = yield from is_unfaithful(sentence, best)
+        if not goal.verdicts[pair]:
+            best.flags -= {Flag.UNFAITHFUL}
     tolerated = {Flag.LENGTH_CAP} if settings.lengths.max_length else set()
     return repairs.sound_first(itertools.chain([best], drafts), goal.draft_count, tolerated)
 
@@ -204,7 +210,7 @@ def _retry_request(sentence: Sentence, goal: _Goal, retry: repairs.Retry) -> Sea
         request = repairs.steered(request, retry.window, limit)
     if retry.bans_copying:
         bans = request.bans._replace(sequences=_word_joints(sentence.codec, sentence.shown))
-        request = replace(request, bans=bans)
+        request = request.with_bans(bans)
     if not retry.may_prune:
         request = replace(request, pruning=Pruning())
     return request

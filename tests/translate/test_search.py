@@ -75,6 +75,23 @@ def test_an_unknown_token_that_is_in_no_word_is_banned_in_a_second_search():
     ]
 
 
+@pytest.mark.parametrize(("retried", "count"), [(GOOD, 1), (f"{GOOD} ja", 2)])
+def test_only_a_new_translation_gets_another_second_look(monkeypatch, retried, count):
+    looked_at = []
+
+    def is_unfaithful(_, draft):
+        looked_at.append(draft.written)
+        yield from ()
+        return True
+
+    monkeypatch.setattr("lenbeam.translate.search.is_unfaithful", is_unfaithful)
+    monkeypatch.setattr(
+        "lenbeam.translate.quality.checks.meaning_flags", lambda *_: {Flag.UNFAITHFUL}
+    )
+    found, backend = translate("google-t5/t5-small", [GOOD, retried])
+    assert (found.flags, backend.texts, len(looked_at)) == ({Flag.UNFAITHFUL}, [], count)
+
+
 LONG_SENTENCE = (
     "The committee that the regional government appointed last spring has examined the "
     "responsibilities of the <b>insurance companies</b>, the working conditions in the hospitals, "

@@ -5,7 +5,6 @@ the word or leaves it out. So it may write the token, and is then asked which le
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Protocol
 
@@ -64,7 +63,7 @@ class _LetterSpeller:
         self, backend: Backend, request: SearchRequest, spellings: Spellings
     ) -> Decoding[Answer]:
         """If an unknown token cannot be spelt, it searches again with that token banned."""
-        allowing = replace(request, bans=_without_ban(request.bans, self._unknown))
+        allowing = request.with_bans(_without_ban(request.bans, self._unknown))
         answer = yield from answer_to(backend, allowing)
         words = self._gapped_words(answer)
         if words is None:
@@ -148,7 +147,7 @@ class _ByteSpeller:
             _, byte_tokens = self._codec.byte_tokens
             non_ascii = [token for token, byte in byte_tokens.items() if byte >= FIRST_NON_ASCII]
             bans = request.bans._replace(tokens=(*request.bans.tokens, *non_ascii))
-            answer = yield from answer_to(backend, replace(request, bans=bans))
+            answer = yield from answer_to(backend, request.with_bans(bans))
         return answer
 
 
