@@ -10,6 +10,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 from lenbeam.errors import OptionError
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.models import Models
+from lenbeam.opening.plans import RecentPlans
 from lenbeam.options import Options
 from lenbeam.results import Score, Translation
 from lenbeam.translate.call import Call
@@ -95,13 +96,14 @@ class Translator:
             ensemble=ensemble,
             max_models=max_models,
         )
-        self._models: Models | None = Models(arguments)
-        self._models.open()
+        models = Models(arguments)
+        models.open()
+        self._plans: RecentPlans | None = RecentPlans(models)
 
     @property
     def pairs(self) -> list[tuple[str | None, str | None]]:
         """Each source and target that it translates. None stands for one that is not declared."""
-        return self._open_models().pairs()
+        return self._open_plans().models.pairs()
 
     @_keywords_of(Options)
     def translate(self, texts: Iterable[str], **options: Any) -> list[Translation]:
@@ -112,7 +114,7 @@ class Translator:
             SentenceError: A string is too long for the model, or its logits are NaN. Or no source
                 is named, and the strings are in a language that the translator does not read.
         """
-        return Call(plan_for(self, **options)).translate_all(texts)
+        return Call(self._open_plans().plan(options)).translate_all(texts)
 
     @_keywords_of(Options)
     def stream(self, texts: Iterable[str], **options: Any) -> Iterator[Translation]:
@@ -121,7 +123,7 @@ class Translator:
         Another thread reads `texts`, a little ahead. An error in a string, or in reading it, is
         raised after the translations before it.
         """
-        plan = plan_for(self, **options)
+        plan = self._open_plans().plan(options)
         return Call(plan).stream(plan.options.inputs(texts), is_whole=True)
 
     @overload
@@ -133,7 +135,7 @@ class Translator:
 
         The future can be cancelled until it is done. It holds any SentenceError.
         """
-        return Call(plan_for(self, **options)).submit(texts)
+        return Call(self._open_plans().plan(options)).submit(texts)
 
     def score(
         self,
@@ -155,10 +157,10 @@ class Translator:
 
     def close(self) -> None:
         """Takes no more calls. The model's memory is freed once those under way have ended."""
-        self._models = None
+        self._plans = None
 
     def __enter__(self) -> Self:
-        self._open_models()
+        self._open_plans()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -168,11 +170,11 @@ class Translator:
         """A copy, as in another process, opens the model again."""
         return functools.partial(type(self), **plan_for(self).arguments), ()
 
-    def _open_models(self) -> Models:
-        models = self._models  # Read once, since another thread may close it.
-        if models is None:
+    def _open_plans(self) -> RecentPlans:
+        plans = self._plans  # Read once, since another thread may close it.
+        if plans is None:
             raise OptionError("this Translator is closed: open a new one")
-        return models
+        return plans
 
 
 def plan_for(translator: Translator, /, **options: Any) -> Plan:
@@ -180,4 +182,4 @@ def plan_for(translator: Translator, /, **options: Any) -> Plan:
 
     It is the one way behind the front door, for lenbeam's own jobs, training and evaluation.
     """
-    return translator._open_models().plan(**options)
+    return translator._open_plans().models.plan(**options)

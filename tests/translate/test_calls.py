@@ -12,6 +12,7 @@ import pytest
 
 from lenbeam import ModelError, OptionError, Sampling, SentenceError, Translator
 from lenbeam.opening import memo
+from lenbeam.translator import plan_for
 from tests.support.networks import models
 from tests.support.networks.models import SENTENCES
 
@@ -169,7 +170,7 @@ def test_spellings_of_a_language_are_not_kept_for_ever(tiny_t5, tmp_path, monkey
     translator = Translator(tmp_path if many else model, source="en")
     for number in range(9):
         assert translator.translate(["A"], target=f"de-x-{number}", max_length=2)
-    opened = translator._models.open()
+    opened = plan_for(translator).models.open()
     assert len(opened._routes if many else opened._by_pair) <= 3
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from lenbeam import ModelError, Translator, translate_file
+from lenbeam import ModelError, OptionError, Translator, translate_file
 from lenbeam.opening.arguments import TranslatorArguments
 from lenbeam.opening.models import Models
 from lenbeam.options import Input
@@ -55,3 +55,21 @@ def test_a_file_job_works_out_its_route_once(folder, tmp_path, monkeypatch, sour
     translator = Translator(folder, source=source, target="en")
     translate_file(translator, page, tmp_path / "b.html", max_length=4)
     assert len(resolved) == 1
+
+
+def test_calls_with_the_same_plain_options_share_their_plan(tiny_t5, tmp_path, monkeypatch):
+    resolved, resolve = [], Settings.resolve
+    monkeypatch.setattr(Settings, "resolve", lambda *given: resolved.append(0) or resolve(*given))
+    translator, options = Translator(tiny_t5, target="de"), {"beam": 1, "max_length": 4}
+    first = translator.translate(["A house"], **options)
+    assert translator.submit(["A house"], **options).result(60) == first
+    assert list(translator.stream(["A house"], **options)) == first
+    assert len(resolved) == 1
+    with pytest.raises(OptionError, match="beam"):
+        translator.translate(["A house"], beam=True, max_length=4)
+
+    glossary = tmp_path / "terms.tsv"
+    for term in "Haus", "Heim":
+        glossary.write_text(f"house\t{term}\n")
+        translator.translate([], glossary=str(glossary), **options)
+    assert len(resolved) == 3
