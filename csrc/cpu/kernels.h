@@ -39,16 +39,12 @@ struct Norm {
   bool centred;  // LayerNorm if so, RMSNorm if not.
 };
 
-struct SparseWord {
-  int32_t word, bits;  // Its place in a row, and its value.
-};
-
 // Memory that kernels may use within a call. One for each thread.
 struct Scratch {
   Buffer<uint8_t> quantized;
   Buffer<float> floats;
-  Buffer<SparseWord> sparse_words;
-  Buffer<int> sparse_starts;
+  Buffer<int32_t> sparse_words, sparse_inputs;
+  Buffer<uint8_t> panel;
   Buffer<uint8_t> memory;  // For the caller, which kernels leave alone.
 };
 
@@ -56,7 +52,7 @@ struct Scratch {
 struct Listed {
   const int* outputs;
   size_t count;
-  float* results;
+  float* results;  // With room for a multiple of kMaxLanes.
 };
 
 struct Heads {
@@ -90,6 +86,11 @@ struct PositionBias {
   const float *keys = nullptr, *values = nullptr;
   int reach = 0;
   int window = 0;  // If not 0, a query sees only so many nodes, with its own.
+
+  // What a head adds for the keys from position 0 on, for a query at that place. Or null.
+  const float* of(int head, int place) const {
+    return centre ? centre + head * stride - place : nullptr;
+  }
 };
 
 // Unless `sums` is null, some heads' weights are multiplied by `share` and added to it.
@@ -98,7 +99,13 @@ struct KeptWeights {
   const int* parts = nullptr;  // For each head, or -1.
   int part_count = 0;
   float share = 0;
-  int length = 0;  // Of nodes, only so many first positions are kept.
+  int length = 0;  // Only so many first positions are kept.
+};
+
+// One sentence's keys and values for one layer, arranged for many queries.
+struct Memory {
+  const void* data = nullptr;
+  int length = 0;
 };
 
 struct Nodes {
@@ -139,15 +146,14 @@ struct AttentionKernels {
   int value_bytes;
   int scale_bytes;  // For a key and a value of one head.
 
-  // A "memory" holds one sentence's keys and values for one layer, arranged for many queries.
   size_t memory_bytes(Heads heads, int length) const {
     const size_t padded = round_up(length, kMaxLanes);
     return (padded + length) * heads.total() * value_bytes + padded * heads.count * scale_bytes;
   }
   void (*write_memory)(Rows keys, Rows values, Heads heads, void* memory);
-  // With a bias, query i is at position i.
-  void (*attend_memory)(Rows queries, const void* memory, int length, Heads heads,
-                        PositionBias bias, Rows out, KeptWeights kept, Scratch& scratch);
+  // With a bias, query i is at position i. Meanwhile it prefetches `ahead`.
+  void (*attend_memory)(Rows queries, Memory memory, Memory ahead, Heads heads, PositionBias bias,
+                        Rows out, KeptWeights kept, Scratch& scratch);
 
   // "Blocks" do the same for one head of a long sequence.
   size_t blocks_bytes(int width, int length) const {

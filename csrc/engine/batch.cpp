@@ -71,8 +71,8 @@ void Batch::start(const JobItem& item, Encoded source) {
     given.insert(given.begin(), search->start);
     if (search->prefix.scored) sentence.banned = &search->bans.tokens;
     keep_heads(sentence, search->heads, false);
-    if (const int rescored = search->pruning.rescored)
-      sentence.source.shortlist = {&*item.predictor()->sketch, rescored, &search->source.tokens};
+    if (search->pruning.rescored)
+      sentence.source.shortlist = Shortlist::by_sketch(model_, *item.predictor()->sketch, *search);
     else if (search->pruning.listed)
       sentence.source.shortlist.tokens = model_.lexicon->candidates(*search, model_.spec.eos);
   } else {

@@ -61,8 +61,8 @@ std::vector<Encoded> Transformer::encode_tokens(const std::vector<const Source*>
         const Rows rows = part(projected_, i);
         uint8_t* memory = scratch.memory.reserve(unkept.memory_bytes(heads_, rows.count));
         unkept.write_memory(rows.from_column(inner), rows.from_column(2 * inner), heads_, memory);
-        unkept.attend_memory(rows, memory, rows.count, heads_, block.bias, part(mixed_, i), {},
-                             scratch);
+        unkept.attend_memory(rows, {memory, rows.count}, {}, heads_, block.bias, part(mixed_, i),
+                             {}, scratch);
       }
     });
     worker_.clock.lap(kEncoderAttention, 2 * pairs * inner);
@@ -459,15 +459,26 @@ void Transformer::attend_sources(const std::vector<DecoderRow>& rows, size_t lay
 }
 
 void Transformer::attend_sentences(const std::vector<DecoderRow>& rows, size_t layer) {
-  worker_.share(first_rows_.size() - 1, [&](int sentence, int end, Scratch& scratch) {
+  const AttentionKernels& attention = model_.attention;
+  const int sentences = first_rows_.size() - 1;
+  // Looked up in one go, since each lookup misses the cache several times.
+  memories_.clear();
+  for (int sentence = 0; sentence < sentences; ++sentence) {
+    const Encoded& source = *rows[first_rows_[sentence]].source;
+    memories_.push_back({(*source.memories)[layer].data(), source.length});
+  }
+  worker_.share(sentences, [&](int sentence, int end, Scratch& scratch) {
     for (; sentence < end; ++sentence) {
       const int first = first_rows_[sentence], count = first_rows_[sentence + 1] - first;
-      const Encoded& source = *rows[first].source;
-      KeptWeights kept = source.kept;
-      if ((kept.sums = rows[first].attention)) kept.parts = &source.parts[layer * heads_.count];
-      model_.attention.attend_memory(projected_.slice(first, count),
-                                     (*source.memories)[layer].data(), source.length, heads_, {},
-                                     mixed_.slice(first, count), kept, scratch);
+      KeptWeights kept = {};
+      if (rows[first].attention) {
+        kept = rows[first].source->kept;
+        kept.sums = rows[first].attention;
+        kept.parts = &rows[first].source->parts[layer * heads_.count];
+      }
+      const Memory next = sentence + 1 < end ? memories_[sentence + 1] : Memory{};
+      attention.attend_memory(projected_.slice(first, count), memories_[sentence], next, heads_, {},
+                              mixed_.slice(first, count), kept, scratch);
     }
   });
 }

@@ -114,7 +114,8 @@ class Transformer {
   Buffer<uint8_t> blocks_;  // The keys and values of one layer of a window's encoder.
   std::map<const HeadWeights*, LengthHead> length_heads_;
   Ancestry ancestry_;
-  std::vector<int> first_rows_;  // Of each sentence, and then the end.
+  std::vector<int> first_rows_;   // Of each sentence, and then the end.
+  std::vector<Memory> memories_;  // Of each sentence, for the present layer.
   std::vector<const Shortlist*> shortlists_;
 };
 

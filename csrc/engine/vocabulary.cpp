@@ -1,5 +1,6 @@
 #include "engine/vocabulary.h"
 
+#include <iterator>
 #include <numeric>
 
 namespace lenbeam {
@@ -8,6 +9,17 @@ namespace lenbeam {
 constexpr int kLeastRowsEach = 12;
 // A large team takes its rows in turns, since any thread may come to hold so many rows of logits.
 constexpr int kStoredRows = 2 * kLeastRowsEach;
+
+Shortlist Shortlist::by_sketch(const Model& model, const Sketch& sketch,
+                               const SearchRequest& request) {
+  std::vector<int> tokens = model.spec.ends;
+  tokens.push_back(model.spec.eos);
+  if (model.encoder.embedding.table == model.decoder.embedding.table)
+    tokens.insert(tokens.end(), request.source.tokens.begin(), request.source.tokens.end());
+  std::sort(tokens.begin(), tokens.end());
+  tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
+  return {&sketch, request.pruning.rescored, std::move(tokens)};
+}
 
 void Vocabulary::project(Rows states, const Shortlist* const* shortlists, RowSummary* summaries) {
   const float* mean = (*model_.vocabulary_mean)[0];
@@ -25,7 +37,9 @@ void Vocabulary::project(Rows states, const Shortlist* const* shortlists, RowSum
     if (shortlists[first]->sketch)
       project_by_sketch(alike, shortlists + first, summaries + first);
     else if (!shortlists[first]->tokens.empty())
-      project_listed(alike, shortlists + first, summaries + first);
+      project_listed(
+          *model_.lexicon->rows, alike, summaries + first,
+          [&](int row) -> const std::vector<int>& { return shortlists[first + row]->tokens; });
     else
       keep(*model_.vocabulary, alike, summaries + first, model_.kernels.project_and_summarize,
            model_.kernels.summarize);
@@ -41,46 +55,39 @@ void Vocabulary::project_by_sketch(Rows states, const Shortlist* const* shortlis
   rankings_.resize(std::max<size_t>(rankings_.size(), states.count));
   for (int row = 0; row < states.count; ++row) rankings_[row].reset(shortlists[row]->rescored);
   keep(*sketch.up, reduced, rankings_.data(), model_.kernels.project_and_rank, model_.kernels.rank);
+  worker_.clock.lap(kVocabulary, int64_t(states.count) * sketch.down->outputs * model_.spec.width);
 
-  std::atomic<int64_t> outputs = int64_t(states.count) * sketch.down->outputs;
-  worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
-    std::vector<int> tokens;
-    for (int row = first; row < end; ++row) {
-      tokens.clear();
-      rankings_[row].append_best(tokens);
-      for (int& token : tokens) token = sketch.tokens[token];
-      tokens.push_back(model_.spec.eos);
-      tokens.insert(tokens.end(), model_.spec.ends.begin(), model_.spec.ends.end());
-      if (model_.encoder.embedding.table == model_.decoder.embedding.table)
-        tokens.insert(tokens.end(), shortlists[row]->source->begin(),
-                      shortlists[row]->source->end());
-      std::sort(tokens.begin(), tokens.end());
-      tokens.erase(std::unique(tokens.begin(), tokens.end()), tokens.end());
-      float* logits = scratch.floats.reserve(tokens.size());
-      const Listed listed = {tokens.data(), tokens.size(), logits};
-      model_.kernels.rescore(*sketch.rows, states.slice(row, 1), &listed, scratch);
-      summaries[row].take_only(tokens, logits);
-      outputs += tokens.size();
-    }
+  chosen_.resize(std::max<size_t>(chosen_.size(), states.count));
+  project_listed(*sketch.rows, states, summaries, [&](int row) -> const std::vector<int>& {
+    std::vector<int>& ranked = rankings_[row].tokens;
+    std::vector<int>& chosen = chosen_[row];
+    const std::vector<int>& always = shortlists[row]->tokens;
+    ranked.resize(rankings_[row].size);
+    for (int& token : ranked) token = sketch.tokens[token];
+    chosen.clear();
+    std::set_union(ranked.begin(), ranked.end(), always.begin(), always.end(),
+                   std::back_inserter(chosen));
+    return chosen;
   });
-  worker_.clock.lap(kVocabulary, outputs * model_.spec.width);
 }
 
-void Vocabulary::project_listed(Rows states, const Shortlist* const* shortlists,
-                                RowSummary* summaries) {
+template <class TokensOf>
+void Vocabulary::project_listed(const Matrix& by_rows, Rows states, RowSummary* summaries,
+                                const TokensOf& tokens_of) {
   std::atomic<int64_t> outputs = 0;
   worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
+    std::vector<const std::vector<int>*> tokens;
     size_t total = 0;
-    for (int row = first; row < end; ++row) total += shortlists[row]->tokens.size();
-    float* logits = scratch.floats.reserve(total);
+    for (int row = first; row < end; ++row) total += tokens.emplace_back(&tokens_of(row))->size();
+    float* logits = scratch.floats.reserve(total + tokens.size() * kMaxLanes);
     std::vector<Listed> lists;
-    for (int row = first; row < end; logits += lists.back().count, ++row)
-      lists.push_back({shortlists[row]->tokens.data(), shortlists[row]->tokens.size(), logits});
-    model_.kernels.rescore(*model_.lexicon->rows, states.slice(first, end - first), lists.data(),
-                           scratch);
-    for (int row = first; row < end; ++row)
-      summaries[row].take_many(shortlists[row]->tokens, lists[row - first].results,
-                               model_.kernels.summarize);
+    for (const std::vector<int>* own : tokens) {
+      lists.push_back({own->data(), own->size(), logits});
+      logits += round_up<size_t>(own->size(), kMaxLanes);
+    }
+    model_.kernels.rescore(by_rows, states.slice(first, end - first), lists.data(), scratch);
+    for (size_t i = 0; i < lists.size(); ++i)
+      summaries[first + i].take_only(*tokens[i], lists[i].results, model_.kernels.summarize);
     outputs += total;
   });
   worker_.clock.lap(kVocabulary, outputs * model_.spec.width);

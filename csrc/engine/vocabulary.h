@@ -13,8 +13,10 @@ namespace lenbeam {
 struct Shortlist {
   const Sketch* sketch = nullptr;
   int rescored = 0;
-  const std::vector<int>* source = nullptr;
-  std::vector<int> tokens = {};
+  std::vector<int> tokens = {};  // In rising order. A sketch's best are added to them.
+
+  static Shortlist by_sketch(const Model& model, const Sketch& sketch,
+                             const SearchRequest& request);
 };
 
 class Vocabulary {
@@ -26,7 +28,10 @@ class Vocabulary {
 
  private:
   void project_by_sketch(Rows states, const Shortlist* const* shortlists, RowSummary* summaries);
-  void project_listed(Rows states, const Shortlist* const* shortlists, RowSummary* summaries);
+  // `tokens_of` is called once for each row, on any thread of the team.
+  template <class TokensOf>
+  void project_listed(const Matrix& by_rows, Rows states, RowSummary* summaries,
+                      const TokensOf& tokens_of);
   // Gives each row's logits to its RowSummary or its Ranking, by one of that type's two kernels.
   template <class Keeper>
   void keep(const Matrix& matrix, Rows in, Keeper* keepers,
@@ -38,6 +43,7 @@ class Vocabulary {
   Buffer<float> logits_;
   std::map<const Sketch*, RowBuffer> reduced_;
   std::vector<Ranking> rankings_;
+  std::vector<std::vector<int>> chosen_;  // For each row, the tokens that its sketch led to.
 };
 
 }  // namespace lenbeam

@@ -24,6 +24,10 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = Floats{a[2], b[2], a[3], b[3]};
 }
 
+LENBEAM_INLINE int append_chosen(void* to, Ints values, Ints mask) {
+  return append_lane_by_lane(to, values, mask);
+}
+
 LENBEAM_INLINE Floats load(const int8_t* from) {
   return to_floats(Ints{from[0], from[1], from[2], from[3]});
 }
@@ -36,7 +40,8 @@ constexpr int kLowestActivation = 0;
 constexpr int kNarrowSums = 0;
 
 LENBEAM_INLINE void store_bytes(uint8_t* to, const Ints (&values)[4]) {
-  for (int i = 0; i < 4 * kLanes; ++i) to[i] = values[i / kLanes][i % kLanes];
+  for (int i = 0; i < 4 * kLanes; ++i)
+    to[i] = std::clamp(int(values[i / kLanes][i % kLanes]), 0, 255);
 }
 
 // A byte's product fits 16 bits, and 16-bit multiplication is what every vector unit has.

@@ -353,7 +353,8 @@ void add_weights(const BlockHead& head, float* scores, float share, float* sums)
     for (int i = 0; i < std::min(kKeyBlock, head.length - first); ++i)
       scores[first + i] += std::log(block.value_inverses[i]);
   }
-  softmax(scores, nullptr, head.length);
+  const ScoreRow row = {scores, nullptr, head.length};
+  softmax(&row, 1);
   for (int i = 0; i < head.length; ++i) sums[i] += scores[i] * share;
 }
 

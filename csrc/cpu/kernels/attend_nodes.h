@@ -95,13 +95,6 @@ struct NodePass {
   }
 };
 
-// Of a head that is kept, in the sums of that query.
-inline void keep_weights(const KeptWeights& kept, int query, int head, const float* weights) {
-  if (kept.parts[head] < 0) return;
-  float* sums = kept.sums + (size_t(query) * kept.part_count + kept.parts[head]) * kept.length;
-  for (int i = 0; i < kept.length; ++i) sums[i] += weights[i] * kept.share;
-}
-
 // A row's queries for successive heads lie a group apart. The rows may be one query's heads.
 template <class Value, int kStep, bool kIsOneStep, int kRows = kQueryTile>
 void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, Heads heads,
@@ -114,46 +107,57 @@ void attend_nodes_by(Rows queries, const Kin& kin, Nodes ahead, size_t offset, H
   const int shared = kin.shared.count, width = heads.width;
   // A row that continues the one before it is longer.
   const size_t stride = round_up(shared + kin.own[kRows - 1].count, kLanes);
-  const Rows scores = {scratch.floats.reserve(kRows * stride * (1 + kLanes)), kRows, stride};
-  const Rows products = {scores[kRows], kRows, stride * kLanes};
+  constexpr int kTogether = kSoftmaxRows / kRows;  // Heads.
+  float* room = scratch.floats.reserve((kSoftmaxRows + kRows * kLanes) * stride);
+  const HeadRows scores = {{room, kRows, stride}, kRows * stride};
+  const Rows products = {room + kSoftmaxRows * stride, kRows, stride * kLanes};
+  const HeadRows asked = {queries, size_t(heads.group) * width}, mixed = {out, asked.step};
+  const auto length_of = [&](int row) { return shared + kin.own[row].count; };
   const auto pass = [&](size_t part, size_t next) {
     const size_t scales = offset + 2 * heads.total() * sizeof(Value);
     const size_t bytes = width * sizeof(Value);
     return NodePass<Value, kStep, kIsOneStep>{offset + part * bytes, scales + part * sizeof(float),
                                               offset + next * bytes, width, ahead};
   };
-  for (int head = 0; head < heads.count; ++head) {
-    const int column = head * heads.group * width;
-    const Rows asked = queries.from_column(column), mixed = out.from_column(column);
-    auto keys = pass(head, heads.count + head), values = pass(heads.count + head, head + 1);
-    keys.template score<kRows>(asked, kin.shared, products);
-    for (int row = 0; row < kRows; ++row)
-      keys.template score<1>(asked.slice(row, 1), kin.own[row],
-                             products.slice(row, 1).from_column(shared * kLanes));
-    while (keys.ahead.count) keys.fetch_one();
-    for (int row = 0; row < kRows; ++row) {
-      const int length = shared + kin.own[row].count;
-      for (int i = length; i % kLanes; ++i) store(products[row] + i * kLanes, Floats{});
-      for (int i = 0; i < length; i += kLanes)
-        store(scores[row] + i, sum_each(products[row] + i * kLanes));
-      if (bias.keys) add_relative_keys(bias, asked[row], width, length - 1, length, scores[row]);
-      if (bias.window && length > bias.window)
-        std::fill_n(scores[row], length - bias.window, -INFINITY);
-      softmax(scores[row], bias.centre ? bias.centre + head * bias.stride - (length - 1) : nullptr,
-              length);
-      const int query = rows_are_heads ? 0 : row;
-      if (kept.sums) keep_weights(kept, query, head * heads.group + row - query, scores[row]);
+  for (int row = 0; row < kRows; ++row)
+    for (int i = length_of(row); i % kLanes; ++i) store(products[row] + i * kLanes, Floats{});
+
+  for (int first = 0; first < heads.count; first += kTogether) {
+    const int end = std::min(first + kTogether, heads.count);
+    ScoreRow rows[kSoftmaxRows];
+    for (int head = first; head < end; ++head) {
+      auto keys = pass(head, head + 1 < end ? head + 1 : heads.count + first);
+      keys.template score<kRows>(asked[head], kin.shared, products);
+      for (int row = 0; row < kRows; ++row)
+        keys.template score<1>(asked[head].slice(row, 1), kin.own[row],
+                               products.slice(row, 1).from_column(shared * kLanes));
+      while (keys.ahead.count) keys.fetch_one();
+      for (int row = 0; row < kRows; ++row) {
+        const int length = length_of(row);
+        float* own = scores[head - first][row];
+        for (int i = 0; i < length; i += kLanes)
+          store(own + i, sum_each(products[row] + i * kLanes));
+        if (bias.keys) add_relative_keys(bias, asked[head][row], width, length - 1, length, own);
+        if (bias.window && length > bias.window) std::fill_n(own, length - bias.window, -INFINITY);
+        rows[(head - first) * kRows + row] = {own, bias.of(head, length - 1), length};
+      }
     }
-    values.template mix<kRows, false>(scores, kin.shared, mixed);
-    for (int row = 0; row < kRows; ++row) {
-      const int length = shared + kin.own[row].count;
-      if (length > shared)
-        values.template mix<1, true>(scores.slice(row, 1).from_column(shared), kin.own[row],
-                                     mixed.slice(row, 1));
-      if (bias.values)
-        add_relative_values(bias, scores[row], width, length - 1, length, mixed[row]);
+    softmax(rows, (end - first) * kRows);
+    for (int head = first; head < end; ++head) {
+      const Rows weights = scores[head - first];
+      auto values = pass(heads.count + head, head + 1 < end ? heads.count + head + 1 : end);
+      values.template mix<kRows, false>(weights, kin.shared, mixed[head]);
+      for (int row = 0; row < kRows; ++row) {
+        const int length = length_of(row), query = rows_are_heads ? 0 : row;
+        if (length > shared)
+          values.template mix<1, true>(weights.slice(row, 1).from_column(shared), kin.own[row],
+                                       mixed[head].slice(row, 1));
+        if (bias.values)
+          add_relative_values(bias, weights[row], width, length - 1, length, mixed[head][row]);
+        if (kept.sums) keep_weights(kept, query, head * heads.group + row - query, weights[row]);
+      }
+      while (values.ahead.count) values.fetch_one();
     }
-    while (values.ahead.count) values.fetch_one();
   }
 }
 

@@ -35,8 +35,3 @@ LENBEAM_INLINE float write_head(const float* head, int width, Value* to) {
   for (int at = 0; at < width; at += kLanes) store(to + at, load(head + at) * found.inverse);
   return found.scale;
 }
-
-LENBEAM_INLINE void prefetch(const void* from, size_t ahead, int bytes) {
-  for (int at = 0; at < bytes; at += kCacheLine)
-    __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(from) + ahead + at), 0, 2);
-}

@@ -7,19 +7,19 @@ LENBEAM_INLINE Ints nearest_ints(Floats x) {
   return Ints(Bits(x + kRounder) - Bits(splat(kRounder)));
 }
 
-// e^x within 3e-7 of itself, for x up to 80. Below -60 it gives e^-60, which is lost in any sum
-// that matters and keeps later products clear of the slow subnormal range.
+// e^x for x up to 80, within 2e-7 + 2e-8 |x| of itself. Below -60 it gives e^-60, which is lost in
+// any sum that matters and keeps later products clear of the slow subnormal range.
 LENBEAM_INLINE Floats exp(Floats x) {
   x = max(splat(-60.0f), x);
-  const Floats rounded = fma(x, splat(1.44269504f), splat(kRounder));
-  const Floats n = rounded - kRounder;
-  // r = x - n ln 2, with ln 2 in two parts so that the first product is exact.
-  const Floats r = fma(n, splat(-0x1.7f7d1cp-20f), fma(n, splat(-0x1.62e4p-1f), x));
-  Floats series = splat(1.0f / 720);
+  // It is 2^n 2^r, for a whole n and an r within a half. The low bits of `rounded` are 2^n's
+  // exponent.
+  const Floats rounded = fma(x, splat(1.44269504f), splat(kRounder + 127));
+  const Floats r = fma(x, splat(1.44269504f), (kRounder + 127) - rounded);
+  Floats power = splat(0.00132647274f);  // A minimax polynomial.
   LENBEAM_UNROLL
-  for (float term : {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f})
-    series = fma(series, r, splat(term));
-  return series * Floats((Bits(rounded) + 127) << 23);
+  for (float term : {0.00967151297f, 0.0555073375f, 0.240222421f, 0.693146978f, 1.0f})
+    power = fma(power, r, splat(term));
+  return power * Floats(Bits(rounded) << 23);
 }
 
 // The same within 2e-3 of itself, for what is then rounded to a byte.
@@ -66,18 +66,21 @@ LENBEAM_ACROSS_LANES(max_of_lanes, max(low, high))
 LENBEAM_ACROSS_LANES(min_of_lanes, min(low, high))
 #undef LENBEAM_ACROSS_LANES
 
-// Lane i of the result is the sum of the lanes of vectors[i].
-template <int kCount = kLanes>
-LENBEAM_INLINE Floats sum_each(const float* vectors, int stride = kLanes) {
+// Lane i of the result is the sum of the lanes of vectors[i], or their maximum.
+template <bool kIsMaximum, int kCount = kLanes>
+LENBEAM_INLINE Floats reduce_each(const float* vectors, int stride = kLanes) {
   if constexpr (kCount == 1) {
     return load(vectors);
   } else {
     Floats low, high;
-    zip(sum_each<kCount / 2>(vectors, 2 * stride),
-        sum_each<kCount / 2>(vectors + stride, 2 * stride), low, high);
-    return low + high;
+    zip(reduce_each<kIsMaximum, kCount / 2>(vectors, 2 * stride),
+        reduce_each<kIsMaximum, kCount / 2>(vectors + stride, 2 * stride), low, high);
+    return kIsMaximum ? max(low, high) : low + high;
   }
 }
+
+LENBEAM_INLINE Floats sum_each(const float* vectors) { return reduce_each<false>(vectors); }
+LENBEAM_INLINE Floats max_of_each(const float* vectors) { return reduce_each<true>(vectors); }
 
 LENBEAM_INLINE void transpose(Floats (&square)[kLanes]) {
   LENBEAM_UNROLL
@@ -93,27 +96,5 @@ LENBEAM_INLINE void transpose(Floats (&square)[kLanes]) {
 
 // Minus infinity in each lane from `count` on.
 LENBEAM_INLINE Floats keep_first(Floats x, int count) {
-  static constexpr float kPlaces[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return min((splat(count - 0.5f) - load(kPlaces)) * INFINITY, x);
-}
-
-// In place, on `length` scores plus `bias`, which may be null. Both are read in whole vectors.
-LENBEAM_INLINE void softmax(float* scores, const float* bias, int length) {
-  Floats top = splat(-INFINITY);
-  for (int i = 0; i < length; i += kLanes) {
-    Floats x = load(scores + i);
-    if (bias) x += load(bias + i);
-    x = keep_first(x, length - i);
-    store(scores + i, x);
-    top = max(top, x);
-  }
-  top = max_of_lanes(top);
-  Floats sum = {};
-  for (int i = 0; i < length; i += kLanes) {
-    const Floats x = exp(load(scores + i) - top);
-    store(scores + i, x);
-    sum += x;
-  }
-  const Floats inverse = 1.0f / sum_of_lanes(sum);
-  for (int i = 0; i < length; i += kLanes) store(scores + i, load(scores + i) * inverse);
+  return min((splat(count - 0.5f) - to_floats(lane_numbers())) * INFINITY, x);
 }

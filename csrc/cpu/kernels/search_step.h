@@ -6,18 +6,24 @@
 // whole row. EOS is always marked, because the bonus that select_candidates adds can lift it from
 // any rank. So are the tokens that are banned or penalised.
 
+// Hides the logits from `count` on, and returns the largest of each lane.
 template <int kVectors>
-LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token, int vocabulary,
-                                    RowSummary& summary) {
-  constexpr int kSize = kVectors * kLanes;
-  if (first_token + kSize > vocabulary) {
+LENBEAM_INLINE Floats top_of_block(Floats (&logits)[kVectors], int count) {
+  if (count < kVectors * kLanes) {
     LENBEAM_UNROLL
-    for (int v = 0; v < kVectors; ++v)
-      logits[v] = keep_first(logits[v], vocabulary - first_token - v * kLanes);
+    for (int v = 0; v < kVectors; ++v) logits[v] = keep_first(logits[v], count - v * kLanes);
   }
   Floats top = logits[0];
   LENBEAM_UNROLL
   for (int v = 1; v < kVectors; ++v) top = max(top, logits[v]);
+  return top;
+}
+
+template <int kVectors>
+LENBEAM_INLINE void summarize_block(Floats (&logits)[kVectors], int first_token, int vocabulary,
+                                    RowSummary& summary) {
+  constexpr int kSize = kVectors * kLanes;
+  const Floats top = top_of_block(logits, vocabulary - first_token);
   float* sums = summary.sums;
   if (__builtin_expect(any_greater(top, splat(summary.threshold)) ||
                            unsigned(summary.next_marked - first_token) < kSize,

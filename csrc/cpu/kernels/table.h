@@ -3,6 +3,7 @@
 
 // clang-format off
 #include "cpu/kernels/math.h"
+#include "cpu/kernels/softmax.h"
 #include "cpu/kernels/normalize.h"
 #include "cpu/kernels/quantize.h"
 #include "cpu/kernels/tile.h"

@@ -18,6 +18,26 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = _mm256_permute2f128_ps(first, second, 0x31);
 }
 
+// For each mask of eight bits, the places of those that are set, a byte each.
+struct ChosenLanes {
+  uint8_t places[256][kLanes] = {};
+
+  constexpr ChosenLanes() {
+    for (int mask = 0; mask < 256; ++mask)
+      for (int lane = 0, count = 0; lane < kLanes; ++lane)
+        if (mask >> lane & 1) places[mask][count++] = lane;
+  }
+};
+constexpr ChosenLanes kChosenLanes;
+
+LENBEAM_INLINE int append_chosen(void* to, Ints values, Ints mask) {
+  const int chosen = _mm256_movemask_ps(Floats(mask));
+  const __m256i order = _mm256_cvtepu8_epi32(_mm_loadu_si64(kChosenLanes.places[chosen]));
+  _mm256_storeu_si256(static_cast<__m256i*>(to),
+                      _mm256_permutevar8x32_epi32(__m256i(values), order));
+  return __builtin_popcount(chosen);
+}
+
 LENBEAM_INLINE Floats load(const int8_t* from) {
   return to_floats(Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))));
 }

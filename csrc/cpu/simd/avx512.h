@@ -15,6 +15,12 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = _mm512_permutex2var_ps(a, __m512i(order + 8), b);
 }
 
+LENBEAM_INLINE int append_chosen(void* to, Ints values, Ints mask) {
+  const auto chosen = _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
+  _mm512_storeu_si512(to, _mm512_maskz_compress_epi32(chosen, __m512i(values)));
+  return __builtin_popcount(chosen);
+}
+
 LENBEAM_INLINE Floats load(const int8_t* from) {
   return to_floats(Ints(_mm512_cvtepi8_epi32(load_as<__m128i>(from))));
 }

@@ -14,6 +14,10 @@ LENBEAM_INLINE void zip(Floats a, Floats b, Floats& low, Floats& high) {
   high = vzip2q_f32(a, b);
 }
 
+LENBEAM_INLINE int append_chosen(void* to, Ints values, Ints mask) {
+  return append_lane_by_lane(to, values, mask);
+}
+
 LENBEAM_INLINE Floats load(const int8_t* from) {
   const int8x8_t bytes = vreinterpret_s8_s32(vdup_n_s32(load_as<int32_t>(from)));
   return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes))));
@@ -30,9 +34,9 @@ constexpr int kLowestActivation = -128;
 constexpr int kNarrowSums = 0;
 
 LENBEAM_INLINE void store_bytes(uint8_t* to, const Ints (&values)[4]) {
-  const int16x8_t low = vcombine_s16(vmovn_s32(values[0]), vmovn_s32(values[1]));
-  const int16x8_t high = vcombine_s16(vmovn_s32(values[2]), vmovn_s32(values[3]));
-  vst1q_s8(reinterpret_cast<int8_t*>(to), vcombine_s8(vmovn_s16(low), vmovn_s16(high)));
+  const int16x8_t low = vcombine_s16(vqmovn_s32(values[0]), vqmovn_s32(values[1]));
+  const int16x8_t high = vcombine_s16(vqmovn_s32(values[2]), vqmovn_s32(values[3]));
+  vst1q_s8(reinterpret_cast<int8_t*>(to), vcombine_s8(vqmovn_s16(low), vqmovn_s16(high)));
 }
 
 template <class Vector>

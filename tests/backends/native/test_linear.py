@@ -116,6 +116,16 @@ def test_skipping_zeros_saves_work_and_changes_no_bit(isa, kernels, precision, c
     np.testing.assert_array_equal(alone, among_dense[2::3])
 
 
+@pytest.mark.parametrize("share", [0, 0.002, 0.15])
+def test_many_sparse_rows_give_the_bits_of_each_alone(kernels, share):
+    """Together they skip single inputs, and alone only runs of four."""
+    weights, dense, bias = random_problem(25, 130, 300)
+    rows = np.abs(dense) * (np.random.default_rng(1).random(dense.shape) < share)
+    rows[-1] = np.abs(dense[-1])
+    alone = [run(kernels, "int8", weights, row[None], bias)[0] for row in rows]
+    np.testing.assert_array_equal(run(kernels, "int8", weights, rows, bias), alone)
+
+
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 @pytest.mark.parametrize("broken", [np.nan, np.inf])
 def test_a_broken_weight_shows_even_if_its_input_is_skipped(kernels, precision, broken):
