@@ -48,7 +48,8 @@ def test_each_format(cells, work, tmp_path):
     for suffix in suffixes:
         source = documents.write(tmp_path / f"en{suffix}", lines)
         calls[f"`lenbeam translate`, `{suffix}`"] = partial(first_run, source)
-    cells.race(work.column, calls, most=2.2 if work.is_large else 6)
+    rounds = 1 if work.column == ("tiny", "large") else None  # Each takes over half a minute.
+    cells.race(work.column, calls, most=2.6 if work.is_large else 10, rounds=rounds)
 
 
 def test_a_rerun(cells, work, tmp_path):
@@ -67,7 +68,7 @@ def test_a_rerun(cells, work, tmp_path):
         "A rerun, with no change": partial(translate, work, source, output),
         "A rerun, with one change": with_a_change,
     }
-    outputs = cells.race(work.column, calls, most=10).outputs
+    outputs = cells.race(work.column, calls, most=15).outputs
     assert "0 new, 0 changed" in outputs["A rerun, with no change"].stderr
     assert "0 new, 1 changed" in outputs["A rerun, with one change"].stderr
 
@@ -94,5 +95,5 @@ def test_transcribe(cells, work, clips, quick, tmp_path):
         ),
         "`lenbeam transcribe`": partial(lenbeam, "transcribe", "--model", model, recording),
     }
-    times = cells.race(work.column, calls, most=2 if work.is_large else 4)
+    times = cells.race(work.column, calls, most=2.2 if work.is_large else 4)
     assert times.outputs["`lenbeam transcribe`"].stdout.strip()

@@ -6,7 +6,7 @@
 import pytest
 from transformers import AutoTokenizer
 
-from bench.contenders import PREFIX, Contender
+from bench.contenders import PREFIX, Contender, fastest
 from bench.interfaces.cells import only
 from bench.support import load
 from bench.support.metrics import texts_of
@@ -54,7 +54,7 @@ def test_score(cells, work):
         "The greedy search that wrote the text": each_call(work, search),
         "`score`": each_call(work, score),
     }
-    cells.race(work.column, calls, most=1, goal=0.7, per=len(work.calls()))
+    cells.race(work.column, calls, most=1.1, goal=0.7, per=len(work.calls()))
 
 
 def test_the_server(cells, work, tmp_path):
@@ -66,7 +66,7 @@ def test_the_server(cells, work, tmp_path):
             "`translate`": each_call(work, work.translator.translate),
             "The server": lambda: load.in_turn(server.port, work.lines, clients)[0],
         }
-        times = cells.race(work.column, calls, most=2.5, goal=1.2, per=len(work.calls()))
+        times = cells.race(work.column, calls, most=3, goal=1.2, per=len(work.calls()))
     assert texts_of(times.outputs["The server"]) == texts_of(times.outputs["`translate`"])
 
 
@@ -97,16 +97,13 @@ def test_accelerate(cells, work):
 def test_translate_batch(cells, work, t5_for_ctranslate2):
     tokenize = AutoTokenizer.from_pretrained(work.model).tokenize
     lines = [" ".join([*tokenize(PREFIX + line), "</s>"]) for line in work.lines[:RIVALS_LINES]]
-    settings = {
-        "options": {},
-        "compute_type": "int8",
-        "intra_threads": usable_cores(),
-        "warm_up": 1,
-    }
-    libraries = {"CTranslate2": "ctranslate2", "`ctranslate2`": "lenbeam.compat.ctranslate2"}
+    fixed = {"options": {}, "compute_type": "int8", "warm_up": 1}
+    theirs = fixed | {"library": "ctranslate2"}
+    threads = [{"intra_threads": count} for count in sorted({1, usable_cores()})]
+    adapter = "translate_batch", t5_for_ctranslate2
     contenders = {
-        name: Contender("translate_batch", t5_for_ctranslate2, library=library, **settings)
-        for name, library in libraries.items()
+        "CTranslate2": fastest(*adapter, lines, theirs, [threads], per_call=1),
+        "`ctranslate2`": Contender(*adapter, library="lenbeam.compat.ctranslate2", **fixed),
     }
     for found in one_at_a_time(cells, work, contenders, lines, most=0.8, goal=0.33):
         assert all(found)

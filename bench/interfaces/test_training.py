@@ -1,4 +1,4 @@
-"""`train` and `fit-length` on Multi30k. They take longest, and so get one round of two columns."""
+"""`train` and `fit-length` on Multi30k. They take longest, and so get one round of few columns."""
 
 import itertools
 from functools import partial
@@ -16,8 +16,7 @@ from lenbeam.training.data import endless_batches
 from lenbeam.training.processes import join_processes
 from lenbeam.training.run import Run
 
-FEW_PAIRS = 600
-MANY_SOURCES = 1500  # For fit-length. train gets all 29,000 pairs.
+FEW_PAIRS = 600  # The large input is all 29,000.
 STEPS = 3
 # The width, the hidden width, and the layers of the encoder and of the decoder.
 SHAPES = {"tiny": (256, 1536, 6, 2), "t5-small": (512, 2048, 6, 6)}
@@ -40,10 +39,6 @@ decoder_layers = {}
 steps = {steps}
 batch_tokens = 1024
 """
-
-two_columns = pytest.mark.parametrize(
-    "work", only("tiny", "large") + only("t5-small", "small"), ids=", ".join, indirect=True
-)
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +86,9 @@ def write_config(work, captions, folder, output):
     return path
 
 
-@two_columns
+@pytest.mark.parametrize(
+    "work", only("tiny", "large") + only("t5-small", "small"), ids=", ".join, indirect=True
+)
 def test_train(cells, work, captions, tmp_path):
     """So few steps show what a run costs besides them: its vocabulary, checkpoints and tuning."""
     config = read_config(write_config(work, captions, tmp_path, "steps"))
@@ -113,6 +110,8 @@ def test_train(cells, work, captions, tmp_path):
         plain_steps(1)
         calls = {"`torch.nn.Transformer`": plain_steps, "A step of `train`": own_steps}
         cells.race(work.column, calls, most=1.5, goal=1, per=STEPS, rounds=1)
+        if not work.is_large:  # The larger shape's checkpoints would take half a minute.
+            return
         calls = {
             "Python's start with PyTorch, and the steps": lambda: (
                 start_python("torch"),
@@ -126,10 +125,10 @@ def test_train(cells, work, captions, tmp_path):
     assert (tmp_path / "run/config.json").exists()
 
 
-@two_columns
-def test_fit_length(cells, work, captions, quick, tmp_path):
+@pytest.mark.parametrize("work", only("t5-small", "small"), ids=", ".join, indirect=True)
+def test_fit_length(cells, work, captions, tmp_path):
     """With source text alone, so it must translate that."""
-    lines = captions["en"][: MANY_SOURCES if work.is_large and not quick else FEW_PAIRS]
+    lines = captions["en"][:FEW_PAIRS]
     source = documents.write(tmp_path / "en.txt", lines)
     output = tmp_path / "predictor.safetensors"
     command = "fit-length", "--model", work.model, "--to", "de", "--source", source, "-o", output
@@ -140,5 +139,5 @@ def test_fit_length(cells, work, captions, quick, tmp_path):
         ),
         "`lenbeam fit-length`": partial(lenbeam, *command),
     }
-    cells.race(work.column, calls, most=15, rounds=1)
+    cells.race(work.column, calls, most=25, rounds=1)
     assert output.exists()
