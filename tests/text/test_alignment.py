@@ -71,6 +71,9 @@ def test_pieces_are_located_whatever_the_tokenizer_did_to_them():
     ("source", "wanted"),
     [
         ("Click <b>here</b> to open {name}.", "Klicken Sie <b>hier</b>, um {name} zu öffnen."),
+        ("Open <b><i>{file}</i></b>.", "Öffnen Sie <b><i>{file}</i></b>."),
+        ("Open <b>{file}.</b>", "Öffnen Sie <b>{file}.</b>"),
+        ("Thanks, <b>{name}</b>, for the gift.", "Vielen Dank, <b>{name}</b>, für das Geschenk."),
         (
             "I have <i>already</i> <u>read</u> <a href='x'>the <b>new</b> book</a>.",
             "Ich habe <a href='x'>das <b>neue</b> Buch</a> <i>bereits</i> <u>gelesen</u>.",

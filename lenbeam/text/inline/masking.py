@@ -120,6 +120,7 @@ class Masked:
         slots = [slot for slot in self._slots if slot.span.role is not Role.TERM]
         words = [slot for slot in slots if slot.span.role is Role.WORD]
         targets, repeats = _places_of_words(words, translation)
+        placed_words = list(targets)
         is_sure = len(targets) == len(words) and not repeats
 
         for slot in [slot for slot in slots if slot.shown == "&"]:
@@ -133,6 +134,8 @@ class Masked:
         if unplaced:
             taken = [*targets.values(), *repeats]
             targets |= _place_by_alignment(unplaced, align(), len(translation), taken)
+            for word in placed_words:
+                targets |= _closers_before_marks(word, translation, targets)
 
         reordered = _in_source_order(slots, targets)
         if reordered:
@@ -269,6 +272,23 @@ def _place_by_alignment(
         free_offset = next(ends, offset)
         targets[slot] = _Target(free_offset, free_offset, turn)
     return targets
+
+
+def _closers_before_marks(
+    word: _Slot, translation: str, targets: dict[_Slot, _Target]
+) -> dict[_Slot, _Target]:
+    """Returns new places for the tags that closed on a sentinel, and now hold the mark after it.
+
+    A model attends to a sentinel while it writes that mark, so the alignment joins the two.
+    """
+    end = targets[word].end
+    if translation[end : end + 1] not in _CLOSING_MARKS:
+        return {}
+    beside_mark = [slot for slot, target in targets.items() if end <= target.start <= end + 1]
+    source_end = word.offset + len(word.shown)
+    if any(slot.span.role is not Role.CLOSE or slot.offset != source_end for slot in beside_mark):
+        return {}  # The tags might no longer nest.
+    return {slot: _Target(end, end, targets[slot].turn) for slot in beside_mark}
 
 
 def _in_source_order(slots: list[_Slot], targets: dict[_Slot, _Target]) -> dict[_Slot, _Target]:
