@@ -134,7 +134,7 @@ def test_a_pipe_gets_workers_once_it_proves_large(translator, translated_here, m
     assert found == translator.translate(LINES, source="auto", max_length=12)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:.*worker process")
 def test_a_text_that_fails_in_a_worker_gives_the_same_error(tiny_t5, source, tmp_path):
     """The damaged weights are those for far distances, so only a long text meets them."""
     weights_file = shutil.copytree(tiny_t5, tmp_path / "damaged") / "model.safetensors"

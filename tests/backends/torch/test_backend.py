@@ -14,6 +14,9 @@ from lenbeam.backends.torch.devices import open_torch
 from lenbeam.backends.torch.precision import without_cudnn
 from lenbeam.length import NoPenalty, Predicted
 from lenbeam.nn.transformer import Transformer
+from lenbeam.opening.single import OpenModel
+from lenbeam.translator import plan_for
+from tests.support.mock_catalogue import STUDENT
 from tests.support.networks import models, recurrent, toy
 from tests.support.networks.models import (
     EOS,
@@ -202,6 +205,20 @@ def test_a_trained_model_through_the_front_door(trained, device):
     for precision in (None, "bfloat16", "float16"):
         found = Translator(folder, precision=precision, **place).translate(sources)
         assert sum(t.text == target for t, target in zip(found, targets, strict=True)) >= 90
+
+
+@pytest.mark.parametrize(("model", "target"), [(STUDENT, None), ("google-t5/t5-small", "de")])
+def test_on_a_gpu_fast_has_no_shortlist_and_no_sketch(model, target, monkeypatch):
+    monkeypatch.setattr("lenbeam._util.checks.find_spec", lambda name: True)
+    monkeypatch.setattr(OpenModel, "_backend", Mock())
+
+    def pruning(device):
+        translator = Translator(model, target=target, device=device, backend="torch")
+        return plan_for(translator, preset="fast").route().last.pruning
+
+    on_cpu = pruning("cpu")
+    assert on_cpu.listed or on_cpu.rescored
+    assert pruning("cuda") == on_cpu._replace(listed=False, rescored=0)
 
 
 def test_the_command_streams_through_it(lenbeam, trained, device):
