@@ -22,8 +22,8 @@ from tests.support.paths import ROOT
 OUTPUT = 32  # The tokens of a German sentence of news. Random weights never end one.
 FIXED = {"split": False, "min_length": OUTPUT, "max_length": OUTPUT}
 LINES = 128
-RIVALS_BATCH = 64  # On the smaller shape it is 2% faster than 32, and 9% faster than 16.
-BATCHES = {"Hy-MT2-1.8B": 32}  # With 64, a round would take several minutes.
+RIVALS_BATCHES = 16, 32, 64  # In each round, the fastest counts.
+LARGEST_BATCHES = {"Hy-MT2-1.8B": 32}  # With 64, a round would take several minutes.
 
 
 @pytest.fixture
@@ -58,6 +58,12 @@ def race(rounds, ours, theirs):
     return seconds
 
 
+def at_its_best(model, prompt, output, largest):
+    """Returns llama.cpp's seconds a sentence, in batches of at most that size."""
+    batches = {min(batch, largest) for batch in RIVALS_BATCHES}
+    return min(llama_cpp.seconds_a_sentence(model, prompt, output, batch) for batch in batches)
+
+
 def speed(seconds, ours, theirs):
     return [other / own for own, other in zip(seconds[ours], seconds[theirs], strict=True)]
 
@@ -66,11 +72,11 @@ def speed(seconds, ours, theirs):
 def test_a_file(figures, rival, lines, rounds, quick, name):
     model = shapes.named(name, quick=quick)
     translator = warm(shapes.saved(*model))
-    batch = min(BATCHES.get(name, RIVALS_BATCH), len(lines))
+    batch = min(LARGEST_BATCHES.get(name, max(RIVALS_BATCHES)), len(lines))
     lines = lines[: 2 * batch]
     sizes = own_tokens(translator, lines), OUTPUT, batch
     theirs = {
-        kind: partial(llama_cpp.seconds_a_sentence, llama_cpp.saved(*model, kind), *sizes)
+        kind: partial(at_its_best, llama_cpp.saved(*model, kind), *sizes)
         for kind in ("Q8_0", "Q4_0")
     }
     seconds = race(
@@ -115,8 +121,7 @@ def test_the_fast_preset(figures, rival, german_news, rounds, quick):
     def by_rival():
         output = round(statistics.fmean(each.length for each in results["greedy"]))
         model = llama_cpp.saved("SmolLM2-360M", shapes.SMOL_360M, "Q8_0")
-        sizes = own_tokens(translator, sources), output, min(RIVALS_BATCH, len(sources))
-        return llama_cpp.seconds_a_sentence(model, *sizes)
+        return at_its_best(model, own_tokens(translator, sources), output, len(sources))
 
     ours = {
         "greedy": partial(translate, "greedy", beam=1),
