@@ -38,7 +38,7 @@ void Vocabulary::project(Rows states, const Shortlist* const* shortlists, RowSum
       project_by_sketch(alike, shortlists + first, summaries + first);
     else if (!shortlists[first]->tokens.empty())
       project_listed(
-          *model_.lexicon->rows, alike, summaries + first,
+          *model_.lexicon->rows, alike, summaries + first, /*are_few=*/false,
           [&](int row) -> const std::vector<int>& { return shortlists[first + row]->tokens; });
     else
       keep(*model_.vocabulary, alike, summaries + first, model_.kernels.project_and_summarize,
@@ -58,22 +58,23 @@ void Vocabulary::project_by_sketch(Rows states, const Shortlist* const* shortlis
   worker_.clock.lap(kVocabulary, int64_t(states.count) * sketch.down->outputs * model_.spec.width);
 
   chosen_.resize(std::max<size_t>(chosen_.size(), states.count));
-  project_listed(*sketch.rows, states, summaries, [&](int row) -> const std::vector<int>& {
-    std::vector<int>& ranked = rankings_[row].tokens;
-    std::vector<int>& chosen = chosen_[row];
-    const std::vector<int>& always = shortlists[row]->tokens;
-    ranked.resize(rankings_[row].size);
-    for (int& token : ranked) token = sketch.tokens[token];
-    chosen.clear();
-    std::set_union(ranked.begin(), ranked.end(), always.begin(), always.end(),
-                   std::back_inserter(chosen));
-    return chosen;
-  });
+  project_listed(*sketch.rows, states, summaries, /*are_few=*/true,
+                 [&](int row) -> const std::vector<int>& {
+                   std::vector<int>& ranked = rankings_[row].tokens;
+                   std::vector<int>& chosen = chosen_[row];
+                   const std::vector<int>& always = shortlists[row]->tokens;
+                   ranked.resize(rankings_[row].size);
+                   for (int& token : ranked) token = sketch.tokens[token];
+                   chosen.clear();
+                   std::set_union(ranked.begin(), ranked.end(), always.begin(), always.end(),
+                                  std::back_inserter(chosen));
+                   return chosen;
+                 });
 }
 
 template <class TokensOf>
 void Vocabulary::project_listed(const Matrix& by_rows, Rows states, RowSummary* summaries,
-                                const TokensOf& tokens_of) {
+                                bool are_few, const TokensOf& tokens_of) {
   std::atomic<int64_t> outputs = 0;
   worker_.share(states.count, [&](int first, int end, Scratch& scratch) {
     std::vector<const std::vector<int>*> tokens;
@@ -86,8 +87,13 @@ void Vocabulary::project_listed(const Matrix& by_rows, Rows states, RowSummary* 
       logits += round_up<size_t>(own->size(), kMaxLanes);
     }
     model_.kernels.rescore(by_rows, states.slice(first, end - first), lists.data(), scratch);
-    for (size_t i = 0; i < lists.size(); ++i)
-      summaries[first + i].take_only(*tokens[i], lists[i].results, model_.kernels.summarize);
+    for (size_t i = 0; i < lists.size(); ++i) {
+      RowSummary& summary = summaries[first + i];
+      if (are_few)
+        summary.take_few(*tokens[i], lists[i].results);
+      else
+        summary.take_many(*tokens[i], lists[i].results, model_.kernels.summarize);
+    }
     outputs += total;
   });
   worker_.clock.lap(kVocabulary, outputs * model_.spec.width);

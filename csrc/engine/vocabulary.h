@@ -30,7 +30,7 @@ class Vocabulary {
   void project_by_sketch(Rows states, const Shortlist* const* shortlists, RowSummary* summaries);
   // `tokens_of` is called once for each row, on any thread of the team.
   template <class TokensOf>
-  void project_listed(const Matrix& by_rows, Rows states, RowSummary* summaries,
+  void project_listed(const Matrix& by_rows, Rows states, RowSummary* summaries, bool are_few,
                       const TokensOf& tokens_of);
   // Gives each row's logits to its RowSummary or its Ranking, by one of that type's two kernels.
   template <class Keeper>

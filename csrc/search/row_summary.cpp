@@ -94,7 +94,15 @@ void RowSummary::inspect(float* logits, int first_token, int count) {
   }
 }
 
-void RowSummary::take_only(const std::vector<int>& tokens, float* logits,
+void RowSummary::take_few(const std::vector<int>& tokens, float* logits) {
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    while (seen_ < marked_.size() && marked_[seen_].token < tokens[i]) ++seen_;
+    inspect(logits + i, tokens[i], 1);
+  }
+  for (size_t i = 0; i < tokens.size(); ++i) sums[0] += std::exp(logits[i] - max);
+}
+
+void RowSummary::take_many(const std::vector<int>& tokens, float* logits,
                            void (*kernel)(const float*, int, RowSummary&)) {
   for (Marked& entry : marked_) {
     const auto place = std::lower_bound(tokens.begin(), tokens.end(), entry.token);

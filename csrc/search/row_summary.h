@@ -42,9 +42,10 @@ class RowSummary {
   // `threshold`. The kernel calls it for the few blocks with a mark or a logit above `threshold`.
   void inspect(float* logits, int first_token, int count);
 
-  // The logits of some tokens, in rising order, which the kernel takes as if they were a whole
-  // vocabulary. The rest have no chance.
-  void take_only(const std::vector<int>& tokens, float* logits,
+  // In place of the kernel: the logits of some tokens, in rising order. The rest have no chance.
+  void take_few(const std::vector<int>& tokens, float* logits);
+  // The same for hundreds, which the kernel then takes as if they were a whole vocabulary.
+  void take_many(const std::vector<int>& tokens, float* logits,
                  void (*kernel)(const float*, int, RowSummary&));
 
   // Turns what was kept into log-probabilities. False if the logits give no distribution.

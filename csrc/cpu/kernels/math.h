@@ -7,19 +7,19 @@ LENBEAM_INLINE Ints nearest_ints(Floats x) {
   return Ints(Bits(x + kRounder) - Bits(splat(kRounder)));
 }
 
-// e^x for x up to 80, within 2e-7 + 2e-8 |x| of itself. Below -60 it gives e^-60, which is lost in
-// any sum that matters and keeps later products clear of the slow subnormal range.
+// e^x within 3e-7 of itself, for x up to 80. Below -60 it gives e^-60, which is lost in any sum
+// that matters and keeps later products clear of the slow subnormal range.
 LENBEAM_INLINE Floats exp(Floats x) {
   x = max(splat(-60.0f), x);
-  // It is 2^n 2^r, for a whole n and an r within a half. The low bits of `rounded` are 2^n's
-  // exponent.
-  const Floats rounded = fma(x, splat(1.44269504f), splat(kRounder + 127));
-  const Floats r = fma(x, splat(1.44269504f), (kRounder + 127) - rounded);
-  Floats power = splat(0.00132647274f);  // A minimax polynomial.
+  const Floats rounded = fma(x, splat(1.44269504f), splat(kRounder));
+  const Floats n = rounded - kRounder;
+  // r = x - n ln 2, with ln 2 in two parts so that the first product is exact.
+  const Floats r = fma(n, splat(-0x1.7f7d1cp-20f), fma(n, splat(-0x1.62e4p-1f), x));
+  Floats series = splat(1.0f / 720);
   LENBEAM_UNROLL
-  for (float term : {0.00967151297f, 0.0555073375f, 0.240222421f, 0.693146978f, 1.0f})
-    power = fma(power, r, splat(term));
-  return power * Floats(Bits(rounded) << 23);
+  for (float term : {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f})
+    series = fma(series, r, splat(term));
+  return series * Floats((Bits(rounded) + 127) << 23);
 }
 
 // The same within 2e-3 of itself, for what is then rounded to a byte.
