@@ -5,8 +5,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from lenbeam.benchmark.contender import Translate
-from lenbeam.benchmark.workload import BEAM
+from lenbeam.benchmark.contender import BEAM, Translate
 
 
 def load(model: str, *, precision: str = "auto", beam: int = BEAM, **changes: object) -> Translate:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lenbeam import Translator
-from lenbeam.benchmark.workload import BEAM
+from lenbeam.benchmark.contender import BEAM
 
 
 def load(

@@ -7,9 +7,10 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
+from lenbeam.benchmark.contender import BEAM
 from lenbeam.benchmark.rivals import RIVALS, Field, Rival
 from lenbeam.benchmark.timing import race, timed
-from lenbeam.benchmark.workload import BEAM, TaskModel, sample
+from lenbeam.benchmark.workload import TaskModel, sample
 from lenbeam.errors import ModelError, OptionError
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.translator import Translator, plan_for

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 Translate = Callable[[list[str]], list[str]]
 Settings = dict[str, Any]
 
+BEAM = 4  # Each rival searches with it, with length normalisation, and with no unknown token.
 WARM_UP_LINE = "The first call starts the threads and touches the weights."
 
 _translate: Translate  # Only in a contender's own process.

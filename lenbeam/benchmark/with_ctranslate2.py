@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from lenbeam.benchmark.contender import Settings, Translate
-from lenbeam.benchmark.workload import BEAM, TaskModel, length_cap, sources_of
+from lenbeam.benchmark.contender import BEAM, Settings, Translate
+from lenbeam.benchmark.workload import TaskModel, length_cap, sources_of
 
 BATCH_SIZES = 32, 16, 64, 8
 THREADS_OF_A_WORKER = 4  # What its manual suggests, where there are enough.

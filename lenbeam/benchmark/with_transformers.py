@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from lenbeam.backends.requests import default_cap
-from lenbeam.benchmark.contender import Translate
-from lenbeam.benchmark.workload import BEAM, TaskModel, length_cap, sources_of
+from lenbeam.benchmark.contender import BEAM, Translate
+from lenbeam.benchmark.workload import TaskModel, length_cap, sources_of
 
 BATCH_SIZE = 32
 

@@ -9,8 +9,6 @@ from lenbeam.models.checkpoint import Checkpoint, Task
 from lenbeam.models.loading import load_checkpoint
 from lenbeam.tokenizers.codec import Codec
 
-BEAM = 4  # Each rival searches with it, with length normalisation, and with no unknown token.
-
 
 class TaskModel(NamedTuple):
     """A model and its task, by name, so that another process can open them."""
