@@ -70,7 +70,7 @@ def test_int8_keeps_the_distribution(figures, german_news, quick, size):
         ):
             divergences += (wanted.exp() * (wanted - found)).sum(dim=1).tolist()
     print(f"\n{len(ours)} tokens. Q8_0's rounding, simulated: {sum(theirs) / len(theirs):.4f}")
-    limit = by_cpu(vnni=0.009, without=0.033)
+    limit = by_cpu(vnni=0.009, without=0.012)
     figures.at_most("KL divergence of int8 from float32", sum(ours) / len(ours), limit, goal=0.01)
 
 

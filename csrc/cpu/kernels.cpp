@@ -7,6 +7,7 @@ namespace lenbeam {
 // clang-format off
 namespace portable { extern const Kernels kKernels; }
 namespace avx2 { extern const Kernels kKernels; }
+namespace avx2_fine { extern const Kernels kKernels; }
 namespace avx_vnni { extern const Kernels kKernels; }
 namespace avx512 { extern const Kernels kKernels; }
 namespace avx512_vnni { extern const Kernels kKernels; }
@@ -28,6 +29,7 @@ std::vector<InstructionSet> find_instruction_sets() {
       {"avx512", cpu.avx512, avx512::kKernels},
       {"avx-vnni", cpu.avx_vnni, avx_vnni::kKernels},
       {"avx2", cpu.avx2, avx2::kKernels},
+      {"avx2-fine", cpu.avx2, avx2_fine::kKernels},
 #elif defined(__aarch64__)
       {"neon-i8mm", cpu.i8mm, neon_i8mm::kKernels},
       {"neon-dot", cpu.dot_product, neon_dot::kKernels},

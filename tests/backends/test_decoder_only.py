@@ -66,6 +66,23 @@ def test_int8_stays_near_the_reference(isa, name):
     decoders.assert_int8_scores_are_near(found, wanted)
 
 
+def test_without_vnni_int8_has_the_finer_weights(monkeypatch):
+    if not _native.instruction_sets().get("avx2"):
+        pytest.skip("this CPU lacks avx2")
+    name = next(iter(SPECS))
+    (score, *_), _ = problems(name)
+
+    def scores(isa):
+        monkeypatch.setenv("LENBEAM_ISA", isa)
+        (found,) = answers(open_backend("int8", SPECS[name]), [score])
+        return list(found.log_probabilities)
+
+    by_default = scores("avx2")
+    assert by_default == scores("avx2-fine")
+    monkeypatch.setattr("lenbeam.backends.native.backend.FINER_SETS", {})
+    assert by_default != scores("avx2")
+
+
 def test_int8_sketches_nearly_as_float32_does():
     (prompt,) = decoders.prompts(LLAMA_LIKE, [9])
     request = replace(models.request([], cap=1, n_best=4), source=prompt)

@@ -9,20 +9,11 @@ LENBEAM_BEGIN_TARGET("avx2,fma,f16c")
 namespace lenbeam::avx2 {
 
 #include "cpu/simd/avx2.h"
+#include "cpu/simd/avx2_narrow.h"
 
-// vpmaddubsw gives 16-bit sums, and widening them costs a second multiplication. Packing bounds the
-// weights so that several such sums can be added first, exactly, and share one widening.
+// Packing bounds the weights so that several 16-bit sums can be added first, exactly, and share one
+// widening.
 constexpr int kNarrowSums = 4;
-
-LENBEAM_INLINE Ints dot(Ints narrow, Ints activations, Ints weights) {
-  typedef int16_t Shorts __attribute__((vector_size(32)));
-  return Ints(Shorts(narrow) +
-              Shorts(_mm256_maddubs_epi16(__m256i(activations), __m256i(weights))));
-}
-
-LENBEAM_INLINE Ints widen(Ints narrow) {
-  return Ints(_mm256_madd_epi16(__m256i(narrow), _mm256_set1_epi16(1)));
-}
 
 // Twelve sums in float32; in int8, six narrow and six wide ones. The rest of the 16 registers hold
 // operands.

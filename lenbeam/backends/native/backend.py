@@ -24,6 +24,15 @@ STUDENT_LOOKAHEAD = 2 * LOOKAHEAD
 # For each Failure of csrc/engine/job.h.
 _CAUSES = None, NOT_A_NUMBER, "there is not enough memory; try a smaller beam", CANCELLED
 
+# Without VNNI, these round the weights more coarsely, which only decoder-only models suffer from.
+FINER_SETS = {"avx2": "avx2-fine", "avx512": "avx2-fine"}
+
+
+def instruction_set_for(spec: ModelSpec, precision: str) -> str:
+    name = machine.instruction_set()
+    needs_fine_weights = spec.is_decoder_only() and precision == "int8"
+    return FINER_SETS.get(name, name) if needs_fine_weights else name
+
 
 class NativeBackend:
     def __init__(self, network: Network, precision: str, threads: int | None) -> None:
@@ -31,7 +40,8 @@ class NativeBackend:
         self.spec, self._paths, self._precision = network.spec, network.paths, precision
         machine.check_memory(network.name, self.spec.parameters(), precision)
         self._rewriter = Rewriter(network, precision)
-        self._instruction_set, cores = machine.instruction_set(), machine.usable_cores()
+        self._instruction_set = instruction_set_for(self.spec, precision)
+        cores = machine.usable_cores()
         self._kernels = _native.Kernels.named(self._instruction_set)
         self._files: list[list[Packed]] = []  # While they are held, other back ends share them.
         weights = self._weights(self._pack("", lambda: self._rewriter))

@@ -41,8 +41,9 @@ def test_int8_is_within_the_rounding_of_its_operands(isa, kernels, shape):
     error = run(kernels, "int8", weights, rows, bias, balance) - bias - exact
     x, w = rows * balance, weights / balance
     x_steps, w_steps = np.ptp(x, axis=1) / 255, np.abs(w).max(axis=1) / 127
-    if isa in ("avx2", "avx512"):  # Each 8 weights that share a 16-bit sum must fit 128 steps.
-        groups = np.pad(w, ((0, 0), (0, -shape[2] % 16))).reshape(len(w), -1, 4, 2, 2)
+    words = {"avx2": 4, "avx512": 4, "avx2-fine": 1}.get(isa)
+    if words:  # The weights that share a 16-bit sum, two of each word, must fit 128 steps.
+        groups = np.pad(w, ((0, 0), (0, -shape[2] % 16))).reshape(len(w), -1, words, 2, 2)
         reach = [np.maximum(sign * groups, 0).sum(axis=(2, 4)).max(axis=(1, 2)) for sign in (1, -1)]
         w_steps = np.maximum(w_steps, np.max(reach, axis=0) / 128)
     # Each rounding has a variance of its step squared over 12.

@@ -18,7 +18,7 @@ from tests.support.requests import (
 )
 
 # For qemu, with the instruction sets that each runs.
-OLD_X86 = [("Haswell", ["avx2", "portable"]), ("qemu64", ["portable"])]
+OLD_X86 = [("Haswell", ["avx2", "avx2-fine", "portable"]), ("qemu64", ["portable"])]
 ARM_CPUS = [
     ("max,sve=off,pauth=off", ["neon-i8mm", "neon-dot", "neon", "portable"]),
     ("neoverse-n1", ["neon-dot", "neon", "portable"]),
