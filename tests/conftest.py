@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -67,6 +68,13 @@ def own_cache(common_folder):
     # So that no test can reach the real catalogue, or a user's installed models.
     os.environ["LENBEAM_CATALOGUE"] = str(common_folder / "no catalogue")
     os.environ["LENBEAM_MODELS"] = str(common_folder / "models")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """So that a test draws the same numbers, whichever tests its process has run before it."""
+    random.seed(0)
+    torch.default_generator.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

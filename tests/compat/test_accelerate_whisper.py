@@ -56,8 +56,10 @@ def test_it_gives_the_same_tokens(pair, strictly, monkeypatch, name):
 
 def test_detection_and_each_temperature_share_one_encoding(pair, strictly):
     def encoded(**options):
+        features = torch.randn_like(SHORT["input_features"])  # No earlier call has encoded them.
         _, before = _native.stages()["encoder attention"]
-        pair[1].generate(**SHORT, **options)
+        # A timestamp that is sampled would otherwise start another window.
+        pair[1].generate(features, max_new_tokens=12, force_unique_generate_call=True, **options)
         return _native.stages()["encoder attention"][1] - before
 
     again = {"temperature": (0.0, 0.5, 1.0), "compression_ratio_threshold": 0.01}
