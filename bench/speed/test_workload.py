@@ -67,8 +67,8 @@ class Claim(NamedTuple):
 
 
 HEADLINE_CLAIMS = [
-    Claim(Entrant("lenbeam, the default call"), rival(4), floors=(2, 1.5), goals=(3, 2.2)),
-    Claim(Entrant("lenbeam fast, text handling"), rival(4), floors=(4.3, 3.6), goals=(7.5, 5.8)),
+    Claim(Entrant("lenbeam, the default call"), rival(4), floors=(2.2, 1.5), goals=(3, 2.2)),
+    Claim(Entrant("lenbeam fast, text handling"), rival(4), floors=(5, 3.6), goals=(7.5, 5.8)),
     Claim(Entrant("lenbeam int8"), rival(4), floors=(2.2, 1.8), goals=(3.2, 2.4)),
 ]
 INT8_CLAIMS = [
