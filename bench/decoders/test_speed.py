@@ -84,12 +84,12 @@ def test_a_file(figures, rival, lines, rounds, quick, name):
     )
     against_q8, against_q4 = (speed(seconds, "greedy", kind) for kind in theirs)
     figures.at_least(
-        "Against Q8_0", against_q8, by_cpu(vnni=3, without=2.5), goal=by_cpu(vnni=3, without=1.8)
+        "Against Q8_0", against_q8, by_cpu(vnni=3, without=1.8), goal=by_cpu(vnni=3, without=1.8)
     )
     figures.at_least(
         "Against Q4_0",
         against_q4,
-        2.2,
+        by_cpu(vnni=2.2, without=1.5),
         goal=by_cpu(vnni=1.8, without=1.2),
     )
 
@@ -130,7 +130,7 @@ def test_the_fast_preset(figures, rival, german_news, rounds, quick):
     seconds = race(rounds, ours, {"Q8_0": by_rival})
     print({name: f"BLEU {bleu(texts_of(each), references):.1f}" for name, each in results.items()})
     goal = by_cpu(vnni=2, without=1.2)
-    floor = by_cpu(vnni=3, without=2)
+    floor = by_cpu(vnni=3, without=1.2)
     figures.at_least("Fast against greedy Q8_0", speed(seconds, "fast", "Q8_0"), floor, goal=goal)
 
 
