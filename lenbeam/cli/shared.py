@@ -96,6 +96,32 @@ _task_options_for_many = _together(
     _prefix_option,
     _prompt_option,
 )
+place_options = _together(
+    click.argument("input_argument", metavar="[FILE]", required=False, type=os.path.expanduser),
+    click.option(
+        "-i",
+        "--input",
+        "input_path",
+        help="A file or a folder. The -i may be left out.  [default: standard input]",
+        **PLACE,
+    ),
+    click.option(
+        "-o",
+        "--output",
+        "output_path",
+        help="A file or a folder.  [default: standard output]",
+        **PLACE,
+    ),
+)
+glossary_option = click.option(
+    "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
+)
+reading_speed_options = _together(
+    click.option("--max-cps", type=float, help="For subtitles: the most characters a second."),
+    click.option(
+        "--retime", is_flag=True, help="Lengthen a cue that is over --max-cps into silence."
+    ),
+)
 source_file_option = click.option(
     "--source",
     "source_file",

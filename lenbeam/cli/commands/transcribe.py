@@ -12,7 +12,6 @@ from lenbeam._util.checks import require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
 from lenbeam.cli.sections import CommandWithSections
-from lenbeam.cli.shared import FILE, PLACE
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.paths import check_apart, names_folder
 from lenbeam.jobs.recordings.files import EXTENSIONS, output_format, recording_pairs
@@ -39,22 +38,12 @@ Examples:
     epilog=EXAMPLES,
     short_help="Transcribe sound or video, as text or subtitles.",
 )
-@click.argument("input_argument", metavar="[FILE]", required=False, type=os.path.expanduser)
+@shared.place_options
 @click.option(
     "--model",
     metavar="MODEL",
     required=True,
     help="Whisper, such as openai/whisper-base, or its folder.",
-)
-@click.option(
-    "-i",
-    "--input",
-    "input_path",
-    help="A file or a folder. The -i may be left out.  [default: standard input]",
-    **PLACE,
-)
-@click.option(
-    "-o", "--output", "output_path", help="A file or a folder.  [default: standard output]", **PLACE
 )
 @click.option(
     "--format", type=click.Choice(list(EXTENSIONS)), help="[default: by -o's extension, or text]"
@@ -72,11 +61,8 @@ Examples:
 @click.option(
     "--translator", metavar="MODEL", help="The model that translates.  [default: the catalogue's]"
 )
-@click.option(
-    "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
-)
-@click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
-@click.option("--retime", is_flag=True, help="Lengthen a cue that is over --max-cps into silence.")
+@shared.glossary_option
+@shared.reading_speed_options
 @click.option(
     "--task",
     type=click.Choice(TASKS),

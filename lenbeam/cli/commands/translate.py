@@ -16,7 +16,7 @@ from lenbeam._util.checks import check_count, require_extra
 from lenbeam._util.progress import say
 from lenbeam.cli import process, shared
 from lenbeam.cli.sections import CommandWithSections
-from lenbeam.cli.shared import FILE, PLACE, with_alpha
+from lenbeam.cli.shared import FILE, with_alpha
 from lenbeam.formats import EXTENSIONS, FORMATS, UNSUPPORTED_EXTENSIONS
 from lenbeam.formats.document import FormatOptions
 from lenbeam.jobs.job import FileJob
@@ -69,18 +69,8 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 
 
 @click.command(cls=CommandWithSections, sections=SECTIONS, epilog=EXAMPLES)
-@click.argument("input_argument", metavar="[FILE]", required=False, type=os.path.expanduser)
+@shared.place_options
 @shared.options_for_many_targets
-@click.option(
-    "-i",
-    "--input",
-    "input_path",
-    help="A file or a folder. The -i may be left out.  [default: standard input]",
-    **PLACE,
-)
-@click.option(
-    "-o", "--output", "output_path", help="A file or a folder.  [default: standard output]", **PLACE
-)
 @click.option(
     "--format",
     "kind",
@@ -129,8 +119,7 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 @click.option(
     "--max-chars", type=int, help="The most characters in each line, entry or cue, with spaces."
 )
-@click.option("--max-cps", type=float, help="For subtitles: the most characters a second.")
-@click.option("--retime", is_flag=True, help="Lengthen a cue that is over --max-cps into silence.")
+@shared.reading_speed_options
 @click.option("--retranslate-fuzzy", is_flag=True, help="For gettext: redo the fuzzy entries too.")
 @click.option("--isometric", is_flag=True, help="Stay within 10% of the source's characters.")
 @click.option("--allow-unknown", is_flag=True, help="Let the model write <unk>.")
@@ -138,9 +127,7 @@ def _warn_of_misnamed_output(job: FileJob) -> None:
 @click.option(
     "--dictionary", type=FILE, metavar="FILE", help="Write the source word's entry for <unk>."
 )
-@click.option(
-    "--glossary", type=FILE, metavar="FILE", help="Terms and their translations: TSV or CSV."
-)
+@shared.glossary_option
 @click.option(
     "--memory",
     metavar="FILE",
