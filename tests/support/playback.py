@@ -1,6 +1,5 @@
 """Text handling around a stand-in for a model, which writes whatever it is told to."""
 
-import io
 from dataclasses import replace
 
 import sentencepiece
@@ -15,28 +14,16 @@ from lenbeam.translate.call import Call
 from lenbeam.translate.members import EnsembleMembers, Member
 from lenbeam.translator import plan_for
 from tests.support.mock_catalogue import STUDENT
+from tests.support.pieces import trained_model
 
 EOS, UNKNOWN = 0, 1
 
 
 def train_pieces(lines, size, **settings):
     """A SentencePiece model with Mozilla's settings, which falls back to bytes."""
-    written = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines),
-        model_writer=written,
-        vocab_size=size,
-        hard_vocab_limit=False,
-        byte_fallback=True,
-        split_digits=True,
-        bos_id=-1,
-        eos_id=EOS,
-        unk_id=UNKNOWN,
-        num_threads=1,
-        minloglevel=2,
-        **settings,
-    )
-    return sentencepiece.SentencePieceProcessor(model_proto=written.getvalue())
+    ids = {"bos_id": -1, "eos_id": EOS, "unk_id": UNKNOWN}
+    model = trained_model(lines, size, byte_fallback=True, split_digits=True, **ids, **settings)
+    return sentencepiece.SentencePieceProcessor(model_proto=model)
 
 
 def verbatim_pieces(lines, size):

@@ -21,6 +21,7 @@ from lenbeam.nn.transformer import Transformer
 from lenbeam.tokenizers.tokenizer import LEAST_BATCH
 from tests.support.networks import families, models
 from tests.support.networks.families import LANGUAGES, NAMES, NLLB_CODES
+from tests.support.pieces import save_pieces
 
 SOURCES = families.sentences(6)
 ROMANCE = ["es", "es_AR", "es_ES", "es_MX", "pt", "pt_BR", "pt_PT", "pt_br"]
@@ -337,7 +338,7 @@ def test_a_bad_model_is_refused_with_its_cause(family, tmp_path, name, damage, m
 
 def test_a_vocabulary_of_another_language_than_the_sources_is_refused(family, tmp_path):
     folder = shutil.copytree(family("marian"), tmp_path / "model")
-    families.train_pieces(folder / "source.spm", ["집이 작습니다", "기차가 곧 떠납니다"], 30)
+    save_pieces(folder / "source.spm", ["집이 작습니다", "기차가 곧 떠납니다"], 30)
     with pytest.raises(ModelError, match=r"vocab\.json has only \d+% of the pieces of source\.spm"):
         load_checkpoint(folder)
 

@@ -5,11 +5,11 @@ import json
 import shutil
 from pathlib import Path
 
-import sentencepiece
 from ctranslate2.specs import TransformerSpec
 
 from tests.support.networks import converted
 from tests.support.paths import ROOT
+from tests.support.pieces import save_pieces
 
 TEXT = [
     *filter(None, (ROOT / "examples/sample.en").read_text().split("\n")),
@@ -54,17 +54,7 @@ def pack(folder):
 
 
 def _save_pieces(folder):
-    with (folder / "sentencepiece.model").open("wb") as file:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(TEXT),
-            model_writer=file,
-            vocab_size=100,
-            character_coverage=1.0,
-            num_threads=1,
-            minloglevel=2,
-        )
-    pieces = sentencepiece.SentencePieceProcessor(model_file=file.name)
-    return pieces.id_to_piece(list(range(3, len(pieces))))
+    return save_pieces(folder / "sentencepiece.model", TEXT, 100)
 
 
 def _save_merges(folder):

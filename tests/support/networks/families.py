@@ -4,11 +4,9 @@ Each has the real checkpoints' config values and files, but for its sizes. Every
 random. It then learns a little of copying, so that its outputs end at varied lengths.
 """
 
-import io
 import json
 import random
 
-import sentencepiece
 import torch
 import transformers
 from safetensors.torch import save_file
@@ -18,6 +16,7 @@ from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as
 
 from tests.support.networks.models import SENTENCES, edit_config
 from tests.support.paths import ROOT
+from tests.support.pieces import save_pieces
 
 TEXT = [*SENTENCES, *(ROOT / "LICENSE").read_text().split("\n")]
 WORDS = sorted({word for line in SENTENCES for word in line.split()})[::6]
@@ -39,23 +38,6 @@ def sentences(count, seed=0):
     return [" ".join(chance.choices(WORDS, k=chance.randint(2, 5))) for _ in range(count)]
 
 
-def train_pieces(path, text, size, **settings):
-    written = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(text),
-        model_writer=written,
-        vocab_size=size,
-        hard_vocab_limit=False,
-        character_coverage=1.0,
-        num_threads=1,
-        minloglevel=2,
-        **settings,
-    )
-    path.write_bytes(written.getvalue())
-    pieces = sentencepiece.SentencePieceProcessor(model_file=str(path))
-    return [pieces.id_to_piece(index) for index in range(3, len(pieces))]
-
-
 def write_json(path, content):
     path.write_text(json.dumps(content))
 
@@ -66,8 +48,8 @@ def numbered(first, pieces, last=()):
 
 
 def marian_text(folder, separate):
-    source = train_pieces(folder / "source.spm", TEXT, 150)
-    target = train_pieces(folder / "target.spm", TEXT + GERMAN * 9, 120)
+    source = save_pieces(folder / "source.spm", TEXT, 150)
+    target = save_pieces(folder / "target.spm", TEXT + GERMAN * 9, 120)
     first = ["</s>", "<unk>"]
     if separate:
         # The two must agree on the id of padding.
@@ -100,12 +82,12 @@ def write_text(folder, name):
         tokenizer.save_model(str(folder))
         return "BartTokenizer", "bart", {}
     if name in ("flan", "mt5"):
-        train_pieces(folder / "spiece.model", TEXT, 150, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
+        save_pieces(folder / "spiece.model", TEXT, 150, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
         write_json(folder / "tokenizer_config.json", {"extra_ids": 0})
         config = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
         return "T5Tokenizer", name.replace("flan", "t5"), config | {"decoder_start_token_id": 0}
     kind = "unigram" if name.startswith("mbart") else "bpe"
-    pieces = train_pieces(folder / "sentencepiece.bpe.model", TEXT, 150, model_type=kind)
+    pieces = save_pieces(folder / "sentencepiece.bpe.model", TEXT, 150, model_type=kind)
     if name == "m2m100":
         write_json(folder / "vocab.json", numbered(["<s>", "<pad>", "</s>", "<unk>"], pieces))
         tags = [f"__{code}__" for code in M2M_100_CODES["m2m100"]]
@@ -162,7 +144,7 @@ def save_madlad(folder):
     """With random weights. Gives the model, because transformers 5 has misread such files."""
     ids = {"unk_id": 0, "bos_id": 1, "eos_id": 2, "pad_id": -1}
     tags = [f"<2{code}>" for code in MADLAD_CODES]
-    train_pieces(folder / "spiece.model", TEXT, 150, user_defined_symbols=tags, **ids)
+    save_pieces(folder / "spiece.model", TEXT, 150, user_defined_symbols=tags, **ids)
     write_json(folder / "tokenizer_config.json", {"extra_ids": 0, "pad_token": "<s>"})
     sizes = {"vocab_size": 150, "d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 1}
     tokens = {"decoder_start_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
