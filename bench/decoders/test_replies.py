@@ -21,7 +21,7 @@ from lenbeam.options import Input
 from lenbeam.text.segments import whole
 from lenbeam.translate.pipeline import Pipeline
 from lenbeam.translate.quality.checks import Expectation
-from lenbeam.translate.search import is_unfaithful
+from lenbeam.translate.search.decoding import is_unfaithful
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translator import plan_for
 

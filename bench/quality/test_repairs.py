@@ -83,11 +83,11 @@ def always_confirm(*_):
 def switches():
     """Yields each repair's name, and the attribute and the value that switch it off."""
     yield "runners-up", "translate.quality.repairs.sound_first", first_drafts
-    yield "second look", "translate.search.confirm", always_confirm
+    yield "second look", "translate.search.decoding.confirm", always_confirm
     for repair in dict.fromkeys(itertools.chain(*REPAIRS.values())):
         others = {flag: [r for r in row if r is not repair] for flag, row in REPAIRS.items()}
         yield repair.__name__.replace("_", " "), "translate.quality.repairs.REPAIRS", others
-    yield "cutting in parts", "translate.search._broke_off", lambda *_: False
+    yield "cutting in parts", "translate.search.decoding._broke_off", lambda *_: False
     yield "speller", "translate.quality.spelling._LetterSpeller._gapped_words", unspellable
     yield "truecasing", "text.casing._Truecaser.truecase", lambda truecaser, _: truecaser._text
     yield "capital of a part", "translate.sentence.without_opening_capital", unchanged

@@ -5,7 +5,7 @@ for each `Pipeline` (pipeline.py) on the way, which is a model for one pair. A s
 
 1. call.py checks it, and hands `Call.translate` to the driver, which calls it back for each string.
 2. strings.py has cutting.py cut it into sentences.
-3. search.py searches for each, and has quality/ repair what is flagged. sentence.py makes the
+3. search/ searches for each, and has quality/ repair what is flagged. sentence.py makes the
    request, and turns the answer's hypotheses into drafts.
 4. joining.py joins the drafts into a `Translation`.
 

@@ -12,7 +12,7 @@ from lenbeam.text.alignment import Link, moved
 from lenbeam.translate.budget.windows import Window
 from lenbeam.translate.cutting import Cut
 from lenbeam.translate.quality.draft import NO_FLAGS, Draft
-from lenbeam.translate.search import Decoded
+from lenbeam.translate.search.decoding import Decoded
 from lenbeam.translate.settings import Settings
 
 

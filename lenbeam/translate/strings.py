@@ -16,14 +16,14 @@ from lenbeam.results import Flag, Translation
 from lenbeam.text.glossary import Glossary
 from lenbeam.text.inline.placement import MOST_DEPTH
 from lenbeam.text.segments import Segment
-from lenbeam.translate import alternatives, search
 from lenbeam.translate.attention import with_attention
 from lenbeam.translate.budget.fitting import Fitting
 from lenbeam.translate.budget.windows import windows_for
 from lenbeam.translate.cutting import Cut, cut, fitted, prepare
 from lenbeam.translate.joining import Joiner
 from lenbeam.translate.quality.draft import Draft
-from lenbeam.translate.search import Decoded
+from lenbeam.translate.search import alternatives
+from lenbeam.translate.search.decoding import Decoded, decode
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translate.settings import Settings
 
@@ -151,7 +151,7 @@ def _decode_all(
     decodings = []
     for sentence, share in zip(sentences, _length_shares(length, sentences), strict=True):
         if repeats is None:  # Any draft of the whole beam may be the one that fits.
-            decodings.append(search.decode(sentence, share, sentence.settings.beam))
+            decodings.append(decode(sentence, share, sentence.settings.beam))
         else:
             decodings.append(_decode_once(repeats, sentence, share))
     return together(decodings)
@@ -176,7 +176,7 @@ def _decode_once(repeats: Repeats, sentence: Sentence, length: float | None) -> 
     if alternatives.are_checked(settings):
         decoding = alternatives.decode(sentence, length)
     else:
-        decoding = search.decode(sentence, length, settings.options.n_best)
+        decoding = decode(sentence, length, settings.options.n_best)
     if settings.options.sampling or settings.options.attention:
         return (yield from decoding)
     key: Hashable = settings, sentence.segment.shape(), sentence.terms, length

@@ -17,7 +17,7 @@ from lenbeam.tokenizers.prompting import PromptTokenizer
 from lenbeam.translate.quality import replies
 from lenbeam.translate.quality.checks import Expectation
 from lenbeam.translate.quality.heads import Heads
-from lenbeam.translate.search import is_unfaithful
+from lenbeam.translate.search.decoding import is_unfaithful
 from lenbeam.translate.sentence import Sentence
 from lenbeam.translator import plan_for
 from tests.support.networks import decoders, models

@@ -13,7 +13,7 @@ from lenbeam.translate.budget.faithfulness import LEAST_SHARE, faithful_drafts, 
 from lenbeam.translate.budget.stages import STAGES, TOLD_STAGE, Stage, budget_request
 from lenbeam.translate.budget.windows import Window
 from lenbeam.translate.quality.draft import Draft
-from lenbeam.translate.search import Decoded
+from lenbeam.translate.search.decoding import Decoded
 from lenbeam.translate.sentence import Sentence
 
 DOUBT_WEIGHT = 0.04  # Of a draft's loss in log-probability, against its likeness to the full one.

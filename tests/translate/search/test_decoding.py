@@ -84,7 +84,7 @@ def test_only_a_new_translation_gets_another_second_look(monkeypatch, retried, c
         yield from ()
         return True
 
-    monkeypatch.setattr("lenbeam.translate.search.is_unfaithful", is_unfaithful)
+    monkeypatch.setattr("lenbeam.translate.search.decoding.is_unfaithful", is_unfaithful)
     monkeypatch.setattr(
         "lenbeam.translate.quality.checks.meaning_flags", lambda *_: {Flag.UNFAITHFUL}
     )
