@@ -120,7 +120,7 @@ class Tasks(Generic[Output]):
         start = 0
         for task, items in group:
             end = start + len(items)
-            self._ready.append((task, values[start:end], None))
+            self.wake(task, values[start:end])
             start = end
 
     def _run(self, task: DecodingTask, value: Any, error: Exception | None) -> None:

@@ -7,23 +7,19 @@ from dataclasses import replace
 
 from msgspec import Struct, structs
 
-from lenbeam._native import MAX_BEAM
-from lenbeam.backends import Answer, Hypothesis
+from lenbeam.backends import Answer
 from lenbeam.backends.requests import Draws, Pruning, SearchRequest
 from lenbeam.driver.decoding import Decoding, together
-from lenbeam.length.policies import NoPenalty
 from lenbeam.options import Sampling
 from lenbeam.pieces import merged, unprotected
 from lenbeam.results import Flag
 from lenbeam.tokenizers.codec import Codec
 from lenbeam.translate.quality import repairs
-from lenbeam.translate.quality.checks import Expectation, breaks_off, lacks_its_full_stop, loops
+from lenbeam.translate.quality.checks import Expectation, breaks_off
 from lenbeam.translate.quality.coverage import confirm
 from lenbeam.translate.quality.draft import Draft
+from lenbeam.translate.search.asked_length import search_for_length
 from lenbeam.translate.sentence import Sentence
-
-LEAST_ASKED_SHARE = 0.6  # Of the predicted length. Less cannot say the same.
-WIDER_BEAMS = 16, MAX_BEAM  # For a length that the usual beam does not meet.
 
 
 class Decoded(Struct, frozen=True):
@@ -55,7 +51,7 @@ def decode(sentence: Sentence, length: float | None, count: int) -> Decoding[Dec
     if length is None or not sentence.settings.pipeline.countdowns:
         answer = yield from sentence.search(sentence.request(length))
     else:
-        answer = yield from _search_for_length(sentence, length)
+        answer = yield from search_for_length(sentence, length)
         if not answer.hypotheses:
             free = replace(sentence, settings=sentence.settings.without_target_lengths)
             return (yield from decode(free, None, count))
@@ -83,44 +79,6 @@ def _sample(sentence: Sentence, sampling: Sampling, length: float | None) -> Dec
     answers = yield from together(searches)
     drafts = [draft for answer in answers for draft in sentence.drafts(answer)]
     return Decoded(sentence, drafts, answers[0].predicted_length)
-
-
-def _search_for_length(sentence: Sentence, length: float) -> Decoding[Answer]:
-    """Returns the whole hypotheses of a model with a length encoding, if the length is in reach.
-
-    Such a model stops in mid-sentence, or loops, to meet any length.
-    """
-    request = sentence.request(length)
-    if sentence.settings.pipeline.meets_lengths:
-        request = _ending_at(request, round(length))
-    wider_beams = [beam for beam in WIDER_BEAMS if beam > request.beam]
-    for beam in request.beam, *wider_beams:
-        answer = yield from sentence.search(replace(request, beam=beam, n_best=beam))
-        if not _is_plausible(sentence, length, answer):
-            break
-        whole = [each for each in answer.hypotheses if _is_whole(sentence, each)]
-        if whole:
-            return answer._replace(hypotheses=whole)
-    return answer._replace(hypotheses=[])
-
-
-def _ending_at(request: SearchRequest, length: int) -> SearchRequest:
-    """EOS is banned before that length, and never forced: the model must still choose it."""
-    tables = NoPenalty().tables(min(length, request.cap), min_length=length)
-    return replace(request, tables=tables)
-
-
-def _is_plausible(sentence: Sentence, length: float, answer: Answer) -> bool:
-    expected = Expectation.of(answer.predicted_length, sentence.size())
-    shortest = min(expected.least_share, LEAST_ASKED_SHARE) * expected.length
-    shortest = max(shortest, sentence.settings.lengths.min_length)
-    return shortest <= length <= expected.most_share * expected.length
-
-
-def _is_whole(sentence: Sentence, hypothesis: Hypothesis) -> bool:
-    source = sentence.shown
-    text = sentence.codec.decode(hypothesis.tokens)
-    return not (hypothesis.capped or lacks_its_full_stop(source, text) or loops(source, text))
 
 
 def _expectation(sentence: Sentence, length: float | None, answer: Answer) -> Expectation | None:
