@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lenbeam import SentenceError, _native
-from lenbeam.backends.native.packing import hadamard
+from lenbeam.backends.native.rewriting import hadamard
 from lenbeam.backends.requests import LengthRequest, ScoreRequest
 from lenbeam.backends.sources import Prompt
 from tests.support.networks import decoders, models

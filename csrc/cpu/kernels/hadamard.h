@@ -1,6 +1,6 @@
 // The orthonormal Hadamard transform of each block of a row, in Sylvester's order. It spreads one
 // large value over its whole block, so that rounding the row to int8 leaves levels for the others.
-// `hadamard` in lenbeam/backends/native/packing.py does the same to the weights.
+// `hadamard` in lenbeam/backends/native/rewriting.py does the same to the weights.
 //
 // Every stage has one form: the sums and the differences of the block's two halves, interleaved.
 // So a block stays in registers, and needs no shuffle but `zip`.

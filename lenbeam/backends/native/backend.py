@@ -11,7 +11,8 @@ from lenbeam import _native
 from lenbeam._util import machine, shutdown
 from lenbeam.backends import CANCELLED, NOT_A_NUMBER, Answer, Hypothesis
 from lenbeam.backends.native.packed_cache import cached
-from lenbeam.backends.native.packing import Packed, Rewriter, Weight, engine_spec, head_weights
+from lenbeam.backends.native.packing import Packed, Weight
+from lenbeam.backends.native.rewriting import Rewriter, engine_spec, head_weights
 from lenbeam.backends.requests import Request
 from lenbeam.errors import OptionError, SentenceError
 from lenbeam.models.checkpoint import Network

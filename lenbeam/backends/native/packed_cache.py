@@ -34,7 +34,7 @@ def cached(
     """What `pack` makes of the files in `paths`, which depends only on them and on `facts`."""
     here = Path(__file__).parent
     importers = (here.parents[1] / "models").rglob("*.py")
-    code = [Path(_native.__file__), here / "packing.py", *importers]
+    code = [Path(_native.__file__), *here.glob("*.py"), *importers]
     # By content, so that two installs of one build share the file.
     version = sorted(xxhash.xxh3_64_hexdigest(each.read_bytes()) for each in code)
     path, stamp = cache.entry(paths, f"{name}.packed"), cache.stamp(paths, version, facts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lenbeam import _native
 from lenbeam.backends import Answer, Hypothesis
-from lenbeam.backends.native.packing import Rewriter, engine_spec, head_weights
+from lenbeam.backends.native.rewriting import Rewriter, engine_spec, head_weights
 from lenbeam.backends.sources import Audio, expected_length, tokens_of
 from tests.support.networks.models import network_of
 
