@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from lenbeam import LenbeamError, OptionError, Translator, translate_file
 from lenbeam.jobs.workers import local
+from lenbeam.jobs.workers.shares import NO_ANSWER
 from lenbeam.length import Norm
 from lenbeam.translate.call import Call
 from lenbeam.translator import plan_for
@@ -167,6 +168,19 @@ def test_the_job_stands_in_for_a_killed_worker(translator, source, translated_he
         translate_file(translator, source, source.with_name("found"), max_length=12, processes=2)
     assert 0 < len(translated_here) < len(LINES)
     assert source.with_name("found").read_bytes() == source.with_name("wanted").read_bytes()
+
+
+def test_it_tells_of_a_worker_that_is_killed_with_its_last_share(translator):
+    before = children_of(os.getpid())
+    workers = local.LocalWorkers(count=1, threads=1)
+    workers.start(Call(plan_for(translator)))
+    answer = workers.send(0, NO_ANSWER)
+    (victim,) = children_of(os.getpid()) - before
+    os.kill(victim, signal.SIGKILL)
+    os.waitid(os.P_PID, victim, os.WEXITED | os.WNOWAIT)
+    assert answer.result() == NO_ANSWER
+    with pytest.warns(UserWarning, match="a worker process has ended with the status -9"):
+        workers.close()
 
 
 def test_and_for_workers_that_cannot_start(translator, source, translated_here, monkeypatch):

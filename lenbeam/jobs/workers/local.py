@@ -124,6 +124,8 @@ class LocalWorkers:
             child.kill()
         for child in self._children:
             child.wait()
+        for child in self._children:
+            child.tell_of_loss()
 
 
 class _Child:
@@ -145,6 +147,7 @@ class _Child:
         )
         self._messages: SimpleQueue[object] = SimpleQueue()
         self._answers: SimpleQueue[Future[bytes] | None] = SimpleQueue()
+        self._own_status: int | None = None  # If it has ended before the job's own kill.
         self._is_loss_told = False
 
     def start(self, first_message: object) -> None:
@@ -153,13 +156,15 @@ class _Child:
         shutdown.start_daemon("from-worker", self._read)
 
     def send(self, share: bytes) -> Future[bytes]:
-        self._tell_of_loss()
+        self._own_status = self._process.poll()
+        self.tell_of_loss()
         answer: Future[bytes] = Future()
         self._answers.put(answer)
         self._messages.put(share)
         return answer
 
     def kill(self) -> None:
+        self._own_status = self._process.poll()
         self._process.kill()
         self._messages.put(None)
         self._answers.put(None)
@@ -167,12 +172,11 @@ class _Child:
     def wait(self) -> None:
         self._process.wait()
 
-    def _tell_of_loss(self) -> None:
+    def tell_of_loss(self) -> None:
         """One that has met a bad text ends with 0, and the job will tell of that text."""
-        status = self._process.poll()
-        if status and not self._is_loss_told:
+        if self._own_status and not self._is_loss_told:
             self._is_loss_told = True
-            _warn(f"a worker process has ended with the status {status}")
+            _warn(f"a worker process has ended with the status {self._own_status}")
 
     def _write(self) -> None:
         assert self._process.stdin
