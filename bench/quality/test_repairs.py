@@ -6,7 +6,6 @@ build/repairs also gets every line that a repair changed, to be judged by a read
 """
 
 import itertools
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -150,13 +149,10 @@ class Effect:
 
 
 @pytest.fixture(scope="module")
-def sets(request):
+def sets(request, given):
     """The floors are for all of them."""
-    folders = map(request.config.getoption, ["--data", "--multi30k", "--tags"])
-    paths = [*folders, os.environ.get("CATALOGUE")]
-    if not all(paths[1:]):
-        pytest.skip("give --multi30k, --tags, and a German .po file in CATALOGUE")
-    return list(development_sets(*paths))
+    paths = map(given, ["--multi30k", "--tags", "--catalogue"])
+    return list(development_sets(request.config.getoption("--data"), *paths))
 
 
 def locate(model, config):

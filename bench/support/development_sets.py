@@ -43,7 +43,7 @@ def development_sets(news_folder, multi30k, tags, catalogue):
     yield from _variants("captions", _read(multi30k, "val"), _read(multi30k, "train"))
     tagged = _read(tags, "dev-glossary") + _read(tags, "dev-eurlex")[::3]
     yield _set("tags", tagged, format="xml")
-    entries = polib.pofile(catalogue).translated_entries()
+    entries = polib.pofile(str(catalogue)).translated_entries()
     yield _set("app strings", [(each.msgid, each.msgstr) for each in entries if each.msgstr])
 
 
