@@ -148,7 +148,7 @@ class Sentence:
         pipeline = self.settings.pipeline
         criteria = self.criteria(expected, with_coverage and pipeline.judges_meaning)
         for hypothesis in answer.hypotheses:
-            written = self._written(hypothesis)
+            written = self.written(hypothesis)
             if written is None:
                 continue
             draft = Draft(
@@ -174,6 +174,19 @@ class Sentence:
                 draft.doubted = self._doubted_start(draft, hypothesis)
             draft.flags = check(draft, criteria)
             yield draft
+
+    def written(self, hypothesis: Hypothesis) -> str | None:
+        """Returns its text without the framing, or None if it holds what is no character."""
+        settings = self.settings
+        if settings.speller and self.codec.has_stray_byte(hypothesis.tokens):
+            return None
+        if settings.dictionary is not None and hypothesis.attention is not None:
+            text = replace_unknown(self.codec, self.shown, hypothesis, settings.dictionary)
+        else:
+            text = self.codec.decode(hypothesis.tokens)
+        if self.presentation.framing:
+            text = self.presentation.framing.in_translation.sub("", text)
+        return spell(text, self.spellings) if self.spellings else text
 
     def _is_reply(self, hypothesis: Hypothesis, written: str) -> bool:
         lines = self.codec.tokenizer.decode(hypothesis.tokens).strip().splitlines()
@@ -218,19 +231,6 @@ class Sentence:
         draft.spans_are_sure = restored.is_sure
         if self.settings.options.alignment:
             draft.links = tuple(self._masked.links(align(), restored))
-
-    def _written(self, hypothesis: Hypothesis) -> str | None:
-        """Returns its text without the framing, or None if it holds what is no character."""
-        settings = self.settings
-        if settings.speller and self.codec.has_stray_byte(hypothesis.tokens):
-            return None
-        if settings.dictionary is not None and hypothesis.attention is not None:
-            text = replace_unknown(self.codec, self.shown, hypothesis, settings.dictionary)
-        else:
-            text = self.codec.decode(hypothesis.tokens)
-        if self.presentation.framing:
-            text = self.presentation.framing.in_translation.sub("", text)
-        return spell(text, self.spellings) if self.spellings else text
 
     def _in_style_of_source(self, text: str) -> str:
         """Returns the model's text with the source's edge marks and case."""

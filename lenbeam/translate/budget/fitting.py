@@ -9,7 +9,7 @@ from lenbeam.backends import Answer
 from lenbeam.backends.requests import Budget, SearchRequest
 from lenbeam.driver.decoding import Decoding, ask, together
 from lenbeam.text.segments import Segmented
-from lenbeam.translate.budget.faithfulness import LEAST_SHARE, faithful_drafts, likeness
+from lenbeam.translate.budget.faithfulness import LEAST_SHARE, faithful_drafts, is_whole, likeness
 from lenbeam.translate.budget.stages import STAGES, TOLD_STAGE, Stage, budget_request
 from lenbeam.translate.budget.windows import Window
 from lenbeam.translate.quality.draft import Draft
@@ -28,6 +28,16 @@ class _Pool:
         self.full, *self.runners_up = decoded.drafts  # The full one was found with no budget.
         self.latest = self.full  # The best draft of the last search, faithful or not.
         self.merits = {self.full: 1.0}
+
+    def only_whole(self, answer: Answer) -> Answer:
+        """Drops the hypotheses that their form alone rules out, which spares their scores."""
+        source = self.sentence.segment.text
+        whole = [
+            each
+            for each in answer.hypotheses
+            if is_whole(self.sentence.written(each) or "", self.full.written, source)
+        ]
+        return answer._replace(hypotheses=whole)
 
     def add(self, drafts: Iterable[Draft]) -> Decoding[None]:
         faithful = yield from faithful_drafts(self.sentence, self.full, drafts)
@@ -78,7 +88,7 @@ class Fitting:
     def _search(self, pool: _Pool, request: SearchRequest) -> Decoding[None]:
         (answer,) = yield from ask(pool.sentence.settings.pipeline.backend, [request])
         if self._countdowns:
-            answer = yield from _scored_untold(pool.sentence, answer)
+            answer = yield from _scored_untold(pool.sentence, pool.only_whole(answer))
         drafts = list(pool.sentence.drafts(answer, with_coverage=True))
         for draft in drafts:
             draft.score = draft.log_probability  # The search's own score has the characters' cost.
