@@ -8,15 +8,14 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from lenbeam._util import cache
-from lenbeam._util.checks import check_path
-from lenbeam.errors import ModelError, OptionError
+from lenbeam.errors import ModelError
 from lenbeam.models.checkpoint import Checkpoint, Network
 from lenbeam.models.importers import bart, causal, own, t5, whisper
 from lenbeam.models.importers.argos.package import is_package, package_files
 from lenbeam.models.importers.marian.files import find_marian
 from lenbeam.models.importers.marian.model import load_marian
 from lenbeam.models.speech import SpeechModel
-from lenbeam.models.storage.hub import WEIGHTS, ModelFiles
+from lenbeam.models.storage.hub import WEIGHTS, ModelFiles, model_path
 from lenbeam.models.storage.tensors import Tensors
 
 Importer = TypeVar("Importer")
@@ -34,25 +33,25 @@ _LOADED: WeakValueDictionary[object, Checkpoint] = WeakValueDictionary()
 
 def load_checkpoint(model: str | os.PathLike[str]) -> Checkpoint:
     """While its files are unchanged and it is still in use, the same one is given again."""
-    with suppress(OptionError):  # ModelFiles says what is wrong with such a path.
-        if (path := check_path("model", model)).exists():
-            path = path.absolute()  # Some files are read later, perhaps after a chdir.
-        if is_package(path):
-            from lenbeam.models.importers.argos.model import load_argos
+    path = model_path(model)
+    if path.exists():
+        path = path.absolute()  # Some files are read later, perhaps after a chdir.
+    if is_package(path):
+        from lenbeam.models.importers.argos.model import load_argos
 
-            stamp = cache.stamp(package_files(path), path, path.resolve())
-            return cache.shared(stamp, lambda: load_argos(path))
-        # Before 3.0, CTranslate2 wrote no config.json, and Marian too has a model.bin.
-        if (path / "model.bin").is_file() and any(path.glob("*_vocabulary.txt")):
-            raise _converted(path)
-        if found := find_marian(path):
-            stamp = cache.stamp(found.paths(), model, found)
-            return cache.shared(stamp, lambda: load_marian(os.fspath(model), found))
-        if _is_gguf(path):
-            raise ModelError(
-                f"{model} is in the GGUF format, which lenbeam does not read: "
-                "give the original model, whose weights are in safetensors"
-            )
+        stamp = cache.stamp(package_files(path), path, path.resolve())
+        return cache.shared(stamp, lambda: load_argos(path))
+    # Before 3.0, CTranslate2 wrote no config.json, and Marian too has a model.bin.
+    if (path / "model.bin").is_file() and any(path.glob("*_vocabulary.txt")):
+        raise _converted(path)
+    if found := find_marian(path):
+        stamp = cache.stamp(found.paths(), model, found)
+        return cache.shared(stamp, lambda: load_marian(os.fspath(model), found))
+    if _is_gguf(path):
+        raise ModelError(
+            f"{model} is in the GGUF format, which lenbeam does not read: "
+            "give the original model, whose weights are in safetensors"
+        )
     files = ModelFiles(model)
     key = files.name, files.folder
     with suppress(KeyError):

@@ -26,13 +26,18 @@ class _Listing(msgspec.Struct):
     files: dict[str, msgspec.Raw]
 
 
+def model_path(model: str | os.PathLike[str]) -> Path:
+    """Returns where the model would be on disk. A name on the hub is a path that is not there."""
+    try:
+        return check_path("model", model)
+    except OptionError as error:
+        raise ModelError(str(error)) from None
+
+
 class ModelFiles:
     def __init__(self, model: str | os.PathLike[str]) -> None:
         self.name = os.fspath(model)
-        try:
-            folder = check_path("model", model)
-        except OptionError as error:
-            raise ModelError(str(error)) from None
+        folder = model_path(model)
         self.folder = folder.absolute() if folder.is_dir() else None
         self.is_folder = self.folder is not None
         self.found = [self.folder] if self.folder else []  # All that a change would show in.

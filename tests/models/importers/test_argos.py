@@ -129,6 +129,13 @@ def test_pieces_are_joined(package, tmp_path):
     assert MosesCutter(tmp_path / "merges", "en").cut("low lower") == ["low", "low@@", "er"]
 
 
+def test_an_unpacked_package_names_the_extra_that_it_needs(package, tmp_path, monkeypatch):
+    folder = shutil.copytree(package("bpe"), tmp_path / "en_de")
+    monkeypatch.setattr("lenbeam._util.checks.find_spec", lambda name: None)
+    with pytest.raises(OptionError, match=r"needs sacremoses.*\[moses\]"):
+        load_checkpoint(folder)
+
+
 def test_a_zip_is_unpacked_again_when_it_or_the_cache_changes(package, copy):
     zipped, plain, other = argos.pack(copy), texts(package()), texts(package("bpe"))
     assert texts(zipped) == plain != other
