@@ -1,6 +1,7 @@
 """Puts one model, or one ensemble, on a back end, and makes a pipeline for each pair."""
 
 import functools
+import os
 import statistics
 from collections.abc import Callable
 from dataclasses import replace
@@ -172,7 +173,9 @@ class OpenModel:
         ]
         mixture = self._weights, self._is_linear
         placement = replace(self._placement, threads=None)
-        return cache.stamp(self._model_paths(), (members, mixture), placement)
+        stamp = cache.stamp(self._model_paths(), (members, mixture), placement)
+        # Nothing tells the weights of a model in memory from others of the same shape.
+        return stamp if self._has_files() else cache.stamp([], stamp, os.urandom(16))
 
     def _head_finder(
         self, backend: Backend, members: EnsembleMembers, tasks: Tasks, profile: Profile

@@ -15,6 +15,7 @@ from lenbeam.training.averaging import average
 from lenbeam.training.checkpoints import Checkpoints, read_checkpoint
 from lenbeam.training.config import read_config
 from lenbeam.training.run import train
+from lenbeam.translator import plan_for
 from tests.support.networks import toy
 from tests.support.paths import ROOT
 
@@ -170,6 +171,12 @@ def test_an_own_model_gets_the_length_policies():
         for name in ("auto", "none")
     ]
     assert [(each.text, each.predicted_length) for each in found] == [("a" * 5, 5), ("a" * 16, 5)]
+
+
+def test_own_models_of_one_shape_do_not_share_a_journal():
+    translators = Translator(Fixed(0.7, 0.2, 0.1)), Translator(Fixed(0.1, 0.3, 0.6))
+    first, second = (plan_for(translator).pipeline() for translator in translators)
+    assert first.identity != second.identity
 
 
 def test_an_own_tokenizer_sees_only_the_users_text():
