@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import matplotlib
 from matplotlib.figure import Figure
 
+from lenbeam._util.progress import printable
 from lenbeam.results import Attention
 
 CELL, MARGIN = 0.24, 1.6  # In inches.
@@ -27,13 +28,9 @@ def draw_attention(sentences: Sequence[Attention], kind: str) -> bytes:
         panels = figure.subplots(len(sentences), squeeze=False, height_ratios=heights)[:, 0]
         for axes, each in zip(panels, sentences, strict=True):
             image = axes.imshow(each.weights, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-            axes.set_xticks(range(len(each.source)), map(_label, each.source), rotation=90)
-            axes.set_yticks(range(len(each.target)), map(_label, each.target))
+            axes.set_xticks(range(len(each.source)), map(printable, each.source), rotation=90)
+            axes.set_yticks(range(len(each.target)), map(printable, each.target))
             axes.set(xlabel="Source", ylabel="Target", anchor="W")
         figure.colorbar(image, ax=panels[0], shrink=0.8, label="Weight")
         figure.savefig(picture, format=kind, dpi=100, bbox_inches="tight")
     return picture.getvalue()
-
-
-def _label(token: str) -> str:
-    return token if token.isprintable() else ascii(token)[1:-1]

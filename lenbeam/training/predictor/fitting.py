@@ -99,8 +99,7 @@ def fit_predictor(
     )
     if not (isinstance(model, Transformer) and model.spec.translates()):
         return Predictor(facts, weights)
-    start = codec.frame.start
-    sketch = fit_sketch(model, model.spec.start if start is None else start, train, dev)
+    sketch = fit_sketch(model, codec.frame.start_token(model.spec.start), train, dev)
     return Predictor(facts, weights, sketch)
 
 
