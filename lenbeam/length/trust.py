@@ -24,9 +24,8 @@ class Trust:
 
     spread: Annotated[float, Meta(gt=0, le=10_000)]
     decay: Annotated[float, Meta(ge=0, le=1)]
-    alpha: Annotated[float, Meta(ge=0, le=1000)] = (
-        0.0  # The weight of a prediction that is never wrong.
-    )
+    # The weight of a prediction that is never wrong.
+    alpha: Annotated[float, Meta(ge=0, le=1000)] = 0.0
 
     @classmethod
     def of(cls, sizes: NDArray[Any], predicted: NDArray[Any], true: NDArray[Any]) -> Self:

@@ -18,7 +18,7 @@ from lenbeam.tokenizers.codec import Codec, Frame
 from lenbeam.tokenizers.tokenizer import Tokenizer
 
 # Of the source's tag: "first", or else at the end. With "last", the target's is the start token.
-Place = Literal["first", "after", "last"]
+TagPlace = Literal["first", "after", "last"]
 Pair = tuple[str | None, str | None]  # A source and a target language.
 
 
@@ -70,7 +70,7 @@ class LanguageTags:
     """The tokens by which a multilingual model is told both languages."""
 
     tokens: Mapping[str, int]  # By the model's own codes.
-    place: Place
+    place: TagPlace
     source: str  # What its tokenizer assumes.
     target: str | None  # That it was tuned for, if only one.
 

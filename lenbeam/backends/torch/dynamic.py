@@ -38,9 +38,8 @@ class DynamicModel:
         self, model: SteppingModel, spec: Interface, device: torch.device, dtype: torch.dtype
     ) -> None:
         self.plain, self.spec, self.device, self.dtype = model, spec, device, dtype
-        self._heard: WeakKeyDictionary[Audio, Tensor] = (
-            WeakKeyDictionary()
-        )  # The encoder's outputs.
+        # The encoder's output for each window.
+        self._heard: WeakKeyDictionary[Audio, Tensor] = WeakKeyDictionary()
         self.heads = 1
         if isinstance(model, Transformer):
             self.heads = model.spec.decoder_layers * model.spec.heads

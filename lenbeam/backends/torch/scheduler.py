@@ -27,14 +27,14 @@ OVERFLOW = "the model's numbers overflowed float16: use the precision bfloat16, 
 NO_MEMORY = "the device has not enough free memory for even this sentence; try a smaller beam"
 
 
-class Kind(NamedTuple):
-    """Rules are data, so they are no part of it."""
+class QueueKind(NamedTuple):
+    """What the tasks of one queue share. A search's rules are data, and so no part of it."""
 
     is_urgent: bool
     work: object  # The Shape of a batch with one slot, or what the requests of a pass share.
 
 
-Queues = dict[Kind, deque[Task]]
+Queues = dict[QueueKind, deque[Task]]
 
 
 class TorchBackend:
@@ -50,7 +50,7 @@ class TorchBackend:
         self.lookahead = 2 * device.limits.rows
         self._arrivals: deque[list[Task]] = deque()
         # The device's lock guards all below. Of one kind's batches, the last is the largest.
-        self.batches: dict[Batch, Kind] = {}
+        self.batches: dict[Batch, QueueKind] = {}
         # Only the last is served. Any others wait while some job runs alone, after an error.
         self._queues: list[Queues] = [{}]
         self._running: list[Task] = []
@@ -62,7 +62,7 @@ class TorchBackend:
         cause = OVERFLOW if self._model.dtype == torch.float16 else NOT_A_NUMBER
         job = TorchJob(self, len(requests), cause)
         tasks = [
-            Task(job, place, request, Kind(urgent, self._work_for(request)))
+            Task(job, place, request, QueueKind(urgent, self._work_for(request)))
             for place, request in enumerate(requests)
         ]
         # Longest first: the short ones then fill the batch while the long ones end.
@@ -146,7 +146,7 @@ class TorchBackend:
             queue.popleft()
         return tasks
 
-    def _fill(self, kind: Kind, shape: Shape, queue: deque[Task]) -> None:
+    def _fill(self, kind: QueueKind, shape: Shape, queue: deque[Task]) -> None:
         """A batch that the load outgrows gets a larger one beside it, and goes when it is empty."""
         alike = [batch for batch, its_kind in self.batches.items() if its_kind == kind]
         load = len(queue) + sum(len(batch.tasks) for batch in alike)

@@ -68,14 +68,20 @@ class SharedDevice:
                 del owner.batches[batch]
 
     def drop_idle(self, seconds: float = IDLE_SECONDS) -> bool:
-        now = time.monotonic()
-        stale = [each for each in self._idle() if now - each[1].last_used >= seconds]
-        found = bool(stale)
-        while stale:  # So that nothing here still holds one.
-            stale[-1][0].batches.pop(stale.pop()[1])
+        found = self._forget_idle(seconds)  # In a call of its own, so that no local holds a batch.
         if found and self.device.type == "cuda":
             release_cached_memory()
         return found
+
+    def _forget_idle(self, seconds: float) -> bool:
+        """Returns whether any batch had been idle for so long."""
+        now = time.monotonic()
+        stale = [
+            (owner, batch) for owner, batch in self._idle() if now - batch.last_used >= seconds
+        ]
+        for owner, batch in stale:
+            del owner.batches[batch]
+        return bool(stale)
 
     def ration(self, size: int | None) -> None:
         """Lowers the budget for a while, or with None restores it."""

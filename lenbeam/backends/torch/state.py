@@ -154,7 +154,8 @@ class SearchState:
         if (
             logits.stride(1) == 1
             and logits.stride(0) >= self.vocabulary
-            and logits.stride(0) % ALIGNMENT == logits.data_ptr() % 16 == 0
+            and logits.stride(0) % ALIGNMENT == 0
+            and logits.data_ptr() % 16 == 0
             and end * logits.element_size() <= logits.untyped_storage().nbytes()
         ):
             return logits

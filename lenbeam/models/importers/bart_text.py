@@ -10,7 +10,7 @@ import msgspec
 
 from lenbeam.errors import ModelError
 from lenbeam.languages import is_one_language
-from lenbeam.models.checkpoint import Checkpoint, LanguageTags, Network, Place, Task
+from lenbeam.models.checkpoint import Checkpoint, LanguageTags, Network, TagPlace, Task
 from lenbeam.models.importers.config import Config, read_search_defaults
 from lenbeam.models.storage.hub import ModelFiles, read_json
 from lenbeam.tokenizers.codec import Frame
@@ -107,7 +107,7 @@ def m2m_100(files: ModelFiles, stored: dict[str, Any], network: Network) -> Chec
     tokenizer = _fairseq_tokenizer(files, _like(pattern, map(str, listed)))
     known = tokenizer.vocabularies()[0]
     tags = {code: known[code] for code in _like(pattern, known)}
-    place: Place = "after" if settings.get("legacy_behaviour") else "first"
+    place: TagPlace = "after" if settings.get("legacy_behaviour") else "first"
     return _tagged(files, stored, _with(network, tokenizer), tags, place)
 
 
@@ -173,7 +173,7 @@ def _tagged(
     stored: dict[str, Any],
     checkpoint: Checkpoint,
     tags: Mapping[str, int],
-    place: Place,
+    place: TagPlace,
 ) -> Checkpoint:
     tags = {code: tags[code] for code in sorted(tags) if tags[code] < checkpoint.spec.vocabulary}
     if not tags:

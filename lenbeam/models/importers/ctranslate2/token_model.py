@@ -61,7 +61,7 @@ class TokenModel:
         """Whether it is no more than BOS, EOS and a language tag after that."""
         text = source[1:] if source and source[0] == self.source_bos else source
         if len(text) == 2:
-            return text[0] == self.source_eos != text[1]
+            return text[0] == self.source_eos and text[1] != self.source_eos
         return list(text) in ([], [self.source_eos])
 
 

@@ -199,7 +199,7 @@ def _spec(config: Config, names: list[str], eos: int, unknown: int | None) -> Mo
     if values.get("transformer-decoder-dim-ffn") not in (None, 0, hidden):
         raise config.refuse("transformer-decoder-dim-ffn", ", which differs from the encoder's")
     match values.get("dim-vocabs"):
-        case [int(source), int(target)] if source > eos < target:
+        case [int(source), int(target)] if eos < min(source, target):
             pass
         case _:
             raise config.refuse("dim-vocabs")
