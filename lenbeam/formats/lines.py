@@ -1,6 +1,6 @@
 """The formats with one text on each line. They stream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -23,15 +23,18 @@ class _Lines(Document):
         for number, line in self._written_lines(lines):
             raw = line.removesuffix("\r")
             content = collapsed(raw)
-            blocks.append(
-                Block(number, [Part(number, number + 1, raw, content, bool(content))], lead)
-            )
+            part = Part(number, number + 1, raw, content, bool(content), values=self._values(raw))
+            blocks.append(Block(number, [part], lead))
             lead = line[len(raw) :] + "\n"
         return Outline(blocks, self._source.bom, tail=lead)
 
     def _written_lines(self, lines: list[str]) -> Iterable[tuple[int, str]]:
         """Gives those that have a line in the translation, with their numbers."""
         return enumerate(lines, 1)
+
+    def _values(self, line: str) -> Sequence[str]:
+        """Returns the `values` of that line's part."""
+        return ()
 
 
 class PlainText(_Lines):
@@ -68,6 +71,14 @@ class JsonLines(_Lines):
 
     def _written_lines(self, lines: list[str]) -> Iterable[tuple[int, str]]:
         return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+
+    def _values(self, line: str) -> Sequence[str]:
+        try:
+            record = _RECORD_DECODER.decode(line)
+        except (msgspec.DecodeError, RecursionError):  # A person may have broken the line.
+            return ()
+        values = (bytes(value).decode() for value in record.values())
+        return [value for value in values if value.startswith('"')]
 
     def _read_record(self, number: int, line: str) -> _Record:
         try:

@@ -35,6 +35,7 @@ class Part:
         content: What counts as a change. It leaves out mere layout, such as where a line is broken.
             In a catalogue, a text with no content is still to be translated.
         words: What a person would want to see of it again, if that is not `raw`.
+        values: If it is a record with several fields: the strings among them, as `raw` has them.
     """
 
     start: int
@@ -43,6 +44,7 @@ class Part:
     content: str
     is_text: bool = False
     words: str | None = None
+    values: Sequence[str] = ()
 
     def readable(self) -> str:
         return self.raw if self.words is None else self.words

@@ -99,8 +99,8 @@ class _OutputAlignment:
         self._block_marks: dict[int, set[str]] = {}
         self._block_sizes: dict[int, int] = {}
         for index in rights:
-            texts = [part.readable() for part in blocks[index].texts()]
-            self._block_marks[index] = all_marks(" ".join(texts))
+            texts = blocks[index].texts()
+            self._block_marks[index] = all_marks(" ".join(part.readable() for part in texts))
             self._block_sizes[index] = len("".join(map(marks_of, texts))) // MARK_DIGITS
         self._pair_corrected()
         _pair_same_markup(self._pairing, self._left, self._right)

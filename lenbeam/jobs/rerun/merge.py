@@ -152,7 +152,7 @@ class Merge:
             return self._kept_parts[source]
         fresh = fresh_parts[source]
         has_marks = source.is_text and not self._source.has_keys
-        marks = marks_of(fresh.readable()) if has_marks else ""
+        marks = marks_of(fresh) if has_marks else ""
         return RecordedPart(hash_of(source.content), hash_of(fresh.content), source.is_text, marks)
 
     def _fresh_parts(self, fresh: Outline) -> dict[Part, Part]:

@@ -36,6 +36,7 @@ from typing import NamedTuple
 import xxhash
 
 from lenbeam.errors import LenbeamError
+from lenbeam.formats.outline import Part
 
 FORMAT_VERSION = 1
 PERSONS = "?"
@@ -70,7 +71,12 @@ def hash_of(content: str) -> str:
 _EMPTY = hash_of("")
 
 
-def marks_of(text: str) -> str:
+def marks_of(part: Part) -> str:
+    """The names of fields are the same in every record, so only the values get marks."""
+    return "".join(map(_marks_of_text, part.values or [part.readable()]))
+
+
+def _marks_of_text(text: str) -> str:
     """Takes the first word, the last, and the longest of every few, so each stretch has a mark."""
     words = _WORD.findall(text.lower())
     inner = words[1:-1]

@@ -244,3 +244,16 @@ def test_another_search_redoes_nothing_and_says_so(rerun, translated, option):
     assert "--force" not in rerun(*files).said
     ran = rerun(*files, **option)
     assert (ran.seen, "--force translates them again" in ran.said) == ([], True)
+
+
+def test_both_halves_of_a_split_line_of_json_go_with_their_source(rerun, tmp_path):
+    folders = tmp_path / "en", tmp_path / "de"
+    source, output = (folder / "a.jsonl" for folder in folders)
+    folders[0].mkdir()
+    source.write_text('{"id":1,"text":"Go home now."}\n{"id":2,"text":"Sit down."}\n')
+    rerun(*folders)
+    edit(output, "GO HOME", 'GO"}\n{"id":3,"text":"HOME')
+    edit(source, "Go home now", "Stay here")
+    rerun(*folders)
+    assert output.read_text() == '{"id":1,"text":"STAY HERE."}\n{"id":2,"text":"SIT DOWN."}\n'
+    assert asides_of(output) == ['{"id":1,"text":"GO"}', '{"id":3,"text":"HOME NOW."}']
