@@ -1,5 +1,6 @@
 """gettext catalogues. Only the header and the entries that are filled change, as a diff shows."""
 
+import re
 from functools import cached_property
 
 from lenbeam.formats.messages import icu, placeholders, plurals
@@ -12,6 +13,8 @@ from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import Pieces, plain
 from lenbeam.text.inline.grammar import Syntax
+
+_LOCALE = re.compile(r"(?P<language>[a-z]{2,3})(?:[-_@.].*)?")
 
 
 class _Label:
@@ -64,6 +67,22 @@ class Gettext(AppStrings):
                     "fuzzy entries were skipped; --retranslate-fuzzy translates them",
                 )
 
+        if self._targets and not is_template:
+            self._check_language()
+
+    def _check_language(self) -> None:
+        """Refuses to fill the gaps of a catalogue that is in a third language."""
+        locale = _LOCALE.fullmatch(header.field(self._header, "Language"))
+        if not locale or locale["language"] == self._languages.source:
+            return
+        if not self._languages.is_target(locale[0]):
+            cause = f"has translations into {locale[0]}, and this run is into"
+            raise self._error(self._header_line, f"{cause} {self._languages.tag()}")
+
+    @property
+    def _header_line(self) -> int:
+        return self._po.header.msgid_line + 1 if self._po.header else 1
+
     def outline(self) -> Outline:
         po = PoSource(self._source)
         return PoOutline(po, self._source.bom, redoes_fuzzy=self._options.retranslate_fuzzy)
@@ -110,8 +129,7 @@ class Gettext(AppStrings):
     def _plural_numbers(self) -> plurals.Numbers:
         numbers = header.plural_numbers(self._header)
         if numbers is None:
-            line = self._po.header.msgid_line + 1 if self._po.header else 1
-            raise self._error(line, "has a Plural-Forms that cannot be read")
+            raise self._error(self._header_line, "has a Plural-Forms that cannot be read")
         return numbers
 
     def _write(self) -> str:

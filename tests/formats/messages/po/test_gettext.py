@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lenbeam import Flag, Translator, translate_file
+from lenbeam import Flag, LenbeamError, Translator, translate_file
 from lenbeam.formats.messages.po.source import quoted
 from lenbeam.pieces import Inline, Role, plain
 from tests.support.files import documents
@@ -83,6 +83,13 @@ def test_a_template_gets_the_header_and_the_forms_of_the_target(msgfmt, language
     found = polib.pofile(written)
     assert found.metadata["Language"] == language
     assert list(found[0].msgstr_plural.values()) == forms
+
+
+def test_a_catalogue_in_a_third_language_is_not_filled():
+    french = TEMPLATE.replace("Language: ", "Language: fr_CA") + '\nmsgid "Yes"\nmsgstr "Oui"\n'
+    with pytest.raises(LenbeamError, match="line 2: has translations into fr_CA, and this run is"):
+        run("po", french, languages=("en", "de"))
+    assert 'msgstr "OPEN"' in run("po", french, languages=("en", "fr")).written
 
 
 def test_a_catalogue_keeps_its_line_ends_and_loses_its_bom():
