@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lenbeam._util.files import LineError
 from lenbeam.formats.document import Source
 from lenbeam.formats.splice import Edit
-from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource, escaped
+from lenbeam.formats.xml_source import Element, Opaque, Text, XmlSource
 from lenbeam.pieces import Inline, Piece, Role
 
 LEAST_COPY = 4  # In words. A shorter target that is its source again may be a name.
@@ -30,7 +30,6 @@ _INDENTED_LINE_BREAK = re.compile(r"(?<![ \t\n])[ \t]*+\n++[ \t]\s*+")
 
 
 class XliffSegment(NamedTuple):
-    key: tuple[str, ...]  # It has the source too, so that a changed text is translated again.
     holder: Element  # A trans-unit in 1.2, and a segment in 2.
     source: Element
     target: Element | None
@@ -54,14 +53,12 @@ class XliffGap(NamedTuple):
 class _Inherited(NamedTuple):
     """What an element takes from those around it."""
 
-    ids: tuple[str, ...] = ()
     is_translatable: bool = True
     keeps_space: bool = False
     max_chars: int | None = None
 
     def within(self, element: Element) -> "_Inherited":
         attributes = element.attributes
-        element_id = attributes.get("original") or attributes.get("id", "")
         is_translatable = self.is_translatable
         if "translate" in attributes:
             is_translatable = attributes["translate"] != "no"
@@ -70,7 +67,7 @@ class _Inherited(NamedTuple):
             keeps_space = _preserves_space(element)
         is_translatable = is_translatable and not _is_locked(element)
         max_chars = _max_chars(element) or self.max_chars
-        return _Inherited((*self.ids, element_id), is_translatable, keeps_space, max_chars)
+        return _Inherited(is_translatable, keeps_space, max_chars)
 
 
 class XliffSource:
@@ -175,11 +172,11 @@ class XliffSource:
             edits.append(self.xml.set_attribute(segment.holder, "mq:status", "MachineTranslated"))
         return edits
 
-    def _set_target(self, segment: XliffSegment, content: str, state: str | None) -> list[Edit]:
+    def _set_target(self, segment: XliffSegment, content: str, state: str) -> list[Edit]:
         """The state belongs to the target in 1.2, and to the segment in 2."""
         state_holder = segment.holder if self.is_version_2 else segment.target
         edits = []
-        if state and state_holder:
+        if state_holder:
             edits.append(self.xml.set_attribute(state_holder, "state", state))
         if segment.target:
             edits.append(self.xml.set_content(segment.target, content))
@@ -190,8 +187,8 @@ class XliffSource:
 
     def _add_target(self, source: Element, content: str, state: str | None) -> Edit:
         attributes = ""
-        if state and state.isascii():
-            attributes += f' state="{escaped(state)}"'
+        if state:
+            attributes += f' state="{state}"'
         if _preserves_space(source):
             attributes += ' xml:space="preserve"'
         target = f"<{source.prefix}target{attributes}>{content}</{source.prefix}target>"
@@ -224,10 +221,9 @@ class XliffSource:
                 continue
             source = element.first("seg-source") or element.first("source")
             if source:
-                key = (*inherited.ids, self.xml.content(source).replace("\r\n", "\n"))
                 keeps_space = inherited.keeps_space or _preserves_space(source)
                 target = element.first("target")
-                yield XliffSegment(key, element, source, target, keeps_space, inherited.max_chars)
+                yield XliffSegment(element, source, target, keeps_space, inherited.max_chars)
 
 
 def _marks(element: Element) -> dict[str, Element]:
