@@ -248,7 +248,7 @@ class Structure:
             return False
         if self._is_html:
             return tag.name.lower() in map(str.lower, names)
-        return tag.text.lstrip("</")[: len(tag.name)] in names
+        return tag.written_name() in names
 
     def _find_breaks(self) -> set[int]:
         """Returns the indices of the tags that end a sentence."""
