@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 MOST_HELD_BYTES = 4 << 20  # Of the files. Once parsed, they take about 50 times as much.
 
 
-class Text(NamedTuple):
+class CheckedUnit(NamedTuple):
     """A unit that is to be translated."""
 
     unit: Unit
@@ -46,7 +46,7 @@ class Text(NamedTuple):
 
 class PlannedFile(NamedTuple):
     update: Update
-    texts: Iterable[Text]
+    texts: Iterable[CheckedUnit]
 
 
 class JobFile:
@@ -196,7 +196,7 @@ class JobFile:
             self._piped = SourceFile(source, xxhash.xxh3_128_hexdigest(data), len(data))
         return self._piped or SourceFile(source, None, 0)
 
-    def _texts(self, update: Update) -> Iterator[Text]:
+    def _texts(self, update: Update) -> Iterator[CheckedUnit]:
         """Yields each that passes. A file's language is judged at its end, a pipe's at once."""
         if update.document is None:
             return
@@ -210,7 +210,7 @@ class JobFile:
                     unit_input = unit.input()
                     checked = self._check(unit, unit_input, next(verdicts, None))
                     note(unit.line, checked.size, checked.foreign)
-                    yield Text(unit, unit_input, checked)
+                    yield CheckedUnit(unit, unit_input, checked)
             if not self._is_pipe():
                 tally.check()
         except SentenceError as error:
@@ -231,7 +231,7 @@ class _Verdicts:
         self._verdicts: list[Checked | None] = []
         self._counts: list[int] = []
 
-    def add(self, text: Text) -> None:
+    def add(self, text: CheckedUnit) -> None:
         """A text that the check has read as a message must be checked again."""
         checked = text.checked
         verdict = checked._replace(input=Input("", source=checked.input.source))

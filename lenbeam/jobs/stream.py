@@ -12,7 +12,7 @@ from lenbeam.formats.document import Unit, UnitResult
 from lenbeam.jobs import portable
 from lenbeam.jobs.dependencies import stamp_of
 from lenbeam.jobs.journal import Journal, key_of
-from lenbeam.jobs.reading import JobFile, Text
+from lenbeam.jobs.reading import CheckedUnit, JobFile
 from lenbeam.jobs.rerun.models import JobModels
 from lenbeam.jobs.workers.shares import Translate
 from lenbeam.options import Input
@@ -27,13 +27,13 @@ if TYPE_CHECKING:
 Recaller = Callable[[Input, Route], "Recall | None"]  # It looks a text up in the memories.
 
 # It holds the place of a known answer on its way through the model's stream, at no cost.
-_NOTHING = Text(Unit(0, ""), Input(""), Checked(Input("")))
+_NOTHING = CheckedUnit(Unit(0, ""), Input(""), Checked(Input("")))
 _END_OF_FILE = Translation("", 0)
 
 
 class _Entry(NamedTuple):
     file: JobFile
-    text: Text  # After each file's own comes _NOTHING.
+    text: CheckedUnit  # After each file's own comes _NOTHING.
     known: Translation | None  # Its translation, if the model need not be asked.
     key: int | None = None  # For the journal.
     recalled: "Recall | None" = None  # If memories have a part of it. `text` is then the rest.
@@ -95,7 +95,7 @@ class UnitStream:
                 yield self._entry(file, text)
             yield _Entry(file, _NOTHING, _END_OF_FILE)
 
-    def _entry(self, file: JobFile, text: Text) -> _Entry:
+    def _entry(self, file: JobFile, text: CheckedUnit) -> _Entry:
         route = self._models.call.route_of(text.checked) if self._recall else None
         recalled = None
         if self._recall and route and not text.checked.document:
@@ -104,12 +104,12 @@ class UnitStream:
             return _Entry(file, text, recalled.translation())
         if recalled and recalled.rest:
             rest = recalled.rest._replace(source=text.input.source)
-            text = Text(text.unit, rest, text.checked._replace(input=recalled.rest))
+            text = CheckedUnit(text.unit, rest, text.checked._replace(input=recalled.rest))
         key = self._journal_key(text) if self._journal else None
         stored = self._journal.take(key) if self._journal and key is not None else None
         return _Entry(file, text, stored and portable.attached(stored, text.input), key, recalled)
 
-    def _journal_key(self, text: Text) -> int | None:
+    def _journal_key(self, text: CheckedUnit) -> int | None:
         """A text that goes to no model has none."""
         source = text.checked.input.source
         if source not in self._stamps:

@@ -19,7 +19,7 @@ from lenbeam.formats.markup.markdown_anchors import kept_anchors, tail_of
 from lenbeam.formats.markup.markdown_blocks import Leaf, Leaves
 from lenbeam.formats.markup.markdown_dialects import IS_MDX, parse_blocks
 from lenbeam.formats.markup.markdown_inline import ATTRIBUTES, spans_in
-from lenbeam.formats.markup.markdown_writing import Block, Writer, Written, is_emphasis, tidied
+from lenbeam.formats.markup.markdown_writing import LeafKind, Writer, Written, is_emphasis, tidied
 from lenbeam.formats.markup.structure import outermost, whole_words
 from lenbeam.formats.markup.tags import Attribute, Tag, find_tags
 from lenbeam.formats.outline import Outline, Part, collapsed, on_their_lines
@@ -126,7 +126,7 @@ class Markdown(MarkupDocument):
         only_html = spliced(" " * len(self._view), copies)
         return [edge for kept in self._structure(only_html, 0).kept for edge in kept]
 
-    def _inline_units(self, leaf: Leaf, block: Block) -> Iterator[Unit]:
+    def _inline_units(self, leaf: Leaf, block: LeafKind) -> Iterator[Unit]:
         tail = self._view[self._words_end(leaf) : leaf.end]
         leaf = leaf._replace(end=leaf.end - len(tail))
         text = self._view[leaf.start : leaf.end]
@@ -186,7 +186,7 @@ class Markdown(MarkupDocument):
         if is_label or _BADGE.search(str(picture.attrs["src"])):
             return
         spans = [span for span, _ in spans_in(picture.content, text_start, self._env)]
-        extent = self._extent(leaf, Block.LABEL, text_start, text_end, spans)
+        extent = self._extent(leaf, LeafKind.LABEL, text_start, text_end, spans)
         pieces = self._pieces(text_start, text_end, spans)
         yield from self._unit(extent._replace(is_inner=True), pieces)
 
@@ -203,16 +203,16 @@ class Markdown(MarkupDocument):
             yield from self._unit(Extent(title_start, title_end, write, is_inner=True), [title])
 
     def _extent(
-        self, leaf: Leaf, block: Block, start: int, end: int, spans: list[Placed]
+        self, leaf: Leaf, block: LeafKind, start: int, end: int, spans: list[Placed]
     ) -> Extent:
         line_start = self._line_starts[bisect.bisect_right(self._line_starts, start) - 1]
-        is_first_cell = block is Block.CELL and self._text.find("|", line_start, start) < 0
+        is_first_cell = block is LeafKind.CELL and self._text.find("|", line_start, start) < 0
         without_escapes = (span._replace(piece="") for span in spans)
         bare = plain(cut_out(self._view, without_escapes, start, end))
         writer = Writer(
             block,
-            opens_line=block is Block.PARAGRAPH or is_first_cell,
-            bare="" if block is Block.LABEL else bare,
+            opens_line=block is LeafKind.PARAGRAPH or is_first_cell,
+            bare="" if block is LeafKind.LABEL else bare,
             spellings=self._spellings(spans),
             source_of=self._source_of,
             is_mdx=self.is_mdx,
@@ -233,7 +233,7 @@ class Markdown(MarkupDocument):
         pieces = tidied(pieces)
         for parts in writer.attempts(pieces):
             view = _view_of(parts, is_quoted=">" in leaf.line_start)
-            is_whole = writer.block is not Block.PARAGRAPH or self._is_paragraph(view, leaf)
+            is_whole = writer.block is not LeafKind.PARAGRAPH or self._is_paragraph(view, leaf)
             if is_whole and self._reads_as(view, pieces):
                 return "".join(
                     leaf.with_line_starts(part.markdown) if part.is_text else part.markdown

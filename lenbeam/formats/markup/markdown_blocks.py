@@ -11,7 +11,7 @@ from markdown_it.token import Token
 from lenbeam._util.files import LineError
 from lenbeam.formats.document import Source
 from lenbeam.formats.markup.jsx import JsxScanner
-from lenbeam.formats.markup.markdown_writing import Block
+from lenbeam.formats.markup.markdown_writing import LeafKind
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.text.inline.placement import MOST_DEPTH
 
@@ -24,7 +24,7 @@ class Leaf(NamedTuple):
 
     start: int
     end: int
-    block: Block | None  # It is None for HTML.
+    block: LeafKind | None  # It is None for HTML.
     is_heading: bool = False
     # The end of a line and the marks that begin the next one, such as "\n> ".
     line_start: str = ""
@@ -88,7 +88,7 @@ class Leaves:
         line_start = self._line_starts[line]
         whole_line = self._text[line_start : self._line_starts[line + 1]].rstrip("\r\n")
         start = line_start + len(whole_line) - token.meta["tail"]
-        self._add(Leaf(start, start + len(token.content), Block.CELL))
+        self._add(Leaf(start, start + len(token.content), LeafKind.CELL))
 
     def _add_cell(self, opener: Token, token: Token, line: int) -> None:
         """Adds a table's cell, or an admonition's title if that is in quotation marks."""
@@ -97,7 +97,7 @@ class Leaves:
         search_start = max(self._position, self._line_starts[line])
         start = self._text.find(source, search_start, self._line_starts[line + 1])
         if start >= 0:
-            self._add(Leaf(start + len(quote), start + len(source) - len(quote), Block.CELL))
+            self._add(Leaf(start + len(quote), start + len(source) - len(quote), LeafKind.CELL))
 
     def _add_lines(self, opener: Token, token: Token, first_line: int) -> None:
         contents = [content.strip() for content in token.content.rstrip().split("\n")]
@@ -113,7 +113,7 @@ class Leaves:
 
         is_html = token.type != "inline"
         is_heading = opener.type == "heading_open" and not is_html
-        block = Block.HEADING if is_heading and "#" in opener.markup else Block.PARAGRAPH
+        block = LeafKind.HEADING if is_heading and "#" in opener.markup else LeafKind.PARAGRAPH
         end = starts[-1] + len(contents[-1])
         is_jsx = token.type == "jsx"
         self._add(Leaf(starts[0], end, None if is_html else block, is_heading, line_start, is_jsx))

@@ -20,7 +20,7 @@ _ELEMENTS = {f"{EMPHASIS}em": "em", f"{EMPHASIS}strong": "strong", f"{EMPHASIS}s
 _REFERENCES = {"<": "&lt;", "&": "&amp;"}
 
 
-class Block(Enum):
+class LeafKind(Enum):
     """What holds a text."""
 
     PARAGRAPH = auto()
@@ -53,7 +53,7 @@ class Writer(NamedTuple):
         source_of: Gives a span as the file has it. It is told what was written within a pair.
     """
 
-    block: Block
+    block: LeafKind
     opens_line: bool
     bare: str
     spellings: FileSpellings
@@ -87,7 +87,7 @@ class Writer(NamedTuple):
         for character, spelling in self.spellings.items():
             if not character.isascii():
                 text = text.replace(character, spelling)
-        if self.block is not Block.PARAGRAPH:
+        if self.block is not LeafKind.PARAGRAPH:
             text = re.sub(r"\s*[\r\n]\s*", " ", text)
             text = _CLOSES_HEADING.sub(r"\\#", text)
         text = re.sub(r"\s*[\r\n]", "\n", text)
@@ -98,7 +98,7 @@ class Writer(NamedTuple):
         is_bare_in_source = sign in self.bare and sign not in self.spellings
         if self.is_mdx and sign == "<":  # MDX refuses one that no space follows.
             is_bare_in_source = False
-        may_end_cell = self.block is Block.CELL and sign in "|\\"
+        may_end_cell = self.block is LeafKind.CELL and sign in "|\\"
         if care is Care.AS_THE_SOURCE and is_bare_in_source and not may_end_cell:
             return sign
         # A backslash before a bracket may begin mathematics, and before a bar it joins two cells.

@@ -13,7 +13,7 @@ MOST_LATER = 2000
 
 
 @dataclass
-class _Stretch:
+class _BusySpell:
     """Cues with no silence between them."""
 
     start: int
@@ -27,19 +27,19 @@ def lengthened(durations: Mapping[Cue, float], tick: int) -> dict[Cue, Timing]:
     The tick is the least step that the file can write.
     """
     timings = {cue: cue.timing for cue in durations}
-    stretches = _stretches(durations)
+    spells = _busy_spells(durations)
     busy_until = -LEAST_GAP
-    for stretch, following in itertools.zip_longest(stretches, stretches[1:]):
-        room_before = min(stretch.start - busy_until - LEAST_GAP, MOST_EARLIER)
+    for spell, following in itertools.zip_longest(spells, spells[1:]):
+        room_before = min(spell.start - busy_until - LEAST_GAP, MOST_EARLIER)
         room_after = MOST_LATER
         if following:
-            room_after = min(following.start - stretch.end - LEAST_GAP, MOST_LATER)
-        for cue in stretch.cues:
+            room_after = min(following.start - spell.end - LEAST_GAP, MOST_LATER)
+        for cue in spell.cues:
             start, end = cue.timing
-            if end == stretch.end:
+            if end == spell.end:
                 end += _extension(durations[cue] - (end - start), room_after, tick)
             is_karaoke = any(line.beats for line in cue.lines)  # It is timed from the cue's start.
-            if start == stretch.start and not is_karaoke:
+            if start == spell.start and not is_karaoke:
                 start -= _extension(durations[cue] - (end - start), room_before, tick)
             timings[cue] = Timing(start, end)
             busy_until = max(busy_until, end)
@@ -54,15 +54,15 @@ def _extension(lacking: float, room: int, tick: int) -> int:
     return min(wanted_ticks, room // tick) * tick
 
 
-def _stretches(cues: Iterable[Cue]) -> list[_Stretch]:
-    stretches: list[_Stretch] = []
+def _busy_spells(cues: Iterable[Cue]) -> list[_BusySpell]:
+    spells: list[_BusySpell] = []
     for cue in sorted(cues, key=lambda cue: cue.start.time):
         start, end = cue.timing
         if cue.is_sign or end <= start:  # A sign is timed to the picture, and takes no room.
             continue
-        if not stretches or start > stretches[-1].end:
-            stretches.append(_Stretch(start, end, []))
-        stretch = stretches[-1]
-        stretch.end = max(stretch.end, end)
-        stretch.cues.append(cue)
-    return stretches
+        if not spells or start > spells[-1].end:
+            spells.append(_BusySpell(start, end, []))
+        spell = spells[-1]
+        spell.end = max(spell.end, end)
+        spell.cues.append(cue)
+    return spells

@@ -305,7 +305,7 @@ def pair_parts_in_place(row: Row, parts: Sequence[Part]) -> Pairing:
     return pairing
 
 
-class Entry(NamedTuple):
+class OutputEntry(NamedTuple):
     """An entry of a catalogue's output, and its row if it has one."""
 
     block: Block
@@ -318,7 +318,7 @@ def key_hash(block: Block) -> str:
 
 def with_their_rows(
     blocks: Sequence[Block], rows: Sequence[Row], sources: Sequence[Block]
-) -> list[Entry]:
+) -> list[OutputEntry]:
     """Gives each of the output's entries the row of its key, or else the row of its texts.
 
     Other tools put lenbeam's texts under new keys. An editor renames a key in every language, and
@@ -337,7 +337,7 @@ def with_their_rows(
             # A person may choose the same word. Only gettext and XLIFF mark a text as a draft.
             if other and (other.place not in live_keys or block.origin is not None):
                 row = _with_markup_of(other, block, sources_by_key[block.key])
-        entries.append(Entry(block, row))
+        entries.append(OutputEntry(block, row))
     return entries
 
 
@@ -358,7 +358,9 @@ def as_it_is(source: Part) -> RecordedPart:
     return RecordedPart(hash_of(source.content), hash_of(source.content), source.is_text)
 
 
-def pair_entries(sources: Sequence[Block], entries: Sequence[Entry]) -> dict[Block, Entry]:
+def pair_entries(
+    sources: Sequence[Block], entries: Sequence[OutputEntry]
+) -> dict[Block, OutputEntry]:
     """Returns the output's entry for each of the source's that has one, under any key."""
     by_key = {entry.block.key: entry for entry in entries}
     paired = {}
@@ -373,7 +375,7 @@ def pair_entries(sources: Sequence[Block], entries: Sequence[Entry]) -> dict[Blo
     # Of several with one source text, a corrected one is the first to get the new key.
     spare = [entry for entry in by_key.values() if not entry.block.is_obsolete]
     spare.sort(key=lambda entry: is_edited([entry.row] if entry.row else [], entry.block))
-    by_source: dict[Hashable, list[Entry]] = defaultdict(list)
+    by_source: dict[Hashable, list[OutputEntry]] = defaultdict(list)
     for entry in spare:
         if any(part.content for part in entry.block.texts()):
             by_source[_source_of(entry)].append(entry)
@@ -388,14 +390,14 @@ def pair_entries(sources: Sequence[Block], entries: Sequence[Entry]) -> dict[Blo
     return paired
 
 
-def is_translation_of(entry: Entry, source: Block) -> bool:
+def is_translation_of(entry: OutputEntry, source: Block) -> bool:
     """An entry that neither has a row nor names its source can only be taken at its word."""
     if entry.block.origin is not None:
         return entry.block.origin == source.origin
     return entry.row is None or has_same_texts(entry.row, source)
 
 
-def _source_of(entry: Entry) -> Hashable:
+def _source_of(entry: OutputEntry) -> Hashable:
     if entry.block.origin is not None:
         return entry.block.origin
     return _Hashed.of_source(entry.row).texts if entry.row else None

@@ -27,7 +27,7 @@ from lenbeam.formats.outline import (
 )
 from lenbeam.jobs.report import Outcome
 from lenbeam.jobs.rerun import alignment
-from lenbeam.jobs.rerun.alignment import Entry, Group, as_it_is, is_edited
+from lenbeam.jobs.rerun.alignment import Group, OutputEntry, as_it_is, is_edited
 from lenbeam.jobs.rerun.record import PERSONS, RecordedPart, Row, hash_of, marks_of
 
 LARGEST_GROUP = 10  # In blocks. No more is set aside for one change in the source.
@@ -234,7 +234,7 @@ class Merge:
             self.removed.append(olds[0])
         return {source: [self._fresh(source, Outcome.CHANGED)] for _, source in pairs}
 
-    def _merge_entry(self, source: Block, entry: Entry) -> None:
+    def _merge_entry(self, source: Block, entry: OutputEntry) -> None:
         old, row = entry
         is_current = alignment.is_translation_of(entry, source)
         # An entry that shows its source knows better: a person may have translated the new one.
