@@ -41,9 +41,11 @@ _BAR_WITHOUT_TOTAL = "{desc}: {n:.0f} s [{elapsed}]"
 
 @dataclass(frozen=True, kw_only=True)
 class RecordingJob:
-    """Attributes:
-    identity: All the options on which an output depends, as text.
-    force: Whether to transcribe each recording again, and to replace whatever is there.
+    """What `lenbeam transcribe` is asked to do.
+
+    Attributes:
+        identity: All the options on which an output depends, as text.
+        force: Whether to transcribe each recording again, and to replace whatever is there.
     """
 
     pairs: list[FilePair]

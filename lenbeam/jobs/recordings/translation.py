@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from lenbeam._util.patterns import pattern
 from lenbeam._util.progress import say_nothing
 from lenbeam.formats.document import FormatOptions
+from lenbeam.formats.subtitles.timestamps import TIMESTAMP, Timestamp
 from lenbeam.jobs.job import FileJob
 from lenbeam.jobs.report import Report
 from lenbeam.jobs.run import run_job
@@ -17,6 +19,7 @@ from lenbeam.speech.writing import WRITERS, in_whole_sentences, refitted
 from lenbeam.translator import Translator, plan_for
 
 SUBTITLES = "srt", "vtt"
+_TIMESTAMP = pattern(TIMESTAMP)
 TellFlags = Callable[[float, frozenset[Flag]], None]  # It is told when they are, in seconds.
 
 
@@ -70,5 +73,6 @@ class _CueReport(Report):
         self._tell_flags = tell
 
     def note(self, file: str, line: int, flags: frozenset[Flag]) -> None:
-        hours, minutes, seconds = map(int, self._lines[line - 1].partition(" ")[0][:-4].split(":"))
-        self._tell_flags(3600 * hours + 60 * minutes + seconds, flags)
+        start = _TIMESTAMP.match(self._lines[line - 1])
+        assert start  # A cue's line is that of its timing.
+        self._tell_flags(Timestamp(start).time // 1000, flags)
