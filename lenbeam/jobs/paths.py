@@ -7,13 +7,26 @@ from pathlib import Path
 from lenbeam._util.checks import check_path
 from lenbeam._util.files import open_input
 from lenbeam._util.outputs import FOLDER_JOURNAL, hidden_file, hidden_files
-from lenbeam.errors import OptionError
+from lenbeam.errors import LenbeamError, OptionError
 from lenbeam.jobs.pair import STANDARD_STREAM, STDERR, STDIN, File, FilePair, identity, name_of
 from lenbeam.jobs.selection import Selection
 
 
 def names_folder(name: str) -> bool:
     return name != STANDARD_STREAM and Path(name).is_dir()
+
+
+def visible_in(folder: Path) -> list[Path]:
+    """Lists its files and folders in order, without the hidden ones."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise LenbeamError(f"cannot read {folder}: {error.strerror}") from None
+
+
+def check_output_of_folder(input_name: str, output_name: str) -> None:
+    if output_name == STANDARD_STREAM or Path(output_name).is_file():
+        raise OptionError(f"{input_name} is a folder, so -o must name a folder too")
 
 
 def pair_of_file(input_name: str, output_name: str) -> FilePair:
@@ -26,8 +39,7 @@ def pair_of_file(input_name: str, output_name: str) -> FilePair:
 
 def pairs_of_folder(input_name: str, output_name: str, selection: Selection) -> list[FilePair]:
     """Each file that is not excluded gets an output of the same name."""
-    if output_name == STANDARD_STREAM or Path(output_name).is_file():
-        raise OptionError(f"{input_name} is a folder, so -o must name a folder too")
+    check_output_of_folder(input_name, output_name)
     folder = _InputFolder(Path(input_name), Path(output_name), selection)
     pairs = [
         FilePair(str(path), str(Path(output_name, path.relative_to(input_name))))
@@ -59,9 +71,9 @@ class _InputFolder:
                     f"{self._output} must lie outside {folder}, or it would be translated too."
                     " --exclude can leave it out"
                 )
-        for path in sorted(folder.iterdir()):
+        for path in visible_in(folder):
             relative = path.relative_to(self._root)
-            if path.name.startswith(".") or self._selection.excludes(relative, path.is_dir()):
+            if self._selection.excludes(relative, path.is_dir()):
                 continue
             if path.is_dir():
                 yield from self.files_in(path, (*above, real_folder))

@@ -155,11 +155,11 @@ def test_a_journal_of_another_version_is_not_used(run, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["en", "out"]
 
 
-def test_a_folder_that_cannot_be_read(lenbeam, arguments, monkeypatch):
+def test_the_command_names_any_other_error_of_the_system(lenbeam, arguments, monkeypatch):
     def refuse(path):  # Permissions would not stop root.
         raise PermissionError(13, "Permission denied", str(path))
 
-    monkeypatch.setattr(Path, "iterdir", refuse)
+    monkeypatch.setattr("lenbeam.jobs.paths.visible_in", refuse)
     said = lenbeam(*arguments, "-i", "en", "-o", "de").stderr
     assert said == "lenbeam: cannot use en: Permission denied\n"
 
@@ -316,3 +316,16 @@ def test_a_damaged_tokenizer_gives_one_line(lenbeam, tiny_t5, tmp_path, damage):
     done = lenbeam("translate", "--model", path.parent, "--to", "de", stdin=b"The house.")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "tokenizer.json is not a usable tokenizer" in done.stderr
+
+
+def test_a_folder_that_cannot_be_listed_is_named(rerun, monkeypatch):
+    listed = Path.iterdir
+
+    def forbidden(path):
+        if path == Path("en"):
+            raise PermissionError(13, "Permission denied")
+        return listed(path)
+
+    monkeypatch.setattr(Path, "iterdir", forbidden)
+    with pytest.raises(LenbeamError, match="cannot read en: Permission denied"):
+        rerun("en", "de")

@@ -7,8 +7,14 @@ from pathlib import Path
 from lenbeam._util.checks import check_path
 from lenbeam._util.outputs import hidden_files
 from lenbeam.errors import OptionError
-from lenbeam.jobs.pair import STANDARD_STREAM, FilePair
-from lenbeam.jobs.paths import check_apart, names_folder, pair_of_file
+from lenbeam.jobs.pair import FilePair
+from lenbeam.jobs.paths import (
+    check_apart,
+    check_output_of_folder,
+    names_folder,
+    pair_of_file,
+    visible_in,
+)
 from lenbeam.speech.extensions import MEDIA_EXTENSIONS
 
 EXTENSIONS = {"text": ".txt", "srt": ".srt", "vtt": ".vtt", "jsonl": ".jsonl"}
@@ -47,9 +53,7 @@ def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Yields those that are not hidden. A dead link is among them, and will fail alone."""
     if folder.resolve() in above:  # A link to a folder that holds it has nothing new.
         return
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
+    for path in visible_in(folder):
         if path.is_dir():
             yield from _files_in(path, (*above, folder.resolve()))
         elif path.is_file() or not path.exists():
@@ -60,8 +64,7 @@ def _pairs_of_folder(
     media: list[Path], input_name: str, output_name: str, extension: str
 ) -> list[FilePair]:
     """talk.mp4 becomes talk.srt, or talk.mp4.srt if there is also a talk.mp3."""
-    if output_name == STANDARD_STREAM or Path(output_name).is_file():
-        raise OptionError(f"{input_name} is a folder, so -o must name a folder too")
+    check_output_of_folder(input_name, output_name)
     if not media:
         raise OptionError(f"the folder {input_name} has no files of sound or video")
 
