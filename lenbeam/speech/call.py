@@ -1,5 +1,6 @@
 """Transcribes recordings as one stream of excerpts, so that all their windows share the batches."""
 
+import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from lenbeam import driver
 from lenbeam.driver.call import SENTENCE_SIZE
 from lenbeam.driver.decoding import Decoding, Event
 from lenbeam.errors import AudioError, ModelError, SentenceError
+from lenbeam.languages import listing
 from lenbeam.results import SpeechSegment, Transcript
 from lenbeam.speech import guards
-from lenbeam.speech.audio import Recording
+from lenbeam.speech.audio import Recording, clock
+from lenbeam.speech.guards import TimeRange
 from lenbeam.speech.listening import Listener
 from lenbeam.speech.pauses import Excerpt, excerpts
 from lenbeam.speech.search import SpeechSettings
@@ -35,28 +38,40 @@ def transcribe(settings: SpeechSettings, recordings: Iterable[Recording]) -> Gen
 
     def decode(index: int, step: _Step) -> Decoding[_Heard]:
         if step.excerpt is None:
-            return _Heard(step, [], None)
-        segments, language = yield from step.language.transcribe(settings, step)
-        return _Heard(step._replace(excerpt=None), segments, language)
+            return _Heard(step, [], [], None)
+        return (yield from step.language.transcribe(settings, step))
 
     segments: list[SpeechSegment] = []
+    left_out: list[TimeRange] = []
     guess = None
     steps = _steps(settings, recordings)
     with closing(driver.stream(decode, steps, [settings.backend])) as stream:  # type: ignore[type-var]
         try:
-            for step, heard, language in stream:
+            for step, heard, doubted, language in stream:
                 segments += heard
+                left_out += doubted
                 guess = guess or (language if heard else None)
                 known = step.language.settled
                 outcome: Transcript | AudioError | None = step.error
                 if step.is_last and not outcome:
                     text = joined(segment.text for segment in segments)
                     outcome = Transcript(text, known or guess, tuple(segments), step.seconds)
+                    if left_out:
+                        _warn_of_left_out(step.name, left_out)
                 yield Progress(step.number, step.seconds, step.total, known, outcome)
                 if step.is_last:
-                    segments, guess = [], None
+                    segments, left_out, guess = [], [], None
         except SentenceError as error:  # The engine's, which no sound can cause.
             raise ModelError(f"{settings.model.name}: {error.cause}") from None
+
+
+def _warn_of_left_out(name: str, left_out: list[TimeRange]) -> None:
+    times = listing(f"from {clock(start)} to {clock(end)}" for start, end in left_out)
+    warnings.warn(
+        f"{name} has sound that is left out of the transcript as noise or music, but may be "
+        f"unclear speech: {times}",
+        stacklevel=1,
+    )
 
 
 class _Language:
@@ -70,9 +85,7 @@ class _Language:
         self._turn = 0
         self._turn_ended = Event()
 
-    def transcribe(
-        self, settings: SpeechSettings, step: "_Step"
-    ) -> Decoding[tuple[list[SpeechSegment], str]]:
+    def transcribe(self, settings: SpeechSettings, step: "_Step") -> Decoding["_Heard"]:
         assert step.excerpt is not None
         listener = Listener(settings, step.excerpt)
         detection = yield from listener.detect()
@@ -84,7 +97,8 @@ class _Language:
         self._turn += 1
         self._turn_ended.set()
         segments = yield from listener.transcribe(language)
-        return segments, language
+        left_out = guards.left_out(listener.dropped, segments)
+        return _Heard(step._replace(excerpt=None), segments, left_out, language)
 
 
 class _Step(NamedTuple):
@@ -98,6 +112,7 @@ class _Step(NamedTuple):
     turn: int = 0  # How many excerpts of its recording come before it.
     is_last: bool = False
     error: AudioError | None = None
+    name: str = ""  # The recording's, in its last step.
 
     @property
     def size(self) -> int:
@@ -107,6 +122,7 @@ class _Step(NamedTuple):
 class _Heard(NamedTuple):
     step: _Step
     segments: list[SpeechSegment]
+    left_out: list[TimeRange]
     language: str | None
 
 
@@ -125,4 +141,5 @@ def _steps(settings: SpeechSettings, recordings: Iterable[Recording]) -> Iterato
         except AudioError as error:
             yield _Step(number, language, 0, is_last=True, error=error)
         else:
-            yield _Step(number, language, recording.seconds or 0, recording.seconds, is_last=True)
+            total = recording.seconds
+            yield _Step(number, language, total or 0, total, is_last=True, name=recording.name)

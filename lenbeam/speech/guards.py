@@ -41,6 +41,9 @@ LEAST_SKIPPED = 1.0
 LEAST_THIN = 3.0
 LEAST_GAIN = 1.25  # A second hearing with fewer times the letters has found nothing new.
 SAID_AGAIN = 0.6  # The share of a text's words that makes it a repeat of another.
+LEAST_APART = 2.0  # In seconds. Ranges that are left out count as one if they are closer.
+
+TimeRange = tuple[float, float]  # A start and an end, in seconds of the recording.
 
 
 class Passage(NamedTuple):
@@ -113,6 +116,23 @@ def is_on_music(segment: SpeechSegment, detection: Detection) -> bool:
     """Music may pass for speech. Then it gets a few unsure words, in no particular language."""
     is_few_and_unsure = Flag.TOO_SHORT in segment.flags and segment.confidence < SURE_WORDS
     return is_few_and_unsure and is_in_no_language(detection)
+
+
+def left_out(dropped: Sequence[TimeRange], kept: Sequence[SpeechSegment]) -> list[TimeRange]:
+    """Returns, in order, the dropped ranges for which no other hearing has given a segment.
+
+    Very unclear speech raises the same doubts as noise does, so the user is told of these.
+    """
+    ranges: list[TimeRange] = []
+    for start, end in sorted(dropped):
+        middle = (start + end) / 2
+        if any(segment.start <= middle <= segment.end for segment in kept):
+            continue
+        if ranges and start - ranges[-1][1] < LEAST_APART:
+            earlier_start, earlier_end = ranges.pop()
+            start, end = earlier_start, max(earlier_end, end)
+        ranges.append((start, end))
+    return ranges
 
 
 def is_on_silence(passage: Passage, excerpt: Excerpt) -> bool:

@@ -8,7 +8,7 @@ from lenbeam.driver.decoding import Decoding, ask, together
 from lenbeam.results import Flag, SpeechSegment, SpokenWord
 from lenbeam.speech import guards
 from lenbeam.speech.alignment import alignment_request, read_alignment
-from lenbeam.speech.guards import Passage
+from lenbeam.speech.guards import Passage, TimeRange
 from lenbeam.speech.pauses import Excerpt
 from lenbeam.speech.requests import (
     Detection,
@@ -25,7 +25,11 @@ MOST_DEPTH = 2  # A part of a window may be heard again, and then a part of that
 
 
 class Listener:
-    """Hears one excerpt. `detect` comes first, and has its window encoded for all that follows."""
+    """Hears one excerpt. `detect` comes first, and has its window encoded for all that follows.
+
+    Attributes:
+        dropped: Where a guard has dropped what the model wrote, in this hearing or in a part's.
+    """
 
     _detection: Detection
     _language: str
@@ -38,6 +42,7 @@ class Listener:
         self._depth = depth
         thinning = SHORT if settings.is_fast or depth else None
         self._window = window_of(excerpt.samples.ravel(), self._model.spec, thinning)
+        self.dropped: list[TimeRange] = []
 
     def detect(self) -> Decoding[Detection]:
         request = detection_request(self._model, self._window)
@@ -50,6 +55,8 @@ class Listener:
         search = WindowSearch(self._settings, self._excerpt, self._window, language)
         first = yield from search.first()
         if guards.is_invented(first, self._detection, was_skipped=self._depth > 0):
+            for passage in search.passages[first]:
+                self.dropped.append(self._excerpt.seconds(passage.start, passage.end))
             return []
         draft = yield from search.repaired(first)
         self._passages = search.passages[draft]
@@ -58,9 +65,13 @@ class Listener:
             draft = replace(draft, flags=first.flags)
         segments = yield from self._segments(draft)
         if Flag.LOOP in draft.flags:
+            if not segments:  # Nothing is left to carry the flag.
+                self.dropped.append(self._excerpt.seconds(0, len(self._excerpt)))
             return segments
         if self._depth == MOST_DEPTH:
-            return [each for each in segments if not guards.is_on_music(each, self._detection)]
+            on_music = [each for each in segments if guards.is_on_music(each, self._detection)]
+            self.dropped += [(each.start, each.end) for each in on_music]
+            return [each for each in segments if each not in on_music]
         decodings = list(map(self._filled_in, self._passages, segments))
         for start, end in guards.skipped_ranges(self._passages, self._excerpt):
             decodings.append(self._heard_again(start, end))
@@ -74,6 +85,8 @@ class Listener:
             return [segment]
         heard = yield from self._heard_again(passage.start, passage.end, in_halves=True)
         if guards.is_on_music(segment, self._detection):
+            if not heard:
+                self.dropped.append((segment.start, segment.end))
             return heard
         text = " ".join(each.text for each in heard)
         return heard if guards.says_more(text, segment.text) else [segment]
@@ -99,7 +112,9 @@ class Listener:
     def _in_own_window(self, part: Excerpt) -> Decoding[list[SpeechSegment]]:
         listener = Listener(self._settings, part, self._depth + 1)
         yield from listener.detect()
-        return (yield from listener.transcribe(self._language))
+        segments = yield from listener.transcribe(self._language)
+        self.dropped += listener.dropped
+        return segments
 
     def _segments(self, draft: Draft) -> Decoding[list[SpeechSegment]]:
         passages = self._passages

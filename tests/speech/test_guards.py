@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lenbeam import Flag, Transcriber
+from lenbeam import Flag, SpeechSegment, Transcriber
 from lenbeam.backends import Answer, Hypothesis, ThreadlessJob
-from lenbeam.speech import call
+from lenbeam.speech import call, guards
 from lenbeam.speech.audio import Recording
 from lenbeam.transcriber import settings_for
 from tests.support.networks.speech import RATE, TINY, recorded_samples
@@ -176,3 +176,17 @@ def test_a_wrong_timestamp_doubles_nothing(hear):
 def test_words_go_only_with_several_doubts(hear, no_speech, surest, confidence, is_kept):
     transcript, _ = hear((WHOLE, confidence), no_speech=no_speech, surest=surest)
     assert bool(transcript.text) == is_kept
+
+
+def test_the_user_is_told_where_words_were_dropped(hear):
+    told = r"^it has sound that is left out .*: from 0:00 to 0:1[45]$"
+    with pytest.warns(UserWarning, match=told):
+        hear((WHOLE, -0.8), no_speech=0.8, surest=0.3)
+    thanks = "<0>Thanks for watching!<15>", -0.9
+    with pytest.warns(UserWarning, match=told):
+        hear(thanks, thanks, thanks, no_speech=0.2, surest=0.4)
+
+
+def test_what_another_hearing_has_kept_is_not_left_out():
+    dropped = [(20, 22), (5, 9), (0, 4), (1, 3), (10, 14)]
+    assert guards.left_out(dropped, [SpeechSegment(10, 15, "Go.")]) == [(0, 9), (20, 22)]
