@@ -142,9 +142,12 @@ class Transcript:
     Attributes:
         language: As given or as detected. It is None if there was no speech to detect it in.
         duration: Of the recording, in seconds.
+        left_out: The start and the end of each sound whose words were dropped, since it seems to be
+            noise or music. It may be unclear speech.
     """
 
     text: str
     language: str | None
     segments: tuple[SpeechSegment, ...]
     duration: float
+    left_out: tuple[tuple[float, float], ...] = ()

@@ -60,7 +60,7 @@ class AudioUsage(Struct):
 
 
 class Transcription(Struct, omit_defaults=True):
-    """All but `text` and `usage` come only with verbose_json."""
+    """All but `text`, `usage` and `left_out` come only with verbose_json."""
 
     text: str
     usage: AudioUsage
@@ -69,6 +69,10 @@ class Transcription(Struct, omit_defaults=True):
     duration: float | None = None
     segments: list[TimedSegment] | None = None
     words: list[TimedWord] | None = None
+    left_out: Annotated[
+        list[tuple[float, float]] | None,
+        Meta(description="lenbeam's own: when sound was taken for noise, but may be speech."),
+    ] = None
 
 
 @audio_routes("POST /v1/audio/transcriptions", takes="file")
@@ -106,6 +110,7 @@ async def _answer(
         content = await run_in_threadpool(format_transcript, transcript, format)
         return Response(content, headers=NO_SNIFFING, media_type=MEDIA_TYPES[format])
     answer = Transcription(transcript.text, AudioUsage(math.ceil(transcript.duration)))
+    answer.left_out = list(transcript.left_out) or None
     if format == "verbose_json":
         spoken = "en" if task == "translate" else transcript.language
         answer.task = task

@@ -55,7 +55,9 @@ def transcribe(settings: SpeechSettings, recordings: Iterable[Recording]) -> Gen
                 outcome: Transcript | AudioError | None = step.error
                 if step.is_last and not outcome:
                     text = joined(segment.text for segment in segments)
-                    outcome = Transcript(text, known or guess, tuple(segments), step.seconds)
+                    outcome = Transcript(
+                        text, known or guess, tuple(segments), step.seconds, tuple(left_out)
+                    )
                     if left_out:
                         _warn_of_left_out(step.name, left_out)
                 yield Progress(step.number, step.seconds, step.total, known, outcome)

@@ -181,7 +181,9 @@ def test_words_go_only_with_several_doubts(hear, no_speech, surest, confidence, 
 def test_the_user_is_told_where_words_were_dropped(hear):
     told = r"^it has sound that is left out .*: from 0:00 to 0:1[45]$"
     with pytest.warns(UserWarning, match=told):
-        hear((WHOLE, -0.8), no_speech=0.8, surest=0.3)
+        transcript, _ = hear((WHOLE, -0.8), no_speech=0.8, surest=0.3)
+    assert transcript.left_out == (pytest.approx((0, 15), abs=1),)
+    assert hear((WHOLE, -0.2))[0].left_out == ()
     thanks = "<0>Thanks for watching!<15>", -0.9
     with pytest.warns(UserWarning, match=told):
         hear(thanks, thanks, thanks, no_speech=0.2, surest=0.4)
