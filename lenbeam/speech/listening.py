@@ -4,7 +4,7 @@ import itertools
 import statistics
 from dataclasses import replace
 
-from lenbeam.driver.decoding import Decoding, ask, together
+from lenbeam.driver.decoding import Decoding, answer_to, together
 from lenbeam.results import Flag, SpeechSegment, SpokenWord
 from lenbeam.speech import guards
 from lenbeam.speech.alignment import alignment_request, read_alignment
@@ -46,7 +46,7 @@ class Listener:
 
     def detect(self) -> Decoding[Detection]:
         request = detection_request(self._model, self._window)
-        (answer,) = yield from ask(self._settings.backend, [request])
+        answer = yield from answer_to(self._settings.backend, request)
         self._detection = read_detection(self._model, answer)
         return self._detection
 
@@ -151,7 +151,7 @@ class Listener:
         task = task_tokens(self._model, self._language, self._settings.task)
         text = [token for passage in passages for token in passage.tokens]
         request = alignment_request(self._model, self._window, task, text)
-        (answer,) = yield from ask(self._settings.backend, [request])
+        answer = yield from answer_to(self._settings.backend, request)
         times = read_alignment(answer, len(task), len(self._excerpt))
         starts = times.starts()
 

@@ -8,7 +8,7 @@ from typing import Literal
 from lenbeam.backends import Backend, Hypothesis
 from lenbeam.backends.requests import SearchRequest
 from lenbeam.backends.sources import Audio
-from lenbeam.driver.decoding import Decoding, ask
+from lenbeam.driver.decoding import Decoding, answer_to
 from lenbeam.models.profile import Profile
 from lenbeam.models.speech import SECONDS_PER_POSITION, SpeechModel
 from lenbeam.options import Tables
@@ -89,7 +89,7 @@ class WindowSearch:
 
     def _best(self, request: SearchRequest) -> Decoding[Hypothesis]:
         """Gives it without the prompt's tokens."""
-        (answer,) = yield from ask(self._settings.backend, [request])
+        answer = yield from answer_to(self._settings.backend, request)
         best = answer.hypotheses[0]
         return best._replace(tokens=transcript_tokens(request, best))
 
