@@ -7,7 +7,7 @@ from lenbeam.pieces import Pieces
 
 
 class Flag(StrEnum):
-    """A reason to look at a translation."""
+    """A reason to look at a translation, or at a segment of a transcript."""
 
     LENGTH_CAP = "length_cap"
     UNKNOWN_SOURCE = "unknown_source"

@@ -1,1 +1,1 @@
-"""Whisper: from samples to windows, the requests on a window, and when each token was said."""
+"""Whisper: reads a recording, cuts it into windows, transcribes those and writes the result."""

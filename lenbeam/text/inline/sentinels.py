@@ -27,7 +27,7 @@ _NAMES = (
 )
 _SPELLING = pattern(
     r"(?P<letter>X"
-    rf"|(?<!\p{{LC}})(?:x|(?:[{_LOOK_ALIKES}]|{'|'.join(_NAMES)})\u200c?(?P<apart>[ -])?))?"
+    rf"|(?<!\p{{LC}})(?:x|(?:[{_LOOK_ALIKES}]|{'|'.join(_NAMES)})\u200c?[ -]?))?"
     r"(?P<number>\d++)"
 )
 _NUMBER = pattern(r"\d+")
