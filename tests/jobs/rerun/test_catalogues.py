@@ -447,3 +447,18 @@ def test_an_attribute_that_a_person_added_outlasts_a_change_of_the_source(rerun,
     string = etree.parse(output).find("string")
     assert string.text != before
     assert string.attrib == {"name": "a", "formatted": "false"}
+
+
+def test_a_gettext_source_with_keys_is_followed_and_never_written_over(rerun, files):
+    entries = 'msgid "a"\nmsgstr "Open"\n\nmsgid "b"\nmsgstr "Save"\n'
+    english = f'msgid ""\nmsgstr "Language: en\\n"\n\n{entries}'
+    source, output = files(".po", english)
+    with pytest.raises(LenbeamError, match=r"en\.po"):
+        rerun(source, source)
+    assert source.read_text() == english
+
+    rerun(source, output)
+    edit(output, "OPEN", "Öffnen")
+    edit(source, "Save", "Save all")
+    assert rerun(source, output).seen == ["Save all"]
+    assert [each.msgstr for each in polib.pofile(output.read_text())] == ["Öffnen", "SAVE ALL"]

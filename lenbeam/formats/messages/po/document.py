@@ -44,6 +44,7 @@ class Gettext(AppStrings):
     _EXPECTS_ICU = False
 
     _po: PoSource
+    _is_template: bool  # Whether it has no msgstr, or only those in the source language.
     _header: str  # Of the output.
     _usual_marker: str | None  # Of access keys.
     _targets: list[tuple[PoEntry, dict[str, CatalogueMessage]]]  # By the keyword of each msgstr.
@@ -52,14 +53,19 @@ class Gettext(AppStrings):
     def _read(self) -> None:
         self._po = PoSource(self._source)
         entries = [entry for entry in self._po.entries if entry.strings["msgid"]]
-        is_template = not any(entry.has_translation for entry in entries)
-        self._header = self._new_header(entries, is_template=is_template)
-        self._usual_marker = access_keys.usual_marker([entry.strings["msgid"] for entry in entries])
+        self._is_template = not any(entry.has_translation for entry in entries)
+        if not self._is_template and (other := self._other_language()):
+            self._check_is_source(other)
+            self._is_template = True
+        self._header = self._new_header(entries)
+        singulars = [self._sources(entry)[0] for entry in entries]
+        self._usual_marker = access_keys.usual_marker(singulars)
         self._targets = []
         self._labels = {}
 
         for entry in entries:
-            if not entry.has_translation or (entry.is_fuzzy and self._options.retranslate_fuzzy):
+            is_redone = entry.is_fuzzy and self._options.retranslate_fuzzy
+            if self._is_template or not entry.has_translation or is_redone:
                 self._add(entry)
             elif entry.is_fuzzy:
                 self._count(
@@ -67,17 +73,25 @@ class Gettext(AppStrings):
                     "fuzzy entries were skipped; --retranslate-fuzzy translates them",
                 )
 
-        if self._targets and not is_template:
-            self._check_language()
+    def _other_language(self) -> re.Match[str] | None:
+        """Returns the header's Language, if that is a locale and not the target's."""
+        text = self._po.header.strings["msgstr"] if self._po.header else ""
+        locale = _LOCALE.fullmatch(header.field(text, "Language"))
+        return locale if locale and not self._languages.is_target(locale[0]) else None
 
-    def _check_language(self) -> None:
-        """Refuses to fill the gaps of a catalogue that is in a third language."""
-        locale = _LOCALE.fullmatch(header.field(self._header, "Language"))
-        if not locale or locale["language"] == self._languages.source:
-            return
-        if not self._languages.is_target(locale[0]):
+    def _check_is_source(self, locale: re.Match[str]) -> None:
+        if locale["language"] != self._languages.source:
             cause = f"has translations into {locale[0]}, and this run is into"
             raise self._error(self._header_line, f"{cause} {self._languages.tag()}")
+
+    def _sources(self, entry: PoEntry) -> tuple[str, str]:
+        """Returns its singular and its plural. In a file such as en.po, a msgid may be only a key."""
+        singular = entry.strings["msgid"]
+        plural = entry.strings.get("msgid_plural") or singular
+        if not self._is_template or entry.is_fuzzy:
+            return singular, plural
+        forms = list(entry.translations.values())
+        return forms[0] or singular, forms[-1] or plural
 
     @property
     def _header_line(self) -> int:
@@ -90,10 +104,10 @@ class Gettext(AppStrings):
     def source_outline(self) -> Outline:
         return PoOutline(self._po, is_source=True)
 
-    def _new_header(self, entries: list[PoEntry], *, is_template: bool) -> str:
+    def _new_header(self, entries: list[PoEntry]) -> str:
         """An output keeps its own header, whose rule says what forms a plural has there."""
         text = self._po.header.strings["msgstr"] if self._po.header else header.LEAST_HEADER
-        is_new = is_template
+        is_new = self._is_template
         if isinstance(self._earlier, PoOutline) and self._earlier.header:
             text = self._earlier.header
             is_new = not self._earlier.has_translations
@@ -107,11 +121,11 @@ class Gettext(AppStrings):
     def _add(self, entry: PoEntry) -> None:
         syntax = placeholders.of_flags(entry.flags)
         line = entry.msgid_line + 1
-        singular = _Label(entry.strings["msgid"], syntax, self._usual_marker)
+        singular_text, plural_text = self._sources(entry)
+        singular = _Label(singular_text, syntax, self._usual_marker)
         messages = {}
         if "msgid_plural" in entry.strings:
-            plural_msgid = entry.strings["msgid_plural"] or entry.strings["msgid"]
-            labels = {"one": singular, "other": _Label(plural_msgid, syntax, self._usual_marker)}
+            labels = {"one": singular, "other": _Label(plural_text, syntax, self._usual_marker)}
             branches = {name: [label.text] for name, label in labels.items()}
             forms = self._plural_messages(line, branches, syntax, self._plural_numbers)
             for keyword, (branch, message) in forms.items():
@@ -153,7 +167,7 @@ class Gettext(AppStrings):
         edits = [self._po.set_translations(entry, translations)]
         if entry.has_translation:  # The msgid that the stale one was for goes with it.
             edits += self._po.remove_previous_msgid(entry)
-        elif not entry.is_fuzzy:
+        if not entry.is_fuzzy:
             edits.append(self._po.mark_fuzzy(entry))
         return edits
 

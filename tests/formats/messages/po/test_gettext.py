@@ -92,6 +92,47 @@ def test_a_catalogue_in_a_third_language_is_not_filled():
     assert 'msgstr "OPEN"' in run("po", french, languages=("en", "fr")).written
 
 
+def test_nor_is_a_full_one_passed_off_as_the_targets():
+    french = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "Yes"\nmsgstr "Oui"\n'
+    with pytest.raises(LenbeamError, match="line 1: has translations into fr, and this run is"):
+        run("po", french, languages=("en", "de"))
+
+
+ENGLISH = r"""msgid ""
+msgstr ""
+"Language: en_US\n"
+"Content-Type: text/plain; charset=UTF-8\n"
+"Plural-Forms: nplurals=2; plural=(n != 1);\n"
+
+msgid "menu.open"
+msgstr "Open it"
+
+#, c-format
+msgid "%d file"
+msgid_plural "%d files"
+msgstr[0] "%d page"
+msgstr[1] "%d pages"
+
+#, fuzzy
+#| msgid "Save"
+msgid "Save all"
+msgstr "Save"
+
+msgid "Close"
+msgstr ""
+"""
+
+
+def test_a_catalogue_in_the_source_language_is_translated_from_its_msgstrs(msgfmt):
+    written = run("po", ENGLISH, languages=("en", "pl")).written
+    msgfmt(written)
+    found = polib.pofile(written)
+    assert found.metadata["Language"] == "pl"
+    assert [each.msgstr for each in found] == ["OPEN IT", "", "SAVE ALL", "CLOSE"]
+    assert list(found[1].msgstr_plural.values()) == ["%d PAGE", "%d PAGES", "%d PAGES"]
+    assert all(each.fuzzy for each in found)
+
+
 def test_a_catalogue_keeps_its_line_ends_and_loses_its_bom():
     saved = run("po", "\ufeff" + TEMPLATE.replace("\n", "\r\n").rstrip()).written
     assert saved == run("po", TEMPLATE).written.replace("\n", "\r\n").rstrip()
