@@ -105,6 +105,12 @@ def test_plurals_and_placeholders(target, source, wanted):
     assert run("yaml", source, languages=("en", target)).written == wanted
 
 
+def test_the_comment_of_a_dropped_form_stays_a_comment():
+    source = "files:\n  other: |\n    Many files\n  one: A file # Rare.\n"
+    written = run("yaml", source, languages=("en", "ja")).written
+    assert written == "files:\n  other: |\n    MANY FILES\n  # Rare.\n"
+
+
 SIGNS = [
     *"\"'#:-&*!|>[],?\\`\n\t <\x85\xa0\xbf\u200c\u2028\xe9w",
     ": ",

@@ -19,6 +19,7 @@ _HUGO_TEXTS = frozenset(["translation", *plurals.CATEGORIES])
 # Rails reads these as settings, though they are words. Each is a key, after the key that holds it.
 _RAILS_SETTINGS = frozenset([("date", "order"), ("format", "round_mode"), ("plural", "keys")])
 _BETWEEN_MEMBERS = " \t\r\n,"
+_BEFORE_COMMENT = re.compile(r"[ \t]+(?=#)")
 
 
 class _Target(NamedTuple):
@@ -150,6 +151,8 @@ class YamlStrings(AppStrings):
         assert member.key
         text = self._yaml.text
         start, end = member.key.start, member.end
+        if not is_before_other and (gap := _BEFORE_COMMENT.match(text, end)):
+            return Edit(start, gap.end(), "")  # On the line above, it might become text.
         while is_before_other and text[end] in _BETWEEN_MEMBERS:
             end += 1
         while not is_before_other and text[start - 1] in _BETWEEN_MEMBERS:
