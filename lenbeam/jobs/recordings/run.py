@@ -179,7 +179,7 @@ class _Run:
 
     def _write(self, file: _RecordingFile, transcript: Transcript) -> None:
         name, format = file.pair.name, file.job.format
-        if not transcript.segments:
+        if not (transcript.segments or transcript.left_out):
             say(f"lenbeam: {name} has no speech")
         told = None
         for segment in transcript.segments:
