@@ -248,6 +248,5 @@ class Run:
         if self.spec.length_head and self.spec.translates():
             best = replace(best, alpha=tune_alpha(self._open(best), self.validation.text))
         own.write(output, best)
-        self.say(
-            f"the best model is in {output}, with a validation score of {self.score_in_folder:.2f}"
-        )
+        score = f"a validation score of {self.score_in_folder:.2f}"
+        self.say(f"the best model is in {output.resolve()}, with {score}")

@@ -155,5 +155,5 @@ def _reason(error: Exception) -> str:
 def read_json(path: Path, kind: type[Content]) -> Content:
     try:
         return msgspec.convert(json.loads(path.read_bytes()), kind)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise ModelError(f"{path} cannot be read: {error}") from None
