@@ -85,7 +85,7 @@ class Gettext(AppStrings):
             raise self._error(self._header_line, f"{cause} {self._languages.tag()}")
 
     def _sources(self, entry: PoEntry) -> tuple[str, str]:
-        """Returns its singular and its plural. In a file such as en.po, a msgid may be only a key."""
+        """Returns its singular and its plural. In an en.po, a msgid may be only a key."""
         singular = entry.strings["msgid"]
         plural = entry.strings.get("msgid_plural") or singular
         if not self._is_template or entry.is_fuzzy:
