@@ -251,6 +251,7 @@ class Document(ABC):
     repeats_spans: ClassVar = False  # Whether a span may come back in each branch of an ICU plural.
     is_verbatim = False  # The job sets it if the model takes each text as it is, and so no pieces.
     keeps_source = False  # The job sets it unless the translation takes its source's place.
+    replaces_source = False  # The job sets it if it does. A string has neither.
     linked_anchors: frozenset[str] = frozenset()  # The job sets those that other pages link to.
 
     def __init__(

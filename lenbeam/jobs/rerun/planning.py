@@ -251,7 +251,8 @@ class UpdatePlanner:
         options = self._job.format_options
         document = kind(source or self._source.source, self.reading.languages, options, earlier)
         document.is_verbatim = not self.reading.handles_text
-        document.keeps_source = not self._pair.is_in_place()
+        document.replaces_source = self._pair.is_in_place()
+        document.keeps_source = not document.replaces_source
         document.linked_anchors = self._source.linked_anchors
         return document
 

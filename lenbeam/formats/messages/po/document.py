@@ -80,7 +80,8 @@ class Gettext(AppStrings):
         return locale if locale and not self._languages.is_target(locale[0]) else None
 
     def _check_is_source(self, locale: re.Match[str]) -> None:
-        if locale["language"] != self._languages.source:
+        """Filling a catalogue in place must never write over its msgstrs."""
+        if locale["language"] != self._languages.source or self.replaces_source:
             cause = f"has translations into {locale[0]}, and this run is into"
             raise self._error(self._header_line, f"{cause} {self._languages.tag()}")
 
