@@ -126,9 +126,10 @@ class Merge:
     def merged(self, fresh: Outline, *, is_unedited: bool) -> Merged:
         """Returns the blocks, with those of the fresh translation in place of the source's."""
         parts = self._fresh_parts(fresh)
+        fresh_blocks = _live_blocks(fresh)
         blocks = []
         for old, source, old_or_source_parts, has_new_lead in self._blocks:
-            new = fresh.blocks[source.index] if source else None
+            new = fresh_blocks[source.index] if source else None
             new_parts = [parts.get(part, part) for part in old_or_source_parts]
             blocks.append(MergedBlock(old, new, new_parts, has_new_lead))
         return Merged(blocks, self.obsolete, is_unedited)
@@ -157,11 +158,12 @@ class Merge:
 
     def _fresh_parts(self, fresh: Outline) -> dict[Part, Part]:
         """Where renewing has changed nothing, the output's own bytes stay."""
-        shapes = [[len(block.parts) for block in each.blocks] for each in (self._source, fresh)]
+        sides = self._source.blocks, _live_blocks(fresh)
+        shapes = [[len(block.parts) for block in blocks] for blocks in sides]
         if shapes[0] != shapes[1]:
             raise MergeError("its translation does not have the same blocks as its source")
         parts: dict[Part, Part] = {}
-        for source, translated in zip(self._source.blocks, fresh.blocks, strict=True):
+        for source, translated in zip(*sides, strict=True):
             parts.update(zip(source.parts, translated.parts, strict=True))
         for source_part, old in self._renewed.items():
             if parts[source_part].content == old.content:
@@ -366,6 +368,11 @@ def _place(
     else:
         weave.anchor = group.blocks[-1]
         weave.follow(blocks)
+
+
+def _live_blocks(fresh: Outline) -> list[Block]:
+    """A translation may copy its source's obsolete entries, which that one's outline leaves out."""
+    return [block for block in fresh.blocks if not block.is_obsolete]
 
 
 def _stays(block: MergedBlock) -> bool:

@@ -462,3 +462,32 @@ def test_a_gettext_source_with_keys_is_followed_and_never_written_over(rerun, fi
     edit(source, "Save", "Save all")
     assert rerun(source, output).seen == ["Save all"]
     assert [each.msgstr for each in polib.pofile(output.read_text())] == ["Öffnen", "SAVE ALL"]
+
+
+@pytest.mark.parametrize("language", ["en", ""], ids=["en.po", "a template"])
+def test_an_obsolete_entry_of_the_source_does_not_stop_reruns(rerun, files, language):
+    def entry(text, mark=""):
+        return f'\n{mark}msgid "{text}"\n{mark}msgstr "{text if language else ""}"\n'
+
+    head = f'msgid ""\nmsgstr "Language: {language}\\n"\n'
+    source, output = files(".po", head + entry("Old", "#~ ") + entry("Open"))
+    rerun(source, output)
+    assert "Old" not in [each.msgstr for each in polib.pofile(output.read_text())]
+    edit(output, "OPEN", "Öffnen")
+
+    source.write_text(head + entry("Old", "#~ ") + entry("Open") + entry("Save"))
+    assert rerun(source, output).seen == ["Save"]
+    source.write_text(head + entry("Old") + entry("Open") + entry("Save"))
+    assert rerun(source, output).seen == ["Old"]
+    found = {each.msgid: each.msgstr for each in polib.pofile(output.read_text())}
+    assert found == {"Old": "OLD", "Open": "Öffnen", "Save": "SAVE"}
+
+
+@pytest.mark.parametrize("language", ["EN", "English", ""])
+def test_an_en_po_is_known_however_its_header_names_the_language(rerun, files, language):
+    entries = 'msgid "a"\nmsgstr "Open"\n\n#, fuzzy\nmsgid "b"\nmsgstr "Save"\n'
+    source, output = files(".po", f'msgid ""\nmsgstr "Language: {language}\\n"\n\n{entries}')
+    rerun(source, output)
+    written = polib.pofile(output.read_text())
+    assert written.metadata["Language"] == "de"
+    assert [each.msgstr for each in written] == ["OPEN", "SAVE"]

@@ -1,11 +1,11 @@
 """gettext catalogues. Only the header and the entries that are filled change, as a diff shows."""
 
-import re
 from functools import cached_property
 
 from lenbeam.formats.messages import icu, placeholders, plurals
 from lenbeam.formats.messages.base import AppStrings, CatalogueMessage
 from lenbeam.formats.messages.po import access_keys, header
+from lenbeam.formats.messages.po.kinds import CatalogueKind, kind_of, source_texts
 from lenbeam.formats.messages.po.outline import PoOutline
 from lenbeam.formats.messages.po.source import PoEntry, PoSource
 from lenbeam.formats.messages.po.wrapping import WrappedText
@@ -13,8 +13,6 @@ from lenbeam.formats.outline import Outline
 from lenbeam.formats.splice import Edit, spliced
 from lenbeam.pieces import Pieces, plain
 from lenbeam.text.inline.grammar import Syntax
-
-_LOCALE = re.compile(r"(?P<language>[a-z]{2,3})(?:[-_@.].*)?")
 
 
 class _Label:
@@ -44,7 +42,7 @@ class Gettext(AppStrings):
     _EXPECTS_ICU = False
 
     _po: PoSource
-    _is_template: bool  # Whether it has no msgstr, or only those in the source language.
+    _kind: CatalogueKind
     _header: str  # Of the output.
     _usual_marker: str | None  # Of access keys.
     _targets: list[tuple[PoEntry, dict[str, CatalogueMessage]]]  # By the keyword of each msgstr.
@@ -53,19 +51,16 @@ class Gettext(AppStrings):
     def _read(self) -> None:
         self._po = PoSource(self._source)
         entries = [entry for entry in self._po.entries if entry.strings["msgid"]]
-        self._is_template = not any(entry.has_translation for entry in entries)
-        if not self._is_template and (other := self._other_language()):
-            self._check_is_source(other)
-            self._is_template = True
+        self._kind = self._checked_kind(entries)
         self._header = self._new_header(entries)
-        singulars = [self._sources(entry)[0] for entry in entries]
+        singulars = [source_texts(entry, self._kind)[0] for entry in entries]
         self._usual_marker = access_keys.usual_marker(singulars)
         self._targets = []
         self._labels = {}
 
         for entry in entries:
             is_redone = entry.is_fuzzy and self._options.retranslate_fuzzy
-            if self._is_template or not entry.has_translation or is_redone:
+            if self._kind.has_source_msgstrs() or not entry.has_translation or is_redone:
                 self._add(entry)
             elif entry.is_fuzzy:
                 self._count(
@@ -73,26 +68,17 @@ class Gettext(AppStrings):
                     "fuzzy entries were skipped; --retranslate-fuzzy translates them",
                 )
 
-    def _other_language(self) -> re.Match[str] | None:
-        """Returns the header's Language, if that is a locale and not the target's."""
+    def _checked_kind(self, entries: list[PoEntry]) -> CatalogueKind:
         text = self._po.header.strings["msgstr"] if self._po.header else ""
-        locale = _LOCALE.fullmatch(header.field(text, "Language"))
-        return locale if locale and not self._languages.is_target(locale[0]) else None
-
-    def _check_is_source(self, locale: re.Match[str]) -> None:
-        """Filling a catalogue in place must never write over its msgstrs."""
-        if locale["language"] != self._languages.source or self.replaces_source:
-            cause = f"has translations into {locale[0]}, and this run is into"
+        language = header.field(text, "Language")
+        kind = kind_of(entries, language, self.name, self._languages)
+        if kind is CatalogueKind.FOREIGN:
+            cause = f"has translations into {language}, and this run is into"
             raise self._error(self._header_line, f"{cause} {self._languages.tag()}")
-
-    def _sources(self, entry: PoEntry) -> tuple[str, str]:
-        """Returns its singular and its plural. In an en.po, a msgid may be only a key."""
-        singular = entry.strings["msgid"]
-        plural = entry.strings.get("msgid_plural") or singular
-        if not self._is_template or entry.is_fuzzy:
-            return singular, plural
-        forms = list(entry.translations.values())
-        return forms[0] or singular, forms[-1] or plural
+        if kind.has_source_msgstrs() and self.replaces_source:
+            cause = "has msgstrs in the source language, which would be lost: name another output"
+            raise self._error(self._header_line, cause)
+        return kind
 
     @property
     def _header_line(self) -> int:
@@ -108,7 +94,7 @@ class Gettext(AppStrings):
     def _new_header(self, entries: list[PoEntry]) -> str:
         """An output keeps its own header, whose rule says what forms a plural has there."""
         text = self._po.header.strings["msgstr"] if self._po.header else header.LEAST_HEADER
-        is_new = self._is_template
+        is_new = self._kind is not CatalogueKind.TARGET
         if isinstance(self._earlier, PoOutline) and self._earlier.header:
             text = self._earlier.header
             is_new = not self._earlier.has_translations
@@ -122,7 +108,7 @@ class Gettext(AppStrings):
     def _add(self, entry: PoEntry) -> None:
         syntax = placeholders.of_flags(entry.flags)
         line = entry.msgid_line + 1
-        singular_text, plural_text = self._sources(entry)
+        singular_text, plural_text = source_texts(entry, self._kind)
         singular = _Label(singular_text, syntax, self._usual_marker)
         messages = {}
         if "msgid_plural" in entry.strings:
@@ -153,6 +139,8 @@ class Gettext(AppStrings):
             edits.append(self._po.set_header(self._header))
         for entry, messages in self._targets:
             edits += self._entry_edits(entry, messages)
+        if self._kind.has_source_msgstrs():  # Or one that came back would pass for a translation.
+            edits += map(self._po.remove, self._po.obsolete_entries())
         return spliced(self._po.text, edits)  # With no BOM, which msgfmt refuses.
 
     def _header_changes(self) -> bool:

@@ -162,6 +162,13 @@ class PoSource:
             if self._lines[index].lstrip().startswith("#|")
         ]
 
+    def remove(self, entry: PoEntry) -> Edit:
+        """Its comments go with it, and so does an empty line before it."""
+        first = _first_line(entry)
+        if first and not self._lines[first - 1].strip():
+            first -= 1
+        return self._replace_lines(first, entry.end, "")
+
     def _replace_msgstr(self, entry: PoEntry, lines: list[str]) -> Edit:
         text = self._ended(lines)
         if not self._lines[entry.end - 1].endswith("\n"):  # The file ends with no line end.

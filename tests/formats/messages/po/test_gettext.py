@@ -104,7 +104,7 @@ msgstr ""
 "Content-Type: text/plain; charset=UTF-8\n"
 "Plural-Forms: nplurals=2; plural=(n != 1);\n"
 
-msgid "menu.open"
+msgid "Open it"
 msgstr "Open it"
 
 #, c-format
