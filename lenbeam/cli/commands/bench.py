@@ -64,9 +64,10 @@ def bench(*, input_path: Path | None, **arguments: Any) -> None:
             raise OptionError(f"{input_path} has no text")
     if not arguments["model"] and not (arguments["source"] and arguments["target"]):
         arguments["model"] = DEFAULT_MODEL
-        if not any(arguments[name] for name in ("target", "prefix", "prompt")):
-            arguments["target"] = DEFAULT_TARGET
     model = arguments["model"]
+    names_task = any(arguments[name] for name in ("target", "prefix", "prompt"))
+    if model == DEFAULT_MODEL and not names_task:
+        arguments["target"] = DEFAULT_TARGET
     precision = arguments["precision"]
     threads = arguments["threads"] or machine.usable_cores()
     translator = shared.open_translator(arguments)
