@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import suppress
 from functools import cached_property
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -131,6 +132,8 @@ class ModelFiles:
         except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:
+            if _hidden_status(error) == HTTPStatus.NOT_FOUND:  # As a mirror may answer.
+                return None
             raise ModelError(
                 f"the model {self.name} is no folder here, and its {filename} could not be "
                 f"downloaded from the hub: {_reason(error)}"
@@ -148,7 +151,18 @@ def _token() -> Literal[False] | None:
     return None
 
 
+def _hidden_status(error: Exception) -> int | None:
+    """The library reports an HTTP error without the hub's own error code as a lost connection."""
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+    if isinstance(error, LocalEntryNotFoundError) and isinstance(error.__cause__, HfHubHTTPError):
+        return int(error.__cause__.response.status_code)
+    return None
+
+
 def _reason(error: Exception) -> str:
+    if status := _hidden_status(error):
+        return f"the answer was HTTP {status}"
     return next((line for line in str(error).splitlines() if line), type(error).__name__)
 
 

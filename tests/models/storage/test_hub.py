@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants, hf_hub_download, snapshot_download
 
-from lenbeam import Translator
+from lenbeam import ModelError, Translator
 
 NAME, COMMIT = "an/nllb", "1" * 40
 
@@ -29,6 +29,9 @@ class Hub(BaseHTTPRequestHandler):
             body = json.dumps({"id": NAME, "sha": COMMIT, "siblings": siblings}).encode()
         else:
             body = files.get(name, b"")
+        if not body and self.server.bare_status:
+            self.send_error(self.server.bare_status)
+            return
         self.send_response(200 if body else 404)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
@@ -49,6 +52,7 @@ def hub(family, tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.files = {path.name: path.read_bytes() for path in family("nllb").iterdir()}
         server.requests, server.is_up = [], True
+        server.bare_status = None  # For a missing file, with none of the hub's own headers.
         address = f"http://127.0.0.1:{server.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
@@ -101,3 +105,14 @@ def test_what_the_cache_lacks_is_fetched_once(hub, family, tmp_path, begin):
     go_down(hub)
     translate(NAME)
     assert hub.requests == []
+
+
+def test_a_mirror_may_answer_a_plain_404_for_an_optional_file(hub, family):
+    hub.bare_status = 404
+    assert translate(NAME) == translate(family("nllb"))
+
+
+def test_a_file_that_is_refused_does_not_count_as_absent(hub):
+    hub.bare_status = 403
+    with pytest.raises(ModelError, match=r"could not be downloaded from the hub: .* HTTP 403"):
+        translate(NAME)
