@@ -5,7 +5,6 @@ import os
 import re
 from contextlib import suppress
 from functools import cached_property
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -132,7 +131,7 @@ class ModelFiles:
         except errors.RemoteEntryNotFoundError:
             return None
         except Exception as error:
-            if _hidden_status(error) == HTTPStatus.NOT_FOUND:  # As a mirror may answer.
+            if _hidden_status(error) == 404:  # As a mirror may answer for an absent file.
                 return None
             raise ModelError(
                 f"the model {self.name} is no folder here, and its {filename} could not be "
